@@ -1,0 +1,36 @@
+#ifndef TALKMAP_CONVERSATION_H
+#define TALKMAP_CONVERSATION_H
+
+#include "talkmap/address.h"
+#include "talkmap/process.h"
+
+/* One end of a connection. */
+struct party {
+    struct process *process; /* NULL: no local process is known to own it */
+    struct address address;  /* the socket's own, where that is known: the server's port is the one it listens on */
+    uint32_t netns;          /* inode of the namespace in which `address` holds; 0 in a file */
+};
+
+/* Who calls whom: all that selects an edge. */
+struct conversation {
+    enum transport transport;
+    struct party client;
+    struct party server;
+    const char *path; /* of a Unix socket, `@name` if abstract; else NULL */
+};
+
+/* What a connection adds to its edge besides calls. Every figure is an increment. */
+struct traffic {
+    const char *protocol; /* a static string that the bytes belong to; NULL if unknown */
+    bool tls;
+    uint64_t request_bytes;
+    uint64_t response_bytes;
+    uint64_t connections;
+    int64_t open_connections;
+    uint64_t failed_connects;
+    uint64_t retransmits;
+    uint64_t rtt_sum_ns;
+    uint64_t rtt_count;
+};
+
+#endif

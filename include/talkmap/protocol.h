@@ -1,0 +1,81 @@
+#ifndef TALKMAP_PROTOCOL_H
+#define TALKMAP_PROTOCOL_H
+
+#include "talkmap/address.h"
+#include "talkmap/call.h"
+#include "talkmap/counters.h"
+
+struct pool;
+
+enum direction {
+    FROM_CLIENT,
+    FROM_SERVER,
+};
+
+/* A probe must decide within this many bytes. */
+#define PROBE_MAX_BYTES 1024
+
+/* Bytes that may begin a message: the start of a stream, of a segment in mid-stream, or of a datagram. */
+struct probe_input {
+    struct slice head; /* may be longer than PROBE_MAX_BYTES */
+    enum transport transport;
+    bool stream_start; /* these are the first bytes that their sender sent */
+};
+
+enum probe_result {
+    PROBE_NO,
+    PROBE_MORE,        /* could be, but too few bytes to tell */
+    PROBE_FROM_CLIENT, /* it is this protocol, and the sender is its client */
+    PROBE_FROM_SERVER,
+};
+
+enum parse_result {
+    PARSE_OK,
+    PARSE_LOST,   /* from `gap` only: the missing bytes were needed, so calls may be missing */
+    PARSE_OPAQUE, /* no call can follow (an upgrade, a tunnel, ciphertext): `close` comes next, then bytes only count */
+};
+
+enum close_reason {
+    CLOSE_ENDED,    /* the connection ended: a begun response is a call, a request with none is unanswered */
+    CLOSE_RUN_OVER, /* watching ended first: a begun response is a call, a request with none is nothing */
+};
+
+/* What a parser may know and use. It is valid during one call into the parser. */
+struct parse_context {
+    /* When the bytes were sent; in `expire` and `close`, the present. */
+    uint64_t time_ns;
+    uint64_t request_timeout_ns;
+    enum transport transport;
+    /* The connection's beginning was missed, so responses may come for requests that were never seen. */
+    bool joined_late;
+    /* In `feed`: the sender had received every byte that the other direction has given to this parser.
+     * True where the transport doesn't tell. A response that is not caught up was not caused by the newest bytes. */
+    bool caught_up;
+    /* May change from one call into the parser to the next. */
+    struct message_limits messages;
+    /* The only source of memory. It refuses at its cap, and counts that itself. */
+    struct pool *pool;
+    struct counters *counters;
+    /* Takes each call, answered or not, exactly once. */
+    void (*emit)(struct parse_context *context, const struct call *call);
+    void *owner; /* for `emit` */
+};
+
+/* Turns one connection's bytes into calls. `state` is `state_size` bytes that start zeroed and never move.
+ * The two directions arrive in order of cause: no byte comes before one that its sender had received. */
+struct protocol {
+    const char *name;
+    bool encrypted; /* marks the edge `tls` */
+    size_t state_size;
+    enum probe_result (*probe)(const struct probe_input *input);
+    /* Takes every byte of one segment or datagram; `bytes` is borrowed until it returns. */
+    enum parse_result (*feed)(void *state, struct parse_context *context, enum direction from, struct slice bytes);
+    /* `length` bytes were lost or not copied. Never pair a request and a response across an unknown stretch. */
+    enum parse_result (*gap)(void *state, struct parse_context *context, enum direction from, uint64_t length);
+    /* Called about once a second: emits what has timed out and gives back the memory of an idle connection. */
+    void (*expire)(void *state, struct parse_context *context);
+    /* Emits what remains and frees all. Called once, as soon as the server can send no more. */
+    void (*close)(void *state, struct parse_context *context, enum close_reason reason);
+};
+
+#endif

@@ -1,0 +1,51 @@
+#ifndef TALKMAP_SAMPLE_H
+#define TALKMAP_SAMPLE_H
+
+#include "talkmap/call.h"
+#include "talkmap/conversation.h"
+
+/* Where a call took place. Borrowed like the call itself. */
+struct call_site {
+    const struct conversation *conversation;
+    const char *edge_id;
+    const char *source_name; /* the names of the edge's nodes */
+    const char *target_name;
+    bool tls;
+};
+
+struct sample_header {
+    struct slice name;
+    struct slice value;
+};
+
+/* A message as it is shown: decoded, cut to the rule's size and redacted. */
+struct sample_message {
+    const struct sample_header *headers;
+    size_t header_count;
+    struct slice body; /* valid UTF-8 if `text`, else raw bytes that an output must encode */
+    bool text;
+    bool truncated;
+    uint64_t size; /* of the whole body as it was sent */
+};
+
+/* A sampled call, already redacted. Everything is borrowed until the function that receives it returns. */
+struct sample {
+    const struct call_site *site;
+    const char *rule;   /* its name; NULL if it has none */
+    const char *reason; /* `5xx`, `4xx`, `slow`, `uri` or `unanswered` */
+    const char *protocol;
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    bool answered;
+    int http_status; /* 0 where there is none */
+    struct slice status;
+    struct slice method;
+    struct slice uri;
+    struct slice version;
+    struct slice endpoint;
+    struct slice trace_id;                 /* empty if there is none */
+    const struct sample_message *request;  /* NULL if the rule doesn't keep it */
+    const struct sample_message *response; /* the same, and NULL if unanswered */
+};
+
+#endif

@@ -1,0 +1,130 @@
+#include "base/pool.h"
+
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+#define SMALLEST_BLOCK ((size_t)32)
+#define SIZE_CLASSES 256
+#define SPARE_CAP (4 * MIB)
+
+struct spare {
+    struct spare *next;
+};
+
+struct pool {
+    size_t cap;
+    size_t used;
+    size_t spare_bytes;
+    struct counters *counters;
+    const char *limit_name;
+    struct spare *spares[SIZE_CLASSES];
+};
+
+/* Rounds `size` up to one of four steps in each power of two, which wastes at most a fifth. */
+static size_t size_class(size_t *size)
+{
+    size_t below = MAX(*size, SMALLEST_BLOCK) - 1;
+    size_t shift = 61 - (size_t)__builtin_clzl(below);
+    size_t steps = below >> shift;
+
+    *size = (steps + 1) << shift;
+    return shift * 4 + steps - 4;
+}
+
+struct pool *pool_create(size_t cap, struct counters *counters, const char *limit_name)
+{
+    struct pool *pool = malloc(sizeof *pool);
+
+    if (pool)
+        *pool = (struct pool){.cap = cap, .counters = counters, .limit_name = limit_name};
+    return pool;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    for (size_t index = 0; pool && index < SIZE_CLASSES; index++) {
+        for (struct spare *spare = pool->spares[index], *next; spare; spare = next) {
+            ASAN_UNPOISON_MEMORY_REGION(spare, sizeof *spare);
+            next = spare->next;
+            free(spare);
+        }
+    }
+    free(pool);
+}
+
+void *pool_take(struct pool *pool, size_t size)
+{
+    size_t rounded = MIN(size, pool->cap + 1);
+    struct spare **spares = &pool->spares[size_class(&rounded)];
+    struct spare *block = NULL;
+
+    if (rounded <= pool->cap - pool->used)
+        block = *spares ? *spares : malloc(rounded);
+    if (!block) {
+        counters_hit_limit(pool->counters, pool->limit_name, 1);
+        return NULL;
+    }
+    ASAN_UNPOISON_MEMORY_REGION(block, rounded);
+    if (block == *spares) {
+        *spares = block->next;
+        pool->spare_bytes -= rounded;
+    }
+    ASAN_POISON_MEMORY_REGION((char *)block + size, rounded - size);
+    pool->used += rounded;
+    return block;
+}
+
+void *pool_take_zeroed(struct pool *pool, size_t size)
+{
+    void *block = pool_take(pool, size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+void pool_give(struct pool *pool, void *block, size_t size)
+{
+    if (!block)
+        return;
+    struct spare **spares = &pool->spares[size_class(&size)];
+    struct spare *spare = block;
+
+    pool->used -= size;
+    if (pool->spare_bytes + size > SPARE_CAP) {
+        free(block);
+        return;
+    }
+    ASAN_UNPOISON_MEMORY_REGION(spare, sizeof *spare);
+    spare->next = *spares;
+    *spares = spare;
+    pool->spare_bytes += size;
+    ASAN_POISON_MEMORY_REGION(block, size);
+}
+
+size_t pool_used(const struct pool *pool)
+{
+    return pool->used;
+}
+
+bool buffer_reserve(struct buffer *buffer, struct pool *pool, size_t more)
+{
+    if (more <= buffer->capacity - buffer->length)
+        return true;
+    size_t capacity = MAX(buffer->length + MIN(more, pool->cap + 1), buffer->capacity * 2);
+    size_class(&capacity);
+    char *data = pool_take(pool, capacity);
+    if (!data)
+        return false;
+    if (buffer->length)
+        memcpy(data, buffer->data, buffer->length);
+    pool_give(pool, buffer->data, buffer->capacity);
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+void buffer_release(struct buffer *buffer, struct pool *pool)
+{
+    pool_give(pool, buffer->data, buffer->capacity);
+    *buffer = (struct buffer){0};
+}

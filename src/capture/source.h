@@ -1,0 +1,59 @@
+#ifndef TALKMAP_CAPTURE_SOURCE_H
+#define TALKMAP_CAPTURE_SOURCE_H
+
+#include "base/error.h"
+#include "talkmap/counters.h"
+#include "talkmap/scope.h"
+
+struct flow;
+
+/* The pointers outlive the source. */
+struct source_options {
+    struct flow *flow;
+    struct counters *counters;
+    struct scope scope;
+    const char *file;      /* for a file: its path, or `-` */
+    const char *interface; /* for pcap; NULL for all */
+    bool unix_payload;     /* for eBPF */
+    size_t buffer_bytes;   /* of the kernel's buffer; 0 for the default */
+};
+
+enum source_state {
+    SOURCE_IDLE,   /* nothing is waiting: poll `descriptor` */
+    SOURCE_BUSY,   /* more is waiting: read again soon */
+    SOURCE_ENDED,  /* the file is over */
+    SOURCE_FAILED, /* see the error */
+};
+
+/* Where events come from. It is capturing from the moment that it is opened. */
+struct source {
+    const char *backend; /* `ebpf`, `pcap` or `file` */
+    /* Readable when much is waiting; -1 if `read` never returns SOURCE_IDLE. A live source doesn't wake its reader
+     * for each event, so `read` is also due every `interval_ms`. */
+    int descriptor;
+    int interval_ms;
+    /* The window so far: from the opening (a file's first packet) up to where all events have been taken in. */
+    uint64_t start_ns;
+    uint64_t now_ns;
+    /* For a file whose size is known, the share that has been read, from 0 to 1; else negative. */
+    double progress;
+
+    /* Feeds the flow one batch, of some milliseconds' work at most, and advances it. */
+    enum source_state (*read)(struct source *source, struct error *error);
+    /* Stops capturing, takes in all that happened before this moment, and closes every connection.
+     * After it `now_ns` is the window's end. */
+    bool (*finish)(struct source *source, struct error *error);
+    /* Frees the source, finished or not. */
+    void (*destroy)(struct source *source);
+};
+
+struct source *ebpf_source_open(const struct source_options *options, struct error *error);
+struct source *pcap_source_open(const struct source_options *options, struct error *error);
+struct source *file_source_open(const struct source_options *options, struct error *error);
+
+/* For `doctor`: whether the backend would open here. Neither attaches anything nor reads any traffic.
+ * What it would miss is noted in `options->counters` as unseen; `options->flow` is not used. */
+bool ebpf_source_check(const struct source_options *options, struct error *error);
+bool pcap_source_check(const struct source_options *options, struct error *error);
+
+#endif

@@ -1,0 +1,128 @@
+#ifndef TALKMAP_FLOW_FLOW_H
+#define TALKMAP_FLOW_FLOW_H
+
+#include "talkmap/counters.h"
+#include "talkmap/sample.h"
+
+/* The stage that every source feeds. It puts each connection's bytes in order, finds the protocol, runs the parser
+ * and adds calls and bytes to the graph. A source decides what a connection is and when it is over; it numbers the
+ * two sides 0 and 1 as it likes. For one thread. */
+struct flow;
+struct connection;
+struct graph;
+
+#define FLOW_MAX_CONNECTIONS 65536
+
+struct flow_options {
+    struct graph *graph; /* the pointers outlive the flow */
+    struct counters *counters;
+    uint64_t request_timeout_ns;
+    /* Gets each call after the graph has. May be NULL. */
+    void (*on_call)(void *listener, const struct call_site *site, const struct call *call);
+    void *listener;
+};
+
+/* NULL if memory ran out. */
+struct flow *flow_create(const struct flow_options *options);
+/* Every connection must have been closed. Accepts NULL. */
+void flow_destroy(struct flow *flow);
+
+/* Says what parsers keep for samples from now on. At first they keep nothing. */
+void flow_keep_messages(struct flow *flow, struct message_limits limits);
+struct message_limits flow_message_limits(const struct flow *flow);
+
+/* Tells the flow that all events before `now_ns` have been given to it, so that it can time things out and bring the
+ * graph up to date. Costs one comparison when there is nothing to do. */
+void flow_advance(struct flow *flow, uint64_t now_ns);
+
+/* Adds to the graph at once all the bytes and connections that it still holds back. Call it before a snapshot. */
+void flow_settle(struct flow *flow);
+
+/* Starts a connection, with side 0 as a guess for the client. `path` names a Unix socket and is copied.
+ * NULL if memory ran out. The source keeps the number of connections near FLOW_MAX_CONNECTIONS. */
+struct connection *connection_open(struct flow *flow, enum transport transport, const char *path, uint64_t time_ns);
+
+enum connection_end {
+    CONNECTION_ENDED,     /* closed or reset by its ends, or a UDP conversation that fell silent */
+    CONNECTION_FAILED,    /* refused or timed out before it was established */
+    CONNECTION_WATCH_OVER /* the run ended or the source gave up on it; it may still be open */
+};
+
+/* Parses what is held back, settles the figures and frees the connection. */
+void connection_close(struct connection *connection, enum connection_end end, uint64_t time_ns);
+
+/* Says who is at one side; the connection holds its own reference to the process. It may be said again at any time,
+ * and figures from then on go to the new edge. Figures are held back until the first call or for up to two seconds,
+ * so an owner that is named within that time gets them all. */
+void connection_set_party(struct connection *connection, unsigned side, const struct party *party);
+const struct party *connection_party(const struct connection *connection, unsigned side);
+
+/* Says which side is the client. Unless it is `certain`, a recognised protocol overrules it. */
+void connection_set_client(struct connection *connection, unsigned side, bool certain);
+
+/* From now on it counts in `open_connections` until either side ends it. If it is `fresh`, which means established
+ * during the run, it counts in `connections` too. Saying it again changes nothing. */
+void connection_establish(struct connection *connection, bool fresh);
+
+/* Gives the sequence number of the first byte that `side` sends (its SYN's plus one), before any of its data.
+ * Without this the stream is taken to be joined in the middle, at the first segment that is seen. */
+void connection_set_first_sequence(struct connection *connection, unsigned side, uint32_t sequence);
+
+enum segment_flag {
+    SEGMENT_ACK = 1, /* `acknowledgement` is valid */
+    SEGMENT_FIN = 2,
+    /* Segments of this side are reported in order, so a hole before this one is a loss and need not be waited for. */
+    SEGMENT_ORDERED = 4,
+    /* The bytes that `payload` lacks were left out on purpose. */
+    SEGMENT_SKIPPED = 8,
+};
+
+/* A stretch of one side's stream: a TCP segment, or a read from a Unix socket. */
+struct segment {
+    uint64_t time_ns;
+    uint32_t sequence; /* of the first payload byte */
+    uint32_t acknowledgement;
+    uint32_t length;      /* of the payload as it was sent; 0 for a bare ACK or FIN */
+    unsigned flags;       /* of enum segment_flag */
+    struct slice payload; /* as much of its beginning as was captured; borrowed */
+};
+
+/* Takes segments in any order, with duplicates and overlaps. Returns false if it held no byte that was new: a
+ * retransmission, a second copy of one packet, a keep-alive probe or a bare ACK. */
+bool connection_add_segment(struct connection *connection, unsigned side, const struct segment *segment);
+
+/* Takes one UDP datagram of `length` payload bytes, of which `payload` is the captured beginning. */
+void connection_add_datagram(struct connection *connection, unsigned side, uint64_t time_ns, uint32_t length,
+                             struct slice payload);
+
+/* A reset was seen: the connection is no longer open and its parser is closed. Late segments still count as bytes. */
+void connection_reset(struct connection *connection, uint64_t time_ns);
+
+/* True once it was reset, or both FINs and all bytes before them have been taken. */
+bool connection_is_finished(const struct connection *connection);
+
+void connection_add_retransmits(struct connection *connection, uint32_t count);
+/* Gives the best estimate so far. The edge's `rtt_ms` is the mean over its connections. */
+void connection_set_round_trip(struct connection *connection, uint64_t round_trip_ns);
+
+/* For a source that counts by itself. `side` has sent `total` bytes since `first_sequence`, where watching began;
+ * `from_start` if that is its very first byte. The byte figure never falls, so repeats and stale totals do no harm.
+ * If `reported`, every segment within `total` that will ever come has come, and the rest is a gap. */
+struct stream_total {
+    uint32_t first_sequence;
+    uint64_t total;
+    bool from_start;
+    bool reported;
+};
+void connection_set_total(struct connection *connection, unsigned side, const struct stream_total *total,
+                          uint64_t time_ns);
+
+/* How much payload the connection can still use, so that a source can stop copying. */
+enum appetite {
+    APPETITE_ALL,
+    APPETITE_TURNS, /* joined in the middle and not recognised yet: only what follows a change of direction */
+    APPETITE_NONE,  /* final: bytes only count */
+};
+enum appetite connection_appetite(const struct connection *connection);
+
+#endif

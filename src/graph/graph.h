@@ -1,0 +1,39 @@
+#ifndef TALKMAP_GRAPH_GRAPH_H
+#define TALKMAP_GRAPH_GRAPH_H
+
+#include "talkmap/counters.h"
+#include "talkmap/sample.h"
+
+/* The nodes and edges of the current window. For one thread. */
+struct graph;
+struct graph_edge;
+struct snapshot;
+
+struct graph_options {
+    bool per_pid;
+    struct counters *counters; /* outlives the graph */
+};
+
+/* NULL if memory ran out. */
+struct graph *graph_create(const struct graph_options *options);
+void graph_destroy(struct graph *graph);
+
+/* Finds or makes the edge of a conversation, which it borrows. Never NULL: past a cap it gives an edge between
+ * nodes named `other`. The edge stays valid until it is released. An edge to which nothing was added is not shown. */
+struct graph_edge *graph_hold_edge(struct graph *graph, const struct conversation *conversation);
+void graph_release_edge(struct graph *graph, struct graph_edge *edge);
+
+/* Fills the edge's id and its nodes' names, which last as long as the edge is held. */
+void graph_describe_edge(const struct graph_edge *edge, struct call_site *site);
+
+void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct call *call);
+void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic);
+
+/* Copies the figures, with the counters, into a snapshot of the given window that the caller frees.
+ * `backend` is `ebpf`, `pcap` or `file`. NULL if memory ran out. */
+struct snapshot *graph_snapshot(struct graph *graph, const char *backend, uint64_t start_ns, uint64_t end_ns);
+
+/* Begins a new window: zeroes every figure but `open_connections`, and frees the edges and nodes that nothing holds. */
+void graph_reset(struct graph *graph);
+
+#endif

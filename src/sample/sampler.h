@@ -1,0 +1,29 @@
+#ifndef TALKMAP_SAMPLE_SAMPLER_H
+#define TALKMAP_SAMPLE_SAMPLER_H
+
+#include "sample/rules.h"
+#include "talkmap/sample.h"
+
+/* Turns the calls that rules select into samples: rate limit, decoding, redaction. For one thread. */
+struct sampler;
+
+struct sampler_options {
+    struct rules *rules; /* the pointers outlive the sampler */
+    struct counters *counters;
+    bool redact;
+    void (*on_sample)(void *listener, const struct sample *sample);
+    void *listener;
+};
+
+/* NULL if memory ran out. */
+struct sampler *sampler_create(const struct sampler_options *options);
+/* Accepts NULL. */
+void sampler_destroy(struct sampler *sampler);
+
+/* What parsers must keep for these rules. */
+struct message_limits sampler_message_limits(const struct sampler *sampler);
+
+/* Takes every call. Those that `max_per_second` skips count as the limit `samples_per_second`. */
+void sampler_offer(struct sampler *sampler, const struct call_site *site, const struct call *call);
+
+#endif
