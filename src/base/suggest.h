@@ -1,0 +1,9 @@
+#ifndef TALKMAP_BASE_SUGGEST_H
+#define TALKMAP_BASE_SUGGEST_H
+
+/* The one of `names` (ended by NULL) that `typed` most likely stands for, or NULL if none is near. Letter case,
+ * `-` and `_` are ignored; a slip, a swap of neighbours, and a name's start or end alone are all near. Among equals
+ * the first wins. */
+const char *suggest_nearest(const char *typed, const char *const *names);
+
+#endif
