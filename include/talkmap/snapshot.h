@@ -1,0 +1,130 @@
+#ifndef TALKMAP_SNAPSHOT_H
+#define TALKMAP_SNAPSHOT_H
+
+#include "talkmap/address.h"
+#include "talkmap/counters.h"
+#include "talkmap/slice.h"
+
+/* The graph of one window, as a plain value that owns all it points at and outlives its graph. The same traffic gives
+ * the same order in every array. Names, paths and endpoints are untrusted bytes. No string is NULL. */
+
+#define SNAPSHOT_ID_SIZE 32
+#define SNAPSHOT_MAX_PIDS 256
+/* The name of the node, endpoint or status that takes what lies past a cap. */
+#define SNAPSHOT_OTHER "other"
+
+struct latency_bin {
+    uint64_t bucket : 16; /* numbered by base/histogram.h */
+    uint64_t count : 48;
+};
+
+/* A distribution of durations; base/histogram.h reads and merges it. All zero with no calls. */
+struct latency {
+    uint64_t count;
+    uint64_t min_ns;
+    uint64_t max_ns;
+    double sum_ns;                  /* a month of a busy edge would overflow an integer */
+    const struct latency_bin *bins; /* by rising bucket, none empty */
+    size_t bin_count;
+};
+
+enum node_kind {
+    NODE_PROCESS,
+    NODE_ADDRESS,
+};
+
+struct snapshot_node {
+    char id[SNAPSHOT_ID_SIZE]; /* of letters, digits and `-` */
+    enum node_kind kind;
+    uint32_t netns; /* of an address that holds in one namespace only; else 0 */
+    const char *name;
+    const char *user; /* these four are empty where unknown */
+    const char *unit;
+    const char *container;
+    const char *pod_uid;
+    const uint32_t *pids; /* rising */
+    size_t pid_count;
+    bool pids_truncated; /* there were more than SNAPSHOT_MAX_PIDS */
+};
+
+struct snapshot_endpoint {
+    struct slice name;
+    uint64_t calls;
+    uint64_t errors;
+    struct latency latency;
+};
+
+struct snapshot_status {
+    const char *code; /* printable ASCII */
+    uint64_t calls;
+};
+
+/* What one protocol carried on an edge, so that merged windows can choose the edge's protocol again. */
+struct protocol_share {
+    const char *name;
+    uint64_t calls;
+    uint64_t bytes;
+};
+
+/* Over several windows each of these adds up, except `open_connections`, where the last one holds. */
+struct edge_totals {
+    uint64_t connections;
+    uint64_t open_connections;
+    uint64_t failed_connects;
+    uint64_t retransmits;
+    uint64_t rtt_sum_ns;
+    uint64_t rtt_count;
+    uint64_t calls;
+    uint64_t errors;
+    uint64_t unanswered;
+    uint64_t request_bytes;
+    uint64_t response_bytes;
+};
+
+struct snapshot_edge {
+    char id[SNAPSHOT_ID_SIZE];
+    const struct snapshot_node *source; /* both lie in `nodes` */
+    const struct snapshot_node *target;
+    enum transport transport;
+    uint16_t port; /* 0 on a Unix edge, and where ports were folded at a cap */
+    bool tls;
+    const char *path; /* of a Unix socket; else empty */
+    const char *protocol;
+    struct edge_totals totals;
+    struct latency latency;
+    const struct protocol_share *protocols; /* the edge's own protocol first */
+    size_t protocol_count;
+    const struct snapshot_status *statuses; /* by code; their calls sum to the edge's */
+    size_t status_count;
+    const struct snapshot_endpoint *endpoints; /* busiest first and `other` last; their calls sum to the edge's */
+    size_t endpoint_count;
+};
+
+struct snapshot {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    const char *backend;         /* `ebpf`, `pcap` or `file` */
+    struct counters counters;    /* limits and unseen things by name */
+    struct snapshot_node *nodes; /* processes first, then by name and id; each has an edge */
+    size_t node_count;
+    struct snapshot_edge *edges; /* by source, target, transport, port and path */
+    size_t edge_count;
+    struct snapshot_block *blocks; /* private */
+};
+
+/* An empty snapshot whose first `expected_bytes` of `snapshot_allocate` need no further malloc. NULL if memory ran
+ * out. */
+struct snapshot *snapshot_create(size_t expected_bytes);
+/* Accepts NULL. */
+void snapshot_destroy(struct snapshot *snapshot);
+
+/* Memory that lasts as long as the snapshot, aligned to 8 bytes and not zeroed. NULL if memory ran out. */
+void *snapshot_allocate(struct snapshot *snapshot, size_t size);
+/* A copy in such memory, with a NUL behind it. */
+const char *snapshot_copy(struct snapshot *snapshot, struct slice bytes);
+
+double snapshot_seconds(const struct snapshot *snapshot);
+/* `count` for each second of the window; 0 if the window has no length. */
+double snapshot_rate(const struct snapshot *snapshot, uint64_t count);
+
+#endif
