@@ -1,0 +1,203 @@
+/* A connection's life, its ends, and the edge that gets its figures. */
+#include "flow/connection.h"
+
+#include "graph/graph.h"
+
+struct connection *connection_open(struct flow *flow, enum transport transport, const char *path, uint64_t time_ns)
+{
+    size_t path_size = path ? strlen(path) + 1 : 0;
+    struct connection *connection = pool_take_zeroed(flow->connection_pool, sizeof *connection + path_size);
+
+    if (!connection)
+        return NULL;
+    connection->flow = flow;
+    connection->opened_ns = time_ns;
+    connection->conversation.transport = transport;
+    if (path)
+        connection->conversation.path = memcpy(connection + 1, path, path_size);
+    list_init(&connection->active_link);
+    connection_touch(connection, time_ns);
+    return connection;
+}
+
+static bool is_open(const struct connection *connection)
+{
+    return connection->established && !connection->over && !connection->streams[0].fin_seen &&
+           !connection->streams[1].fin_seen;
+}
+
+/* The edge is chosen as late as possible, because a socket's owner is often known only once it has read. */
+static struct graph_edge *current_edge(struct connection *connection)
+{
+    struct graph *graph = connection->flow->options.graph;
+    struct graph_edge *old = connection->edge;
+
+    if (old && !connection->edge_is_stale)
+        return old;
+    connection->edge = graph_hold_edge(graph, &connection->conversation);
+    connection->edge_is_stale = false;
+    if (old && old != connection->edge && connection->counted_open) {
+        graph_add_traffic(graph, old, &(struct traffic){.open_connections = -1});
+        connection->counted_open = false;
+    }
+    if (old)
+        graph_release_edge(graph, old);
+    return connection->edge;
+}
+
+static uint64_t take_unsettled(struct stream *stream)
+{
+    uint64_t bytes = stream->end - stream->first - stream->settled;
+
+    stream->settled += bytes;
+    return bytes;
+}
+
+static void settle(struct connection *connection, bool failed)
+{
+    const struct protocol *protocol = connection->parsing.protocol;
+    bool open = is_open(connection);
+    struct traffic traffic = {
+        .protocol = protocol ? protocol->name : NULL,
+        .tls = protocol && protocol->encrypted,
+        .request_bytes = take_unsettled(&connection->streams[connection->client_side]),
+        .response_bytes = take_unsettled(&connection->streams[!connection->client_side]),
+        .connections = connection->uncounted,
+        .failed_connects = failed,
+        .retransmits = connection->retransmits,
+        .rtt_sum_ns = connection->round_trip_ns,
+        .rtt_count = connection->round_trip_ns != 0,
+    };
+
+    if (!traffic.request_bytes && !traffic.response_bytes && !traffic.connections && !failed &&
+        open == connection->counted_open &&
+        !(connection->edge && (connection->edge_is_stale || traffic.retransmits || traffic.rtt_count)))
+        return;
+    struct graph_edge *edge = current_edge(connection);
+    traffic.open_connections = (int)open - (int)connection->counted_open;
+    graph_add_traffic(connection->flow->options.graph, edge, &traffic);
+    connection->counted_open = open;
+    connection->uncounted = false;
+    connection->retransmits = 0;
+    connection->round_trip_ns = 0;
+}
+
+void connection_settle(struct connection *connection)
+{
+    settle(connection, false);
+}
+
+void connection_count_call(struct connection *connection, const struct call *call)
+{
+    const struct flow_options *options = &connection->flow->options;
+    struct graph_edge *edge = current_edge(connection);
+
+    graph_add_call(options->graph, edge, call);
+    if (options->on_call) {
+        struct call_site site = {.conversation = &connection->conversation};
+        graph_describe_edge(edge, &site);
+        options->on_call(options->listener, &site, call);
+    }
+}
+
+void connection_reset(struct connection *connection, uint64_t time_ns)
+{
+    reassembly_flush(connection);
+    parsing_close(connection, CLOSE_ENDED, time_ns);
+    connection->over = true;
+    connection_touch(connection, time_ns);
+}
+
+void connection_close(struct connection *connection, enum connection_end end, uint64_t time_ns)
+{
+    struct flow *flow = connection->flow;
+    const char *path = connection->conversation.path;
+    /* A client that has hung up gets no answer, even if the server's socket is still there. */
+    bool abandoned = connection->streams[connection->parsing.client_side].fin_seen;
+
+    reassembly_flush(connection);
+    if (end == CONNECTION_WATCH_OVER)
+        parsing_expire(connection, time_ns);
+    else
+        connection->over = true;
+    parsing_close(connection, connection->over || abandoned ? CLOSE_ENDED : CLOSE_RUN_OVER, time_ns);
+    settle(connection, end == CONNECTION_FAILED);
+
+    if (connection->edge)
+        graph_release_edge(flow->options.graph, connection->edge);
+    process_release(connection->conversation.client.process);
+    process_release(connection->conversation.server.process);
+    list_remove(&connection->active_link);
+    pool_give(flow->connection_pool, connection, sizeof *connection + (path ? strlen(path) + 1 : 0));
+}
+
+const struct party *connection_party(const struct connection *connection, unsigned side)
+{
+    return side == connection->client_side ? &connection->conversation.client : &connection->conversation.server;
+}
+
+void connection_set_party(struct connection *connection, unsigned side, const struct party *party)
+{
+    struct conversation *conversation = &connection->conversation;
+    struct party *own = side == connection->client_side ? &conversation->client : &conversation->server;
+    struct process *old = own->process;
+
+    if (old == party->process && own->netns == party->netns &&
+        !memcmp(&own->address, &party->address, sizeof own->address))
+        return;
+    *own = *party;
+    process_hold(own->process);
+    process_release(old);
+    connection->edge_is_stale = true;
+    connection_touch(connection, 0);
+}
+
+void connection_set_client(struct connection *connection, unsigned side, bool certain)
+{
+    if (!certain && connection->client_is_certain)
+        return;
+    connection->client_is_certain = certain;
+    if (side == connection->client_side)
+        return;
+    struct party client = connection->conversation.server;
+    connection->conversation.server = connection->conversation.client;
+    connection->conversation.client = client;
+    connection->client_side = (uint8_t)side;
+    connection->edge_is_stale = true;
+    connection_touch(connection, 0);
+}
+
+void connection_establish(struct connection *connection, bool fresh)
+{
+    if (connection->established)
+        return;
+    connection->established = true;
+    connection->uncounted = fresh;
+    connection_touch(connection, 0);
+}
+
+bool connection_is_finished(const struct connection *connection)
+{
+    return connection->over || (connection->streams[0].ended && connection->streams[1].ended);
+}
+
+void connection_add_retransmits(struct connection *connection, uint32_t count)
+{
+    connection->retransmits += count;
+    connection_touch(connection, 0);
+}
+
+void connection_set_round_trip(struct connection *connection, uint64_t round_trip_ns)
+{
+    connection->round_trip_ns = round_trip_ns;
+    connection_touch(connection, 0);
+}
+
+void connection_add_datagram(struct connection *connection, unsigned side, uint64_t time_ns, uint32_t length,
+                             struct slice payload)
+{
+    connection->streams[side].end += length;
+    connection_touch(connection, time_ns);
+    if (payload.length)
+        parsing_feed(connection, side, payload, time_ns, true);
+}

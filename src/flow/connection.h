@@ -1,0 +1,109 @@
+#ifndef TALKMAP_FLOW_CONNECTION_H
+#define TALKMAP_FLOW_CONNECTION_H
+
+/* What the files of src/flow share. Sources use flow.h. */
+
+#include "base/list.h"
+#include "base/pool.h"
+#include "flow/flow.h"
+#include "talkmap/protocol.h"
+
+struct flow {
+    struct flow_options options;
+    struct message_limits messages;
+    struct pool *connection_pool;
+    struct pool *reorder_pool;
+    struct pool *parser_pool;
+    /* Connections with figures held back, segments out of order, or requests that may yet time out. */
+    struct list active;
+    uint64_t tick_ns;
+    uint64_t next_tick_ns;
+};
+
+struct held_segment;
+
+/* One side's bytes. A position is a sequence number widened to 64 bits. */
+struct stream {
+    uint64_t first;        /* where watching began */
+    uint64_t next;         /* the first byte that the parser has not been told of */
+    uint64_t end;          /* behind the highest byte known to have been sent */
+    uint64_t acknowledged; /* by the other side */
+    uint64_t settled;      /* how many bytes the graph has */
+    uint64_t time_ns;      /* of the last bytes that were parsed */
+    struct held_segment *held;
+    struct held_segment *last_held;
+    uint32_t held_bytes;
+    bool started;
+    bool from_start; /* `first` is the very first byte, and none has been lost before the protocol was found */
+    bool fin_seen;
+    bool ended;   /* the FIN and all before it were taken */
+    bool strayed; /* the last segment was far from all others */
+};
+
+enum parsing_stage {
+    PARSING_PROBE,
+    PARSING_CALLS,
+    PARSING_OVER,
+};
+
+struct parsing {
+    enum parsing_stage stage;
+    const struct protocol *protocol;
+    void *state;
+    struct buffer undecided; /* bytes of `probed_side` that are too few to tell the protocol */
+    uint64_t undecided_ns;
+    uint32_t unrecognised_bytes;
+    uint16_t turns;
+    uint8_t probed_side;
+    uint8_t client_side; /* in the protocol, which need not be the side that connected */
+    bool joined_late;
+};
+
+struct connection {
+    struct flow *flow;
+    struct list active_link;
+    uint64_t opened_ns;
+    uint64_t active_ns;
+    struct stream streams[2];
+    struct parsing parsing;
+
+    struct conversation conversation;
+    struct graph_edge *edge; /* NULL until figures are first added */
+    uint64_t round_trip_ns;  /* these two are not yet in the graph */
+    uint32_t retransmits;
+    uint8_t client_side;
+    bool client_is_certain;
+    bool edge_is_stale;
+    bool established;
+    bool uncounted;    /* still to be added to `connections` */
+    bool counted_open; /* `edge` has it in `open_connections` */
+    bool over;         /* reset, or being closed */
+};
+
+static inline void connection_touch(struct connection *connection, uint64_t time_ns)
+{
+    if (time_ns > connection->active_ns)
+        connection->active_ns = time_ns;
+    if (list_is_empty(&connection->active_link))
+        list_move_to_end(&connection->flow->active, &connection->active_link);
+}
+
+/* connection.c */
+void connection_settle(struct connection *connection);
+void connection_count_call(struct connection *connection, const struct call *call);
+
+/* reassembly.c */
+bool reassembly_is_waiting(const struct connection *connection);
+/* Gives up on holes that have been waited for long enough. */
+void reassembly_expire(struct connection *connection, uint64_t now_ns);
+/* Gives up on all holes. */
+void reassembly_flush(struct connection *connection);
+
+/* parsing.c. Bytes and gaps come in order. */
+void parsing_feed(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns, bool caught_up);
+void parsing_gap(struct connection *connection, unsigned side, uint64_t length, uint64_t time_ns, bool on_purpose);
+void parsing_end_side(struct connection *connection, unsigned side, uint64_t time_ns);
+void parsing_expire(struct connection *connection, uint64_t now_ns);
+void parsing_close(struct connection *connection, enum close_reason reason, uint64_t time_ns);
+
+#endif

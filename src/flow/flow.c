@@ -1,0 +1,84 @@
+/* The flow's memory and its timer. */
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "flow/connection.h"
+#include "talkmap/time.h"
+
+#define CONNECTION_MEMORY (64 * MIB)
+#define REORDER_MEMORY (32 * MIB)
+#define PARSER_MEMORY (64 * MIB)
+
+/* How long a connection's owners may take to be known before its figures go to an edge. */
+#define HOLD_BACK_NS SECOND_NS
+
+struct flow *flow_create(const struct flow_options *options)
+{
+    struct flow *flow = calloc(1, sizeof *flow);
+
+    if (!flow)
+        return NULL;
+    flow->options = *options;
+    flow->tick_ns = MIN(SECOND_NS, MAX(options->request_timeout_ns / 4, 10 * MILLISECOND_NS));
+    list_init(&flow->active);
+    flow->connection_pool = pool_create(CONNECTION_MEMORY, options->counters, "connections");
+    flow->reorder_pool = pool_create(REORDER_MEMORY, options->counters, "reorder_memory");
+    flow->parser_pool = pool_create(PARSER_MEMORY, options->counters, "parser_memory");
+    if (flow->connection_pool && flow->reorder_pool && flow->parser_pool)
+        return flow;
+    flow_destroy(flow);
+    return NULL;
+}
+
+void flow_destroy(struct flow *flow)
+{
+    if (!flow)
+        return;
+    pool_destroy(flow->connection_pool);
+    pool_destroy(flow->reorder_pool);
+    pool_destroy(flow->parser_pool);
+    free(flow);
+}
+
+void flow_keep_messages(struct flow *flow, struct message_limits limits)
+{
+    flow->messages = limits;
+}
+
+struct message_limits flow_message_limits(const struct flow *flow)
+{
+    return flow->messages;
+}
+
+static void tick_connection(struct connection *connection, uint64_t now_ns)
+{
+    reassembly_expire(connection, now_ns);
+    /* A held segment may be the answer to a request that would otherwise time out. */
+    bool waiting = reassembly_is_waiting(connection);
+    if (!waiting)
+        parsing_expire(connection, now_ns);
+    if (!connection->edge && time_between(connection->opened_ns, now_ns) < HOLD_BACK_NS)
+        return;
+    connection_settle(connection);
+
+    bool may_time_out =
+        connection->parsing.stage == PARSING_CALLS &&
+        time_between(connection->active_ns, now_ns) <= connection->flow->options.request_timeout_ns + 2 * SECOND_NS;
+    if (!waiting && !may_time_out)
+        list_remove(&connection->active_link);
+}
+
+void flow_advance(struct flow *flow, uint64_t now_ns)
+{
+    if (now_ns < flow->next_tick_ns)
+        return;
+    flow->next_tick_ns = now_ns + flow->tick_ns;
+    list_for_each (link, &flow->active)
+        tick_connection(CONTAINER_OF(link, struct connection, active_link), now_ns);
+}
+
+void flow_settle(struct flow *flow)
+{
+    list_for_each (link, &flow->active)
+        connection_settle(CONTAINER_OF(link, struct connection, active_link));
+}
