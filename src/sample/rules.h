@@ -5,6 +5,12 @@
 #include "talkmap/call.h"
 #include "talkmap/counters.h"
 
+#define RULES_MAX_COUNT 1024
+#define RULES_MAX_BODY ((size_t)16 * 1024 * 1024) /* bytes */
+#define RULES_MAX_REDACTED 1024
+
+struct config_node;
+
 /* One entry of `samplings`, with its defaults filled in. */
 struct rule {
     const char *name; /* NULL if it has none */
@@ -32,8 +38,15 @@ struct rule_flags {
 struct rules *rules_load(const char *path, struct error *error);
 struct rules *rules_parse(const char *name, struct slice text, struct error *error);
 struct rules *rules_from_flags(const struct rule_flags *flags, struct error *error);
+/* Reads the keys `samplings` and `redact` of a larger document, and leaves its other keys to the caller. The result
+ * doesn't borrow from it. */
+struct rules *rules_from_config(const struct config_node *mapping, struct error *error);
 /* Accepts NULL. */
 void rules_destroy(struct rules *rules);
+
+/* A file may hold no rule (only `redact`, say) and then samples nothing. This gives such a set the rule that samples
+ * every call, and leaves any other as it is. */
+void rules_default_to_every_call(struct rules *rules);
 
 size_t rules_count(const struct rules *rules);
 const struct rule *rules_get(const struct rules *rules, size_t index);

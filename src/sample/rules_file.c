@@ -1,0 +1,174 @@
+#include <ctype.h>
+
+#include "base/text.h"
+#include "config/config.h"
+#include "sample/rules_set.h"
+#include "talkmap/time.h"
+
+#define MAX_NAME_LENGTH 256
+#define MAX_PER_SECOND 1000000000
+
+static const char *const FILE_KEYS[] = {"samplings", "redact", NULL};
+static const char *const RULE_KEYS[] = {"when_5xx", "when_4xx", "uri_pattern",    "min_duration",
+                                        "name",     "setting",  "max_per_second", NULL};
+static const char *const SETTING_KEYS[] = {"require_request", "max_request_size", "require_response",
+                                           "max_response_size", NULL};
+
+/* A slip of indentation puts a good key one level off, where the nearest name would be a misleading answer. */
+static bool refuse_misplaced(const struct config_node *mapping, const char *const *keys, const char *place,
+                             struct error *error)
+{
+    for (; *keys; keys++) {
+        const struct config_node *node = config_find(mapping, *keys);
+        if (node)
+            return config_fail(node, error, "unknown key '%s' here; it belongs %s", *keys, place);
+    }
+    return true;
+}
+
+static bool read_setting(struct rule *rule, const struct config_node *setting, struct error *error)
+{
+    if (!refuse_misplaced(setting, RULE_KEYS, "beside 'setting', not inside it", error) ||
+        !config_expect_mapping(setting, SETTING_KEYS, error) ||
+        !config_get_boolean(config_find(setting, "require_request"), &rule->keep_request, error) ||
+        !config_get_boolean(config_find(setting, "require_response"), &rule->keep_response, error) ||
+        !config_get_size(config_find(setting, "max_request_size"), RULES_MAX_BODY, &rule->max_request_size, error) ||
+        !config_get_size(config_find(setting, "max_response_size"), RULES_MAX_BODY, &rule->max_response_size, error))
+        return false;
+    return rule->keep_request || rule->keep_response ||
+           config_fail(setting, error, "require_request and require_response are both false: a sample would be empty");
+}
+
+static bool read_conditions(struct conditions *conditions, const struct config_node *node, struct error *error)
+{
+    const struct config_node *when_5xx = config_find(node, "when_5xx");
+    const struct config_node *when_4xx = config_find(node, "when_4xx");
+    const struct config_node *min_duration = config_find(node, "min_duration");
+
+    conditions->always = !when_5xx && !when_4xx && !min_duration;
+    return config_get_boolean(when_5xx, &conditions->when_5xx, error) &&
+           config_get_boolean(when_4xx, &conditions->when_4xx, error) &&
+           config_get_duration(min_duration, MILLISECOND_NS, &conditions->min_duration_ns, error);
+}
+
+static bool read_name(struct rule_entry *entry, const struct config_node *node, struct error *error)
+{
+    const char *name = "";
+
+    if (!config_get_text(node, MAX_NAME_LENGTH, &name, error))
+        return false;
+    if (!*name)
+        return true;
+    entry->rule.name = entry->name = strdup(name);
+    return entry->name || error_set(error, "out of memory");
+}
+
+static bool read_pattern(struct rules *rules, struct rule_entry *entry, const struct config_node *rule,
+                         struct error *error)
+{
+    const struct config_node *node = config_find(rule, "uri_pattern");
+    const char *text = "";
+    char shown[120];
+
+    if (!config_get_text(node, PATTERN_MAX_LENGTH, &text, error))
+        return false;
+    if (!*text && rules->fallback)
+        return config_fail(rule, error, "two rules have no uri_pattern: this one and that on line %zu; join them",
+                           rules->fallback->line);
+    for (const struct rule_entry *other = rules->entries; other < entry; other++) {
+        if (other->pattern && !strcmp(pattern_text(other->pattern), text))
+            return config_fail(node, error, "two rules have the same uri_pattern '%s': this one and that on line %zu",
+                               text_printable(slice_of(text), shown, sizeof shown), other->line);
+    }
+    return rules_activate(rules, entry, text, error) || config_fail(node, error, "uri_pattern: %s", error->text);
+}
+
+static bool read_rule(struct rules *rules, const struct config_node *node, struct error *error)
+{
+    if (rules->count == RULES_MAX_COUNT)
+        return config_fail(node, error, "more than %d rules", RULES_MAX_COUNT);
+    struct rule_entry *entry = rules_add(rules);
+    int64_t per_second = entry->rule.max_per_second;
+
+    entry->line = config_line(node);
+    if (!refuse_misplaced(node, SETTING_KEYS, "inside 'setting'", error) ||
+        !refuse_misplaced(node, FILE_KEYS, "at the top of the file", error) ||
+        !config_expect_mapping(node, RULE_KEYS, error) ||
+        !config_get_integer(config_find(node, "max_per_second"), 1, MAX_PER_SECOND, &per_second, error))
+        return false;
+    entry->rule.max_per_second = (uint32_t)per_second;
+    return read_name(entry, config_find(node, "name"), error) && read_conditions(&entry->conditions, node, error) &&
+           read_setting(&entry->rule, config_find(node, "setting"), error) && read_pattern(rules, entry, node, error);
+}
+
+/* Spaces around a name would keep it from ever matching, and so let the secret through. */
+static bool read_redacted_name(const struct config_node *node, char **name, struct error *error)
+{
+    const char *text = "";
+
+    if (!config_get_text(node, MAX_NAME_LENGTH, &text, error))
+        return false;
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    if (!length)
+        return config_fail(node, error, "a name to redact must not be empty");
+    *name = strndup(text, length);
+    for (char *letter = *name; letter && *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return *name || error_set(error, "out of memory");
+}
+
+static bool read_lists(struct rules *rules, const struct config_node *samplings, const struct config_node *redact,
+                       struct error *error)
+{
+    char **name = rules->redacted;
+
+    if (!config_expect_list(samplings, error) || !config_expect_list(redact, error))
+        return false;
+    for (const struct config_node *node = config_first(samplings); node; node = config_next(node)) {
+        if (!read_rule(rules, node, error))
+            return false;
+    }
+    if (config_count(redact) > RULES_MAX_REDACTED)
+        return config_fail(redact, error, "more than %d names to redact", RULES_MAX_REDACTED);
+    for (const struct config_node *node = config_first(redact); node; node = config_next(node)) {
+        if (!read_redacted_name(node, name++, error))
+            return false;
+    }
+    return true;
+}
+
+struct rules *rules_from_config(const struct config_node *mapping, struct error *error)
+{
+    const struct config_node *samplings = config_find(mapping, "samplings");
+    struct rules *rules = rules_create(MIN(config_count(samplings), RULES_MAX_COUNT), error);
+
+    if (!rules || read_lists(rules, samplings, config_find(mapping, "redact"), error))
+        return rules;
+    rules_destroy(rules);
+    return NULL;
+}
+
+/* Destroys `config`, which may be NULL. */
+static struct rules *read_document(struct config *config, struct error *error)
+{
+    struct rules *rules = NULL;
+
+    if (config && refuse_misplaced(config_root(config), RULE_KEYS, "in an entry of the list 'samplings'", error) &&
+        config_expect_mapping(config_root(config), FILE_KEYS, error))
+        rules = rules_from_config(config_root(config), error);
+    config_destroy(config);
+    return rules;
+}
+
+struct rules *rules_load(const char *path, struct error *error)
+{
+    return read_document(config_load(path, error), error);
+}
+
+struct rules *rules_parse(const char *name, struct slice text, struct error *error)
+{
+    return read_document(config_parse(name, text, error), error);
+}
