@@ -42,7 +42,10 @@ struct packet_decoder;
 
 /* `counters` outlives it. NULL if memory ran out. */
 struct packet_decoder *packet_decoder_create(struct counters *counters);
+/* Accepts NULL. */
 void packet_decoder_destroy(struct packet_decoder *decoder);
+/* The watch is over: counts the datagrams that still lack a fragment. */
+void packet_decoder_finish(struct packet_decoder *decoder);
 
 bool packet_link_type_is_known(int link_type);
 
