@@ -15,4 +15,6 @@ struct topology_format {
 /* The default first, then the others, then NULL. */
 extern const struct topology_format *const TOPOLOGY_FORMATS[];
 
+bool topology_write_json(FILE *stream, const struct snapshot *snapshot);
+
 #endif

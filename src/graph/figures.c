@@ -1,0 +1,199 @@
+/* Adds calls and traffic to an edge. Nothing here allocates, except as the table of endpoints grows. */
+#include "base/hash.h"
+#include "graph/model.h"
+#include "talkmap/time.h"
+
+#define UNKNOWN_PROTOCOL "unknown"
+
+static void *take_from_arena(struct graph *graph, size_t size)
+{
+    void *block = graph->arena + graph->arena_used;
+
+    graph->arena_used += roundup(size, sizeof(uint64_t));
+    return memset(block, 0, size);
+}
+
+/* Callers from outside leave a quarter of a shared cap to the machine's own processes. */
+static size_t share_of(const struct edge *edge, size_t cap)
+{
+    return edge->category == EDGE_CLASS_INBOUND ? cap / 4 * 3 : cap;
+}
+
+static void add_to_protocol(struct graph *graph, struct figures *figures, const char *name, uint64_t calls,
+                            uint64_t bytes)
+{
+    for (size_t index = 0; index < GRAPH_MAX_EDGE_PROTOCOLS; index++) {
+        struct protocol_share *share = &figures->protocols[index];
+        if (!share->name)
+            share->name = name;
+        if (share->name == name || !strcmp(share->name, name)) {
+            share->calls += calls;
+            share->bytes += bytes;
+            return;
+        }
+    }
+    counters_hit_limit(graph->counters, "edge_protocols", 1);
+}
+
+static bool outweighs(const struct protocol_share *one, const struct protocol_share *other)
+{
+    if (one->calls != other->calls)
+        return one->calls > other->calls;
+    if (one->bytes != other->bytes)
+        return one->bytes > other->bytes;
+    return strcmp(one->name, other->name) < 0;
+}
+
+const char *edge_protocol(const struct edge *edge)
+{
+    const struct protocol_share *shares = edge->figures.protocols;
+    const struct protocol_share *best = shares;
+
+    if (!best->name)
+        return edge->earlier_protocol ? edge->earlier_protocol : UNKNOWN_PROTOCOL;
+    for (size_t index = 1; index < GRAPH_MAX_EDGE_PROTOCOLS && shares[index].name; index++) {
+        if (outweighs(&shares[index], best))
+            best = &shares[index];
+    }
+    return best->name;
+}
+
+/* Codes become JSON keys and labels, where two that differ only in invalid bytes would clash. */
+static bool is_plain_code(struct slice code)
+{
+    for (size_t index = 0; index < code.length; index++) {
+        if (code.data[index] < ' ' || code.data[index] > '~')
+            return false;
+    }
+    return code.length && code.length <= GRAPH_MAX_STATUS_CODE && !slice_equals(code, SLICE(SNAPSHOT_OTHER));
+}
+
+static uint64_t *status_calls(struct graph *graph, struct edge *edge, struct slice code)
+{
+    struct figures *figures = &edge->figures;
+    struct status **place = &figures->statuses;
+
+    while (*place && !slice_equals((struct slice){(*place)->code, (*place)->length}, code))
+        place = &(*place)->next;
+    struct status *status = *place;
+    if (status) {
+        *place = status->next;
+    } else if (!is_plain_code(code)) {
+        return &figures->other_status_calls;
+    } else if (figures->status_count == GRAPH_MAX_EDGE_STATUSES ||
+               graph->status_count >= share_of(edge, GRAPH_MAX_STATUSES)) {
+        counters_hit_limit(graph->counters, "status_codes", 1);
+        return &figures->other_status_calls;
+    } else {
+        status = take_from_arena(graph, sizeof *status);
+        memcpy(status->code, code.data, code.length);
+        status->length = code.length;
+        figures->status_count++;
+        graph->status_count++;
+    }
+    status->next = figures->statuses;
+    figures->statuses = status;
+    return &status->calls;
+}
+
+static struct endpoint *create_endpoint(struct graph *graph, struct edge *edge, struct slice name, uint64_t hash)
+{
+    struct figures *figures = &edge->figures;
+
+    if (!name.length || slice_equals(name, SLICE(SNAPSHOT_OTHER)))
+        return &figures->other_endpoint;
+    bool edge_is_full = figures->endpoint_count == GRAPH_MAX_EDGE_ENDPOINTS;
+    if (edge_is_full || graph->endpoints.count >= share_of(edge, GRAPH_MAX_ENDPOINTS)) {
+        counters_hit_limit(graph->counters, edge_is_full ? "endpoints" : "total_endpoints", 1);
+        return &figures->other_endpoint;
+    }
+    struct endpoint *endpoint = take_from_arena(graph, sizeof *endpoint + name.length);
+    endpoint->edge = edge;
+    endpoint->name = (struct slice){memcpy(endpoint + 1, name.data, name.length), name.length};
+    endpoint->next = figures->endpoints;
+    figures->endpoints = endpoint;
+    figures->latest_endpoint = endpoint;
+    figures->endpoint_count++;
+    table_insert(&graph->endpoints, &endpoint->link, hash);
+    return endpoint;
+}
+
+static struct endpoint *endpoint_of(struct graph *graph, struct edge *edge, struct slice name)
+{
+    struct endpoint *endpoint = edge->figures.latest_endpoint;
+
+    if (endpoint && slice_equals(endpoint->name, name))
+        return endpoint;
+    uint64_t hash = hash_bytes(graph->endpoints.seed ^ edge->link.hash, name.data, name.length);
+    for (struct table_link *link = table_find(&graph->endpoints, hash); link; link = table_find_next(link)) {
+        endpoint = CONTAINER_OF(link, struct endpoint, link);
+        if (endpoint->edge == edge && slice_equals(endpoint->name, name)) {
+            edge->figures.latest_endpoint = endpoint;
+            return endpoint;
+        }
+    }
+    return create_endpoint(graph, edge, name, hash);
+}
+
+static void add_latency(struct graph *graph, struct edge *edge, struct endpoint *endpoint, uint64_t duration_ns)
+{
+    graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES);
+    bool binned = histogram_add(&edge->figures.latency, &graph->slab, duration_ns);
+    /* Endpoints run short first: an edge's percentiles matter more. */
+    graph->slab.capacity = graph->slab.capacity / 4 * 3;
+    binned &= histogram_add(&endpoint->latency, &graph->slab, duration_ns);
+    if (!binned)
+        counters_hit_limit(graph->counters, "latency_memory", 1);
+}
+
+void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct call *call)
+{
+    struct figures *figures = &edge->edge->figures;
+
+    add_to_protocol(graph, figures, call->protocol ? call->protocol : UNKNOWN_PROTOCOL, call->answered, 0);
+    if (!call->answered) {
+        figures->totals.unanswered++;
+        return;
+    }
+    struct endpoint *endpoint = endpoint_of(graph, edge->edge, slice_head(call->endpoint, GRAPH_MAX_ENDPOINT_NAME));
+    figures->totals.calls++;
+    figures->totals.errors += call->error;
+    endpoint->errors += call->error;
+    ++*status_calls(graph, edge->edge, call->status);
+    add_latency(graph, edge->edge, endpoint, time_between(call->start_ns, call->end_ns));
+}
+
+void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic)
+{
+    struct figures *figures = &edge->edge->figures;
+    uint64_t bytes = traffic->request_bytes + traffic->response_bytes;
+
+    if (traffic->protocol || bytes)
+        add_to_protocol(graph, figures, traffic->protocol ? traffic->protocol : UNKNOWN_PROTOCOL, 0, bytes);
+    edge->edge->tls |= traffic->tls;
+    edge->edge->open_connections += traffic->open_connections;
+    figures->totals.request_bytes += traffic->request_bytes;
+    figures->totals.response_bytes += traffic->response_bytes;
+    figures->totals.connections += traffic->connections;
+    figures->totals.failed_connects += traffic->failed_connects;
+    figures->totals.retransmits += traffic->retransmits;
+    figures->totals.rtt_sum_ns += traffic->rtt_sum_ns;
+    figures->totals.rtt_count += traffic->rtt_count;
+}
+
+bool edge_has_figures(const struct edge *edge)
+{
+    const struct edge_totals *totals = &edge->figures.totals;
+
+    return edge->open_connections > 0 || totals->connections || totals->calls || totals->unanswered ||
+           totals->request_bytes || totals->response_bytes || totals->failed_connects || totals->retransmits;
+}
+
+void edge_clear_figures(struct graph *graph, struct edge *edge)
+{
+    for (struct endpoint *endpoint = edge->figures.endpoints; endpoint; endpoint = endpoint->next)
+        table_remove(&graph->endpoints, &endpoint->link);
+    graph->status_count -= edge->figures.status_count;
+    edge->earlier_protocol = edge_protocol(edge);
+    edge->figures = (struct figures){0};
+}

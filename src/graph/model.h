@@ -1,0 +1,180 @@
+#ifndef TALKMAP_GRAPH_MODEL_H
+#define TALKMAP_GRAPH_MODEL_H
+
+/* The graph's insides, shared by the files of this folder and their tests. */
+
+#include "base/histogram.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/table.h"
+#include "graph/graph.h"
+
+#define GRAPH_MAX_PROGRAM_NODES 2048
+#define GRAPH_MAX_PID_NODES 4096
+#define GRAPH_MAX_EDGES_OF_CLASS 4096
+#define GRAPH_MAX_FOLDED_EDGES_OF_CLASS 512
+#define GRAPH_MAX_EDGE_ENDPOINTS 200
+#define GRAPH_MAX_ENDPOINTS 16384
+#define GRAPH_MAX_EDGE_STATUSES 64
+#define GRAPH_MAX_STATUSES 32768
+#define GRAPH_MAX_EDGE_PROTOCOLS 6
+#define GRAPH_MAX_LATENCY_PAGES 40960
+
+/* In bytes. A longer name, path or endpoint is cut, and a longer status is `other`. */
+#define GRAPH_MAX_NAME 255
+#define GRAPH_MAX_PATH 127
+#define GRAPH_MAX_ENDPOINT_NAME 200
+#define GRAPH_MAX_STATUS_CODE 31
+
+enum node_class {
+    NODE_CLASS_PROGRAM,
+    NODE_CLASS_PID,
+    NODE_CLASS_ADDRESS, /* bounded by the edges that hold them */
+    NODE_CLASS_OTHER,
+    NODE_CLASSES,
+};
+
+/* What makes a node itself. Ids are derived from `bytes`, so their layout must never change. */
+struct node_key {
+    enum node_class category;
+    const struct party *party;
+    bool with_port;
+    const char *path; /* stands for the address at the end of a Unix socket; else NULL */
+    uint32_t netns;
+    size_t length;
+    unsigned char bytes[2 * GRAPH_MAX_NAME + 8];
+};
+
+struct node_owner {
+    char user[64];
+    char unit[GRAPH_MAX_NAME + 1];
+    char container[16];
+    char pod_uid[48];
+    bool pids_truncated;
+    size_t pid_count;
+    uint32_t pids[]; /* rising; room for one in a pid's node */
+};
+
+struct node {
+    struct table_link link;
+    char id[SNAPSHOT_ID_SIZE];
+    enum node_class category;
+    uint32_t netns;
+    uint32_t edge_count;
+    uint32_t size;            /* of the block that holds it, its owner, its key and its name */
+    struct node_owner *owner; /* NULL unless it is a process */
+    const char *name;
+    const unsigned char *key;
+    size_t key_length;
+    struct snapshot_node *copy; /* only while a snapshot is made */
+};
+
+/* Each class has a cap of its own, so that a flood of one cannot crowd out another. */
+enum edge_class {
+    EDGE_CLASS_LOCAL,          /* process to process */
+    EDGE_CLASS_OUTBOUND,       /* process to address */
+    EDGE_CLASS_INBOUND,        /* address to anything */
+    EDGE_CLASS_FOLDED_PROCESS, /* a process, and `other` for its callers or for its callees on all ports */
+    EDGE_CLASS_FOLDED_ADDRESS, /* the same for an address */
+    EDGE_CLASS_FOLDED_PORT,    /* to `other` on one port */
+    EDGE_CLASS_LAST_RESORT,    /* `other` to `other` on all ports: one for each transport, made at the start */
+    EDGE_CLASSES,
+};
+
+struct endpoint {
+    struct table_link link;
+    const struct edge *edge;
+    struct endpoint *next; /* on its edge */
+    struct slice name;
+    uint64_t errors;
+    struct histogram latency; /* its count is the calls */
+};
+
+struct status {
+    struct status *next;
+    uint64_t calls;
+    size_t length;
+    char code[GRAPH_MAX_STATUS_CODE + 1];
+};
+
+/* All that a new window zeroes. Endpoints and statuses lie in the graph's arena. */
+struct figures {
+    struct edge_totals totals; /* but for `open_connections` */
+    struct histogram latency;
+    struct status *statuses; /* the latest first */
+    struct endpoint *endpoints;
+    struct endpoint *latest_endpoint;
+    uint32_t status_count;
+    uint32_t endpoint_count;
+    uint64_t other_status_calls;
+    struct protocol_share protocols[GRAPH_MAX_EDGE_PROTOCOLS];
+    struct endpoint other_endpoint;
+};
+
+struct edge {
+    struct table_link link;
+    struct node *source;
+    struct node *target;
+    enum transport transport;
+    enum edge_class category;
+    uint16_t port;
+    bool tls;
+    uint32_t holds;
+    int64_t open_connections;
+    const char *earlier_protocol; /* of the last window that had one, for an edge that is idle now */
+    struct figures figures;
+    char id[SNAPSHOT_ID_SIZE];
+    char path[];
+};
+
+/* One hold on an edge. It remembers its pids, so that a new window lists those that are still connected. */
+struct graph_edge {
+    struct edge *edge;
+    struct list link;
+    uint32_t source_pid;
+    uint32_t target_pid;
+};
+
+struct graph {
+    bool per_pid;
+    struct counters *counters;
+    struct pool *pool; /* of nodes, edges and holds */
+    struct table nodes;
+    struct table edges;
+    struct table endpoints;
+    size_t node_counts[NODE_CLASSES];
+    size_t edge_counts[EDGE_CLASSES];
+    size_t status_count;
+    struct list holds;
+    struct graph_edge last_resorts[TRANSPORT_UNIX + 1];
+    struct histogram_slab slab;
+    char *arena; /* with room for every endpoint and status that the caps allow */
+    size_t arena_used;
+};
+
+#define GRAPH_ARENA_SIZE                                                                                               \
+    (GRAPH_MAX_ENDPOINTS * (sizeof(struct endpoint) + GRAPH_MAX_ENDPOINT_NAME) +                                       \
+     GRAPH_MAX_STATUSES * sizeof(struct status))
+
+/* identity.c. A key borrows the conversation. */
+void node_key_of_party(struct node_key *key, const struct conversation *conversation, bool callee, bool per_pid);
+void node_key_of_other(struct node_key *key);
+void node_write_id(struct node *node, uint32_t pid);
+void edge_write_id(struct edge *edge);
+
+/* nodes.c. `node_create` gives NULL if memory ran out; `node_drop_if_unused` accepts NULL. */
+struct node *node_find(const struct graph *graph, const struct node_key *key);
+struct node *node_create(struct graph *graph, const struct node_key *key);
+void node_drop_if_unused(struct graph *graph, struct node *node);
+/* True if the pid is new to the node. */
+bool node_note_pid(struct node *node, uint32_t pid);
+void node_note_process(struct node *node, const struct process *process);
+void node_forget_pids(struct node *node);
+
+/* figures.c */
+bool edge_has_figures(const struct edge *edge);
+const char *edge_protocol(const struct edge *edge);
+/* The arena and the slab must be cleared once every edge has been. */
+void edge_clear_figures(struct graph *graph, struct edge *edge);
+
+#endif

@@ -1,0 +1,131 @@
+#include "base/hash.h"
+#include "base/pool.h"
+#include "graph/model.h"
+
+static uint64_t hash_key(const struct graph *graph, const struct node_key *key)
+{
+    return hash_bytes(graph->nodes.seed, key->bytes, key->length);
+}
+
+struct node *node_find(const struct graph *graph, const struct node_key *key)
+{
+    for (struct table_link *link = table_find(&graph->nodes, hash_key(graph, key)); link;
+         link = table_find_next(link)) {
+        struct node *node = CONTAINER_OF(link, struct node, link);
+        if (node->key_length == key->length && !memcmp(node->key, key->bytes, key->length))
+            return node;
+    }
+    return NULL;
+}
+
+static struct slice name_of(const struct node_key *key, char address[ADDRESS_TEXT_SIZE])
+{
+    if (key->category == NODE_CLASS_OTHER)
+        return SLICE(SNAPSHOT_OTHER);
+    if (key->party->process && *key->party->process->name)
+        return slice_head(slice_of(key->party->process->name), GRAPH_MAX_NAME);
+    if (key->path && *key->path)
+        return slice_head(slice_of(key->path), GRAPH_MAX_PATH);
+    if (key->party->process || key->path)
+        return SLICE("unknown");
+    return slice_of(address_format(&key->party->address, key->with_port, address));
+}
+
+static size_t pid_room(enum node_class category)
+{
+    return category == NODE_CLASS_PROGRAM ? SNAPSHOT_MAX_PIDS : category == NODE_CLASS_PID;
+}
+
+static void keep_text(char *kept, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+
+    if (length) {
+        memcpy(kept, text, length);
+        kept[length] = '\0';
+    }
+}
+
+static void describe(struct node_owner *owner, const struct process *process)
+{
+    keep_text(owner->user, sizeof owner->user, process->user);
+    keep_text(owner->unit, sizeof owner->unit, process->unit);
+    keep_text(owner->container, sizeof owner->container, process->container);
+    keep_text(owner->pod_uid, sizeof owner->pod_uid, process->pod_uid);
+}
+
+struct node *node_create(struct graph *graph, const struct node_key *key)
+{
+    char address[ADDRESS_TEXT_SIZE];
+    struct slice name = name_of(key, address);
+    size_t pids = pid_room(key->category);
+    size_t head = sizeof(struct node) + (pids ? sizeof(struct node_owner) + pids * sizeof(uint32_t) : 0);
+    size_t size = head + key->length + name.length + 1;
+    struct node *node = pool_take_zeroed(graph->pool, size);
+
+    if (!node)
+        return NULL;
+    node->category = key->category;
+    node->netns = key->netns;
+    node->size = (uint32_t)size;
+    node->key = memcpy((char *)node + head, key->bytes, key->length);
+    node->key_length = key->length;
+    node->name = memcpy((char *)node + head + key->length, name.data, name.length);
+    if (pids) {
+        node->owner = (struct node_owner *)(node + 1);
+        describe(node->owner, key->party->process);
+    }
+    node_write_id(node, pids ? key->party->process->pid : 0);
+    table_insert(&graph->nodes, &node->link, hash_key(graph, key));
+    graph->node_counts[node->category]++;
+    return node;
+}
+
+void node_drop_if_unused(struct graph *graph, struct node *node)
+{
+    if (!node || node->edge_count)
+        return;
+    graph->node_counts[node->category]--;
+    table_remove(&graph->nodes, &node->link);
+    pool_give(graph->pool, node, node->size);
+}
+
+bool node_note_pid(struct node *node, uint32_t pid)
+{
+    struct node_owner *owner = node->owner;
+
+    if (!owner || !pid)
+        return false;
+    size_t place = 0;
+    for (size_t end = owner->pid_count; place < end;) {
+        size_t middle = (place + end) / 2;
+        if (owner->pids[middle] == pid)
+            return false;
+        if (owner->pids[middle] < pid)
+            place = middle + 1;
+        else
+            end = middle;
+    }
+    if (owner->pid_count == pid_room(node->category)) {
+        owner->pids_truncated = true;
+        return true;
+    }
+    memmove(&owner->pids[place + 1], &owner->pids[place], (owner->pid_count++ - place) * sizeof pid);
+    owner->pids[place] = pid;
+    return true;
+}
+
+/* The newest process describes the node: a worker rather than its master, a container rather than its forerunner. */
+void node_note_process(struct node *node, const struct process *process)
+{
+    if (process && node_note_pid(node, process->pid))
+        describe(node->owner, process);
+}
+
+void node_forget_pids(struct node *node)
+{
+    if (node->category == NODE_CLASS_PROGRAM) {
+        node->owner->pid_count = 0;
+        node->owner->pids_truncated = false;
+    }
+}
