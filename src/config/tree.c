@@ -84,6 +84,8 @@ static bool take_key(struct builder_level *level, const struct config_node *node
 
     if (node->kind == CONFIG_LIST || node->kind == CONFIG_MAPPING)
         return config_fail(node, error, "a key must be text, not a list or a mapping");
+    if (strnlen(node->text, CONFIG_MAX_KEY_LENGTH + 1) > CONFIG_MAX_KEY_LENGTH)
+        return config_fail(node, error, "a key is longer than %d bytes", CONFIG_MAX_KEY_LENGTH);
     const struct config_node *earlier = tree_find(level->node, node->text);
     if (earlier)
         return config_fail(node, error, "duplicate key '%s', first given on line %zu",

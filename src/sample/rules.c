@@ -114,7 +114,7 @@ const char *const *rules_redacted_names(const struct rules *rules)
 static inline const char *find_reason(const struct conditions *conditions, const struct call *call)
 {
     if (!call->answered)
-        return conditions->when_5xx ? "unanswered" : NULL;
+        return conditions->when_5xx || conditions->always ? "unanswered" : NULL;
     if (conditions->when_5xx && call->error)
         return "5xx";
     if (conditions->when_4xx && call->http_status >= 400 && call->http_status <= 499)
