@@ -1,0 +1,114 @@
+#include "output/sample_text.h"
+
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "sample/ascii.h"
+
+#define DUMP_WIDTH ((size_t)16)
+#define DUMP_BYTES (4 * DUMP_WIDTH)
+
+static void write_after(FILE *stream, const char *lead, struct slice text)
+{
+    fputs(lead, stream);
+    text_write_printable(stream, text);
+}
+
+static void write_party(FILE *stream, const char *lead, const char *name, const struct party *party)
+{
+    write_after(stream, lead, slice_of(name));
+    if (party->process && party->process->pid)
+        fprintf(stream, "[%" PRIu32 "]", party->process->pid);
+}
+
+static void write_heading(FILE *stream, const struct sample *sample)
+{
+    const struct call_site *site = sample->site;
+    char text[UNITS_TEXT_SIZE];
+
+    fputs(units_format_time(sample->start_ns, text), stream);
+    write_party(stream, "  ", site->source_name, &site->conversation->client);
+    write_party(stream, " -> ", site->target_name, &site->conversation->server);
+    write_after(stream, "  ", sample->uri.length ? sample->method : sample->endpoint);
+    if (sample->uri.length)
+        write_after(stream, " ", sample->uri);
+    write_after(stream, "  ", sample->answered ? sample->status : SLICE("-"));
+    fprintf(stream, "  %s  (%s", units_format_duration(sample->duration_ns, text), sample->reason);
+    if (sample->rule)
+        write_after(stream, ", rule ", slice_of(sample->rule));
+    fputs(")\n", stream);
+    if (sample->trace_id.length) {
+        write_after(stream, "  trace ", sample->trace_id);
+        fputc('\n', stream);
+    }
+}
+
+/* A tab becomes spaces and CRLF ends a line, since showing them would clutter most bodies. */
+static void write_text(FILE *stream, struct slice body)
+{
+    while (body.length) {
+        size_t end = ascii_find(body, 0, "\n");
+        struct slice line = slice_head(body, end - (end && end < body.length && body.data[end - 1] == '\r'));
+
+        fputs(line.length ? "    | " : "    |", stream);
+        for (size_t at = 0, tab = 0; at <= line.length; at = tab + 1) {
+            tab = ascii_find(line, at, "\t");
+            write_after(stream, at ? "    " : "", ascii_between(line, at, tab));
+        }
+        fputc('\n', stream);
+        body = slice_skip(body, end + 1);
+    }
+}
+
+static void write_dump(FILE *stream, struct slice bytes)
+{
+    for (; bytes.length; bytes = slice_skip(bytes, DUMP_WIDTH)) {
+        size_t count = MIN(bytes.length, DUMP_WIDTH);
+
+        fputs("    |", stream);
+        for (size_t at = 0; at < count; at++)
+            fprintf(stream, " %02x", (unsigned char)bytes.data[at]);
+        fprintf(stream, "%*s", (int)(3 * (DUMP_WIDTH - count) + 2), "");
+        for (size_t at = 0; at < count; at++)
+            fputc(bytes.data[at] >= ' ' && bytes.data[at] <= '~' ? bytes.data[at] : '.', stream);
+        fputc('\n', stream);
+    }
+}
+
+static void write_message(FILE *stream, const char *title, const struct sample_message *message)
+{
+    char size[UNITS_TEXT_SIZE];
+
+    if (!message)
+        return;
+    fprintf(stream, "  %s\n", title);
+    for (size_t index = 0; index < message->header_count; index++) {
+        write_after(stream, "    ", message->headers[index].name);
+        write_after(stream, ": ", message->headers[index].value);
+        fputc('\n', stream);
+    }
+    if (message->text) {
+        write_text(stream, message->body);
+    } else {
+        write_dump(stream, slice_head(message->body, DUMP_BYTES));
+        fprintf(stream, "    [binary, %s%s]\n", units_format_size(message->body.length, size),
+                message->body.length > DUMP_BYTES ? ": --format jsonl gives the bytes not shown" : "");
+    }
+    if (message->truncated)
+        fprintf(stream, "    [truncated; the body as sent had %s]\n", units_format_size(message->size, size));
+}
+
+static void write_sample(FILE *stream, const struct sample *sample, uint64_t index)
+{
+    if (index)
+        fputc('\n', stream);
+    write_heading(stream, sample);
+    write_message(stream, "request", sample->request);
+    write_message(stream, "response", sample->response);
+    if (!sample->answered)
+        fputs("  no response\n", stream);
+}
+
+const struct sample_format SAMPLE_FORMAT_TEXT = {.name = "text", .write = write_sample};
