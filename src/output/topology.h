@@ -15,6 +15,9 @@ struct topology_format {
 /* The default first, then the others, then NULL. */
 extern const struct topology_format *const TOPOLOGY_FORMATS[];
 
+bool topology_write_table(FILE *stream, const struct snapshot *snapshot);
 bool topology_write_json(FILE *stream, const struct snapshot *snapshot);
+bool topology_write_dot(FILE *stream, const struct snapshot *snapshot);
+bool topology_write_mermaid(FILE *stream, const struct snapshot *snapshot);
 
 #endif

@@ -1,0 +1,100 @@
+#include "output/topology_notes.h"
+
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+
+#define COLUMNS 100
+#define NOTE_SIZE 512
+
+struct meaning {
+    const char *name;
+    const char *sentence;
+};
+
+/* A name that is missing here still gets a note, in general words. */
+static const struct meaning LIMITS[] = {
+    {"edge_protocols", "An edge carried too many protocols to weigh them all"},
+    {"endpoints", "An edge had too many endpoints; the rest are counted as \"other\""},
+    {"graph_memory", "The map ran out of memory; new edges are counted under \"other\""},
+    {"inbound_edges", "Too many addresses called; the rest are counted as \"other\""},
+    {"latency_memory", "Some percentiles rest on only a part of their calls"},
+    {"outbound_edges", "Too many addresses were called; the rest are counted as \"other\""},
+    {"pid_nodes", "Too many processes for a node each; the rest are counted under their programs"},
+    {"process_edges", "Too many edges between processes; the rest are counted under \"other\""},
+    {"process_nodes", "Too many programs; the rest are counted as \"other\""},
+    {"status_codes", "Too many different status codes; the rest are counted as \"other\""},
+    {"total_endpoints", "The map had too many endpoints; the rest are counted as \"other\""},
+    {"connections", "Too many connections were open at once to follow them all"},
+    {"parser_memory", "The parsers ran out of memory, so calls may be missing"},
+    {"reorder_bytes", "A connection had too much data out of order, so calls may be missing"},
+    {"reorder_memory", "Too much data was out of order, so calls may be missing"},
+    {NULL, "Some figures may be incomplete, because a limit was reached"},
+};
+
+static const struct meaning UNSEEN[] = {
+    {"unix", "Unix sockets can't be seen by this capture."},
+    {"processes", "This capture can't tell which process owns a connection, so its ends are addresses."},
+    {NULL, NULL},
+};
+
+static const char *meaning_of(const struct meaning *meanings, const char *name)
+{
+    while (meanings->name && strcmp(meanings->name, name) != 0)
+        meanings++;
+    return meanings->sentence;
+}
+
+static void write_wrapped(FILE *stream, const char *note, const char *prefix, const char *indent)
+{
+    char printable[NOTE_SIZE];
+    const char *rest = text_printable(slice_of(note), printable, sizeof printable);
+    size_t room = COLUMNS - strlen(prefix);
+
+    for (; *rest; prefix = indent) {
+        size_t length = strlen(rest);
+        if (length > room) {
+            const char *space = memrchr(rest, ' ', room + 1);
+            length = space ? (size_t)(space - rest) : room;
+        }
+        fprintf(stream, "%s%.*s\n", prefix, (int)length, rest);
+        rest += length + strspn(rest + length, " ");
+    }
+}
+
+void notes_write(FILE *stream, const struct counters *counters, const char *prefix, const char *indent)
+{
+    char note[NOTE_SIZE];
+
+    if (counters->lost_events) {
+        snprintf(note, sizeof note,
+                 "The capture lost %" PRIu64 " event%s, so figures may be too low. A narrower scope (--port, --pid, "
+                 "--cgroup) lightens the load.",
+                 counters->lost_events, counters->lost_events == 1 ? "" : "s");
+        write_wrapped(stream, note, prefix, indent);
+    }
+    if (counters->gaps) {
+        snprintf(note, sizeof note, "The captured data had %" PRIu64 " gap%s, so calls may be missing.", counters->gaps,
+                 counters->gaps == 1 ? "" : "s");
+        write_wrapped(stream, note, prefix, indent);
+    }
+    for (size_t index = 0; index < counters->limit_count; index++) {
+        const struct limit_count *limit = &counters->limits[index];
+        snprintf(note, sizeof note, "%s (limit %s, hit %" PRIu64 " time%s).", meaning_of(LIMITS, limit->name),
+                 limit->name, limit->count, limit->count == 1 ? "" : "s");
+        write_wrapped(stream, note, prefix, indent);
+    }
+    for (size_t index = 0; index < counters->unseen_count; index++) {
+        const char *sentence = meaning_of(UNSEEN, counters->unseen[index]);
+        snprintf(note, sizeof note, "This capture can't see %s.", counters->unseen[index]);
+        for (char *underscore = note; (underscore = strchr(underscore, '_'));)
+            *underscore = ' ';
+        write_wrapped(stream, sentence ? sentence : note, prefix, indent);
+    }
+}
+
+bool notes_exist(const struct counters *counters)
+{
+    return counters->lost_events || counters->gaps || counters->limit_count || counters->unseen_count;
+}

@@ -1,0 +1,40 @@
+#ifndef TALKMAP_OUTPUT_TOPOLOGY_WORDS_H
+#define TALKMAP_OUTPUT_TOPOLOGY_WORDS_H
+
+#include "base/units.h"
+#include "talkmap/snapshot.h"
+
+/* How the formats for people name nodes and edges. All text from here is valid UTF-8 with no control character. */
+
+#define WORDS_MAX_COLUMNS 96
+#define WORDS_SIZE (4 * WORDS_MAX_COLUMNS + 1)
+
+struct words {
+    char text[WORDS_SIZE];
+};
+
+/* The terminal columns that printable text takes at most. */
+size_t words_width(const char *text);
+
+/* Makes untrusted bytes printable within `columns` (8 to WORDS_MAX_COLUMNS), with `...` for a middle that is left out.
+ */
+struct words words_fit(struct slice bytes, size_t columns);
+
+/* A label of at most 60 columns for each node, in the snapshot's order; equal names get what tells them apart.
+ * The caller frees the array. NULL if memory ran out. */
+struct words *words_label_nodes(const struct snapshot *snapshot);
+
+/* What follows the callee's label, in at most 32 columns: `:8080`, `:53/udp`, ` /run/app.sock`. It leaves out what
+ * an address's name has said. */
+struct words words_place(const struct snapshot_edge *edge);
+
+/* `http1`, or `http1+tls` where it was read inside TLS. */
+struct words words_protocol(const struct snapshot_edge *edge);
+
+/* `part` of `whole` as `1.2%`; never rounded to 0% or 100%. */
+char *words_percent(uint64_t part, uint64_t whole, char text[UNITS_TEXT_SIZE]);
+
+/* Errors, unanswered requests and failed connects together. An edge with any is failing. */
+uint64_t edge_failures(const struct snapshot_edge *edge);
+
+#endif
