@@ -1,0 +1,247 @@
+#include "proto/http1/connection.h"
+
+#define SWITCHING_PROTOCOLS 101
+
+static bool is_interim(int status)
+{
+    return status < 200 && status != SWITCHING_PROTOCOLS;
+}
+
+static void begin_response(struct http1_connection *connection, struct parse_context *context)
+{
+    /* A server may answer a head that is too long or too slow before it ends. */
+    if (!connection->pairing.waiting.first)
+        requests_queue_partial(connection, context);
+    connection->responses.cause =
+        (uint8_t)pairing_find_cause(&connection->pairing, context, connection->requests.segment);
+}
+
+/* Returns the exchange that this final response belongs to, or NULL. */
+static struct exchange *pair_response(struct http1_connection *connection, struct parse_context *context,
+                                      const struct head *head)
+{
+    struct pairing *pairing = &connection->pairing;
+
+    pairing_begin_response(pairing, context, connection->responses.cause, head->line.status);
+    if (connection->requests.expectation == EXPECT_WAITING && !pairing->waiting.first)
+        connection->requests.expectation = EXPECT_REFUSED;
+    if (pairing->answering)
+        pairing->answering->last_ns = connection->responses.last_ns;
+    return pairing->answering;
+}
+
+static void keep_head(struct exchange *exchange, struct parse_context *context, const struct head *head,
+                      uint64_t body_length)
+{
+    if (exchange && !exchange->emitted && context->messages.keep)
+        kept_message_begin(&exchange->response, context->pool, head->headers, context->messages.response_body,
+                           body_length);
+}
+
+/* A head that will never end still makes a call, if it got as far as a final status. */
+static bool pair_partial_head(struct http1_connection *connection, struct parse_context *context)
+{
+    struct head head;
+
+    if (!reader_partial_head(&connection->responses.reader, FROM_SERVER, &head) || is_interim(head.line.status))
+        return false;
+    keep_head(pair_response(connection, context, &head), context, &head, 0);
+    return true;
+}
+
+static void begin_search(struct response_side *side, struct pool *pool)
+{
+    reader_reset(&side->reader, pool, PHASE_LOST);
+    side->search = (struct status_search){0};
+    side->guessing = false;
+}
+
+static void take_bad_bytes(struct http1_connection *connection, struct parse_context *context)
+{
+    if (!connection->responses.guessing)
+        counters_hit_limit(context->counters, LIMIT_BAD_MESSAGES, 1);
+    pairing_lose_responses(&connection->pairing, context, LOSS_BAD_BYTES, false);
+    begin_search(&connection->responses, context->pool);
+}
+
+static void take_interim_head(struct http1_connection *connection, struct pool *pool, int status)
+{
+    if (status == 100 && connection->requests.expectation == EXPECT_WAITING && connection->pairing.waiting.count <= 1)
+        connection->requests.expectation = EXPECT_NOTHING;
+    connection->requests.has_turn = false; /* what follows is a body */
+    reader_reset(&connection->responses.reader, pool, PHASE_IDLE);
+}
+
+static void take_final_head(struct http1_connection *connection, struct parse_context *context, const struct head *head)
+{
+    struct response_side *side = &connection->responses;
+    struct exchange *exchange = pair_response(connection, context, head);
+    enum method_kind kind = exchange ? exchange->kind : METHOD_PLAIN;
+    int status = head->line.status;
+
+    connection->requests.has_turn = true;
+    if (!exchange && connection->pairing.in_doubt) { /* it may answer a HEAD, so its length means nothing */
+        begin_search(side, context->pool);
+        return;
+    }
+    connection->opaque = status == SWITCHING_PROTOCOLS || (kind == METHOD_CONNECT && status / 100 == 2);
+    bool bodiless = connection->opaque || kind == METHOD_HEAD || status == 204 || status == 304;
+    uint64_t length = bodiless ? 0 : head->body_length;
+
+    keep_head(exchange, context, head, length);
+    if (!bodiless && head->framing == FRAMING_BROKEN)
+        take_bad_bytes(connection, context);
+    else
+        reader_begin_body(&side->reader, context->pool, bodiless ? FRAMING_LENGTH : head->framing, length);
+}
+
+static void take_body(struct http1_connection *connection, struct parse_context *context, struct slice body)
+{
+    struct exchange *exchange = connection->pairing.answering;
+
+    if (!exchange)
+        return;
+    kept_message_append(&exchange->response, context->pool, body);
+    if (!exchange->certain && status_search_next(&connection->responses.search, &body))
+        connection->responses.suspect = true;
+}
+
+static void end_response(struct http1_connection *connection, struct parse_context *context)
+{
+    if (connection->pairing.answering)
+        kept_message_end(&connection->pairing.answering->response);
+    pairing_end_response(&connection->pairing, context);
+    connection->responses.suspect = false;
+}
+
+/* Reads until the bytes end, the place is lost or the connection leaves HTTP. */
+static void read_responses(struct http1_connection *connection, struct parse_context *context, struct slice *bytes)
+{
+    struct response_side *side = &connection->responses;
+    struct reader_item item;
+
+    while (side->reader.phase != PHASE_LOST) {
+        switch (reader_next(&side->reader, context, FROM_SERVER, bytes, &item)) {
+        case READ_NOTHING:
+            return;
+        case READ_BEGIN:
+            begin_response(connection, context);
+            break;
+        case READ_HEAD:
+            side->guessing = false;
+            if (is_interim(item.head.line.status))
+                take_interim_head(connection, context->pool, item.head.line.status);
+            else
+                take_final_head(connection, context, &item.head);
+            break;
+        case READ_BODY:
+            take_body(connection, context, item.body);
+            break;
+        case READ_END:
+            end_response(connection, context);
+            if (connection->opaque)
+                return;
+            break;
+        case READ_BAD:
+            take_bad_bytes(connection, context);
+            break;
+        }
+    }
+}
+
+void responses_end_unframed(struct http1_connection *connection, struct parse_context *context)
+{
+    if (connection->responses.reader.phase == PHASE_LOST)
+        pairing_end_response(&connection->pairing, context);
+}
+
+/* Every status line counts, wherever it lies: one that was missed would shift later responses to earlier requests,
+ * which nothing would reveal, while a false one shows later as a response too many. */
+static void search_for_response(struct http1_connection *connection, struct parse_context *context, struct slice *bytes)
+{
+    struct response_side *side = &connection->responses;
+    struct pairing *pairing = &connection->pairing;
+
+    side->search.passed_over = false;
+    bool found = status_search_next(&side->search, bytes);
+    if (side->search.passed_over && pairing->waiting.first)
+        side->suspect = true;
+    if (pairing->answering && (side->search.passed_over || !found))
+        pairing->answering->last_ns = context->time_ns;
+    if (!found)
+        return;
+
+    struct status_search match = side->search;
+    struct slice prefix = {match.seen, sizeof match.seen};
+    struct start_line line;
+    if (start_line_parse(prefix, FROM_SERVER, &line) == START_LINE_BAD)
+        return;
+    begin_response(connection, context);
+    if (side->cause == CAUSE_REQUEST) {
+        reader_reset(&side->reader, context->pool, PHASE_HEAD);
+        side->guessing = true;
+        read_responses(connection, context, &prefix);
+    } else if (is_interim(line.status)) {
+        connection->requests.has_turn = false;
+    } else if (!pairing->answering) {
+        pair_response(connection, context, &(struct head){.line = line});
+    }
+}
+
+static void note_activity(struct http1_connection *connection, const struct parse_context *context)
+{
+    connection->responses.last_ns = context->time_ns;
+    if (connection->pairing.answering && connection->responses.reader.phase != PHASE_LOST)
+        connection->pairing.answering->last_ns = context->time_ns;
+}
+
+void responses_feed(struct http1_connection *connection, struct parse_context *context, struct slice bytes)
+{
+    connection->requests.has_turn = true;
+    connection->responses.after_gap = false;
+    note_activity(connection, context);
+    while (bytes.length && !connection->opaque) {
+        if (connection->responses.reader.phase == PHASE_LOST)
+            search_for_response(connection, context, &bytes);
+        else
+            read_responses(connection, context, &bytes);
+    }
+}
+
+enum parse_result responses_gap(struct http1_connection *connection, struct parse_context *context, uint64_t length)
+{
+    struct response_side *side = &connection->responses;
+    uint64_t skipped = reader_skip(&side->reader, length);
+    struct slice nothing = SLICE("");
+
+    connection->requests.has_turn = true;
+    side->after_gap = skipped < length;
+    if (skipped == length) /* a longer gap's time may be that of a much later response */
+        note_activity(connection, context);
+    if (connection->pairing.answering)
+        kept_message_skip(&connection->pairing.answering->response, skipped);
+    read_responses(connection, context, &nothing);
+    if (skipped == length)
+        return PARSE_OK;
+    if (side->suspect && connection->pairing.in_doubt)
+        pairing_refute(&connection->pairing, context);
+    side->suspect = false;
+
+    bool at_boundary = side->reader.phase <= PHASE_HEAD && !pair_partial_head(connection, context);
+    pairing_lose_responses(&connection->pairing, context, LOSS_GAP, at_boundary);
+    begin_search(side, context->pool);
+    return PARSE_LOST;
+}
+
+void responses_close(struct http1_connection *connection, struct parse_context *context, enum close_reason reason)
+{
+    struct response_side *side = &connection->responses;
+    struct pairing *pairing = &connection->pairing;
+
+    pair_partial_head(connection, context);
+    if (pairing->answering && !pairing->answering->certain && side->suspect)
+        pairing_refute(pairing, context);
+    if (side->reader.phase == PHASE_BODY_TO_CLOSE && reason == CLOSE_ENDED)
+        end_response(connection, context);
+    reader_reset(&side->reader, context->pool, PHASE_IDLE);
+}
