@@ -10,9 +10,11 @@
 
 #define EXTRA_STEPS UINT64_C(50000)
 #define FULL_RESERVE UINT64_C(500000)
-#define REFILL_NS 500    /* for each step */
-#define STEPS_PER_BYTE 4 /* free, for each byte of the subject */
-#define FREE_PASSES 16   /* how many starting points may try the whole pattern for free */
+#define REFILL_NS 500     /* for each step */
+#define STEPS_PER_BYTE 4  /* free, for each byte of the subject */
+#define FREE_PASSES 16    /* how many starting points may try the whole pattern for free */
+#define STARVED_BYTES 256 /* how much of a subject earns free steps while starved */
+#define SHORT_PATTERN 128
 #define SCANNED_BYTES_PER_STEP 16
 #define MATCH_LIMIT 1000000
 #define MATCH_MEMORY (512 * KIB)
@@ -29,6 +31,7 @@ struct matcher {
     pcre2_jit_stack *stack;
     uint64_t reserve;
     uint64_t refilled_ns;
+    bool starved; /* a match ran out of steps, and the reserve has not been full since */
     /* Of the match under way. */
     uint64_t steps;
     uint64_t allowed_steps;
@@ -49,8 +52,8 @@ static bool compile(struct pattern *pattern, struct error *error)
     if (strchr(pattern->text, '\b'))
         return error_set(error, "bad regex '%s': it holds a backspace; inside double quotes, write \\\\b", shown);
     /* PCRE2's own match limit starts again at each place in the subject and doesn't tell what a match cost, so
-     * callouts count the steps. A pattern with no repeat and no choice can't backtrack, and is spared them. */
-    if (strpbrk(pattern->text, "*+?{|"))
+     * callouts count the steps. A short pattern with no repeat and no choice can't cost much, and is spared them. */
+    if (pattern->length > SHORT_PATTERN || strpbrk(pattern->text, "*+?{|"))
         options |= PCRE2_AUTO_CALLOUT;
     pattern->code = pcre2_compile((PCRE2_SPTR)pattern->text, pattern->length, options, &fault, &offset, NULL);
     if (!pattern->code) {
@@ -139,9 +142,17 @@ static void refill(struct matcher *matcher, uint64_t now_ns)
     uint64_t earned = time_between(matcher->refilled_ns, now_ns) / REFILL_NS;
 
     matcher->reserve = MIN(matcher->reserve + earned, FULL_RESERVE);
+    matcher->starved &= matcher->reserve < FULL_RESERVE;
     /* Small steps back in time must not earn twice; after a large one, refilling must go on. */
     if (earned || time_between(now_ns, matcher->refilled_ns) > SECOND_NS)
         matcher->refilled_ns = now_ns;
+}
+
+static uint64_t count_free_steps(const struct matcher *matcher, const struct pattern *pattern, size_t length)
+{
+    size_t earning = matcher->starved ? MIN(length, STARVED_BYTES) : length;
+
+    return STEPS_PER_BYTE * earning + (pattern->length + 1) * MIN(length + 1, FREE_PASSES);
 }
 
 bool matcher_test(struct matcher *matcher, const struct pattern *pattern, struct slice subject, uint64_t now_ns,
@@ -149,9 +160,9 @@ bool matcher_test(struct matcher *matcher, const struct pattern *pattern, struct
 {
     size_t length = MIN(subject.length, PATTERN_MAX_SUBJECT);
     bool cut = length < subject.length;
-    uint64_t free_steps = STEPS_PER_BYTE * length + (pattern->length + 1) * MIN(length + 1, FREE_PASSES);
 
     refill(matcher, now_ns);
+    uint64_t free_steps = count_free_steps(matcher, pattern, length);
     matcher->steps = 0;
     matcher->position = 0;
     matcher->allowed_steps = free_steps + MIN(matcher->reserve, EXTRA_STEPS);
@@ -159,6 +170,7 @@ bool matcher_test(struct matcher *matcher, const struct pattern *pattern, struct
                              matcher->data, matcher->context);
     if (matcher->steps > free_steps)
         matcher->reserve -= MIN(matcher->steps - free_steps, matcher->reserve);
+    matcher->starved |= result == PCRE2_ERROR_CALLOUT;
     if (result >= 0)
         return true;
     if (result != PCRE2_ERROR_NOMATCH)

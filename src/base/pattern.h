@@ -22,7 +22,8 @@ const char *pattern_text(const struct pattern *pattern);
 /* Scratch memory and a budget of work, shared by any number of patterns. For one thread.
  *
  * A match always gets steps in proportion to the lengths of its pattern and subject. It may draw 50,000 more from a
- * reserve that refills by 2 million each second, so a pattern that backtracks on every call stays cheap. */
+ * reserve that refills by 2 million each second, so a pattern that backtracks on every call stays cheap.
+ * From a match that runs out until the reserve is full again, only a subject's first 256 bytes earn steps. */
 struct matcher;
 
 /* NULL if memory ran out. */

@@ -73,7 +73,9 @@ static void check_budget(const char *engine)
     const struct slice endless = SLICE("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!");
     const struct slice costly = SLICE("aaaaaaaaaa!");
     char pattern[64];
+    char long_path[4000] = "/ax";
 
+    memset(long_path + 3, 'a', sizeof long_path - 3);
     snprintf(pattern, sizeof pattern, "%s^(a|aa?)+$|!", engine);
     assert_true(matches(&fixture, pattern, costly));
     for (int round = 0; round < 100; round++)
@@ -83,7 +85,9 @@ static void check_budget(const char *engine)
     /* With the reserve spent, costly matches stop early and ordinary ones go on. */
     assert_false(matches(&fixture, pattern, costly));
     assert_true(matches(&fixture, "/v\\d+/.*/(items|lines|notes)/[^/]+$", SLICE("/api/v2/orders/81723/notes/a-b-c")));
+    assert_false(matches(&fixture, "^/.*a[x-z]", (struct slice){long_path, sizeof long_path}));
     fixture.now_ns += SECOND_NS;
+    assert_true(matches(&fixture, "^/.*a[x-z]", (struct slice){long_path, sizeof long_path}));
     assert_true(matches(&fixture, pattern, costly));
     matcher_destroy(fixture.matcher);
 }
