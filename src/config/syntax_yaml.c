@@ -2,6 +2,7 @@
 
 #include "config/tree.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define STANDARD_TAGS "tag:yaml.org,2002:"
 
 static bool is_null(const yaml_event_t *event, struct slice text)
@@ -59,14 +60,30 @@ static const char *find_line(const char *text, size_t line)
     return text;
 }
 
-/* The usual mistakes, which libyaml's words don't name. */
-static const char *find_hint(const char *problem, const char *line)
+static bool holds(struct slice bytes, const char *part)
 {
-    if (memchr(line, '\t', strspn(line, " \t-")))
+    return memmem(bytes.data, bytes.length, part, strlen(part)) != NULL;
+}
+
+/* The usual mistakes, which libyaml's words don't name. Some show only on the line after their own. */
+static const char *find_hint(const char *problem, const char *text, size_t line_number)
+{
+    const char *before = find_line(text, line_number - 1);
+    const char *start = find_line(text, line_number);
+    const struct slice line = {start, strcspn(start, "\n")};
+    const struct slice both = {before, (size_t)(start - before) + line.length};
+
+    if (memchr(start, '\t', strspn(start, " \t-")))
         return "; indent with spaces, not tabs";
     if (strstr(problem, "escape"))
         return "; put text with backslashes in single quotes";
-    if (memmem(line, strcspn(line, "\n"), ": [", 3) || memmem(line, strcspn(line, "\n"), ": *", 3))
+    if (holds(line, "```"))
+        return "; remove the Markdown fence";
+    if (holds(both, NO_BREAK_SPACE))
+        return "; a no-break space (U+00A0) on this line or the one before must be a plain space";
+    if (slice_starts_with(slice_skip(both, strspn(before, " ")), SLICE("//")))
+        return "; a comment starts with #, not //";
+    if (holds(line, ": [") || holds(line, ": *"))
         return "; put text that starts with [ or * in single quotes";
     return "";
 }
@@ -79,7 +96,7 @@ static void describe_fault(const yaml_parser_t *parser, const char *name, const 
     /* The reader works ahead of the marks and knows only an offset. */
     for (size_t at = 0; parser->error == YAML_READER_ERROR && at < parser->problem_offset && text[at]; at++)
         line += text[at] == '\n';
-    const char *hint = find_hint(problem, find_line(text, line));
+    const char *hint = find_hint(problem, text, line);
     if (parser->context && parser->context_mark.line + 1 != line)
         error_set(error, "%s:%zu: bad YAML: %s %s that starts on line %zu%s", name, line, problem, parser->context,
                   parser->context_mark.line + 1, hint);

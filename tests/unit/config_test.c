@@ -93,6 +93,9 @@ static void a_bad_document_gets_its_line_and_cause(void **state)
         {"{\"a\": \"x\\u0000y\"}", "f:1: text must not hold a NUL"},
         {"a: !/health\n", "f:1: a value that starts with ! is a YAML tag"},
         {"a: &loop [*loop]\n", "f:1: the alias *loop has no complete anchor"},
+        {"```yaml\na: 1\n```\n", "f:1: bad YAML: found character that cannot start any token; remove the Markdown"},
+        {"a:\xc2\xa0x\nb: 1\n", "f:2: bad YAML: mapping values are not allowed in this context; a no-break space"},
+        {"// note\n{\"a\": 1}", "f:2: bad YAML: mapping values are not allowed in this context; a comment starts"},
         {"[1]: 2\n", "f:1: a key must be text"},
         {"<<: 1\n", "f:1: << takes a mapping"},
     };
