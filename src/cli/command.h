@@ -1,0 +1,42 @@
+#ifndef TALKMAP_CLI_COMMAND_H
+#define TALKMAP_CLI_COMMAND_H
+
+#include "cli/flags.h"
+
+enum exit_status {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1, /* it could not do the job */
+    STATUS_USAGE = 2,  /* bad flags, rules or policy */
+};
+
+struct example {
+    const char *line;
+    const char *purpose;
+};
+
+/* A command is one of these, in a file of its own, and a row in the table of command.c. */
+struct command {
+    const char *name;
+    const char *summary;     /* one line, for the list of commands */
+    const char *description; /* whole lines, for its help */
+    const char *operands;    /* as the usage line shows them; NULL if it takes none */
+    size_t least_operands;
+    size_t most_operands;
+    const struct flag_group *groups; /* NULL if it has no flags */
+    const struct example *examples;  /* ended by a zeroed one */
+    size_t settings_size;
+    /* `settings` is zeroed but for what the flags stored. Unless it is done, it fills `error` for the caller to print.
+     * What it leaves in `stdout` is flushed and checked for it. */
+    enum exit_status (*run)(void *settings, const struct operands *operands, struct error *error);
+};
+
+/* In the order of the help, then NULL. */
+extern const struct command *const COMMANDS[];
+
+/* The error suggests the nearest name. */
+const struct command *command_find(const char *name, struct error *error);
+
+/* Runs a command line, without the program's name, and prints its error. */
+enum exit_status command_dispatch(char *const *arguments);
+
+#endif

@@ -1,0 +1,44 @@
+#include "cli/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "output/file.h"
+#include "sample/rules.h"
+
+const struct flag OUTPUT_FLAGS[] = {
+    {.name = "--output",
+     .letter = 'o',
+     .value = "FILE",
+     .take = flag_take_text,
+     .help = "Write to this file in place of standard output"},
+    {0},
+};
+
+bool files_keep_apart(const char *output, const char *input, struct error *error)
+{
+    return !output_file_overwrites(output, input) || error_set(error, "the output would overwrite the input %s", input);
+}
+
+/* It opens nothing, so a pipe is left whole for its reader. */
+static bool is_readable(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS))
+        return false;
+    errno = EISDIR;
+    return !S_ISDIR(status.st_mode);
+}
+
+enum exit_status files_load_rules(const char *path, struct rules **rules, struct error *error)
+{
+    if (!is_readable(path)) {
+        error_set(error, "cannot read %s: %m", path);
+        return STATUS_FAILED;
+    }
+    *rules = rules_load(path, error);
+    return *rules ? STATUS_DONE : STATUS_USAGE;
+}

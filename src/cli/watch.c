@@ -1,0 +1,189 @@
+#include "cli/watch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "cli/stop.h"
+#include "flow/flow.h"
+#include "graph/graph.h"
+#include "output/progress.h"
+
+#define DEFAULT_REQUEST_TIMEOUT_NS (60 * SECOND_NS)
+#define LONGEST_SLEEP_MS 250
+
+const struct flag WATCH_FLAGS[] = {
+    {.name = "--duration",
+     .value = "TIME",
+     .take = flag_take_duration,
+     .offset = offsetof(struct watch_settings, duration_ns),
+     .help = "Stop after this long, such as 10s or 5m; in a file, in packet time"},
+    {.name = "--read",
+     .letter = 'r',
+     .value = "FILE",
+     .take = flag_take_text,
+     .offset = offsetof(struct watch_settings, backend.source.file),
+     .once = true,
+     .help = "Read a pcap or pcapng file, gzipped or not; - is standard input"},
+    {.name = "--per-pid", .offset = offsetof(struct watch_settings, per_pid), .help = "One node for each process"},
+    {.name = "--request-timeout",
+     .value = "TIME",
+     .take = flag_take_duration,
+     .offset = offsetof(struct watch_settings, request_timeout_ns),
+     .help = "When a request with no response counts as unanswered (default 60s)"},
+    {.name = "--no-redact", .offset = offsetof(struct watch_settings, no_redact), .help = "Show secrets in samples"},
+    {0},
+};
+
+static bool is_live(const struct watch *watch)
+{
+    return !watch->settings->backend.source.file;
+}
+
+static bool create_stages(struct watch *watch, struct error *error)
+{
+    const struct watch_settings *settings = watch->settings;
+
+    watch->graph = graph_create(&(struct graph_options){.per_pid = settings->per_pid, .counters = &watch->counters});
+    if (!watch->graph)
+        return error_set(error, "out of memory");
+    watch->flow = flow_create(&(struct flow_options){
+        .graph = watch->graph,
+        .counters = &watch->counters,
+        .request_timeout_ns = settings->request_timeout_ns ? settings->request_timeout_ns : DEFAULT_REQUEST_TIMEOUT_NS,
+        .on_call = watch->hooks.on_call,
+        .listener = watch->hooks.listener,
+    });
+    if (!watch->flow)
+        return error_set(error, "out of memory");
+    flow_keep_messages(watch->flow, watch->hooks.messages);
+    return true;
+}
+
+bool watch_open(struct watch *watch, const struct watch_settings *settings, const struct watch_hooks *hooks,
+                struct error *error)
+{
+    watch->settings = settings;
+    watch->hooks = *hooks;
+    if (!create_stages(watch, error))
+        return false;
+    watch->source = backend_open(&settings->backend, watch->flow, &watch->counters, error);
+    /* Opening may wait for a pipe's first bytes, and until then a signal should simply end the process. */
+    if (watch->source)
+        watch->stop = stop_create(error);
+    return watch->stop != NULL;
+}
+
+static void announce(const struct watch *watch)
+{
+    const struct source_options *options = &watch->settings->backend.source;
+    char scope[1024];
+
+    log_line("capturing with %s%s%s: %s%s", watch->source->backend, options->interface ? " on " : "",
+             options->interface ? options->interface : "", scope_describe(&options->scope, scope, sizeof scope),
+             !watch->settings->duration_ns && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "");
+}
+
+/* What remains of the duration, or UINT64_MAX if there is none. */
+static uint64_t time_left(const struct watch *watch, uint64_t elapsed_ns)
+{
+    if (!watch->settings->duration_ns)
+        return UINT64_MAX;
+    if (!is_live(watch))
+        elapsed_ns = time_between(watch->source->start_ns, watch->source->now_ns);
+    return time_between(elapsed_ns, watch->settings->duration_ns);
+}
+
+static int sleep_ms(const struct source *source, uint64_t left_ns)
+{
+    int interval_ms = source->interval_ms > 0 ? MIN(source->interval_ms, LONGEST_SLEEP_MS) : LONGEST_SLEEP_MS;
+
+    return (int)MIN((uint64_t)interval_ms, left_ns / MILLISECOND_NS + 1);
+}
+
+enum turn {
+    TURN_AGAIN,
+    TURN_OVER,
+    TURN_SIGNALLED,
+    TURN_FAILED,
+};
+
+static enum turn take_turn(struct watch *watch, uint64_t began_ns, struct error *error)
+{
+    struct source *source = watch->source;
+    const struct watch_hooks *hooks = &watch->hooks;
+    enum source_state state = source->read(source, error);
+    uint64_t left_ns = time_left(watch, clock_read_ns(CLOCK_MONOTONIC) - began_ns);
+    struct pollfd waits[] = {
+        {.fd = stop_descriptor(watch->stop), .events = POLLIN},
+        hooks->wake,
+        {.fd = source->descriptor, .events = POLLIN},
+    };
+
+    if (state == SOURCE_FAILED)
+        return TURN_FAILED;
+    if (state == SOURCE_ENDED || !left_ns)
+        return TURN_OVER;
+    if (hooks->on_turn && !hooks->on_turn(hooks->listener))
+        return TURN_OVER;
+    if (poll(waits, ARRAY_LENGTH(waits), state == SOURCE_IDLE ? sleep_ms(source, left_ns) : 0) < 0 && errno != EINTR) {
+        error_set(error, "cannot wait for events: %m");
+        return TURN_FAILED;
+    }
+    if (waits[0].revents)
+        return TURN_SIGNALLED;
+    return waits[1].revents & (POLLERR | POLLHUP | POLLNVAL) ? TURN_OVER : TURN_AGAIN;
+}
+
+bool watch_run(struct watch *watch, struct error *error)
+{
+    struct source *source = watch->source;
+    uint64_t began_ns = clock_read_ns(CLOCK_MONOTONIC);
+    bool shows_progress = !is_live(watch) && !watch->hooks.uses_terminal && isatty(STDERR_FILENO);
+    struct progress progress = {.stream = stderr};
+    struct error later_error;
+    enum turn turn = TURN_AGAIN;
+
+    if (is_live(watch))
+        announce(watch);
+    while ((turn = take_turn(watch, began_ns, error)) == TURN_AGAIN) {
+        if (shows_progress)
+            progress_update(&progress, source->progress, clock_read_ns(CLOCK_MONOTONIC) - began_ns);
+    }
+    progress_clear(&progress);
+    if (turn == TURN_SIGNALLED && !is_live(watch))
+        log_line("stopped by a signal; the result covers only what had been read");
+    return source->finish(source, turn == TURN_FAILED ? &later_error : error) && turn != TURN_FAILED;
+}
+
+struct snapshot *watch_snapshot(struct watch *watch)
+{
+    flow_settle(watch->flow);
+    return graph_snapshot(watch->graph, watch->source->backend, watch->source->start_ns, watch->source->now_ns);
+}
+
+void watch_log_losses(const struct watch *watch)
+{
+    const struct counters *counters = &watch->counters;
+
+    if (counters->lost_events)
+        log_line("events lost: %" PRIu64 "%s", counters->lost_events,
+                 is_live(watch) ? "; narrow the scope or raise --buffer-size" : "");
+    if (counters->gaps)
+        log_line("gaps in streams: %" PRIu64 "; the calls in them are missing", counters->gaps);
+    for (size_t index = 0; index < counters->limit_count; index++)
+        log_line("skipped at the limit %s: %" PRIu64, counters->limits[index].name, counters->limits[index].count);
+}
+
+void watch_close(struct watch *watch)
+{
+    if (watch->source)
+        watch->source->destroy(watch->source);
+    flow_destroy(watch->flow);
+    if (watch->graph)
+        graph_destroy(watch->graph);
+    stop_destroy(watch->stop);
+}

@@ -1,0 +1,76 @@
+#ifndef TALKMAP_CLI_WATCH_H
+#define TALKMAP_CLI_WATCH_H
+
+#include <poll.h>
+
+#include "cli/backend.h"
+#include "cli/scope.h"
+#include "talkmap/sample.h"
+
+struct graph;
+struct snapshot;
+struct stop;
+
+/* The flags of every command that watches traffic. Zero stands for each default. */
+struct watch_settings {
+    struct backend_settings backend;
+    uint64_t duration_ns; /* 0: until a signal, or the file's end */
+    uint64_t request_timeout_ns;
+    bool per_pid;
+    bool no_redact;
+};
+
+extern const struct flag WATCH_FLAGS[];
+
+/* Those flags as rows of a command's groups; `offset` is that of its `struct watch_settings`. */
+/* clang-format off */
+#define WATCH_FLAG_GROUPS(offset)                                                                                      \
+    {"Capture", WATCH_FLAGS, (offset)},                                                                                \
+    {NULL, BACKEND_FLAGS, (offset) + offsetof(struct watch_settings, backend)},                                        \
+    {SCOPE_TITLE, SCOPE_FLAGS, (offset) + offsetof(struct watch_settings, backend.source.scope)}
+/* clang-format on */
+
+/* What a command adds to the run. Both functions may be NULL. */
+struct watch_hooks {
+    void *listener;
+    /* Gets each call, up to and including `watch_close`. */
+    void (*on_call)(void *listener, const struct call_site *site, const struct call *call);
+    struct message_limits messages;
+    /* Called after each batch, before any sleep, and so at least four times a second. False ends the run. */
+    bool (*on_turn)(void *listener);
+    /* One more descriptor whose events end a sleep; -1 for none. Its error or hang-up ends the run. */
+    struct pollfd wake;
+    bool uses_terminal; /* the command writes to the terminal during the run, so no progress is drawn there */
+};
+
+/* The path from a source to the graph, and the loop that drives it. Starts zeroed and must not move. Commands may use
+ * the stages between `watch_open` and `watch_close`. */
+struct watch {
+    const struct watch_settings *settings;
+    struct watch_hooks hooks;
+    struct counters counters;
+    struct graph *graph;
+    struct flow *flow;
+    struct source *source;
+    struct stop *stop;
+};
+
+/* Starts capturing; from here on SIGINT and SIGTERM end the run and not the process. `settings` have passed
+ * `backend_verify` and outlive the watch. Call it before starting any thread. */
+bool watch_open(struct watch *watch, const struct watch_settings *settings, const struct watch_hooks *hooks,
+                struct error *error);
+
+/* Announces a live capture, and runs until the duration, a signal, the file's end or a hook ends it. Then it takes
+ * in all that happened before that moment. False if the source failed; the graph holds what came before. */
+bool watch_run(struct watch *watch, struct error *error);
+
+/* The window so far, for the caller to free. NULL if memory ran out. */
+struct snapshot *watch_snapshot(struct watch *watch);
+
+/* Says on standard error what was lost and which limits were reached, if any. */
+void watch_log_losses(const struct watch *watch);
+
+/* Accepts a watch that is zeroed or failed to open. */
+void watch_close(struct watch *watch);
+
+#endif
