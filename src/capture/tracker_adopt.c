@@ -1,0 +1,115 @@
+/* Connections that are older than the watch. They may never send a packet, so their two ends are paired without one. */
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "capture/tracker_internal.h"
+
+#define BYTES_TOLERANCE 2 /* the kernel counts a SYN as a byte at one end only */
+#define BEST_KINSHIP 5
+#define MAX_RIVALS 64 /* sockets with one client port that are compared */
+
+struct adoption {
+    struct track *track; /* NULL once it has been paired */
+    uint64_t bytes;
+    uint16_t client_port;
+};
+
+/* Returns the socket's track if it made one. */
+static struct track *adopt_socket(struct tracker *tracker, const struct old_socket *socket, uint64_t now_ns)
+{
+    struct packet packet = {.time_ns = now_ns,
+                            .transport = TRANSPORT_TCP,
+                            .source = socket->local,
+                            .destination = socket->remote,
+                            .interface = socket->interface};
+    struct sighting sighting;
+
+    sighting_init(&sighting, tracker, socket->netns, &packet);
+    if (view_find(tracker, &sighting.key, sighting.hash))
+        return NULL;
+    /* Evicting would free a track that is still to be paired. */
+    if (tracker->counts[TRACK_OPEN] >= FLOW_MAX_CONNECTIONS) {
+        counters_hit_limit(tracker->options.counters, "connections", 1);
+        return NULL;
+    }
+    struct track *track = track_create(tracker, &sighting, TRACK_OPEN);
+    if (!track)
+        return NULL;
+    track->established = true;
+    track->round_trip_ns = socket->round_trip_ns;
+    track->client = port_rank(socket->local.port) > port_rank(socket->remote.port);
+    /* Its peer may be what brings it into --port. */
+    bool port_in_scope = track->port_in_scope;
+    track->port_in_scope = true;
+    track_identify(tracker, track);
+    track->port_in_scope = port_in_scope;
+    return track;
+}
+
+/* Both sockets have the track's one tuple, so there is no other track to pair it with. */
+static bool is_whole(const struct track *track)
+{
+    const struct track_end *peer = &track->ends[1];
+
+    return peer->match == OWNER_SOCKET && peer->party.netns == track->view.key.netns && !peer->translated;
+}
+
+static int by_client_port(const void *one, const void *other)
+{
+    return ((const struct adoption *)one)->client_port - ((const struct adoption *)other)->client_port;
+}
+
+/* How much speaks for two sockets with one client port being each other's peers; 0 if they are not. DNAT keeps the
+ * client's address and masquerading the server's. Behind both, only the byte counts agree. */
+static int kinship(const struct adoption *one, const struct adoption *other)
+{
+    const struct view *view = &one->track->view;
+    const struct view *other_view = &other->track->view;
+
+    if (one->track->client == other->track->client)
+        return 0;
+    if (view->key.netns != other_view->key.netns &&
+        (address_is_loopback(view_address(view, 1)) || address_is_loopback(view_address(other_view, 1))))
+        return 0;
+    bool same_bytes = one->bytes > BYTES_TOLERANCE &&
+                      MAX(one->bytes, other->bytes) - MIN(one->bytes, other->bytes) <= BYTES_TOLERANCE;
+    return 2 * same_address(view_address(view, 0), view_address(other_view, 1)) +
+           2 * same_address(view_address(view, 1), view_address(other_view, 0)) + same_bytes;
+}
+
+/* The socket is side 0 of each track, so peers are joined crosswise. */
+static void pair(struct tracker *tracker, struct adoption *adoptions, size_t count, int least_kinship)
+{
+    for (struct adoption *one = adoptions; one < adoptions + count; one++) {
+        struct adoption *end = one + MIN((size_t)(adoptions + count - one), MAX_RIVALS);
+
+        for (struct adoption *other = one + 1; one->track && other < end; other++) {
+            if (other->client_port != one->client_port)
+                break;
+            if (!other->track || kinship(one, other) < least_kinship)
+                continue;
+            track_absorb(tracker, one->track, other->track, 1);
+            one->track = other->track = NULL;
+        }
+    }
+}
+
+void tracker_adopt(struct tracker *tracker, const struct old_socket *sockets, size_t count, uint64_t now_ns)
+{
+    struct adoption *adoptions = calloc(count + 1, sizeof *adoptions);
+    size_t adopted = 0;
+
+    for (size_t index = 0; index < count; index++) {
+        struct track *track = adopt_socket(tracker, &sockets[index], now_ns);
+        if (track && adoptions && !is_whole(track))
+            adoptions[adopted++] =
+                (struct adoption){track, sockets[index].bytes, view_address(&track->view, track->client)->port};
+    }
+    if (adopted)
+        qsort(adoptions, adopted, sizeof *adoptions, by_client_port);
+    for (int least_kinship = BEST_KINSHIP; least_kinship > 0; least_kinship--)
+        pair(tracker, adoptions, adopted, least_kinship);
+    free(adoptions);
+    list_for_each (link, &tracker->queues[TRACK_OPEN])
+        track_publish(tracker, CONTAINER_OF(link, struct track, queue));
+}
