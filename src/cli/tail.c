@@ -30,7 +30,10 @@ struct tail {
     struct rules *rules;
     struct output_file *output;
     struct sampler *sampler;
-    struct writer *writer; /* NULL outside the run */
+    FILE *stream;          /* NULL until the output is begun */
+    struct writer *writer; /* NULL until then, and after the run */
+    bool shut;             /* the output takes no more: it failed to begin, or the run is over */
+    struct error *error;
     struct watch watch;
     uint64_t graph_reset_ns;
     uint64_t written;
@@ -115,11 +118,28 @@ static enum exit_status load_rules(const struct tail_settings *settings, struct 
     return status;
 }
 
+static bool begin_output(struct tail *tail)
+{
+    if (tail->writer || tail->shut)
+        return !tail->shut;
+    tail->stream = output_file_begin(tail->output, tail->error);
+    struct writer_options options = {
+        .stream = tail->stream,
+        .batch_bytes = QUEUE_BATCH_BYTES,
+        .lossless = tail->watch.settings->backend.source.file != NULL,
+    };
+    tail->writer = tail->stream ? writer_create(&options, tail->error) : NULL;
+    tail->shut = !tail->writer;
+    if (tail->writer && tail->format->begin)
+        tail->format->begin(writer_record(tail->writer));
+    return !tail->shut;
+}
+
 static void offer_call(void *listener, const struct call_site *site, const struct call *call)
 {
     struct tail *tail = listener;
 
-    if (tail->writer)
+    if (begin_output(tail))
         sampler_offer(tail->sampler, site, call);
 }
 
@@ -143,7 +163,7 @@ static bool end_turn(void *listener)
         graph_reset(tail->watch.graph);
         tail->graph_reset_ns = now_ns;
     }
-    return writer_flush(tail->writer);
+    return tail->writer ? writer_flush(tail->writer) : !tail->shut;
 }
 
 static bool start(struct tail *tail, const struct tail_settings *settings, struct error *error)
@@ -183,23 +203,19 @@ static void log_summary(const struct tail *tail)
         log_line("no call was sampled");
 }
 
-static bool print_samples(struct tail *tail, bool lossless, struct error *error)
+static bool print_samples(struct tail *tail, bool live, struct error *error)
 {
-    FILE *stream = output_file_begin(tail->output, error);
-
-    if (!stream)
+    /* A pipe may yet turn out to hold no capture, so for a file the output is begun at the first call. */
+    if (live && !begin_output(tail))
         return false;
-    tail->writer = writer_create(
-        &(struct writer_options){.stream = stream, .batch_bytes = QUEUE_BATCH_BYTES, .lossless = lossless}, error);
+    bool whole = watch_run(&tail->watch, error) && begin_output(tail);
+    tail->shut = true;
     if (!tail->writer)
         return false;
-    if (tail->format->begin)
-        tail->format->begin(writer_record(tail->writer));
-    bool whole = watch_run(&tail->watch, error);
     whole = writer_finish(tail->writer, error) && whole;
     tail->writer = NULL;
     if (tail->format->end)
-        tail->format->end(stream);
+        tail->format->end(tail->stream);
     if (!output_file_finish(tail->output, error))
         return false;
     if (!output_file_reader_left(tail->output))
@@ -211,7 +227,7 @@ static enum exit_status run_tail(void *argument, const struct operands *operands
 {
     const struct tail_settings *settings = argument;
     const char *capture_file = settings->watch.backend.source.file;
-    struct tail tail = {.format = SAMPLE_FORMATS[settings->format]};
+    struct tail tail = {.format = SAMPLE_FORMATS[settings->format], .error = error};
 
     (void)operands;
     if (!files_keep_apart(settings->output, capture_file, error) ||
@@ -220,7 +236,7 @@ static enum exit_status run_tail(void *argument, const struct operands *operands
     enum exit_status status = load_rules(settings, &tail.rules, error);
     if (status == STATUS_DONE)
         status = backend_verify(&settings->watch.backend, error);
-    if (status == STATUS_DONE && !(start(&tail, settings, error) && print_samples(&tail, capture_file != NULL, error)))
+    if (status == STATUS_DONE && !(start(&tail, settings, error) && print_samples(&tail, capture_file == NULL, error)))
         status = STATUS_FAILED;
     watch_close(&tail.watch);
     sampler_destroy(tail.sampler);

@@ -68,13 +68,11 @@ bool watch_open(struct watch *watch, const struct watch_settings *settings, cons
 {
     watch->settings = settings;
     watch->hooks = *hooks;
-    if (!create_stages(watch, error))
+    watch->stop = stop_create(error);
+    if (!watch->stop || !create_stages(watch, error))
         return false;
     watch->source = backend_open(&settings->backend, watch->flow, &watch->counters, error);
-    /* Opening may wait for a pipe's first bytes, and until then a signal should simply end the process. */
-    if (watch->source)
-        watch->stop = stop_create(error);
-    return watch->stop != NULL;
+    return watch->source != NULL;
 }
 
 static void announce(const struct watch *watch)
@@ -107,7 +105,7 @@ static int sleep_ms(const struct source *source, uint64_t left_ns)
 enum turn {
     TURN_AGAIN,
     TURN_OVER,
-    TURN_SIGNALLED,
+    TURN_UNWANTED, /* the command has no use for more */
     TURN_FAILED,
 };
 
@@ -128,14 +126,14 @@ static enum turn take_turn(struct watch *watch, uint64_t began_ns, struct error 
     if (state == SOURCE_ENDED || !left_ns)
         return TURN_OVER;
     if (hooks->on_turn && !hooks->on_turn(hooks->listener))
-        return TURN_OVER;
+        return TURN_UNWANTED;
     if (poll(waits, ARRAY_LENGTH(waits), state == SOURCE_IDLE ? sleep_ms(source, left_ns) : 0) < 0 && errno != EINTR) {
         error_set(error, "cannot wait for events: %m");
         return TURN_FAILED;
     }
     if (waits[0].revents)
-        return TURN_SIGNALLED;
-    return waits[1].revents & (POLLERR | POLLHUP | POLLNVAL) ? TURN_OVER : TURN_AGAIN;
+        return TURN_OVER;
+    return waits[1].revents & (POLLERR | POLLHUP | POLLNVAL) ? TURN_UNWANTED : TURN_AGAIN;
 }
 
 bool watch_run(struct watch *watch, struct error *error)
@@ -154,8 +152,9 @@ bool watch_run(struct watch *watch, struct error *error)
             progress_update(&progress, source->progress, clock_read_ns(CLOCK_MONOTONIC) - began_ns);
     }
     progress_clear(&progress);
-    if (turn == TURN_SIGNALLED && !is_live(watch))
-        log_line("stopped by a signal; the result covers only what had been read");
+    /* Finishing would warn that the file's rest is unread, which is no news after `| head`. */
+    if (turn == TURN_UNWANTED && !is_live(watch))
+        return true;
     return source->finish(source, turn == TURN_FAILED ? &later_error : error) && turn != TURN_FAILED;
 }
 
@@ -175,7 +174,7 @@ void watch_log_losses(const struct watch *watch)
     if (counters->gaps)
         log_line("gaps in streams: %" PRIu64 "; the calls in them are missing", counters->gaps);
     for (size_t index = 0; index < counters->limit_count; index++)
-        log_line("skipped at the limit %s: %" PRIu64, counters->limits[index].name, counters->limits[index].count);
+        log_line("limit reached, %s: %" PRIu64, counters->limits[index].name, counters->limits[index].count);
 }
 
 void watch_close(struct watch *watch)
