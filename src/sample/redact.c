@@ -8,6 +8,8 @@
 #include "sample/secret_names.h"
 #include "sample/value_span.h"
 
+#define MAX_BOUNDARY 72 /* with its two dashes */
+
 /* Text that is escaped inside other text is decoded, scanned one layer down, and encoded again only if it changed.
  * So a replacement can never break the syntax around it. */
 struct layer {
@@ -32,10 +34,11 @@ struct scan {
     size_t at;
     size_t copied; /* the output stands for the text before this offset */
     bool changed;
-    size_t decoded_until;  /* percent-encoded text before this offset has been looked into */
-    bool value_is_secret;  /* the last `name` was a secret one, as in `<input name="password" value="...">` */
-    struct slice element;  /* the name of a secret XML element whose start tag is open */
-    struct slice boundary; /* the last line that began with `--` */
+    size_t decoded_until;    /* percent-encoded text before this offset has been looked into */
+    bool value_is_secret;    /* the last `name` was a secret one, as in `<input name="password" value="...">` */
+    bool part_heads_unended; /* no part's content follows, so it need not be sought again */
+    struct slice element;    /* the name of a secret XML element whose start tag is open */
+    struct slice boundary;   /* the last line that began with `--` */
 };
 
 static bool scan_text(struct redactor *redactor, size_t depth, enum redact_kind kind, struct slice text);
@@ -107,8 +110,6 @@ static struct slice decode(struct scan *scan, struct slice text, enum escaping e
     return buffer_slice(decoded);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): REDACT_MAX_DEPTH bounds it. */
-
 /* `inner` is what `span` decodes to. Returns whether it changed. */
 static bool scan_inner(struct scan *scan, struct span span, struct slice inner, enum escaping escaping)
 {
@@ -134,11 +135,7 @@ static bool scan_inner(struct scan *scan, struct span span, struct slice inner, 
 static struct slice given_name(struct slice text, size_t at)
 {
     size_t start = ascii_skip(text, at, " \\\"'");
-    size_t end = start;
-
-    while (value_span_is_key_byte(ascii_at(text, end)))
-        end++;
-    return ascii_between(text, start, end);
+    return ascii_between(text, start, value_span_word_end(text, start));
 }
 
 /* If the word at `key`, which spells `name`, is a secret key: replaces its value, moves on and returns true. */
@@ -171,13 +168,6 @@ static void scan_json_string(struct scan *scan)
     scan_inner(scan, string.span, content, ESCAPING_JSON);
     if (!scan_pair(scan, string.span, content))
         scan->at = string.next;
-}
-
-static size_t word_end(struct slice text, size_t at)
-{
-    while (value_span_is_key_byte(ascii_at(text, at)))
-        at++;
-    return at;
 }
 
 /* The offset after the number, `true`, `false` or `null` at `at`; `at` if there is none. */
@@ -216,7 +206,7 @@ static bool scan_percent_encoded(struct scan *scan, struct span word)
     if (word.start < scan->decoded_until || ascii_find(slice_head(scan->text, word.end), word.start, "%") == word.end)
         return false;
     while (ascii_is_one_of(ascii_at(scan->text, word.end), "/!'()*~$"))
-        word.end = word_end(scan->text, word.end + 1);
+        word.end = value_span_word_end(scan->text, word.end + 1);
     scan->decoded_until = word.end;
 
     struct slice encoded = ascii_between(scan->text, word.start, word.end);
@@ -234,14 +224,18 @@ static bool scan_part(struct scan *scan)
     size_t end = ascii_find(text, scan->at, "\n");
     struct slice name = headers_parameter(ascii_between(text, scan->at, end), SLICE("name"));
 
-    if (!redactor_is_secret(scan->redactor, name))
+    if (scan->part_heads_unended || !redactor_is_secret(scan->redactor, name))
         return false;
     while (end < text.length && !ascii_is_one_of(ascii_at(text, end + 1), "\r\n"))
         end = ascii_find(text, end + 1, "\n");
     size_t start = ascii_find(text, end + 1, "\n") + 1;
-    if (start >= text.length)
+    if (start >= text.length) {
+        scan->part_heads_unended = true;
         return false;
+    }
     end = scan->boundary.length ? ascii_search(text, start, scan->boundary) : text.length;
+    while (end < text.length && text.data[end - 1] != '\n')
+        end = ascii_search(text, ascii_find(text, end, "\n"), scan->boundary);
     scan->at = end;
     if (end < text.length) {
         end -= end > start && text.data[end - 1] == '\n';
@@ -253,12 +247,13 @@ static bool scan_part(struct scan *scan)
 
 static void scan_word(struct scan *scan)
 {
-    struct span word = {scan->at, word_end(scan->text, scan->at)};
+    struct span word = {scan->at, value_span_word_end(scan->text, scan->at)};
     struct slice name = ascii_between(scan->text, word.start, word.end);
 
     if (!word.start || scan->text.data[word.start - 1] == '\n') {
         if (slice_starts_with(name, SLICE("--"))) {
-            scan->boundary = ascii_between(scan->text, word.start, ascii_find(scan->text, word.start, ASCII_SPACES));
+            struct slice line = ascii_between(scan->text, word.start, word.start + MAX_BOUNDARY);
+            scan->boundary = slice_head(line, ascii_find(line, 0, "\r\n"));
             scan->value_is_secret = false;
         } else if (slice_equals_folded(name, SLICE("content-disposition")) && scan_part(scan)) {
             return;
@@ -272,10 +267,10 @@ static void scan_word(struct scan *scan)
 static void scan_tag_start(struct scan *scan)
 {
     size_t start = ++scan->at;
-    size_t end = word_end(scan->text, start);
+    size_t end = value_span_word_end(scan->text, start);
 
     if (ascii_at(scan->text, end) == ':')
-        end = word_end(scan->text, end + 1);
+        end = value_span_word_end(scan->text, end + 1);
     struct slice name = ascii_between(scan->text, start, end);
     bool secret = name.length && ascii_is_one_of(ascii_at(scan->text, end), ">/" ASCII_SPACES) &&
                   redactor_is_secret(scan->redactor, name);
@@ -315,7 +310,7 @@ static void scan_authority(struct scan *scan)
         replace(scan, (struct span){start, (size_t)(sign - scan->text.data)}, SLICE(""));
         start = (size_t)(sign - scan->text.data) + 1;
     }
-    size_t host_end = word_end(scan->text, start);
+    size_t host_end = value_span_word_end(scan->text, start);
     scan->at = ascii_at(scan->text, host_end) == ':' ? host_end : start;
 }
 
@@ -346,8 +341,6 @@ static bool scan_text(struct redactor *redactor, size_t depth, enum redact_kind 
         emit(&scan, slice_skip(text, scan.copied));
     return scan.changed;
 }
-
-/* NOLINTEND(misc-no-recursion) */
 
 struct slice redactor_apply(struct redactor *redactor, enum redact_kind kind, struct slice text)
 {

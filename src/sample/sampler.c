@@ -7,10 +7,12 @@
 #include "sample/body.h"
 #include "sample/headers.h"
 #include "sample/rate.h"
+#include "sample/statement.h"
 #include "sample/trace.h"
 #include "talkmap/time.h"
 
-#define SAMPLER_MEMORY (96 * MIB)
+/* Buffers grow with the rules' sizes; this leaves room for two bodies of RULES_MAX_BODY at every step. */
+#define SAMPLER_MEMORY (256 * MIB)
 
 /* One message of the sample being made. The buffers keep their size from one sample to the next. */
 struct message_store {
@@ -29,6 +31,7 @@ struct sampler {
     struct message_store request;
     struct message_store response;
     struct buffer unfolded;
+    struct buffer statement;
     struct buffer uri;
     struct buffer endpoint;
 };
@@ -65,6 +68,7 @@ void sampler_destroy(struct sampler *sampler)
     release_store(&sampler->request, sampler->pool);
     release_store(&sampler->response, sampler->pool);
     buffer_release(&sampler->unfolded, sampler->pool);
+    buffer_release(&sampler->statement, sampler->pool);
     buffer_release(&sampler->uri, sampler->pool);
     buffer_release(&sampler->endpoint, sampler->pool);
     body_decoder_destroy(sampler->decoder);
@@ -180,6 +184,8 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
         sample.trace_id = trace_find_id(call->response->headers, trace_id);
     if (call->request && rule->keep_request)
         sample.request = show_message(sampler, &sampler->request, call->request, rule->max_request_size);
+    if (sample.request && sampler->redactor)
+        sampler->request.shown.body = statement_redact(call, sample.request->body, &sampler->statement, sampler->pool);
     if (call->response && rule->keep_response)
         sample.response = show_message(sampler, &sampler->response, call->response, rule->max_response_size);
     sampler->options.on_sample(sampler->options.listener, &sample);

@@ -9,6 +9,13 @@ bool value_span_is_key_byte(char byte)
     return ascii_is_alphanumeric(byte) || byte & 0x80 || ascii_is_one_of(byte, "_-.%+[]");
 }
 
+size_t value_span_word_end(struct slice text, size_t at)
+{
+    while (value_span_is_key_byte(ascii_at(text, at)))
+        at++;
+    return at;
+}
+
 /* The offset after the quote that begins at `at`, backslashes first; `at` if there is none. */
 static size_t skip_quote(struct slice text, size_t at)
 {
@@ -68,10 +75,7 @@ static size_t skip_nested(struct slice text, size_t at)
 
 static bool begins_pair(struct slice text, size_t at)
 {
-    size_t end = at;
-
-    while (value_span_is_key_byte(ascii_at(text, end)))
-        end++;
+    size_t end = value_span_word_end(text, at);
     return end > at && ascii_at(text, end) == '=';
 }
 

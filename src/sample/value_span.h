@@ -35,5 +35,7 @@ struct value_span value_span_string(struct slice text, size_t at);
 
 /* Whether `byte` can be part of a key that has no quotes. */
 bool value_span_is_key_byte(char byte);
+/* The first offset from `at` whose byte cannot. */
+size_t value_span_word_end(struct slice text, size_t at);
 
 #endif
