@@ -96,7 +96,7 @@ static enum file_state gather(struct file_reader *reader, struct error *error)
             reader->whole = 0;
             bytes = file_input_bytes(reader->input, &held);
             if (!file_records_start(&reader->records, bytes, error))
-                return FILE_FAILED;
+                return FILE_DAMAGED;
         } else if (record.kind == RECORD_PACKET) {
             reader->link_types[reader->count++] = (uint16_t)record.link_type;
         }
