@@ -18,7 +18,7 @@
 #define GRAPH_MAX_EDGE_STATUSES 64
 #define GRAPH_MAX_STATUSES 32768
 #define GRAPH_MAX_EDGE_PROTOCOLS 6
-#define GRAPH_MAX_LATENCY_PAGES 40960
+#define GRAPH_MAX_LATENCY_PAGES 32768
 
 /* In bytes. A longer name, path or endpoint is cut, and a longer status is `other`. */
 #define GRAPH_MAX_NAME 255

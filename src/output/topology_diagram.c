@@ -76,9 +76,8 @@ static void write_edge_label(FILE *stream, const struct dialect *dialect, const 
                 units_format_duration(latency_percentile_ns(&edge->latency, 50), second));
     fprintf(stream, "%s%s sent, %s received", dialect->line_break, units_format_size(totals->request_bytes, first),
             units_format_size(totals->response_bytes, second));
-    if (totals->errors) {
+    if (totals->errors)
         fprintf(stream, "%serrors: %" PRIu64 " of %" PRIu64, dialect->line_break, totals->errors, totals->calls);
-    }
     if (totals->unanswered)
         fprintf(stream, "%sunanswered: %" PRIu64, dialect->line_break, totals->unanswered);
     if (totals->failed_connects)

@@ -30,6 +30,16 @@ static const struct meaning LIMITS[] = {
     {"parser_memory", "The parsers ran out of memory, so calls may be missing"},
     {"reorder_bytes", "A connection had too much data out of order, so calls may be missing"},
     {"reorder_memory", "Too much data was out of order, so calls may be missing"},
+    {"file_damaged", "The file is damaged; only what came before the damage is counted"},
+    {"file_truncated", "The file is cut off; only what it holds is counted"},
+    {"file_unread", "Reading stopped before the end of the file"},
+    {"fragment_memory", "Too many IP fragments were waiting, so some packets are missing"},
+    {"http_head_bytes", "An HTTP head was too long to read, so calls may be missing"},
+    {"http_pending_requests", "Too many requests were waiting on one connection, so calls may be missing"},
+    {"http_unpaired_requests", "Some requests could not be paired with a response, and are not counted as calls"},
+    {"snap_length", "Packets were cut short by the capture's snap length, so calls may be missing"},
+    {"tunnel_depth", "Packets in tunnels nested too deeply were left out"},
+    {"unknown_link_type", "Packets of an unknown link type were left out"},
     {NULL, "Some figures may be incomplete, because a limit was reached"},
 };
 

@@ -108,35 +108,32 @@ static void widen_figures(struct layout *layout, const struct cells *cells)
         layout->figure_widths[figure] = MAX(layout->figure_widths[figure], strlen(cells->text[figure]));
 }
 
-/* Shares out what the figures leave so that the most rows fit on one line, and gives their number. */
-static size_t share_name_columns(struct layout *layout, size_t gap)
+/* The columns that the figures leave to the two names. */
+static size_t room_for_names(const struct layout *layout)
 {
-    const size_t least = strlen("CALLER");
-    size_t taken = MARK_WIDTH + ARROW_WIDTH + FIGURES * gap;
-    size_t most_fitting = 0;
+    size_t room = COLUMNS - MARK_WIDTH - ARROW_WIDTH;
 
     for (size_t figure = 0; figure < FIGURES; figure++)
-        taken += layout->figure_widths[figure];
-    layout->gap = gap;
-    layout->caller_width = layout->callee_width = least;
-    for (size_t split = least; taken + split + least <= COLUMNS; split++) {
-        size_t fitting = 0;
-        size_t caller_width = least;
-        size_t callee_width = least;
-        for (const struct row *row = layout->rows; row < layout->rows + layout->snapshot->edge_count; row++) {
-            if (row->caller_width > split || taken + split + row->callee_width > COLUMNS)
-                continue;
-            fitting++;
-            caller_width = MAX(caller_width, row->caller_width);
-            callee_width = MAX(callee_width, row->callee_width);
-        }
-        if (fitting > most_fitting) {
-            most_fitting = fitting;
-            layout->caller_width = caller_width;
-            layout->callee_width = callee_width;
-        }
+        room -= layout->figure_widths[figure] ? layout->figure_widths[figure] + layout->gap : 0;
+    return room;
+}
+
+/* Long names first narrow the gaps, then take the place of CALLS, which the rate repeats. */
+static void fit_names(struct layout *layout)
+{
+    size_t wanted = layout->caller_width + layout->callee_width;
+
+    layout->gap = 2;
+    if (wanted > room_for_names(layout))
+        layout->gap = 1;
+    if (wanted > room_for_names(layout) && snapshot_seconds(layout->snapshot) > 0)
+        layout->figure_widths[FIGURE_CALLS] = 0;
+    size_t room = room_for_names(layout);
+    if (wanted > room) {
+        size_t spare = room - MIN(layout->callee_width, room);
+        layout->caller_width = MIN(layout->caller_width, MAX(spare, room * 2 / 5));
+        layout->callee_width = room - layout->caller_width;
     }
-    return most_fitting;
 }
 
 static void lay_out(struct layout *layout)
@@ -144,6 +141,7 @@ static void lay_out(struct layout *layout)
     const struct snapshot *snapshot = layout->snapshot;
 
     widen_figures(layout, &HEADINGS);
+    layout->caller_width = layout->callee_width = strlen("CALLER");
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
         struct cells cells = cells_of(snapshot, edge);
@@ -151,11 +149,11 @@ static void lay_out(struct layout *layout)
         layout->rows[index] =
             (struct row){edge, words_width(label_of(layout, edge->source)),
                          words_width(label_of(layout, edge->target)) + words_width(words_place(edge).text)};
+        layout->caller_width = MAX(layout->caller_width, layout->rows[index].caller_width);
+        layout->callee_width = MAX(layout->callee_width, layout->rows[index].callee_width);
     }
     qsort(layout->rows, snapshot->edge_count, sizeof *layout->rows, compare_rows);
-    size_t fitting_if_tight = share_name_columns(layout, 1);
-    if (share_name_columns(layout, 2) < MAX(fitting_if_tight, 1))
-        share_name_columns(layout, 1);
+    fit_names(layout);
 }
 
 static void pad(FILE *stream, size_t columns)
@@ -167,18 +165,21 @@ static void write_figures(FILE *stream, const struct layout *layout, const struc
 {
     for (size_t figure = 0; figure < FIGURES; figure++) {
         int width = (int)layout->figure_widths[figure];
+        if (!width)
+            continue;
         pad(stream, layout->gap);
         fprintf(stream, "%*s", figure == FIGURE_PROTOCOL ? -width : width, cells->text[figure]);
     }
     fputc('\n', stream);
 }
 
-/* Names too long for their columns stay whole, and push the figures to the next line. */
+/* A long name borrows from the other's column. Two that are too long together push the figures to the next line. */
 static void write_names(FILE *stream, const struct layout *layout, const struct row *row)
 {
-    size_t caller_width = MAX(row->caller_width, layout->caller_width);
+    size_t room = layout->caller_width + layout->callee_width;
+    size_t caller_width = MAX(row->caller_width, MIN(layout->caller_width, room - MIN(row->callee_width, room)));
     size_t used = MARK_WIDTH + caller_width + ARROW_WIDTH + row->callee_width;
-    size_t figures_start = MARK_WIDTH + layout->caller_width + ARROW_WIDTH + layout->callee_width;
+    size_t figures_start = MARK_WIDTH + ARROW_WIDTH + room;
 
     fprintf(stream, "%s %s", edge_failures(row->edge) ? "!" : " ", label_of(layout, row->edge->source));
     if (used > COLUMNS)
