@@ -157,11 +157,10 @@ static bool store(struct datagram *datagram, struct pool *pool, const struct fra
         struct buffer stale = restart(datagram);
         buffer_release(&stale, pool);
     }
-    if (end > bytes->length) {
-        if (!buffer_reserve(bytes, pool, end - bytes->length))
-            return false;
-        bytes->length = end;
-    }
+    size_t length = MAX(end, bytes->length);
+    if (!buffer_reserve(bytes, pool, length - bytes->length))
+        return false;
+    bytes->length = length;
     if (fragment->bytes.captured)
         memcpy(bytes->data + fragment->offset, fragment->bytes.data, fragment->bytes.captured);
     if (fragment->bytes.captured < fragment->bytes.length)

@@ -96,8 +96,9 @@ static struct process *create(struct process_namer *namer, const char *cgroup, c
 
 static void cgroups_give_container_pod_unit_and_home(void **state)
 {
-    /* The path and hostname; then the container, pod, unit and home. */
-    static const char *const cases[][6] = {
+    static const struct {
+        const char *path, *hostname, *container, *pod_uid, *unit, *home;
+    } cases[] = {
         {"/", "", "", "", "", ""},
         {"/system.slice/nginx.service/workers", "box", "", "", "nginx.service", "nginx.service"},
         {"/user.slice/user-7.slice/session-3.scope", "", "", "", "", ""},
@@ -120,13 +121,13 @@ static void cgroups_give_container_pod_unit_and_home(void **state)
 
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct process_namer *namer = process_namer_create();
-        struct process *process = create(namer, cases[i][0], cases[i][1]);
+        struct process *process = create(namer, cases[i].path, cases[i].hostname);
 
         process_namer_destroy(namer);
-        assert_string_equal(process->container, cases[i][2]);
-        assert_string_equal(process->pod_uid, cases[i][3]);
-        assert_string_equal(process->unit, cases[i][4]);
-        assert_string_equal(process->home, cases[i][5]);
+        assert_string_equal(process->container, cases[i].container);
+        assert_string_equal(process->pod_uid, cases[i].pod_uid);
+        assert_string_equal(process->unit, cases[i].unit);
+        assert_string_equal(process->home, cases[i].home);
         process_release(process);
     }
 }
@@ -197,7 +198,8 @@ static void proc_gives_the_arguments_that_a_probe_cut(void **state)
 
     memset(option, 'e', 2000);
     option[0] = '-';
-    assert_false(pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC));
+    assert_int_equal(pipe2(input, O_CLOEXEC), 0);
+    assert_int_equal(pipe2(output, O_CLOEXEC), 0);
     pid_t child = fork();
     if (!child) {
         dup2(input[0], STDIN_FILENO);
