@@ -107,7 +107,9 @@ static struct excerpt decompress(struct body_decoder *decoder, const struct mess
                                                          output, needed + (left - 1) * MESSAGE_ENCODED_SLACK);
         if (result >= DECOMPRESS_BROKEN && !decoder->redactor)
             break;
-        if (result == DECOMPRESS_BROKEN && !output->length)
+        /* Noise can pass for the start of a stream. zstd is exempt: it holds back all of a block that is cut. */
+        bool never_began = result == DECOMPRESS_PART && !body.truncated && codings.list[left - 1] != CODING_ZSTD;
+        if (!output->length && (result == DECOMPRESS_BROKEN || never_began))
             break;
         body = (struct excerpt){buffer_slice(output), body.truncated || result != DECOMPRESS_WHOLE};
     }

@@ -47,9 +47,9 @@ struct value_span value_span_string(struct slice text, size_t at)
 
     /* Where the opening quote has `depth` backslashes, one backslash of the content is written as 2 * (depth + 1). */
     for (size_t end = start; end < text.length; end++) {
-        if (text.data[end] == text.data[start - 1] && backslashes % (2 * (depth + 1)) == depth)
+        if (text.data[end] == text.data[start - 1] && backslashes == depth)
             return (struct value_span){{start, end - depth}, true, end + 1};
-        backslashes = text.data[end] == '\\' ? backslashes + 1 : 0;
+        backslashes = text.data[end] == '\\' && backslashes <= 2 * depth ? backslashes + 1 : 0;
     }
     return (struct value_span){{start, text.length}, true, text.length};
 }

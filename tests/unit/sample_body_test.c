@@ -139,11 +139,13 @@ static void a_broken_stream_hides_no_secret(void **state)
 {
     struct slice body = pack(GZIP, SLICE("token=hush"), packed[0]);
     struct slice noise = SLICE("\x1f\x8b\xff\x00\x01\x02");
+    struct slice endless_header = SLICE("\x1f\x8b\x08\x08 not gzip at all");
 
     packed[0][body.length - 6] ^= 1; /* in the checksum */
     assert_text(HEADERS[GZIP], body, 99, "token=REDACTED", true);
     check_binary(decode(revealing, HEADERS[GZIP], body, 99), body);
     check_binary(decode(redacting, HEADERS[GZIP], noise, 99), noise);
+    check_binary(decode(redacting, HEADERS[GZIP], endless_header, 99), endless_header);
 }
 
 static void bombs_and_huge_windows_count(void **state)
