@@ -109,7 +109,7 @@ static size_t suffix_start(struct slice segment)
     if (at < 2 || at == segment.length || !is_letter(segment.data[at]))
         return segment.length;
     struct slice suffix = slice_skip(segment, at);
-    if (segment.data[at - 1] == '.' && suffix.length <= MAX_EXTENSION && !memchr(segment.data, '@', at))
+    if (segment.data[at - 1] == '.' && suffix.length <= MAX_EXTENSION && !take_census(segment).has_at_sign)
         return at - 1;
     return segment.data[at - 1] == ':' && !take_census(suffix).digits ? at - 1 : segment.length;
 }

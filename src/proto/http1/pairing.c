@@ -94,11 +94,6 @@ static void emit_held(struct pairing *pairing, struct parse_context *context)
         pairing->answering->certain = true;
 }
 
-static bool pipelines(const struct pairing *pairing)
-{
-    return pairing->deepest > 1;
-}
-
 static void begin_doubt(struct pairing *pairing)
 {
     pairing->in_doubt = true;
@@ -108,7 +103,7 @@ static void begin_doubt(struct pairing *pairing)
 /* A new loss takes away the evidence that held calls were waiting for. */
 static void decide_held(struct pairing *pairing, struct parse_context *context)
 {
-    if (pipelines(pairing))
+    if (pairing_pipelines(pairing))
         give_up_held(pairing, context);
     else
         emit_held(pairing, context);
@@ -136,7 +131,7 @@ static bool is_drained(const struct pairing *pairing)
 /* A client that keeps its window full looks shallower than it was by just the responses that are still owed. */
 static bool seems_in_step(const struct pairing *pairing)
 {
-    return !pipelines(pairing) ||
+    return !pairing_pipelines(pairing) ||
            (is_drained(pairing) && (!pairing->owed || pairing->deepest_in_doubt >= pairing->deepest));
 }
 
@@ -144,9 +139,9 @@ static void review_held(struct pairing *pairing, struct parse_context *context)
 {
     if (!pairing->held.first)
         return;
-    uint64_t proof_ns = pipelines(pairing) ? PIPELINED_PROOF_NS : PROOF_NS;
+    uint64_t proof_ns = pairing_pipelines(pairing) ? PIPELINED_PROOF_NS : PROOF_NS;
     bool silent = is_drained(pairing) && time_between(pairing->held.last->last_ns, context->time_ns) >= proof_ns;
-    bool lasted = pairing->held.count > (pipelines(pairing) ? PIPELINED_PROOF_CALLS : PROOF_CALLS) ||
+    bool lasted = pairing->held.count > (pairing_pipelines(pairing) ? PIPELINED_PROOF_CALLS : PROOF_CALLS) ||
                   time_between(pairing->held.first->last_ns, context->time_ns) >= proof_ns;
 
     if (silent || (lasted && seems_in_step(pairing))) {
@@ -274,7 +269,7 @@ void pairing_lose_requests(struct pairing *pairing, struct parse_context *contex
     if (loss == LOSS_BAD_BYTES && last && last->after_loss) {
         decide_held(pairing, context);
         pairing_refute(pairing, context);
-    } else if (pairing->in_doubt && pipelines(pairing)) {
+    } else if (pairing->in_doubt && pairing_pipelines(pairing)) {
         pairing_refute(pairing, context);
     } else {
         emit_held(pairing, context);
@@ -308,11 +303,13 @@ void pairing_expire(struct pairing *pairing, struct parse_context *context, bool
         return;
     if (response_begun)
         exchange = exchange->next;
+    /* The queue may hold a request that never was one, or whose response was missed, and then would never drain. */
+    if (exchange && has_timed_out(exchange, context) && pairing->in_doubt && pairing_pipelines(pairing)) {
+        pairing_refute(pairing, context);
+        return;
+    }
     for (; exchange && has_timed_out(exchange, context); exchange = exchange->next)
         exchange_emit(exchange, context);
-    /* The queue may hold a request that never was one, and then it would never drain. */
-    if (pairing->in_doubt && pipelines(pairing) && pairing->waiting.last->emitted)
-        pairing_refute(pairing, context);
 }
 
 static bool ended_in_silence(const struct pairing *pairing, const struct parse_context *context)
@@ -332,8 +329,8 @@ void pairing_close(struct pairing *pairing, struct parse_context *context, enum 
     if (seems_in_step(pairing) ||
         (is_drained(pairing) && (reason == CLOSE_ENDED || ended_in_silence(pairing, context))))
         emit_held(pairing, context);
-    else
-        give_up_held(pairing, context);
+    else if (pairing->in_doubt)
+        pairing_refute(pairing, context);
     pairing_end_response(pairing, context);
     while (pairing->waiting.first) {
         struct exchange *exchange = queue_pop(&pairing->waiting);

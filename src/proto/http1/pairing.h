@@ -25,7 +25,7 @@ struct pairing {
     struct exchange *answering; /* whose response is being read, or NULL; in neither queue */
     uint32_t unrecorded;        /* responses due before that of the first waiting request */
     uint32_t owed;              /* at most this many responses are due to requests that are not in the queue */
-    uint16_t deepest;           /* the most requests ever seen in flight: above 1, the client pipelines */
+    uint16_t deepest;           /* the most requests ever seen in flight */
     uint16_t deepest_in_doubt;
     bool in_doubt;
     bool requests_missed; /* since the last one in the queue */
@@ -42,6 +42,11 @@ enum loss {
     LOSS_GAP,
     LOSS_BAD_BYTES,
 };
+
+static inline bool pairing_pipelines(const struct pairing *pairing)
+{
+    return pairing->deepest > 1;
+}
 
 void pairing_join_late(struct pairing *pairing);
 

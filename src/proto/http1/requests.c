@@ -197,7 +197,7 @@ enum parse_result requests_gap(struct http1_connection *connection, struct parse
         requests_queue_partial(connection, context);
     responses_end_unframed(connection, context);
     lose_place(connection, context, LOSS_GAP);
-    /* Where both directions lost bytes, the order of the two gaps says nothing about whose turn it is. */
-    side->has_turn = side->has_turn && connection->responses.after_gap;
+    /* The lost bytes may be older than the server's turn, if that was lost too or answered no known request. */
+    side->has_turn = side->has_turn && (connection->responses.after_gap || connection->responses.cause == CAUSE_NONE);
     return PARSE_LOST;
 }

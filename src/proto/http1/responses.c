@@ -22,6 +22,7 @@ static struct exchange *pair_response(struct http1_connection *connection, struc
 {
     struct pairing *pairing = &connection->pairing;
 
+    connection->requests.has_turn = true;
     pairing_begin_response(pairing, context, connection->responses.cause, head->line.status);
     if (connection->requests.expectation == EXPECT_WAITING && !pairing->waiting.first)
         connection->requests.expectation = EXPECT_REFUSED;
@@ -79,7 +80,6 @@ static void take_final_head(struct http1_connection *connection, struct parse_co
     enum method_kind kind = exchange ? exchange->kind : METHOD_PLAIN;
     int status = head->line.status;
 
-    connection->requests.has_turn = true;
     if (!exchange && connection->pairing.in_doubt) { /* it may answer a HEAD, so its length means nothing */
         begin_search(side, context->pool);
         return;
@@ -108,9 +108,14 @@ static void take_body(struct http1_connection *connection, struct parse_context 
 
 static void end_response(struct http1_connection *connection, struct parse_context *context)
 {
-    if (connection->pairing.answering)
-        kept_message_end(&connection->pairing.answering->response);
-    pairing_end_response(&connection->pairing, context);
+    struct pairing *pairing = &connection->pairing;
+
+    /* It may have swallowed just as many responses as were owed, and then none would ever be too many. */
+    if (connection->responses.suspect && pairing->in_doubt && pairing_pipelines(pairing))
+        pairing_refute(pairing, context);
+    if (pairing->answering)
+        kept_message_end(&pairing->answering->response);
+    pairing_end_response(pairing, context);
     connection->responses.suspect = false;
 }
 
@@ -228,6 +233,7 @@ enum parse_result responses_gap(struct http1_connection *connection, struct pars
     side->suspect = false;
 
     bool at_boundary = side->reader.phase <= PHASE_HEAD && !pair_partial_head(connection, context);
+    requests_queue_partial(connection, context); /* the rest of it may be lost too, along with its response */
     pairing_lose_responses(&connection->pairing, context, LOSS_GAP, at_boundary);
     begin_search(side, context->pool);
     return PARSE_LOST;
