@@ -44,12 +44,10 @@ target_compile_definitions(talkmap_core PUBLIC TALKMAP_VERSION="${PROJECT_VERSIO
 target_compile_options(talkmap_core PRIVATE ${WARNINGS})
 target_link_libraries(talkmap_core PUBLIC PkgConfig::LIBRARIES llhttp_library m)
 
-if(EXISTS ${CMAKE_SOURCE_DIR}/src/cli/main.c)
-    add_executable(talkmap src/cli/main.c)
-    target_compile_options(talkmap PRIVATE ${WARNINGS})
-    target_link_libraries(talkmap PRIVATE talkmap_core)
-    include(tools/cmake/package.cmake)
-endif()
+add_executable(talkmap src/cli/main.c)
+target_compile_options(talkmap PRIVATE ${WARNINGS})
+target_link_libraries(talkmap PRIVATE talkmap_core)
+include(tools/cmake/package.cmake)
 
 if(TALKMAP_TESTS)
     enable_testing()
