@@ -286,7 +286,7 @@ void pairing_lose_responses(struct pairing *pairing, struct parse_context *conte
     if (loss == LOSS_BAD_BYTES && pairing->owed)
         give_up_held(pairing, context);
     decide_held(pairing, context);
-    if (others_wait)
+    if (others_wait || pairing->requests_missed) /* later bytes may be another response's */
         pairing_end_response(pairing, context);
     give_up_waiting(pairing, context);
     if (others_wait && at_boundary && loss == LOSS_GAP)

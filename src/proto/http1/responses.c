@@ -188,7 +188,9 @@ static void search_for_response(struct http1_connection *connection, struct pars
         read_responses(connection, context, &prefix);
     } else if (is_interim(line.status)) {
         connection->requests.has_turn = false;
-    } else if (!pairing->answering) {
+    } else if (pairing->answering) { /* text in its body */
+        connection->requests.has_turn = true;
+    } else {
         pair_response(connection, context, &(struct head){.line = line});
     }
 }
