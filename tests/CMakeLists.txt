@@ -6,6 +6,7 @@ add_library(test_support STATIC ${SUPPORT})
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC TALKMAP_SOURCE_DIR="${CMAKE_SOURCE_DIR}")
 target_compile_options(test_support PUBLIC -Wall -Wextra -Wno-unused-parameter)
+target_link_options(test_support PUBLIC ${TEST_LINK_OPTIONS})
 target_link_libraries(test_support PUBLIC talkmap_core PkgConfig::TEST_LIBRARIES)
 
 if(TALKMAP_FUZZ)
