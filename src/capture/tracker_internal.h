@@ -104,7 +104,7 @@ struct track {
     bool handshake_repeated;
     bool marked;
     bool port_in_scope;
-    bool process_in_scope;
+    unsigned missing_proofs; /* of enum scope_proof; either end may give them */
     uint64_t start_ns;
     uint64_t round_trip_ns;
     struct track_end ends[2];

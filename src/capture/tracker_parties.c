@@ -32,7 +32,7 @@ void track_set_end(struct track *track, unsigned side, const struct track_end *e
 
 static bool open_connection(struct tracker *tracker, struct track *track)
 {
-    if (!track->port_in_scope || !track->process_in_scope || track->state == TRACK_ENDED)
+    if (!track->port_in_scope || track->missing_proofs || track->state == TRACK_ENDED)
         return false;
     track->connection = connection_open(tracker->options.flow, track->view.key.transport, NULL, track->last_ns);
     if (!track->connection) {
@@ -97,7 +97,7 @@ static void look_up(struct tracker *tracker, struct track *track, unsigned side,
                                           .provisional = owner.provisional,
                                           .listens = owner.listens,
                                           .translated = owner.translated});
-        track->process_in_scope |= owner.in_scope;
+        track->missing_proofs &= ~owner.proofs;
     } else if (view == end->home) {
         end->provisional = owner.provisional;
     }

@@ -115,7 +115,8 @@ struct track *track_create(struct tracker *tracker, const struct sighting *sight
                             .start_ns = time_ns,
                             .last_ns = time_ns,
                             .port_in_scope = !scope->port_count,
-                            .process_in_scope = !scope->pid_count && !scope->cgroup_count};
+                            .missing_proofs =
+                                (scope->pid_count ? PROOF_PID : 0U) | (scope->cgroup_count ? PROOF_CGROUP : 0U)};
     for (unsigned side = 0; side < 2; side++) {
         track->ends[side].home = &track->view;
         track->ends[side].party = (struct party){NULL, *view_address(&track->view, side), sighting->key.netns};
@@ -169,7 +170,7 @@ void track_absorb(struct tracker *tracker, struct track *track, struct track *ot
         track->client = other->client ^ side;
         track->client_certain = true;
     }
-    track->process_in_scope |= other->process_in_scope;
+    track->missing_proofs &= other->missing_proofs;
     track->round_trip_ns = MAX(track->round_trip_ns, other->round_trip_ns);
     track_free(tracker, other, CONNECTION_ENDED, track->last_ns);
 }

@@ -27,12 +27,18 @@ enum owner_match {
     OWNER_SOCKET,
 };
 
+/* What a process is proven to be within. */
+enum scope_proof {
+    PROOF_PID = 1,
+    PROOF_CGROUP = 2,
+};
+
 struct owner {
     enum owner_match match;
     /* The address is the socket's own, which NAT may have changed. The process may be NULL whatever the match,
      * and is borrowed until the next query. */
     struct party party;
-    bool in_scope;     /* the process is proven to be within --cgroup and --pid */
+    unsigned proofs;   /* of enum scope_proof */
     bool listens;      /* for ROLE_UNKNOWN: TCP has a listener at this address, or the UDP socket is not connected */
     bool provisional;  /* asking again soon may give a better answer */
     bool translated;   /* the socket has another tuple than its packets */
