@@ -24,7 +24,9 @@ static const struct {
     const char *name;
     const char *meaning;
 } UNSEEN[] = {
-    {"unix", "Unix sockets; only eBPF sees them"},
+    {"unix", "Unix sockets, which need eBPF and its Unix probes"},
+    {"unix_payload", "the calls on Unix sockets, since their probes don't load on this kernel"},
+    {"other_cgroups", "sockets outside this cgroup namespace; start the container with --cgroupns=host"},
     {"processes", "which process owns some of the sockets; those ends show as addresses"},
 };
 

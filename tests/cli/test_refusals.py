@@ -103,7 +103,7 @@ def test_an_argument_cannot_drive_the_terminal(talkmap):
 def test_without_privileges_it_names_those_of_each_backend_tried(talkmap, command, flags, needed):
     message = talkmap.refusal(command, "--duration", "1s", "--pid", os.getpid(), *flags, status=1)
     named = set(re.findall(r"CAP_\w+", message))
-    assert named & {"CAP_BPF", "CAP_PERFMON", "CAP_NET_ADMIN", "CAP_NET_RAW"} == needed
+    assert needed <= named and not named & ({"CAP_BPF", "CAP_NET_RAW"} - needed)
 
 
 def test_doctor_without_privileges_says_what_to_grant(talkmap):

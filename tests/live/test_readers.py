@@ -1,9 +1,12 @@
 """What the reader of a live run's output can and can't do to it."""
 import json
 import os
-import re
+import time
+from pathlib import Path
 
 import pytest
+
+from sandbox import wait_until
 
 
 @pytest.fixture
@@ -16,6 +19,14 @@ def fifo(sandbox):
         yield path, reader
 
 
+def is_parked(process):
+    """Whether its main thread sleeps through half a second, which the capture loop never does."""
+    status = Path(f"/proc/{process.pid}/status")
+    before = status.read_text()
+    time.sleep(0.5)
+    return "sleeping" in before and before.partition("voluntary_")[2] == status.read_text().partition("voluntary_")[2]
+
+
 def test_stalled_reader_costs_whole_samples_and_no_events(bench, fifo):
     path, reader = fifo
     rules = bench.sandbox.folder / "rules.yaml"
@@ -25,10 +36,10 @@ def test_stalled_reader_costs_whole_samples_and_no_events(bench, fifo):
     # Each `<` is escaped to six bytes, so these are more than the queue holds.
     bench.client(8000).call(method="POST", body="<" * 4000, times=1500)
     watcher.process.terminate()
+    wait_until("talkmap to take in all events", lambda: is_parked(watcher.process))
     samples = [json.loads(line) for line in reader]
     watcher.finish()
-    dropped = int(re.search(r"(\d+) of 1500 samples were dropped", watcher.log.read_text())[1])
-    assert dropped + len(samples) == 1500
+    assert f"{1500 - len(samples)} of 1500 samples were dropped" in watcher.log.read_text()
     assert {sample["request"]["body"] for sample in samples} == {"<" * 4000}
 
 
