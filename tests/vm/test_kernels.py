@@ -9,6 +9,7 @@ import pytest
 from live.harness import Topology
 
 SCRIPT = Path(__file__).with_name("conversation.sh")
+SETPRIV = "/usr/bin/setpriv"  # by its path, since busybox has a lesser one
 MAP = ["talkmap", "map", "--format", "json"]
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the virtual machine is x86-64")
@@ -43,9 +44,16 @@ def test_whole_machine(vm, kernel):
     assert topology.nodes[edge["target"]]["kind"] == "process"
 
 
-def test_falls_back_when_the_kernel_refuses_ebpf(vm):
-    result = vm("6.1", "sh", SCRIPT, "/usr/bin/setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin", *MAP,
-                programs=["/usr/bin/setpriv"])
+def with_capabilities(vm, changes):
+    return vm("6.1", "sh", SCRIPT, SETPRIV, f"--bounding-set={changes}", *MAP, programs=[SETPRIV])
+
+
+def test_ebpf_with_only_the_documented_capabilities(vm):
+    check_conversation(with_capabilities(vm, "-all,+bpf,+perfmon,+net_admin"), "ebpf")
+
+
+def test_falls_back_with_only_the_capability_for_pcap(vm):
+    result = with_capabilities(vm, "-all,+net_raw")
     check_conversation(result, "pcap")
     assert "CAP_BPF" in result.stderr
 
