@@ -14,6 +14,18 @@ struct adoption {
     uint16_t client_port;
 };
 
+/* Where the socket's own namespace translates it, its packets show the tuple that its peer has. */
+static void add_translated_view(struct tracker *tracker, struct track *track, struct packet packet)
+{
+    struct sighting sighting;
+
+    packet.source = track->ends[1].remote;
+    packet.destination = track->ends[1].party.address;
+    sighting_init(&sighting, tracker, track->view.key.netns, &packet);
+    if (!view_find(tracker, &sighting.key, sighting.hash))
+        track_add_view(tracker, track, &sighting, 0);
+}
+
 /* Returns the socket's track if it made one. */
 static struct track *adopt_socket(struct tracker *tracker, const struct old_socket *socket, uint64_t now_ns)
 {
@@ -43,6 +55,8 @@ static struct track *adopt_socket(struct tracker *tracker, const struct old_sock
     track->port_in_scope = true;
     track_identify(tracker, track);
     track->port_in_scope = port_in_scope;
+    if (track->ends[1].translated)
+        add_translated_view(tracker, track, packet);
     return track;
 }
 

@@ -70,6 +70,7 @@ struct sender {
 
 struct track_end {
     struct party party;
+    struct address remote;   /* as the socket has it, if `translated` */
     const struct view *home; /* the view nearest to this end's socket */
     uint64_t as_of_ns;
     enum owner_match match;
@@ -99,7 +100,9 @@ struct track {
     uint8_t lookups;
     bool client_certain;
     bool established;
-    bool fresh; /* it began during the watch */
+    bool fresh;            /* it began during the watch */
+    bool awaits_handshake; /* it began with data, which may have overtaken its SYN */
+    bool round_trip_told;
     bool reused;
     bool handshake_repeated;
     bool marked;
@@ -119,7 +122,7 @@ struct tracker {
     struct table marks;               /* young tracks, by a number that their other views will show too */
     struct list queues[TRACK_STATES]; /* the longest silent first */
     size_t counts[TRACK_STATES];
-    struct list lookup_queue; /* tracks with a provisional owner */
+    struct list lookup_queue; /* tracks with a provisional owner, or that await their handshake */
     struct list spare_tracks;
     size_t spare_count;
     struct datagram_log *datagrams; /* NULL before the first datagram */

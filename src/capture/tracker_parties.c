@@ -55,10 +55,11 @@ void track_publish(struct tracker *tracker, struct track *track)
         return;
     if (track->client_certain)
         connection_set_client(track->connection, track->client, true);
-    if (track->established)
+    if (track->established && !track->awaits_handshake)
         connection_establish(track->connection, track->fresh);
-    if (track->round_trip_ns)
+    if (track->round_trip_ns && !track->round_trip_told)
         connection_set_round_trip(track->connection, track->round_trip_ns);
+    track->round_trip_told = track->round_trip_ns != 0;
 }
 
 static struct owner_query query_of(const struct track *track, const struct view *view, unsigned side)
@@ -91,6 +92,7 @@ static void look_up(struct tracker *tracker, struct track *track, unsigned side,
     if (moved || as_good || owner.match > end->match || (end->match == OWNER_PUT_OFF && view == end->home)) {
         track_set_end(track, side,
                       &(struct track_end){.party = owner.party,
+                                          .remote = owner.remote,
                                           .home = view,
                                           .as_of_ns = owner.as_of_ns,
                                           .match = owner.match,
@@ -169,6 +171,7 @@ void tracker_retry_lookups(struct tracker *tracker, uint64_t now_ns)
             if (track->ends[side].provisional)
                 look_up(tracker, track, side, track->ends[side].home, false);
         }
+        track->awaits_handshake = false;
         settle_roles(track);
         track_publish(tracker, track);
         if (++track->lookups >= MAX_LOOKUPS || !(track->ends[0].provisional || track->ends[1].provisional))

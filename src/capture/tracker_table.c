@@ -220,6 +220,8 @@ void track_mark(struct tracker *tracker, struct track *track, uint64_t mark)
 
 void track_close(struct tracker *tracker, struct track *track, enum connection_end end, uint64_t time_ns)
 {
+    if (track->connection && track->awaits_handshake)
+        connection_establish(track->connection, false);
     if (track->connection)
         connection_close(track->connection, end, time_ns);
     track->connection = NULL;

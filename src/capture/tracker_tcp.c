@@ -106,6 +106,8 @@ static struct view *start_track(struct tracker *tracker, const struct sighting *
         track_mark(tracker, track, track->client ? packet->acknowledgement : packet->sequence + 1 + packet->length);
     } else {
         track->client = port_rank(packet->source.port) > port_rank(packet->destination.port);
+        track->awaits_handshake = true;
+        list_move_to_end(&tracker->lookup_queue, &track->lookup_queue);
     }
     track_identify(tracker, track);
     track_publish(tracker, track);
@@ -219,6 +221,7 @@ static void take_handshake(struct tracker *tracker, struct track *track, unsigne
     if (!track->fresh) { /* its data overtook it */
         track->fresh = track->client_certain = true;
         track->client = side ^ answer;
+        track->awaits_handshake = false;
         track_publish(tracker, track);
     }
 }

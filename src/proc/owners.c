@@ -177,12 +177,12 @@ static void own_stream(struct owners *owners, const struct site *site, const str
     }
     if (owner->party.process || site->role == ROLE_CLIENT)
         return;
-    /* With no socket at all there is no listener either, unless it has been closed since the packet. */
+    /* A listener that was closed just after the packet may still be remembered. */
     if (!listener && site->role == ROLE_SERVER)
         listener = find_listener(owners, site, connected ? NULL : socket);
     owner->provisional = owner->match == OWNER_PUT_OFF ||
                          (connected && !socket->inode && socket->state != SOCKET_CLOSING); /* not yet accepted */
-    if (listener && (socket || site->role == ROLE_SERVER))
+    if (listener)
         set_holder(owner, OWNER_LISTENER, &listener->holder);
 }
 
@@ -237,6 +237,7 @@ static void locate(struct owners *owners, struct site *site, struct owner *owner
 
     if (!is_connected(socket) && sockets_undo_nat(site->space.sockets, &site->tuple)) {
         owner->party.address = site->tuple.local;
+        owner->remote = site->tuple.remote;
         owner->translated = true;
         socket = find_socket(site, &facts);
     }

@@ -38,7 +38,8 @@ struct owner {
     /* The address is the socket's own, which NAT may have changed. The process may be NULL whatever the match,
      * and is borrowed until the next query. */
     struct party party;
-    unsigned proofs;   /* of enum scope_proof */
+    struct address remote; /* as the socket has it, if `translated` */
+    unsigned proofs;       /* of enum scope_proof */
     bool listens;      /* for ROLE_UNKNOWN: TCP has a listener at this address, or the UDP socket is not connected */
     bool provisional;  /* asking again soon may give a better answer */
     bool translated;   /* the socket has another tuple than its packets */
