@@ -22,8 +22,7 @@ struct connection *connection_open(struct flow *flow, enum transport transport, 
 
 static bool is_open(const struct connection *connection)
 {
-    return connection->established && !connection->over && !connection->streams[0].fin_seen &&
-           !connection->streams[1].fin_seen;
+    return connection->established && !connection->over && !connection->hung_up;
 }
 
 /* The edge is chosen as late as possible, because a socket's owner is often known only once it has read. */
@@ -90,14 +89,22 @@ void connection_settle(struct connection *connection)
 void connection_count_call(struct connection *connection, const struct call *call)
 {
     const struct flow_options *options = &connection->flow->options;
-    struct graph_edge *edge = current_edge(connection);
 
+    if (connection->discarded)
+        return;
+    struct graph_edge *edge = current_edge(connection);
     graph_add_call(options->graph, edge, call);
     if (options->on_call) {
         struct call_site site = {.conversation = &connection->conversation};
         graph_describe_edge(edge, &site);
         options->on_call(options->listener, &site, call);
     }
+}
+
+void connection_note_hang_up(struct connection *connection)
+{
+    connection->hung_up = true;
+    connection_touch(connection, 0);
 }
 
 void connection_reset(struct connection *connection, uint64_t time_ns)
@@ -115,13 +122,15 @@ void connection_close(struct connection *connection, enum connection_end end, ui
     /* A client that has hung up gets no answer, even if the server's socket is still there. */
     bool abandoned = connection->streams[connection->parsing.client_side].fin_seen;
 
+    connection->discarded = end == CONNECTION_DISCARDED;
     reassembly_flush(connection);
     if (end == CONNECTION_WATCH_OVER)
         parsing_expire(connection, time_ns);
     else
         connection->over = true;
     parsing_close(connection, connection->over || abandoned ? CLOSE_ENDED : CLOSE_RUN_OVER, time_ns);
-    settle(connection, end == CONNECTION_FAILED);
+    if (!connection->discarded || connection->edge)
+        settle(connection, end == CONNECTION_FAILED);
 
     if (connection->edge)
         graph_release_edge(flow->options.graph, connection->edge);

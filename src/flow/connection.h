@@ -75,6 +75,8 @@ struct connection {
     bool client_is_certain;
     bool edge_is_stale;
     bool established;
+    bool hung_up;
+    bool discarded;
     bool uncounted;    /* still to be added to `connections` */
     bool counted_open; /* `edge` has it in `open_connections` */
     bool over;         /* reset, or being closed */

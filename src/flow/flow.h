@@ -45,6 +45,7 @@ struct connection *connection_open(struct flow *flow, enum transport transport, 
 enum connection_end {
     CONNECTION_ENDED,     /* closed or reset by its ends, or a UDP conversation that fell silent */
     CONNECTION_FAILED,    /* refused or timed out before it was established */
+    CONNECTION_DISCARDED, /* it turned out to be out of scope: what the graph doesn't have yet is dropped */
     CONNECTION_WATCH_OVER /* the run ended or the source gave up on it; it may still be open */
 };
 
@@ -94,6 +95,9 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
 /* Takes one UDP datagram of `length` payload bytes, of which `payload` is the captured beginning. */
 void connection_add_datagram(struct connection *connection, unsigned side, uint64_t time_ns, uint32_t length,
                              struct slice payload);
+
+/* One end has hung up, though no FIN may have been given: it no longer counts as open. */
+void connection_note_hang_up(struct connection *connection);
 
 /* A reset was seen: the connection is no longer open and its parser is closed. Late segments still count as bytes. */
 void connection_reset(struct connection *connection, uint64_t time_ns);

@@ -262,6 +262,7 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
     bool fresh = end > stream->end;
     stream->end = MAX(stream->end, end);
     stream->fin_seen |= fin;
+    connection->hung_up |= fin;
     connection_touch(connection, segment->time_ns);
 
     bool waiting = reassembly_is_waiting(connection);

@@ -1,0 +1,116 @@
+#ifndef TALKMAP_BPF_OWNER_H
+#define TALKMAP_BPF_OWNER_H
+
+/* Who uses a socket. A process is described while it runs, since it may be gone before user space hears of it. */
+
+#include "scope.h"
+
+struct ownership {
+    struct owner owner;
+    __u32 tgid; /* these two tell cheaply that nothing has changed */
+    __u32 exec_id;
+    bool chosen; /* by --pid, if that is given */
+};
+
+static __always_inline void identify(struct owner *owner, struct task_struct *task)
+{
+    struct task_struct *leader = task->group_leader;
+
+    owner->key = mix_id(mix_id(leader->start_time) + ((__u64)task->tgid << 32) + task->self_exec_id) | 1ULL << 63;
+    owner->pid = task_pid(task);
+    owner->uid = task->cred->euid.val;
+    bpf_core_read(owner->command, sizeof owner->command, &leader->comm);
+}
+
+static __always_inline void describe_cgroup(struct process_record *record, struct task_struct *task)
+{
+    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+    record->cgroup_levels = 0;
+    for (int level = 0; level < PROCESS_CGROUP_LEVELS; level++) {
+        struct cgroup *parent = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
+        if (!parent)
+            break;
+        bpf_probe_read_kernel_str(record->cgroup[level], PROCESS_CGROUP_NAME_SIZE, BPF_CORE_READ(cgroup, kn, name));
+        record->cgroup_levels = level + 1;
+        cgroup = parent;
+    }
+}
+
+__noinline int announce_current_process(struct owner *owner)
+{
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+
+    if (!owner)
+        return false;
+    struct process_record *record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);
+    if (!record) {
+        count_lost_record();
+        return false;
+    }
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    __u64 start = BPF_CORE_READ(mm, arg_start);
+    __u64 length = BPF_CORE_READ(mm, arg_end) - start;
+    pin_value(length);
+    if (length > PROCESS_ARGUMENTS_SIZE)
+        length = PROCESS_ARGUMENTS_SIZE;
+    record->kind = RECORD_PROCESS;
+    record->owner = *owner;
+    record->arguments_length = bpf_probe_read_user(record->arguments, length, (void *)start) ? 0 : length;
+    bpf_probe_read_kernel_str(record->executable, PROCESS_NAME_SIZE,
+                              BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name));
+    bpf_probe_read_kernel_str(record->folder, PROCESS_NAME_SIZE, BPF_CORE_READ(task, fs, pwd.dentry, d_name.name));
+    struct uts_namespace *uts = BPF_CORE_READ(task, nsproxy, uts_ns);
+    bpf_core_read_str(record->hostname, PROCESS_NAME_SIZE, &uts->name.nodename);
+    describe_cgroup(record, task);
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+    return true;
+}
+
+static __always_inline void set_owner(struct ownership *ownership, struct task_struct *task)
+{
+    identify(&ownership->owner, task);
+    ownership->chosen = task_is_chosen(task);
+}
+
+/* Makes the running process the owner, if it is not already. */
+__noinline int take_ownership(struct ownership *ownership)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!ownership || (task->flags & (PF_KTHREAD | PF_EXITING)))
+        return false;
+    set_owner(ownership, task);
+    ownership->tgid = task->tgid;
+    ownership->exec_id = task->self_exec_id;
+    return true;
+}
+
+static __always_inline bool is_owner(const struct ownership *ownership)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    return ownership->tgid == (__u32)task->tgid && ownership->exec_id == (__u32)task->self_exec_id;
+}
+
+/* Only in the owner's own context. Process records may use the end of the ring, which all others leave free. */
+static __always_inline void announce_owner(struct ownership *ownership)
+{
+    __u32 index = ownership->owner.key;
+
+    pin_value(index);
+    __u64 *announced = &shared.announced[index & (PROCESS_SLOT_COUNT - 1)];
+    if (*announced != ownership->owner.key && announce_current_process(&ownership->owner))
+        *announced = ownership->owner.key;
+}
+
+/* Call it where the running process uses the socket. True if the owner changed. */
+static __always_inline bool note_user(struct ownership *ownership)
+{
+    if (is_owner(ownership) || !take_ownership(ownership))
+        return false;
+    announce_owner(ownership);
+    return true;
+}
+
+#endif

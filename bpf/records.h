@@ -1,0 +1,212 @@
+#ifndef TALKMAP_BPF_RECORDS_H
+#define TALKMAP_BPF_RECORDS_H
+
+/* All that the socket probes and user space share. Times are CLOCK_MONOTONIC. */
+
+#include <linux/types.h>
+
+#define SETTINGS_MAX_VALUES 16
+
+/* Fixed before loading, so the verifier removes what is switched off. */
+struct settings {
+    __u64 cgroups[SETTINGS_MAX_VALUES];
+    __u32 namespaces[SETTINGS_MAX_VALUES];
+    __u32 pids[SETTINGS_MAX_VALUES];
+    __u16 ports[SETTINGS_MAX_VALUES];
+    __u32 cgroup_count;
+    __u32 namespace_count;
+    __u32 pid_count;
+    __u32 port_count;
+    __u32 pid_namespace; /* talkmap's own */
+    __u32 wake_bytes;    /* the ring's fill at which the reader is woken */
+    __u32 full_bytes;    /* the fill past which only process records are written */
+    __u8 unix_sockets;
+    __u8 unix_by_reader; /* there is no hook in the sender */
+    __u8 unix_payload;
+};
+
+/* What a conversation's sockets and user space tell each other, in a table indexed by a hash of its id. Each field
+ * holds the conversation's tag or is void, so a collision costs a needless copy and never a byte. */
+struct slot {
+    __u32 copied_by[2]; /* this side's socket copies what it sends, so the other need not copy what it receives */
+    __u32 count_only;
+    __u32 turns_only;
+};
+
+#define SLOT_COUNT 16384
+#define PROCESS_SLOT_COUNT 4096
+#define OVERFLOW_ENTRIES 65536
+
+static inline __u64 mix_id(__u64 value)
+{
+    value *= 0x9e3779b97f4a7c15;
+    return value ^ value >> 32;
+}
+
+static inline __u32 slot_index(__u64 conversation)
+{
+    return (__u32)(mix_id(conversation) >> 40) & (SLOT_COUNT - 1);
+}
+
+static inline __u32 slot_tag(__u64 conversation)
+{
+    return (__u32)mix_id(conversation) | 1;
+}
+
+/* Mapped into user space. */
+struct shared {
+    __u32 watching;    /* set by user space: count and copy packets */
+    __u32 surveyed;    /* set by user space: the sockets older than the run have been found */
+    __u32 survey_inet; /* set by user space: a survey covers more than Unix sockets */
+    __u32 body_bytes;  /* set by user space: how much of a large HTTP body to copy */
+    __u32 woken;       /* cleared by user space when it reads the ring */
+    __u32 unused;
+    __u64 lost_records; /* the ring was full */
+    __u64 overflowed;   /* writes to the overflow table */
+    __u64 lost_totals;  /* that was full too */
+    __u64 lost_sockets; /* the kernel had no memory for a socket's state */
+    __u64 padding;
+    struct slot slots[SLOT_COUNT];
+    __u64 announced[PROCESS_SLOT_COUNT]; /* keys of the processes that user space has a record of */
+};
+
+enum record_kind {
+    RECORD_DATA,
+    RECORD_EARLY_DATA, /* sent before its connection had a socket; `conversation` is its first sequence number */
+    RECORD_SOCKET,
+    RECORD_LISTENER,
+    RECORD_UNIX_SOCKET,
+    RECORD_UNIX_TOTAL,
+    RECORD_DATAGRAM,
+    RECORD_PROCESS,
+};
+
+enum data_flag {
+    DATA_SIDE = 1, /* of the sender */
+    DATA_ORDERED = 2,
+    DATA_FIN = 4,
+    DATA_SKIPPED = 8,
+    DATA_ACK = 16,
+};
+
+/* A stretch of a stream. `captured` bytes follow. */
+struct data_record {
+    __u8 kind;
+    __u8 flags;
+    __u16 captured;
+    __u32 length;
+    __u64 time_ns;
+    __u64 conversation;
+    __u32 sequence;
+    __u32 acknowledgement;
+};
+
+struct owner {
+    __u64 key; /* names one process from one exec to the next; 0 if unknown */
+    __u32 pid;
+    __u32 uid;
+    char command[16]; /* its name of last resort, should its record be lost */
+};
+
+/* IPv4 is mapped into IPv6. Ports are in host order. */
+struct endpoints {
+    __u32 local_ip[4];
+    __u32 remote_ip[4];
+    __u16 local_port;
+    __u16 remote_port;
+    __u32 netns;
+};
+
+enum socket_flag {
+    SOCKET_SIDE = 1,
+    SOCKET_SERVER = 2,
+    SOCKET_FRESH = 4,      /* established during the run */
+    SOCKET_FROM_START = 8, /* watched from its first byte */
+    SOCKET_PAIRED = 16,    /* its peer is watched too */
+    SOCKET_OUTSIDE = 32,   /* out of scope, and reported only to name the other end of one that is in */
+    SOCKET_REPORTED = 64,  /* no record will come for any byte within its totals */
+    SOCKET_ENDING = 128,   /* one end has hung up */
+    SOCKET_CLOSED = 256,
+    SOCKET_FAILED = 512,    /* closed before it was established */
+    SOCKET_SURVEYED = 1024, /* found in a process's files, with no state of its own in the kernel yet */
+};
+
+/* All that is known of a socket. It can be repeated, and makes up for any that were lost. */
+struct socket_record {
+    __u8 kind;
+    __u8 unused;
+    __u16 flags;
+    __u32 retransmits;
+    __u64 time_ns;
+    __u64 conversation;
+    __u64 sent; /* bytes since watching began */
+    __u64 received;
+    __u32 first_sent; /* sequence numbers at which it began */
+    __u32 first_received;
+    struct owner owner;
+    struct endpoints endpoints;
+    __u32 round_trip_us;
+    __u32 peer_pid; /* of a Unix socket: who connected or listened at the other end */
+};
+
+#define UNIX_PATH_SIZE 112
+
+struct unix_record {
+    struct socket_record socket;
+    char path[UNIX_PATH_SIZE]; /* an abstract one starts with a NUL */
+};
+
+struct unix_total_record {
+    __u8 kind;
+    __u8 flags; /* DATA_SIDE */
+    __u8 unused[6];
+    __u64 time_ns;
+    __u64 conversation;
+    __u64 total;
+};
+
+enum datagram_flag {
+    DATAGRAM_SENT = 1,
+    DATAGRAM_CONNECTED = 2,
+};
+
+/* `captured` bytes follow. In the overflow table it stands for several datagrams. */
+struct datagram_record {
+    __u8 kind;
+    __u8 flags;
+    __u16 captured;
+    __u32 fingerprint; /* of its first bytes: joins sender and receiver whatever NAT did to the addresses */
+    __u64 time_ns;
+    __u64 flow; /* the socket and its remote address */
+    __u64 length;
+    struct owner owner;
+    struct endpoints endpoints;
+};
+
+/* What the ring had no room for and must not be lost. */
+union overflow_record {
+    __u8 kind;
+    struct socket_record socket;
+    struct unix_record unix_socket;
+    struct datagram_record datagram;
+};
+
+#define PROCESS_ARGUMENTS_SIZE 1024
+#define PROCESS_NAME_SIZE 72
+#define PROCESS_CGROUP_LEVELS 8
+#define PROCESS_CGROUP_NAME_SIZE 104
+
+struct process_record {
+    __u8 kind;
+    __u8 cgroup_levels;
+    __u16 arguments_length;
+    __u32 unused;
+    struct owner owner;
+    char executable[PROCESS_NAME_SIZE];
+    char folder[PROCESS_NAME_SIZE];
+    char hostname[PROCESS_NAME_SIZE];
+    char cgroup[PROCESS_CGROUP_LEVELS][PROCESS_CGROUP_NAME_SIZE]; /* the innermost first */
+    char arguments[PROCESS_ARGUMENTS_SIZE];
+};
+
+#endif

@@ -1,0 +1,143 @@
+/* The socket probes: the hooks that every packet, send and read passes. Each header holds one part of the work. */
+#include "survey.h"
+#include "tcp_packet.h"
+#include "udp.h"
+#include "unix_payload.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+#define LET_PASS 1
+#define IPV6_HEADER_SIZE 40
+#define MAX_EXTENSION_HEADERS 6
+#define MAX_HEADERS_SIZE 2048
+
+static __always_inline bool is_extension_header(__u8 protocol)
+{
+    return protocol == 0 || protocol == 43 || protocol == 60; /* hop-by-hop, routing, destination options */
+}
+
+/* Returns the transport protocol, with its header's offset above the low 8 bits. */
+__noinline __u32 skip_extension_headers(struct __sk_buff *skb, __u32 protocol)
+{
+    __u32 offset = IPV6_HEADER_SIZE;
+
+    for (int count = 0; count < MAX_EXTENSION_HEADERS && is_extension_header(protocol); count++) {
+        __u8 header[2];
+        if (bpf_skb_load_bytes(skb, offset, header, sizeof header))
+            return 0;
+        protocol = header[0];
+        offset += (header[1] + 1) * 8;
+    }
+    return offset << 8 | protocol;
+}
+
+static __always_inline void watch_packet(struct __sk_buff *skb, const bool sent)
+{
+    const __u8 *packet = (const __u8 *)(long)skb->data;
+    const void *end = (const void *)(long)skb->data_end;
+
+    if ((const void *)(packet + 20) > end)
+        return;
+    bool ipv6 = packet[0] >> 4 == 6;
+    __u8 protocol = ipv6 ? packet[6] : packet[9];
+    __u64 offset = ipv6 ? IPV6_HEADER_SIZE : (packet[0] & 15) * 4;
+    if (ipv6 && is_extension_header(protocol)) {
+        __u32 found = skip_extension_headers(skb, protocol);
+        protocol = found;
+        offset = found >> 8;
+    }
+    pin_value(offset);
+    if (protocol == IPPROTO_TCP && offset <= MAX_HEADERS_SIZE) {
+        const struct tcp_header *header = (const void *)(packet + offset);
+        if ((const void *)(header + 1) <= end)
+            watch_segment(skb, header, offset, sent);
+    } else if (protocol == IPPROTO_UDP) {
+        if (sent)
+            watch_sent_datagram(skb, offset);
+        else
+            watch_received_datagram(skb, offset);
+    }
+}
+
+SEC("cgroup_skb/egress")
+int on_packet_out(struct __sk_buff *skb)
+{
+    watch_packet(skb, true);
+    return LET_PASS;
+}
+
+SEC("cgroup_skb/ingress")
+int on_packet_in(struct __sk_buff *skb)
+{
+    watch_packet(skb, false);
+    return LET_PASS;
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_send, struct sock *sk, int length)
+{
+    if (length <= 0 || !is_unix_stream(sk))
+        return 0;
+    struct unix_sock *own = bpf_skc_to_unix_sock(sk);
+    struct socket_state *state = use_unix(own);
+    if (state)
+        count_unix(state, own, length, true);
+    return 0;
+}
+
+static __always_inline void note_unix_reader(struct sock *sk, int length)
+{
+    struct unix_sock *own = bpf_skc_to_unix_sock(sk);
+    struct socket_state *state = use_unix(own);
+
+    if (!state)
+        return;
+    if (!length) {
+        note_unix_end(state, own);
+        return;
+    }
+    struct data_record record = read_record(state, state->received, length);
+    count_unix(state, own, length, false);
+    if (settings.unix_payload)
+        copy_user_read(&record, system_call());
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_receive, struct sock *sk, int length, int flags)
+{
+    if (length < 0 || (flags & (MSG_PEEK | MSG_ERRQUEUE)))
+        return 0;
+    if (sk->sk_protocol == IPPROTO_TCP) {
+        note_tcp_reader(sk);
+    } else if (sk->sk_protocol == IPPROTO_UDP) {
+        struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+        if (state)
+            note_user(&state->ownership);
+    } else if (settings.unix_sockets && (length || sk->sk_shutdown == SHUTDOWN_BOTH) && is_unix_stream(sk)) {
+        note_unix_reader(sk, length);
+    }
+    return 0;
+}
+
+/* The next two stand in for the last two before Linux 6.3. */
+SEC("tp_btf/tcp_rcv_space_adjust")
+int BPF_PROG(on_tcp_read, struct sock *sk)
+{
+    note_tcp_reader(sk);
+    return 0;
+}
+
+/* A buffer is consumed once it has been read whole, by any call, and not by a peek. */
+SEC("tp_btf/consume_skb")
+int BPF_PROG(on_buffer_consumed, struct sk_buff *skb)
+{
+    struct sock *sender = skb->sk;
+
+    if (!sender || !skb->len || !is_unix_stream(sender))
+        return 0;
+    struct unix_sock *home = bpf_skc_to_unix_sock(sender);
+    struct socket_state *state = use_unix(home);
+    if (state)
+        count_unix(state, home, skb->len, false);
+    return 0;
+}

@@ -1,0 +1,260 @@
+#include "capture/ebpf/probes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "capture/ebpf/bounds.h"
+#include "sockets.skel.h"
+
+#define DEFAULT_RING_BYTES (16 * MIB)
+#define SMALLEST_RING_BYTES (256 * KIB)
+#define LARGEST_RING_BYTES (1024 * MIB)
+#define CGROUP_PROGRAMS 3
+#define TRACING_PROGRAMS 8
+
+#ifdef __x86_64__
+#define READS_REGISTERS true
+#else
+#define READS_REGISTERS false
+#endif
+
+struct probes {
+    struct sockets_bpf *skeleton;
+    struct attach_points points;
+    struct bpf_link *links[SCOPE_MAX_VALUES * CGROUP_PROGRAMS + TRACING_PROGRAMS];
+    size_t link_count;
+    struct bpf_link *survey;
+};
+
+static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level != LIBBPF_DEBUG && getenv("TALKMAP_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static bool check_privileges(struct error *error)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];
+
+    if (syscall(SYS_capget, &header, data))
+        return true;
+    uint64_t held = (uint64_t)data[1].effective << 32 | data[0].effective;
+    if (held >> CAP_SYS_ADMIN & 1)
+        held |= UINT64_C(1) << CAP_BPF | UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_NET_ADMIN;
+    const char *bpf = held >> CAP_BPF & 1 ? "" : " CAP_BPF";
+    const char *perfmon = held >> CAP_PERFMON & 1 ? "" : " CAP_PERFMON";
+    const char *net_admin = held >> CAP_NET_ADMIN & 1 ? "" : " CAP_NET_ADMIN";
+    if (!*bpf && !*perfmon && !*net_admin)
+        return true;
+    return error_set(error, "eBPF needs root, or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN (missing:%s%s%s)", bpf, perfmon,
+                     net_admin);
+}
+
+static bool find_sender_hook(bool *present, struct error *error)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+
+    if (!types)
+        return error_set(error, "the kernel has no BTF at /sys/kernel/btf/vmlinux (CONFIG_DEBUG_INFO_BTF)");
+    *present = btf__find_by_name_kind(types, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) > 0;
+    btf__free(types);
+    return true;
+}
+
+static __u32 ring_size(size_t wanted)
+{
+    size_t size = SMALLEST_RING_BYTES;
+
+    while (size < (wanted ? wanted : DEFAULT_RING_BYTES) && size < LARGEST_RING_BYTES)
+        size *= 2;
+    return (__u32)size;
+}
+
+/* Returns 0 or an errno value. */
+static int load(struct probes *probes, const struct settings *settings, __u32 ring_bytes)
+{
+    struct sockets_bpf *skeleton = sockets_bpf__open();
+
+    sockets_bpf__destroy(probes->skeleton);
+    probes->skeleton = skeleton;
+    if (!skeleton)
+        return errno;
+    bool by_reader = settings->unix_by_reader;
+    skeleton->rodata->settings = *settings;
+    bpf_map__set_max_entries(skeleton->maps.ring, ring_bytes);
+    if (!settings->pid_count)
+        bpf_map__set_max_entries(skeleton->maps.descendants, 1);
+    bpf_program__set_autoload(skeleton->progs.on_fork, settings->pid_count);
+    bpf_program__set_autoload(skeleton->progs.on_receive, !by_reader);
+    bpf_program__set_autoload(skeleton->progs.on_send, !by_reader && settings->unix_sockets);
+    bpf_program__set_autoload(skeleton->progs.on_tcp_read, by_reader);
+    bpf_program__set_autoload(skeleton->progs.on_buffer_consumed, by_reader && settings->unix_sockets);
+    bpf_program__set_autoload(skeleton->progs.on_buffer_copy, by_reader && settings->unix_payload);
+    bpf_program__set_autoload(skeleton->progs.on_call_return, by_reader && settings->unix_payload);
+    return -sockets_bpf__load(skeleton);
+}
+
+/* A kernel that refuses the Unix socket programs costs only those. */
+static bool load_what_fits(struct probes *probes, struct settings *settings, const struct source_options *options,
+                           struct error *error)
+{
+    __u32 ring_bytes = ring_size(options->buffer_bytes);
+    /* A Unix socket has no port. */
+    bool wants_unix = !settings->port_count;
+
+    settings->wake_bytes = ring_bytes / 16;
+    settings->full_bytes = ring_bytes - ring_bytes / 8;
+    settings->unix_sockets = wants_unix && (READS_REGISTERS || !settings->unix_by_reader);
+    settings->unix_payload = settings->unix_sockets && options->unix_payload && READS_REGISTERS;
+    int failure = load(probes, settings, ring_bytes);
+    if (failure && failure != EPERM && settings->unix_sockets) {
+        settings->unix_sockets = settings->unix_payload = false;
+        failure = load(probes, settings, ring_bytes);
+    }
+    if (failure == EPERM || failure == ENOSYS)
+        return error_set(error,
+                         "the kernel refuses eBPF here (a user namespace, a seccomp filter or a security module)");
+    if (failure)
+        return error_set(error, "the kernel refused the eBPF programs: %s (TALKMAP_DEBUG=1 shows its reasons)",
+                         strerror(failure));
+    if (wants_unix && !settings->unix_sockets)
+        counters_note_unseen(options->counters, "unix");
+    else if (wants_unix && options->unix_payload && !settings->unix_payload)
+        counters_note_unseen(options->counters, "unix_payload");
+    return true;
+}
+
+struct probes *probes_load(const struct source_options *options, struct error *error)
+{
+    struct probes *probes = calloc(1, sizeof *probes);
+    struct settings settings = {0};
+    bool sender_hook = false;
+
+    if (!probes) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    libbpf_set_print(print_if_debugging);
+    if (!check_privileges(error) || !find_sender_hook(&sender_hook, error) ||
+        !bounds_resolve(&options->scope, &settings, &probes->points, options->counters, error))
+        goto failed;
+    settings.unix_by_reader = !sender_hook;
+    if (!load_what_fits(probes, &settings, options, error))
+        goto failed;
+    /* Loading leaves megabytes of the kernel's types freed in the heap. */
+    malloc_trim(0);
+    return probes;
+
+failed:
+    probes_destroy(probes);
+    return NULL;
+}
+
+static bool keep_link(struct bpf_link **place, struct bpf_link *link, const struct bpf_program *program,
+                      struct error *error)
+{
+    *place = link;
+    return link || error_set(error, "cannot attach to %s: %m", bpf_program__section_name(program));
+}
+
+bool probes_attach(struct probes *probes, struct error *error)
+{
+    const struct sockets_bpf *skeleton = probes->skeleton;
+    const struct bpf_program *const tracing[TRACING_PROGRAMS] = {
+        skeleton->progs.on_fork,        skeleton->progs.on_tcp_state,   skeleton->progs.on_receive,
+        skeleton->progs.on_send,        skeleton->progs.on_tcp_read,    skeleton->progs.on_buffer_consumed,
+        skeleton->progs.on_call_return, skeleton->progs.on_buffer_copy,
+    };
+    const struct bpf_program *const per_cgroup[CGROUP_PROGRAMS] = {
+        skeleton->progs.on_socket_create, skeleton->progs.on_packet_out, skeleton->progs.on_packet_in};
+
+    for (size_t index = 0; index < TRACING_PROGRAMS; index++) {
+        if (bpf_program__autoload(tracing[index]) &&
+            !keep_link(&probes->links[probes->link_count++], bpf_program__attach(tracing[index]), tracing[index],
+                       error))
+            return false;
+    }
+    for (size_t index = 0; index < probes->points.count * CGROUP_PROGRAMS; index++) {
+        const struct bpf_program *program = per_cgroup[index % CGROUP_PROGRAMS];
+        struct bpf_link *link =
+            bpf_program__attach_cgroup(program, probes->points.descriptors[index / CGROUP_PROGRAMS]);
+        if (!keep_link(&probes->links[probes->link_count++], link, program, error))
+            return false;
+    }
+    attach_points_close(&probes->points);
+    const struct bpf_program *survey = skeleton->progs.survey_files;
+    return keep_link(&probes->survey, bpf_program__attach_iter(survey, NULL), survey, error);
+}
+
+void probes_destroy(struct probes *probes)
+{
+    if (!probes)
+        return;
+    while (probes->link_count)
+        bpf_link__destroy(probes->links[--probes->link_count]);
+    bpf_link__destroy(probes->survey);
+    attach_points_close(&probes->points);
+    sockets_bpf__destroy(probes->skeleton);
+    free(probes);
+}
+
+struct shared *probes_shared(const struct probes *probes)
+{
+    return &probes->skeleton->bss->shared;
+}
+
+int probes_ring(const struct probes *probes)
+{
+    return bpf_map__fd(probes->skeleton->maps.ring);
+}
+
+int probes_overflow(const struct probes *probes)
+{
+    return bpf_map__fd(probes->skeleton->maps.overflow);
+}
+
+/* Gives the whole records at the start of `bytes`, and returns how many bytes they fill. */
+static size_t take_records(const char *bytes, size_t length, void (*take)(void *, const void *), void *taker)
+{
+    size_t used = 0;
+
+    while (used < length) {
+        size_t size = bytes[used] == RECORD_UNIX_SOCKET ? sizeof(struct unix_record) : sizeof(struct socket_record);
+        if (size > length - used)
+            break;
+        take(taker, bytes + used);
+        used += size;
+    }
+    return used;
+}
+
+bool probes_survey(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,
+                   struct error *error)
+{
+    _Alignas(struct socket_record) char bytes[32 * KIB];
+    size_t held = 0;
+    ssize_t count = -1;
+
+    int descriptor = bpf_iter_create(bpf_link__fd(probes->survey));
+    /* The kernel answers EAGAIN after a million objects that gave no output. */
+    while (descriptor >= 0 && (count = read(descriptor, bytes + held, sizeof bytes - held)) != 0) {
+        if (count < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        held += (size_t)MAX(count, 0);
+        size_t used = take_records(bytes, held, take, taker);
+        held -= used;
+        memmove(bytes, bytes + used, held);
+    }
+    if (count)
+        error_set(error, "cannot list the kernel's sockets: %m");
+    if (descriptor >= 0)
+        close(descriptor);
+    return !count;
+}

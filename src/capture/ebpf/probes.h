@@ -1,0 +1,25 @@
+#ifndef TALKMAP_CAPTURE_EBPF_PROBES_H
+#define TALKMAP_CAPTURE_EBPF_PROBES_H
+
+#include "capture/source.h"
+#include "records.h"
+
+/* The socket probes in the kernel. They are held by links, so they vanish with the process however it ends. */
+struct probes;
+
+/* Loads the programs and attaches nothing. What they won't see is noted in the counters. */
+struct probes *probes_load(const struct source_options *options, struct error *error);
+/* They do nothing until `watching` is set. */
+bool probes_attach(struct probes *probes, struct error *error);
+/* Accepts NULL. */
+void probes_destroy(struct probes *probes);
+
+struct shared *probes_shared(const struct probes *probes);
+int probes_ring(const struct probes *probes);
+int probes_overflow(const struct probes *probes);
+
+/* Gives `take` a record for each socket that a process in talkmap's pid namespace holds, once for each holder. */
+bool probes_survey(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,
+                   struct error *error);
+
+#endif

@@ -1,0 +1,367 @@
+/* The eBPF source: reads the ring, the overflow table and the sweeps, in an order that keeps them consistent. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "capture/ebpf/datagrams.h"
+#include "capture/ebpf/probes.h"
+
+#define INTERVAL_MS 100
+#define BATCH_RECORDS 16384
+#define MAX_BUSY_BATCHES 256
+#define BATCH_IS_FULL (-EAGAIN)
+/* A sweep walks every open file, so sweeps are spaced to take a thousandth of the time, or a fiftieth while
+ * closed Unix connections pile up. */
+#define SWEEP_SPACING 1000
+#define HURRIED_SWEEP_SPACING 50
+#define UNIX_GROWTH_TO_HURRY 2048
+#define IDLE_SWEEP_NS (60 * SECOND_NS)
+
+struct ebpf_source {
+    struct source source;
+    struct ebpf_context context;
+    struct probes *probes;
+    struct ring_buffer *ring;
+    struct streams *streams;
+    struct datagrams *datagrams;
+
+    size_t batch_left;
+    uint64_t newest_ns;    /* of a record */
+    uint64_t stop_ns;      /* in the kernel's clock; 0 while running */
+    uint64_t lost_records; /* how far each of the kernel's counters has been taken in */
+    uint64_t overflowed;
+    uint64_t lost_totals;
+    uint64_t lost_sockets;
+
+    uint64_t swept_ns;
+    uint64_t sweep_cost_ns;
+    size_t unix_count_at_sweep;
+    size_t busy_batches; /* since the overflow table was read */
+    bool unix_was_used;
+    bool closes_were_lost;
+    bool sweeping;
+};
+
+static uint64_t read_clock(const struct ebpf_source *ebpf)
+{
+    return clock_read_ns(CLOCK_MONOTONIC) + ebpf->context.boot_ns;
+}
+
+static void take_socket(struct ebpf_source *ebpf, const struct socket_record *record, const char *path)
+{
+    struct socket_record still_open;
+
+    /* What closed after the run's end was open at it. */
+    if (ebpf->stop_ns && record->time_ns > ebpf->stop_ns && (record->flags & SOCKET_CLOSED)) {
+        if (record->flags & SOCKET_FAILED)
+            return;
+        still_open = *record;
+        still_open.flags &= (__u16) ~(SOCKET_CLOSED | SOCKET_ENDING);
+        record = &still_open;
+    }
+    streams_add_socket(ebpf->streams, record, path);
+}
+
+static void take_record(void *taker, const void *record)
+{
+    struct ebpf_source *ebpf = taker;
+
+    switch ((enum record_kind)(*(const __u8 *)record)) {
+    case RECORD_DATA:
+        ebpf->newest_ns = ((const struct data_record *)record)->time_ns;
+        streams_add_data(ebpf->streams, record);
+        break;
+    case RECORD_EARLY_DATA:
+        streams_add_early_data(ebpf->streams, record);
+        break;
+    case RECORD_SOCKET:
+        take_socket(ebpf, record, NULL);
+        break;
+    case RECORD_LISTENER:
+        ebpf_owners_add_listener(ebpf->context.owners, record);
+        break;
+    case RECORD_UNIX_SOCKET:
+        ebpf->unix_was_used = true;
+        take_socket(ebpf, record, ((const struct unix_record *)record)->path);
+        break;
+    case RECORD_UNIX_TOTAL:
+        ebpf->unix_was_used = true;
+        streams_add_unix_total(ebpf->streams, record);
+        break;
+    case RECORD_DATAGRAM:
+        ebpf->newest_ns = ((const struct datagram_record *)record)->time_ns;
+        datagrams_add(ebpf->datagrams, record);
+        break;
+    case RECORD_PROCESS:
+        ebpf_owners_add_process(ebpf->context.owners, record);
+        break;
+    }
+}
+
+/* libbpf's loop goes on for as long as records arrive, unless this stops it. */
+static int take_from_ring(void *taker, void *record, size_t size)
+{
+    struct ebpf_source *ebpf = taker;
+
+    take_record(ebpf, record);
+    ebpf->batch_left -= MIN(ebpf->batch_left, 1 + size / 512);
+    return ebpf->batch_left ? 0 : BATCH_IS_FULL;
+}
+
+/* True if the ring was read empty. */
+static bool read_ring(struct ebpf_source *ebpf)
+{
+    ebpf->batch_left = BATCH_RECORDS;
+    return ring_buffer__consume(ebpf->ring) != BATCH_IS_FULL;
+}
+
+static uint64_t take_increase(const __u64 *counter, uint64_t *taken)
+{
+    uint64_t increase = __atomic_load_n(counter, __ATOMIC_RELAXED) - *taken;
+
+    *taken += increase;
+    return increase;
+}
+
+static void take_counters(struct ebpf_source *ebpf)
+{
+    const struct shared *shared = ebpf->context.shared;
+    struct counters *counters = ebpf->context.counters;
+    uint64_t lost_totals = take_increase(&shared->lost_totals, &ebpf->lost_totals);
+
+    counters->lost_events += take_increase(&shared->lost_records, &ebpf->lost_records);
+    counters_hit_limit(counters, "kernel_socket_memory", take_increase(&shared->lost_sockets, &ebpf->lost_sockets));
+    counters_hit_limit(counters, "closing_totals", lost_totals);
+    ebpf->closes_were_lost |= lost_totals > 0;
+}
+
+/* A datagram's sender is taken in before its receiver, as in the ring. */
+static void take_overflow_pass(struct ebpf_source *ebpf, bool received_too)
+{
+    int map = probes_overflow(ebpf->probes);
+    union overflow_record record;
+    __u64 next = 0;
+    bool more = !bpf_map_get_next_key(map, NULL, &next);
+
+    for (size_t count = 0; more && count < OVERFLOW_ENTRIES; count++) {
+        __u64 key = next;
+        more = !bpf_map_get_next_key(map, &key, &next);
+        if (!received_too && (bpf_map_lookup_elem(map, &key, &record) ||
+                              (record.kind == RECORD_DATAGRAM && !(record.datagram.flags & DATAGRAM_SENT))))
+            continue;
+        if (!bpf_map_lookup_and_delete_elem(map, &key, &record))
+            take_record(ebpf, &record);
+    }
+}
+
+static void take_overflow(struct ebpf_source *ebpf)
+{
+    ebpf->busy_batches = 0;
+    if (!take_increase(&ebpf->context.shared->overflowed, &ebpf->overflowed))
+        return;
+    take_overflow_pass(ebpf, false);
+    take_overflow_pass(ebpf, true);
+}
+
+static bool begin_sweep(struct ebpf_source *ebpf, struct error *error)
+{
+    uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    if (!ebpf->closes_were_lost && !streams_unix_count(ebpf->streams))
+        return true;
+    ebpf->context.shared->survey_inet = ebpf->closes_were_lost;
+    streams_begin_sweep(ebpf->streams, ebpf->closes_were_lost);
+    ebpf->closes_were_lost = ebpf->unix_was_used = false;
+    ebpf->sweeping = probes_survey(ebpf->probes, streams_add_swept, ebpf->streams, error);
+    ebpf->sweep_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    ebpf->swept_ns = read_clock(ebpf);
+    return ebpf->sweeping;
+}
+
+static bool sweep_is_due(const struct ebpf_source *ebpf, uint64_t now_ns)
+{
+    uint64_t since_ns = time_between(ebpf->swept_ns, now_ns);
+
+    if (ebpf->closes_were_lost || streams_unix_count(ebpf->streams) > ebpf->unix_count_at_sweep + UNIX_GROWTH_TO_HURRY)
+        return since_ns >= ebpf->sweep_cost_ns * HURRIED_SWEEP_SPACING;
+    return since_ns >= MAX(ebpf->unix_was_used ? SECOND_NS : IDLE_SWEEP_NS, ebpf->sweep_cost_ns * SWEEP_SPACING);
+}
+
+static void end_sweep(struct ebpf_source *ebpf, uint64_t now_ns)
+{
+    if (!ebpf->sweeping)
+        return;
+    streams_end_sweep(ebpf->streams, now_ns);
+    ebpf->unix_count_at_sweep = streams_unix_count(ebpf->streams);
+    ebpf->sweeping = false;
+}
+
+static void tell_body_bytes(struct ebpf_source *ebpf)
+{
+    struct message_limits limits = flow_message_limits(ebpf->context.flow);
+    __u32 bytes = limits.keep ? (__u32)(MAX(limits.request_body, limits.response_body) + MESSAGE_ENCODED_SLACK) : 0;
+
+    if (ebpf->context.shared->body_bytes != bytes)
+        ebpf->context.shared->body_bytes = bytes;
+}
+
+static enum source_state read_source(struct source *source, struct error *error)
+{
+    struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
+    struct shared *shared = ebpf->context.shared;
+    uint64_t now_ns = read_clock(ebpf);
+
+    tell_body_bytes(ebpf);
+    if (!ebpf->sweeping && sweep_is_due(ebpf, now_ns) && !begin_sweep(ebpf, error))
+        return SOURCE_FAILED;
+    bool empty = read_ring(ebpf);
+    if (empty) {
+        struct epoll_event event;
+        epoll_wait(source->descriptor, &event, 1, 0);
+        shared->woken = 0;
+    }
+    /* Closing totals wait for the data that came before them, unless the ring never empties. */
+    if (empty || ++ebpf->busy_batches == MAX_BUSY_BATCHES)
+        take_overflow(ebpf);
+    if (empty)
+        end_sweep(ebpf, now_ns);
+    take_counters(ebpf);
+
+    source->now_ns = MAX(source->now_ns, empty ? now_ns : MIN(now_ns, ebpf->newest_ns + ebpf->context.boot_ns));
+    streams_expire(ebpf->streams, source->now_ns);
+    datagrams_expire(ebpf->datagrams, source->now_ns);
+    flow_advance(ebpf->context.flow, source->now_ns);
+    return empty ? SOURCE_IDLE : SOURCE_BUSY;
+}
+
+static void close_conversations(struct ebpf_source *ebpf)
+{
+    streams_destroy(ebpf->streams, ebpf->source.now_ns);
+    datagrams_destroy(ebpf->datagrams, ebpf->source.now_ns);
+    ebpf->streams = NULL;
+    ebpf->datagrams = NULL;
+}
+
+static void drain(struct ebpf_source *ebpf)
+{
+    while (!read_ring(ebpf))
+        ;
+    take_overflow(ebpf);
+}
+
+static bool finish_source(struct source *source, struct error *error)
+{
+    struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
+
+    __atomic_store_n(&ebpf->context.shared->watching, 0, __ATOMIC_SEQ_CST);
+    source->now_ns = read_clock(ebpf);
+    ebpf->stop_ns = source->now_ns - ebpf->context.boot_ns;
+    drain(ebpf);
+    take_counters(ebpf);
+    end_sweep(ebpf, source->now_ns);
+    bool swept = begin_sweep(ebpf, error);
+    drain(ebpf);
+    end_sweep(ebpf, source->now_ns);
+    close_conversations(ebpf);
+    return swept;
+}
+
+static void destroy_source(struct source *source)
+{
+    struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
+
+    close_conversations(ebpf);
+    ebpf_owners_destroy(ebpf->context.owners);
+    ring_buffer__free(ebpf->ring);
+    probes_destroy(ebpf->probes);
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    free(ebpf);
+}
+
+/* The ring's own descriptor is readable whenever it holds anything. An edge-triggered one is only when woken. */
+static bool open_ring(struct ebpf_source *ebpf, struct error *error)
+{
+    int map = probes_ring(ebpf->probes);
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+    ebpf->ring = ring_buffer__new(map, take_from_ring, ebpf, NULL);
+    if (ebpf->ring)
+        ebpf->source.descriptor = epoll_create1(EPOLL_CLOEXEC);
+    if (ebpf->source.descriptor < 0 || epoll_ctl(ebpf->source.descriptor, EPOLL_CTL_ADD, map, &event))
+        return error_set(error, "cannot map the eBPF ring: %m");
+    return true;
+}
+
+static bool start_watching(struct ebpf_source *ebpf, const struct scope *scope, struct error *error)
+{
+    struct source *source = &ebpf->source;
+
+    tell_body_bytes(ebpf);
+    source->start_ns = source->now_ns = read_clock(ebpf);
+    ebpf->swept_ns = source->start_ns;
+    ebpf->context.shared->survey_inet = 1;
+    __atomic_store_n(&ebpf->context.shared->watching, 1, __ATOMIC_SEQ_CST);
+    /* A socket that is of interest only for its peer's sake may be met before that peer. */
+    for (int passes = scope->pid_count || scope->port_count ? 2 : 1; passes > 0; passes--) {
+        if (!probes_survey(ebpf->probes, take_record, ebpf, error))
+            return false;
+    }
+    ebpf->context.shared->surveyed = 1;
+    return true;
+}
+
+struct source *ebpf_source_open(const struct source_options *options, struct error *error)
+{
+    struct ebpf_source *ebpf = calloc(1, sizeof *ebpf);
+
+    if (!ebpf) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    ebpf->source = (struct source){
+        .backend = "ebpf",
+        .descriptor = -1,
+        .interval_ms = INTERVAL_MS,
+        .progress = -1,
+        .read = read_source,
+        .finish = finish_source,
+        .destroy = destroy_source,
+    };
+    ebpf->probes = probes_load(options, error);
+    if (!ebpf->probes)
+        goto failed;
+    ebpf->context = (struct ebpf_context){
+        .flow = options->flow,
+        .counters = options->counters,
+        .owners = ebpf_owners_create(options->counters),
+        .shared = probes_shared(ebpf->probes),
+        .boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_MONOTONIC),
+    };
+    ebpf->streams = streams_create(&ebpf->context);
+    ebpf->datagrams = datagrams_create(&ebpf->context);
+    if (!ebpf->context.owners || !ebpf->streams || !ebpf->datagrams) {
+        error_set(error, "out of memory");
+        goto failed;
+    }
+    if (open_ring(ebpf, error) && probes_attach(ebpf->probes, error) && start_watching(ebpf, &options->scope, error))
+        return &ebpf->source;
+
+failed:
+    destroy_source(&ebpf->source);
+    return NULL;
+}
+
+bool ebpf_source_check(const struct source_options *options, struct error *error)
+{
+    struct probes *probes = probes_load(options, error);
+    bool loaded = probes != NULL;
+
+    probes_destroy(probes);
+    return loaded;
+}

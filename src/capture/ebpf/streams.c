@@ -1,0 +1,420 @@
+#include "capture/ebpf/streams.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/list.h"
+#include "base/macros.h"
+#include "base/pool.h"
+#include "base/table.h"
+#include "talkmap/time.h"
+
+/* Past the cap a connection is not parsed, but its closing totals still count. They need room for a moment. */
+#define CLOSING_RESERVE 32768
+#define STREAM_MEMORY (16 * MIB)
+#define EARLY_MEMORY (2 * MIB)
+#define MAX_EARLY_RECORDS 256
+/* A socket can close before its local peer has been established on another CPU. */
+#define LINGER_NS (50 * MILLISECOND_NS)
+#define EARLY_WAIT_NS SECOND_NS
+
+enum end_state {
+    END_UNSEEN,
+    END_OUTSIDE, /* named, and out of scope */
+    END_OPEN,
+    END_CLOSED,
+};
+
+struct stream_end {
+    uint64_t owner_key;
+    uint32_t retransmits;
+    enum end_state state;
+};
+
+struct stream_entry {
+    struct table_link link;
+    struct list place; /* in one of the lists of `struct streams` */
+    uint64_t conversation;
+    struct connection *connection;
+    uint64_t closed_ns;
+    struct stream_end ends[2];
+    bool unix_socket;
+    bool paired;
+    bool ending;
+    bool turns_only;
+    bool hidden; /* its owner is outside talkmap's pid namespace, where no survey reaches */
+};
+
+struct early_data {
+    struct list place;
+    struct data_record record; /* its bytes follow */
+};
+
+struct streams {
+    struct ebpf_context context;
+    struct table table;
+    struct pool *pool;
+    struct list live[2]; /* TCP, Unix */
+    struct list doubted; /* not yet found by the sweep that is under way */
+    struct list lingering;
+    size_t unix_count;
+    struct pool *early_pool;
+    struct list early;
+    size_t early_count;
+};
+
+struct streams *streams_create(const struct ebpf_context *context)
+{
+    struct streams *streams = calloc(1, sizeof *streams);
+
+    if (!streams)
+        return NULL;
+    streams->context = *context;
+    list_init(&streams->live[0]);
+    list_init(&streams->live[1]);
+    list_init(&streams->doubted);
+    list_init(&streams->lingering);
+    list_init(&streams->early);
+    streams->pool = pool_create(STREAM_MEMORY, context->counters, "connections");
+    streams->early_pool = pool_create(EARLY_MEMORY, context->counters, "early_data");
+    if (streams->pool && streams->early_pool && table_init(&streams->table))
+        return streams;
+    streams_destroy(streams, 0);
+    return NULL;
+}
+
+static void close_entry(struct streams *streams, struct stream_entry *entry, enum connection_end end, uint64_t time_ns)
+{
+    connection_close(entry->connection, end, time_ns);
+    streams->unix_count -= entry->unix_socket;
+    table_remove(&streams->table, &entry->link);
+    list_remove(&entry->place);
+    pool_give(streams->pool, entry, sizeof *entry);
+}
+
+static void drop_early(struct streams *streams, struct early_data *early)
+{
+    list_remove(&early->place);
+    streams->early_count--;
+    pool_give(streams->early_pool, early, sizeof *early + early->record.captured);
+}
+
+void streams_destroy(struct streams *streams, uint64_t now_ns)
+{
+    if (!streams)
+        return;
+    streams_expire(streams, UINT64_MAX);
+    streams_begin_sweep(streams, true);
+    list_for_each (link, &streams->doubted) {
+        struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
+        close_entry(streams, entry, entry->unix_socket && entry->ending ? CONNECTION_ENDED : CONNECTION_WATCH_OVER,
+                    now_ns);
+    }
+    table_destroy(&streams->table);
+    pool_destroy(streams->pool);
+    pool_destroy(streams->early_pool);
+    free(streams);
+}
+
+static struct stream_entry *find_entry(const struct streams *streams, uint64_t conversation)
+{
+    uint64_t hash = hash_word(streams->table.seed, conversation);
+
+    for (struct table_link *link = table_find(&streams->table, hash); link; link = table_find_next(link)) {
+        struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, link);
+        if (entry->conversation == conversation)
+            return entry;
+    }
+    return NULL;
+}
+
+static void tell_appetite(struct streams *streams, struct stream_entry *entry)
+{
+    enum appetite appetite = connection_appetite(entry->connection);
+
+    if (appetite == APPETITE_ALL && !entry->turns_only)
+        return;
+    struct slot *slot = &streams->context.shared->slots[slot_index(entry->conversation)];
+    entry->turns_only = appetite == APPETITE_TURNS;
+    if (appetite == APPETITE_NONE)
+        slot->count_only = slot_tag(entry->conversation);
+    else
+        slot->turns_only = entry->turns_only ? slot_tag(entry->conversation) : 0;
+}
+
+static void add_segment(struct streams *streams, struct stream_entry *entry, unsigned side,
+                        const struct data_record *record)
+{
+    struct segment segment = {
+        .time_ns = record->time_ns + streams->context.boot_ns,
+        .sequence = record->sequence,
+        .acknowledgement = record->acknowledgement,
+        .length = record->length,
+        .flags = (record->flags & DATA_ACK ? SEGMENT_ACK : 0U) | (record->flags & DATA_FIN ? SEGMENT_FIN : 0U) |
+                 (record->flags & DATA_ORDERED ? SEGMENT_ORDERED : 0U) |
+                 (record->flags & DATA_SKIPPED ? SEGMENT_SKIPPED : 0U),
+        .payload = {(const char *)(record + 1), record->captured},
+    };
+
+    connection_add_segment(entry->connection, side, &segment);
+    tell_appetite(streams, entry);
+}
+
+void streams_add_data(struct streams *streams, const struct data_record *record)
+{
+    struct stream_entry *entry = find_entry(streams, record->conversation);
+
+    if (entry)
+        add_segment(streams, entry, record->flags & DATA_SIDE, record);
+}
+
+void streams_add_early_data(struct streams *streams, const struct data_record *record)
+{
+    /* Nearly all that is kept is taken at once. What is left belongs to handshakes that failed. */
+    if (streams->early_count == MAX_EARLY_RECORDS) {
+        counters_hit_limit(streams->context.counters, "early_data", 1);
+        drop_early(streams, CONTAINER_OF(streams->early.next, struct early_data, place));
+    }
+    struct early_data *early = pool_take(streams->early_pool, sizeof *early + record->captured);
+    if (!early)
+        return;
+    memcpy(&early->record, record, sizeof *record + record->captured);
+    list_init(&early->place);
+    list_move_to_end(&streams->early, &early->place);
+    streams->early_count++;
+}
+
+static void take_early_data(struct streams *streams, struct stream_entry *entry, const struct socket_record *record)
+{
+    bool server = record->flags & SOCKET_SERVER;
+    uint32_t first = server ? record->first_received : record->first_sent;
+
+    list_for_each (link, &streams->early) {
+        struct early_data *early = CONTAINER_OF(link, struct early_data, place);
+        if (early->record.conversation != first)
+            continue;
+        add_segment(streams, entry, (record->flags & SOCKET_SIDE) ^ server, &early->record);
+        drop_early(streams, early);
+    }
+}
+
+void streams_add_unix_total(struct streams *streams, const struct unix_total_record *record)
+{
+    struct stream_entry *entry = find_entry(streams, record->conversation);
+
+    if (entry)
+        connection_set_total(entry->connection, record->flags & DATA_SIDE,
+                             &(struct stream_total){.total = record->total},
+                             record->time_ns + streams->context.boot_ns);
+}
+
+static const char *show_path(const char *path, char shown[UNIX_PATH_SIZE])
+{
+    size_t length = UNIX_PATH_SIZE - 1;
+
+    memcpy(shown, path, length);
+    while (length && !shown[length - 1])
+        length--;
+    shown[length] = '\0';
+    for (size_t index = 0; !path[0] && index < length; index++) {
+        if (!shown[index])
+            shown[index] = '@';
+    }
+    return shown;
+}
+
+static struct stream_entry *open_entry(struct streams *streams, const struct socket_record *record, const char *path)
+{
+    const struct ebpf_context *context = &streams->context;
+    unsigned side = record->flags & SOCKET_SIDE;
+    char shown[UNIX_PATH_SIZE];
+
+    if (streams->table.count >= FLOW_MAX_CONNECTIONS + (record->flags & SOCKET_CLOSED ? CLOSING_RESERVE : 0U)) {
+        counters_hit_limit(context->counters, "connections", 1);
+        return NULL;
+    }
+    struct stream_entry *entry = pool_take(streams->pool, sizeof *entry);
+    struct connection *connection =
+        connection_open(context->flow, path ? TRANSPORT_UNIX : TRANSPORT_TCP, path ? show_path(path, shown) : NULL,
+                        record->time_ns + context->boot_ns);
+    if (!entry || !connection) {
+        pool_give(streams->pool, entry, sizeof *entry);
+        if (connection)
+            connection_close(connection, CONNECTION_DISCARDED, 0);
+        return NULL;
+    }
+    *entry = (struct stream_entry){.conversation = record->conversation, .connection = connection, .unix_socket = path};
+    table_insert(&streams->table, &entry->link, hash_word(streams->table.seed, entry->conversation));
+    list_init(&entry->place);
+    streams->unix_count += entry->unix_socket;
+
+    struct party remote = party_of_remote(&record->endpoints, NULL);
+    connection_set_client(connection, record->flags & SOCKET_SERVER ? !side : side, true);
+    connection_set_party(connection, !side, &remote);
+    if (!(record->flags & SOCKET_FAILED))
+        connection_establish(connection, record->flags & SOCKET_FRESH);
+    return entry;
+}
+
+static void name_end(struct streams *streams, struct stream_entry *entry, const struct socket_record *record)
+{
+    struct ebpf_owners *owners = streams->context.owners;
+    unsigned side = record->flags & SOCKET_SIDE;
+    struct stream_end *end = &entry->ends[side];
+
+    if (end->state != END_UNSEEN && (!record->owner.key || record->owner.key == end->owner_key))
+        return;
+    struct process *process = ebpf_owners_find(owners, &record->owner);
+    if (!process && (record->flags & SOCKET_SERVER))
+        process = ebpf_owners_find_listener(owners, &record->endpoints);
+    struct party party = party_of_local(&record->endpoints, process);
+    connection_set_party(entry->connection, side, &party);
+    end->owner_key = record->owner.key;
+
+    /* Until the other end of a Unix socket reads or writes, it is whoever connected or listened. */
+    if (record->peer_pid && entry->ends[!side].state == END_UNSEEN) {
+        party = party_of_remote(&record->endpoints, ebpf_owners_find_pid(owners, record->peer_pid));
+        connection_set_party(entry->connection, !side, &party);
+    }
+}
+
+static void note_ending(struct stream_entry *entry)
+{
+    entry->ending = true;
+    connection_note_hang_up(entry->connection);
+}
+
+static void add_totals(struct streams *streams, struct stream_entry *entry, const struct socket_record *record)
+{
+    unsigned side = record->flags & SOCKET_SIDE;
+    struct stream_end *end = &entry->ends[side];
+    uint64_t time_ns = record->time_ns + streams->context.boot_ns;
+    struct stream_total sent = {record->first_sent, record->sent, record->flags & SOCKET_FROM_START,
+                                record->flags & SOCKET_REPORTED};
+    struct stream_total received = {record->first_received, record->received, sent.from_start, sent.reported};
+
+    connection_set_total(entry->connection, side, &sent, time_ns);
+    connection_set_total(entry->connection, !side, &received, time_ns);
+    if (record->retransmits > end->retransmits) {
+        connection_add_retransmits(entry->connection, record->retransmits - end->retransmits);
+        end->retransmits = record->retransmits;
+    }
+    if (record->round_trip_us)
+        connection_set_round_trip(entry->connection, record->round_trip_us * MICROSECOND_NS);
+    if (record->flags & (SOCKET_ENDING | SOCKET_CLOSED))
+        note_ending(entry);
+}
+
+static void keep_entry(struct streams *streams, struct stream_entry *entry)
+{
+    list_move_to_end(&streams->live[entry->unix_socket], &entry->place);
+}
+
+static void linger(struct streams *streams, struct stream_entry *entry, uint64_t time_ns)
+{
+    entry->closed_ns = time_ns;
+    list_move_to_end(&streams->lingering, &entry->place);
+}
+
+/* Keeps, lingers or closes an entry after the state of an end has changed. */
+static void review_entry(struct streams *streams, struct stream_entry *entry, uint64_t time_ns)
+{
+    enum end_state low = MIN(entry->ends[0].state, entry->ends[1].state);
+    enum end_state high = MAX(entry->ends[0].state, entry->ends[1].state);
+
+    if (high == END_OUTSIDE) {
+        close_entry(streams, entry, CONNECTION_DISCARDED, time_ns);
+    } else if (low == END_OPEN || high == END_OPEN || (low == END_UNSEEN && entry->paired)) {
+        keep_entry(streams, entry);
+    } else if (low == END_UNSEEN) {
+        linger(streams, entry, time_ns);
+    } else {
+        close_entry(streams, entry, CONNECTION_ENDED, time_ns);
+    }
+}
+
+void streams_add_socket(struct streams *streams, const struct socket_record *record, const char *path)
+{
+    struct stream_entry *entry = find_entry(streams, record->conversation);
+    bool outside = record->flags & SOCKET_OUTSIDE;
+    uint64_t time_ns = record->time_ns + streams->context.boot_ns;
+
+    if (!entry && !outside)
+        entry = open_entry(streams, record, path);
+    if (!entry)
+        return;
+    struct stream_end *end = &entry->ends[record->flags & SOCKET_SIDE];
+    /* The survey meets a socket once for each process that holds it. */
+    if ((record->flags & SOCKET_SURVEYED) && end->state >= (outside ? END_OUTSIDE : END_OPEN))
+        return;
+    entry->hidden |= record->owner.key && !record->owner.pid;
+    name_end(streams, entry, record);
+    if (record->flags & SOCKET_FAILED) {
+        close_entry(streams, entry, CONNECTION_FAILED, time_ns);
+        return;
+    }
+    if (!outside || entry->unix_socket)
+        add_totals(streams, entry, record);
+    if (path && (record->flags & SOCKET_CLOSED)) {
+        linger(streams, entry, time_ns);
+        return;
+    }
+    if (end->state == END_UNSEEN && streams->early_count && !path)
+        take_early_data(streams, entry, record);
+    entry->paired |= !outside && (record->flags & SOCKET_PAIRED);
+    if (end->state != END_CLOSED)
+        end->state = outside ? END_OUTSIDE : record->flags & SOCKET_CLOSED ? END_CLOSED : END_OPEN;
+    review_entry(streams, entry, time_ns);
+}
+
+void streams_begin_sweep(struct streams *streams, bool tcp_too)
+{
+    for (size_t index = !tcp_too; index < 2; index++) {
+        list_for_each (link, &streams->live[index])
+            list_move_to_end(&streams->doubted, link);
+    }
+}
+
+void streams_add_swept(void *streams, const void *record)
+{
+    const struct socket_record *socket = record;
+    struct stream_entry *entry = socket->kind == RECORD_LISTENER ? NULL : find_entry(streams, socket->conversation);
+
+    if (!entry || entry->closed_ns)
+        return;
+    if (socket->flags & SOCKET_ENDING)
+        note_ending(entry);
+    keep_entry(streams, entry);
+}
+
+void streams_end_sweep(struct streams *streams, uint64_t now_ns)
+{
+    list_for_each (link, &streams->doubted) {
+        struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
+        if (entry->hidden && streams->table.count < FLOW_MAX_CONNECTIONS / 2)
+            keep_entry(streams, entry);
+        else
+            close_entry(streams, entry, CONNECTION_ENDED, now_ns);
+    }
+}
+
+size_t streams_unix_count(const struct streams *streams)
+{
+    return streams->unix_count;
+}
+
+void streams_expire(struct streams *streams, uint64_t now_ns)
+{
+    list_for_each (link, &streams->lingering) {
+        struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
+        if (time_between(entry->closed_ns, now_ns) < LINGER_NS)
+            break;
+        close_entry(streams, entry, CONNECTION_ENDED, entry->closed_ns);
+    }
+    list_for_each (link, &streams->early) {
+        struct early_data *early = CONTAINER_OF(link, struct early_data, place);
+        if (time_between(early->record.time_ns + streams->context.boot_ns, now_ns) < EARLY_WAIT_NS)
+            break;
+        drop_early(streams, early);
+    }
+}
