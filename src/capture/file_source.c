@@ -7,6 +7,7 @@
 #include "capture/file_reader.h"
 #include "capture/file_records.h"
 #include "capture/tracker.h"
+#include "talkmap/time.h"
 
 /* A pipe wakes its reader by itself. */
 #define INTERVAL_MS 1000
@@ -20,6 +21,7 @@ struct file_source {
     struct packet_decoder *decoder;
     struct tracker *tracker;
 
+    uint64_t duration_ns;
     bool ended;
     uint64_t frames;
     uint64_t foreign_frames; /* of a link type that can't be decoded */
@@ -105,9 +107,16 @@ static enum source_state file_read(struct source *source, struct error *error)
         return SOURCE_ENDED;
 
     enum file_state state = file_reader_load(file->reader, error);
-    while (file_reader_next(file->reader, &frame))
-        if (frame.bytes.length) /* a crash can leave zeros, which read as empty packets from 1970 */
-            take_frame(file, &frame);
+    while (file_reader_next(file->reader, &frame)) {
+        if (!frame.bytes.length) /* a crash can leave zeros, which read as empty packets from 1970 */
+            continue;
+        if (file->duration_ns && file->frames && time_between(source->start_ns, frame.time_ns) >= file->duration_ns) {
+            source->now_ns = MAX(source->now_ns, source->start_ns + file->duration_ns);
+            tracker_advance(file->tracker, source->now_ns);
+            return end_file(file, FILE_ENDED, error) ? SOURCE_ENDED : SOURCE_FAILED;
+        }
+        take_frame(file, &frame);
+    }
     source->progress = file_input_progress(file->input);
 
     if (state == FILE_READY)
@@ -188,6 +197,7 @@ struct source *file_source_open(const struct source_options *options, struct err
                                    .destroy = file_destroy};
     file->name = strcmp(options->file, "-") ? options->file : "standard input";
     file->counters = options->counters;
+    file->duration_ns = options->duration_ns;
     if (!start_reading(file, options, error)) {
         name_the_file(file, error);
         file_destroy(&file->source);

@@ -19,7 +19,7 @@ const struct flag WATCH_FLAGS[] = {
     {.name = "--duration",
      .value = "TIME",
      .take = flag_take_duration,
-     .offset = offsetof(struct watch_settings, duration_ns),
+     .offset = offsetof(struct watch_settings, backend.source.duration_ns),
      .help = "Stop after this long, such as 10s or 5m; in a file, in packet time"},
     {.name = "--read",
      .letter = 'r',
@@ -82,17 +82,15 @@ static void announce(const struct watch *watch)
 
     log_line("capturing with %s%s%s: %s%s", watch->source->backend, options->interface ? " on " : "",
              options->interface ? options->interface : "", scope_describe(&options->scope, scope, sizeof scope),
-             !watch->settings->duration_ns && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "");
+             !options->duration_ns && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "");
 }
 
-/* What remains of the duration, or UINT64_MAX if there is none. */
+/* What remains of a live run's duration, else UINT64_MAX: a file source keeps to its own. */
 static uint64_t time_left(const struct watch *watch, uint64_t elapsed_ns)
 {
-    if (!watch->settings->duration_ns)
-        return UINT64_MAX;
-    if (!is_live(watch))
-        elapsed_ns = time_between(watch->source->start_ns, watch->source->now_ns);
-    return time_between(elapsed_ns, watch->settings->duration_ns);
+    uint64_t duration_ns = watch->settings->backend.source.duration_ns;
+
+    return duration_ns && is_live(watch) ? time_between(elapsed_ns, duration_ns) : UINT64_MAX;
 }
 
 static int sleep_ms(const struct source *source, uint64_t left_ns)

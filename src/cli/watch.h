@@ -14,7 +14,6 @@ struct stop;
 /* The flags of every command that watches traffic. Zero stands for each default. */
 struct watch_settings {
     struct backend_settings backend;
-    uint64_t duration_ns; /* 0: until a signal, or the file's end */
     uint64_t request_timeout_ns;
     bool per_pid;
     bool no_redact;

@@ -39,10 +39,9 @@ def test_a_file_gives_its_graph_and_no_message(talkmap, calls):
 
 def test_a_duration_ends_a_long_file_early(talkmap, tmp_path):
     (tmp_path / "long.pcap").write_bytes(capture([("/", 200)] * 2000))
-    assert 100 <= count(talkmap.output(*JSON, "-r", "long.pcap", "--duration", "100s")) < 1000
+    assert count(talkmap.output(*JSON, "-r", "long.pcap", "--duration", "100s")) == 100
 
 
-@pytest.mark.xfail(strict=True, reason="a file is cut only between batches of packets")
 @pytest.mark.parametrize("duration, wanted", [("500ms", 1), ("1.5s", 2)])
 def test_a_duration_counts_in_packet_time(talkmap, calls, duration, wanted):
     assert count(talkmap.output(*JSON, "-r", calls, "--duration", duration)) == wanted
