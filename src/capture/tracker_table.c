@@ -153,7 +153,9 @@ struct view *track_add_view(struct tracker *tracker, struct track *track, const 
 
 void track_absorb(struct tracker *tracker, struct track *track, struct track *other, unsigned side)
 {
-    for (const struct view *view = &other->view; view; view = view->next) {
+    const struct view *view = &other->view;
+
+    for (unsigned left = other->view_count; left; left--, view = view->next) {
         struct view *copy = copy_view(tracker, track, view, view->link.hash);
         if (!copy)
             break;

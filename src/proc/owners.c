@@ -97,7 +97,7 @@ static enum owner_match find_holder(struct owners *owners, const struct site *si
         return OWNER_PUT_OFF;
 
     uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    enum search_depth depth = SEARCH_RECENT;
+    enum search_depth depth = SEARCH_BUSIEST;
     bool exists = true;
     while (exists && !holders_find(owners->holders, socket->inode, site->space.netns, depth++, holder))
         exists = still_exists(site, socket);

@@ -14,6 +14,7 @@
 #define MEMORY_SETS 32768
 #define MEMORY_WAYS 4
 #define RECENT_HOLDERS 8
+#define BUSIEST_HOLDERS 2  /* the two ends of the last connection */
 #define NEXT_DESCRIPTORS 3 /* a new socket takes the lowest free number, which is often near the last one's */
 #define NEWEST_PIDS 4
 #define MAX_GENERATIONS 8
@@ -163,7 +164,8 @@ static bool search_memory(struct holders *holders, struct holder *wanted)
         *wanted = *place;
         return true;
     }
-    for (const struct holder *recent = holders->recent; recent < holders->recent + 2 && recent->pid > 1; recent++) {
+    for (const struct holder *recent = holders->recent; recent < holders->recent + BUSIEST_HOLDERS && recent->pid > 1;
+         recent++) {
         for (uint32_t step = 0; step < NEXT_DESCRIPTORS; step++) {
             struct holder guess = {wanted->inode, recent->pid, recent->descriptor + step};
             if (holds(&guess)) {
@@ -187,17 +189,29 @@ static bool is_process(uint32_t pid)
     return line && number_of(line + strlen("\nTgid:")) == pid;
 }
 
+static bool scan_recent(struct holders *holders, size_t index, struct holder *wanted)
+{
+    return holders->recent[index].pid > 1 && scan(holders, holders->recent[index].pid, wanted);
+}
+
 static bool search_recent(struct holders *holders, struct holder *wanted)
 {
-    uint32_t newest = read_newest_pid();
-
     /* A process that has only just started is the likeliest to be gone in a moment. */
-    for (uint32_t pid = newest; pid > 1 && newest - pid < NEWEST_PIDS; pid--) {
+    for (uint32_t newest = read_newest_pid(), pid = newest; pid > 1 && newest - pid < NEWEST_PIDS; pid--) {
         if (is_process(pid) && scan(holders, pid, wanted))
             return true;
     }
-    for (size_t index = 0; index < RECENT_HOLDERS && holders->recent[index].pid; index++) {
-        if (holders->recent[index].pid != 1 && scan(holders, holders->recent[index].pid, wanted))
+    for (size_t index = BUSIEST_HOLDERS; index < RECENT_HOLDERS; index++) {
+        if (scan_recent(holders, index, wanted))
+            return true;
+    }
+    return false;
+}
+
+static bool search_busiest(struct holders *holders, struct holder *wanted)
+{
+    for (size_t index = 0; index < BUSIEST_HOLDERS; index++) {
+        if (scan_recent(holders, index, wanted))
             return true;
     }
     return false;
@@ -244,6 +258,8 @@ bool holders_find(struct holders *holders, uint32_t inode, uint32_t netns, enum 
     *holder = (struct holder){.inode = inode};
     if (depth == SEARCH_MEMORY)
         found = search_memory(holders, holder);
+    else if (depth == SEARCH_BUSIEST)
+        found = search_busiest(holders, holder);
     else if (depth == SEARCH_RECENT)
         found = search_recent(holders, holder);
     else

@@ -52,12 +52,13 @@ void sockets_close(struct sockets *sockets)
     free(sockets);
 }
 
-static enum socket_state state_of(uint8_t state)
+static enum socket_state state_of(const struct inet_diag_msg *message)
 {
-    switch (state) {
+    switch (message->idiag_state) {
     case KERNEL_LISTEN:
-    case KERNEL_CLOSED:
         return SOCKET_UNCONNECTED;
+    case KERNEL_CLOSED: /* an unconnected UDP socket, or a TCP one that is just going */
+        return message->id.idiag_dport ? SOCKET_CLOSING : SOCKET_UNCONNECTED;
     case KERNEL_SYN_SENT:
     case KERNEL_SYN_RECEIVED:
         return SOCKET_OPENING;
@@ -80,7 +81,7 @@ static void read_facts(void *context, struct slice body)
     struct address (*address_from)(const void *, uint16_t) =
         message.idiag_family == AF_INET ? address_from_ipv4 : address_from_ipv6;
     *(struct socket_facts *)context =
-        (struct socket_facts){.state = state_of(message.idiag_state),
+        (struct socket_facts){.state = state_of(&message),
                               .local = address_from(message.id.idiag_src, ntohs(message.id.idiag_sport)),
                               .remote = address_from(message.id.idiag_dst, ntohs(message.id.idiag_dport)),
                               .inode = message.idiag_inode,
