@@ -289,4 +289,16 @@ static __always_inline __u64 address_of(const void *pointer)
 /* Keeps the compiler from checking one copy of a value and using another, which older verifiers can't follow. */
 #define pin_value(value) asm volatile("" : "+r"(value))
 
+/* Whether a length is from 1 to `most`, tested so that a verifier that ignores `!= 0` knows it too. */
+static __always_inline bool length_fits(__u64 *length, const __u64 most)
+{
+    __u64 less = *length - 1;
+
+    pin_value(less);
+    if (less >= most)
+        return false;
+    *length = less + 1;
+    return true;
+}
+
 #endif

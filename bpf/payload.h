@@ -9,8 +9,8 @@
 #define WORD(a, b, c, d) bpf_htonl((a) << 24 | (b) << 16 | (c) << 8 | (d))
 #define LARGE_SEGMENT 8192
 #define LARGE_BODY 16384
-#define SCAN_STEP 128
-#define SCAN_STEPS 8
+#define SCAN_STEP 64
+#define SCAN_STEPS 16
 #define MAX_CHUNKS 40 /* BIG TCP makes segments of 512 KiB */
 
 enum copy_result {
@@ -33,8 +33,7 @@ static __always_inline int copy_sized(struct __sk_buff *skb, const struct data_r
     if (!record)
         return COPY_LOST;
     *record = *header;
-    pin_value(length);
-    if (room && length > 0 && length <= room) {
+    if (length_fits(&length, room)) {
         char *bytes = (char *)(record + 1);
         if (bpf_skb_load_bytes(skb, offset, bytes, length)) {
             record->captured = 0;
@@ -82,35 +81,40 @@ __noinline int copy_chunk(struct __sk_buff *skb, struct data_record *header, __u
 }
 
 struct head_scan {
-    __u64 recent[2]; /* the last 16 bytes, in lower case */
+    __u64 recent[2]; /* the last 16 bytes */
     __u32 value_at;  /* behind `Content-Length:` */
     __u32 body_at;
 };
 
+/* All ones if `value` is 0, else 0. The scan has no branch, since each would multiply the verifier's paths. */
+static __always_inline __u64 mask_if_zero(__u64 value)
+{
+    __u64 negated = -value;
+
+    pin_value(negated);
+    return ((value | negated) >> 63) - 1;
+}
+
 __noinline int scan_step(struct __sk_buff *skb, struct head_scan *scan, __u32 offset, __u64 length)
 {
-    /* With bit 5 set, LF is 0x2a and CR is 0x2d. */
-    const __u64 name[2] = {0x2a636f6e74656e74, 0x2d6c656e6774683a}; /* \ncontent-length: */
+    const __u64 lower = 0x2020202020202020;
+    const __u64 name[2] = {0x0a636f6e74656e74 | lower, 0x2d6c656e6774683a}; /* \ncontent-length: */
     __u8 bytes[SCAN_STEP] = {};
 
-    pin_value(length);
-    if (!scan || length < 1 || length > SCAN_STEP || bpf_skb_load_bytes(skb, offset, bytes, length))
+    if (!scan || !length_fits(&length, SCAN_STEP) || bpf_skb_load_bytes(skb, offset, bytes, length))
         return false;
     __u64 older = scan->recent[0];
     __u64 newer = scan->recent[1];
     for (__u32 index = 0; index < SCAN_STEP; index++) {
+        __u32 behind = (offset + index + 1) & mask_if_zero(scan->body_at);
         older = older << 8 | newer >> 56;
-        newer = newer << 8 | bytes[index] | 0x20;
-        if (!((older ^ name[0]) | (newer ^ name[1])))
-            scan->value_at = offset + index + 1;
-        if ((__u32)newer == 0x2d2a2d2a && bytes[index] == '\n') {
-            scan->body_at = offset + index + 1;
-            return false;
-        }
+        newer = newer << 8 | bytes[index];
+        scan->value_at |= behind & mask_if_zero(((older | lower) ^ name[0]) | ((newer | lower) ^ name[1]));
+        scan->body_at |= behind & mask_if_zero((__u32)newer ^ 0x0d0a0d0a);
     }
     scan->recent[0] = older;
     scan->recent[1] = newer;
-    return true;
+    return !scan->body_at;
 }
 
 /* At most nine digits, so that the body's end can be compared as a sequence number. 0 if there is no such value. */

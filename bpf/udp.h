@@ -49,8 +49,7 @@ static __always_inline __u32 fingerprint(struct __sk_buff *skb, __u32 offset, __
 
     if (length > FINGERPRINT_BYTES)
         length = FINGERPRINT_BYTES;
-    pin_value(length);
-    if (length > 0 && length <= FINGERPRINT_BYTES)
+    if (length_fits(&length, FINGERPRINT_BYTES))
         bpf_skb_load_bytes(skb, offset, words, length);
     return mix_id(mix_id(words[0]) + words[1]);
 }
@@ -65,8 +64,7 @@ static __always_inline bool copy_datagram(struct __sk_buff *skb, const struct da
     if (!record)
         return false;
     *record = *header;
-    pin_value(length);
-    if (room && length > 0 && length <= room && !bpf_skb_load_bytes(skb, offset, record + 1, length))
+    if (length_fits(&length, room) && !bpf_skb_load_bytes(skb, offset, record + 1, length))
         record->captured = length;
     bpf_ringbuf_submit(record, wake);
     return true;
