@@ -26,7 +26,7 @@ struct pool {
 static size_t size_class(size_t *size)
 {
     size_t below = MAX(*size, SMALLEST_BLOCK) - 1;
-    size_t shift = 61 - (size_t)__builtin_clzl(below);
+    size_t shift = MAX(61 - (size_t)__builtin_clzl(below), 2);
     size_t steps = below >> shift;
 
     *size = (steps + 1) << shift;

@@ -70,7 +70,8 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
 
 void flow_advance(struct flow *flow, uint64_t now_ns)
 {
-    if (now_ns < flow->next_tick_ns)
+    /* In joined files, time can step far back. */
+    if (now_ns < flow->next_tick_ns && flow->next_tick_ns - now_ns < 60 * SECOND_NS)
         return;
     flow->next_tick_ns = now_ns + flow->tick_ns;
     list_for_each (link, &flow->active)

@@ -81,6 +81,8 @@ struct rules *rules_from_flags(const struct rule_flags *flags, struct error *err
         .when_4xx = flags->when_4xx,
         .min_duration_ns = flags->has_min_duration ? flags->min_duration_ns : RULES_NEVER_SLOW,
     };
+    if (entry->conditions.always && !flags->uri_pattern)
+        entry->rule.max_per_second = UINT32_MAX;
     if (rules_activate(rules, entry, flags->uri_pattern, error))
         return rules;
     rules_destroy(rules);
@@ -93,6 +95,7 @@ void rules_default_to_every_call(struct rules *rules)
         return;
     struct rule_entry *entry = rules_add(rules);
     entry->conditions.always = rules->any.always = true;
+    entry->rule.max_per_second = UINT32_MAX;
     rules->fallback = entry;
 }
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from cli_support import FILE_HEADER, PATIENCE, capture, conversation, read_line
+from cli_support import FILE_HEADER, PATIENCE, capture, conversation, conversation, read_line
 
 JSON = ["map", "--format", "json"]
 JSONL = ["tail", "--format", "jsonl"]
@@ -167,3 +167,10 @@ def test_a_long_read_shows_progress_on_a_terminal_only(talkmap):
     time.sleep(0.5)
     assert hidden.communicate(timeout=PATIENCE)[1] == b""
     assert count(shown.communicate(timeout=PATIENCE)[0]) == 1
+
+
+@pytest.mark.parametrize("flags, wanted", [((), 300), (("--5xx",), 100)])
+def test_only_a_rule_bounds_the_samples_of_a_second(talkmap, tmp_path, flags, wanted):
+    calls = b"".join(conversation(number, 1 + number / 1000, "/", 500, delay=0.0001) for number in range(300))
+    (tmp_path / "busy.pcap").write_bytes(capture([]) + calls)
+    assert len(talkmap.run("tail", "-r", "busy.pcap", "--format", "jsonl", *flags)[0].splitlines()) == wanted
