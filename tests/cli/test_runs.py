@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from cli_support import FILE_HEADER, PATIENCE, capture, conversation, conversation, read_line
+from cli_support import FILE_HEADER, PATIENCE, capture, conversation, read_line
 
 JSON = ["map", "--format", "json"]
 JSONL = ["tail", "--format", "jsonl"]

@@ -97,6 +97,7 @@ class Bench:
     def map(self, *flags, **scope):
         """Yields a Topology, which is loaded when the block ends."""
         watcher, topology = self.watch("map", "--format", "json", *flags, **scope), Topology()
+        topology.watcher = watcher
         yield topology
         topology.load(watcher.stop())
         assert topology.capture["backend"] == self.capture
