@@ -188,9 +188,15 @@ struct sock_cgroup_data {
     struct cgroup *cgroup;
 };
 
+struct sk_buff_head {
+    struct sk_buff *next;
+    __u32 qlen;
+};
+
 struct sock {
     struct sock_common __sk_common;
     socket_lock_t sk_lock;
+    struct sk_buff_head sk_receive_queue;
     __u16 sk_type;
     __u16 sk_protocol;
     __u8 sk_shutdown;
@@ -248,7 +254,14 @@ struct unix_sock {
 
 struct sk_buff {
     struct sock *sk;
+    char cb[48];
     unsigned int len;
+    unsigned int data_len;
+    unsigned char *data;
+};
+
+struct unix_skb_parms {
+    __u32 consumed;
 };
 
 struct pt_regs {
@@ -267,12 +280,6 @@ struct bpf_iter__task_file {
     struct bpf_iter_meta *meta;
     struct task_struct *task;
     struct file *file;
-};
-
-struct bpf_iter__bpf_sk_storage_map {
-    struct bpf_iter_meta *meta;
-    struct sock *sk;
-    void *value;
 };
 
 #pragma clang attribute pop

@@ -79,6 +79,7 @@ enum record_kind {
     RECORD_UNIX_TOTAL,
     RECORD_DATAGRAM,
     RECORD_PROCESS,
+    RECORD_UNIX_BACKLOG, /* a bare socket record, from a sweep: some listener has connections to accept */
 };
 
 enum data_flag {

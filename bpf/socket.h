@@ -34,7 +34,6 @@ struct socket_state {
     struct body_skip skips[2]; /* received, sent */
     __u32 last_acknowledgement[2];
     __u32 earlier_retransmits;
-    __u32 read_offset; /* of a Unix socket, where only the reader is hooked */
 };
 
 struct {

@@ -80,8 +80,16 @@ int BPF_PROG(on_send, struct sock *sk, int length)
         return 0;
     struct unix_sock *own = bpf_skc_to_unix_sock(sk);
     struct socket_state *state = use_unix(own);
-    if (state)
-        count_unix(state, own, length, true);
+    if (!state)
+        return 0;
+    struct data_record record = read_record(state, state->sent, length);
+    count_unix(state, own, length, true);
+    /* A reader that is out of bounds copies nothing. */
+    if (settings.unix_payload && (settings.cgroup_count || settings.namespace_count) && !state->paired &&
+        !peer_task(address_of(sk))) {
+        record.flags ^= DATA_SIDE;
+        copy_user_call(&record, system_call());
+    }
     return 0;
 }
 
@@ -96,10 +104,12 @@ static __always_inline void note_unix_reader(struct sock *sk, int length)
         note_unix_end(state, own);
         return;
     }
+    if (settings.unix_payload)
+        state->received = offset_of_read(state, sk, length);
     struct data_record record = read_record(state, state->received, length);
     count_unix(state, own, length, false);
     if (settings.unix_payload)
-        copy_user_read(&record, system_call());
+        copy_user_call(&record, system_call());
 }
 
 SEC("tp_btf/sock_recv_length")
@@ -137,7 +147,11 @@ int BPF_PROG(on_buffer_consumed, struct sk_buff *skb)
         return 0;
     struct unix_sock *home = bpf_skc_to_unix_sock(sender);
     struct socket_state *state = use_unix(home);
-    if (state)
-        count_unix(state, home, skb->len, false);
+    if (!state)
+        return 0;
+    __u32 offset = state->received;
+    count_unix(state, home, skb->len, false);
+    if (settings.unix_payload && is_splicing())
+        copy_spliced(state, skb, offset);
     return 0;
 }

@@ -47,7 +47,14 @@ static __noinline int survey_unix(struct seq_file *out, struct socket_state *sta
     struct unix_record record = {};
     struct unix_end end = {address, peer_of(address)};
 
-    if (!end.peer || !identify_unix(state, &end, true))
+    /* A connection that waits to be accepted is in nobody's files. */
+    if (shared.surveyed && BPF_CORE_READ((struct sock *)address, __sk_common.skc_state) == BPF_TCP_LISTEN &&
+        BPF_CORE_READ((struct sock *)address, sk_receive_queue.qlen)) {
+        record.socket.kind = RECORD_UNIX_BACKLOG;
+        bpf_seq_write(out, &record.socket, sizeof record.socket);
+    }
+    /* Before Linux 6.3 nothing else tells that a client was there, should it write and close. */
+    if (!end.peer || !identify_unix(state, &end, settings.unix_by_reader || !shared.surveyed))
         return 0;
     if (state->ownership.chosen)
         enter_scope(state);
@@ -87,7 +94,7 @@ int survey_files(struct bpf_iter__task_file *context)
     if (!wanted)
         return 0;
     __builtin_memset(state, 0, sizeof *state);
-    if (!shared.surveyed || settings.pid_count)
+    if (!shared.surveyed || settings.pid_count || family == AF_UNIX)
         set_owner(&state->ownership, task);
     else
         state->ownership.chosen = true;

@@ -59,14 +59,37 @@ static __always_inline bool is_server(const struct unix_end *end)
     return own && (!peer || BPF_CORE_READ(own, refcnt.refs.counter) > BPF_CORE_READ(peer, refcnt.refs.counter));
 }
 
-static __always_inline __u32 peer_pid(struct sock *own)
+/* The process that connected or listened at the other end, if it is alive and in bounds. */
+__noinline __u64 peer_task(__u64 own)
 {
-    struct pid *pid = BPF_CORE_READ(own, sk_peer_pid);
-    char *link = (char *)BPF_CORE_READ(pid, tasks[0].first);
+    char *link = (char *)BPF_CORE_READ((struct sock *)own, sk_peer_pid, tasks[0].first);
     struct task_struct *task = NULL;
 
     task = (struct task_struct *)(link - bpf_core_field_offset(task->pid_links));
-    return link && task_in_bounds(task) ? visible_pid((__u64)pid) : 0;
+    return link && task_in_bounds(task) ? (__u64)task : 0;
+}
+
+/* With --pid, either end may come here first, and the other may have exited. */
+__noinline int peer_is_chosen(__u64 own)
+{
+    __u64 task = peer_task(own);
+
+    if (task)
+        return task_descends_from_scope(task);
+    __u32 pid = visible_pid((__u64)BPF_CORE_READ((struct sock *)own, sk_peer_pid));
+    const __u64 *word = descendant_word(pid);
+    return word && !settings.cgroup_count && !settings.namespace_count &&
+           ((*word >> pid % 64 & 1) || SETTINGS_HAVE(pids, pid_count, pid));
+}
+
+static __always_inline __u64 inode_of(__u64 socket)
+{
+    return BPF_CORE_READ((struct sock *)socket, sk_socket, file, f_inode, i_ino);
+}
+
+static __always_inline bool has_hung_up(__u64 socket)
+{
+    return BPF_CORE_READ((struct sock *)socket, sk_shutdown) == SHUTDOWN_BOTH;
 }
 
 __noinline int describe_unix(struct unix_record *record, struct socket_state *state, struct unix_end *end)
@@ -78,11 +101,10 @@ __noinline int describe_unix(struct unix_record *record, struct socket_state *st
     __u64 length = BPF_CORE_READ(address, len) - sizeof(short);
 
     fill_record(&record->socket, state,
-                (state->closed ? SOCKET_CLOSED : 0) |
-                    (BPF_CORE_READ(own, sk_shutdown) == SHUTDOWN_BOTH ? SOCKET_ENDING : 0));
+                (state->closed ? SOCKET_CLOSED : 0) | (has_hung_up(end->own) ? SOCKET_ENDING : 0));
     record->socket.kind = RECORD_UNIX_SOCKET;
     record->socket.endpoints.netns = BPF_CORE_READ(own, __sk_common.skc_net.net, ns.inum);
-    record->socket.peer_pid = peer_pid(own);
+    record->socket.peer_pid = task_pid((struct task_struct *)peer_task(end->own));
     pin_value(length);
     if (length < UNIX_PATH_SIZE)
         bpf_probe_read_kernel(record->path, length,
@@ -104,9 +126,11 @@ __noinline int announce_unix(struct socket_state *state, struct unix_end *end)
     return 0;
 }
 
+#define NO_SERVER_WILL_COME 1
+
 struct unix_client {
     __u64 conversation;
-    __u64 served; /* its server knows it, so another at this address is a different one */
+    __u64 server_inode; /* tells it from a later client at the same address; 0 until it is accepted */
 };
 
 /* The ids of recent connections, by the address of the client's socket. */
@@ -117,41 +141,62 @@ struct {
     __type(value, struct unix_client);
 } unix_clients SEC(".maps");
 
-/* Gives a state its identity: the client's inode. A client that has closed has none, and left word of it. False for a
- * pair with no path, which is no service. */
-__noinline int identify_unix(struct socket_state *state, struct unix_end *end, int surveying)
+/* A connection's id comes from its client's inode. A client that has closed has none, and may have left word of it;
+ * if not, the server's inode serves. 0 for a pair with no path, which is no service. */
+__noinline __u64 unix_conversation(struct unix_end *end, int leave_word)
 {
-    if (!state || !end || !(bound_address(end->own) || bound_address(end->peer)))
-        return false;
+    if (!end || !(bound_address(end->own) || bound_address(end->peer)))
+        return 0;
     bool server = is_server(end);
     __u64 client = server ? end->peer : end->own;
-    __u64 inode = BPF_CORE_READ((struct sock *)client, sk_socket, file, f_inode, i_ino);
+    __u64 inode = inode_of(client);
+    struct unix_client known = {.server_inode = inode_of(server ? end->own : end->peer)};
     struct unix_client *left = bpf_map_lookup_elem(&unix_clients, &client);
 
-    state->side = server;
-    state->flags = (server ? SOCKET_SERVER : 0) | (shared.surveyed ? SOCKET_FRESH | SOCKET_FROM_START : 0);
-    if (inode || !left || (left->served && !surveying))
-        state->conversation = mix_id(mix_id(client) + (inode ? inode : bpf_ktime_get_ns()));
+    if (!inode && left && (!left->server_inode || left->server_inode == known.server_inode))
+        known.conversation = left->conversation;
     else
-        state->conversation = left->conversation;
-    if (!surveying && (server || !left || left->conversation != state->conversation)) {
-        struct unix_client known = {state->conversation, server};
+        known.conversation = mix_id(mix_id(client) + (inode ? inode : known.server_inode));
+    if (!known.server_inode && has_hung_up(client))
+        known.server_inode = NO_SERVER_WILL_COME;
+    if (leave_word && (server || !left || left->conversation != known.conversation))
         bpf_map_update_elem(&unix_clients, &client, &known, BPF_ANY);
-    }
+    return known.conversation;
+}
+
+__noinline int identify_unix(struct socket_state *state, struct unix_end *end, int leave_word)
+{
+    if (!state || !end)
+        return false;
+    __u64 conversation = unix_conversation(end, leave_word);
+    if (!conversation)
+        return false;
+    state->side = is_server(end);
+    state->flags = (state->side ? SOCKET_SERVER : 0) | (shared.surveyed ? SOCKET_FRESH | SOCKET_FROM_START : 0);
+    state->conversation = conversation;
+    if (settings.pid_count && peer_is_chosen(end->own))
+        enter_scope(state);
     return true;
+}
+
+/* The ends around a buffer that the running process reads. False if they can't be found. */
+__noinline int find_ends_of_sender(struct unix_end *end, __u64 sender)
+{
+    __u64 reader = peer_of(sender);
+
+    if (!end)
+        return false;
+    *end = (struct unix_end){reader ? reader : (__u64)socket_being_read(), sender};
+    return peer_of(end->own) == sender;
 }
 
 /* Finds the ends around `home`, the socket that keeps the state. False if it is not connected. */
 static __always_inline bool find_ends(struct unix_sock *home, struct unix_end *end)
 {
-    __u64 other = (__u64)BPF_CORE_READ(home, peer);
-
-    if (!settings.unix_by_reader) {
-        *end = (struct unix_end){address_of(home), other};
-        return other;
-    }
-    *end = (struct unix_end){other ? other : (__u64)socket_being_read(), address_of(home)};
-    return peer_of(end->own) == end->peer;
+    if (settings.unix_by_reader)
+        return find_ends_of_sender(end, address_of(home));
+    *end = (struct unix_end){address_of(home), (__u64)BPF_CORE_READ(home, peer)};
+    return end->peer;
 }
 
 static __always_inline struct socket_state *open_unix(struct unix_sock *home)
@@ -161,10 +206,36 @@ static __always_inline struct socket_state *open_unix(struct unix_sock *home)
 
     if (state)
         return state->conversation ? state : NULL;
-    if (!task_in_bounds(bpf_get_current_task_btf()) || !find_ends(home, &end))
+    bool inside = task_in_bounds(bpf_get_current_task_btf());
+    /* With no hook in the sender, what it sends out of bounds can only be counted as it is read there. */
+    if ((!inside && !settings.unix_by_reader) || !find_ends(home, &end) || (!inside && !peer_task(end.own)))
         return NULL;
     state = create_state(home);
-    return state && identify_unix(state, &end, false) ? state : NULL;
+    if (!state || !identify_unix(state, &end, true))
+        return NULL;
+    if (!inside && !settings.pid_count)
+        enter_scope(state);
+    return state;
+}
+
+/* Notes the running process as the user of an end. False if its conversation is out of scope. */
+__noinline int note_unix_user(struct socket_state *state)
+{
+    if (!state)
+        return false;
+    if (!is_owner(&state->ownership)) {
+        if (!task_in_bounds(bpf_get_current_task_btf())) {
+            /* Either it was never in bounds and stays nameless, or it was handed out of them. */
+            return settings.unix_by_reader && state->in_scope && !state->ownership.owner.key;
+        }
+        if (!note_user(&state->ownership))
+            return false;
+        state->announced = false;
+        if (state->ownership.chosen)
+            enter_scope(state);
+    }
+    state->paired |= peer_copies(state);
+    return state->in_scope || state->paired;
 }
 
 /* The state of an end that the running process uses, if its conversation is in scope. */
@@ -172,18 +243,7 @@ static __always_inline struct socket_state *use_unix(struct unix_sock *home)
 {
     struct socket_state *state = home && shared.watching ? open_unix(home) : NULL;
 
-    if (!state)
-        return NULL;
-    if (!is_owner(&state->ownership)) {
-        /* The socket may have been handed to a process out of bounds. */
-        if (!task_in_bounds(bpf_get_current_task_btf()) || !note_user(&state->ownership))
-            return NULL;
-        state->announced = false;
-        if (state->ownership.chosen)
-            enter_scope(state);
-    }
-    state->paired |= peer_copies(state);
-    return state->in_scope || state->paired ? state : NULL;
+    return state && note_unix_user(state) ? state : NULL;
 }
 
 static __always_inline void count_unix(struct socket_state *state, struct unix_sock *home, __u32 length,
@@ -218,7 +278,8 @@ static __always_inline void note_unix_end(struct socket_state *state, struct uni
 
     if (state->closed || !find_ends(own, &end))
         return;
-    state->closed = true;
+    /* A peer that has only shut down may still read, and would open the connection anew. */
+    state->closed = !inode_of(end.peer);
     announce_unix(state, &end);
 }
 

@@ -27,6 +27,9 @@ static const struct {
     {"unix", "Unix sockets, which need eBPF and its Unix probes"},
     {"unix_payload", "the calls on Unix sockets, since their probes don't load on this kernel"},
     {"other_cgroups", "sockets outside this cgroup namespace; start the container with --cgroupns=host"},
+    {"other_pids", "pids and idle connections outside this pid namespace; start the container with --pid=host"},
+    {"container_loopback", "loopback traffic inside other network namespaces; name them with --netns, or use eBPF"},
+    {"container_processes", "the owners of sockets in other network namespaces; grant CAP_SYS_ADMIN"},
     {"processes", "which process owns some of the sockets; those ends show as addresses"},
 };
 

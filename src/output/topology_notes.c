@@ -65,6 +65,8 @@ static const struct meaning LIMITS[] = {
 
 static const struct meaning UNSEEN[] = {
     {"unix", "Unix sockets can't be seen by this capture."},
+    {"other_cgroups", "Only this container's cgroup was watched, not the whole machine."},
+    {"other_pids", "Processes outside this container have no pids here, and their idle connections can't be seen."},
     {"processes", "This capture can't tell which process owns a connection, so its ends are addresses."},
     {"unix_payload", "Calls on Unix sockets can't be read on this kernel."},
     {"other_cgroups", "Sockets outside this cgroup namespace can't be seen."},

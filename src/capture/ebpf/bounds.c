@@ -12,6 +12,7 @@
 #include "base/macros.h"
 
 #define ROOT_CGROUP_ID 1
+#define FIRST_PID_NAMESPACE 0xeffffffc
 
 _Static_assert(SCOPE_MAX_VALUES == SETTINGS_MAX_VALUES, "the kernel's scope must hold the whole of the user's");
 
@@ -120,6 +121,9 @@ static bool open_root_cgroup(struct settings *settings, struct attach_points *po
     if (id != ROOT_CGROUP_ID) {
         settings->cgroups[settings->cgroup_count++] = id;
         counters_note_unseen(counters, "other_cgroups");
+        points->container_only = true;
+    } else if (settings->pid_namespace != FIRST_PID_NAMESPACE && !settings->pid_count) {
+        counters_note_unseen(counters, "other_pids");
     }
     return true;
 }

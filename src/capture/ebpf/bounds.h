@@ -10,10 +10,12 @@
 struct attach_points {
     int descriptors[SCOPE_MAX_VALUES];
     size_t count;
+    bool container_only; /* the machine's root was wanted and can't be reached */
 };
 
 /* Puts a scope in the kernel's terms, and opens its cgroups or the machine's root. Notes `other_cgroups` as unseen
- * if only a container's root can be reached. Close `points` whether or not it succeeds. */
+ * if only a container's root can be reached, and `other_pids` if the survey can't reach all that is watched.
+ * Close `points` whether or not it succeeds. */
 bool bounds_resolve(const struct scope *scope, struct settings *settings, struct attach_points *points,
                     struct counters *counters, struct error *error);
 void attach_points_close(struct attach_points *points);

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/macros.h"
 #include "capture/ebpf/bounds.h"
 #include "sockets.skel.h"
@@ -17,7 +18,7 @@
 #define SMALLEST_RING_BYTES (256 * KIB)
 #define LARGEST_RING_BYTES (1024 * MIB)
 #define CGROUP_PROGRAMS 3
-#define TRACING_PROGRAMS 8
+#define TRACING_PROGRAMS 9
 
 #ifdef __x86_64__
 #define READS_REGISTERS true
@@ -98,6 +99,9 @@ static int load(struct probes *probes, const struct settings *settings, __u32 ri
     bpf_program__set_autoload(skeleton->progs.on_buffer_consumed, by_reader && settings->unix_sockets);
     bpf_program__set_autoload(skeleton->progs.on_buffer_copy, by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_call_return, by_reader && settings->unix_payload);
+    bpf_program__set_autoload(skeleton->progs.on_buffer_read, !by_reader && settings->unix_payload);
+    if (!bpf_program__autoload(skeleton->progs.on_buffer_read))
+        bpf_map__set_max_entries(skeleton->maps.unix_readers, 1);
     return -sockets_bpf__load(skeleton);
 }
 
@@ -114,8 +118,9 @@ static bool load_what_fits(struct probes *probes, struct settings *settings, con
     settings->unix_sockets = wants_unix && (READS_REGISTERS || !settings->unix_by_reader);
     settings->unix_payload = settings->unix_sockets && options->unix_payload && READS_REGISTERS;
     int failure = load(probes, settings, ring_bytes);
-    if (failure && failure != EPERM && settings->unix_sockets) {
-        settings->unix_sockets = settings->unix_payload = false;
+    while (failure && failure != EPERM && settings->unix_sockets) {
+        settings->unix_sockets = settings->unix_payload;
+        settings->unix_payload = false;
         failure = load(probes, settings, ring_bytes);
     }
     if (failure == EPERM || failure == ENOSYS)
@@ -170,7 +175,7 @@ bool probes_attach(struct probes *probes, struct error *error)
     const struct bpf_program *const tracing[TRACING_PROGRAMS] = {
         skeleton->progs.on_fork,        skeleton->progs.on_tcp_state,   skeleton->progs.on_receive,
         skeleton->progs.on_send,        skeleton->progs.on_tcp_read,    skeleton->progs.on_buffer_consumed,
-        skeleton->progs.on_call_return, skeleton->progs.on_buffer_copy,
+        skeleton->progs.on_call_return, skeleton->progs.on_buffer_copy, skeleton->progs.on_buffer_read,
     };
     const struct bpf_program *const per_cgroup[CGROUP_PROGRAMS] = {
         skeleton->progs.on_socket_create, skeleton->progs.on_packet_out, skeleton->progs.on_packet_in};
@@ -189,6 +194,8 @@ bool probes_attach(struct probes *probes, struct error *error)
             return false;
     }
     attach_points_close(&probes->points);
+    if (probes->points.container_only)
+        log_line("only this container's cgroup can be seen; for the whole machine, start it with --cgroupns=host");
     const struct bpf_program *survey = skeleton->progs.survey_files;
     return keep_link(&probes->survey, bpf_program__attach_iter(survey, NULL), survey, error);
 }

@@ -100,6 +100,8 @@ static void take_record(void *taker, const void *record)
     case RECORD_PROCESS:
         ebpf_owners_add_process(ebpf->context.owners, record);
         break;
+    case RECORD_UNIX_BACKLOG:
+        break;
     }
 }
 
@@ -172,8 +174,6 @@ static bool begin_sweep(struct ebpf_source *ebpf, struct error *error)
 {
     uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-    if (!ebpf->closes_were_lost && !streams_unix_count(ebpf->streams))
-        return true;
     ebpf->context.shared->survey_inet = ebpf->closes_were_lost;
     streams_begin_sweep(ebpf->streams, ebpf->closes_were_lost);
     ebpf->closes_were_lost = ebpf->unix_was_used = false;

@@ -42,6 +42,7 @@ struct stream_entry {
     bool paired;
     bool ending;
     bool turns_only;
+    bool missed; /* by the last sweep */
     bool hidden; /* its owner is outside talkmap's pid namespace, where no survey reaches */
 };
 
@@ -58,6 +59,7 @@ struct streams {
     struct list doubted; /* not yet found by the sweep that is under way */
     struct list lingering;
     size_t unix_count;
+    bool unix_backlog; /* the sweep met a listener with connections to accept */
     struct pool *early_pool;
     struct list early;
     size_t early_count;
@@ -369,32 +371,52 @@ void streams_add_socket(struct streams *streams, const struct socket_record *rec
 
 void streams_begin_sweep(struct streams *streams, bool tcp_too)
 {
+    streams->unix_backlog = false;
     for (size_t index = !tcp_too; index < 2; index++) {
         list_for_each (link, &streams->live[index])
             list_move_to_end(&streams->doubted, link);
     }
 }
 
-void streams_add_swept(void *streams, const void *record)
+void streams_add_swept(void *taker, const void *record)
 {
+    struct streams *streams = taker;
     const struct socket_record *socket = record;
-    struct stream_entry *entry = socket->kind == RECORD_LISTENER ? NULL : find_entry(streams, socket->conversation);
 
+    streams->unix_backlog |= socket->kind == RECORD_UNIX_BACKLOG;
+    if (socket->kind != RECORD_SOCKET && socket->kind != RECORD_UNIX_SOCKET)
+        return;
+    /* No hook tells of a Unix connection that has carried nothing yet. */
+    if (socket->kind == RECORD_UNIX_SOCKET && !(socket->flags & SOCKET_ENDING))
+        streams_add_socket(streams, socket, ((const struct unix_record *)record)->path);
+    struct stream_entry *entry = find_entry(streams, socket->conversation);
     if (!entry || entry->closed_ns)
         return;
     if (socket->flags & SOCKET_ENDING)
         note_ending(entry);
+    entry->missed = false;
     keep_entry(streams, entry);
+}
+
+/* A Unix client may write and close before it is accepted; forgotten now, it would be counted again then. The second
+ * chance is for one that was accepted while the sweep ran. */
+static bool awaits_server(const struct streams *streams, const struct stream_entry *entry)
+{
+    return entry->unix_socket && entry->ends[1].state == END_UNSEEN && (streams->unix_backlog || !entry->missed);
 }
 
 void streams_end_sweep(struct streams *streams, uint64_t now_ns)
 {
     list_for_each (link, &streams->doubted) {
         struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
-        if (entry->hidden && streams->table.count < FLOW_MAX_CONNECTIONS / 2)
-            keep_entry(streams, entry);
-        else
+        if (streams->table.count >= FLOW_MAX_CONNECTIONS / 2 || !(entry->hidden || awaits_server(streams, entry))) {
             close_entry(streams, entry, CONNECTION_ENDED, now_ns);
+            continue;
+        }
+        if (!entry->hidden)
+            note_ending(entry);
+        entry->missed = !streams->unix_backlog;
+        keep_entry(streams, entry);
     }
 }
 
