@@ -43,7 +43,8 @@ def assert_edges(topology, wanted, payload, ends=("caller.py", "service.py")):
     found = []
     edges = [edge for edge in topology.edges if edge["transport"] == "unix"]
     for kind, figures in wanted.items():
-        own = [edge for edge in edges if edge["path"].endswith("@talkmap-abstract" if kind == "abstract" else f"/{kind}")]
+        ending = "@talkmap-abstract" if kind == "abstract" else f"/{kind}"
+        own = [edge for edge in edges if edge["path"].endswith(ending)]
         expected = figures | {"calls": figures["calls"] if payload else 0}
         expected |= {key: name for key, name in zip(("caller", "callee"), ends) if name}
         if [{key: edge[key] for key in expected} for edge in own] != [expected]:

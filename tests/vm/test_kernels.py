@@ -63,7 +63,8 @@ def test_every_program_loads(machine):
     for name, skeleton in machine.skeletons.items():
         programs = set(re.findall(r"struct bpf_program \*(\w+);", skeleton.read_text()))
         assert programs
-        missing = [program for program in programs - UNUSED[machine.kernel] if program[:KERNEL_NAME_LENGTH] not in loaded]
+        wanted = programs - UNUSED[machine.kernel]
+        missing = [program for program in wanted if program[:KERNEL_NAME_LENGTH] not in loaded]
         refusal = machine.report["refusals"].get(name, "add the flag that loads them to guest.py")
         assert not (missing and refusal), f"{missing} of {name}.bpf.c: {refusal}"
 
