@@ -166,9 +166,15 @@ struct unix_total_record {
     __u64 total;
 };
 
+/* How long a datagram may be under way between two local sockets: it waits while a neighbour is looked up. */
+#define DATAGRAM_DELIVERY_NS 5000000000ULL
+
 enum datagram_flag {
     DATAGRAM_SENT = 1,
     DATAGRAM_CONNECTED = 2,
+    DATAGRAM_OUTSIDE = 4, /* no datagram: it describes the peer of `flow`, which --pid or --port leaves out */
+    DATAGRAM_LATE = 8,    /* from the overflow table, and so out of order */
+    DATAGRAM_LOOPED = 16, /* a multicast or broadcast from this namespace, which arrives before it is seen to leave */
 };
 
 /* `captured` bytes follow. In the overflow table it stands for several datagrams. */
@@ -176,7 +182,7 @@ struct datagram_record {
     __u8 kind;
     __u8 flags;
     __u16 captured;
-    __u32 fingerprint; /* of its first bytes: joins sender and receiver whatever NAT did to the addresses */
+    __u32 fingerprint; /* of what NAT leaves alone: joins sender and receiver */
     __u64 time_ns;
     __u64 flow; /* the socket and its remote address */
     __u64 length;

@@ -7,6 +7,17 @@
 
 #define UDP_HEADER_SIZE 8
 #define FINGERPRINT_BYTES 16
+#define PACKET_LOOPBACK 5
+#define IN_FLIGHT_COUNT 1024
+
+/* With --pid or --port: the datagrams just sent, by fingerprint, so that an end out of scope is reported only when the
+ * other is in. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, IN_FLIGHT_COUNT);
+    __type(key, __u32);
+    __type(value, struct datagram_record);
+} in_flight SEC(".maps");
 
 /* A socket that only ever receives is known by its creator alone. */
 SEC("cgroup/sock_create")
@@ -43,15 +54,40 @@ static __always_inline bool read_addresses(struct __sk_buff *skb, struct endpoin
     return true;
 }
 
+/* The IPv4 id or IPv6 flow label tells equal payloads apart. The length is left out, since GSO changes it. */
 static __always_inline __u32 fingerprint(struct __sk_buff *skb, __u32 offset, __u64 length)
 {
     __u64 words[FINGERPRINT_BYTES / 8] = {};
+    __u8 ip[6] = {};
 
+    bpf_skb_load_bytes(skb, 0, ip, sizeof ip);
+    __u32 label = ip[0] >> 4 == 6 ? (ip[1] & 15) << 16 | ip[2] << 8 | ip[3] : ip[4] << 8 | ip[5];
     if (length > FINGERPRINT_BYTES)
         length = FINGERPRINT_BYTES;
     if (length_fits(&length, FINGERPRINT_BYTES))
         bpf_skb_load_bytes(skb, offset, words, length);
-    return mix_id(mix_id(words[0]) + words[1]);
+    return mix_id(mix_id(mix_id(label) + words[0]) + words[1]);
+}
+
+/* A packet is seen after NAT on its way out, and with NAT undone on its way back. A connected socket's own idea of its
+ * peer holds for both. `sk` is volatile, or the compiler forms pointers into it, which the verifier refuses. */
+static __always_inline __u64 flow_of(struct __sk_buff *skb, const volatile struct bpf_sock *sk,
+                                     const struct endpoints *packet)
+{
+    __u32 ip[4] = {packet->remote_ip[0], packet->remote_ip[1], packet->remote_ip[2], packet->remote_ip[3]};
+    __u16 port = packet->remote_port;
+
+    if (sk->state == BPF_TCP_ESTABLISHED) {
+        port = bpf_ntohs(sk->dst_port);
+        ip[0] = sk->dst_ip6[0];
+        ip[1] = sk->dst_ip6[1];
+        ip[2] = sk->dst_ip6[2];
+        ip[3] = sk->dst_ip6[3];
+        if (sk->family == AF_INET)
+            map_ipv4(ip, sk->dst_ip4);
+    }
+    __u64 id = mix_id(mix_id(bpf_get_socket_cookie(skb)) + port);
+    return mix_id(mix_id(id + ((__u64)ip[0] << 32 | ip[1])) + ((__u64)ip[2] << 32 | ip[3]));
 }
 
 static __always_inline bool copy_datagram(struct __sk_buff *skb, const struct datagram_record *header, __u32 offset,
@@ -70,6 +106,20 @@ static __always_inline bool copy_datagram(struct __sk_buff *skb, const struct da
     return true;
 }
 
+/* Adds what the ring had no room for to its flow's total. */
+static __always_inline void keep_datagram(union overflow_record *record)
+{
+    struct datagram_record *datagram = &record->datagram;
+    __u64 key = datagram->flow ^ (datagram->flags & (DATAGRAM_SENT | DATAGRAM_OUTSIDE));
+    union overflow_record *earlier = bpf_map_lookup_elem(&overflow, &key);
+    count_lost_record();
+    datagram->flags |= DATAGRAM_LATE;
+    if (earlier)
+        __sync_fetch_and_add(&earlier->datagram.length, datagram->length);
+    else
+        overflow_write(key, record);
+}
+
 static __always_inline void report_datagram(struct __sk_buff *skb, union overflow_record *record, __u32 offset)
 {
     struct datagram_record *datagram = &record->datagram;
@@ -83,16 +133,46 @@ static __always_inline void report_datagram(struct __sk_buff *skb, union overflo
         written = copy_datagram(skb, datagram, offset, PAYLOAD_ROOM(1664, struct datagram_record));
     else
         written = copy_datagram(skb, datagram, offset, PAYLOAD_ROOM(4224, struct datagram_record));
-    if (written)
-        return;
+    if (!written)
+        keep_datagram(record);
+}
 
-    __u64 key = datagram->flow ^ (datagram->flags & DATAGRAM_SENT);
-    union overflow_record *earlier = bpf_map_lookup_elem(&overflow, &key);
-    count_lost_record();
-    if (earlier)
-        __sync_fetch_and_add(&earlier->datagram.length, datagram->length);
-    else
-        overflow_write(key, record);
+/* True if just one end of a received datagram is in scope. It then turns `datagram` into a description of the other. */
+__noinline int find_outside_end(struct datagram_record *datagram)
+{
+    if (!datagram)
+        return false;
+    __u32 index = datagram->fingerprint % IN_FLIGHT_COUNT;
+    const struct datagram_record *sent = bpf_map_lookup_elem(&in_flight, &index);
+
+    if (!sent || sent->fingerprint != datagram->fingerprint || !((sent->flags ^ datagram->flags) & DATAGRAM_OUTSIDE) ||
+        datagram->time_ns - sent->time_ns > DATAGRAM_DELIVERY_NS)
+        return false;
+    if (datagram->flags & DATAGRAM_OUTSIDE) {
+        datagram->flow = sent->flow;
+    } else {
+        datagram->owner = sent->owner;
+        datagram->endpoints = sent->endpoints;
+    }
+    datagram->flags = DATAGRAM_OUTSIDE;
+    datagram->length = 0;
+    /* Another CPU may have taken the entry meanwhile. */
+    return *(const volatile __u32 *)&sent->fingerprint == datagram->fingerprint;
+}
+
+static __always_inline void report_within_scope(struct __sk_buff *skb, union overflow_record *record, __u32 offset,
+                                                const bool sent)
+{
+    struct datagram_record *datagram = &record->datagram;
+    __u32 index = datagram->fingerprint % IN_FLIGHT_COUNT;
+    bool narrowed = settings.pid_count || settings.port_count;
+
+    if (narrowed && sent)
+        bpf_map_update_elem(&in_flight, &index, datagram, BPF_ANY);
+    if (!(datagram->flags & DATAGRAM_OUTSIDE))
+        report_datagram(skb, record, offset);
+    if (narrowed && !sent && find_outside_end(datagram) && !copy_datagram(skb, datagram, offset, 0))
+        keep_datagram(record);
 }
 
 static __always_inline void watch_datagram(struct __sk_buff *skb, __u32 offset, const bool sent)
@@ -122,22 +202,23 @@ static __always_inline void watch_datagram(struct __sk_buff *skb, __u32 offset, 
         inherit_owner(state, (__u64)inner);
     if (sent)
         note_user(&state->ownership);
-    if ((settings.pid_count && !state->ownership.chosen) ||
-        !ports_in_scope(endpoints->local_port, endpoints->remote_port))
-        return;
 
-    bool connected = sk->state == BPF_TCP_ESTABLISHED;
-    __u64 remote = (__u64)(endpoints->remote_ip[0] ^ endpoints->remote_ip[2]) << 32 | endpoints->remote_ip[3];
-    remote = mix_id(remote) + ((__u64)endpoints->remote_ip[1] << 32 | endpoints->remote_port);
+    bool inside = (!settings.pid_count || state->ownership.chosen) &&
+                  (ports_in_scope(endpoints->local_port, endpoints->remote_port) ||
+                   ports_in_scope(sk->src_port, bpf_ntohs(sk->dst_port)));
+    endpoints->local_port = sk->src_port;
     offset += UDP_HEADER_SIZE;
     datagram->kind = RECORD_DATAGRAM;
-    datagram->flags = (sent ? DATAGRAM_SENT : 0) | (connected ? DATAGRAM_CONNECTED : 0);
+    datagram->flags = (sent ? DATAGRAM_SENT : 0) | (inside ? 0 : DATAGRAM_OUTSIDE) |
+                      (sk->state == BPF_TCP_ESTABLISHED ? DATAGRAM_CONNECTED : 0);
+    if (!sent && skb->pkt_type == PACKET_LOOPBACK)
+        datagram->flags |= DATAGRAM_LOOPED;
     datagram->time_ns = bpf_ktime_get_ns();
-    datagram->flow = mix_id(mix_id(bpf_get_socket_cookie(skb)) + remote);
+    datagram->flow = flow_of(skb, sk, endpoints);
     datagram->length = skb->len - offset;
     datagram->fingerprint = fingerprint(skb, offset, datagram->length);
     datagram->owner = state->ownership.owner;
-    report_datagram(skb, &record, offset);
+    report_within_scope(skb, &record, offset, sent);
 }
 
 __noinline int watch_sent_datagram(struct __sk_buff *skb, __u32 offset)

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -58,6 +58,12 @@ def ip(*arguments: Argument) -> None:
     result = subprocess.run(["ip", *map(str, arguments)], capture_output=True, text=True, env={"PATH": SEARCH_PATH})
     if result.returncode:
         raise SandboxError(f"{' '.join(result.args)}: {result.stderr.strip()}")
+
+
+def bring_up(namespace: Path, device: str, address: str) -> None:
+    if address:
+        ip("-n", namespace.name, "address", "add", address, "dev", device, *(["nodad"] if ":" in address else []))
+    ip("-n", namespace.name, "link", "set", device, "up")
 
 
 @contextlib.contextmanager
@@ -160,9 +166,24 @@ class Sandbox:
         name = f"veth{self._next_number()}"
         ip("-n", one.name, "link", "add", name, "type", "veth", "peer", "name", name, "netns", other.name)
         for namespace, address in ((one, one_address), (other, other_address)):
-            ip("-n", namespace.name, "address", "add", address, "dev", name, *(["nodad"] if ":" in address else []))
-            ip("-n", namespace.name, "link", "set", name, "up")
+            bring_up(namespace, name, address)
         return name
+
+    def bridge(self, host: Path, address: str, guests: Mapping[Path, str]) -> None:
+        """Joins each guest, with its address, to a bridge in `host`, which becomes the guest's gateway."""
+        name = f"bridge{self._next_number()}"
+        ip("-n", host.name, "link", "add", name, "type", "bridge")
+        bring_up(host, name, address)
+        for guest, guest_address in guests.items():
+            ip("-n", host.name, "link", "set", self.link(host, "", guest, guest_address), "master", name)
+            ip("-n", guest.name, "route", "add", "default", "via", address.partition("/")[0])
+
+    def translate(self, namespace: Path, **rules: str) -> None:
+        """Makes `namespace` a router, with nftables NAT rules for the hooks that the keywords name."""
+        chains = "".join(f"chain {hook} {{ type nat hook {hook} priority 0; {rule}; }}; "
+                         for hook, rule in rules.items())
+        self.run("nft", f"table ip nat {{ {chains}}}", namespace=namespace)
+        self.run("sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward", namespace=namespace)
 
     def _spawn(self, command: Sequence[Argument], enter: Callable[[], None], cpus: Collection[int],
                stdout: int | IO[str] | None, stderr: IO[str] | None) -> subprocess.Popen[str]:

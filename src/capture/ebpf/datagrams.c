@@ -7,13 +7,14 @@
 #include "base/macros.h"
 #include "base/pool.h"
 #include "base/table.h"
+#include "capture/ebpf/datagrams_recent.h"
 #include "talkmap/time.h"
 
 #define MAX_CONVERSATIONS 16384
 #define CONVERSATION_MEMORY (4 * MIB)
 #define SILENCE_NS (60 * SECOND_NS)
-#define RECENT_COUNT 1024
-#define DELIVERY_NS SECOND_NS
+#define MAX_LOOPED 64
+#define LOOPED_WAIT_NS (50 * MILLISECOND_NS)
 #define FIRST_EPHEMERAL_PORT 32768
 
 /* One watched socket's view of one remote address. */
@@ -29,16 +30,9 @@ struct udp_conversation {
     struct list place;
     struct connection *connection;
     uint64_t active_ns;
+    unsigned client_side;
+    bool opener_is_connected;
     struct udp_end ends[2];
-};
-
-/* A datagram that a watched socket sent, and that another may be about to receive. */
-struct recent_datagram {
-    uint64_t flow;
-    uint64_t time_ns;
-    uint32_t fingerprint;
-    uint16_t source_port;
-    uint16_t destination_port;
 };
 
 struct datagrams {
@@ -47,7 +41,12 @@ struct datagrams {
     struct pool *pool;
     struct list conversations; /* the longest silent first */
     size_t count;
-    struct recent_datagram recent[RECENT_COUNT];
+    struct datagram_record *late; /* room for OVERFLOW_ENTRIES, while any wait to be put in order */
+    size_t late_count;
+    struct datagram_record looped[MAX_LOOPED]; /* a queue of those that wait for their sender's record */
+    size_t looped_first;
+    size_t looped_count;
+    struct recent_datagrams recent;
 };
 
 struct datagrams *datagrams_create(const struct ebpf_context *context)
@@ -70,35 +69,23 @@ static struct udp_conversation *longest_silent(const struct datagrams *datagrams
     return CONTAINER_OF(datagrams->conversations.next, struct udp_conversation, place);
 }
 
+static void unwatch_end(struct datagrams *datagrams, struct udp_end *end)
+{
+    if (end->flow)
+        table_remove(&datagrams->ends, &end->link);
+    end->flow = 0;
+}
+
 static void close_oldest(struct datagrams *datagrams, enum connection_end end, uint64_t now_ns)
 {
     struct udp_conversation *conversation = longest_silent(datagrams);
 
     connection_close(conversation->connection, end, now_ns);
-    for (size_t side = 0; side < 2; side++) {
-        if (conversation->ends[side].flow)
-            table_remove(&datagrams->ends, &conversation->ends[side].link);
-    }
+    for (size_t side = 0; side < 2; side++)
+        unwatch_end(datagrams, &conversation->ends[side]);
     list_remove(&conversation->place);
     pool_give(datagrams->pool, conversation, sizeof *conversation);
     datagrams->count--;
-}
-
-void datagrams_destroy(struct datagrams *datagrams, uint64_t now_ns)
-{
-    if (!datagrams)
-        return;
-    while (datagrams->count)
-        close_oldest(datagrams, CONNECTION_WATCH_OVER, now_ns);
-    table_destroy(&datagrams->ends);
-    pool_destroy(datagrams->pool);
-    free(datagrams);
-}
-
-void datagrams_expire(struct datagrams *datagrams, uint64_t now_ns)
-{
-    while (datagrams->count && time_between(longest_silent(datagrams)->active_ns, now_ns) >= SILENCE_NS)
-        close_oldest(datagrams, CONNECTION_ENDED, now_ns);
 }
 
 static struct udp_end *find_end(const struct datagrams *datagrams, uint64_t flow)
@@ -118,6 +105,20 @@ static unsigned side_of(const struct udp_end *end)
     return end != end->conversation->ends;
 }
 
+static struct udp_end *peer_of(const struct udp_end *end)
+{
+    return &end->conversation->ends[!side_of(end)];
+}
+
+static bool is_to_group(const struct datagram_record *record)
+{
+    const struct endpoints *endpoints = &record->endpoints;
+    struct address destination =
+        address_from_ipv6(record->flags & DATAGRAM_SENT ? endpoints->remote_ip : endpoints->local_ip, 0);
+
+    return (record->flags & DATAGRAM_LOOPED) || address_is_group(&destination);
+}
+
 static void name_end(struct datagrams *datagrams, struct udp_end *end, const struct datagram_record *record)
 {
     struct party party =
@@ -132,6 +133,7 @@ static struct udp_end *watch_end(struct datagrams *datagrams, struct udp_convers
 {
     struct udp_end *end = &conversation->ends[side];
 
+    unwatch_end(datagrams, end);
     *end = (struct udp_end){.flow = record->flow, .conversation = conversation};
     table_insert(&datagrams->ends, &end->link, hash_word(datagrams->ends.seed, end->flow));
     name_end(datagrams, end, record);
@@ -147,7 +149,7 @@ static bool is_from_client(const struct datagram_record *record)
 
     if (record->flags & DATAGRAM_CONNECTED)
         return sent;
-    return source >= FIRST_EPHEMERAL_PORT || destination < FIRST_EPHEMERAL_PORT;
+    return is_to_group(record) || source >= FIRST_EPHEMERAL_PORT || destination < FIRST_EPHEMERAL_PORT;
 }
 
 static struct udp_end *open_conversation(struct datagrams *datagrams, const struct datagram_record *record,
@@ -169,51 +171,99 @@ static struct udp_end *open_conversation(struct datagrams *datagrams, const stru
     datagrams->count++;
 
     struct party remote = party_of_remote(&record->endpoints, NULL);
-    connection_set_client(conversation->connection, is_from_client(record) != !!(record->flags & DATAGRAM_SENT), false);
+    conversation->ends[1].conversation = conversation;
+    conversation->client_side = is_from_client(record) != !!(record->flags & DATAGRAM_SENT);
+    conversation->opener_is_connected = record->flags & DATAGRAM_CONNECTED;
+    connection_set_client(conversation->connection, conversation->client_side, false);
     connection_set_party(conversation->connection, 1, &remote);
     connection_establish(conversation->connection, true);
     return watch_end(datagrams, conversation, 0, record);
 }
 
-/* The watched socket that sent what `record` received, if there is one. NAT may have changed one of the ports. */
-static struct udp_end *find_sender(struct datagrams *datagrams, const struct datagram_record *record)
+/* Makes the socket that received `record` the peer of `sender`. `end` is its place so far, if it has one. */
+static void pair(struct datagrams *datagrams, struct udp_end *sender, struct udp_end *end,
+                 const struct datagram_record *record)
 {
-    const struct recent_datagram *recent = &datagrams->recent[record->fingerprint % RECENT_COUNT];
+    struct udp_conversation *conversation = sender->conversation;
+    bool server_is_new = !end && side_of(sender) == conversation->client_side;
 
-    if (!recent->flow || recent->fingerprint != record->fingerprint ||
-        time_between(recent->time_ns, record->time_ns) > DELIVERY_NS)
-        return NULL;
-    if (recent->source_port != record->endpoints.remote_port &&
-        recent->destination_port != record->endpoints.local_port)
-        return NULL;
-    /* An echo from afar has the same bytes, and comes back to the socket that sent them. */
-    bool echo = recent->source_port == record->endpoints.local_port &&
-                recent->destination_port == record->endpoints.remote_port;
-    if (recent->flow == record->flow || (echo && recent->source_port != recent->destination_port))
-        return NULL;
-    return find_end(datagrams, recent->flow);
+    if (peer_of(sender)->flow && !server_is_new)
+        return;
+    /* A new client may have the port of an earlier one. */
+    if (end)
+        unwatch_end(datagrams, end);
+    /* A client need not connect its socket, but one that is connected to an unconnected one is a client. */
+    if (!side_of(sender) && !conversation->opener_is_connected && (record->flags & DATAGRAM_CONNECTED)) {
+        conversation->client_side = 1;
+        connection_set_client(conversation->connection, 1, false);
+    }
+    watch_end(datagrams, conversation, !side_of(sender), record);
 }
 
 /* True if the sender's record has already counted this datagram. */
 static bool join_sender(struct datagrams *datagrams, struct udp_end *end, const struct datagram_record *record)
 {
-    if (end && end->conversation->ends[!side_of(end)].flow)
-        return true;
-    struct udp_end *sender = find_sender(datagrams, record);
-    if (!sender)
-        return false;
-    struct address destination = party_of_local(&record->endpoints, NULL).address;
-    if (!end && !sender->conversation->ends[1].flow && !address_is_group(&destination))
-        watch_end(datagrams, sender->conversation, 1, record);
+    struct recent_datagram *sent = recent_datagrams_find(&datagrams->recent, record);
+
+    /* Of the datagrams that GSO makes of one, only the first has its fingerprint. */
+    if (!sent)
+        return end && peer_of(end)->flow;
+    struct udp_end *sender = find_end(datagrams, sent->flow);
+    if (sender && !sent->delivered && !is_to_group(record))
+        pair(datagrams, sender, end, record);
+    sent->delivered = true;
     return true;
 }
 
-void datagrams_add(struct datagrams *datagrams, const struct datagram_record *record)
+static uint32_t hash_route(const struct datagrams *datagrams, struct party from, struct party to)
+{
+    uint64_t hash = hash_bytes(datagrams->ends.seed + from.netns, &from.address, sizeof from.address);
+
+    return (uint32_t)hash_bytes(hash, &to.address, sizeof to.address);
+}
+
+/* A server's total stands for all the clients that had one port in turn, and has the fingerprint of only the first.
+ * The others find it by address. True if the peer is watched. */
+static bool join_total(struct datagrams *datagrams, const struct udp_end *end, const struct datagram_record *record)
+{
+    struct party remote = party_of_remote(&record->endpoints, NULL);
+    struct datagram_record mirror = *record;
+
+    mirror.fingerprint = hash_route(datagrams, remote, party_of_local(&record->endpoints, NULL));
+    mirror.time_ns = 0;
+    const struct recent_datagram *total = recent_datagrams_find(&datagrams->recent, &mirror);
+    const struct udp_end *peer = total ? find_end(datagrams, total->flow) : NULL;
+    if (peer && !peer_of(end)->flow)
+        connection_set_party(end->conversation->connection, !side_of(end),
+                             connection_party(peer->conversation->connection, side_of(peer)));
+    return peer;
+}
+
+static void note_total(struct datagrams *datagrams, struct datagram_record total)
+{
+    total.fingerprint =
+        hash_route(datagrams, party_of_local(&total.endpoints, NULL), party_of_remote(&total.endpoints, NULL));
+    if (!(total.flags & DATAGRAM_OUTSIDE))
+        recent_datagrams_add(&datagrams->recent, &total);
+}
+
+static void ask_for_less(struct datagrams *datagrams, const struct udp_end *end)
+{
+    if (end->flow && connection_appetite(end->conversation->connection) == APPETITE_NONE)
+        datagrams->context.shared->slots[slot_index(end->flow)].count_only = slot_tag(end->flow);
+}
+
+static void take_datagram(struct datagrams *datagrams, const struct datagram_record *record)
 {
     uint64_t time_ns = record->time_ns + datagrams->context.boot_ns;
     struct udp_end *end = find_end(datagrams, record->flow);
     bool sent = record->flags & DATAGRAM_SENT;
 
+    if (record->flags & DATAGRAM_OUTSIDE) {
+        if (end && !peer_of(end)->flow && !is_to_group(record))
+            name_end(datagrams, peer_of(end), record);
+        return;
+    }
     if (end && record->owner.key != end->owner_key)
         name_end(datagrams, end, record);
     if (!sent && join_sender(datagrams, end, record))
@@ -222,15 +272,14 @@ void datagrams_add(struct datagrams *datagrams, const struct datagram_record *re
         end = open_conversation(datagrams, record, time_ns);
     if (!end)
         return;
-    if (sent) {
-        datagrams->recent[record->fingerprint % RECENT_COUNT] =
-            (struct recent_datagram){record->flow, record->time_ns, record->fingerprint, record->endpoints.local_port,
-                                     record->endpoints.remote_port};
-    }
+    if (sent)
+        recent_datagrams_add(&datagrams->recent, record);
+    if ((record->flags & DATAGRAM_LATE) && join_total(datagrams, end, record) && !sent)
+        return;
 
     struct udp_conversation *conversation = end->conversation;
     struct slice payload = {(const char *)(record + 1), record->captured};
-    conversation->active_ns = time_ns;
+    conversation->active_ns = MAX(conversation->active_ns, time_ns);
     list_move_to_end(&datagrams->conversations, &conversation->place);
     /* A record from the overflow table may stand for gigabytes. */
     uint64_t left = record->length;
@@ -239,6 +288,90 @@ void datagrams_add(struct datagrams *datagrams, const struct datagram_record *re
         connection_add_datagram(conversation->connection, side_of(end) ^ !sent, time_ns, length, payload);
         left -= length;
     } while (left);
-    if (connection_appetite(conversation->connection) == APPETITE_NONE)
-        datagrams->context.shared->slots[slot_index(record->flow)].count_only = slot_tag(record->flow);
+    ask_for_less(datagrams, end);
+    ask_for_less(datagrams, peer_of(end));
+}
+
+/* The description of a peer has the time of the datagram that it follows. */
+static int compare_times(const void *one, const void *other)
+{
+    const struct datagram_record *left = one;
+    const struct datagram_record *right = other;
+
+    if (left->time_ns != right->time_ns)
+        return left->time_ns < right->time_ns ? -1 : 1;
+    return (left->flags & DATAGRAM_OUTSIDE) - (right->flags & DATAGRAM_OUTSIDE);
+}
+
+/* Only in the order of their first datagrams do the totals tell who asked and who answered. */
+static void take_late(struct datagrams *datagrams)
+{
+    if (!datagrams->late)
+        return;
+    qsort(datagrams->late, datagrams->late_count, sizeof *datagrams->late, compare_times);
+    for (size_t index = 0; index < datagrams->late_count; index++) {
+        take_datagram(datagrams, &datagrams->late[index]);
+        note_total(datagrams, datagrams->late[index]);
+    }
+    free(datagrams->late);
+    datagrams->late = NULL;
+    datagrams->late_count = 0;
+}
+
+static void take_looped(struct datagrams *datagrams)
+{
+    take_datagram(datagrams, &datagrams->looped[datagrams->looped_first]);
+    datagrams->looped_first = (datagrams->looped_first + 1) % MAX_LOOPED;
+    datagrams->looped_count--;
+}
+
+static void hold_looped(struct datagrams *datagrams, const struct datagram_record *record)
+{
+    if (datagrams->looped_count == MAX_LOOPED)
+        take_looped(datagrams);
+    struct datagram_record *held =
+        &datagrams->looped[(datagrams->looped_first + datagrams->looped_count++) % MAX_LOOPED];
+    *held = *record;
+    held->captured = 0;
+}
+
+void datagrams_add(struct datagrams *datagrams, const struct datagram_record *record)
+{
+    bool late = record->flags & DATAGRAM_LATE;
+
+    if (!late || datagrams->late_count == OVERFLOW_ENTRIES)
+        take_late(datagrams);
+    if (late && !datagrams->late)
+        datagrams->late = reallocarray(NULL, OVERFLOW_ENTRIES, sizeof *record);
+    if (record->flags & DATAGRAM_LOOPED)
+        hold_looped(datagrams, record);
+    else if (datagrams->late)
+        datagrams->late[datagrams->late_count++] = *record;
+    else
+        take_datagram(datagrams, record);
+}
+
+void datagrams_expire(struct datagrams *datagrams, uint64_t now_ns)
+{
+    take_late(datagrams);
+    while (datagrams->looped_count &&
+           time_between(datagrams->looped[datagrams->looped_first].time_ns + datagrams->context.boot_ns, now_ns) >=
+               LOOPED_WAIT_NS)
+        take_looped(datagrams);
+    while (datagrams->count && time_between(longest_silent(datagrams)->active_ns, now_ns) >= SILENCE_NS)
+        close_oldest(datagrams, CONNECTION_ENDED, now_ns);
+}
+
+void datagrams_destroy(struct datagrams *datagrams, uint64_t now_ns)
+{
+    if (!datagrams)
+        return;
+    take_late(datagrams);
+    while (datagrams->looped_count)
+        take_looped(datagrams);
+    while (datagrams->count)
+        close_oldest(datagrams, CONNECTION_WATCH_OVER, now_ns);
+    table_destroy(&datagrams->ends);
+    pool_destroy(datagrams->pool);
+    free(datagrams);
 }

@@ -13,7 +13,8 @@ void datagrams_destroy(struct datagrams *datagrams, uint64_t now_ns);
 
 void datagrams_add(struct datagrams *datagrams, const struct datagram_record *record);
 
-/* Ends the conversations that have fallen silent. */
+/* Takes in the records from the overflow table, which wait for this, and ends the conversations that have fallen
+ * silent. */
 void datagrams_expire(struct datagrams *datagrams, uint64_t now_ns);
 
 #endif
