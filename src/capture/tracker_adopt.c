@@ -11,7 +11,8 @@
 struct adoption {
     struct track *track; /* NULL once it has been paired */
     uint64_t bytes;
-    uint16_t client_port;
+    struct address client; /* as the server's socket has them, as far as is known */
+    struct address server;
 };
 
 /* Where the socket's own namespace translates it, its packets show the tuple that its peer has. */
@@ -68,13 +69,27 @@ static bool is_whole(const struct track *track)
     return peer->match == OWNER_SOCKET && peer->party.netns == track->view.key.netns && !peer->translated;
 }
 
+static struct adoption adoption_of(const struct tracker *tracker, struct track *track, uint64_t bytes)
+{
+    struct owner_finder *finder = tracker->options.finder;
+    struct owner_query server = {.netns = track->view.key.netns,
+                                 .transport = TRANSPORT_TCP,
+                                 .local = *view_address(&track->view, !track->client),
+                                 .remote = *view_address(&track->view, track->client)};
+
+    if (!track->client && finder && finder->undo_nat)
+        finder->undo_nat(finder, &server);
+    return (struct adoption){track, bytes, server.remote, server.local};
+}
+
 static int by_client_port(const void *one, const void *other)
 {
-    return ((const struct adoption *)one)->client_port - ((const struct adoption *)other)->client_port;
+    return ((const struct adoption *)one)->client.port - ((const struct adoption *)other)->client.port;
 }
 
 /* How much speaks for two sockets with one client port being each other's peers; 0 if they are not. DNAT keeps the
- * client's address and masquerading the server's. Behind both, only the byte counts agree. */
+ * client's address and masquerading the server's. Behind both, with no word from conntrack, only the byte counts agree.
+ */
 static int kinship(const struct adoption *one, const struct adoption *other)
 {
     const struct view *view = &one->track->view;
@@ -87,8 +102,7 @@ static int kinship(const struct adoption *one, const struct adoption *other)
         return 0;
     bool same_bytes = one->bytes > BYTES_TOLERANCE &&
                       MAX(one->bytes, other->bytes) - MIN(one->bytes, other->bytes) <= BYTES_TOLERANCE;
-    return 2 * same_address(view_address(view, 0), view_address(other_view, 1)) +
-           2 * same_address(view_address(view, 1), view_address(other_view, 0)) + same_bytes;
+    return 2 * same_address(&one->client, &other->client) + 2 * same_address(&one->server, &other->server) + same_bytes;
 }
 
 /* The socket is side 0 of each track, so peers are joined crosswise. */
@@ -98,7 +112,7 @@ static void pair(struct tracker *tracker, struct adoption *adoptions, size_t cou
         struct adoption *end = one + MIN((size_t)(adoptions + count - one), MAX_RIVALS);
 
         for (struct adoption *other = one + 1; one->track && other < end; other++) {
-            if (other->client_port != one->client_port)
+            if (other->client.port != one->client.port)
                 break;
             if (!other->track || kinship(one, other) < least_kinship)
                 continue;
@@ -116,8 +130,7 @@ void tracker_adopt(struct tracker *tracker, const struct old_socket *sockets, si
     for (size_t index = 0; index < count; index++) {
         struct track *track = adopt_socket(tracker, &sockets[index], now_ns);
         if (track && adoptions && !is_whole(track))
-            adoptions[adopted++] =
-                (struct adoption){track, sockets[index].bytes, view_address(&track->view, track->client)->port};
+            adoptions[adopted++] = adoption_of(tracker, track, sockets[index].bytes);
     }
     if (adopted)
         qsort(adoptions, adopted, sizeof *adoptions, by_client_port);

@@ -317,6 +317,21 @@ static bool is_gone(struct owner_finder *finder, const struct owner_query *query
     return is_local(owners, &site.space, site.tuple.local);
 }
 
+static void undo_nat(struct owner_finder *finder, struct owner_query *query)
+{
+    struct owners *owners = CONTAINER_OF(finder, struct owners, finder);
+    struct site site = site_of(owners, query);
+
+    if (site.space.sockets)
+        sockets_undo_nat(site.space.sockets, &site.tuple);
+    for (size_t index = 0; index < owners->space_count && !address_is_loopback(&site.tuple.local); index++) {
+        if (owners->spaces[index].netns != query->netns)
+            sockets_undo_nat(owners->spaces[index].sockets, &site.tuple);
+    }
+    query->local = site.tuple.local;
+    query->remote = site.tuple.remote;
+}
+
 static bool can_read_processes(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -339,7 +354,7 @@ struct owners *owners_create(const struct scope *scope, struct counters *counter
         owners_destroy(owners);
         return NULL;
     }
-    owners->finder = (struct owner_finder){find, is_gone};
+    owners->finder = (struct owner_finder){find, is_gone, undo_nat};
     owners->counters = counters;
     owners->lookups = owners->searches = (struct budget){.one_in = 10, .burst_ns = 500 * MILLISECOND_NS};
     if (!can_read_processes())

@@ -51,6 +51,9 @@ struct owner_finder {
     struct owner (*find)(struct owner_finder *finder, const struct owner_query *query);
     /* True only if the TCP socket is known to be closed. */
     bool (*is_gone)(struct owner_finder *finder, const struct owner_query *query);
+    /* Changes the addresses in `query` to those of the socket there, through the NAT of every watched namespace.
+     * May be NULL. */
+    void (*undo_nat)(struct owner_finder *finder, struct owner_query *query);
 };
 
 #endif

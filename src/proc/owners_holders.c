@@ -19,6 +19,9 @@
 #define NEWEST_PIDS 4
 #define MAX_GENERATIONS 8
 #define MAX_CHILDREN 16
+/* No process holds a socket while it is passed to another, so one vain search is not final. An entry with no pid
+ * counts them in its `descriptor`. */
+#define MAX_VAIN_SEARCHES 2
 #define PATH_SIZE 64
 
 struct holders {
@@ -160,7 +163,7 @@ static bool search_memory(struct holders *holders, struct holder *wanted)
 {
     const struct holder *place = place_of(holders, wanted->inode);
 
-    if (place->inode == wanted->inode && (!place->pid || holds(place))) {
+    if (place->inode == wanted->inode && (place->pid ? holds(place) : place->descriptor >= MAX_VAIN_SEARCHES)) {
         *wanted = *place;
         return true;
     }
@@ -266,7 +269,10 @@ bool holders_find(struct holders *holders, uint32_t inode, uint32_t netns, enum 
         found = search_processes(holders, netns, depth == SEARCH_NAMESPACE, holder);
     if (!found && depth != SEARCH_ALL)
         return false;
-    *place_of(holders, inode) = *holder;
+    struct holder *place = place_of(holders, inode);
+    if (!found)
+        holder->descriptor = place->inode == inode && !place->pid ? place->descriptor + 1 : 1;
+    *place = *holder;
     if (holder->pid)
         note_recent(holders, holder);
     return true;

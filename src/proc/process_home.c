@@ -32,6 +32,10 @@ static bool claim_is_alive(const struct home_claim *claim, struct process_files 
     if (claim->pid && !strcmp(cgroup_parse(process_files_cgroup(scratch, claim->pid)).container, claim->container))
         return true;
     snprintf(folder, sizeof folder, "/sys/fs/cgroup/%s", claim->path);
+    if (access(folder, F_OK) == 0)
+        return true;
+    /* Where cgroup v1 has the usual place. */
+    snprintf(folder, sizeof folder, "/sys/fs/cgroup/unified/%s", claim->path);
     return access(folder, F_OK) == 0;
 }
 

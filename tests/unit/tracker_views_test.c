@@ -65,7 +65,7 @@ static bool is_gone(struct owner_finder *finder, const struct owner_query *query
 
 static struct talk begin_live(void **state, struct scope scope)
 {
-    machine.finder = (struct owner_finder){find, is_gone};
+    machine.finder = (struct owner_finder){.find = find, .is_gone = is_gone};
     machine.busy = machine.closed = false;
     return through_nat(tracking_start(state, scope, &machine.finder));
 }
