@@ -11,7 +11,7 @@
 #include "base/macros.h"
 
 #define REMEMBERED_PIDS 2048
-#define NAME_LIFE_NS SECOND_NS /* an exec of another file shows at once; a new title or script only after this */
+#define NAME_LIFE_NS SECOND_NS /* an exec of another file shows at once; a new title or script within this */
 #define MAX_ANCESTORS 256
 
 struct name {
@@ -19,6 +19,7 @@ struct name {
     uint32_t pid;
     ino_t executable;
     uint64_t read_ns;
+    uint64_t met_ns; /* when the pid was first read */
 };
 
 struct names {
@@ -141,12 +142,15 @@ struct named_process names_find(struct names *names, uint32_t pid, uint64_t now_
 
     snprintf(path, sizeof path, "/proc/%u/exe", pid);
     bool gone = stat(path, &executable);
+    uint64_t met_ns = name->pid == pid ? name->met_ns : now_ns;
+    /* A launcher becomes its program soon or never, so a name is trusted for as long as its process was known. */
+    uint64_t life_ns = MIN(time_between(met_ns, name->read_ns), NAME_LIFE_NS);
     if (name->pid == pid && name->named.process && (gone || name->executable == executable.st_ino) &&
-        time_between(name->read_ns, now_ns) < NAME_LIFE_NS)
+        time_between(name->read_ns, now_ns) < (gone ? NAME_LIFE_NS : life_ns))
         return name->named;
 
     process_release(name->named.process);
-    *name = (struct name){{process_read(names->namer, pid), 0}, pid, executable.st_ino, now_ns};
+    *name = (struct name){{process_read(names->namer, pid), 0}, pid, executable.st_ino, now_ns, met_ns};
     if (names->scope.pid_count && descends_from_pids(&names->scope, pid))
         name->named.proofs |= PROOF_PID;
     if (names->scope.cgroup_count && is_in_cgroups(names, pid))

@@ -181,3 +181,11 @@ def test_totals_outlast_a_full_ring(bench):
     topology = Topology().load(watcher.stop())
     assert topology.capture["lost_events"] > 0
     assert figures(topology) == one_edge(2000000, 80000, 61000) + [("late.py", "server.py", 61000, 50000, 20000)]
+
+
+@only("ebpf")
+def test_too_many_conversations_keep_their_bytes(bench):
+    with bench.map() as topology:
+        talk(client(bench, wait=False, sockets=16400))
+    assert topology.capture["limits_hit"] == {"udp_conversations": 16}
+    topology.edge(PORT, connections=16400, request_bytes=1640000)
