@@ -112,6 +112,19 @@ static void a_response_sent_before_the_request_arrived_is_not_its_own(void **sta
     assert_calls(parser, "GET /a 200");
 }
 
+static void a_response_is_not_given_to_a_request_that_began_after_it(void **state)
+{
+    struct parser *parser = *state;
+
+    parser->context.joined_late = true;
+    exchange(parser, GET("/a"), "HTTP/1.1 500 Error\r\n");
+    parser_client(parser, "\x01junk\r\n");
+    exchange(parser, GET("/b"), "Content-Length: 0\r\n\r\n");
+    parser_server(parser, REPLY(200));
+    parser_close(parser, CLOSE_ENDED);
+    assert_calls(parser, "GET /b 200");
+}
+
 static void a_busy_pipeline_is_counted_again_after_a_gap(void **state)
 {
     struct parser *parser = *state;
@@ -213,6 +226,7 @@ int main(void)
         HTTP1_TEST(a_join_passes_over_the_tail_of_an_earlier_response),
         HTTP1_TEST(a_surplus_response_refutes_the_pairs_before_it),
         HTTP1_TEST(a_response_sent_before_the_request_arrived_is_not_its_own),
+        HTTP1_TEST(a_response_is_not_given_to_a_request_that_began_after_it),
         HTTP1_TEST(a_busy_pipeline_is_counted_again_after_a_gap),
         HTTP1_TEST(a_window_that_stays_full_is_never_paired_by_guess),
         HTTP1_TEST(parsing_resumes_after_bad_bytes),

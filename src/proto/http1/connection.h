@@ -32,10 +32,11 @@ struct response_side {
     struct reader reader;
     uint64_t last_ns;
     struct status_search search;
-    uint8_t cause;  /* of the response being read */
-    bool guessing;  /* it was found by searching, and its head has not ended */
-    bool suspect;   /* in doubt: its place or its body suggests that its framing is not real */
-    bool after_gap; /* the server's last bytes were not seen */
+    uint32_t client_segment; /* the client's newest when the response being read began */
+    uint8_t cause;           /* of the response being read */
+    bool guessing;           /* it was found by searching, and its head has not ended */
+    bool suspect;            /* in doubt: its place or its body suggests that its framing is not real */
+    bool after_gap;          /* the server's last bytes were not seen */
 };
 
 struct http1_connection {

@@ -12,6 +12,7 @@ static void begin_response(struct http1_connection *connection, struct parse_con
     /* A server may answer a head that is too long or too slow before it ends. */
     if (!connection->pairing.waiting.first)
         requests_queue_partial(connection, context);
+    connection->responses.client_segment = connection->requests.segment;
     connection->responses.cause =
         (uint8_t)pairing_find_cause(&connection->pairing, context, connection->requests.segment);
 }
@@ -22,6 +23,9 @@ static struct exchange *pair_response(struct http1_connection *connection, struc
 {
     struct pairing *pairing = &connection->pairing;
 
+    /* Its own request may have been given up while its head was coming, and a later one queued. */
+    if (pairing->waiting.first && (int32_t)(pairing->waiting.first->segment - connection->responses.client_segment) > 0)
+        connection->responses.cause = CAUSE_NONE;
     connection->requests.has_turn = true;
     pairing_begin_response(pairing, context, connection->responses.cause, head->line.status);
     if (connection->requests.expectation == EXPECT_WAITING && !pairing->waiting.first)
