@@ -52,7 +52,7 @@ static uint64_t take_unsettled(struct stream *stream)
     return bytes;
 }
 
-static void settle(struct connection *connection, bool failed)
+static void settle(struct connection *connection, bool failed, bool window_ends)
 {
     const struct protocol *protocol = connection->parsing.protocol;
     bool open = is_open(connection);
@@ -64,8 +64,8 @@ static void settle(struct connection *connection, bool failed)
         .connections = connection->uncounted,
         .failed_connects = failed,
         .retransmits = connection->retransmits,
-        .rtt_sum_ns = connection->round_trip_ns,
-        .rtt_count = connection->round_trip_ns != 0,
+        .rtt_sum_ns = window_ends ? connection->round_trip_ns : 0,
+        .rtt_count = window_ends && connection->round_trip_ns != 0,
     };
 
     if (!traffic.request_bytes && !traffic.response_bytes && !traffic.connections && !failed &&
@@ -78,12 +78,12 @@ static void settle(struct connection *connection, bool failed)
     connection->counted_open = open;
     connection->uncounted = false;
     connection->retransmits = 0;
-    connection->round_trip_ns = 0;
+    connection->round_trip_ns -= traffic.rtt_sum_ns;
 }
 
-void connection_settle(struct connection *connection)
+void connection_settle(struct connection *connection, bool window_ends)
 {
-    settle(connection, false);
+    settle(connection, false, window_ends);
 }
 
 void connection_count_call(struct connection *connection, const struct call *call)
@@ -119,8 +119,8 @@ void connection_close(struct connection *connection, enum connection_end end, ui
 {
     struct flow *flow = connection->flow;
     const char *path = connection->conversation.path;
-    /* A client that has hung up gets no answer, even if the server's socket is still there. */
-    bool abandoned = connection->streams[connection->parsing.client_side].fin_seen;
+    /* Once either end has hung up no answer will come, even if the other's socket is still there. */
+    bool abandoned = connection->streams[0].fin_seen || connection->streams[1].fin_seen;
 
     connection->discarded = end == CONNECTION_DISCARDED;
     reassembly_flush(connection);
@@ -129,8 +129,10 @@ void connection_close(struct connection *connection, enum connection_end end, ui
     else
         connection->over = true;
     parsing_close(connection, connection->over || abandoned ? CLOSE_ENDED : CLOSE_RUN_OVER, time_ns);
-    if (!connection->discarded || connection->edge)
-        settle(connection, end == CONNECTION_FAILED);
+    if (!connection->discarded)
+        settle(connection, end == CONNECTION_FAILED, true);
+    else if (connection->counted_open)
+        graph_add_traffic(flow->options.graph, connection->edge, &(struct traffic){.open_connections = -1});
 
     if (connection->edge)
         graph_release_edge(flow->options.graph, connection->edge);

@@ -24,15 +24,19 @@ struct held_segment;
 
 /* One side's bytes. A position is a sequence number widened to 64 bits. */
 struct stream {
-    uint64_t first;        /* where watching began */
-    uint64_t next;         /* the first byte that the parser has not been told of */
-    uint64_t end;          /* behind the highest byte known to have been sent */
-    uint64_t acknowledged; /* by the other side */
-    uint64_t settled;      /* how many bytes the graph has */
-    uint64_t time_ns;      /* of the last bytes that were parsed */
+    uint64_t first;           /* where watching began */
+    uint64_t next;            /* the first byte that the parser has not been told of */
+    uint64_t end;             /* behind the highest byte known to have been sent */
+    uint64_t acknowledged;    /* by the other side */
+    uint64_t acknowledged_ns; /* when that last rose */
+    uint64_t settled;         /* how many bytes the graph has */
+    uint64_t time_ns;         /* of the last bytes that were parsed */
     struct held_segment *held;
     struct held_segment *last_held;
     uint32_t held_bytes;
+    uint32_t stray_end; /* the sequence number behind the stray */
+    /* Until it has started: the first and the last number that the other side's data acknowledged, or 0. */
+    uint32_t early_acknowledgements[2];
     bool started;
     bool from_start; /* `first` is the very first byte, and none has been lost before the protocol was found */
     bool fin_seen;
@@ -91,8 +95,18 @@ static inline void connection_touch(struct connection *connection, uint64_t time
 }
 
 /* connection.c */
-void connection_settle(struct connection *connection);
+/* The round trip is added only if the window ends, so that a connection weighs once in a window's mean. */
+void connection_settle(struct connection *connection, bool window_ends);
 void connection_count_call(struct connection *connection, const struct call *call);
+
+/* position.c */
+void stream_start(struct stream *stream, uint32_t sequence, bool from_start);
+/* The position with this sequence number that is closest to `near`. */
+uint64_t stream_position(uint64_t near, uint32_t sequence);
+/* Finds where a segment lies in its stream. False if it should be ignored. `answers`: it is known to be a server's. */
+bool stream_place_segment(struct stream *stream, bool answers, const struct segment *segment, uint64_t *start);
+/* Takes a segment of the other side, and returns the position that it acknowledges; 0 if that is unknown. */
+uint64_t stream_note_acknowledgement(struct stream *stream, const struct segment *segment);
 
 /* reassembly.c */
 bool reassembly_is_waiting(const struct connection *connection);

@@ -59,12 +59,12 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
         parsing_expire(connection, now_ns);
     if (!connection->edge && time_between(connection->opened_ns, now_ns) < HOLD_BACK_NS)
         return;
-    connection_settle(connection);
+    connection_settle(connection, false);
 
     bool may_time_out =
         connection->parsing.stage == PARSING_CALLS &&
         time_between(connection->active_ns, now_ns) <= connection->flow->options.request_timeout_ns + 2 * SECOND_NS;
-    if (!waiting && !may_time_out)
+    if (!waiting && !may_time_out && !connection->round_trip_ns)
         list_remove(&connection->active_link);
 }
 
@@ -81,5 +81,5 @@ void flow_advance(struct flow *flow, uint64_t now_ns)
 void flow_settle(struct flow *flow)
 {
     list_for_each (link, &flow->active)
-        connection_settle(CONTAINER_OF(link, struct connection, active_link));
+        connection_settle(CONTAINER_OF(link, struct connection, active_link), true);
 }

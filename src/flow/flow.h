@@ -106,7 +106,8 @@ void connection_reset(struct connection *connection, uint64_t time_ns);
 bool connection_is_finished(const struct connection *connection);
 
 void connection_add_retransmits(struct connection *connection, uint32_t count);
-/* Gives the best estimate so far. The edge's `rtt_ms` is the mean over its connections. */
+/* Gives the best estimate so far. The edge's `rtt_ms` is the mean over its connections,
+ * each with its last estimate before `flow_settle` or its close. */
 void connection_set_round_trip(struct connection *connection, uint64_t round_trip_ns);
 
 /* For a source that counts by itself. `side` has sent `total` bytes since `first_sequence`, where watching began;

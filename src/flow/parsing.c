@@ -85,6 +85,8 @@ static bool probe(struct connection *connection, unsigned side, struct slice hea
     bool undecided = false;
 
     for (const struct protocol *const *protocol = PROTOCOLS; *protocol; protocol++) {
+        if (connection->parsing.protocol && connection->parsing.protocol != *protocol)
+            continue;
         enum probe_result result = (*protocol)->probe(&input);
         if (result == PROBE_FROM_CLIENT || result == PROBE_FROM_SERVER) {
             start_parser(connection, *protocol, result == PROBE_FROM_CLIENT ? side : !side);
@@ -176,7 +178,7 @@ void parsing_gap(struct connection *connection, unsigned side, uint64_t length, 
         struct parse_context context = context_at(connection, time_ns);
         result = parsing->protocol->gap(parsing->state, &context, direction_of(parsing, side), length);
     }
-    if (!on_purpose || result == PARSE_LOST)
+    if ((!on_purpose || result == PARSE_LOST) && !connection->discarded)
         connection->flow->options.counters->gaps++;
     if (result == PARSE_OPAQUE)
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);
@@ -184,8 +186,14 @@ void parsing_gap(struct connection *connection, unsigned side, uint64_t length, 
 
 void parsing_end_side(struct connection *connection, unsigned side, uint64_t time_ns)
 {
-    if (connection->parsing.stage == PARSING_CALLS && direction_of(&connection->parsing, side) == FROM_SERVER)
-        parsing_close(connection, CLOSE_ENDED, time_ns);
+    struct parsing *parsing = &connection->parsing;
+
+    if (parsing->stage != PARSING_CALLS || direction_of(parsing, side) != FROM_SERVER)
+        return;
+    parsing_close(connection, CLOSE_ENDED, time_ns);
+    /* The client may not have noticed yet. What it still asks goes to a new parser, and ends as unanswered. */
+    parsing->stage = PARSING_PROBE;
+    parsing->joined_late = true;
 }
 
 void parsing_expire(struct connection *connection, uint64_t now_ns)

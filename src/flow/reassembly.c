@@ -5,8 +5,6 @@
 #include "talkmap/time.h"
 
 #define MAX_HELD_BYTES (256 * KIB)
-/* No window is this wide, so a segment so far from the rest is a stray, or follows a very large loss. */
-#define FAR_BYTES (UINT64_C(1) << 28)
 /* Bytes that the receiver has acknowledged won't be sent again: only the capture itself can still bring them. */
 #define ACKNOWLEDGED_WAIT_NS SECOND_NS
 #define RETRANSMISSION_WAIT_NS (30 * SECOND_NS)
@@ -26,19 +24,6 @@ struct held_segment {
     struct piece piece;
     char bytes[];
 };
-
-static void start_stream(struct stream *stream, uint32_t sequence, bool from_start)
-{
-    /* Positions start high enough that one before the first is still positive. */
-    stream->first = stream->next = stream->end = (UINT64_C(1) << 32) + sequence;
-    stream->started = true;
-    stream->from_start = from_start;
-}
-
-static uint64_t nearest_position(uint64_t near, uint32_t sequence)
-{
-    return near + (uint64_t)(int64_t)(int32_t)(sequence - (uint32_t)near);
-}
 
 static void skip_to(struct connection *connection, unsigned side, uint64_t position, uint64_t time_ns)
 {
@@ -206,51 +191,21 @@ static void enforce_cap(struct connection *connection, unsigned side)
     }
 }
 
-/* Finds where a segment lies in its stream. False if it should be ignored. */
-static bool place_segment(struct stream *stream, const struct segment *segment, uint64_t *start)
-{
-    if (!stream->started) {
-        bool keep_alive = segment->length == 1 && segment->payload.length == 1 && !segment->payload.data[0];
-        if (keep_alive)
-            return false;
-        start_stream(stream, segment->sequence, false);
-    }
-    *start = nearest_position(stream->end, segment->sequence);
-
-    bool far = *start + FAR_BYTES < stream->end || *start > stream->end + FAR_BYTES;
-    bool believed = !far || stream->strayed || (segment->flags & SEGMENT_ORDERED);
-    stream->strayed = !believed;
-    if (far && *start < stream->end)
-        *start += UINT64_C(1) << 32;
-    return believed;
-}
-
-static uint64_t note_acknowledgement(struct stream *other, const struct segment *segment)
-{
-    if (!(segment->flags & SEGMENT_ACK) || !other->started)
-        return 0;
-    uint64_t acknowledged = nearest_position(other->end, segment->acknowledgement);
-    if (acknowledged > other->end + FAR_BYTES)
-        return 0;
-    if (other->fin_seen)
-        acknowledged = MIN(acknowledged, other->end);
-    other->acknowledged = MAX(other->acknowledged, acknowledged);
-    return acknowledged;
-}
-
 bool connection_add_segment(struct connection *connection, unsigned side, const struct segment *segment)
 {
     struct stream *stream = &connection->streams[side];
     struct piece piece = {
-        .acknowledged = note_acknowledgement(&connection->streams[!side], segment),
+        .acknowledged = stream_note_acknowledgement(&connection->streams[!side], segment),
         .time_ns = segment->time_ns,
         .payload = slice_head(segment->payload, segment->length),
         .length = segment->length,
         .flags = segment->flags,
     };
     bool fin = (segment->flags & SEGMENT_FIN) && !stream->ended;
+    bool answers =
+        connection->parsing.protocol ? side != connection->parsing.client_side : connection->streams[!side].from_start;
 
-    if ((!segment->length && !fin) || !place_segment(stream, segment, &piece.start))
+    if ((!segment->length && !fin) || !stream_place_segment(stream, answers, segment, &piece.start))
         return false;
     uint64_t end = piece.start + piece.length;
     if ((stream->fin_seen && end > stream->end) || (end <= stream->next && !fin))
@@ -292,7 +247,7 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
 void connection_set_first_sequence(struct connection *connection, unsigned side, uint32_t sequence)
 {
     if (!connection->streams[side].started)
-        start_stream(&connection->streams[side], sequence, true);
+        stream_start(&connection->streams[side], sequence, true);
 }
 
 void connection_set_total(struct connection *connection, unsigned side, const struct stream_total *total,
@@ -301,8 +256,8 @@ void connection_set_total(struct connection *connection, unsigned side, const st
     struct stream *stream = &connection->streams[side];
 
     if (!stream->started)
-        start_stream(stream, total->first_sequence, total->from_start);
-    uint64_t end = nearest_position(stream->first, total->first_sequence) + total->total;
+        stream_start(stream, total->first_sequence, total->from_start);
+    uint64_t end = stream_position(stream->first, total->first_sequence) + total->total;
     if (end > stream->end) {
         stream->end = end;
         connection_touch(connection, time_ns);
@@ -336,6 +291,12 @@ void reassembly_expire(struct connection *connection, uint64_t now_ns)
             force_before(connection, side, stream->held->piece.start + 1);
             deliver_ready(connection);
         }
+    }
+    /* Otherwise a request whose response was lost, with only an ACK behind it, would time out as unanswered. */
+    for (unsigned side = 0; side < 2 && !reassembly_is_waiting(connection); side++) {
+        const struct stream *stream = &connection->streams[side];
+        if (time_between(stream->acknowledged_ns, now_ns) >= ACKNOWLEDGED_WAIT_NS)
+            skip_acknowledged(connection, side, stream->acknowledged, stream->acknowledged_ns);
     }
 }
 

@@ -186,3 +186,20 @@ int script_find(const struct script *script, const struct call *call)
     }
     return -1;
 }
+
+bool script_deceives(const struct script *script, size_t step, size_t offset)
+{
+    struct slice rest = slice_skip(script->steps[step].bytes, offset);
+    struct slice line = slice_skip(rest, strspn(rest.data, "\r\n"));
+
+    if (slice_starts_with(line, SLICE("GET /decoy")) ||
+        (script->steps[step].from == FROM_CLIENT && slice_starts_with(line, SLICE("HTTP/1.1 599"))))
+        return true;
+    return offset && offset < strlen("FROBNICATE") && script->steps[step].bytes.data[0] == 'F';
+}
+
+uint64_t script_seed_count(uint64_t usual)
+{
+    const char *text = getenv("TALKMAP_TEST_SEEDS");
+    return text ? strtoull(text, NULL, 10) : usual;
+}

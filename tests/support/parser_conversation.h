@@ -41,4 +41,10 @@ void script_free(struct script *script);
 /* The index of the scripted call with this one's method, uri and status; -1 for a wrong pair or an unanswered call. */
 int script_find(const struct script *script, const struct call *call);
 
+/* Bytes that resume just at a decoy, or inside a method that only the script knows, deceive any observer. */
+bool script_deceives(const struct script *script, size_t step, size_t offset);
+
+/* How many conversations a property test tries: $TALKMAP_TEST_SEEDS, or else `usual`. */
+uint64_t script_seed_count(uint64_t usual);
+
 #endif

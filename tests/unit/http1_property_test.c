@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "base/macros.h"
 #include "proto/http1/http1.h"
 #include "support/parser.h"
@@ -22,12 +20,6 @@ struct outage {
     bool hits[2];
     bool is_join; /* nothing tells the parser how much it missed */
 };
-
-static uint64_t seed_count(void)
-{
-    const char *text = getenv("TALKMAP_TEST_SEEDS");
-    return text ? strtoull(text, NULL, 10) : DEFAULT_SEEDS;
-}
 
 static void feed_in_pieces(struct parser *parser, enum direction from, struct slice bytes, uint64_t *seed)
 {
@@ -60,7 +52,7 @@ static size_t feed_turn(struct parser *parser, const struct script *script, size
 
 static void any_split_gives_the_same_calls(void **state)
 {
-    for (uint64_t number = 0; number < seed_count() / 4; number++) {
+    for (uint64_t number = 0; number < script_seed_count(DEFAULT_SEEDS) / 4; number++) {
         uint64_t seed = number;
         struct script *script = script_generate(number, CALLS, 1 + number % 5);
         struct parser *parser = parser_open(&HTTP1_PROTOCOL);
@@ -87,17 +79,6 @@ static size_t random_offset(const struct script *script, size_t step, uint64_t *
     return random_below(seed, 3) ? random_below(seed, (uint32_t)script->steps[step].bytes.length) : 0;
 }
 
-/* Bytes that resume just at a decoy, or inside a method that only the script knows, are a request to any observer. */
-static bool passes_for_request(const struct script *script, struct place place)
-{
-    struct slice rest = slice_skip(script->steps[place.step].bytes, place.offset);
-    const char *decoy = memmem(rest.data, rest.length, "GET /decoy", strlen("GET /decoy"));
-
-    if (decoy && decoy - rest.data <= (ptrdiff_t)strspn(rest.data, "\r\n"))
-        return true;
-    return place.offset && place.offset < strlen("FROBNICATE") && script->steps[place.step].bytes.data[0] == 'F';
-}
-
 static struct outage random_outage(const struct script *script, size_t first_step, bool is_join, uint64_t *seed)
 {
     struct outage outage = {.is_join = is_join};
@@ -111,7 +92,7 @@ static struct outage random_outage(const struct script *script, size_t first_ste
     outage.end.offset = random_offset(script, outage.end.step, seed);
     if (outage.end.step == outage.start.step)
         outage.end.offset = MAX(outage.end.offset, outage.start.offset + 1);
-    while (passes_for_request(script, outage.end))
+    while (script_deceives(script, outage.end.step, outage.end.offset))
         outage.end.offset++;
     if (is_join)
         outage.start = (struct place){0};
@@ -159,7 +140,7 @@ static void check_outages(size_t depth, bool is_join)
 {
     size_t counted = 0;
 
-    for (uint64_t number = 0; number < seed_count(); number++) {
+    for (uint64_t number = 0; number < script_seed_count(DEFAULT_SEEDS); number++) {
         uint64_t seed = number;
         struct script *script = script_generate(number, CALLS, depth);
         struct outage outage = random_outage(script, depth > 1 ? depth : 0, is_join, &seed);
@@ -187,7 +168,7 @@ static void check_outages(size_t depth, bool is_join)
         parser_free(parser);
         script_free(script);
     }
-    assert_true(counted > seed_count());
+    assert_true(counted > script_seed_count(DEFAULT_SEEDS));
 }
 
 static void a_waiting_client_loses_only_the_calls_in_a_gap(void **state)
