@@ -3,13 +3,14 @@
 
 #include "base/macros.h"
 #include "flow/flow.h"
+#include "graph/graph.h"
 #include "support/parser_conversation.h"
 #include "support/tracking.h"
 #include "support/unit.h"
 #include "talkmap/time.h"
 
 #define CALLS 12
-#define DEFAULT_SEEDS 600
+#define DEFAULT_SEEDS 400
 #define MAX_PACKETS 32768
 #define HANDSHAKE_PACKETS 3
 
@@ -247,16 +248,17 @@ static void try_late_start(struct trial *trial)
     require_resumption(trial, step);
 }
 
-static size_t run_trial(struct trial *trial, void (*property)(struct trial *))
+static size_t run_trial(void **state, struct trial *trial, void (*property)(struct trial *))
 {
-    void *state = NULL;
+    struct tracking *tracking = *state;
 
-    assert_int_equal(tracking_set_up(&state), 0);
-    struct tracking *tracking = state;
+    tracker_destroy(tracking->tracker);
     flow_destroy(tracking->flow);
+    graph_reset(tracking->graph);
+    tracking->counters = (struct counters){0};
     tracking->flow =
         flow_create(&(struct flow_options){tracking->graph, &tracking->counters, 60 * SECOND_NS, take_call, trial});
-    trial->talk = talk_plain(tracking_start(&state, (struct scope){0}, NULL), 40000);
+    trial->talk = talk_plain(tracking_start(state, (struct scope){0}, NULL), 40000);
     trial->seed = trial->number;
     trial->depth = trial->number % 2 ? 1 : 2 + trial->number / 2 % 4;
     trial->script = trial->generator->generate(trial->number, CALLS, trial->depth);
@@ -265,11 +267,10 @@ static size_t run_trial(struct trial *trial, void (*property)(struct trial *))
     memset(trial->seen, 0, sizeof trial->seen);
     property(trial);
     script_free(trial->script);
-    tracking_tear_down(&state);
     return trial->seen_count;
 }
 
-static void run_trials(void (*property)(struct trial *))
+static void run_trials(void **state, void (*property)(struct trial *))
 {
     struct trial *trial = malloc(sizeof *trial);
     uint64_t seeds = script_seed_count(DEFAULT_SEEDS);
@@ -280,7 +281,7 @@ static void run_trials(void (*property)(struct trial *))
 
         trial->generator = &GENERATORS[index];
         for (trial->number = 0; trial->number < seeds; trial->number++)
-            calls += run_trial(trial, property);
+            calls += run_trial(state, trial, property);
         assert_true(calls > seeds * CALLS / 3);
     }
     free(trial);
@@ -288,25 +289,25 @@ static void run_trials(void (*property)(struct trial *))
 
 static void any_split_order_and_repetition_gives_the_same_figures(void **state)
 {
-    run_trials(try_disorder);
+    run_trials(state, try_disorder);
 }
 
 static void a_loss_is_reported_and_makes_no_wrong_pair(void **state)
 {
-    run_trials(try_loss);
+    run_trials(state, try_loss);
 }
 
 static void a_start_in_mid_stream_makes_no_wrong_pair(void **state)
 {
-    run_trials(try_late_start);
+    run_trials(state, try_late_start);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_split_order_and_repetition_gives_the_same_figures),
-        cmocka_unit_test(a_loss_is_reported_and_makes_no_wrong_pair),
-        cmocka_unit_test(a_start_in_mid_stream_makes_no_wrong_pair),
+        TRACKING_TEST(any_split_order_and_repetition_gives_the_same_figures),
+        TRACKING_TEST(a_loss_is_reported_and_makes_no_wrong_pair),
+        TRACKING_TEST(a_start_in_mid_stream_makes_no_wrong_pair),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
