@@ -102,6 +102,7 @@ def main(objects):
         "default": ([], []),
         "capabilities": ([SETPRIV, "--bounding-set=-all,+bpf,+perfmon,+net_admin"], ["--unix-payload"]),
         "pid": ([], ["--pid", unix.client.pid, "--pid", old.server.pid, "--unix-payload"]),
+        "stopped": ([], ["--pid", unix.server.pid, "--unix-payload", "--buffer-size", "256K"]),
         "port": ([], ["--port", large.port, "--buffer-size", "256K"]),
         "netns": ([], ["--netns", namespace]),
         "container": ([*IN_BOX, UNSHARE, "--cgroup", *OWN_PIDS, *OWN_CGROUP_MOUNT], ["--unix-payload"]),
@@ -122,7 +123,9 @@ def main(objects):
     tcp[large.port] = large.connect().call("/?size=4000000", times=2)
     watchers["port"].process.send_signal(signal.SIGCONT)
     exchange_datagrams()
+    watchers["stopped"].process.send_signal(signal.SIGSTOP)
     unix.during_the_run()
+    watchers["stopped"].process.send_signal(signal.SIGCONT)
 
     runs = {name: watcher.stop() for name, watcher in watchers.items()}
     subprocess.run(["mount", "-t", "bpf", "bpf", "/sys/fs/bpf"], check=True)
