@@ -201,7 +201,7 @@ int BPF_PROG(on_buffer_read, struct sk_buff *skb)
     if (!is_splicing() || !note_unix_user(state))
         return 0;
     if (!state->announced)
-        announce_unix(state, &end);
+        announce_unix(state, &end, true);
     copy_spliced(state, skb, offset);
     return 0;
 }

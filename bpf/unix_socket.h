@@ -112,7 +112,8 @@ __noinline int describe_unix(struct unix_record *record, struct socket_state *st
     return 0;
 }
 
-__noinline int announce_unix(struct socket_state *state, struct unix_end *end)
+/* An end's second state knows nothing of what was sent, so it must not replace the first in the overflow table. */
+__noinline int announce_unix(struct socket_state *state, struct unix_end *end, int second)
 {
     union overflow_record record;
 
@@ -122,7 +123,7 @@ __noinline int announce_unix(struct socket_state *state, struct unix_end *end)
     describe_unix(&record.unix_socket, state, end);
     state->announced = ring_write(&record.unix_socket, sizeof record.unix_socket);
     if (!state->announced)
-        overflow_write(state->conversation ^ state->side, &record);
+        overflow_write(state->conversation ^ state->side ^ (second ? 2 : 0), &record);
     return 0;
 }
 
@@ -268,7 +269,7 @@ static __always_inline void count_unix(struct socket_state *state, struct unix_s
         count_lost_record();
     }
     if (find_ends(home, &end))
-        announce_unix(state, &end);
+        announce_unix(state, &end, false);
 }
 
 /* No hook tells when a Unix socket closes. Mostly the other end reads to the end; a survey finds the rest. */
@@ -280,7 +281,7 @@ static __always_inline void note_unix_end(struct socket_state *state, struct uni
         return;
     /* A peer that has only shut down may still read, and would open the connection anew. */
     state->closed = !inode_of(end.peer);
-    announce_unix(state, &end);
+    announce_unix(state, &end, false);
 }
 
 #endif

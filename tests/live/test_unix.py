@@ -79,6 +79,7 @@ def test_totals_are_exact_after_a_stop(bench, flags):
     watcher.process.send_signal(signal.SIGSTOP)
     workload.hold("kept", 1, 5000)
     workload.hold("short", 3000, 1)
+    workload.hold("splice", 2, 3)
     watcher.process.send_signal(signal.SIGCONT)
     topology = Topology().load(watcher.stop())
     assert topology.capture["lost_events"] > 0
