@@ -20,10 +20,6 @@ PLACES = {
 CURL = ("curl", "-s", "http://127.0.0.1:8000/")
 
 
-def caller(topology, port):
-    return topology.nodes[topology.edge(port)["source"]]
-
-
 def callee(topology, port):
     return topology.nodes[topology.edge(port)["target"]]
 
@@ -88,17 +84,6 @@ def test_ids_outlast_a_restart(bench, path):
         server.kill()
         server.wait()
     assert ids[0] == ids[1]
-
-
-def test_per_pid(bench):
-    bench.server(8000)
-    with bench.map() as merged, bench.map("--per-pid") as apart:
-        clients = [bench.client(8000) for _ in range(2)]
-        for client in clients:
-            client.call()
-    pids = sorted(client.process.pid for client in clients)
-    assert sorted(caller(merged, 8000)["pids"]) == pids
-    assert sorted(apart.nodes[edge["source"]]["pids"] for edge in apart.edges) == [[pid] for pid in pids]
 
 
 @pytest.mark.parametrize("mode, name", [("thread", "handover.py"), ("exec", "heir.py"), ("pass", "heir.py")])

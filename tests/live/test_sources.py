@@ -33,7 +33,7 @@ def work(bench):
     hung_up.close()
     raw.exchange(100000)
     assert not bench.client(8003).connected
-    talk(udp_client(bench, times=4))
+    talk(udp_client(bench, "sender.py", times=4))
     return steady.totals
 
 
