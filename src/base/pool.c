@@ -1,5 +1,6 @@
 #include "base/pool.h"
 
+#include <malloc.h>
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
@@ -8,6 +9,7 @@
 #define SMALLEST_BLOCK ((size_t)32)
 #define SIZE_CLASSES 256
 #define SPARE_CAP (4 * MIB)
+#define SMALLEST_BURST (2 * MIB)
 
 struct spare {
     struct spare *next;
@@ -17,6 +19,8 @@ struct pool {
     size_t cap;
     size_t used;
     size_t spare_bytes;
+    size_t weight;      /* of the blocks in use */
+    size_t peak_weight; /* since the last burst ended */
     struct counters *counters;
     const char *limit_name;
     struct spare *spares[SIZE_CLASSES];
@@ -42,37 +46,66 @@ struct pool *pool_create(size_t cap, struct counters *counters, const char *limi
     return pool;
 }
 
-void pool_destroy(struct pool *pool)
+static void free_spares(struct pool *pool)
 {
-    for (size_t index = 0; pool && index < SIZE_CLASSES; index++) {
+    for (size_t index = 0; index < SIZE_CLASSES; index++) {
         for (struct spare *spare = pool->spares[index], *next; spare; spare = next) {
             ASAN_UNPOISON_MEMORY_REGION(spare, sizeof *spare);
             next = spare->next;
             free(spare);
         }
+        pool->spares[index] = NULL;
     }
+    pool->spare_bytes = 0;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    if (pool)
+        free_spares(pool);
     free(pool);
+}
+
+/* What a block adds to a burst. A small one may pin a page; a huge one is scratch space that is soon wanted again. */
+static size_t weight_of(size_t size)
+{
+    return size > 256 * KIB ? 0 : MAX(size, KIB);
+}
+
+/* The C library keeps the pages of freed blocks until it is told otherwise. Telling it walks the heap, so that waits
+ * until the pool has shrunk to a quarter. */
+static void note_shrinking(struct pool *pool, size_t size)
+{
+    pool->weight -= weight_of(size);
+    if (pool->peak_weight < SMALLEST_BURST || pool->weight > pool->peak_weight / 4)
+        return;
+    free_spares(pool);
+    malloc_trim(0);
+    pool->peak_weight = pool->weight;
 }
 
 void *pool_take(struct pool *pool, size_t size)
 {
     size_t rounded = MIN(size, pool->cap + 1);
     struct spare **spares = &pool->spares[size_class(&rounded)];
+    struct spare *spare = *spares;
     struct spare *block = NULL;
 
     if (rounded <= pool->cap - pool->used)
-        block = *spares ? *spares : malloc(rounded);
+        block = spare ? spare : malloc(rounded);
     if (!block) {
         counters_hit_limit(pool->counters, pool->limit_name, 1);
         return NULL;
     }
     ASAN_UNPOISON_MEMORY_REGION(block, rounded);
-    if (block == *spares) {
+    if (spare) {
         *spares = block->next;
         pool->spare_bytes -= rounded;
     }
     ASAN_POISON_MEMORY_REGION((char *)block + size, rounded - size);
     pool->used += rounded;
+    pool->weight += weight_of(rounded);
+    pool->peak_weight = MAX(pool->peak_weight, pool->weight);
     return block;
 }
 
@@ -90,6 +123,7 @@ void pool_give(struct pool *pool, void *block, size_t size)
     struct spare *spare = block;
 
     pool->used -= size;
+    note_shrinking(pool, size);
     if (pool->spare_bytes + size > SPARE_CAP) {
         free(block);
         return;

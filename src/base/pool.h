@@ -7,7 +7,7 @@
 #include "talkmap/slice.h"
 
 /* Memory with a cap. Freed blocks are kept for reuse, so steady traffic never calls malloc; past 4 MiB of them they
- * go back to the C library. For one thread. */
+ * go back to the C library, and after a burst to the system. For one thread. */
 struct pool;
 
 /* `cap` is in bytes. Each refusal counts as the limit `limit_name`; both pointers must outlive the pool. */
