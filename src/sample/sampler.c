@@ -11,8 +11,11 @@
 #include "sample/trace.h"
 #include "talkmap/time.h"
 
-/* Buffers grow with the rules' sizes; this leaves room for two bodies of RULES_MAX_BODY at every step. */
-#define SAMPLER_MEMORY (256 * MIB)
+/* The least leaves room for Brotli's window as it doubles to 16 MiB, the most for two bodies of RULES_MAX_BODY at
+ * every step. In between, the cap grows with the rules' sizes. */
+#define LEAST_MEMORY (40 * MIB)
+#define MOST_MEMORY (256 * MIB)
+#define BODY_COPIES 32
 
 /* One message of the sample being made. The buffers keep their size from one sample to the next. */
 struct message_store {
@@ -43,7 +46,9 @@ struct sampler *sampler_create(const struct sampler_options *options)
     if (!sampler)
         return NULL;
     sampler->options = *options;
-    sampler->pool = pool_create(SAMPLER_MEMORY, options->counters, "sample_memory");
+    struct message_limits limits = sampler_message_limits(sampler);
+    size_t memory = LEAST_MEMORY + BODY_COPIES * (limits.request_body + limits.response_body);
+    sampler->pool = pool_create(MIN(memory, MOST_MEMORY), options->counters, "sample_memory");
     sampler->rate = rate_create(options->counters);
     if (options->redact)
         sampler->redactor = redactor_create(rules_redacted_names(options->rules), sampler->pool, options->counters);
