@@ -24,3 +24,9 @@ foreach(source ${PROGRAMS})
         add_test(NAME ${name} COMMAND ${name})
     endif()
 endforeach()
+
+# The generators of tests/abuse.
+foreach(name flood swarm)
+    add_executable(${name} abuse/${name}.c)
+    target_link_libraries(${name} PRIVATE talkmap_core)
+endforeach()

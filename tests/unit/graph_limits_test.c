@@ -203,6 +203,31 @@ static void more_calls_make_no_more_allocations(void **state)
     assert_int_equal(allocations_for(*state, 100000), few);
 }
 
+static void calls_still_count_when_memory_runs_out(void **state)
+{
+    struct scene *scene = *state;
+    struct process client = scene_process("client", 1);
+    struct process server = scene_process("server", 2);
+    struct conversation conversation = scene_between(&client, &server, 80);
+    size_t most = 2 * MIB;
+    struct graph_edge **holds = calloc(most, sizeof(struct graph_edge *));
+    size_t count = 0;
+
+    assert_non_null(holds);
+    while (count < most && !counters_limit(&scene->counters, "graph_memory"))
+        holds[count++] = graph_hold_edge(scene->graph, &conversation);
+    assert_in_range(count, 65536, most - 1);
+    scene_add_calls(scene, conversation, scene_call("GET /", "200", 1000), 3);
+    while (count)
+        graph_release_edge(scene->graph, holds[--count]);
+    free(holds);
+    scene_add_calls(scene, conversation, scene_call("GET /", "200", 1000), 2);
+
+    assert_all_calls_counted(scene, 5);
+    assert_int_equal(scene_edge(scene, "other", "other")->totals.calls, 3);
+    assert_int_equal(scene_edge(scene, "client", "server")->totals.calls, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +235,7 @@ int main(void)
         SCENE_TEST(endpoints_statuses_and_protocols_fold),
         SCENE_TEST(scans_and_floods_leave_room_for_processes),
         SCENE_TEST(short_lived_processes_fold_into_their_program),
+        SCENE_TEST(calls_still_count_when_memory_runs_out),
         SCENE_TEST(more_calls_make_no_more_allocations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
