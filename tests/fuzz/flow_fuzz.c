@@ -25,6 +25,14 @@ struct run {
     uint32_t next[2];
 };
 
+/* A new one for each input would take most of the time. */
+static struct graph *graph;
+
+static void destroy_graph(void)
+{
+    graph_destroy(graph);
+}
+
 static void require(bool holds)
 {
     if (!holds)
@@ -88,10 +96,11 @@ static void run_operation(struct run *run, const uint8_t *operation, struct slic
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct counters counters;
-    static struct graph *graph; /* a new one for each input would take most of the time */
 
-    if (!graph)
+    if (!graph) {
         graph = graph_create(&(struct graph_options){.counters = &counters});
+        atexit(destroy_graph);
+    }
     struct flow *flow = flow_create(
         &(struct flow_options){.graph = graph, .counters = &counters, .request_timeout_ns = 60 * SECOND_NS});
     struct run run = {.connection = connection_open(flow, TRANSPORT_TCP, NULL, SECOND_NS), .now_ns = SECOND_NS};
