@@ -302,8 +302,11 @@ void reassembly_expire(struct connection *connection, uint64_t now_ns)
 
 void reassembly_flush(struct connection *connection)
 {
-    force_before(connection, !connection->client_side, UINT64_MAX);
-    force_before(connection, connection->client_side, UINT64_MAX);
+    /* The first bytes that are parsed may show that the other side is the client. */
+    unsigned client = connection->client_side;
+
+    force_before(connection, !client, UINT64_MAX);
+    force_before(connection, client, UINT64_MAX);
     for (unsigned side = 0; side < 2; side++) {
         const struct stream *stream = &connection->streams[side];
         skip_acknowledged(connection, side, stream->acknowledged, stream->time_ns);

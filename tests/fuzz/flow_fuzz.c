@@ -1,5 +1,6 @@
 /* Gives one connection arbitrary segments, totals and ends. Each operation has four bytes: its kind and side, its
  * flags or amount, and how far its sequence and acknowledgement numbers lie from the expected ones. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -33,10 +34,14 @@ static void destroy_graph(void)
     graph_destroy(graph);
 }
 
-static void require(bool holds)
+#define require(condition) check(condition, #condition)
+
+static void check(bool holds, const char *text)
 {
-    if (!holds)
-        abort();
+    if (holds)
+        return;
+    fprintf(stderr, "broken rule: %s\n", text);
+    abort();
 }
 
 /* Even bytes move a little, and odd ones across the whole space of numbers. */
