@@ -5,10 +5,12 @@
 
 #include "scope.h"
 
+#define FIRST_PID_NAMESPACE 0xeffffffc
+
 struct ownership {
-    struct owner owner;
     __u32 tgid; /* these two tell cheaply that nothing has changed */
     __u32 exec_id;
+    struct owner owner;
     bool chosen; /* by --pid, if that is given */
 };
 
@@ -17,7 +19,8 @@ static __always_inline void identify(struct owner *owner, struct task_struct *ta
     struct task_struct *leader = task->group_leader;
 
     owner->key = mix_id(mix_id(leader->start_time) + ((__u64)task->tgid << 32) + task->self_exec_id) | 1ULL << 63;
-    owner->pid = task_pid(task);
+    /* In the machine's own pid namespace, there is nothing to translate. */
+    owner->pid = settings.pid_namespace == FIRST_PID_NAMESPACE ? (__u32)task->tgid : task_pid(task);
     owner->uid = task->cred->euid.val;
     bpf_core_read(owner->command, sizeof owner->command, &leader->comm);
 }

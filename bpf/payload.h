@@ -216,18 +216,25 @@ __noinline int copy_large(struct __sk_buff *skb, struct body_skip *skip, struct 
 }
 
 /* False if any of it was lost. */
-static __always_inline bool copy_segment(struct __sk_buff *skb, struct body_skip *skip, struct data_record *segment,
-                                         __u32 offset)
+static __always_inline bool copy_segment(struct __sk_buff *skb, struct socket_state *state, struct data_record *segment,
+                                         __u32 offset, const bool sent)
 {
+    struct body_skip *skip = &state->skips[sent];
+    bool whole = true;
+
     if (segment->flags & DATA_SKIPPED)
         return copy_chunk(skb, segment, offset) != COPY_LOST;
-    if (segment->length >= LARGE_SEGMENT || (skip->active && segment->length))
-        return copy_large(skb, skip, segment, offset);
-    segment->captured = segment->length;
-    int result = copy_chunk(skb, segment, offset);
-    if (result == COPY_DONE_HEAD)
+    if (segment->length >= LARGE_SEGMENT || (state->skipping[sent] && segment->length)) {
+        whole = copy_large(skb, skip, segment, offset);
+    } else {
+        segment->captured = segment->length;
+        int result = copy_chunk(skb, segment, offset);
+        if (result != COPY_DONE_HEAD)
+            return result != COPY_LOST;
         plan_skip(skb, skip, segment, offset);
-    return result != COPY_LOST;
+    }
+    state->skipping[sent] = skip->active;
+    return whole;
 }
 
 #endif

@@ -53,7 +53,9 @@ static __always_inline bool socket_in_bounds(struct sock *sk)
 {
     if (!netns_in_scope(sk->__sk_common.skc_net.net->ns.inum))
         return false;
-    return !settings.cgroup_count || cgroup_is_below_scope((__u64)BPF_CORE_READ(sk, sk_cgrp_data.cgroup));
+    if (!settings.cgroup_count || sk->sk_cgrp_data.cgroup->kn->id == settings.cgroups[0])
+        return true;
+    return cgroup_is_below_scope((__u64)BPF_CORE_READ(sk, sk_cgrp_data.cgroup));
 }
 
 static __always_inline bool task_in_bounds(struct task_struct *task)

@@ -13,27 +13,32 @@ struct body_skip {
     __u32 active;
 };
 
-/* Packets arrive without the socket's lock, so each flag has a byte of its own. */
+/* Packets arrive without the socket's lock, so each flag has a byte of its own. What each segment that is sent needs
+ * comes first, to take few cache lines. */
 struct socket_state {
     __u64 conversation; /* 0 until it is connected */
     __u64 sent;
-    __u64 received;
     __u32 first_sent;
-    __u32 first_received;
+    __u32 announced_tick;
     __u8 side;
     bool in_scope;
     bool announced; /* user space has its present owner, and no record has been lost since */
+    bool count_only;
+    bool turns_only;
+    __u8 segments;
+    bool skipping[2]; /* received, sent */
+    struct ownership ownership;
+
+    __u64 received;
+    __u32 first_received;
+    __u32 earlier_retransmits;
+    struct body_skip skips[2];
+    __u32 last_acknowledgement[2];
+    __u16 flags; /* SOCKET_SERVER, SOCKET_FRESH, SOCKET_FROM_START */
     bool lossy;
     bool paired;
-    bool count_only;
     bool ports_match;
     bool closed;
-    __u16 flags; /* SOCKET_SERVER, SOCKET_FRESH, SOCKET_FROM_START */
-    __u32 announced_tick;
-    struct ownership ownership;
-    struct body_skip skips[2]; /* received, sent */
-    __u32 last_acknowledgement[2];
-    __u32 earlier_retransmits;
 };
 
 struct {

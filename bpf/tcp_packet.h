@@ -6,6 +6,7 @@
 #include "payload.h"
 #include "tcp_socket.h"
 
+#define SMALL_SEGMENT 512
 #define TCP_FLAG_FIN 0x01
 #define TCP_FLAG_SYN 0x02
 #define TCP_FLAG_RST 0x04
@@ -18,6 +19,15 @@ struct tcp_header {
     __u8 words; /* in the high four bits */
     __u8 flags;
 };
+
+/* The sequence and acknowledgement numbers of the last segment that a watched socket sent on this CPU. A local segment
+ * mostly arrives next, and can then be passed over with no look at its socket. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} last_sent SEC(".maps");
 
 static __always_inline struct tcp_sock *full_tcp_socket(struct __sk_buff *skb)
 {
@@ -76,17 +86,19 @@ __noinline int prepare_socket(struct __sk_buff *skb, int from_owner)
     return 0;
 }
 
-/* Whether user space wants the bytes of this segment. */
-static __always_inline bool is_wanted(struct socket_state *state, __u32 acknowledgement, const bool sent)
+/* Whether user space wants the bytes of this segment. Its word is a cache miss away, so small segments ask seldom. */
+static __always_inline bool is_wanted(struct socket_state *state, const struct data_record *segment, const bool sent)
 {
-    const struct slot *slot = slot_of(state->conversation);
-    __u32 tag = slot_tag(state->conversation);
-    bool turn = acknowledgement != state->last_acknowledgement[sent];
-
-    state->last_acknowledgement[sent] = acknowledgement;
-    if (slot->count_only == tag)
-        state->count_only = true;
-    return !state->count_only && (turn || slot->turns_only != tag);
+    if (!state->count_only && (state->turns_only || segment->length > SMALL_SEGMENT || !(++state->segments % 16))) {
+        const struct slot *slot = slot_of(state->conversation);
+        state->count_only = slot->count_only == slot_tag(state->conversation);
+        state->turns_only = slot->turns_only == slot_tag(state->conversation);
+    }
+    if (state->count_only || !state->turns_only)
+        return !state->count_only;
+    bool turn = segment->acknowledgement != state->last_acknowledgement[sent];
+    state->last_acknowledgement[sent] = segment->acknowledgement;
+    return turn;
 }
 
 /* Adds what is new in a segment to a total, and returns how much that is. */
@@ -115,6 +127,11 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
         .sequence = bpf_ntohl(header->sequence),
         .acknowledgement = bpf_ntohl(header->acknowledgement),
     };
+    __u32 only = 0;
+    __u64 *last = bpf_map_lookup_elem(&last_sent, &only);
+    __u64 numbers = (__u64)segment.sequence << 32 | segment.acknowledgement;
+    if (!last || (!sent && *last == numbers && !segment.flags && !settings.pid_count && !settings.port_count))
+        return;
     struct tcp_sock *tp = full_tcp_socket(skb);
     if (!tp)
         return;
@@ -162,13 +179,15 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
     }
     if (!state->in_scope)
         return;
+    if (sent)
+        *last = numbers;
     segment.conversation = state->conversation;
     segment.flags |= DATA_ACK | (sent ? state->side | DATA_ORDERED : !state->side);
     /* TCP has just read the clock for this transmission. */
     segment.time_ns = sent ? tp->tcp_clock_cache : bpf_ktime_get_ns();
-    if (!is_wanted(state, segment.acknowledgement, sent))
+    if (!is_wanted(state, &segment, sent))
         segment.flags |= DATA_SKIPPED;
-    if (!state->announced || !copy_segment(skb, &state->skips[sent], &segment, offset)) {
+    if (!state->announced || !copy_segment(skb, state, &segment, offset, sent)) {
         count_lost_record();
         state->lossy = true;
         state->announced = false;

@@ -277,14 +277,15 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
     return 0;
 }
 
+/* This runs for every read on the machine. A socket that sends has its writer for an owner, which spares the lookup. */
 static __always_inline void note_tcp_reader(struct sock *sk)
 {
-    struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
-
-    if (!state || !state->conversation || (state->announced && is_owner(&state->ownership)))
-        return;
     struct tcp_sock *tp = bpf_skc_to_tcp_sock(sk);
-    if (tp)
+
+    if (!tp || (tp->bytes_sent && !settings.pid_count))
+        return;
+    struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    if (state && state->conversation && !(state->announced && is_owner(&state->ownership)))
         refresh_tcp(state, tp, true);
 }
 

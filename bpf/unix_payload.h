@@ -87,7 +87,7 @@ __noinline int copy_user_step(struct user_read *read)
     return !read->lost;
 }
 
-static long copy_user_loop(__u32 index, void *read)
+static long copy_user_loop(__u32 index __attribute__((unused)), void *read)
 {
     return !copy_user_step(read);
 }

@@ -11,6 +11,15 @@
 
 _Static_assert(sizeof(struct view_key) == 2 * sizeof(struct address) + 3 * sizeof(uint32_t), "a key has no padding");
 
+/* The ends are hashed apart and added, which is quicker than one chain and the same in both directions. */
+static uint64_t hash_end(uint64_t seed, const struct address *address)
+{
+    uint64_t words[2];
+
+    memcpy(words, address->ip, sizeof words);
+    return hash_word(hash_word(seed, words[0]) + address->port, words[1]);
+}
+
 void sighting_init(struct sighting *sighting, const struct tracker *tracker, uint32_t netns,
                    const struct packet *packet)
 {
@@ -28,7 +37,8 @@ void sighting_init(struct sighting *sighting, const struct tracker *tracker, uin
     sighting->key.netns = netns;
     sighting->key.network = packet->network;
     sighting->key.transport = packet->transport;
-    sighting->hash = hash_bytes(tracker->views.seed, &sighting->key, sizeof sighting->key);
+    sighting->hash = hash_end(tracker->views.seed, source) + hash_end(tracker->views.seed, destination) +
+                     hash_word(tracker->views.seed, (uint64_t)netns << 32 | packet->network);
 }
 
 bool sighting_is_loopback(const struct sighting *sighting)

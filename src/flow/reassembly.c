@@ -4,6 +4,7 @@
 #include "flow/connection.h"
 #include "talkmap/time.h"
 
+#define CACHE_LINE_BYTES ((size_t)64)
 #define MAX_HELD_BYTES (256 * KIB)
 /* Bytes that the receiver has acknowledged won't be sent again: only the capture itself can still bring them. */
 #define ACKNOWLEDGED_WAIT_NS SECOND_NS
@@ -191,8 +192,19 @@ static void enforce_cap(struct connection *connection, unsigned side)
     }
 }
 
+/* With many connections none is in the cache, and asking for all its lines at once is quicker than in turn. */
+static void prefetch(const void *memory, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)memory + offset);
+}
+
 bool connection_add_segment(struct connection *connection, unsigned side, const struct segment *segment)
 {
+    prefetch(connection, sizeof *connection);
+    if (connection->parsing.state)
+        prefetch(connection->parsing.state, 4 * CACHE_LINE_BYTES);
+
     struct stream *stream = &connection->streams[side];
     struct piece piece = {
         .acknowledged = stream_note_acknowledgement(&connection->streams[!side], segment),

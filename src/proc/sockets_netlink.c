@@ -19,7 +19,7 @@ static void append(struct netlink_request *request, const void *bytes, size_t si
     size_t used = request->header.nlmsg_len - sizeof request->header;
 
     assert(used + aligned(size) <= sizeof request->body);
-    if (size)
+    if (bytes)
         memcpy(request->body + used, bytes, size);
     request->header.nlmsg_len += (uint32_t)aligned(size);
 }

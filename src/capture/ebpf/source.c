@@ -110,6 +110,9 @@ static int take_from_ring(void *taker, void *record, size_t size)
 {
     struct ebpf_source *ebpf = taker;
 
+    /* Another core wrote the ring. It is mapped twice in a row, so what lies ahead is always there. */
+    for (size_t ahead = 512; ahead < 512 + 256; ahead += 64)
+        __builtin_prefetch((const char *)record + ahead);
     take_record(ebpf, record);
     ebpf->batch_left -= MIN(ebpf->batch_left, 1 + size / 512);
     return ebpf->batch_left ? 0 : BATCH_IS_FULL;

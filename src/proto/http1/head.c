@@ -33,20 +33,55 @@ static void take_framing(const llhttp_t *parser, struct head *head)
     }
 }
 
+static bool may_change_framing(struct slice line)
+{
+    switch (line.data[0] | 0x20) {
+    case 'c':
+        return line.length > CONTENT_LENGTH.length && (line.data[8] | 0x20) == 'l';
+    case 't':
+    case 'u':
+        return (line.data[1] | 0x20) == 'r' || (line.data[1] | 0x20) == 'p';
+    default:
+        return false;
+    }
+}
+
+/* llhttp takes a byte at a time, so it gets only the start line and the headers that bear on where the message ends.
+ * Returns the head's length, or 0 if it is not whole and plain. */
+static size_t execute_head(llhttp_t *parser, struct slice bytes, size_t line_length)
+{
+    struct slice unfed = slice_head(bytes, line_length);
+
+    for (size_t at = line_length; at < bytes.length;) {
+        const char *end = memchr(bytes.data + at, '\n', bytes.length - at);
+        if (!end || end[-1] != '\r' || bytes.data[at] == ' ' || bytes.data[at] == '\t')
+            return 0;
+        struct slice line = {bytes.data + at, (size_t)(end - bytes.data) + 1 - at};
+        at += line.length;
+        if (line.length > 2 && !may_change_framing(line))
+            continue;
+        if (line.data != unfed.data + unfed.length) {
+            if (execute(parser, unfed) != HPE_OK)
+                return 0;
+            unfed = slice_head(line, 0);
+        }
+        unfed.length += line.length;
+        if (line.length == 2)
+            return execute(parser, unfed) == HPE_CB_HEADERS_COMPLETE ? at : 0;
+    }
+    return 0;
+}
+
 size_t head_parse(struct slice bytes, enum direction from, struct head *head)
 {
-    const struct slice ending = SLICE("\r\n\r\n");
     llhttp_t parser;
 
     if (start_line_parse(bytes, from, &head->line) != START_LINE_WHOLE)
         return 0;
     llhttp_init(&parser, from == FROM_CLIENT ? HTTP_REQUEST : HTTP_RESPONSE, &SETTINGS);
-    if (execute(&parser, bytes) != HPE_CB_HEADERS_COMPLETE)
-        return 0;
-    /* What else ends a head, and which codings are `chunked`, differs between llhttp's versions. */
-    size_t length = (size_t)(llhttp_get_error_pos(&parser) - bytes.data);
-    if (length < head->line.length + 2 || !slice_starts_with(slice_skip(bytes, length - ending.length), ending) ||
-        (parser.flags & (F_TRANSFER_ENCODING | F_CHUNKED)) == F_TRANSFER_ENCODING)
+    size_t length = execute_head(&parser, bytes, head->line.length);
+    /* Which codings are `chunked` differs between llhttp's versions. */
+    if (!length || (parser.flags & (F_TRANSFER_ENCODING | F_CHUNKED)) == F_TRANSFER_ENCODING)
         return 0;
     head->headers = slice_skip(slice_head(bytes, length - 2), head->line.length);
     head->upgrade = parser.flags & F_UPGRADE;

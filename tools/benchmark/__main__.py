@@ -1,0 +1,52 @@
+"""Measures what talkmap costs, beside nothing watching and beside its peers, and prints a Markdown table.
+
+Rounds are interleaved and each ratio is taken within one round. Nothing else should run meanwhile.
+"""
+import argparse
+import os
+import platform
+import resource
+import signal
+import sys
+from pathlib import Path
+
+from sandbox import Sandbox, SandboxError, obstacle
+
+from . import quiet, web
+from .figures import Table
+from .rounds import Setup, find
+
+ROWS = {row.__name__: row for row in (web.small_answers, web.rule, web.new_connections, web.large_answers,
+                                      web.unix_payload, web.scale, web.capture_file, quiet.bulk, quiet.file_reads,
+                                      quiet.idle)}
+
+
+def main() -> str | None:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; the default is all")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=int, default=1, help="of each load")
+    parser.add_argument("--talkmap", type=Path, default=Path(__file__).resolve().parents[2] / "build/talkmap")
+    options = parser.parse_args()
+    if not ROWS.keys() >= set(options.rows) or min(options.rounds, options.seconds) < 1:
+        parser.error(f"rounds and seconds must be at least 1, and the rows are {', '.join(ROWS)}")
+    if obstacle() or len(os.sched_getaffinity(0)) < 2:
+        return f"tools/bench: {obstacle() or 'it needs two cores'}"
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    setup = Setup(options.talkmap, options.rounds, options.seconds, Table())
+    processor = find(r"(?:model name|CPU part)\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{processor}, {os.cpu_count()} cores, Linux {platform.release().partition('-')[0]}; "
+          f"{setup.rounds} rounds of {setup.seconds} s.\n")
+    setup.table.begin()
+    try:
+        for name in options.rows or ROWS:
+            with Sandbox() as sandbox:
+                ROWS[name](setup, sandbox)
+    except SandboxError as error:
+        return f"tools/bench: {error}"
+    return f"tools/bench: {len(setup.table.misses)} figures missed their targets" if setup.table.misses else None
+
+
+sys.exit(main())

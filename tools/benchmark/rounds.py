@@ -1,0 +1,178 @@
+"""Runs a load under several watchers in turn. The load has one core and the watcher the other."""
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from sandbox import Argument, Sandbox, SandboxError, wait_until
+
+from .figures import Spread, Table
+
+LOAD_CPU, WATCHER_CPU = ([cpu] for cpu in (sorted(os.sched_getaffinity(0)) * 2)[:2])
+
+
+@dataclass
+class Setup:
+    talkmap: Path
+    rounds: int
+    seconds: int
+    table: Table
+
+
+@dataclass
+class Work:
+    """What a load did. Up to `unsure` more calls were under way when it stopped counting."""
+
+    done: float
+    seconds: float
+    failed: int = 0
+    unsure: int = 0
+
+
+@dataclass
+class Cost:
+    cpu_seconds: float = 0
+    private_bytes: int = 0
+    kernel_bytes: int = 0
+    calls: int | None = None
+    lost: int = 0
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def measure(pid: int, cpu_before: float) -> Cost:
+    private = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    descriptors = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    maps = [re.findall(r"memlock:\s+(\d+)", text)[0] for text in descriptors if "map_id" in text and "memlock" in text]
+    return Cost(cpu_seconds(pid) - cpu_before, int(private[0]) * 1024, sum(map(int, maps)))
+
+
+class Watch(Protocol):
+    def __call__(self, sandbox: Sandbox) -> Callable[[], Cost]:
+        """Starts watching, and returns what stops it."""
+
+
+def nothing(sandbox: Sandbox) -> Callable[[], Cost]:
+    return Cost
+
+
+def peer(*command: Argument) -> Watch:
+    """Another sniffer, inside the sandbox's namespace, so that it sees no other traffic."""
+    def start(sandbox: Sandbox) -> Callable[[], Cost]:
+        process = sandbox.start("sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command, cpus=WATCHER_CPU)
+        sockets = Path(f"/proc/{process.pid}/net/packet")
+        wait_until(f"{command[0]} to start", lambda: len(sockets.read_text().splitlines()) > 1)
+        time.sleep(0.2)
+        before = cpu_seconds(process.pid)
+
+        def stop() -> Cost:
+            cost = measure(process.pid, before)
+            process.send_signal(signal.SIGINT)
+            process.wait(30)
+            return cost
+
+        return stop
+
+    return start
+
+
+TCPDUMP = peer("tcpdump", "-i", "lo", "-Z", "root", "-w", "/dev/null")
+HTTPRY = peer("httpry", "-i", "lo", "-q", "-o", "/dev/null", "tcp")
+
+
+def read_map(output: str, log: str, cost: Cost) -> None:
+    topology = json.loads(output)
+    cost.calls = sum(edge["calls"] for edge in topology["edges"])
+    cost.lost = topology["capture"]["lost_events"] + topology["capture"]["gaps"]
+
+
+def read_tail(output: str, log: str, cost: Cost) -> None:
+    """Its calls are those that the rule chose: the samples, and those that the rate limit skipped."""
+    cost.calls = len(output.splitlines()) + sum(map(int, re.findall(r"samples_per_second: (\d+)", log)))
+    cost.lost = sum(map(int, re.findall(r"(?:events lost|gaps in streams): (\d+)", log)))
+
+
+def talkmap(setup: Setup, *flags: Argument, command: str = "map", capture: str = "ebpf") -> Watch:
+    form, read = {"map": ("json", read_map), "tail": ("jsonl", read_tail)}[command]
+
+    def start(sandbox: Sandbox) -> Callable[[], Cost]:
+        watcher = sandbox.watch(setup.talkmap, command, "--format", form, *flags, capture=capture, cpus=WATCHER_CPU)
+        before = cpu_seconds(watcher.process.pid)
+
+        def stop() -> Cost:
+            time.sleep(0.25)  # for it to read the last events
+            cost = measure(watcher.process.pid, before)
+            read(watcher.stop(), watcher.log.read_text(), cost)
+            return cost
+
+        return stop
+
+    return start
+
+
+@dataclass
+class Results:
+    """One watcher's rounds."""
+
+    rounds: list[tuple[Work, Cost]] = field(default_factory=list)
+
+    def each(self, figure: Callable[[Work, Cost], float]) -> Spread:
+        return Spread(figure(work, cost) for work, cost in self.rounds)
+
+    @property
+    def rate(self) -> Spread:
+        return self.each(lambda work, _: work.done / work.seconds)
+
+    @property
+    def cpu_per_call(self) -> Spread:
+        return self.each(lambda work, cost: cost.cpu_seconds / work.done)
+
+    def check_counts(self, table: Table, expected: Callable[[Work], float] = lambda work: work.done) -> None:
+        exact = sum(not cost.lost and cost.calls is not None and 0 <= cost.calls - expected(work) <= work.unsure
+                    for work, cost in self.rounds)
+        table.check("Rounds with every call counted and nothing lost", f"{exact} of {len(self.rounds)}", "all",
+                    exact == len(self.rounds))
+
+
+Trial = tuple[Watch, Callable[[], Work]]
+
+
+def interleave(setup: Setup, sandbox: Sandbox, trials: Mapping[str, Trial]) -> dict[str, Results]:
+    """Each round runs every trial once, in an order that turns so that none always comes first."""
+    results = {name: Results() for name in trials}
+    names = list(trials)
+    trials[names[0]][1]()  # warms the caches
+    for number in range(setup.rounds):
+        for name in names[number % len(names):] + names[:number % len(names)]:
+            watch, load = trials[name]
+            stop = watch(sandbox)
+            work = load()
+            results[name].rounds.append((work, stop()))
+    return results
+
+
+def compare(setup: Setup, sandbox: Sandbox, load: Callable[[], Work], **watches: Watch) -> dict[str, Results]:
+    return interleave(setup, sandbox, {name: (watch, load) for name, watch in watches.items()})
+
+
+def find(pattern: str, text: str) -> str:
+    found = re.search(pattern, text)
+    if not found:
+        raise SandboxError(f"no {pattern!r} in:\n{text}")
+    return found[1]
+
+
+def timed(*command: Argument) -> tuple[float, int, str]:
+    """Runs a program that needs no sandbox. Returns its time, its peak memory and its output."""
+    began = time.monotonic()
+    result = subprocess.run(["/usr/bin/time", "--format=%M", *map(str, command)], capture_output=True, text=True,
+                            check=True, preexec_fn=lambda: os.sched_setaffinity(0, WATCHER_CPU))
+    return time.monotonic() - began, int(result.stderr.split()[-1]) * 1024, result.stdout
