@@ -1,0 +1,45 @@
+#ifndef TALKMAP_DAEMON_TASKS_H
+#define TALKMAP_DAEMON_TASKS_H
+
+#include "base/error.h"
+#include "base/json_writer.h"
+
+/* The daemon's tasks as the API sees them. Every function here may be called from any thread but the one that
+ * captures. Ids are text from a request: any string is safe to pass. */
+struct tasks;
+struct snapshot;
+
+#define TASK_ID_SIZE 24
+#define TASKS_MAX_ACTIVE 16   /* running or scheduled; one more is TASKS_CONFLICT */
+#define TASKS_MAX_STORED 1000 /* past this the oldest that has ended is forgotten */
+
+/* All but TASKS_DONE come with an error for the client. */
+enum tasks_result {
+    TASKS_DONE,
+    TASKS_REFUSED,  /* 400: the request is wrong */
+    TASKS_UNKNOWN,  /* 404: no task has this id */
+    TASKS_CONFLICT, /* 409: too many are active, or the daemon serves a file */
+    TASKS_FAILED,   /* 503: no memory, the history can't be written, or the daemon is stopping */
+};
+
+/* Takes the body of `POST /api/v1/tasks` and gives the new task's id. Unless it is scheduled, it has taken effect on
+ * return: it sees every call that begins from then on. It waits for the capture thread, some milliseconds as a rule. */
+enum tasks_result tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error);
+
+/* On return the task holds every call that ended before now. Stopping one that has ended changes nothing. */
+enum tasks_result tasks_stop(struct tasks *tasks, const char *id, struct error *error);
+
+/* Writes one task as an object, or nothing if it is unknown. `writer` must not block: give it a memory stream.
+ * Members: `id` (a string), `type`, `state`, `start`, `end` (null until it is known), `trigger`, `name`, `service`,
+ * `pid`, `duration_ms`, `error` (why it failed; these six may be null) and `samplings` (as they were posted). */
+enum tasks_result tasks_write_one(struct tasks *tasks, const char *id, struct json_writer *writer, struct error *error);
+/* Writes `{"tasks": [...]}`, newest first. */
+void tasks_write_all(struct tasks *tasks, struct json_writer *writer);
+
+/* What a task has seen so far, for the caller to free. It is empty for one that has not begun. */
+enum tasks_result tasks_topology(struct tasks *tasks, const char *id, struct snapshot **topology, struct error *error);
+
+/* How many are running now. */
+size_t tasks_running(struct tasks *tasks);
+
+#endif
