@@ -1,0 +1,24 @@
+#ifndef TALKMAP_GRAPH_MERGE_H
+#define TALKMAP_GRAPH_MERGE_H
+
+#include "talkmap/snapshot.h"
+
+/* The sum of snapshots, added oldest first. Figures and counters add up, pids and unseen things are joined, and the
+ * last snapshot gives `open_connections` and the backend. The graph's caps hold: what lies past one folds into `other`
+ * and counts under the graph's name for that limit. For one thread. */
+struct merge;
+
+/* NULL if memory ran out. */
+struct merge *merge_create(void);
+/* Accepts NULL. */
+void merge_destroy(struct merge *merge);
+
+/* Borrows the snapshot, whose counters must be those of its own window. False if memory ran out: the sum then lacks
+ * a part of it. */
+bool merge_add(struct merge *merge, const struct snapshot *snapshot);
+
+/* The sum so far, from the earliest start to the latest end (both 0 if nothing was added). The caller frees it, and
+ * may go on adding. NULL if memory ran out. */
+struct snapshot *merge_snapshot(const struct merge *merge);
+
+#endif

@@ -1,0 +1,159 @@
+#ifndef TALKMAP_STORE_STORE_H
+#define TALKMAP_STORE_STORE_H
+
+#include "base/error.h"
+#include "base/macros.h"
+#include "talkmap/snapshot.h"
+#include "talkmap/time.h"
+
+/* The daemon's history, in SQLite. Any thread may call any function. Writes copy what they are given into a bounded
+ * queue and never wait for the disk; a read sees every write before it, unless the disk is failing. The store's clock
+ * is the end of the last step that it was given. */
+struct store;
+
+#define STORE_MIN_DISK (256 * KIB)
+#define STORE_QUEUE_BYTES (4 * MIB)
+#define STORE_MAX_POINTS 4000
+#define STORE_MAX_SAMPLES 1000           /* in one answer */
+#define STORE_MAX_SAMPLE_BYTES (4 * MIB) /* an answer ends with the sample that passes this */
+
+struct store_options {
+    const char *folder;  /* made if it is missing */
+    const char *backend; /* for the topology of a window with no steps */
+    uint64_t retention_ns;
+    uint64_t max_disk_bytes;
+    /* How long a read waits for a step that is due: one that ends at most this long after the last. 0 never waits;
+     * a live daemon wants two seconds. */
+    uint64_t patience_ns;
+    /* For a capture file: a database of its own, emptied of steps and samples at the start, in which nothing ages.
+     * Writes wait for room in the queue, unless the disk is failing. */
+    bool replay;
+};
+
+/* Locks the folder until `store_close`. Refuses, with nothing in it changed, a folder that is in use and a database
+ * that is newer, foreign or corrupt: so call it before writing anything else there. Its thread takes no signal. */
+struct store *store_open(const struct store_options *options, struct error *error);
+/* Writes what is queued, if the disk allows. No other call may be under way. Accepts NULL. */
+void store_close(struct store *store);
+
+/* Waits until all that is queued is written. False if the disk is failing or took over five seconds. */
+bool store_flush(struct store *store);
+
+struct store_status {
+    bool healthy;      /* false from a failed write until one succeeds */
+    char problem[256]; /* the cause; empty when healthy */
+    uint64_t first_ns; /* the start of the first step and the end of the last since `store_open`; 0 with none */
+    uint64_t latest_ns;
+    uint64_t disk_bytes; /* of the database and its log */
+    uint64_t queued_bytes;
+    uint64_t written_steps; /* these count since `store_open` */
+    uint64_t written_samples;
+    uint64_t dropped_steps; /* for want of room in the queue */
+    uint64_t dropped_samples;
+    uint64_t write_errors;
+    uint64_t evictions; /* deletions that `max_disk_bytes` forced */
+};
+
+/* Never waits for the disk. */
+struct store_status store_status(struct store *store);
+
+/* Steps */
+
+/* A step lies within one second of the clock (the first and last of a run may be shorter), and its counters are its
+ * own increase. Give every step, idle ones too: they move the clock and cost next to nothing. A longer step counts
+ * in the second of its start. */
+void store_add_step(struct store *store, const struct snapshot *step);
+
+/* The window is widened to whole stored steps, and narrowed to leave out what has been deleted or has yet to happen;
+ * the snapshot states the outcome. The caller frees it. */
+struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint64_t to_ns, struct error *error);
+
+struct series_point {
+    uint64_t time_ns;          /* its start */
+    struct edge_totals totals; /* but for `open_connections`, which is 0 */
+    struct latency latency;
+};
+
+struct series_query {
+    const char *edge_id;
+    uint64_t from_ns;
+    uint64_t to_ns;
+    uint64_t step_ns; /* 0 chooses one that gives at most 300 points */
+    /* Called for every step, oldest first, empty ones too. It borrows the point, and must not call the store. */
+    void (*on_point)(void *listener, const struct series_point *point);
+    void *listener;
+};
+
+/* What a series really covers. The step is raised to a multiple of the coarsest stored step in the window, and as far
+ * as STORE_MAX_POINTS needs. Points begin at multiples of it, so the first and last may be cut by the window. */
+struct series_window {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t step_ns;
+    bool edge_known; /* the store holds something of this edge, in this window or another */
+};
+
+bool store_read_series(struct store *store, const struct series_query *query, struct series_window *window,
+                       struct error *error);
+
+/* Samples */
+
+struct stored_sample {
+    uint64_t id; /* given by the store: from 1, rising, never used again */
+    uint64_t time_ns;
+    const char *edge_id;
+    const char *reason;
+    const char *task_id; /* NULL or empty for the daemon's own rules */
+    struct slice json;   /* one redacted object, with no newline */
+};
+
+void store_add_sample(struct store *store, const struct stored_sample *sample);
+
+#define STORE_CURSOR_SIZE 40
+
+/* A filter that is NULL or 0 lets all through. */
+struct sample_query {
+    uint64_t id;
+    const char *edge_id;
+    const char *task_id;
+    const char *reason;
+    uint64_t from_ns;
+    uint64_t to_ns;     /* not included */
+    const char *cursor; /* an earlier answer's `next` */
+    size_t limit;       /* 0, or more than STORE_MAX_SAMPLES, means that many */
+    /* Called newest first. It borrows the sample, and must not call the store. */
+    void (*on_sample)(void *listener, const struct stored_sample *sample);
+    void *listener;
+};
+
+bool store_cursor_is_valid(const char *cursor);
+/* `next` is empty on the last page. Samples that arrive between pages neither repeat nor hide any other. */
+bool store_read_samples(struct store *store, const struct sample_query *query, char next[STORE_CURSOR_SIZE],
+                        struct error *error);
+
+/* Tasks */
+
+struct stored_task {
+    const char *id;
+    const char *type;
+    const char *state;
+    uint64_t start_ns;
+    uint64_t end_ns;   /* 0 until it has ended; from then on the retention runs */
+    struct slice json; /* whatever else its owner needs */
+};
+
+/* Each replaces what was there for that id, and is written at once. A full queue refuses only a topology; one is kept
+ * only for a task that was put before it. False if it was not queued. */
+bool store_put_task(struct store *store, const struct stored_task *task);
+bool store_put_task_topology(struct store *store, const char *task_id, const struct snapshot *topology);
+/* With its topology and samples. */
+bool store_delete_task(struct store *store, const char *task_id);
+
+/* In the order in which they were first put. `on_task` borrows the task, and must not call the store. */
+bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const struct stored_task *task),
+                      void *listener, struct error *error);
+/* `*topology` is NULL if the task has none; else the caller frees it. */
+bool store_read_task_topology(struct store *store, const char *task_id, struct snapshot **topology,
+                              struct error *error);
+
+#endif
