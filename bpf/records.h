@@ -35,6 +35,7 @@ struct slot {
 
 #define SLOT_COUNT 16384
 #define PROCESS_SLOT_COUNT 4096
+#define TCP_SOCKET_ENTRIES 262144
 #define OVERFLOW_ENTRIES 65536
 
 static inline __u64 mix_id(__u64 value)

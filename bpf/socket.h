@@ -1,7 +1,7 @@
 #ifndef TALKMAP_BPF_SOCKET_H
 #define TALKMAP_BPF_SOCKET_H
 
-/* What is kept with each watched socket. It is freed with the socket, or when talkmap ends. */
+/* What is kept for each watched socket. */
 
 #include "owner.h"
 
@@ -41,6 +41,7 @@ struct socket_state {
     bool closed;
 };
 
+/* Of UDP and Unix sockets, whose close no hook tells: this is freed with the socket. */
 struct {
     __uint(type, BPF_MAP_TYPE_SK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);

@@ -38,7 +38,7 @@ static __always_inline struct tcp_sock *full_tcp_socket(struct __sk_buff *skb)
 
 static __always_inline bool may_copy_early(struct tcp_sock *tp)
 {
-    const struct socket_state *state = bpf_sk_storage_get(&sockets, tp, NULL, 0);
+    const struct socket_state *state = find_tcp_state(tp);
     struct tcp_facts facts;
 
     read_facts(&facts, tp, true);
@@ -78,9 +78,9 @@ __noinline int prepare_socket(struct __sk_buff *skb, int from_owner)
 
     if (!tp)
         return 0;
-    struct socket_state *state = bpf_sk_storage_get(&sockets, tp, NULL, 0);
+    struct socket_state *state = find_tcp_state(tp);
     if (!state && netns_in_scope(((struct sock_common *)tp)->skc_net.net->ns.inum))
-        state = create_state(tp);
+        state = create_tcp_state(tp);
     if (state)
         refresh_tcp(state, tp, from_owner);
     return 0;
@@ -143,7 +143,7 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
         return;
     }
 
-    struct socket_state *state = bpf_sk_storage_get(&sockets, tp, NULL, 0);
+    struct socket_state *state = find_tcp_state(tp);
     if (!sent && state && state->paired && state->announced && !settings.pid_count)
         return;
     /* While a process holds the socket's lock, nobody else sends on it. */
@@ -154,7 +154,7 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
         if (tcp_state == BPF_TCP_CLOSE)
             return;
         prepare_socket(skb, from_owner);
-        state = bpf_sk_storage_get(&sockets, tp, NULL, 0);
+        state = find_tcp_state(tp);
         if (!state)
             return;
     }

@@ -8,6 +8,32 @@
 /* A busy socket is described anew every 4.3 s, for its round trip. */
 #define TICK_SHIFT 32
 
+/* By the socket's address, from its opening to its close. Socket storage would do, but making and freeing it costs
+ * a twentieth of a short connection. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, TCP_SOCKET_ENTRIES);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, __u64);
+    __type(value, struct socket_state);
+} tcp_sockets SEC(".maps");
+
+static const struct socket_state NEW_STATE;
+
+static __always_inline struct socket_state *find_tcp_state(struct tcp_sock *tp)
+{
+    return bpf_map_lookup_elem(&tcp_sockets, &tp);
+}
+
+static __always_inline struct socket_state *create_tcp_state(struct tcp_sock *tp)
+{
+    bpf_map_update_elem(&tcp_sockets, &tp, &NEW_STATE, BPF_NOEXIST);
+    struct socket_state *state = find_tcp_state(tp);
+    if (!state)
+        __sync_fetch_and_add(&shared.lost_sockets, 1);
+    return state;
+}
+
 struct listener_key {
     __u32 ip[4]; /* all zero for every address */
     __u32 netns;
@@ -132,11 +158,14 @@ __noinline int start_connection(struct socket_state *state, struct tcp_facts *fa
     return 0;
 }
 
-/* For one that was connected when it was first met. With Fast Open, a server sends before it is established. */
+/* For one that was connected when it was first met. After the survey, one that has carried nothing is new: a Fast Open
+ * server sends before it is established, and an opening can go unseen like a close. */
 static __always_inline void adopt_connection(struct socket_state *state, struct tcp_facts *facts)
 {
-    start_connection(state, facts,
-                     (facts->accepted ? SOCKET_SERVER : 0) | (facts->state == BPF_TCP_SYN_RECV ? SOCKET_FRESH : 0));
+    bool unused = facts->next_received == facts->peer_first && facts->next_sent - facts->own_first == !facts->accepted;
+    bool fresh = facts->state == BPF_TCP_SYN_RECV || (unused && shared.surveyed && facts->state == BPF_TCP_ESTABLISHED);
+
+    start_connection(state, facts, (facts->accepted ? SOCKET_SERVER : 0) | (fresh ? SOCKET_FRESH : 0));
 }
 
 static __always_inline void describe_tcp(struct socket_record *record, struct socket_state *state,
@@ -214,8 +243,6 @@ __noinline int close_tcp(struct socket_state *state, struct tcp_facts *facts)
     }
     if (state->conversation)
         report_tcp(state, facts, SOCKET_CLOSED | SOCKET_REPORTED | (failed ? SOCKET_FAILED : 0));
-    /* The socket may connect again. */
-    __builtin_memset(state, 0, sizeof *state);
     return 0;
 }
 
@@ -240,6 +267,14 @@ __noinline int change_listener(struct socket_state *state, struct tcp_facts *fac
     return 0;
 }
 
+/* The kernel skips a tracepoint's program while an interrupt has cut into it, so a close can go unseen, and its state
+ * is then found by the next socket at that address. Only with Fast Open has a new socket any of its own. */
+static __always_inline bool is_left_over(const struct socket_state *state, struct tcp_sock *tp, int old_state)
+{
+    return old_state == BPF_TCP_CLOSE ||
+           (old_state == BPF_TCP_SYN_RECV && state->first_received != (__u32)(tp->rcv_nxt - tp->bytes_received));
+}
+
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
 {
@@ -251,9 +286,13 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
     struct tcp_sock *tp = bpf_skc_to_tcp_sock(sk);
     if (!tp)
         return 0;
-    struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    struct socket_state *state = find_tcp_state(tp);
+    if (state && is_left_over(state, tp, old_state)) {
+        bpf_map_delete_elem(&tcp_sockets, &tp);
+        state = NULL;
+    }
     if (!state) {
-        state = shared.watching && socket_in_bounds(sk) ? create_state(sk) : NULL;
+        state = shared.watching && socket_in_bounds(sk) ? create_tcp_state(tp) : NULL;
         if (!state)
             return 0;
         if (old_state != BPF_TCP_CLOSE && old_state != BPF_TCP_SYN_RECV)
@@ -274,6 +313,8 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
                          SOCKET_FRESH | (old_state != BPF_TCP_SYN_SENT && facts.accepted ? SOCKET_SERVER : 0));
         report_tcp(state, &facts, 0);
     }
+    if (new_state == BPF_TCP_CLOSE)
+        bpf_map_delete_elem(&tcp_sockets, &tp);
     return 0;
 }
 
@@ -284,7 +325,7 @@ static __always_inline void note_tcp_reader(struct sock *sk)
 
     if (!tp || (tp->bytes_sent && !settings.pid_count))
         return;
-    struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+    struct socket_state *state = find_tcp_state(tp);
     if (state && state->conversation && !(state->announced && is_owner(&state->ownership)))
         refresh_tcp(state, tp, true);
 }

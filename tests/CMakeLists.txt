@@ -25,6 +25,8 @@ foreach(source ${PROGRAMS})
     endif()
 endforeach()
 
+add_library(count_allocations MODULE abuse/count_allocations.c)
+
 # The generators of tests/abuse.
 foreach(name flood swarm)
     add_executable(${name} abuse/${name}.c)

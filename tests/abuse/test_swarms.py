@@ -3,6 +3,7 @@ import json
 import re
 import resource
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -126,3 +127,13 @@ def test_too_many_sockets_are_counted_and_hide_no_call(swarm, limit):
     assert sum(edge["calls"] for edge in document["edges"]) == 10
     datagrams = sum(edge["request_bytes"] for edge in document["edges"] if edge["transport"] == "udp")
     assert datagrams == (17_000 if limit == "udp_conversations" else 0)
+
+
+def test_more_connections_close_unseen_than_the_overflow_table_holds(swarm):
+    watcher = swarm.watch("--buffer-size", "256K")
+    watcher.process.send_signal(signal.SIGSTOP)
+    swarm.sandbox.run("./client", "connections", 40_000)
+    watcher.process.send_signal(signal.SIGCONT)
+    document = json.loads(watcher.stop())
+    assert "closing_totals" in document["capture"]["limits_hit"]
+    assert 32_768 <= sum(edge["connections"] for edge in document["edges"]) < 40_000

@@ -24,7 +24,7 @@ ROWS = {row.__name__: row for row in (web.small_answers, web.rule, web.new_conne
 def main() -> str | None:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; the default is all")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=int, default=1, help="of each load")
     parser.add_argument("--talkmap", type=Path, default=Path(__file__).resolve().parents[2] / "build/talkmap")
     options = parser.parse_args()

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +14,7 @@ from sandbox import Argument, Sandbox, SandboxError, wait_until
 
 from .figures import Spread, Table
 
+STEADY = 0.03
 LOAD_CPU, WATCHER_CPU = ([cpu] for cpu in (sorted(os.sched_getaffinity(0)) * 2)[:2])
 
 
@@ -33,6 +34,10 @@ class Work:
     seconds: float
     failed: int = 0
     unsure: int = 0
+
+    @property
+    def rate(self) -> float:
+        return self.done / self.seconds
 
 
 @dataclass
@@ -120,16 +125,17 @@ def talkmap(setup: Setup, *flags: Argument, command: str = "map", capture: str =
 
 @dataclass
 class Results:
-    """One watcher's rounds."""
+    """One watcher's rounds: those that give its figures, and all that were run."""
 
-    rounds: list[tuple[Work, Cost]] = field(default_factory=list)
+    rounds: list[tuple[Work, Cost]]
+    every_round: list[tuple[Work, Cost]]
 
     def each(self, figure: Callable[[Work, Cost], float]) -> Spread:
         return Spread(figure(work, cost) for work, cost in self.rounds)
 
     @property
     def rate(self) -> Spread:
-        return self.each(lambda work, _: work.done / work.seconds)
+        return self.each(lambda work, _: work.rate)
 
     @property
     def cpu_per_call(self) -> Spread:
@@ -137,26 +143,37 @@ class Results:
 
     def check_counts(self, table: Table, expected: Callable[[Work], float] = lambda work: work.done) -> None:
         exact = sum(not cost.lost and cost.calls is not None and 0 <= cost.calls - expected(work) <= work.unsure
-                    for work, cost in self.rounds)
-        table.check("Rounds with every call counted and nothing lost", f"{exact} of {len(self.rounds)}", "all",
-                    exact == len(self.rounds))
+                    for work, cost in self.every_round)
+        table.check("Rounds with every call counted and nothing lost", f"{exact} of {len(self.every_round)}", "all",
+                    exact == len(self.every_round))
 
 
 Trial = tuple[Watch, Callable[[], Work]]
 
 
 def interleave(setup: Setup, sandbox: Sandbox, trials: Mapping[str, Trial]) -> dict[str, Results]:
-    """Each round runs every trial once, in an order that turns so that none always comes first."""
-    results = {name: Results() for name in trials}
-    names = list(trials)
-    trials[names[0]][1]()  # warms the caches
-    for number in range(setup.rounds):
-        for name in names[number % len(names):] + names[:number % len(names)]:
-            watch, load = trials[name]
-            stop = watch(sandbox)
-            work = load()
-            results[name].rounds.append((work, stop()))
-    return results
+    """A round runs the first trial, the others in an order that turns, and the first again.
+
+    Where the first trial's two rates differ, something else had the machine. Such a round is made up for, with at most
+    as many rounds again, and the steadiest count. The choice never looks at the other trials.
+    """
+    def run(name: str) -> tuple[Work, Cost]:
+        watch, load = trials[name]
+        stop = watch(sandbox)
+        work = load()
+        return work, stop()
+
+    first, *others = trials
+    rounds: list[tuple[float, dict[str, tuple[Work, Cost]]]] = []
+    after = run(first)
+    while sum(drift <= STEADY for drift, _ in rounds) < setup.rounds and len(rounds) < 2 * setup.rounds:
+        turn = len(rounds) % len(others)
+        outcomes = {first: after} | {name: run(name) for name in others[turn:] + others[:turn]}
+        after = run(first)
+        rounds.append((abs(after[0].rate / outcomes[first][0].rate - 1), outcomes))
+    steadiest = sorted(rounds, key=lambda pair: pair[0])[:setup.rounds]
+    return {name: Results([outcomes[name] for _, outcomes in steadiest], [outcomes[name] for _, outcomes in rounds])
+            for name in trials}
 
 
 def compare(setup: Setup, sandbox: Sandbox, load: Callable[[], Work], **watches: Watch) -> dict[str, Results]:

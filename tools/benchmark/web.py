@@ -64,7 +64,7 @@ def check_own_cost(setup: Setup, watched: Results, unwatched: Results, most_byte
     """The load saturates its core, so an unwatched call takes one over its rate."""
     table = setup.table
     table.note("talkmap's CPU for a call", watched.cpu_per_call.show(seconds))
-    theirs = unwatched.each(lambda work, _: work.seconds / work.done)
+    theirs = unwatched.each(lambda work, _: 1 / work.rate)
     table.at_most("The same, of nginx's and wrk's", watched.cpu_per_call / theirs, 0.08, percent)
     table.at_most("Private memory", watched.each(lambda _, cost: cost.private_bytes), most_bytes, megabytes)
     table.note("Ring and kernel maps", watched.each(lambda _, cost: cost.kernel_bytes).show(megabytes))
@@ -122,14 +122,14 @@ def unix_payload(setup: Setup, sandbox: Sandbox) -> None:
     setup.table.section("nginx passing each call on through a Unix socket")
     for name, figure in (("counted", "Throughput kept"), ("read", "Kept with `--unix-payload`")):
         setup.table.note(figure, (results[name].rate / results["nothing"].rate).show(ratio))
-    for work, _ in results["read"].rounds:
+    for work, _ in results["read"].every_round:
         work.unsure *= 2
     results["read"].check_counts(setup.table, lambda work: 2 * work.done)
 
 
 def scale(setup: Setup, sandbox: Sandbox) -> None:
     """Fewer and longer rounds, so that opening the connections is not most of the work."""
-    setup = dataclasses.replace(setup, rounds=min(setup.rounds, 3))
+    setup = dataclasses.replace(setup, rounds=min(setup.rounds, 2))
     duration = 8 * setup.seconds
     for port, workers in ((8080, 1), (8081, 100), (8082, 1000)):
         start_nginx(sandbox, port, workers)

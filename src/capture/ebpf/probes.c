@@ -220,6 +220,15 @@ struct shared *probes_shared(const struct probes *probes)
     return &probes->skeleton->bss->shared;
 }
 
+__u64 probes_missed_changes(const struct probes *probes)
+{
+    struct bpf_prog_info info = {0};
+    __u32 size = sizeof info;
+
+    bpf_obj_get_info_by_fd(bpf_program__fd(probes->skeleton->progs.on_tcp_state), &info, &size);
+    return info.recursion_misses;
+}
+
 int probes_ring(const struct probes *probes)
 {
     return bpf_map__fd(probes->skeleton->maps.ring);

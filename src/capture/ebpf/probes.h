@@ -15,6 +15,8 @@ bool probes_attach(struct probes *probes, struct error *error);
 void probes_destroy(struct probes *probes);
 
 struct shared *probes_shared(const struct probes *probes);
+/* How many changes of a TCP socket's state the kernel has not shown to the probes, because they were interrupted. */
+__u64 probes_missed_changes(const struct probes *probes);
 int probes_ring(const struct probes *probes);
 int probes_overflow(const struct probes *probes);
 

@@ -37,6 +37,7 @@ struct ebpf_source {
     uint64_t overflowed;
     uint64_t lost_totals;
     uint64_t lost_sockets;
+    uint64_t missed_changes;
 
     uint64_t swept_ns;
     uint64_t sweep_cost_ns;
@@ -176,7 +177,9 @@ static void take_overflow(struct ebpf_source *ebpf)
 static bool begin_sweep(struct ebpf_source *ebpf, struct error *error)
 {
     uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    __u64 missed_changes = probes_missed_changes(ebpf->probes);
 
+    ebpf->closes_were_lost |= take_increase(&missed_changes, &ebpf->missed_changes) > 0;
     ebpf->context.shared->survey_inet = ebpf->closes_were_lost;
     streams_begin_sweep(ebpf->streams, ebpf->closes_were_lost);
     ebpf->closes_were_lost = ebpf->unix_was_used = false;

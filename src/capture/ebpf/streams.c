@@ -409,13 +409,15 @@ void streams_end_sweep(struct streams *streams, uint64_t now_ns)
 {
     list_for_each (link, &streams->doubted) {
         struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
-        if (streams->table.count >= FLOW_MAX_CONNECTIONS / 2 || !(entry->hidden || awaits_server(streams, entry))) {
+        /* A TCP socket that its process has closed is in no file table, and may yet tell of its own end. */
+        bool may_remain = entry->unix_socket ? awaits_server(streams, entry) : !entry->missed;
+        if (streams->table.count >= FLOW_MAX_CONNECTIONS / 2 || !(entry->hidden || may_remain)) {
             close_entry(streams, entry, CONNECTION_ENDED, now_ns);
             continue;
         }
         if (!entry->hidden)
             note_ending(entry);
-        entry->missed = !streams->unix_backlog;
+        entry->missed = !entry->unix_socket || !streams->unix_backlog;
         keep_entry(streams, entry);
     }
 }
