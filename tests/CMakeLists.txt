@@ -26,6 +26,7 @@ foreach(source ${PROGRAMS})
 endforeach()
 
 add_library(count_allocations MODULE abuse/count_allocations.c)
+set_target_properties(count_allocations PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # not an executable's
 
 # The generators of tests/abuse.
 foreach(name flood swarm)
