@@ -7,6 +7,20 @@
 
 #define PROMETHEUS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
+/* A label's value as Prometheus will hold it: valid UTF-8 with no control character but newline. */
+struct prometheus_label {
+    char text[256];
+};
+
+/* Makes one from untrusted bytes, cut between characters. Different names may give the same value. */
+void prometheus_set_label(struct prometheus_label *label, const char *name);
+
+/* Writes `name="value"`. */
+void prometheus_write_label(FILE *stream, const char *name, const struct prometheus_label *value);
+
+/* Ends a sample's line with a finite value. */
+void prometheus_write_value(FILE *stream, double value);
+
 /* Begins a family, whose samples must all follow at once. A name that ends in `_total` is a counter, and any other a
  * gauge. `help` is a sentence with no newline or backslash. Every name needs a row in docs/dashboards.md. */
 void prometheus_write_family(FILE *stream, const char *name, const char *help);

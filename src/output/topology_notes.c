@@ -20,6 +20,7 @@ static const struct meaning LIMITS[] = {
     {"graph_memory", "The map ran out of memory; new edges are counted under \"other\""},
     {"inbound_edges", "Too many addresses called; the rest are counted as \"other\""},
     {"latency_memory", "Some percentiles rest on only a part of their calls"},
+    {"metric_pairs", "Too many pairs of names for the metrics; the rest are counted as \"other\""},
     {"outbound_edges", "Too many addresses were called; the rest are counted as \"other\""},
     {"pid_nodes", "Too many processes for a node each; the rest are counted under their programs"},
     {"process_edges", "Too many edges between processes; the rest are counted under \"other\""},
