@@ -1,0 +1,68 @@
+#ifndef TALKMAP_OUTPUT_DIFF_TOPOLOGY_H
+#define TALKMAP_OUTPUT_DIFF_TOPOLOGY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum diff_side_name {
+    DIFF_OLD,
+    DIFF_NEW,
+    DIFF_SIDES,
+};
+
+enum diff_latency {
+    DIFF_MEAN,
+    DIFF_P50,
+    DIFF_P95,
+    DIFF_P99,
+    DIFF_LATENCIES,
+};
+
+/* In both structs the strings are untrusted, never NULL, and last as long as their topology. */
+struct diff_node {
+    const char *id;
+    const char *name;
+    const char *home; /* its container or unit; may be empty */
+    bool is_address;
+    bool is_one_pid;
+};
+
+struct diff_counts {
+    double calls;
+    double attempts; /* requests, or connections where none was read, and failed connects */
+    double failures;
+    double bytes;
+};
+
+struct diff_edge {
+    const char *id;
+    struct diff_node source;
+    struct diff_node target;
+    const char *transport;
+    const char *path;
+    const char *protocol;
+    unsigned port;
+    struct diff_counts counts;
+    double latency_ms[DIFF_LATENCIES]; /* NaN where unknown */
+};
+
+/* What a comparison needs of a topology file. */
+struct diff_topology {
+    double seconds;
+    bool had_losses;
+    struct diff_edge *edges;
+    size_t edge_count;
+    struct json_t *document; /* private */
+};
+
+/* Reads the UTF-8 `text`, which it doesn't keep. An error begins with `name`. */
+struct diff_topology *diff_topology_parse(const char *name, const char *text, struct error *error);
+/* Accepts NULL. */
+void diff_topology_destroy(struct diff_topology *topology);
+
+/* Whether their captures were blind to the same things. */
+bool diff_topology_sees_alike(const struct diff_topology *one, const struct diff_topology *other);
+
+#endif
