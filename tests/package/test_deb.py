@@ -28,6 +28,7 @@ def test_documents(usr):
     assert b".TH " in gzip.decompress((usr / "share/man/man1/talkmap.1.gz").read_bytes())
     assert "complete " in (usr / "share/bash-completion/completions/talkmap").read_text()
     assert "Apache License" in (usr / "share/doc/talkmap/copyright").read_text()
+    assert {path.name for path in (usr / "share/talkmap/dashboards").iterdir()} == {"alerts.yaml", "grafana.json"}
 
 
 def test_binary_loads_the_packaged_rules_away_from_the_checkout(deb, usr, checkout):

@@ -1,7 +1,7 @@
 # What `cmake --install` and the target `package` (a .deb in the build folder) hold.
 include(GNUInstallDirs)
 install(TARGETS talkmap)
-install(DIRECTORY rules DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
+install(DIRECTORY rules tools/dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
 install(FILES tools/completion/talkmap.bash
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME talkmap)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)

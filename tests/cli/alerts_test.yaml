@@ -1,0 +1,67 @@
+# For `promtool test rules`: each alert fires for what is ill, and not for what is well or too quiet to judge.
+rule_files: [../../tools/dashboards/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'traces_service_graph_request_total{client="10.0.0.1",server="ill",seen_at="server"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_failed_total{client="10.0.0.1",server="ill",seen_at="server"}', values: 0+60x20}
+      - {series: 'traces_service_graph_request_total{client="web",server="10.0.0.2:80",seen_at="client"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_failed_total{client="web",server="10.0.0.2:80",seen_at="client"}', values: 0+60x20}
+      - {series: 'traces_service_graph_request_total{client="web",server="well",seen_at="both"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_failed_total{client="web",server="well",seen_at="both"}', values: 0+6x20}
+      - {series: 'traces_service_graph_request_total{client="web",server="quiet",seen_at="both"}', values: 0+1x20}
+      - {series: 'traces_service_graph_request_failed_total{client="web",server="quiet",seen_at="both"}', values: 0+1x20}
+      - {series: 'traces_service_graph_request_server_seconds_bucket{server="ill",seen_at="both",le="1"}', values: 0+500x20}
+      - {series: 'traces_service_graph_request_server_seconds_bucket{server="ill",seen_at="both",le="2.5"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_server_seconds_bucket{server="ill",seen_at="both",le="+Inf"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_server_seconds_count{server="ill",seen_at="both"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_server_seconds_bucket{server="well",seen_at="both",le="1"}', values: 0+590x20}
+      - {series: 'traces_service_graph_request_server_seconds_bucket{server="well",seen_at="both",le="2.5"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_server_seconds_bucket{server="well",seen_at="both",le="+Inf"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_server_seconds_count{server="well",seen_at="both"}', values: 0+600x20}
+      - {series: 'talkmap_failed_connects_total{client="web",server="10.0.0.3:80",seen_at="client"}', values: 0+60x20}
+      - {series: 'talkmap_failed_connects_total{client="web",server="[::1]:80",seen_at="client"}', values: 0+60x20}
+      - {series: 'talkmap_build_info{job="talkmap",instance="a"}', values: 1x2}
+      - {series: 'up{job="talkmap",instance="a"}', values: 1x2 0x17}
+      - {series: 'up{job="node",instance="a"}', values: 0x20}
+      - {series: 'talkmap_lost_events_total{instance="b"}', values: 0+5x20}
+      - {series: 'talkmap_lost_events_total{instance="c"}', values: 0x2 9x17}
+      - {series: 'talkmap_store_healthy{instance="b"}', values: 1x20}
+      - {series: 'talkmap_store_healthy{instance="c"}', values: 1x2 0x17}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: ServiceFailing}
+      - eval_time: 15m
+        alertname: ServiceFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, server: ill}
+            exp_annotations: {summary: ill fails 10% of its requests}
+      - eval_time: 15m
+        alertname: ServiceSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, server: ill}
+            exp_annotations: {summary: ill takes over a second for more than 5% of its requests}
+      - eval_time: 15m
+        alertname: RemoteCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, client: web, server: "10.0.0.2:80"}
+            exp_annotations: {summary: "10% of the requests from web to 10.0.0.2:80 fail"}
+      - eval_time: 15m
+        alertname: ConnectsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, client: web, server: "10.0.0.3:80"}
+            exp_annotations: {summary: "web cannot connect to 10.0.0.3:80"}
+      - eval_time: 15m
+        alertname: TalkmapDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: talkmap, instance: a}
+            exp_annotations: {summary: talkmap on a cannot be scraped}
+      - eval_time: 15m
+        alertname: TalkmapLosingEvents
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: talkmap on b loses events; raise --buffer-size or narrow its scope}
+      - eval_time: 15m
+        alertname: TalkmapHistoryFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: c}
+            exp_annotations: {summary: talkmap on c cannot write its history; /healthz says why}
