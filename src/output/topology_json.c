@@ -1,3 +1,5 @@
+#include "output/topology_json.h"
+
 #include "base/histogram.h"
 #include "base/json_writer.h"
 #include "base/macros.h"
@@ -12,7 +14,7 @@ static void write_milliseconds(struct json_writer *writer, const char *key, doub
     json_write_real(writer, key, duration_ns / (double)MILLISECOND_NS);
 }
 
-static void write_latency(struct json_writer *writer, const struct latency *latency)
+void topology_json_write_latency(struct json_writer *writer, const struct latency *latency)
 {
     static const struct {
         const char *key;
@@ -34,14 +36,14 @@ static void write_latency(struct json_writer *writer, const struct latency *late
     json_write_close(writer, '}');
 }
 
-static void write_window(struct json_writer *writer, const struct snapshot *snapshot)
+void topology_json_write_window(struct json_writer *writer, uint64_t start_ns, uint64_t end_ns)
 {
     char text[UNITS_TEXT_SIZE];
 
     json_write_open(writer, "window", '{');
-    json_write_string(writer, "start", units_format_time(snapshot->start_ns, text));
-    json_write_string(writer, "end", units_format_time(snapshot->end_ns, text));
-    json_write_real(writer, "seconds", snapshot_seconds(snapshot));
+    json_write_string(writer, "start", units_format_time(start_ns, text));
+    json_write_string(writer, "end", units_format_time(end_ns, text));
+    json_write_real(writer, "seconds", (double)time_between(start_ns, end_ns) / (double)SECOND_NS);
     json_write_close(writer, '}');
 }
 
@@ -115,7 +117,7 @@ static void write_calls(struct json_writer *writer, const struct snapshot *snaps
     for (size_t index = 0; index < edge->status_count; index++)
         json_write_count(writer, edge->statuses[index].code, edge->statuses[index].calls);
     json_write_close(writer, '}');
-    write_latency(writer, &edge->latency);
+    topology_json_write_latency(writer, &edge->latency);
 }
 
 static void write_endpoint(struct json_writer *writer, const struct snapshot_endpoint *endpoint)
@@ -124,7 +126,7 @@ static void write_endpoint(struct json_writer *writer, const struct snapshot_end
     json_write_slice(writer, "name", endpoint->name);
     json_write_count(writer, "calls", endpoint->calls);
     json_write_count(writer, "errors", endpoint->errors);
-    write_latency(writer, &endpoint->latency);
+    topology_json_write_latency(writer, &endpoint->latency);
     json_write_close(writer, '}');
 }
 
@@ -158,7 +160,7 @@ bool topology_write_json(FILE *stream, const struct snapshot *snapshot)
 
     json_write_open(&writer, NULL, '{');
     json_write_count(&writer, "schema", SCHEMA);
-    write_window(&writer, snapshot);
+    topology_json_write_window(&writer, snapshot->start_ns, snapshot->end_ns);
     write_capture(&writer, snapshot);
     json_write_open(&writer, "nodes", '[');
     for (size_t index = 0; index < snapshot->node_count; index++)

@@ -15,6 +15,11 @@ struct meaning {
 
 /* A name that is missing here still gets a note, in general words. */
 static const struct meaning LIMITS[] = {
+    {"api_answer_time", "A client of the API took too long to read its answer"},
+    {"api_body_size", "A request to the API was too large"},
+    {"api_connections", "The API had too many connections, and closed one"},
+    {"api_memory", "The API ran out of memory for its requests and answers"},
+    {"api_request_time", "A client of the API took too long to send its request"},
     {"edge_protocols", "An edge carried too many protocols to weigh them all"},
     {"endpoints", "An edge had too many endpoints; the rest are counted as \"other\""},
     {"graph_memory", "The map ran out of memory; new edges are counted under \"other\""},

@@ -1,0 +1,11 @@
+#ifndef TALKMAP_OUTPUT_TOPOLOGY_JSON_H
+#define TALKMAP_OUTPUT_TOPOLOGY_JSON_H
+
+#include "base/json_writer.h"
+#include "talkmap/snapshot.h"
+
+/* The members `window` and `latency_ms`, for other documents that give them as a topology does. */
+void topology_json_write_window(struct json_writer *writer, uint64_t start_ns, uint64_t end_ns);
+void topology_json_write_latency(struct json_writer *writer, const struct latency *latency);
+
+#endif

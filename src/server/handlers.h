@@ -1,0 +1,13 @@
+#ifndef TALKMAP_SERVER_HANDLERS_H
+#define TALKMAP_SERVER_HANDLERS_H
+
+#include "server/request.h"
+
+/* What routes.c lists. Each group has its file. */
+
+request_handler handle_health, handle_metrics, handle_whoami;
+request_handler handle_topology, handle_nodegraph, handle_series, handle_history;
+request_handler handle_samples, handle_sample;
+request_handler handle_tasks, handle_task, handle_task_start, handle_task_stop, handle_task_topology;
+
+#endif
