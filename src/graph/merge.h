@@ -21,4 +21,7 @@ bool merge_add(struct merge *merge, const struct snapshot *snapshot);
  * may go on adding. NULL if memory ran out. */
 struct snapshot *merge_snapshot(const struct merge *merge);
 
+/* Adds all but `open_connections`. */
+void merge_totals(struct edge_totals *sum, const struct edge_totals *added);
+
 #endif

@@ -25,7 +25,7 @@ struct store_options {
     /* How long a read waits for a step that is due: one that ends at most this long after the last. 0 never waits;
      * a live daemon wants two seconds. */
     uint64_t patience_ns;
-    /* For a capture file: a database of its own, emptied of steps and samples at the start, in which nothing ages.
+    /* For a capture file: a database of its own, made anew at each start, in which nothing ages.
      * Writes wait for room in the queue, unless the disk is failing. */
     bool replay;
 };
@@ -85,7 +85,7 @@ struct series_query {
 };
 
 /* What a series really covers. The step is raised to a multiple of the coarsest stored step in the window, and as far
- * as STORE_MAX_POINTS needs. Points begin at multiples of it, so the first and last may be cut by the window. */
+ * as STORE_MAX_POINTS needs. The first point begins with the window, and the last may be cut by it. */
 struct series_window {
     uint64_t start_ns;
     uint64_t end_ns;

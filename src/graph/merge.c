@@ -1,0 +1,419 @@
+/* Adds snapshots into the graph's own structures, keyed by id, so that export.c gives the sum its order and form. */
+#include "graph/merge.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "graph/model.h"
+
+#define MAX_PROTOCOL_NAMES 64
+#define MAX_FOLDED_EDGES ((size_t)3 * GRAPH_MAX_FOLDED_EDGES_OF_CLASS)
+
+struct merge {
+    struct graph graph;
+    struct counters counters;
+    struct snapshot *memory; /* of all that the graph points at; it also keeps the window and the backend */
+    const char *protocols[MAX_PROTOCOL_NAMES];
+    bool begun;
+    bool failed;
+};
+
+static const struct snapshot_node OTHER_NODE = {.id = SNAPSHOT_OTHER, .kind = NODE_ADDRESS, .name = SNAPSHOT_OTHER};
+
+struct merge *merge_create(void)
+{
+    struct merge *merge = calloc(1, sizeof *merge);
+
+    if (!merge)
+        return NULL;
+    struct graph *graph = &merge->graph;
+    graph->counters = &merge->counters;
+    merge->memory = snapshot_create(16 * KIB);
+    if (merge->memory && table_init(&graph->nodes) && table_init(&graph->edges) && table_init(&graph->endpoints) &&
+        histogram_slab_init(&graph->slab, GRAPH_MAX_LATENCY_PAGES))
+        return merge;
+    merge_destroy(merge);
+    return NULL;
+}
+
+void merge_destroy(struct merge *merge)
+{
+    if (!merge)
+        return;
+    table_destroy(&merge->graph.nodes);
+    table_destroy(&merge->graph.edges);
+    table_destroy(&merge->graph.endpoints);
+    histogram_slab_destroy(&merge->graph.slab);
+    snapshot_destroy(merge->memory);
+    free(merge);
+}
+
+/* A zeroed block of `size` bytes, followed by `text` and a NUL. */
+static void *allocate(struct merge *merge, size_t size, struct slice text)
+{
+    char *block = snapshot_allocate(merge->memory, size + text.length + 1);
+
+    merge->failed |= !block;
+    if (!block)
+        return NULL;
+    memset(block, 0, size + text.length + 1);
+    if (text.length)
+        memcpy(block + size, text.data, text.length);
+    return block;
+}
+
+/* The graph tells protocols apart by their pointers. */
+static const char *intern_protocol(struct merge *merge, const char *name)
+{
+    for (size_t index = 0; index < MAX_PROTOCOL_NAMES; index++) {
+        if (!merge->protocols[index])
+            merge->protocols[index] = allocate(merge, 0, slice_of(name));
+        if (merge->protocols[index] && !strcmp(merge->protocols[index], name))
+            return merge->protocols[index];
+    }
+    return "unknown";
+}
+
+/* Nodes and edges both begin with their link, and keep their id at `id_offset`. */
+static void *find_by_id(const struct table *table, size_t id_offset, const char *id)
+{
+    struct table_link *link = table_find(table, hash_bytes(table->seed, id, strlen(id)));
+
+    while (link && strcmp((const char *)link + id_offset, id) != 0)
+        link = table_find_next(link);
+    return link;
+}
+
+static void insert_by_id(struct table *table, struct table_link *link, const char *id)
+{
+    table_insert(table, link, hash_bytes(table->seed, id, strlen(id)));
+}
+
+static struct node *known_node(const struct merge *merge, const struct snapshot_node *model)
+{
+    return find_by_id(&merge->graph.nodes, offsetof(struct node, id), model->id);
+}
+
+static struct node *take_node(struct merge *merge, const struct snapshot_node *model)
+{
+    struct node *node = known_node(merge, model);
+    bool process = model->kind == NODE_PROCESS;
+    size_t size = sizeof *node + (process ? sizeof *node->owner + SNAPSHOT_MAX_PIDS * sizeof(uint32_t) : 0);
+
+    if (node)
+        return node;
+    node = allocate(merge, size, slice_of(model->name));
+    if (!node)
+        return NULL;
+    node->category = process ? NODE_CLASS_PROGRAM : NODE_CLASS_ADDRESS;
+    node->owner = process ? (struct node_owner *)(node + 1) : NULL;
+    node->name = (char *)node + size;
+    node->netns = model->netns;
+    memcpy(node->id, model->id, sizeof node->id);
+    insert_by_id(&merge->graph.nodes, &node->link, node->id);
+    merge->graph.node_counts[node->category]++;
+    return node;
+}
+
+/* Where not all pids fit, the earlier ones give way: those of the last window are the ones that a user can act on. */
+static void add_to_node(struct node *node, const struct snapshot_node *model)
+{
+    struct node_owner *owner = node->owner;
+    uint32_t earlier[SNAPSHOT_MAX_PIDS];
+    size_t earlier_count = owner->pid_count;
+    const char *texts[] = {model->user, model->unit, model->container, model->pod_uid};
+    char *kept[] = {owner->user, owner->unit, owner->container, owner->pod_uid};
+    size_t sizes[] = {sizeof owner->user, sizeof owner->unit, sizeof owner->container, sizeof owner->pod_uid};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(texts); index++) {
+        if (texts[index] && *texts[index])
+            snprintf(kept[index], sizes[index], "%s", texts[index]);
+    }
+    memcpy(earlier, owner->pids, earlier_count * sizeof *earlier);
+    owner->pid_count = 0;
+    owner->pids_truncated |= model->pids_truncated;
+    for (size_t index = 0; index < model->pid_count; index++)
+        node_note_pid(node, model->pids[index]);
+    for (size_t index = 0; index < earlier_count; index++)
+        node_note_pid(node, earlier[index]);
+}
+
+static enum edge_class class_of(const struct snapshot_edge *model)
+{
+    bool from_other = !strcmp(model->source->id, SNAPSHOT_OTHER);
+    bool to_other = !strcmp(model->target->id, SNAPSHOT_OTHER);
+
+    if (from_other && to_other && !model->port && !*model->path)
+        return EDGE_CLASS_LAST_RESORT;
+    if (from_other || to_other)
+        return EDGE_CLASS_FOLDED_PROCESS;
+    if (model->source->kind == NODE_ADDRESS)
+        return EDGE_CLASS_INBOUND;
+    return model->target->kind == NODE_ADDRESS ? EDGE_CLASS_OUTBOUND : EDGE_CLASS_LOCAL;
+}
+
+/* The name of the limit that keeps a new edge out, or NULL. */
+static const char *limit_for(const struct merge *merge, const struct snapshot_edge *model)
+{
+    static const char *const names[] = {"process_edges", "outbound_edges", "inbound_edges", "process_edges"};
+    enum edge_class category = class_of(model);
+    size_t processes = merge->graph.node_counts[NODE_CLASS_PROGRAM];
+
+    if (category == EDGE_CLASS_LAST_RESORT)
+        return NULL;
+    size_t cap = category == EDGE_CLASS_FOLDED_PROCESS ? MAX_FOLDED_EDGES : GRAPH_MAX_EDGES_OF_CLASS;
+    if (merge->graph.edge_counts[category] >= cap)
+        return names[category];
+    processes += model->source->kind == NODE_PROCESS && !known_node(merge, model->source);
+    processes += model->target->kind == NODE_PROCESS && !known_node(merge, model->target);
+    return processes > GRAPH_MAX_PROGRAM_NODES + GRAPH_MAX_PID_NODES ? "process_nodes" : NULL;
+}
+
+static struct edge *create_edge(struct merge *merge, const struct snapshot_edge *model)
+{
+    struct node *source = take_node(merge, model->source);
+    struct node *target = take_node(merge, model->target);
+    struct edge *edge = source && target ? allocate(merge, offsetof(struct edge, path), slice_of(model->path)) : NULL;
+
+    if (!edge)
+        return NULL;
+    edge->source = source;
+    edge->target = target;
+    edge->transport = model->transport;
+    edge->port = model->port;
+    edge->category = class_of(model);
+    memcpy(edge->id, model->id, sizeof edge->id);
+    insert_by_id(&merge->graph.edges, &edge->link, edge->id);
+    merge->graph.edge_counts[edge->category]++;
+    return edge;
+}
+
+/* Gives up one more part of an edge, an address before a process, and takes the id that the graph would give. */
+static void fold(struct snapshot_edge *model)
+{
+    bool outbound = class_of(model) == EDGE_CLASS_OUTBOUND;
+    union {
+        struct edge edge;
+        char room[sizeof(struct edge) + GRAPH_MAX_PATH + 1];
+    } named;
+    struct node source;
+    struct node target;
+
+    if (model->source != &OTHER_NODE && !outbound && model->target != &OTHER_NODE) {
+        model->source = &OTHER_NODE;
+    } else if (model->target != &OTHER_NODE) {
+        model->target = &OTHER_NODE;
+    } else if (model->port || *model->path) {
+        model->port = 0;
+        model->path = "";
+    } else {
+        model->source = &OTHER_NODE;
+    }
+    memcpy(source.id, model->source->id, sizeof source.id);
+    memcpy(target.id, model->target->id, sizeof target.id);
+    named.edge = (struct edge){.source = &source, .target = &target, .transport = model->transport};
+    named.edge.port = model->port;
+    snprintf(named.room + offsetof(struct edge, path), GRAPH_MAX_PATH + 1, "%s", model->path);
+    edge_write_id(&named.edge);
+    memcpy(model->id, named.edge.id, sizeof model->id);
+}
+
+static struct edge *take_edge(struct merge *merge, struct snapshot_edge model)
+{
+    for (bool counted = false;; counted = true) {
+        struct edge *edge = find_by_id(&merge->graph.edges, offsetof(struct edge, id), model.id);
+        if (edge)
+            return edge;
+        const char *limit = limit_for(merge, &model);
+        if (!limit)
+            return create_edge(merge, &model);
+        counters_hit_limit(&merge->counters, limit, !counted);
+        fold(&model);
+    }
+}
+
+/* As in the graph, callers from outside leave a quarter of a shared cap to the machine's own processes. */
+static size_t allowance(const struct edge *edge, size_t cap)
+{
+    return cap - (edge->category == EDGE_CLASS_INBOUND ? cap / 4 : 0);
+}
+
+static void add_protocol(struct merge *merge, struct figures *figures, const struct protocol_share *added)
+{
+    const char *name = intern_protocol(merge, added->name);
+    struct protocol_share *share = figures->protocols;
+    const struct protocol_share *end = share + GRAPH_MAX_EDGE_PROTOCOLS;
+
+    while (share < end && share->name && share->name != name)
+        share++;
+    if (share == end)
+        counters_hit_limit(&merge->counters, "edge_protocols", 1);
+    else
+        *share = (struct protocol_share){name, share->calls + added->calls, share->bytes + added->bytes};
+}
+
+static uint64_t *calls_with_status(struct merge *merge, struct edge *edge, const char *code)
+{
+    struct figures *figures = &edge->figures;
+
+    for (struct status *status = figures->statuses; status; status = status->next) {
+        if (!strcmp(status->code, code))
+            return &status->calls;
+    }
+    if (!strcmp(code, SNAPSHOT_OTHER) || strlen(code) > GRAPH_MAX_STATUS_CODE)
+        return &figures->other_status_calls;
+    bool full = figures->status_count == GRAPH_MAX_EDGE_STATUSES ||
+                merge->graph.status_count >= allowance(edge, GRAPH_MAX_STATUSES);
+    struct status *status = full ? NULL : allocate(merge, sizeof *status, SLICE(""));
+    counters_hit_limit(&merge->counters, "status_codes", full);
+    if (!status)
+        return &figures->other_status_calls;
+    snprintf(status->code, sizeof status->code, "%s", code);
+    status->next = figures->statuses;
+    figures->statuses = status;
+    figures->status_count++;
+    merge->graph.status_count++;
+    return &status->calls;
+}
+
+static struct endpoint *take_endpoint(struct merge *merge, struct edge *edge, struct slice name)
+{
+    struct table *table = &merge->graph.endpoints;
+    struct figures *figures = &edge->figures;
+    uint64_t hash = hash_bytes(table->seed ^ edge->link.hash, name.data, name.length);
+    struct endpoint *endpoint = NULL;
+
+    for (struct table_link *link = table_find(table, hash); link; link = table_find_next(link)) {
+        struct endpoint *known = CONTAINER_OF(link, struct endpoint, link);
+        if (known->edge == edge && slice_equals(known->name, name))
+            return known;
+    }
+    if (slice_equals(name, SLICE(SNAPSHOT_OTHER)))
+        return &figures->other_endpoint;
+    if (figures->endpoint_count == GRAPH_MAX_EDGE_ENDPOINTS)
+        counters_hit_limit(&merge->counters, "endpoints", 1);
+    else if (table->count >= allowance(edge, GRAPH_MAX_ENDPOINTS))
+        counters_hit_limit(&merge->counters, "total_endpoints", 1);
+    else
+        endpoint = allocate(merge, sizeof *endpoint, name);
+    if (!endpoint)
+        return &figures->other_endpoint;
+    *endpoint =
+        (struct endpoint){.edge = edge, .next = figures->endpoints, .name = {(char *)(endpoint + 1), name.length}};
+    figures->endpoints = endpoint;
+    figures->endpoint_count++;
+    table_insert(table, &endpoint->link, hash);
+    return endpoint;
+}
+
+static void add_latencies(struct merge *merge, struct edge *edge, const struct snapshot_edge *added)
+{
+    struct histogram_slab *slab = &merge->graph.slab;
+
+    slab->capacity = allowance(edge, GRAPH_MAX_LATENCY_PAGES);
+    bool binned = histogram_merge(&edge->figures.latency, slab, &added->latency);
+    slab->capacity -= slab->capacity / 4;
+    for (size_t index = 0; index < added->endpoint_count; index++) {
+        struct endpoint *endpoint = take_endpoint(merge, edge, added->endpoints[index].name);
+        endpoint->errors += added->endpoints[index].errors;
+        binned &= histogram_merge(&endpoint->latency, slab, &added->endpoints[index].latency);
+    }
+    counters_hit_limit(&merge->counters, "latency_memory", !binned);
+}
+
+void merge_totals(struct edge_totals *sum, const struct edge_totals *added)
+{
+    sum->connections += added->connections;
+    sum->failed_connects += added->failed_connects;
+    sum->retransmits += added->retransmits;
+    sum->rtt_sum_ns += added->rtt_sum_ns;
+    sum->rtt_count += added->rtt_count;
+    sum->calls += added->calls;
+    sum->errors += added->errors;
+    sum->unanswered += added->unanswered;
+    sum->request_bytes += added->request_bytes;
+    sum->response_bytes += added->response_bytes;
+}
+
+static void add_edge(struct merge *merge, const struct snapshot_edge *added)
+{
+    struct edge *edge = take_edge(merge, *added);
+
+    if (!edge)
+        return;
+    edge->tls |= added->tls;
+    edge->open_connections = (int64_t)((uint64_t)edge->open_connections + added->totals.open_connections);
+    if (!edge->earlier_protocol || strcmp(added->protocol, "unknown") != 0)
+        edge->earlier_protocol = intern_protocol(merge, added->protocol);
+    merge_totals(&edge->figures.totals, &added->totals);
+    for (size_t index = 0; index < added->protocol_count; index++)
+        add_protocol(merge, &edge->figures, &added->protocols[index]);
+    for (size_t index = 0; index < added->status_count; index++)
+        *calls_with_status(merge, edge, added->statuses[index].code) += added->statuses[index].calls;
+    add_latencies(merge, edge, added);
+}
+
+static void add_window(struct merge *merge, const struct snapshot *added)
+{
+    struct snapshot *sum = merge->memory;
+    const struct counters *counters = &added->counters;
+
+    sum->start_ns = merge->begun ? MIN(sum->start_ns, added->start_ns) : added->start_ns;
+    sum->end_ns = MAX(sum->end_ns, added->end_ns);
+    merge->begun = true;
+    if (*added->backend && strcmp(sum->backend, added->backend) != 0) {
+        const char *backend = allocate(merge, 0, slice_of(added->backend));
+        sum->backend = backend ? backend : "";
+    }
+    merge->counters.lost_events += counters->lost_events;
+    merge->counters.gaps += counters->gaps;
+    for (size_t index = 0; index < counters->limit_count; index++)
+        counters_hit_limit(&merge->counters, counters->limits[index].name, counters->limits[index].count);
+    for (size_t index = 0; index < counters->unseen_count; index++)
+        counters_note_unseen(&merge->counters, counters->unseen[index]);
+}
+
+bool merge_add(struct merge *merge, const struct snapshot *snapshot)
+{
+    const struct table *edges = &merge->graph.edges;
+
+    merge->failed = false;
+    add_window(merge, snapshot);
+    for (struct table_link *link = table_next(edges, NULL); link; link = table_next(edges, link))
+        CONTAINER_OF(link, struct edge, link)->open_connections = 0;
+    for (size_t index = 0; index < snapshot->edge_count; index++)
+        add_edge(merge, &snapshot->edges[index]);
+    for (size_t index = 0; index < snapshot->node_count; index++) {
+        struct node *node = known_node(merge, &snapshot->nodes[index]);
+        if (node && node->owner)
+            add_to_node(node, &snapshot->nodes[index]);
+    }
+    return !merge->failed;
+}
+
+static bool own_text(struct snapshot *snapshot, const char **text)
+{
+    *text = snapshot_copy(snapshot, slice_of(*text));
+    return *text != NULL;
+}
+
+struct snapshot *merge_snapshot(const struct merge *merge)
+{
+    struct graph graph = merge->graph;
+    const struct snapshot *window = merge->memory;
+    struct snapshot *snapshot = graph_snapshot(&graph, window->backend, window->start_ns, window->end_ns);
+    bool whole = snapshot != NULL;
+
+    /* The export borrows the names of protocols, which in a graph are constants. */
+    for (size_t index = 0; whole && index < snapshot->edge_count; index++) {
+        struct snapshot_edge *edge = &snapshot->edges[index];
+        whole = own_text(snapshot, &edge->protocol);
+        for (size_t share = 0; whole && share < edge->protocol_count; share++)
+            whole = own_text(snapshot, &((struct protocol_share *)edge->protocols)[share].name);
+    }
+    if (whole)
+        return snapshot;
+    snapshot_destroy(snapshot);
+    return NULL;
+}

@@ -1,0 +1,64 @@
+#ifndef TALKMAP_STORE_DATABASE_H
+#define TALKMAP_STORE_DATABASE_H
+
+#include <limits.h>
+#include <sqlite3.h>
+#include <zstd.h>
+
+#include "base/error.h"
+#include "store/codec.h"
+
+#define DATABASE_VERSION 1
+#define DATABASE_PAGE_BYTES 4096
+#define DATABASE_MAX_STATEMENTS 64
+
+/* One SQLite connection, for one thread at a time. A failure sticks: from then on statements do nothing and give no
+ * rows, until `database_finish` reports it. So a piece of work is checked once, at its end. */
+struct database {
+    sqlite3 *connection;
+    char path[PATH_MAX];
+    struct {
+        const char *sql;
+        sqlite3_stmt *statement;
+    } prepared[DATABASE_MAX_STATEMENTS];
+    ZSTD_CCtx *compressor;
+    ZSTD_DCtx *decompressor;
+    bool failed;
+    struct error failure;
+};
+
+/* schema.c. `database_inspect` changes no byte and accepts a missing file. `database_open` takes a zeroed database
+ * whose file has passed it, and brings the schema up to date. */
+bool database_inspect(const char *path, struct error *error);
+bool database_open(struct database *database, const char *path, struct error *error);
+/* Accepts one that is zeroed or failed to open. */
+void database_close(struct database *database);
+
+/* `sql` is a constant, prepared once. Each letter of `types` binds one argument: `i` an int64_t, `t` a string (NULL is
+ * null), `s` a slice as text and `b` a slice as a blob. They are borrowed until the statement ends. */
+sqlite3_stmt *database_query(struct database *database, const char *sql, const char *types, ...);
+/* Steps to the next row. */
+bool database_next(struct database *database, sqlite3_stmt *statement);
+/* Runs a statement to its end, and gives the number of rows that it changed. */
+int database_run(struct database *database, sqlite3_stmt *statement);
+/* The first column of the first row, or `otherwise` if there is none or it is null. */
+int64_t database_number(struct database *database, sqlite3_stmt *statement, int64_t otherwise);
+struct slice database_bytes(sqlite3_stmt *statement, int column);
+const char *database_text(sqlite3_stmt *statement, int column);
+
+void database_fail(struct database *database, const char *cause);
+void database_begin(struct database *database);
+/* Ends every statement, and commits or rolls back. False, with the cause, if anything failed since the last call. */
+bool database_finish(struct database *database, struct error *error);
+
+/* Moves the log into the main file and empties it, if it is longer than `most` bytes. */
+bool database_checkpoint(struct database *database, uint64_t most, struct error *error);
+uint64_t database_disk_bytes(const struct database *database);
+
+/* A snapshot as it is stored: encoded and compressed. The caller frees the data. */
+struct encoding database_pack(struct database *database, const struct snapshot *snapshot);
+struct encoding database_compress(struct database *database, struct slice encoded);
+/* NULL if the bytes are damaged, which is no failure, or if memory ran out, which is. */
+struct snapshot *database_unpack(struct database *database, struct slice packed);
+
+#endif

@@ -1,0 +1,76 @@
+#ifndef TALKMAP_STORE_HISTORY_H
+#define TALKMAP_STORE_HISTORY_H
+
+#include "store/database.h"
+#include "store/store.h"
+
+/* Steps in tiers of rising length. Every tier holds all that happened from its floor to where it has been rolled up,
+ * so a window is read from the few longest rows that tile it, and a finer row can go once a coarser one has its sum.
+ * Times here are whole seconds since the epoch. Failures stick in the database. */
+
+#define HISTORY_TIERS 6
+#define HISTORY_NEVER (INT64_MAX / 2)
+/* A step in which nothing changed is not stored, but for the first of each such period. So a row's open connections
+ * hold until the next row, or the end of this period. */
+#define HISTORY_HEARTBEAT_S 60
+
+struct tier {
+    int64_t seconds;
+    int64_t keep_s;
+    int64_t floor_s;  /* a multiple of `seconds`; rows before it are as good as deleted */
+    int64_t rolled_s; /* the same; rows from here on are yet to be made */
+    int64_t bytes;
+};
+
+/* Good for one transaction. */
+struct history {
+    struct database *database;
+    struct tier tiers[HISTORY_TIERS];
+};
+
+static inline int64_t round_down(int64_t time_s, int64_t step_s)
+{
+    return time_s - time_s % step_s;
+}
+
+static inline int64_t round_up(int64_t time_s, int64_t step_s)
+{
+    return round_down(time_s + step_s - 1, step_s);
+}
+
+/* history.c */
+struct history history_load(struct database *database);
+void history_save(const struct history *history);
+/* The start of the tier's first row that is not before `from_s`, or HISTORY_NEVER. */
+int64_t history_first_row(const struct history *history, const struct tier *tier, int64_t from_s);
+/* The finest tier that reaches as far back as any. */
+size_t history_deepest_tier(const struct history *history);
+
+struct packed_row {
+    struct encoding figures;
+    struct encoding snapshot;
+};
+
+struct packed_row history_pack(struct database *database, const struct snapshot *snapshot);
+void history_release(struct packed_row *row);
+void history_insert(const struct history *history, const struct tier *tier, int64_t start_s,
+                    const struct packed_row *row);
+
+void history_add_step(struct history *history, const struct snapshot *step);
+/* Makes the rows of every period that has ended by `now_s`. */
+void history_roll_up(struct history *history, int64_t now_s);
+
+/* window.c */
+struct window {
+    int64_t start_s;
+    int64_t end_s;
+};
+
+/* The nearest window that stored rows can tile. `latest_ns` is the clock, or 0. */
+struct window history_fit(const struct history *history, uint64_t from_ns, uint64_t to_ns, uint64_t latest_ns);
+/* The sum of such a window, from the tiers below `tier_count`. NULL after a failure. */
+struct snapshot *history_sum(const struct history *history, size_t tier_count, struct window window);
+struct series_window history_series(const struct history *history, const struct series_query *query,
+                                    struct window window);
+
+#endif

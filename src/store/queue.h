@@ -1,0 +1,67 @@
+#ifndef TALKMAP_STORE_QUEUE_H
+#define TALKMAP_STORE_QUEUE_H
+
+/* The store's insides: the queue between its callers (store.c) and its thread (writer.c). */
+
+#include <pthread.h>
+
+#include "store/database.h"
+#include "store/store.h"
+#include "store/upkeep.h"
+
+enum write_kind {
+    WRITE_STEP,
+    WRITE_SAMPLE,
+    WRITE_TASK,
+    WRITE_TASK_TOPOLOGY,
+    WRITE_TASK_DELETION,
+};
+
+#define WRITE_TEXTS 3
+
+/* One block, which holds what it points at. */
+struct write {
+    struct write *next;
+    size_t size;
+    enum write_kind kind;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    const char *texts[WRITE_TEXTS]; /* a sample's edge, reason and task; a task's id, type and state */
+    struct slice body;              /* JSON, or an encoded snapshot */
+};
+
+struct store {
+    int folder; /* holds the lock on it */
+    char backend[16];
+    bool replay;
+    uint64_t patience_ns;
+    struct budget budget;
+    pthread_t thread;
+    bool has_thread;
+
+    pthread_mutex_t database_lock; /* held across disk access, so never taken by a write */
+    struct database database;
+
+    pthread_mutex_t lock;    /* guards the rest, and is never held across disk access */
+    pthread_cond_t work;     /* a round was asked for */
+    pthread_cond_t progress; /* the clock moved, or a round ended */
+    struct write *first;     /* a write stays here until it is committed */
+    struct write **end;
+    uint64_t rounds_asked;
+    uint64_t rounds_done;
+    uint64_t settled_ns; /* the clock as the last round began */
+    bool closing;
+    struct store_status status;
+    uint64_t open_fingerprint; /* of the last step that was given */
+    uint64_t unreported_steps; /* drops that no stored step counts yet */
+    uint64_t unreported_samples;
+};
+
+/* The body of the store's thread. */
+void *writer_run(void *argument);
+
+/* Both need `lock`. `store_wait` is false once the deadline, on CLOCK_MONOTONIC, has passed. */
+void store_ask_for_round(struct store *store);
+bool store_wait(struct store *store, pthread_cond_t *condition, uint64_t deadline_ns);
+
+#endif

@@ -1,0 +1,187 @@
+/* The store's reads. They take turns on the one connection, which bounds their memory and keeps the log short. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "store/history.h"
+#include "store/queue.h"
+
+/* Later times would overflow as they are rounded up to a step, or as SQLite's integers. */
+#define LAST_TIME_NS (UINT64_C(9000000000) * SECOND_NS)
+
+static void await_step(struct store *store, uint64_t to_ns)
+{
+    uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + store->patience_ns;
+    const uint64_t *latest_ns = &store->status.latest_ns;
+
+    pthread_mutex_lock(&store->lock);
+    while (store->patience_ns && *latest_ns < to_ns && (!*latest_ns || to_ns - *latest_ns <= store->patience_ns) &&
+           store_wait(store, &store->progress, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* Gives the status as of which the database is complete. */
+static struct store_status begin_read(struct store *store, uint64_t to_ns)
+{
+    await_step(store, to_ns);
+    struct store_status status = store_status(store);
+    store_flush(store);
+    pthread_mutex_lock(&store->database_lock);
+    database_begin(&store->database);
+    return status;
+}
+
+static bool end_read(struct store *store, struct error *error)
+{
+    bool read = database_finish(&store->database, error);
+
+    pthread_mutex_unlock(&store->database_lock);
+    return read || error_set(error, "can't read the history: %s", error->text);
+}
+
+struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint64_t to_ns, struct error *error)
+{
+    struct store_status status = begin_read(store, to_ns);
+    struct history history = history_load(&store->database);
+    struct window window = history_fit(&history, from_ns, MIN(to_ns, LAST_TIME_NS), status.latest_ns);
+    struct snapshot *snapshot = history_sum(&history, HISTORY_TIERS, window);
+
+    if (snapshot && !*snapshot->backend) {
+        const char *backend = snapshot_copy(snapshot, slice_of(store->backend));
+        snapshot->backend = backend ? backend : "";
+    }
+    if (!end_read(store, error) || !snapshot) {
+        snapshot_destroy(snapshot);
+        return NULL;
+    }
+    /* A capture begins and ends in the middle of a second. */
+    if (store->replay && status.first_ns > snapshot->start_ns && status.first_ns < snapshot->end_ns)
+        snapshot->start_ns = status.first_ns;
+    if (status.latest_ns >= snapshot->start_ns && status.latest_ns < snapshot->end_ns && store->replay)
+        snapshot->end_ns = status.latest_ns;
+    return snapshot;
+}
+
+bool store_read_series(struct store *store, const struct series_query *query, struct series_window *window,
+                       struct error *error)
+{
+    struct store_status status = begin_read(store, query->to_ns);
+    struct history history = history_load(&store->database);
+
+    *window = history_series(&history, query,
+                             history_fit(&history, query->from_ns, MIN(query->to_ns, LAST_TIME_NS), status.latest_ns));
+    return end_read(store, error);
+}
+
+/* The place of the last sample given, in the order of time and then id. */
+struct cursor {
+    int64_t time_ns;
+    int64_t id;
+};
+
+static bool take_number(const char **text, char follower, int64_t *number)
+{
+    char *end;
+
+    if (**text < '0' || **text > '9')
+        return false;
+    errno = 0;
+    *number = strtoll(*text, &end, 10);
+    *text = end + 1;
+    return !errno && *end == follower;
+}
+
+static bool parse_cursor(const char *text, struct cursor *cursor)
+{
+    return take_number(&text, '-', &cursor->time_ns) && take_number(&text, '\0', &cursor->id);
+}
+
+bool store_cursor_is_valid(const char *cursor)
+{
+    struct cursor parsed;
+
+    return parse_cursor(cursor, &parsed);
+}
+
+/* `leader` is the condition that picks the index. */
+#define SELECT_SAMPLES(leader)                                                                                         \
+    "SELECT id, time_ns, edge, reason, task, json FROM samples WHERE " leader " time_ns BETWEEN ?5 AND ?6"             \
+    " AND (time_ns < ?6 OR id < ?7) AND (?2 IS NULL OR edge = ?2) AND (?3 IS NULL OR task = ?3)"                       \
+    " AND (?4 IS NULL OR reason = ?4) ORDER BY time_ns DESC, id DESC"
+
+static sqlite3_stmt *select_samples(struct database *database, const struct sample_query *query, struct cursor after)
+{
+    const char *sql = query->id        ? SELECT_SAMPLES("id = ?1 AND")
+                      : query->task_id ? SELECT_SAMPLES("task = ?3 AND")
+                      : query->edge_id ? SELECT_SAMPLES("edge = ?2 AND")
+                      : query->reason  ? SELECT_SAMPLES("reason = ?4 AND")
+                                       : SELECT_SAMPLES("");
+    int64_t to_ns = (int64_t)MIN(query->to_ns, LAST_TIME_NS);
+
+    if (to_ns && to_ns <= after.time_ns)
+        after = (struct cursor){to_ns, 0};
+    return database_query(database, sql, "itttiii", (int64_t)query->id, query->edge_id, query->task_id, query->reason,
+                          (int64_t)MIN(query->from_ns, LAST_TIME_NS), after.time_ns, after.id);
+}
+
+bool store_read_samples(struct store *store, const struct sample_query *query, char next[STORE_CURSOR_SIZE],
+                        struct error *error)
+{
+    struct cursor cursor = {INT64_MAX, INT64_MAX};
+    size_t left = query->limit ? MIN(query->limit, STORE_MAX_SAMPLES) : STORE_MAX_SAMPLES;
+
+    if (query->cursor && *query->cursor && !parse_cursor(query->cursor, &cursor))
+        return error_set(error, "the cursor is not one that an answer gave");
+    next[0] = '\0';
+    begin_read(store, 0);
+    sqlite3_stmt *rows = select_samples(&store->database, query, cursor);
+    for (size_t bytes = 0; database_next(&store->database, rows); left--) {
+        if (!left || bytes > STORE_MAX_SAMPLE_BYTES) {
+            snprintf(next, STORE_CURSOR_SIZE, "%" PRId64 "-%" PRId64, cursor.time_ns, cursor.id);
+            break;
+        }
+        cursor = (struct cursor){sqlite3_column_int64(rows, 1), sqlite3_column_int64(rows, 0)};
+        struct stored_sample sample = {(uint64_t)cursor.id,    (uint64_t)cursor.time_ns, database_text(rows, 2),
+                                       database_text(rows, 3), database_text(rows, 4),   database_bytes(rows, 5)};
+        query->on_sample(query->listener, &sample);
+        bytes += sample.json.length;
+    }
+    return end_read(store, error);
+}
+
+bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const struct stored_task *task),
+                      void *listener, struct error *error)
+{
+    begin_read(store, 0);
+    sqlite3_stmt *rows = database_query(
+        &store->database, "SELECT id, type, state, start_ns, end_ns, json FROM tasks ORDER BY number", "");
+    while (database_next(&store->database, rows)) {
+        on_task(listener, &(struct stored_task){database_text(rows, 0), database_text(rows, 1), database_text(rows, 2),
+                                                (uint64_t)sqlite3_column_int64(rows, 3),
+                                                (uint64_t)sqlite3_column_int64(rows, 4), database_bytes(rows, 5)});
+    }
+    return end_read(store, error);
+}
+
+bool store_read_task_topology(struct store *store, const char *task_id, struct snapshot **topology, struct error *error)
+{
+    static const char sql[] = "SELECT snapshot FROM task_topologies JOIN tasks ON task = number WHERE id = ?";
+    struct database *database = &store->database;
+
+    *topology = NULL;
+    begin_read(store, 0);
+    sqlite3_stmt *row = database_query(database, sql, "t", task_id);
+    if (database_next(database, row)) {
+        *topology = database_unpack(database, database_bytes(row, 0));
+        if (!*topology)
+            database_fail(database, "the task's topology is damaged");
+    }
+    if (end_read(store, error))
+        return true;
+    snapshot_destroy(*topology);
+    *topology = NULL;
+    return false;
+}

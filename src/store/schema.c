@@ -1,0 +1,177 @@
+/* Recognises, opens and migrates a database. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "store/database.h"
+
+#define APPLICATION_ID 0x746b6d70 /* "tkmp" */
+
+/* Entry N takes a database from version N to N + 1. A released entry never changes: add the next one. */
+static const char *const MIGRATIONS[DATABASE_VERSION] = {
+    "CREATE TABLE tiers (seconds INTEGER PRIMARY KEY, floor_s INTEGER NOT NULL DEFAULT 0,"
+    " rolled_s INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0);"
+    "INSERT INTO tiers (seconds) VALUES (1), (10), (60), (600), (3600), (86400);"
+    "CREATE TABLE steps (seconds INTEGER NOT NULL, start_s INTEGER NOT NULL, figures BLOB NOT NULL,"
+    " snapshot BLOB NOT NULL, UNIQUE (seconds, start_s));"
+    "CREATE TRIGGER step_added AFTER INSERT ON steps BEGIN UPDATE tiers"
+    " SET bytes = bytes + length(new.figures) + length(new.snapshot) WHERE seconds = new.seconds; END;"
+    "CREATE TRIGGER step_deleted AFTER DELETE ON steps BEGIN UPDATE tiers"
+    " SET bytes = bytes - length(old.figures) - length(old.snapshot) WHERE seconds = old.seconds; END;"
+
+    "CREATE TABLE samples (id INTEGER PRIMARY KEY AUTOINCREMENT, time_ns INTEGER NOT NULL, edge TEXT NOT NULL,"
+    " reason TEXT NOT NULL, task TEXT NOT NULL, json TEXT NOT NULL);"
+    "CREATE INDEX samples_by_time ON samples (time_ns);"
+    "CREATE INDEX samples_by_edge ON samples (edge, time_ns);"
+    "CREATE INDEX samples_by_reason ON samples (reason, time_ns);"
+    "CREATE INDEX samples_by_task ON samples (task, time_ns);"
+    "CREATE TABLE sample_totals (count INTEGER NOT NULL, bytes INTEGER NOT NULL);"
+    "INSERT INTO sample_totals VALUES (0, 0);"
+    "CREATE TRIGGER sample_added AFTER INSERT ON samples BEGIN UPDATE sample_totals"
+    " SET count = count + 1, bytes = bytes + length(CAST(new.json AS BLOB)); END;"
+    "CREATE TRIGGER sample_deleted AFTER DELETE ON samples BEGIN UPDATE sample_totals"
+    " SET count = count - 1, bytes = bytes - length(CAST(old.json AS BLOB)); END;"
+
+    "CREATE TABLE tasks (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, type TEXT NOT NULL, state TEXT NOT NULL,"
+    " start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, json TEXT NOT NULL);"
+    "CREATE TABLE task_topologies (task INTEGER PRIMARY KEY, snapshot BLOB NOT NULL);"
+    "CREATE TRIGGER task_deleted AFTER DELETE ON tasks BEGIN DELETE FROM task_topologies WHERE task = old.number; END;",
+};
+
+/* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */
+static const char SETTINGS[] = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+                               "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -512;"
+                               "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF";
+
+static int64_t number_of(struct database *database, const char *sql)
+{
+    return database_number(database, database_query(database, sql, ""), 0);
+}
+
+/* An ordinary read-only connection would still make or rewrite the log's index. A file with no log is opened as
+ * immutable; one with a log is opened without locks and in exclusive mode, which keeps that index in memory. */
+static int open_untouched(struct database *database, const char *path)
+{
+    char uri[3 * PATH_MAX + 64] = "file:";
+    char log_path[PATH_MAX + 8];
+    size_t length = strlen(uri);
+    struct stat log;
+
+    for (const unsigned char *at = (const unsigned char *)path; *at && length < (size_t)3 * PATH_MAX; at++)
+        length += (size_t)snprintf(uri + length, sizeof uri - length, isalnum(*at) ? "%c" : "%%%02x", *at);
+    snprintf(log_path, sizeof log_path, "%s-wal", path);
+    bool has_log = stat(log_path, &log) == 0 && log.st_size > 0;
+    snprintf(uri + length, sizeof uri - length, has_log ? "?vfs=unix-none" : "?immutable=1");
+
+    int code = sqlite3_open_v2(uri, &database->connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_exec(database->connection, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -512", NULL,
+                            NULL, NULL);
+    return code;
+}
+
+static bool judge(struct database *database, const char *path, struct error *error)
+{
+    int64_t application = number_of(database, "PRAGMA application_id");
+    int64_t version = number_of(database, "PRAGMA user_version");
+    bool blank = !number_of(database, "SELECT count(*) FROM sqlite_schema") && !application && !version;
+
+    if (!database->failed && !blank) {
+        if (application != APPLICATION_ID || version < 1)
+            return error_set(error, "%s is not a talkmap database", path);
+        if (version > DATABASE_VERSION)
+            return error_set(
+                error, "%s is from a newer talkmap: its schema version is %" PRId64 ", and this one reads up to %d",
+                path, version, DATABASE_VERSION);
+        sqlite3_stmt *verdict = database_query(database, "PRAGMA quick_check(1)", "");
+        if (database_next(database, verdict) && strcmp(database_text(verdict, 0), "ok") != 0)
+            database_fail(database, "it fails SQLite's check");
+    }
+    return database_finish(database, error) ||
+           error_set(error, "%s is corrupt (%s); move it away to begin a new history", path, error->text);
+}
+
+bool database_inspect(const char *path, struct error *error)
+{
+    struct database database = {0};
+    struct stat status;
+
+    if (lstat(path, &status) != 0)
+        return errno == ENOENT || error_set(error, "can't read %s: %m", path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, "%s is not a regular file", path);
+    if (faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) != 0)
+        return error_set(error, "can't open %s: %m", path);
+    /* SQLite deletes the log of an empty file, even as it only reads. */
+    if (!status.st_size)
+        return true;
+    int code = open_untouched(&database, path);
+    if (code != SQLITE_OK)
+        database_fail(&database, sqlite3_errstr(code));
+    bool usable = database.connection ? judge(&database, path, error) : error_set(error, "out of memory");
+    database_close(&database);
+    return usable;
+}
+
+static void execute(struct database *database, const char *sql)
+{
+    if (!database->failed && sqlite3_exec(database->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
+        database_fail(database, sqlite3_errmsg(database->connection));
+}
+
+static void migrate(struct database *database)
+{
+    char stamp[128];
+    int64_t version = number_of(database, "PRAGMA user_version");
+
+    if (version < 0 || version >= DATABASE_VERSION)
+        return;
+    database_begin(database);
+    for (; version < DATABASE_VERSION; version++)
+        execute(database, MIGRATIONS[version]);
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
+             DATABASE_VERSION);
+    execute(database, stamp);
+}
+
+bool database_open(struct database *database, const char *path, struct error *error)
+{
+    /* SQLite gives the log the mode of this file. */
+    int file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+    if (file < 0)
+        return error_set(error, "can't open %s: %m", path);
+    fchmod(file, 0600);
+    close(file);
+    snprintf(database->path, sizeof database->path, "%s", path);
+    database->compressor = ZSTD_createCCtx();
+    database->decompressor = ZSTD_createDCtx();
+    if (!database->compressor || !database->decompressor)
+        return error_set(error, "out of memory");
+    ZSTD_CCtx_setParameter(database->compressor, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(database->compressor, ZSTD_c_checksumFlag, 1);
+
+    int code = sqlite3_open_v2(path, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code != SQLITE_OK)
+        return error_set(error, "can't open %s: %s", path, sqlite3_errstr(code));
+    execute(database, SETTINGS);
+    migrate(database);
+    return database_finish(database, error) || error_set(error, "can't set up %s: %s", path, error->text);
+}
+
+void database_close(struct database *database)
+{
+    for (size_t index = 0; index < DATABASE_MAX_STATEMENTS; index++)
+        sqlite3_finalize(database->prepared[index].statement);
+    sqlite3_close(database->connection);
+    ZSTD_freeCCtx(database->compressor);
+    ZSTD_freeDCtx(database->decompressor);
+    *database = (struct database){0};
+}

@@ -1,0 +1,281 @@
+/* Opens the store, and queues writes for its thread. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "store/folder.h"
+#include "store/history.h"
+#include "store/queue.h"
+
+#define FLUSH_TIMEOUT_NS (5 * SECOND_NS)
+
+static bool start_thread(struct store *store, struct error *error)
+{
+    sigset_t all;
+    sigset_t before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&store->thread, NULL, writer_run, store);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    store->has_thread = !code;
+    return !code || error_set(error, "can't start the history's thread: %s", strerror(code));
+}
+
+struct store *store_open(const struct store_options *options, struct error *error)
+{
+    if (options->max_disk_bytes < STORE_MIN_DISK) {
+        error_set(error, "the history needs at least %zuK of disk", STORE_MIN_DISK / KIB);
+        return NULL;
+    }
+    struct store *store = malloc(sizeof *store);
+    if (!store) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    *store =
+        (struct store){.replay = options->replay,
+                       .patience_ns = options->patience_ns,
+                       .budget = upkeep_budget(options->replay ? 0 : options->retention_ns, options->max_disk_bytes),
+                       .database_lock = PTHREAD_MUTEX_INITIALIZER,
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .work = PTHREAD_COND_INITIALIZER,
+                       .progress = PTHREAD_COND_INITIALIZER,
+                       .end = &store->first,
+                       .rounds_asked = 1,
+                       .status = {.healthy = true}};
+    snprintf(store->backend, sizeof store->backend, "%s", options->backend ? options->backend : "");
+    store->folder = folder_open(options->folder, options->replay, &store->database, error);
+    if (store->folder >= 0 && start_thread(store, error))
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    if (store->has_thread) {
+        pthread_mutex_lock(&store->lock);
+        store->closing = true;
+        store_ask_for_round(store);
+        pthread_mutex_unlock(&store->lock);
+        pthread_join(store->thread, NULL);
+    }
+    for (struct write *write = store->first, *next; write; write = next) {
+        next = write->next;
+        free(write);
+    }
+    database_close(&store->database);
+    if (store->folder >= 0)
+        close(store->folder);
+    free(store);
+}
+
+void store_ask_for_round(struct store *store)
+{
+    store->rounds_asked++;
+    pthread_cond_signal(&store->work);
+}
+
+bool store_wait(struct store *store, pthread_cond_t *condition, uint64_t deadline_ns)
+{
+    struct timespec deadline = {(time_t)(deadline_ns / SECOND_NS), (long)(deadline_ns % SECOND_NS)};
+
+    return pthread_cond_clockwait(condition, &store->lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+bool store_flush(struct store *store)
+{
+    uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + FLUSH_TIMEOUT_NS;
+
+    pthread_mutex_lock(&store->lock);
+    if (store->first || store->settled_ns != store->status.latest_ns)
+        store_ask_for_round(store);
+    uint64_t round = store->rounds_asked;
+    while (store->status.healthy && store->rounds_done < round && store_wait(store, &store->progress, deadline_ns))
+        continue;
+    bool flushed = store->status.healthy && store->rounds_done >= round;
+    pthread_mutex_unlock(&store->lock);
+    return flushed;
+}
+
+struct store_status store_status(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    struct store_status status = store->status;
+    pthread_mutex_unlock(&store->lock);
+    return status;
+}
+
+static struct write *copy_write(struct write model)
+{
+    model.size = sizeof model + model.body.length;
+    for (size_t index = 0; index < WRITE_TEXTS; index++) {
+        model.texts[index] = model.texts[index] ? model.texts[index] : "";
+        model.size += strlen(model.texts[index]) + 1;
+    }
+    struct write *write = malloc(model.size);
+    if (!write)
+        return NULL;
+    *write = model;
+    char *at = (char *)(write + 1);
+    for (size_t index = 0; index < WRITE_TEXTS; index++) {
+        write->texts[index] = at;
+        at = stpcpy(at, model.texts[index]) + 1;
+    }
+    write->body.data = model.body.length ? memcpy(at, model.body.data, model.body.length) : at;
+    return write;
+}
+
+static struct write *copy_snapshot(enum write_kind kind, const char *task_id, const struct snapshot *snapshot)
+{
+    struct encoding encoded = {0};
+    struct write *write = NULL;
+
+    codec_write_snapshot(&encoded, snapshot);
+    if (!encoded.failed)
+        write = copy_write((struct write){
+            .kind = kind, .texts = {task_id}, .end_ns = snapshot->end_ns, .body = encoding_slice(&encoded)});
+    free(encoded.data);
+    return write;
+}
+
+/* Samples and topologies leave half of the queue to steps, and tasks have room of their own beyond it. A write so large
+ * that it might never fit is taken while its part is at most half full. */
+static bool has_room(const struct store *store, const struct write *write)
+{
+    static const size_t caps[] = {[WRITE_STEP] = STORE_QUEUE_BYTES,
+                                  [WRITE_SAMPLE] = STORE_QUEUE_BYTES / 2,
+                                  [WRITE_TASK_TOPOLOGY] = STORE_QUEUE_BYTES / 2,
+                                  [WRITE_TASK] = STORE_QUEUE_BYTES + MIB,
+                                  [WRITE_TASK_DELETION] = STORE_QUEUE_BYTES + MIB};
+
+    if (write->size > caps[write->kind] / 2)
+        return store->status.queued_bytes <= caps[write->kind] / 2;
+    return store->status.queued_bytes + write->size <= caps[write->kind];
+}
+
+/* Needs the lock. Takes the write, which may be NULL for want of memory. */
+static bool enqueue(struct store *store, struct write *write)
+{
+    while (write && store->replay && store->status.healthy && !has_room(store, write)) {
+        store_ask_for_round(store);
+        pthread_cond_wait(&store->progress, &store->lock);
+    }
+    if (!write || !has_room(store, write)) {
+        free(write);
+        return false;
+    }
+    *store->end = write;
+    store->end = &write->next;
+    store->status.queued_bytes += write->size;
+    /* Samples wait for their second's step, and share its commit. */
+    if (write->kind != WRITE_SAMPLE || store->status.queued_bytes > STORE_QUEUE_BYTES / 16)
+        store_ask_for_round(store);
+    return true;
+}
+
+static bool submit(struct store *store, struct write *write)
+{
+    pthread_mutex_lock(&store->lock);
+    bool queued = enqueue(store, write);
+    pthread_mutex_unlock(&store->lock);
+    return queued;
+}
+
+static bool has_figures(const struct snapshot *step)
+{
+    for (size_t index = 0; index < step->edge_count; index++) {
+        struct edge_totals only_open = {.open_connections = step->edges[index].totals.open_connections};
+        if (memcmp(&only_open, &step->edges[index].totals, sizeof only_open) != 0)
+            return true;
+    }
+    return step->counters.lost_events || step->counters.gaps || step->counters.limit_count;
+}
+
+/* Of what a reader carries over from one row to the idle seconds behind it. Never 0. */
+static uint64_t fingerprint_open(const struct snapshot *step)
+{
+    uint64_t hash = hash_word(step->counters.unseen_count, step->start_ns / SECOND_NS / HISTORY_HEARTBEAT_S);
+
+    for (const struct snapshot_edge *edge = step->edges; edge < step->edges + step->edge_count; edge++) {
+        if (!edge->totals.open_connections)
+            continue;
+        hash = hash_word(hash_bytes(hash, edge->id, strlen(edge->id)), edge->totals.open_connections);
+        hash = hash_bytes(hash, edge->source->pids, edge->source->pid_count * sizeof(uint32_t));
+        hash = hash_bytes(hash, edge->target->pids, edge->target->pid_count * sizeof(uint32_t));
+    }
+    return hash | 1;
+}
+
+void store_add_step(struct store *store, const struct snapshot *step)
+{
+    struct snapshot counted = *step;
+    uint64_t fingerprint = fingerprint_open(step);
+
+    pthread_mutex_lock(&store->lock);
+    uint64_t lost_steps = store->unreported_steps;
+    uint64_t lost_samples = store->unreported_samples;
+    bool unchanged = fingerprint == store->open_fingerprint;
+    store->unreported_steps = store->unreported_samples = 0;
+    pthread_mutex_unlock(&store->lock);
+
+    counters_hit_limit(&counted.counters, "history_steps", lost_steps);
+    counters_hit_limit(&counted.counters, "history_samples", lost_samples);
+    bool wanted = !unchanged || has_figures(&counted);
+    struct write *write = wanted ? copy_snapshot(WRITE_STEP, NULL, &counted) : NULL;
+
+    pthread_mutex_lock(&store->lock);
+    store->open_fingerprint = fingerprint;
+    if (wanted && !enqueue(store, write)) {
+        store->status.dropped_steps++;
+        store->unreported_steps += lost_steps + 1;
+        store->unreported_samples += lost_samples;
+    }
+    if (!store->status.latest_ns)
+        store->status.first_ns = step->start_ns;
+    store->status.latest_ns = step->end_ns;
+    if (!wanted && store->first)
+        store_ask_for_round(store);
+    pthread_cond_broadcast(&store->progress);
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_add_sample(struct store *store, const struct stored_sample *sample)
+{
+    struct write *write = copy_write((struct write){.kind = WRITE_SAMPLE,
+                                                    .start_ns = sample->time_ns,
+                                                    .texts = {sample->edge_id, sample->reason, sample->task_id},
+                                                    .body = sample->json});
+
+    pthread_mutex_lock(&store->lock);
+    if (!enqueue(store, write)) {
+        store->status.dropped_samples++;
+        store->unreported_samples++;
+    }
+    pthread_mutex_unlock(&store->lock);
+}
+
+bool store_put_task(struct store *store, const struct stored_task *task)
+{
+    return submit(store, copy_write((struct write){.kind = WRITE_TASK,
+                                                   .start_ns = task->start_ns,
+                                                   .end_ns = task->end_ns,
+                                                   .texts = {task->id, task->type, task->state},
+                                                   .body = task->json}));
+}
+
+bool store_put_task_topology(struct store *store, const char *task_id, const struct snapshot *topology)
+{
+    return submit(store, copy_snapshot(WRITE_TASK_TOPOLOGY, task_id, topology));
+}
+
+bool store_delete_task(struct store *store, const char *task_id)
+{
+    return submit(store, copy_write((struct write){.kind = WRITE_TASK_DELETION, .texts = {task_id}}));
+}
