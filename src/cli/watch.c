@@ -55,6 +55,7 @@ static bool create_stages(struct watch *watch, struct error *error)
         .counters = &watch->counters,
         .request_timeout_ns = settings->request_timeout_ns ? settings->request_timeout_ns : DEFAULT_REQUEST_TIMEOUT_NS,
         .on_call = watch->hooks.on_call,
+        .on_alarm = watch->hooks.on_alarm,
         .listener = watch->hooks.listener,
     });
     if (!watch->flow)
@@ -75,14 +76,19 @@ bool watch_open(struct watch *watch, const struct watch_settings *settings, cons
     return watch->source != NULL;
 }
 
-static void announce(const struct watch *watch)
+void watch_announce(const struct watch *watch, const char *suffix)
 {
     const struct source_options *options = &watch->settings->backend.source;
+    const char *hint =
+        (!options->duration_ns || options->file) && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "";
     char scope[1024];
 
-    log_line("capturing with %s%s%s: %s%s", watch->source->backend, options->interface ? " on " : "",
-             options->interface ? options->interface : "", scope_describe(&options->scope, scope, sizeof scope),
-             !options->duration_ns && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "");
+    if (options->file)
+        log_line("capturing from %s is complete%s%s", options->file, suffix, hint);
+    else
+        log_line("capturing with %s%s%s: %s%s%s", watch->source->backend, options->interface ? " on " : "",
+                 options->interface ? options->interface : "", scope_describe(&options->scope, scope, sizeof scope),
+                 suffix, hint);
 }
 
 /* What remains of a live run's duration, else UINT64_MAX: a file source keeps to its own. */
@@ -93,10 +99,13 @@ static uint64_t time_left(const struct watch *watch, uint64_t elapsed_ns)
     return duration_ns && is_live(watch) ? time_between(elapsed_ns, duration_ns) : UINT64_MAX;
 }
 
-static int sleep_ms(const struct source *source, uint64_t left_ns)
+static int sleep_ms(const struct watch *watch, uint64_t left_ns)
 {
+    const struct source *source = watch->source;
     int interval_ms = source->interval_ms > 0 ? MIN(source->interval_ms, LONGEST_SLEEP_MS) : LONGEST_SLEEP_MS;
 
+    if (is_live(watch))
+        left_ns = MIN(left_ns, time_between(source->now_ns, flow_alarm(watch->flow)));
     return (int)MIN((uint64_t)interval_ms, left_ns / MILLISECOND_NS + 1);
 }
 
@@ -125,7 +134,7 @@ static enum turn take_turn(struct watch *watch, uint64_t began_ns, struct error 
         return TURN_OVER;
     if (hooks->on_turn && !hooks->on_turn(hooks->listener))
         return TURN_UNWANTED;
-    if (poll(waits, ARRAY_LENGTH(waits), state == SOURCE_IDLE ? sleep_ms(source, left_ns) : 0) < 0 && errno != EINTR) {
+    if (poll(waits, ARRAY_LENGTH(waits), state == SOURCE_IDLE ? sleep_ms(watch, left_ns) : 0) < 0 && errno != EINTR) {
         error_set(error, "cannot wait for events: %m");
         return TURN_FAILED;
     }
@@ -143,8 +152,8 @@ bool watch_run(struct watch *watch, struct error *error)
     struct error later_error;
     enum turn turn = TURN_AGAIN;
 
-    if (is_live(watch))
-        announce(watch);
+    if (is_live(watch) && !watch->hooks.announces)
+        watch_announce(watch, "");
     while ((turn = take_turn(watch, began_ns, error)) == TURN_AGAIN) {
         if (shows_progress)
             progress_update(&progress, source->progress, clock_read_ns(CLOCK_MONOTONIC) - began_ns);

@@ -29,17 +29,20 @@ extern const struct flag WATCH_FLAGS[];
     {SCOPE_TITLE, SCOPE_FLAGS, (offset) + offsetof(struct watch_settings, backend.source.scope)}
 /* clang-format on */
 
-/* What a command adds to the run. Both functions may be NULL. */
+/* What a command adds to the run. Each function may be NULL. */
 struct watch_hooks {
     void *listener;
     /* Gets each call, up to and including `watch_close`. */
     void (*on_call)(void *listener, const struct call_site *site, const struct call *call);
     struct message_limits messages;
+    /* For `flow_set_alarm`. No sleep of a live run goes past an alarm. */
+    void (*on_alarm)(void *listener, uint64_t now_ns);
     /* Called after each batch, before any sleep, and so at least four times a second. False ends the run. */
     bool (*on_turn)(void *listener);
     /* One more descriptor whose events end a sleep; -1 for none. Its error or hang-up ends the run. */
     struct pollfd wake;
     bool uses_terminal; /* the command writes to the terminal during the run, so no progress is drawn there */
+    bool announces;     /* the command calls `watch_announce` itself */
 };
 
 /* The path from a source to the graph, and the loop that drives it. Starts zeroed and must not move. Commands may use
@@ -58,6 +61,9 @@ struct watch {
  * `backend_verify` and outlive the watch. Call it before starting any thread. */
 bool watch_open(struct watch *watch, const struct watch_settings *settings, const struct watch_hooks *hooks,
                 struct error *error);
+
+/* Writes the line that scripts wait for, with `suffix` behind the scope. */
+void watch_announce(const struct watch *watch, const char *suffix);
 
 /* Announces a live capture, and runs until the duration, a signal, the file's end or a hook ends it. Then it takes
  * in all that happened before that moment. False if the source failed; the graph holds what came before. */

@@ -18,6 +18,7 @@ struct flow {
     struct list active;
     uint64_t tick_ns;
     uint64_t next_tick_ns;
+    uint64_t alarm_ns;
 };
 
 struct held_segment;

@@ -20,6 +20,7 @@ struct flow *flow_create(const struct flow_options *options)
         return NULL;
     flow->options = *options;
     flow->tick_ns = MIN(SECOND_NS, MAX(options->request_timeout_ns / 4, 10 * MILLISECOND_NS));
+    flow->alarm_ns = FLOW_NO_ALARM;
     list_init(&flow->active);
     flow->connection_pool = pool_create(CONNECTION_MEMORY, options->counters, "connections");
     flow->reorder_pool = pool_create(REORDER_MEMORY, options->counters, "reorder_memory");
@@ -50,6 +51,21 @@ struct message_limits flow_message_limits(const struct flow *flow)
     return flow->messages;
 }
 
+void flow_set_alarm(struct flow *flow, uint64_t time_ns)
+{
+    flow->alarm_ns = time_ns;
+}
+
+uint64_t flow_alarm(const struct flow *flow)
+{
+    return flow->alarm_ns;
+}
+
+static bool is_held_back(const struct connection *connection, uint64_t now_ns)
+{
+    return !connection->edge && time_between(connection->opened_ns, now_ns) < HOLD_BACK_NS;
+}
+
 static void tick_connection(struct connection *connection, uint64_t now_ns)
 {
     reassembly_expire(connection, now_ns);
@@ -57,7 +73,7 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
     bool waiting = reassembly_is_waiting(connection);
     if (!waiting)
         parsing_expire(connection, now_ns);
-    if (!connection->edge && time_between(connection->opened_ns, now_ns) < HOLD_BACK_NS)
+    if (is_held_back(connection, now_ns))
         return;
     connection_settle(connection, false);
 
@@ -70,6 +86,10 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
 
 void flow_advance(struct flow *flow, uint64_t now_ns)
 {
+    if (now_ns >= flow->alarm_ns && flow->alarm_ns != FLOW_NO_ALARM) {
+        flow->alarm_ns = FLOW_NO_ALARM;
+        flow->options.on_alarm(flow->options.listener, now_ns);
+    }
     /* In joined files, time can step far back. */
     if (now_ns < flow->next_tick_ns && flow->next_tick_ns - now_ns < 60 * SECOND_NS)
         return;
@@ -82,4 +102,21 @@ void flow_settle(struct flow *flow)
 {
     list_for_each (link, &flow->active)
         connection_settle(CONTAINER_OF(link, struct connection, active_link), true);
+}
+
+/* A socket's owner is known once it has written. */
+static bool ends_are_known(const struct connection *connection)
+{
+    const struct stream *streams = connection->streams;
+
+    return connection->client_is_certain && streams[0].end > streams[0].first && streams[1].end > streams[1].first;
+}
+
+void flow_settle_known(struct flow *flow, uint64_t now_ns)
+{
+    list_for_each (link, &flow->active) {
+        struct connection *connection = CONTAINER_OF(link, struct connection, active_link);
+        if (!is_held_back(connection, now_ns) || ends_are_known(connection))
+            connection_settle(connection, true);
+    }
 }

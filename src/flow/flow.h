@@ -12,6 +12,7 @@ struct connection;
 struct graph;
 
 #define FLOW_MAX_CONNECTIONS 65536
+#define FLOW_NO_ALARM UINT64_MAX
 
 struct flow_options {
     struct graph *graph; /* the pointers outlive the flow */
@@ -19,6 +20,8 @@ struct flow_options {
     uint64_t request_timeout_ns;
     /* Gets each call after the graph has. May be NULL. */
     void (*on_call)(void *listener, const struct call_site *site, const struct call *call);
+    /* See `flow_set_alarm`. May be NULL if none is ever set. */
+    void (*on_alarm)(void *listener, uint64_t now_ns);
     void *listener;
 };
 
@@ -32,11 +35,18 @@ void flow_keep_messages(struct flow *flow, struct message_limits limits);
 struct message_limits flow_message_limits(const struct flow *flow);
 
 /* Tells the flow that all events before `now_ns` have been given to it, so that it can time things out and bring the
- * graph up to date. Costs one comparison when there is nothing to do. */
+ * graph up to date. Costs a few comparisons when there is nothing to do. */
 void flow_advance(struct flow *flow, uint64_t now_ns);
+
+/* Has the first `flow_advance` that reaches `time_ns` call `on_alarm`, once, so in a file between two packets. It
+ * replaces any earlier alarm. FLOW_NO_ALARM is the first. */
+void flow_set_alarm(struct flow *flow, uint64_t time_ns);
+uint64_t flow_alarm(const struct flow *flow);
 
 /* Adds to the graph at once all the bytes and connections that it still holds back. Call it before a snapshot. */
 void flow_settle(struct flow *flow);
+/* The same for a window that another follows: a new connection whose ends may yet be renamed is left for that one. */
+void flow_settle_known(struct flow *flow, uint64_t now_ns);
 
 /* Starts a connection, with side 0 as a guess for the client. `path` names a Unix socket and is copied.
  * NULL if memory ran out. The source keeps the number of connections near FLOW_MAX_CONNECTIONS. */

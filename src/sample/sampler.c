@@ -39,6 +39,20 @@ struct sampler {
     struct buffer endpoint;
 };
 
+static struct redactor *create_redactor(const struct sampler_options *options, struct pool *pool)
+{
+    const struct rules *sets[] = {options->rules, options->also_redact};
+    const char *names[ARRAY_LENGTH(sets) * RULES_MAX_REDACTED + 1];
+    size_t count = 0;
+
+    for (size_t index = 0; index < ARRAY_LENGTH(sets) && sets[index]; index++) {
+        for (const char *const *name = rules_redacted_names(sets[index]); *name; name++)
+            names[count++] = *name;
+    }
+    names[count] = NULL;
+    return redactor_create(names, pool, options->counters);
+}
+
 struct sampler *sampler_create(const struct sampler_options *options)
 {
     struct sampler *sampler = calloc(1, sizeof *sampler);
@@ -51,7 +65,7 @@ struct sampler *sampler_create(const struct sampler_options *options)
     sampler->pool = pool_create(MIN(memory, MOST_MEMORY), options->counters, "sample_memory");
     sampler->rate = rate_create(options->counters);
     if (options->redact)
-        sampler->redactor = redactor_create(rules_redacted_names(options->rules), sampler->pool, options->counters);
+        sampler->redactor = create_redactor(options, sampler->pool);
     sampler->decoder = body_decoder_create(sampler->redactor, sampler->pool, options->counters);
     if (sampler->pool && sampler->rate && sampler->decoder && (sampler->redactor || !options->redact))
         return sampler;
@@ -164,7 +178,9 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
     const char *reason = NULL;
     const struct rule *rule = rules_select(sampler->options.rules, call, sampler->options.counters, &reason);
 
-    if (!rule || !rate_admit(sampler->rate, rule, site->edge_id, call->end_ns))
+    if (!rule || (sampler->options.is_wanted && !sampler->options.is_wanted(sampler->options.listener, site, call)))
+        return;
+    if (!rate_admit(sampler->rate, rule, site->edge_id, call->end_ns))
         return;
 
     char trace_id[TRACE_ID_SIZE];

@@ -11,6 +11,9 @@ struct sampler_options {
     struct rules *rules; /* the pointers outlive the sampler */
     struct counters *counters;
     bool redact;
+    const struct rules *also_redact; /* whose names to redact count too; may be NULL, and need not outlive it */
+    /* Asked about each call that a rule selects, before it counts against `max_per_second`. May be NULL. */
+    bool (*is_wanted)(void *listener, const struct call_site *site, const struct call *call);
     void (*on_sample)(void *listener, const struct sample *sample);
     void *listener;
 };
