@@ -7,7 +7,9 @@
 /* The daemon's tasks as the API sees them. Every function here may be called from any thread but the one that
  * captures. Ids are text from a request: any string is safe to pass. */
 struct tasks;
+struct runs;
 struct snapshot;
+struct store;
 
 #define TASK_ID_SIZE 24
 #define TASKS_MAX_ACTIVE 16   /* running or scheduled; one more is TASKS_CONFLICT */
@@ -18,9 +20,21 @@ enum tasks_result {
     TASKS_DONE,
     TASKS_REFUSED,  /* 400: the request is wrong */
     TASKS_UNKNOWN,  /* 404: no task has this id */
-    TASKS_CONFLICT, /* 409: too many are active, or the daemon serves a file */
-    TASKS_FAILED,   /* 503: no memory, the history can't be written, or the daemon is stopping */
+    TASKS_CONFLICT, /* 409: too many are active */
+    TASKS_FAILED,   /* 503: no memory, the history can't be read, or the daemon is stopping */
 };
+
+struct tasks_options {
+    struct store *store; /* the pointers outlive the tasks */
+    struct runs *runs;   /* NULL if a file is served: every task then fails, and says so */
+    const char *backend;
+    uint64_t retention_ns;
+};
+
+/* Reads the stored tasks, and resumes those that were running or scheduled. */
+struct tasks *tasks_create(const struct tasks_options *options, struct error *error);
+/* Stores what the running ones have seen. `runs_close` and every other call must be over. Accepts NULL. */
+void tasks_destroy(struct tasks *tasks);
 
 /* Takes the body of `POST /api/v1/tasks` and gives the new task's id. Unless it is scheduled, it has taken effect on
  * return: it sees every call that begins from then on. It waits for the capture thread, some milliseconds as a rule. */

@@ -59,6 +59,7 @@ static const struct meaning LIMITS[] = {
     {"listeners", "Too many sockets were listening, so some callees may show as addresses"},
     {"namespace_addresses", "A container had too many addresses, so its processes may show as addresses"},
     {"namespaces", "Too many network namespaces; the processes in the rest show as addresses"},
+    {"task_queue", "The tasks fell behind, so seconds are missing from their topologies"},
     {"output_queue", "The output was read too slowly, so samples were dropped"},
     {"owner_lookups", "Connections came too fast to find every owner, so some may show as addresses"},
     {"pattern_steps", "A pattern took too many steps, and counted as not matching"},

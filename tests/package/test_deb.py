@@ -27,6 +27,7 @@ def usr(deb):
 def test_documents(usr):
     assert b".TH " in gzip.decompress((usr / "share/man/man1/talkmap.1.gz").read_bytes())
     assert "complete " in (usr / "share/bash-completion/completions/talkmap").read_text()
+    assert "ExecStart=/usr/bin/talkmap serve" in (usr / "lib/systemd/system/talkmap.service").read_text()
     assert "Apache License" in (usr / "share/doc/talkmap/copyright").read_text()
     assert {path.name for path in (usr / "share/talkmap/dashboards").iterdir()} == {"alerts.yaml", "grafana.json"}
 

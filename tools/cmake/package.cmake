@@ -4,6 +4,7 @@ install(TARGETS talkmap)
 install(DIRECTORY rules tools/dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
 install(FILES tools/completion/talkmap.bash
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME talkmap)
+install(FILES tools/systemd/talkmap.service DESTINATION lib/systemd/system)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 if(NOT LLHTTP_LIBRARY) # compiled in, so its notice goes along
     install(FILES /usr/share/doc/node-llhttp/copyright

@@ -1,0 +1,17 @@
+#ifndef TALKMAP_DAEMON_RELOAD_H
+#define TALKMAP_DAEMON_RELOAD_H
+
+#include "daemon/runs.h"
+
+/* A thread that reads the daemon's rules again at each SIGHUP, and says on standard error how that went. */
+struct reload;
+
+/* Every thread must have SIGHUP blocked. `path` is NULL if there are no rules. Both arguments outlive it. */
+struct reload *reload_create(const char *path, struct runs *runs, struct error *error);
+/* Call it after `runs_close`. Accepts NULL. */
+void reload_destroy(struct reload *reload);
+
+/* How often the file was refused. For any thread. */
+uint64_t reload_failures(const struct reload *reload);
+
+#endif

@@ -1,0 +1,95 @@
+#include "daemon/steps.h"
+
+#include "flow/flow.h"
+#include "graph/graph.h"
+#include "output/metrics.h"
+#include "store/store.h"
+
+/* Event time and the wall clock part when the clock is set, so an order waits no longer than this. */
+#define LONGEST_LAG_NS (2 * SECOND_NS)
+
+static uint64_t whole_second(uint64_t time_ns)
+{
+    return time_ns - time_ns % SECOND_NS;
+}
+
+static void keep_increase(struct counters *counters, struct counters *before)
+{
+    const struct counters totals = *counters;
+
+    counters->lost_events -= before->lost_events;
+    counters->gaps -= before->gaps;
+    counters->limit_count = 0;
+    for (const struct limit_count *limit = totals.limits; limit < totals.limits + totals.limit_count; limit++)
+        counters_hit_limit(counters, limit->name, limit->count - counters_limit(before, limit->name));
+    *before = totals;
+}
+
+/* With no memory for a snapshot the figures stay in the graph, and go with the next step. */
+static void end_step(struct steps *steps, uint64_t end_ns)
+{
+    flow_settle_known(steps->flow, end_ns);
+    struct snapshot *step = graph_snapshot(steps->graph, steps->source->backend, steps->start_ns, end_ns);
+
+    steps->start_ns = end_ns;
+    if (!step)
+        return;
+    graph_reset(steps->graph);
+    keep_increase(&step->counters, &steps->before);
+    metrics_add(steps->metrics, step);
+    store_add_step(steps->store, step);
+    runs_add_step(steps->runs, step);
+}
+
+static void plan(struct steps *steps)
+{
+    uint64_t second_ns = steps->begun ? whole_second(steps->start_ns) + SECOND_NS : 0;
+
+    flow_keep_messages(steps->flow, runs_message_limits(steps->runs));
+    flow_set_alarm(steps->flow, MIN(second_ns, runs_due(steps->runs)));
+}
+
+void steps_begin(struct steps *steps)
+{
+    plan(steps);
+}
+
+static void note_start(struct steps *steps)
+{
+    if (!steps->begun)
+        steps->start_ns = steps->source->start_ns;
+    steps->begun = true;
+}
+
+void steps_advance(struct steps *steps, uint64_t now_ns)
+{
+    note_start(steps);
+    uint64_t second_ns = whole_second(steps->start_ns) + SECOND_NS;
+
+    if (now_ns >= second_ns)
+        end_step(steps, second_ns);
+    /* One step stands for a whole stretch with no events, however long. */
+    if (whole_second(now_ns) > steps->start_ns)
+        end_step(steps, whole_second(now_ns));
+    if (now_ns >= runs_due(steps->runs)) {
+        end_step(steps, MAX(now_ns, steps->start_ns + 1));
+        runs_switch(steps->runs, now_ns);
+    }
+    plan(steps);
+}
+
+void steps_take_orders(struct steps *steps, uint64_t clock_ns)
+{
+    uint64_t now_ns = steps->source->now_ns;
+
+    runs_review(steps->runs, MIN(MAX(clock_ns, now_ns + 1), now_ns + LONGEST_LAG_NS));
+    plan(steps);
+}
+
+void steps_finish(struct steps *steps)
+{
+    note_start(steps);
+    flow_set_alarm(steps->flow, FLOW_NO_ALARM);
+    flow_settle(steps->flow);
+    end_step(steps, MAX(steps->source->now_ns, steps->start_ns + 1));
+}
