@@ -74,6 +74,8 @@ struct protocol {
     enum parse_result (*gap)(void *state, struct parse_context *context, enum direction from, uint64_t length);
     /* Called about once a second: emits what has timed out and gives back the memory of an idle connection. */
     void (*expire)(void *state, struct parse_context *context);
+    /* Emits the finished calls that it holds back only to be surer of them. NULL if it holds none. */
+    void (*release)(void *state, struct parse_context *context);
     /* Emits what remains and frees all. Called once, as soon as the server can send no more. */
     void (*close)(void *state, struct parse_context *context, enum close_reason reason);
 };

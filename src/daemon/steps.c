@@ -72,6 +72,7 @@ void steps_advance(struct steps *steps, uint64_t now_ns)
     if (whole_second(now_ns) > steps->start_ns)
         end_step(steps, whole_second(now_ns));
     if (now_ns >= runs_due(steps->runs)) {
+        flow_release_calls(steps->flow, now_ns);
         end_step(steps, MAX(now_ns, steps->start_ns + 1));
         runs_switch(steps->runs, now_ns);
     }

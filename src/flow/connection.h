@@ -121,6 +121,7 @@ void parsing_feed(struct connection *connection, unsigned side, struct slice byt
 void parsing_gap(struct connection *connection, unsigned side, uint64_t length, uint64_t time_ns, bool on_purpose);
 void parsing_end_side(struct connection *connection, unsigned side, uint64_t time_ns);
 void parsing_expire(struct connection *connection, uint64_t now_ns);
+void parsing_release(struct connection *connection, uint64_t now_ns);
 void parsing_close(struct connection *connection, enum close_reason reason, uint64_t time_ns);
 
 #endif

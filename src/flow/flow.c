@@ -98,6 +98,12 @@ void flow_advance(struct flow *flow, uint64_t now_ns)
         tick_connection(CONTAINER_OF(link, struct connection, active_link), now_ns);
 }
 
+void flow_release_calls(struct flow *flow, uint64_t now_ns)
+{
+    list_for_each (link, &flow->active)
+        parsing_release(CONTAINER_OF(link, struct connection, active_link), now_ns);
+}
+
 void flow_settle(struct flow *flow)
 {
     list_for_each (link, &flow->active)

@@ -43,6 +43,9 @@ void flow_advance(struct flow *flow, uint64_t now_ns);
 void flow_set_alarm(struct flow *flow, uint64_t time_ns);
 uint64_t flow_alarm(const struct flow *flow);
 
+/* Counts now the calls that parsers hold back for proof, as on a connection that was joined in the middle. */
+void flow_release_calls(struct flow *flow, uint64_t now_ns);
+
 /* Adds to the graph at once all the bytes and connections that it still holds back. Call it before a snapshot. */
 void flow_settle(struct flow *flow);
 /* The same for a window that another follows: a new connection whose ends may yet be renamed is left for that one. */

@@ -204,6 +204,14 @@ void parsing_expire(struct connection *connection, uint64_t now_ns)
     connection->parsing.protocol->expire(connection->parsing.state, &context);
 }
 
+void parsing_release(struct connection *connection, uint64_t now_ns)
+{
+    if (connection->parsing.stage != PARSING_CALLS || !connection->parsing.protocol->release)
+        return;
+    struct parse_context context = context_at(connection, now_ns);
+    connection->parsing.protocol->release(connection->parsing.state, &context);
+}
+
 enum appetite connection_appetite(const struct connection *connection)
 {
     const struct parsing *parsing = &connection->parsing;

@@ -13,8 +13,8 @@ def in_ms(seconds):
 
 def test_each_task_holds_exactly_the_calls_between_its_start_and_stop(bench):
     bench.server(8000)
+    client = bench.client(8000)  # older than the daemon, so its first calls are held back for proof
     daemon = Daemon(bench)
-    client = bench.client(8000)
     client.call("/0?status=500")
     every = daemon.start_task({}, name="every call")
     client.call("/1?status=500")

@@ -56,6 +56,11 @@ static void http1_expire(void *state, struct parse_context *context)
     pairing_expire(&connection->pairing, context, connection->responses.reader.phase == PHASE_HEAD);
 }
 
+static void http1_release(void *state, struct parse_context *context)
+{
+    pairing_release(&((struct http1_connection *)state)->pairing, context);
+}
+
 static void http1_close(void *state, struct parse_context *context, enum close_reason reason)
 {
     struct http1_connection *connection = state;
@@ -75,5 +80,6 @@ const struct protocol HTTP1_PROTOCOL = {
     .feed = http1_feed,
     .gap = http1_gap,
     .expire = http1_expire,
+    .release = http1_release,
     .close = http1_close,
 };

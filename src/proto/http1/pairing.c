@@ -324,6 +324,12 @@ static bool ended_in_silence(const struct pairing *pairing, const struct parse_c
     return silence_ns >= LAST_SILENCE_NS && silence_ns / LAST_SILENCE_FACTOR >= slowest_ns;
 }
 
+void pairing_release(struct pairing *pairing, struct parse_context *context)
+{
+    if (pairing->held.first && seems_in_step(pairing))
+        emit_held(pairing, context);
+}
+
 void pairing_close(struct pairing *pairing, struct parse_context *context, enum close_reason reason)
 {
     if (seems_in_step(pairing) ||

@@ -70,6 +70,9 @@ void pairing_lose_responses(struct pairing *pairing, struct parse_context *conte
 /* Gives up every call that is not certain, and every waiting request. */
 void pairing_refute(struct pairing *pairing, struct parse_context *context);
 
+/* Believes the held calls now, if the end of the run would. Later ones are still doubted. */
+void pairing_release(struct pairing *pairing, struct parse_context *context);
+
 /* `response_begun`: the first waiting request has part of a response's head, so it can't time out. */
 void pairing_expire(struct pairing *pairing, struct parse_context *context, bool response_begun);
 void pairing_close(struct pairing *pairing, struct parse_context *context, enum close_reason reason);
