@@ -33,3 +33,7 @@ foreach(name flood swarm)
     add_executable(${name} abuse/${name}.c)
     target_link_libraries(${name} PRIVATE talkmap_core)
 endforeach()
+
+# A month of history, for the benchmark.
+add_executable(generate_history store/generate_history.c)
+target_link_libraries(generate_history PRIVATE talkmap_core)

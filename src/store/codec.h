@@ -3,7 +3,7 @@
 
 #include "base/histogram.h"
 
-/* Snapshots as bytes. They are stored, so the layout (docs/history.md) changes only with the schema's version. */
+/* Snapshots as bytes. They are stored, so the layout changes only with the schema's version. */
 
 #define CODEC_MAX_BINS ((size_t)HISTOGRAM_PAGES * HISTOGRAM_PAGE_BUCKETS)
 

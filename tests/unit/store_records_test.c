@@ -1,0 +1,203 @@
+/* Samples, tasks, and the database of the first release. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/histogram.h"
+#include "support/storage.h"
+#include "support/unit.h"
+
+struct listing {
+    char text[256];
+    char next[STORE_CURSOR_SIZE];
+};
+
+static void list_sample(void *listener, const struct stored_sample *sample)
+{
+    char *text = listener;
+
+    snprintf(text + strlen(text), 64, "%.*s", (int)sample->json.length, sample->json.data);
+}
+
+static void list_task(void *listener, const struct stored_task *task)
+{
+    char *text = listener;
+
+    snprintf(text + strlen(text), 64, "%s %s %s %d %.*s;", task->id, task->type, task->state,
+             task->end_ns ? (int)((task->end_ns - task->start_ns) / SECOND_NS) : -1, (int)task->json.length,
+             task->json.data);
+}
+
+static struct listing samples(struct storage *storage, struct sample_query query)
+{
+    struct listing listing = {0};
+    struct error error;
+
+    query.on_sample = list_sample;
+    query.listener = listing.text;
+    assert_true(store_read_samples(storage->store, &query, listing.next, &error));
+    return listing;
+}
+
+static void assert_samples(struct storage *storage, struct sample_query query, const char *wanted)
+{
+    struct listing listing = samples(storage, query);
+
+    assert_string_equal(listing.text, wanted);
+    assert_string_equal(listing.next, "");
+}
+
+static void assert_tasks(struct storage *storage, const char *wanted)
+{
+    char text[256] = "";
+    struct error error;
+
+    assert_true(store_read_tasks(storage->store, list_task, text, &error));
+    assert_string_equal(text, wanted);
+}
+
+static void add(struct storage *storage, const char *json, uint64_t second, const char *edge, const char *reason,
+                const char *task)
+{
+    store_add_sample(storage->store,
+                     &(struct stored_sample){0, storage_time(second), edge, reason, task, slice_of(json)});
+}
+
+static void put(struct storage *storage, const char *id, const char *state, uint64_t end)
+{
+    struct stored_task task = {id, "NETWORK", state, storage_time(0), end ? storage_time(end) : 0, SLICE("{}")};
+
+    assert_true(store_put_task(storage->store, &task));
+}
+
+static void samples_are_filtered_and_paged_steadily(void **state)
+{
+    struct storage *storage = *state;
+
+    storage_open(storage);
+    add(storage, "a", 1, "e1", "5xx", NULL);
+    add(storage, "e", 3, "e2", "slow", "t1");
+    add(storage, "b", 2, "e1", "slow", "t1");
+    add(storage, "c", 2, "e2", "5xx", "t2");
+    add(storage, "d", 2, "e1", "5xx", "t1");
+    assert_samples(storage, (struct sample_query){.limit = 5}, "edcba");
+    assert_samples(storage, (struct sample_query){.edge_id = "e1"}, "dba");
+    assert_samples(storage, (struct sample_query){.reason = "slow"}, "eb");
+    assert_samples(storage, (struct sample_query){.task_id = "t1", .edge_id = "e1", .reason = "5xx"}, "d");
+    assert_samples(storage, (struct sample_query){.from_ns = storage_time(2), .to_ns = storage_time(3)}, "dcb");
+    assert_samples(storage, (struct sample_query){.id = 2}, "e");
+    assert_samples(storage, (struct sample_query){.edge_id = "' OR ''='"}, "");
+
+    struct listing page = samples(storage, (struct sample_query){.limit = 2});
+    assert_string_equal(page.text, "ed");
+    add(storage, "f", 2, "e1", "5xx", NULL);
+    assert_samples(storage, (struct sample_query){.cursor = page.next}, "cba");
+    assert_true(store_cursor_is_valid(page.next));
+    const char *const bad[] = {"", "1", "1-", "-1-1", "1-1x", "1--1", "99999999999999999999-1"};
+    for (size_t index = 0; index < ARRAY_LENGTH(bad); index++)
+        assert_false(store_cursor_is_valid(bad[index]));
+}
+
+static void tasks_survive_a_restart_until_deleted_or_old(void **state)
+{
+    struct storage *storage = *state;
+    struct snapshot *topology;
+    struct error error;
+
+    storage_open(storage);
+    put(storage, "z", "running", 0);
+    put(storage, "y", "running", 0);
+    put(storage, "x", "running", 0);
+    scene_add_calls(&storage->scene, scene_between(NULL, NULL, 80), scene_call("GET /", "200", 5), 3);
+    assert_true(store_put_task_topology(storage->store, "z", scene_snapshot(&storage->scene)));
+    put(storage, "z", "done", 9);
+    add(storage, "a", 1, "e", "uri", "z");
+    add(storage, "b", 1, "e", "uri", "y");
+    assert_true(store_delete_task(storage->store, "y"));
+    storage_open(storage);
+    assert_tasks(storage, "z NETWORK done 9 {};x NETWORK running -1 {};");
+    assert_samples(storage, (struct sample_query){0}, "a");
+    assert_true(store_read_task_topology(storage->store, "z", &topology, &error));
+    assert_same_snapshot(topology, storage->scene.snapshot);
+    snapshot_destroy(topology);
+
+    storage_step(storage, 31 * DAY_S);
+    assert_tasks(storage, "x NETWORK running -1 {};");
+    assert_samples(storage, (struct sample_query){0}, "");
+    assert_true(store_read_task_topology(storage->store, "z", &topology, &error));
+    assert_null(topology);
+    assert_int_equal(storage_sql(storage, "SELECT count(*) FROM task_topologies"), 0);
+}
+
+static void count_point(void *listener, const struct series_point *point)
+{
+    *(uint64_t *)listener += point->totals.response_bytes;
+}
+
+/* The file is never made again: if this fails, a user's history no longer opens. */
+static void a_version_1_database_reads_as_it_was_written(void **state)
+{
+    struct storage *storage = *state;
+    FILE *file = fopen(TALKMAP_SOURCE_DIR "/tests/store/version1.sql", "r");
+    char *sql = NULL;
+    size_t size = 0;
+    struct error error;
+
+    assert_true(file && getdelim(&sql, &size, '\0', file) > 0);
+    fclose(file);
+    assert_int_equal(mkdir(storage->folder, 0700), 0);
+    storage_sql(storage, sql);
+    free(sql);
+    storage_open(storage);
+
+    const struct snapshot *answer = storage_read(storage, 0, 2 * DAY_S);
+    const struct snapshot_edge *edge = &answer->edges[0];
+    const struct edge_totals totals = {2, 0, 4, 6, 8, 10, 14, 4, 2, 200, 400};
+    assert_int_equal(answer->edge_count, 1);
+    assert_string_equal(answer->backend, "ebpf");
+    assert_int_equal(answer->counters.lost_events, 2);
+    assert_int_equal(answer->counters.gaps, 4);
+    assert_int_equal(counters_limit(&answer->counters, "connections"), 6);
+    assert_string_equal(answer->counters.unseen[0], "unix");
+    assert_string_equal(edge->source->name, "web");
+    assert_string_equal(edge->source->user, "www");
+    assert_string_equal(edge->source->unit, "web.service");
+    assert_string_equal(edge->source->container, "3f9c2a1b7d40");
+    assert_int_equal(edge->source->pids[0], 410);
+    assert_string_equal(edge->target->name, "192.0.2.7:8080");
+    assert_int_equal(edge->target->kind, NODE_ADDRESS);
+    assert_true(edge->port == 8080 && edge->tls && edge->transport == TRANSPORT_TCP);
+    assert_string_equal(edge->protocol, "http1");
+    assert_memory_equal(&edge->totals, &totals, sizeof totals);
+    assert_in_range(latency_percentile_ns(&edge->latency, 50), 1950000, 2050000);
+    assert_int_equal(edge->latency.max_ns, 90 * MILLISECOND_NS);
+    assert_int_equal(edge->latency.sum_ns, 380 * MILLISECOND_NS);
+    assert_string_equal(edge->statuses[1].code, "503");
+    assert_slice(edge->endpoints[1].name, "POST /pay");
+    assert_int_equal(edge->endpoints[1].errors, 4);
+
+    uint64_t bytes = 0;
+    struct series_window window;
+    struct series_query query = {edge->id, storage_time(0), storage_time(2 * DAY_S), 0, count_point, &bytes};
+    assert_true(store_read_series(storage->store, &query, &window, &error));
+    assert_int_equal(bytes, 400);
+    assert_samples(storage, (struct sample_query){.edge_id = edge->id, .task_id = "t1"}, "{\"status\":503}");
+    assert_tasks(storage, "t1 NETWORK done 9 {};");
+    struct snapshot *topology;
+    assert_true(store_read_task_topology(storage->store, "t1", &topology, &error));
+    assert_int_equal(topology->edges[0].totals.calls, 7);
+    snapshot_destroy(topology);
+    storage_step_with_calls(storage, 3 * DAY_S, 1, 1000);
+    assert_int_equal(storage_calls(storage, 0, 4 * DAY_S), 15);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORAGE_TEST(samples_are_filtered_and_paged_steadily),
+        STORAGE_TEST(tasks_survive_a_restart_until_deleted_or_old),
+        STORAGE_TEST(a_version_1_database_reads_as_it_was_written),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
