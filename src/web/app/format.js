@@ -1,0 +1,74 @@
+// Figures in the units that a person reads. An unknown one is a dash.
+
+const UNKNOWN = '–';
+
+/** @param {number} value */
+function threeDigits(value) {
+  return value.toLocaleString('en-US', value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+}
+
+/** @param {number} count */
+export function formatCount(count) {
+  return count.toLocaleString('en-US');
+}
+
+/**
+ * "1 call", "1,200 calls".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formatCounted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** @param {number} perSecond */
+export function formatRate(perSecond) {
+  if (perSecond > 0 && perSecond < 0.01) return '<0.01/s';
+  if (perSecond >= 10000) return `${threeDigits(perSecond / 1000)}k/s`;
+  return `${threeDigits(Math.round(perSecond * 100) / 100)}/s`;
+}
+
+/** @param {number | null | undefined} milliseconds */
+export function formatDuration(milliseconds) {
+  if (milliseconds === null || milliseconds === undefined) return UNKNOWN;
+  return milliseconds >= 1000 ? `${threeDigits(milliseconds / 1000)} s` : `${threeDigits(milliseconds)} ms`;
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  const units = ['B', 'kB', 'MB', 'GB', 'TB'];
+  let unit = 0;
+  for (; bytes >= 999.5 && unit < units.length - 1; unit++) bytes /= 1000;
+  return `${threeDigits(bytes)} ${units[unit]}`;
+}
+
+/**
+ * Never rounds a part to none or to all.
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatPercent(part, whole) {
+  if (!whole) return UNKNOWN;
+  const percent = (100 * part) / whole;
+  if (percent > 0 && percent < 0.1) return '<0.1%';
+  if (percent > 99.9 && percent < 100) return '>99.9%';
+  return `${Number(percent.toFixed(1))}%`;
+}
+
+/**
+ * Local time, as 2026-12-25T10:00:03.
+ * @param {string | number} time RFC 3339 or epoch milliseconds
+ */
+export function formatLocal(time) {
+  const date = new Date(time);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60000).toISOString().slice(0, 19);
+}
+
+/**
+ * Local time, with the date unless that is today.
+ * @param {string | number} time RFC 3339 or epoch milliseconds
+ */
+export function formatTime(time) {
+  const [day, clock] = formatLocal(time).split('T');
+  return formatLocal(Date.now()).startsWith(day) ? clock : `${day} ${clock}`;
+}

@@ -1,0 +1,110 @@
+// The shapes that the API answers with, and those that the page's modules share.
+
+/**
+ * @typedef {{min: number, mean: number, p50: number, p75: number, p90: number, p95: number, p99: number, max: number}} Latency
+ * @typedef {{start: string, end: string, seconds: number}} TimeWindow
+ * @typedef {{name: string, calls: number, errors: number, latency_ms: Latency | null}} Endpoint
+ * @typedef {{backend: string, lost_events: number, gaps: number, limits_hit: Record<string, number>, unseen: string[]}} Capture
+ * @typedef {{window: TimeWindow, capture: Capture, nodes: Node[], edges: Edge[]}} Topology
+ */
+
+/**
+ * @typedef {object} Node
+ * @property {string} id
+ * @property {'process' | 'address'} kind
+ * @property {string} name
+ * @property {number[]} [pids]
+ * @property {boolean} [pids_truncated]
+ * @property {string} [user]
+ * @property {string} [unit]
+ * @property {string} [container]
+ * @property {string} [pod_uid]
+ * @property {number} [netns]
+ */
+
+/**
+ * @typedef {object} Edge
+ * @property {string} id
+ * @property {string} source
+ * @property {string} target
+ * @property {string} transport
+ * @property {number} [port]
+ * @property {string} [path]
+ * @property {string} protocol
+ * @property {boolean} tls
+ * @property {number} connections
+ * @property {number} open_connections
+ * @property {number} failed_connects
+ * @property {number} retransmits
+ * @property {number | null} rtt_ms
+ * @property {number} calls
+ * @property {number} calls_per_second
+ * @property {number} errors
+ * @property {number} unanswered
+ * @property {Record<string, number>} status
+ * @property {Latency | null} latency_ms
+ * @property {number} request_bytes
+ * @property {number} response_bytes
+ * @property {Endpoint[]} endpoints
+ */
+
+/**
+ * @typedef {object} Point
+ * @property {string} time
+ * @property {number} calls
+ * @property {number} errors
+ * @property {number} unanswered
+ * @property {number} failed_connects
+ * @property {Latency | null} latency_ms
+ * @property {number} request_bytes
+ * @property {number} response_bytes
+ */
+
+/**
+ * @typedef {{points: Point[], window: TimeWindow, step_seconds: number}} Series
+ * @typedef {{headers: [string, string][], body: string, encoding: 'utf-8' | 'base64', truncated: boolean}} Message
+ * @typedef {{name: string, pid: number | null}} Party
+ */
+
+/**
+ * @typedef {object} Sample
+ * @property {string} id
+ * @property {string | null} task
+ * @property {string} time
+ * @property {string} rule
+ * @property {string} reason
+ * @property {string} edge
+ * @property {Party} source
+ * @property {Party} target
+ * @property {string} protocol
+ * @property {string} endpoint
+ * @property {string} method
+ * @property {string | null} uri
+ * @property {number | string | null} status
+ * @property {number} duration_ms
+ * @property {string | null} trace_id
+ * @property {Message | null} request
+ * @property {Message | null} response
+ */
+
+/**
+ * @typedef {object} Task
+ * @property {string} id
+ * @property {string} type
+ * @property {'scheduled' | 'running' | 'done' | 'failed' | 'interrupted'} state
+ * @property {string} start
+ * @property {string | null} end
+ * @property {string | null} name
+ * @property {string | null} service
+ * @property {number | null} pid
+ * @property {string | null} error
+ * @property {Record<string, unknown>[]} samplings
+ */
+
+/**
+ * @typedef {'viewer' | 'operator'} Role
+ * @typedef {{kind: 'edge' | 'node', id: string}} Selection
+ * @typedef {{x: number, y: number, zoom: number}} View
+ */
+
+export {};
