@@ -34,10 +34,11 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libbpf>=1.1 libpcap jansson yaml-0.1 libpcre2-8 zlib libbrotlidec libzstd sqlite3 libmicrohttpd>=0.9.74 gnutls)
 include(tools/cmake/llhttp.cmake)
 include(tools/cmake/bpf.cmake)
+include(tools/cmake/web.cmake)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$")
-add_library(talkmap_core STATIC ${SOURCES})
+add_library(talkmap_core STATIC ${SOURCES} ${WEB_SOURCE})
 add_dependencies(talkmap_core bpf_skeletons)
 target_include_directories(talkmap_core PUBLIC include src bpf)
 target_include_directories(talkmap_core SYSTEM PUBLIC ${BPF_OUTPUT})

@@ -8,6 +8,7 @@
 
 #define LIMIT_BODY_SIZE "api_body_size"
 #define JSON_TYPE "application/json"
+#define CLOSED_POLICY "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 /* A query with an answer this large has left free memory behind that is worth giving back. */
 #define TRIM_SIZE (256 * KIB)
 
@@ -63,7 +64,8 @@ void *exchange_begin(void *context, const char *target, struct MHD_Connection *c
         .request = {.backend = &service->backend,
                     .connections = service->connections,
                     .status = MHD_HTTP_OK,
-                    .content_type = JSON_TYPE},
+                    .content_type = JSON_TYPE,
+                    .policy = CLOSED_POLICY},
     };
     connections_enter(service->connections, client, CLIENT_READING);
     return exchange;
@@ -171,7 +173,7 @@ static bool add_headers(struct MHD_Response *response, const struct request *req
         {MHD_HTTP_HEADER_CONTENT_TYPE, request->content_type},
         {MHD_HTTP_HEADER_CACHE_CONTROL, "no-store"},
         {"X-Content-Type-Options", "nosniff"},
-        {"Content-Security-Policy", "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+        {"Content-Security-Policy", request->policy},
         {"Referrer-Policy", "no-referrer"},
         {request->header_name, request->header_value},
     };

@@ -9,5 +9,9 @@ request_handler handle_health, handle_metrics, handle_whoami;
 request_handler handle_topology, handle_nodegraph, handle_series, handle_history;
 request_handler handle_samples, handle_sample;
 request_handler handle_tasks, handle_task, handle_task_start, handle_task_stop, handle_task_topology;
+request_handler handle_page_file;
+
+/* The page's file that a URL's path names, or NULL. */
+const struct page_file *find_page_file(const char *path);
 
 #endif

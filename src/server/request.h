@@ -18,10 +18,12 @@ struct request {
     const char *const *names; /* of the route's parameters, then NULL */
     const char *values[REQUEST_MAX_PARAMETERS];
     struct slice body;
+    const struct page_file *file; /* that the path names, or NULL */
 
     struct json_writer answer; /* its stream writes to memory, and takes other formats too */
     unsigned status;           /* 200 to begin with */
     const char *content_type;  /* static; JSON to begin with */
+    const char *policy;        /* for content security; static, and forbids everything to begin with */
     const char *header_name;   /* of one more header; static, or NULL */
     char header_value[128];
     struct error error;

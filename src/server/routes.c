@@ -29,6 +29,9 @@ static const struct route ROUTES[] = {
     {"GET", "/api/v1/tasks/{id}/topology", ROLE_VIEWER, handle_task_topology, {NULL}, 0},
 };
 
+/* Stands for each file of the page. */
+static const struct route PAGE = {"GET", NULL, ROLE_NONE, handle_page_file, {NULL}, ROUTE_QUICK | ROUTE_ANY_QUERY};
+
 static bool match_path(const char *pattern, const char *path, char id[REQUEST_ID_SIZE])
 {
     const char *placeholder = strstr(pattern, PLACEHOLDER);
@@ -62,8 +65,10 @@ const struct route *routes_select(struct request *request, const char *method, c
     char allowed[64] = "";
     bool open = false;
 
-    for (const struct route *route = ROUTES; route < ROUTES + ARRAY_LENGTH(ROUTES); route++) {
-        if (!match_path(route->path, path, request->id))
+    request->file = find_page_file(path);
+    for (size_t index = 0; index <= ARRAY_LENGTH(ROUTES); index++) {
+        const struct route *route = index < ARRAY_LENGTH(ROUTES) ? &ROUTES[index] : &PAGE;
+        if (route == &PAGE ? !request->file : !match_path(route->path, path, request->id))
             continue;
         add_method(allowed, sizeof allowed, route->method);
         open = open || role_needed(route, public_metrics) == ROLE_NONE;
