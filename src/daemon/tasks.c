@@ -325,8 +325,9 @@ static bool check_request(struct tasks *tasks, struct slice body, struct task **
                           struct error *error)
 {
     if (body.length > TASK_MAX_REQUEST)
-        return error_set(error, "the request is over %zu bytes", TASK_MAX_REQUEST);
-    *task = task_parse(body, error);
+        error_set(error, "the request is over %zu bytes", TASK_MAX_REQUEST);
+    else
+        *task = task_parse(body, error);
     *rules = *task ? task_read_rules(*task, error) : NULL;
     return *rules && target_find(&(*task)->target, tasks->options.store, error);
 }

@@ -28,7 +28,7 @@ def test_each_task_holds_exactly_the_calls_between_its_start_and_stop(bench):
 
     assert (every["state"], every["end"], every["trigger"], every["name"]) == ("running", None, None, "every call")
     assert stopped["state"] == "done" and stopped["end"] >= stopped["start"] and daemon.stop_task(every) == stopped
-    daemon.topology().edge(8000, calls=6, **client.totals)
+    wait_until("the last call", lambda: daemon.topology().edge(8000, **client.totals)["calls"] == 6)
     assert daemon.task_uris(every) == ["/1?status=500", "/2?status=500", "/3"]
     assert daemon.task_uris(errors) == ["/2?status=500", "/4?status=500"]
     daemon.task_topology(every).edge(8000, calls=3, errors=2)
