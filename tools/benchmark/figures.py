@@ -34,7 +34,7 @@ def megabytes(value: float) -> str:
 
 
 def seconds(value: float) -> str:
-    return f"{value:.2f} s" if value >= 0.01 else f"{value * 1e6:.2f} µs"
+    return f"{value:.2f} s" if value >= 0.1 else f"{value * 1e3:.0f} ms" if value >= 1e-3 else f"{value * 1e6:.2f} µs"
 
 
 def count(value: float) -> str:

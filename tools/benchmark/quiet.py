@@ -1,15 +1,16 @@
 """What talkmap costs where there is no call to count."""
 import json
 import time
+from collections.abc import Callable
 
-from sandbox import Sandbox
+from sandbox import Sandbox, Watcher
 
 from .figures import Spread, percent, seconds
-from .rounds import LOAD_CPU, WATCHER_CPU, Setup, Work, compare, cpu_seconds, find, nothing, talkmap
+from .rounds import LOAD_CPU, WATCHER_CPU, Daemon, Setup, Work, compare, cpu_seconds, find, nothing, talkmap
 from .web import start_nginx
 
 FILE_READS = 2_000_000
-IDLE_SECONDS = 5
+IDLE_SECONDS = 4
 
 
 def bulk(setup: Setup, sandbox: Sandbox) -> None:
@@ -37,17 +38,23 @@ def file_reads(setup: Setup, sandbox: Sandbox) -> None:
 
 
 def idle(setup: Setup, sandbox: Sandbox) -> None:
-    starts, shares = [], []
     start_nginx(sandbox)
-    for _ in range(min(setup.rounds, 5)):
+    for title, start in (("Idle", lambda: sandbox.watch(setup.talkmap, "map", capture="ebpf", cpus=WATCHER_CPU)),
+                         ("Idle under `serve`", lambda: Daemon(setup, sandbox).watcher)):
+        measure_idle(setup, title, start)
+
+
+def measure_idle(setup: Setup, title: str, start: Callable[[], Watcher]) -> None:
+    starts, shares = [], []
+    for _ in range(min(setup.rounds, 3)):
         began = time.monotonic()
-        watcher = sandbox.watch(setup.talkmap, "map", capture="ebpf", cpus=WATCHER_CPU)
+        watcher = start()
         starts.append(time.monotonic() - began)
-        time.sleep(0.2)
+        time.sleep(1.2)
         before = cpu_seconds(watcher.process.pid)
         time.sleep(IDLE_SECONDS)
         shares.append((cpu_seconds(watcher.process.pid) - before) / IDLE_SECONDS)
         watcher.stop()
-    setup.table.section("Idle")
+    setup.table.section(title)
     setup.table.at_most("CPU, of one core", Spread(shares), 0.001, percent)
     setup.table.at_most("From the start to capturing", Spread(starts), 0.5, seconds)

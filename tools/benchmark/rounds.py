@@ -1,4 +1,5 @@
 """Runs a load under several watchers in turn. The load has one core and the watcher the other."""
+import contextlib
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Protocol
 
@@ -116,6 +118,43 @@ def talkmap(setup: Setup, *flags: Argument, command: str = "map", capture: str =
             time.sleep(0.25)  # for it to read the last events
             cost = measure(watcher.process.pid, before)
             read(watcher.stop(), watcher.log.read_text(), cost)
+            return cost
+
+        return stop
+
+    return start
+
+
+class Daemon:
+    """`talkmap serve` on a free port of loopback, with a data folder of its own."""
+
+    def __init__(self, setup: Setup, sandbox: Sandbox, *flags: Argument, data: str = "") -> None:
+        folder = sandbox.folder / (data or f"data-{time.monotonic_ns()}")
+        self.watcher = sandbox.watch(setup.talkmap, "serve", "--listen", "127.0.0.1:0", "--data", folder, *flags,
+                                     capture="ebpf", cpus=WATCHER_CPU)
+        self.port = int(find(r"listening on \S+:(\d+)", self.watcher.log.read_text()))
+        self.token = (folder / "operator.token").read_text().strip()
+
+    def ask(self, path: str, posted: object = None) -> str:
+        with contextlib.closing(HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+            connection.request("POST" if posted else "GET", path, json.dumps(posted) if posted else None,
+                               {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"})
+            response = connection.getresponse()
+            if response.status >= 300:
+                raise SandboxError(f"{path}: {response.status} {response.read().decode()}")
+            return response.read().decode()
+
+
+def serve(setup: Setup) -> Watch:
+    def start(sandbox: Sandbox) -> Callable[[], Cost]:
+        daemon = Daemon(setup, sandbox)
+        before = cpu_seconds(daemon.watcher.process.pid)
+
+        def stop() -> Cost:
+            time.sleep(1.15 - time.time() % 1)  # for the last second to be whole and stored
+            cost = measure(daemon.watcher.process.pid, before)
+            read_map(daemon.ask("/api/v1/topology"), "", cost)
+            daemon.watcher.stop()
             return cost
 
         return stop

@@ -8,7 +8,7 @@ from sandbox import Argument, Sandbox
 
 from .figures import Spread, count, megabytes, percent, ratio, seconds
 from .rounds import (HTTPRY, LOAD_CPU, TCPDUMP, WATCHER_CPU, Results, Setup, Work, compare, find, interleave, nothing,
-                     talkmap, timed)
+                     serve, talkmap, timed)
 
 FILE_CALLS = 300_000
 CONFIGURATION = """
@@ -52,7 +52,8 @@ def check_kept(setup: Setup, results: dict[str, Results], least: float, name: st
     """The share of the unwatched throughput that talkmap keeps, beside each peer's."""
     table, unwatched = setup.table, results["nothing"].rate
     kept = results[name].rate / unwatched
-    table.note("A second, unwatched", unwatched.show(count))
+    if name == "talkmap":
+        table.note("A second, unwatched", unwatched.show(count))
     table.at_least("Throughput kept", kept, least)
     for peer in ("tcpdump", "httpry"):
         if peer in results:
@@ -74,10 +75,13 @@ def check_own_cost(setup: Setup, watched: Results, unwatched: Results, most_byte
 def small_answers(setup: Setup, sandbox: Sandbox) -> None:
     start_nginx(sandbox)
     results = compare(setup, sandbox, wrk(sandbox, setup.seconds), nothing=nothing, talkmap=talkmap(setup),
-                      tcpdump=TCPDUMP, httpry=HTTPRY, pcap=talkmap(setup, capture="pcap"))
+                      tcpdump=TCPDUMP, httpry=HTTPRY, pcap=talkmap(setup, capture="pcap"), serve=serve(setup))
     setup.table.section("nginx answering 12 bytes, eBPF")
     check_kept(setup, results, 0.90)
     check_own_cost(setup, results["talkmap"], results["nothing"], 10e6)
+    setup.table.section("The same under `serve`")
+    check_kept(setup, results, 0.90, "serve")
+    check_own_cost(setup, results["serve"], results["nothing"], 20e6)
     setup.table.section("The same through pcap")
     share = results["pcap"].cpu_per_call / results["httpry"].cpu_per_call
     setup.table.at_most("CPU for a call, of httpry's", share, 0.5)
@@ -97,10 +101,12 @@ def rule(setup: Setup, sandbox: Sandbox) -> None:
 
 
 def beside_tcpdump(setup: Setup, sandbox: Sandbox, work: str, load: Callable[[], Work]) -> None:
-    results = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup), tcpdump=TCPDUMP)
-    setup.table.section(work)
-    check_kept(setup, results, 0.85)
-    results["talkmap"].check_counts(setup.table)
+    results = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup), tcpdump=TCPDUMP,
+                      serve=serve(setup))
+    for name, title in (("talkmap", work), ("serve", "The same under `serve`")):
+        setup.table.section(title)
+        check_kept(setup, results, 0.85, name)
+        results[name].check_counts(setup.table)
 
 
 def new_connections(setup: Setup, sandbox: Sandbox) -> None:
