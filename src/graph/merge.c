@@ -200,11 +200,9 @@ static void fold(struct snapshot_edge *model)
     struct node source;
     struct node target;
 
-    if (model->source != &OTHER_NODE && !outbound && model->target != &OTHER_NODE) {
-        model->source = &OTHER_NODE;
-    } else if (model->target != &OTHER_NODE) {
+    if (model->target != &OTHER_NODE && (outbound || model->source == &OTHER_NODE)) {
         model->target = &OTHER_NODE;
-    } else if (model->port || *model->path) {
+    } else if (model->target == &OTHER_NODE && (model->port || *model->path)) {
         model->port = 0;
         model->path = "";
     } else {

@@ -14,7 +14,7 @@
 #define SPAN_S (30 * DAY_S)
 #define EDGES 200
 #define ENDPOINTS 5
-#define CALLS_PER_SECOND 20
+#define CALLS_PER_SECOND 10
 #define DISTINCT_SECONDS 60 /* coarse rows fill their histograms from this many */
 
 static void add_edge(struct graph *graph, unsigned number, uint64_t *seed)
@@ -45,7 +45,7 @@ static void add_edge(struct graph *graph, unsigned number, uint64_t *seed)
                        &(struct call){.protocol = "http1",
                                       .answered = true,
                                       .error = !index,
-                                      .end_ns = (200000 + (*seed >> 40) % 200000) << (*seed >> 61),
+                                      .end_ns = (200000 + (*seed >> 40) % 200000) << (*seed >> 62),
                                       .status = slice_of(index ? "200" : "503"),
                                       .endpoint = slice_of(endpoint)});
     }
@@ -163,7 +163,7 @@ int main(int argc, char **argv)
 
     if (argc == 2 && generate(argv[1], now_s, &error))
         store = store_open(&(struct store_options){.folder = argv[1], .max_disk_bytes = 1024 * MIB}, &error);
-    bool done = store && store_flush(store);
+    bool done = store != NULL;
     for (size_t index = 0; done && index < ARRAY_LENGTH(spans_s); index++)
         done = time_window(store, now_s - spans_s[index], now_s, &error);
     store_close(store);

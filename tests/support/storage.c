@@ -19,7 +19,9 @@ int storage_create(void **state)
         return -1;
     *state = storage;
     scene_restart(&storage->scene, false);
-    snprintf(storage->parent, sizeof storage->parent, "/tmp/talkmap-store-XXXXXX");
+    /* In memory where possible: a fake clock runs through thousands of checkpoints, and each syncs the disk. */
+    snprintf(storage->parent, sizeof storage->parent, "%s/talkmap-store-XXXXXX",
+             access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
     assert_non_null(mkdtemp(storage->parent));
     snprintf(storage->folder, sizeof storage->folder, "%s/da?ta 100%%", storage->parent);
     snprintf(storage->file, sizeof storage->file, "%s/history.db", storage->folder);
