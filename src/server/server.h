@@ -39,7 +39,7 @@ struct server_backend {
     bool (*write_metrics)(void *context, FILE *stream, const struct counters *refusals);
 };
 
-/* Reads `127.0.0.1:7117`, `[::1]:7117`, `localhost:7117` or `:7117` (every interface). Port 0 means any free one.
+/* Reads `127.0.0.1:7117`, `[::1]:7117`, `localhost:7117` or `:7117` (every IPv4 address). Port 0 means any free one.
  * A failure is a bad flag. */
 bool server_parse_listen(const char *text, struct address *address, struct error *error);
 

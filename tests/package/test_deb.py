@@ -29,6 +29,7 @@ def test_documents(usr):
     assert "complete " in (usr / "share/bash-completion/completions/talkmap").read_text()
     assert "ExecStart=/usr/bin/talkmap serve" in (usr / "lib/systemd/system/talkmap.service").read_text()
     assert "Apache License" in (usr / "share/doc/talkmap/copyright").read_text()
+    assert "/api/v1/topology:" in (usr / "share/talkmap/openapi.yaml").read_text()
     assert {path.name for path in (usr / "share/talkmap/dashboards").iterdir()} == {"alerts.yaml", "grafana.json"}
 
 

@@ -2,6 +2,7 @@
 include(GNUInstallDirs)
 install(TARGETS talkmap)
 install(DIRECTORY rules tools/dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
+install(FILES docs/openapi.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
 install(FILES tools/completion/talkmap.bash
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME talkmap)
 install(FILES tools/systemd/talkmap.service DESTINATION lib/systemd/system)

@@ -1,0 +1,480 @@
+openapi: 3.0.3
+info:
+  title: talkmap
+  version: "1"
+  description: |
+    The API of `talkmap serve`. `x-role` names the least role that may use an operation; each of `none`, `metrics`,
+    `viewer` and `operator` may do all that those before it may. Every GET also takes HEAD. An empty parameter is the
+    same as none; an unknown or repeated one is refused. Later releases may add fields. Names, paths, headers and bodies
+    are captured text: never treat them as markup.
+  license: {name: Apache-2.0}
+servers:
+  - url: http://127.0.0.1:7117
+security:
+  - token: []
+
+paths:
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the daemon can do its job
+      x-role: none
+      security: []
+      responses:
+        "200":
+          description: It can.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                properties:
+                  status: {type: string, enum: [ok]}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Figures for Prometheus
+      description: With `--public-metrics` it needs no token.
+      x-role: metrics
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/nodegraph:
+    get:
+      operationId: getNodeGraph
+      summary: The graph for Grafana's Node Graph panel
+      x-role: metrics
+      parameters:
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+      responses:
+        "200":
+          description: Each item has the panel's fields, such as `mainstat`, `arc__*` and `detail__*`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [nodes, edges]
+                properties:
+                  nodes: {type: array, items: {type: object, required: [id, title], additionalProperties: true}}
+                  edges: {type: array, items: {type: object, required: [id, source, target], additionalProperties: true}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/whoami:
+    get:
+      operationId: whoAmI
+      summary: The token's role, and the daemon's version
+      x-role: viewer
+      responses:
+        "200":
+          description: The role.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [role, version]
+                properties:
+                  role: {type: string, enum: [viewer, operator]}
+                  version: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/history:
+    get:
+      operationId: getHistory
+      summary: The span and size of what is stored
+      x-role: viewer
+      responses:
+        "200":
+          description: The window is null while nothing is stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [window, disk_bytes]
+                properties:
+                  window: {$ref: "#/components/schemas/Window"}
+                  disk_bytes: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/topology:
+    get:
+      operationId: getTopology
+      summary: The graph of a window
+      description: By default the last five minutes, or the whole of a capture file.
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+      responses:
+        "200": {$ref: "#/components/responses/Topology"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/edges/{id}/series:
+    get:
+      operationId: getSeries
+      summary: An edge's figures over time
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - name: step
+          in: query
+          description: |
+            Such as `10s` or `5m`; a bare number is seconds. It is raised to a multiple of the stored steps, and as far
+            as 4,000 points need. The default gives at most 300.
+          schema: {type: string}
+      responses:
+        "200":
+          description: A point for every step, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [points, window, step_seconds]
+                properties:
+                  points: {type: array, items: {$ref: "#/components/schemas/Point"}}
+                  window: {$ref: "#/components/schemas/Window"}
+                  step_seconds: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/samples:
+    get:
+      operationId: listSamples
+      summary: Stored samples, newest first
+      description: With no `from` or `to`, that side has no bound.
+      x-role: viewer
+      parameters:
+        - {name: edge, in: query, description: An edge's id., schema: {type: string}}
+        - {name: task, in: query, description: A task's id., schema: {type: string}}
+        - {name: reason, in: query, schema: {$ref: "#/components/schemas/Reason"}}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - name: limit
+          in: query
+          description: A page holds at most 1,000, and ends with the sample that passes 4 MiB.
+          schema: {type: integer, minimum: 1, default: 100}
+        - {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page. `next` is null on the last.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [samples, next]
+                properties:
+                  samples: {type: array, items: {$ref: "#/components/schemas/Sample"}}
+                  next: {type: string, nullable: true}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/samples/{id}:
+    get:
+      operationId: getSample
+      summary: One sample
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - {name: format, in: query, schema: {type: string, enum: [json, har], default: json}}
+      responses:
+        "200":
+          description: The sample, or an HTTP Archive 1.2 of it as an attachment.
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Sample"
+                  - {type: object, required: [log], additionalProperties: true}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tasks:
+    get:
+      operationId: listTasks
+      summary: Every task, newest first
+      x-role: viewer
+      responses:
+        "200":
+          description: The tasks.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tasks]
+                properties:
+                  tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: startTask
+      summary: Start or schedule a task
+      x-role: operator
+      parameters:
+        - name: dry_run
+          in: query
+          description: Check the task and its target, and create nothing.
+          schema: {type: boolean, default: false}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewTask"}
+      responses:
+        "200":
+          description: A dry run found no fault.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [valid]
+                properties:
+                  valid: {type: boolean, enum: [true]}
+        "201": {$ref: "#/components/responses/Task"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tasks/{id}:
+    get:
+      operationId: getTask
+      summary: One task
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200": {$ref: "#/components/responses/Task"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tasks/{id}/stop:
+    post:
+      operationId: stopTask
+      summary: Stop a task
+      description: Stopping one that has ended changes nothing.
+      x-role: operator
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200": {$ref: "#/components/responses/Task"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tasks/{id}/topology:
+    get:
+      operationId: getTaskTopology
+      summary: The graph that a task has seen so far
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Id"
+      responses:
+        "200": {$ref: "#/components/responses/Topology"}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: The contents of `metrics.token`, `viewer.token` or `operator.token` in the data folder.
+
+  parameters:
+    Id: {name: id, in: path, required: true, schema: {type: string}}
+    From: {name: from, in: query, description: RFC 3339 or epoch milliseconds., schema: {type: string}}
+    To: {name: to, in: query, description: RFC 3339 or epoch milliseconds; not included., schema: {type: string}}
+
+  responses:
+    Error:
+      description: |
+        400: a bad request. 401: no valid token. 403: the wrong role. 404: no such route or id. 405: the wrong method.
+        409: too many active tasks. 413: a body over 1 MiB. 503: the history is failing, or memory is short.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {type: string, description: The cause.}
+    Topology:
+      description: What `talkmap map --format json` prints.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Topology"}
+    Task:
+      description: The task.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Task"}
+
+  schemas:
+    Window:
+      type: object
+      nullable: true
+      description: What an answer really covers.
+      required: [start, end, seconds]
+      properties:
+        start: {type: string, format: date-time}
+        end: {type: string, format: date-time}
+        seconds: {type: number}
+    Latency:
+      type: object
+      nullable: true
+      description: In milliseconds; null with no calls.
+      required: [min, mean, p50, p75, p90, p95, p99, max]
+      properties:
+        min: {type: number}
+        mean: {type: number}
+        p50: {type: number}
+        p75: {type: number}
+        p90: {type: number}
+        p95: {type: number}
+        p99: {type: number}
+        max: {type: number}
+    Counts:
+      type: object
+      additionalProperties: {type: integer}
+    Topology:
+      type: object
+      required: [schema, window, capture, nodes, edges]
+      properties:
+        schema: {type: integer}
+        window: {$ref: "#/components/schemas/Window"}
+        capture:
+          type: object
+          required: [backend, lost_events, gaps, limits_hit, unseen]
+          properties:
+            backend: {type: string}
+            lost_events: {type: integer}
+            gaps: {type: integer}
+            limits_hit: {$ref: "#/components/schemas/Counts"}
+            unseen: {type: array, items: {type: string}}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        edges: {type: array, items: {$ref: "#/components/schemas/Edge"}}
+    Node:
+      type: object
+      required: [id, kind, name]
+      properties:
+        id: {type: string}
+        kind: {type: string, enum: [process, address]}
+        name: {type: string}
+        pids: {type: array, items: {type: integer}}
+        pids_truncated: {type: boolean}
+        user: {type: string}
+        unit: {type: string}
+        container: {type: string}
+        pod_uid: {type: string}
+        netns: {type: integer}
+    Edge:
+      type: object
+      required: [id, source, target, transport, protocol, tls, connections, open_connections, failed_connects,
+                 retransmits, rtt_ms, calls, calls_per_second, errors, unanswered, status, latency_ms, request_bytes,
+                 response_bytes, endpoints]
+      properties:
+        id: {type: string}
+        source: {type: string, description: The caller's node.}
+        target: {type: string, description: The callee's node.}
+        transport: {type: string, enum: [tcp, udp, unix]}
+        port: {type: integer}
+        path: {type: string, description: Of a Unix socket; it stands in place of `port`.}
+        protocol: {type: string}
+        tls: {type: boolean}
+        connections: {type: integer}
+        open_connections: {type: integer}
+        failed_connects: {type: integer}
+        retransmits: {type: integer}
+        rtt_ms: {type: number, nullable: true}
+        calls: {type: integer}
+        calls_per_second: {type: number}
+        errors: {type: integer}
+        unanswered: {type: integer}
+        status: {$ref: "#/components/schemas/Counts"}
+        latency_ms: {$ref: "#/components/schemas/Latency"}
+        request_bytes: {type: integer}
+        response_bytes: {type: integer}
+        endpoints:
+          type: array
+          items:
+            type: object
+            required: [name, calls, errors, latency_ms]
+            properties:
+              name: {type: string}
+              calls: {type: integer}
+              errors: {type: integer}
+              latency_ms: {$ref: "#/components/schemas/Latency"}
+    Point:
+      type: object
+      required: [time, calls, errors, unanswered, latency_ms, request_bytes, response_bytes, connections, failed_connects]
+      properties:
+        time: {type: string, format: date-time, description: The step's start.}
+        calls: {type: integer}
+        errors: {type: integer}
+        unanswered: {type: integer}
+        latency_ms: {$ref: "#/components/schemas/Latency"}
+        request_bytes: {type: integer}
+        response_bytes: {type: integer}
+        connections: {type: integer}
+        failed_connects: {type: integer}
+    Reason:
+      type: string
+      enum: [5xx, 4xx, slow, uri, unanswered]
+    Party:
+      type: object
+      required: [name, pid]
+      properties:
+        name: {type: string}
+        pid: {type: integer, nullable: true}
+    Message:
+      type: object
+      nullable: true
+      required: [headers, body, encoding, truncated]
+      properties:
+        headers: {type: array, items: {type: array, minItems: 2, maxItems: 2, items: {type: string}}}
+        body: {type: string}
+        encoding: {type: string, enum: [utf-8, base64]}
+        truncated: {type: boolean}
+    Sample:
+      type: object
+      required: [id, task, schema, time, rule, reason, edge, source, target, protocol, endpoint, trace_id, method, uri,
+                 status, duration_ms, request, response]
+      properties:
+        id: {type: string}
+        task: {type: string, nullable: true, description: Null if the daemon's own rules took it.}
+        schema: {type: integer}
+        time: {type: string, format: date-time}
+        rule: {type: string, nullable: true}
+        reason: {$ref: "#/components/schemas/Reason"}
+        edge: {type: string}
+        source: {$ref: "#/components/schemas/Party"}
+        target: {$ref: "#/components/schemas/Party"}
+        protocol: {type: string}
+        endpoint: {type: string}
+        trace_id: {type: string, nullable: true}
+        method: {type: string}
+        uri: {type: string, nullable: true}
+        status:
+          oneOf: [{type: integer}, {type: string, nullable: true}]
+        duration_ms: {type: number}
+        request: {$ref: "#/components/schemas/Message"}
+        response: {$ref: "#/components/schemas/Message"}
+    Samplings:
+      type: array
+      description: Rules, as in a rules file.
+      items: {type: object, additionalProperties: true}
+    NewTask:
+      type: object
+      required: [type]
+      properties:
+        type: {type: string, enum: [NETWORK]}
+        samplings: {$ref: "#/components/schemas/Samplings"}
+        redact: {type: array, items: {type: string}, description: More names to redact.}
+        name: {type: string}
+        start:
+          description: RFC 3339 or epoch milliseconds; the default is now.
+          oneOf: [{type: string}, {type: integer}]
+        duration: {type: string, description: Such as `30s`. Without it the task runs until it is stopped.}
+        service: {type: string, description: Only calls from or to the node of this name.}
+        pid: {type: integer, description: Only calls from or to this process. Not together with `service`.}
+    Task:
+      type: object
+      required: [id, type, state, start, end, trigger, name, service, pid, duration_ms, error, samplings]
+      properties:
+        id: {type: string}
+        type: {type: string}
+        state: {type: string, enum: [scheduled, running, done, failed, interrupted]}
+        start: {type: string, format: date-time}
+        end: {type: string, format: date-time, nullable: true}
+        trigger: {type: object, nullable: true, additionalProperties: true, description: Null for a posted task.}
+        name: {type: string, nullable: true}
+        service: {type: string, nullable: true}
+        pid: {type: integer, nullable: true}
+        duration_ms: {type: integer, nullable: true}
+        error: {type: string, nullable: true, description: Why it failed or was interrupted.}
+        samplings: {$ref: "#/components/schemas/Samplings"}
