@@ -1,5 +1,6 @@
 #include <microhttpd.h>
 
+#include "daemon/dry_run.h"
 #include "daemon/tasks.h"
 #include "output/topology.h"
 #include "server/handlers.h"
@@ -28,8 +29,28 @@ bool handle_task(struct request *request)
     return succeeded(request, tasks_write_one(request->backend->tasks, request->id, &request->answer, &request->error));
 }
 
+static bool check_task(struct request *request)
+{
+    if (!dry_run_task(request->body, request->backend->store, &request->error))
+        return succeeded(request, TASKS_REFUSED);
+    json_write_open(&request->answer, NULL, '{');
+    json_write_boolean(&request->answer, "valid", true);
+    json_write_close(&request->answer, '}');
+    return true;
+}
+
 bool handle_task_start(struct request *request)
 {
+    static const char *const answers[] = {"true", "false", NULL};
+    const char *dry_run = NULL;
+
+    if (!request_get_choice(request, "dry_run", answers, &dry_run))
+        return false;
+    /* Elsewhere an empty parameter is as good as none, but whoever wrote this one wants no task started. */
+    if (!dry_run && request->values[0])
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'dry_run' must be true or false");
+    if (dry_run == answers[0])
+        return check_task(request);
     if (!succeeded(request, tasks_start(request->backend->tasks, request->body, request->id, &request->error)) ||
         !handle_task(request))
         return false;

@@ -23,7 +23,7 @@ static const struct route ROUTES[] = {
      0},
     {"GET", "/api/v1/samples/{id}", ROLE_VIEWER, handle_sample, {"format"}, 0},
     {"GET", "/api/v1/tasks", ROLE_VIEWER, handle_tasks, {NULL}, 0},
-    {"POST", "/api/v1/tasks", ROLE_OPERATOR, handle_task_start, {NULL}, ROUTE_BODY},
+    {"POST", "/api/v1/tasks", ROLE_OPERATOR, handle_task_start, {"dry_run"}, ROUTE_BODY},
     {"GET", "/api/v1/tasks/{id}", ROLE_VIEWER, handle_task, {NULL}, 0},
     {"POST", "/api/v1/tasks/{id}/stop", ROLE_OPERATOR, handle_task_stop, {NULL}, 0},
     {"GET", "/api/v1/tasks/{id}/topology", ROLE_VIEWER, handle_task_topology, {NULL}, 0},
