@@ -9,7 +9,7 @@
 
 #define MAX_FILE_SIZE (256 * KIB)
 
-/* `label` ends the first line of the PEM block that the file must hold. */
+/* `label` ends a line of the PEM block that the file must hold. */
 static bool read_pem(const char *flag, const char *path, const char *label, char **text, struct error *error)
 {
     FILE *file = fopen(path, "re");
@@ -55,7 +55,7 @@ bool certificate_load(struct certificate *certificate, const char *chain_path, c
 {
     if (!chain_path || !key_path)
         return error_set(error, "--tls-cert and --tls-key go together");
-    if (!read_pem("--tls-cert", chain_path, "CERTIFICATE-----", &certificate->chain, error) ||
+    if (!read_pem("--tls-cert", chain_path, "END CERTIFICATE-----", &certificate->chain, error) ||
         !read_pem("--tls-key", key_path, "PRIVATE KEY-----", &certificate->key, error))
         return false;
     if (strstr(certificate->key, "ENCRYPTED PRIVATE KEY") || strstr(certificate->key, "Proc-Type: 4,ENCRYPTED"))

@@ -1,12 +1,11 @@
 #include <microhttpd.h>
 
-#include "base/timestamp.h"
 #include "base/units.h"
 #include "output/nodegraph.h"
 #include "output/topology.h"
 #include "output/topology_json.h"
 #include "server/handlers.h"
-#include "store/store.h"
+#include "store/span.h"
 
 static bool write_graph(struct request *request, bool (*write)(FILE *stream, const struct snapshot *snapshot))
 {
@@ -81,23 +80,17 @@ bool handle_series(struct request *request)
     return true;
 }
 
-static void skip_point(void *listener, const struct series_point *point)
-{
-    (void)listener;
-    (void)point;
-}
-
 bool handle_history(struct request *request)
 {
-    /* The store narrows any window to what it holds, and the series of no edge is the cheapest thing to ask for. */
-    struct series_query query = {.edge_id = "", .to_ns = TIMESTAMP_LATEST_NS, .on_point = skip_point};
-    struct series_window window;
+    uint64_t from_ns;
+    uint64_t to_ns;
 
-    if (!store_read_series(request->backend->store, &query, &window, &request->error))
+    request->backend->default_window(request->backend->context, &from_ns, &to_ns);
+    if (!store_read_oldest(request->backend->store, &from_ns, &request->error))
         return request_fail_backend(request);
     json_write_open(&request->answer, NULL, '{');
-    if (window.start_ns < window.end_ns)
-        topology_json_write_window(&request->answer, window.start_ns, window.end_ns);
+    if (from_ns < to_ns)
+        topology_json_write_window(&request->answer, from_ns, to_ns);
     else
         json_write_null(&request->answer, "window");
     json_write_count(&request->answer, "disk_bytes", store_status(request->backend->store).disk_bytes);

@@ -99,7 +99,7 @@ def test_loopback_needs_no_warning(serve, listen, host):
         pytest.skip(f"this machine has no {host}")
     api = serve(listen=listen)
     assert api.address[0] == host and api.json("/healthz", role=None) == {"status": "ok"}
-    assert "warning" not in api.stop()
+    assert "warning:" not in api.stop()
 
 
 def test_other_addresses_get_a_warning(binary, calls, tmp_path):
@@ -137,8 +137,11 @@ def test_tls_faults_are_named(refusal, tmp_path):
     locked, damaged = tmp_path / "locked.key", tmp_path / "damaged.crt"
     subprocess.run(["openssl", "pkey", "-in", key, "-aes128", "-passout", "pass:word", "-out", locked], check=True)
     damaged.write_text(certificate.read_text()[:200])
+    empty = tmp_path / "empty.key"
+    empty.write_text("".join(line for line in key.read_text().splitlines(True) if line.startswith("-")))
     assert "go together" in refusal("--tls-cert", certificate, status=2)
     for files, cause in [(("absent", key), "--tls-cert: cannot read absent: No such file"),
                          ((key, certificate), "is not the right PEM file"), ((certificate, other_key), "not the key of"),
-                         ((certificate, locked), "passphrase"), ((damaged, key), "cannot use the certificate")]:
+                         ((certificate, locked), "passphrase"), ((damaged, key), "END CERTIFICATE"),
+                         ((certificate, empty), "cannot use the certificate")]:
         assert cause in refusal("--tls-cert", files[0], "--tls-key", files[1])

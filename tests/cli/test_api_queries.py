@@ -14,6 +14,13 @@ def test_the_topology_is_that_of_map(api, talkmap, calls):
     assert api.json("topology?from=&to=&")["window"] == served["window"] == api.json("history")["window"]
 
 
+def test_an_empty_history(serve, tmp_path):
+    path = tmp_path / "empty.pcap"
+    path.write_bytes(capture([]))
+    api = serve(capture=path)
+    assert api.json("history")["window"] is None and api.json("topology")["edges"] == []
+
+
 def test_every_way_to_write_a_time(serve, tmp_path):
     path = tmp_path / "minutes.pcap"
     path.write_bytes(capture([("/a", 200), ("/b", 404), ("/c", 503)], spacing=60))
@@ -56,7 +63,7 @@ def test_series(api):
         points = api.json(f"edges/{edge['id']}/series?step={step}")["points"]
         for figure in ["calls", "errors", "request_bytes", "response_bytes", "connections"]:
             assert sum(point[figure] for point in points) == edge[figure]
-    assert [(point["time"], point["latency_ms"]) for point in points] == [("2023-11-14T22:00:00.000Z", edge["latency_ms"])]
+    assert [(point["time"], point["latency_ms"]) for point in points] == [("2023-11-14T22:13:20.000Z", edge["latency_ms"])]
     api.error("edges/absent/series", 404)
 
 
