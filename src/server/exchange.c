@@ -99,8 +99,8 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 static bool refuse_size(struct exchange *exchange)
 {
     connections_count(exchange->service->connections, LIMIT_BODY_SIZE);
-    return request_fail(&exchange->request, MHD_HTTP_CONTENT_TOO_LARGE, "the body is larger than %zu MiB",
-                        EXCHANGE_MAX_BODY / MIB);
+    return request_fail(&exchange->request, MHD_HTTP_CONTENT_TOO_LARGE, "the body is larger than %zu bytes",
+                        EXCHANGE_MAX_BODY);
 }
 
 static const char *find_header(const struct exchange *exchange, const char *name)

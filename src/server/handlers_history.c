@@ -89,7 +89,7 @@ bool handle_history(struct request *request)
     if (!store_read_oldest(request->backend->store, &from_ns, &request->error))
         return request_fail_backend(request);
     json_write_open(&request->answer, NULL, '{');
-    if (from_ns < to_ns)
+    if (time_between(from_ns, to_ns) >= MILLISECOND_NS)
         topology_json_write_window(&request->answer, from_ns, to_ns);
     else
         json_write_null(&request->answer, "window");

@@ -36,15 +36,15 @@ static uint64_t parse_count(const char *text)
 static bool get_query(struct request *request, struct sample_query *query)
 {
     static const char *const reasons[] = {"5xx", "4xx", "slow", "uri", "unanswered", NULL};
-    const char *limit = request_parameter(request, "limit");
+    const char *page_size = request_parameter(request, "limit");
 
     query->edge_id = request_parameter(request, "edge");
     query->task_id = request_parameter(request, "task");
     query->cursor = request_parameter(request, "cursor");
-    query->limit = limit ? (size_t)MIN(parse_count(limit), STORE_MAX_SAMPLES) : DEFAULT_LIMIT;
+    query->limit = page_size ? (size_t)MIN(parse_count(page_size), STORE_MAX_SAMPLES) : DEFAULT_LIMIT;
     if (!query->limit)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'limit' must be a whole number above zero, not '%.64s'",
-                            limit);
+                            page_size);
     if (query->cursor && !store_cursor_is_valid(query->cursor))
         return request_fail(request, MHD_HTTP_BAD_REQUEST,
                             "'cursor' must be the 'next' of an earlier answer, not '%.64s'", query->cursor);
