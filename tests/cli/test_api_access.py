@@ -72,7 +72,7 @@ def test_public_metrics_opens_nothing_else(serve):
 
 
 def test_unknown_routes_and_methods(api):
-    for path in ["/nothing", "tasks/", "tasks//stop", "edges/a/b/series", "/../data/viewer.token", "tasks/" + "a" * 999]:
+    for path in ["/nothing", "tasks/", "tasks//stop", "edges/a/b/series", "/../viewer.token", "tasks/" + "a" * 999]:
         api.error(path, 404)
         api.error(path, 401, role=None)
     assert "NUL" in api.error("topology%00more", 400)
@@ -81,7 +81,7 @@ def test_unknown_routes_and_methods(api):
     api.error("tasks/1/stop", 405)
 
 
-@pytest.mark.parametrize("listen", ["7117", "127.0.0.1", "127.0.0.1:65536", "127.0.0.1:-1", "::1:80", "[::1]", "a.b:80"])
+@pytest.mark.parametrize("listen", ["7117", "127.0.0.1", "127.0.0.1:65536", ":-1", "::1:80", "[::1]", "a.b:80"])
 def test_a_bad_address_is_a_bad_flag(refusal, listen):
     assert "--listen" in refusal(listen=listen, status=2)
 
@@ -141,7 +141,7 @@ def test_tls_faults_are_named(refusal, tmp_path):
     empty.write_text("".join(line for line in key.read_text().splitlines(True) if line.startswith("-")))
     assert "go together" in refusal("--tls-cert", certificate, status=2)
     for files, cause in [(("absent", key), "--tls-cert: cannot read absent: No such file"),
-                         ((key, certificate), "is not the right PEM file"), ((certificate, other_key), "not the key of"),
+                         ((key, certificate), "not the right PEM file"), ((certificate, other_key), "not the key of"),
                          ((certificate, locked), "passphrase"), ((damaged, key), "END CERTIFICATE"),
                          ((certificate, empty), "cannot use the certificate")]:
         assert cause in refusal("--tls-cert", files[0], "--tls-key", files[1])

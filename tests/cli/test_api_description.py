@@ -12,7 +12,8 @@ DOCUMENT = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
 OPERATIONS = [(method.upper(), path, operation) for path, item in DOCUMENT["paths"].items()
               for method, operation in item.items()]
 ROLES = ["none", "metrics", "viewer", "operator"]
-TYPES = {"object": [dict], "array": [list], "string": [str], "integer": [int], "number": [int, float], "boolean": [bool]}
+TYPES = {"object": [dict], "array": [list], "string": [str], "integer": [int], "number": [int, float],
+         "boolean": [bool]}
 
 
 def resolve(node):

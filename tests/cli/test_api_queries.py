@@ -63,7 +63,8 @@ def test_series(api):
         points = api.json(f"edges/{edge['id']}/series?step={step}")["points"]
         for figure in ["calls", "errors", "request_bytes", "response_bytes", "connections"]:
             assert sum(point[figure] for point in points) == edge[figure]
-    assert [(point["time"], point["latency_ms"]) for point in points] == [("2023-11-14T22:13:20.000Z", edge["latency_ms"])]
+    [hour] = points
+    assert (hour["time"], hour["latency_ms"]) == ("2023-11-14T22:13:20.000Z", edge["latency_ms"])
     api.error("edges/absent/series", 404)
 
 
