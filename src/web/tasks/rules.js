@@ -1,0 +1,82 @@
+// The rule editor of the New Task dialog.
+
+import { element } from '../app/dom.js';
+import { checkField, textField } from './fields.js';
+
+/** @param {() => void} onRemove */
+function createRule(onRemove) {
+  const legend = element('legend');
+  const remove = element('button', { type: 'button', class: 'link', onclick: onRemove }, 'Remove');
+  const pattern = textField('URI pattern', { class: 'task-regex', placeholder: 'Any, or a regex such as ^/checkout' });
+  const when5xx = checkField('5xx', { checked: true });
+  const when4xx = checkField('4xx', {});
+  const minDuration = textField('Minimum duration', { placeholder: 'such as 250ms' });
+  const keepRequest = checkField('Keep request', { checked: true });
+  const keepResponse = checkField('Keep response', { checked: true });
+  const requestSize = textField('Request size', { placeholder: '4KiB' });
+  const responseSize = textField('Response size', { placeholder: '4KiB' });
+  keepRequest.input.addEventListener('input', () => (requestSize.input.disabled = !keepRequest.input.checked));
+  keepResponse.input.addEventListener('input', () => (responseSize.input.disabled = !keepResponse.input.checked));
+  const conditions = element('div', { class: 'actions' }, when5xx.label, when4xx.label);
+  const sizes = [keepRequest, requestSize, keepResponse, responseSize].map((field) => field.label);
+
+  return {
+    view: element('fieldset', { class: 'task-rule' }, legend, pattern.label, conditions, minDuration.label, ...sizes, remove),
+    focus: () => pattern.input.focus(),
+    /** @param {number} number */
+    setNumber(number) {
+      legend.textContent = `Rule ${number}`;
+      remove.setAttribute('aria-label', `Remove rule ${number}`);
+    },
+    /** @returns {import('./draft.js').RuleDraft} */
+    read: () => ({
+      pattern: pattern.input.value,
+      when4xx: when4xx.input.checked,
+      when5xx: when5xx.input.checked,
+      minDuration: minDuration.input.value,
+      keepRequest: keepRequest.input.checked,
+      requestSize: requestSize.input.value,
+      keepResponse: keepResponse.input.checked,
+      responseSize: responseSize.input.value,
+    }),
+  };
+}
+
+/**
+ * Starts with one rule.
+ * @param {() => void} onChange Called when a rule is added or removed; edits bubble up as `input` events.
+ */
+export function createRuleEditor(onChange) {
+  /** @type {ReturnType<typeof createRule>[]} */
+  const rules = [];
+  const list = element('div', { class: 'task-rules' });
+  const hint = element('p', { class: 'muted' });
+  const add = element('button', { type: 'button', onclick: () => { addRule().focus(); onChange(); } }, 'Add rule');
+
+  function renumber() {
+    rules.forEach((rule, index) => rule.setNumber(index + 1));
+    hint.textContent = rules.length
+      ? 'The last rule whose pattern matches decides. It samples a call if any of its conditions holds, or if it has none.'
+      : 'With no rule the task keeps its map, but no samples.';
+  }
+
+  function addRule() {
+    const rule = createRule(() => {
+      rules.splice(rules.indexOf(rule), 1);
+      rule.view.remove();
+      renumber();
+      add.focus();
+      onChange();
+    });
+    rules.push(rule);
+    list.append(rule.view);
+    renumber();
+    return rule;
+  }
+
+  addRule();
+  return {
+    view: element('div', { class: 'task-rules' }, list, element('div', { class: 'task-line' }, hint, add)),
+    read: () => rules.map((rule) => rule.read()),
+  };
+}

@@ -1,0 +1,120 @@
+// The task list.
+
+import { causeOf } from '../app/api.js';
+import { element, fill, setText } from '../app/dom.js';
+import { formatTime } from '../app/format.js';
+import { openNewTask } from './dialog.js';
+import { describeSampling } from './draft.js';
+
+/** @typedef {import('../types.js').Task} Task */
+
+const TONES = { scheduled: 'warning', running: 'good', done: 'muted', failed: 'bad', interrupted: 'bad' };
+
+/** @param {Task} task */
+function isActive(task) {
+  return task.state === 'running' || task.state === 'scheduled';
+}
+
+/** @param {Task} task */
+function describeScope(task) {
+  const who = task.service ?? (task.pid ? `pid ${task.pid}` : 'All processes');
+  const start = formatTime(task.start);
+  if (task.end) return `${who} · ${start} to ${formatTime(task.end)}`;
+  return `${who} · from ${start}${isActive(task) ? ' until stopped' : ''}`;
+}
+
+/**
+ * @param {Task} task
+ * @param {{onOpen: () => void, onStop: (() => void) | null}} actions
+ */
+function createCard(task, { onOpen, onStop }) {
+  const title = element('h3', { id: `task-${task.id}` }, task.name || `Task ${task.id}`);
+  const rules = task.samplings.map((sampling) => describeSampling(sampling, task.samplings.length === 1));
+  return element('li', { class: 'task-card' },
+    element('div', { class: 'task-line' },
+      title,
+      element('span', { class: `badge ${TONES[task.state]}` }, task.state),
+      isActive(task) && onStop && element('button', { type: 'button', 'aria-describedby': title.id, onclick: onStop }, 'Stop'),
+      task.state !== 'scheduled' && task.state !== 'failed' &&
+        element('button', { type: 'button', 'aria-describedby': title.id, onclick: onOpen }, 'Open')),
+    element('p', { class: 'muted' }, describeScope(task)),
+    ...(rules.length ? rules : ['No rules: it keeps only a map']).map((rule) => element('p', {}, element('code', {}, rule))),
+    task.error && element('p', { class: 'bad' }, `Cause: ${task.error}`));
+}
+
+/**
+ * @param {HTMLElement} container
+ * @param {object} options
+ * @param {import('../app/api.js').Api} options.api
+ * @param {import('../types.js').Role} options.role
+ * @param {() => import('../types.js').Node[]} options.nodes Those on the map, whose names the dialog suggests.
+ * @param {(taskId: string) => void} options.onOpen
+ * @returns {{refresh: () => Promise<void>}} `refresh` never rejects: a failure shows above the list.
+ */
+export function createTasks(container, { api, role, nodes, onOpen }) {
+  const isOperator = role === 'operator';
+  /** @type {Map<string, {json: string, card: HTMLElement}>} */
+  let shown = new Map();
+  let latestRequest = 0;
+  const list = element('ul', { class: 'task-list', 'aria-label': 'Tasks' });
+  const loadFailure = element('p', { class: 'bad', role: 'alert' });
+  const stopFailure = element('p', { class: 'bad', role: 'alert' });
+  const newTask = element('button', { type: 'button', class: 'primary', onclick: openDialog }, 'New Task');
+  const empty = element('div', { class: 'empty', hidden: true },
+    element('strong', {}, 'No tasks yet'),
+    element('p', {}, 'A task keeps the calls that match its rules, with their headers and bodies, and a map of its own.'),
+    isOperator && element('p', {}, 'Choose New Task to start one.'));
+
+  function openDialog() {
+    const names = nodes().filter((node) => node.kind === 'process').map((node) => node.name);
+    openNewTask(container, { api, mayCreate: isOperator, processes: [...new Set(names)].sort(), onCreated: refresh });
+  }
+
+  /** @param {Task} task */
+  async function stop(task) {
+    const stopped = api.post(`/tasks/${encodeURIComponent(task.id)}/stop`);
+    setText(stopFailure, await stopped.then(() => '', (error) => `The task was not stopped: ${causeOf(error)}`));
+    await refresh();
+  }
+
+  /**
+   * Cards that have not changed stay in place, and with them the focus and any selected text.
+   * @param {Task[]} tasks
+   */
+  function show(tasks) {
+    const before = shown;
+    const focused = [...before].find(([, { card }]) => card.contains(document.activeElement))?.[0];
+    shown = new Map(tasks.map((task) => {
+      const json = JSON.stringify(task);
+      const old = before.get(task.id);
+      if (old?.json === json) return [task.id, old];
+      return [task.id, { json, card: createCard(task, { onOpen: () => onOpen(task.id), onStop: isOperator ? () => stop(task) : null }) }];
+    }));
+    for (const [id, old] of before) {
+      if (shown.get(id) !== old) old.card.remove();
+    }
+    [...shown.values()].forEach(({ card }, index) => {
+      if (list.children[index] !== card) list.insertBefore(card, list.children[index] ?? null);
+    });
+    if (focused && !list.contains(document.activeElement)) (shown.get(focused)?.card.querySelector('button') ?? newTask).focus();
+    empty.hidden = tasks.length > 0;
+  }
+
+  async function refresh() {
+    const request = ++latestRequest;
+    try {
+      const { tasks } = await api.get('/tasks');
+      if (request !== latestRequest) return;
+      show(tasks);
+      setText(loadFailure, '');
+    } catch (error) {
+      setText(loadFailure, `The tasks can't be read: ${causeOf(error)}`);
+    }
+  }
+
+  fill(container, element('div', { class: 'task-panel' },
+    element('div', { class: 'task-line' }, element('h2', {}, 'Tasks'), newTask),
+    !isOperator && element('p', { class: 'muted' }, 'To create or stop a task, sign in with the operator token.'),
+    loadFailure, stopFailure, empty, list));
+  return { refresh };
+}

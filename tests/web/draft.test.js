@@ -1,0 +1,52 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+
+import { describeSampling, explainRefusal, findFault, toRequest } from '../../src/web/tasks/draft.js';
+
+const RULE = {
+  pattern: '', when4xx: false, when5xx: false, minDuration: '',
+  keepRequest: true, requestSize: '', keepResponse: true, responseSize: '',
+};
+const DRAFT = { name: '', process: '', start: null, duration: '', rules: [RULE] };
+const sent = (changes) => JSON.parse(JSON.stringify(toRequest({ ...DRAFT, ...changes })));
+
+test('an unticked box is no condition, and an empty field is left out', () => {
+  assert.deepEqual(sent({}), { type: 'NETWORK', samplings: [{ setting: { require_request: true, require_response: true } }] });
+});
+
+test('digits are a pid, and all else is a name', () => {
+  assert.equal(sent({ process: ' 42 ' }).pid, 42);
+  assert.equal(sent({ process: '42.py' }).service, '42.py');
+});
+
+test('a unit may stand apart, and zero is a value', () => {
+  assert.equal(sent({ duration: ' 10 m' }).duration, '10m');
+  assert.equal(sent({ rules: [{ ...RULE, minDuration: '0' }] }).samplings[0].min_duration, 0);
+});
+
+test('the start is read as local time', () => {
+  assert.equal(Date.parse(sent({ start: '2030-01-02T03:04' }).start), new Date(2030, 0, 2, 3, 4).getTime());
+});
+
+test('faults name the rule or the field', () => {
+  const fault = (changes) => findFault({ ...DRAFT, ...changes });
+  const paid = { ...RULE, pattern: '^/pay' };
+  assert.equal(fault({ rules: [RULE, paid] }), '');
+  assert.match(fault({ rules: [RULE, paid, RULE] }), /Rules 1 and 3 have no URI pattern/);
+  assert.match(fault({ rules: [paid, paid] }), /Rules 1 and 2 have the same URI pattern/);
+  assert.match(fault({ rules: [{ ...RULE, keepRequest: false, keepResponse: false }] }), /Rule 1 must keep/);
+  assert.match(fault({ start: '' }), /date and a time/);
+  assert.match(fault({ duration: '10' }), /unit/);
+});
+
+test("refusals are put in the form's words", () => {
+  assert.equal(explainRefusal("request:1: uri_pattern: bad regex '('"), "URI pattern: bad regex '('");
+  assert.equal(explainRefusal('no such process: pid 7 is not running'), 'No such process: pid 7 is not running');
+});
+
+test('a rule is described as the daemon reads it', () => {
+  assert.equal(describeSampling({}, true), 'Any URI: every call');
+  assert.equal(describeSampling({ when_5xx: false }, false), 'Other URIs: nothing');
+  assert.equal(describeSampling({ uri_pattern: '^/a', when_5xx: true, min_duration: 0 }, true), '^/a: 5xx or at least 0 ms');
+  assert.equal(describeSampling({ when_4xx: true, min_duration: '1.5s' }, true), 'Any URI: 4xx or at least 1.5s');
+});
