@@ -57,8 +57,10 @@ def cpu_seconds(pid: int) -> float:
 
 def measure(pid: int, cpu_before: float) -> Cost:
     private = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    descriptors = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    maps = [re.findall(r"memlock:\s+(\d+)", text)[0] for text in descriptors if "map_id" in text and "memlock" in text]
+    maps = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # a client's connection may have closed
+            maps += re.findall(r"(?s)map_type.*memlock:\s+(\d+)", path.read_text())
     return Cost(cpu_seconds(pid) - cpu_before, int(private[0]) * 1024, sum(map(int, maps)))
 
 
@@ -230,5 +232,7 @@ def timed(*command: Argument) -> tuple[float, int, str]:
     """Runs a program that needs no sandbox. Returns its time, its peak memory and its output."""
     began = time.monotonic()
     result = subprocess.run(["/usr/bin/time", "--format=%M", *map(str, command)], capture_output=True, text=True,
-                            check=True, preexec_fn=lambda: os.sched_setaffinity(0, WATCHER_CPU))
+                            preexec_fn=lambda: os.sched_setaffinity(0, WATCHER_CPU))
+    if result.returncode:
+        raise SandboxError(f"{command[0]}: {result.stderr}")
     return time.monotonic() - began, int(result.stderr.split()[-1]) * 1024, result.stdout

@@ -36,7 +36,7 @@ struct udp_conversation {
 };
 
 struct datagrams {
-    struct ebpf_context context;
+    const struct ebpf_context *context;
     struct table ends;
     struct pool *pool;
     struct list conversations; /* the longest silent first */
@@ -55,7 +55,7 @@ struct datagrams *datagrams_create(const struct ebpf_context *context)
 
     if (!datagrams)
         return NULL;
-    datagrams->context = *context;
+    datagrams->context = context;
     list_init(&datagrams->conversations);
     datagrams->pool = pool_create(CONVERSATION_MEMORY, context->counters, "udp_conversations");
     if (datagrams->pool && table_init(&datagrams->ends))
@@ -122,7 +122,7 @@ static bool is_to_group(const struct datagram_record *record)
 static void name_end(struct datagrams *datagrams, struct udp_end *end, const struct datagram_record *record)
 {
     struct party party =
-        party_of_local(&record->endpoints, ebpf_owners_find(datagrams->context.owners, &record->owner));
+        party_of_local(&record->endpoints, ebpf_owners_find(datagrams->context->owners, &record->owner));
 
     end->owner_key = record->owner.key;
     connection_set_party(end->conversation->connection, side_of(end), &party);
@@ -156,13 +156,13 @@ static struct udp_end *open_conversation(struct datagrams *datagrams, const stru
                                          uint64_t time_ns)
 {
     if (datagrams->count == MAX_CONVERSATIONS) {
-        counters_hit_limit(datagrams->context.counters, "udp_conversations", 1);
+        counters_hit_limit(datagrams->context->counters, "udp_conversations", 1);
         close_oldest(datagrams, CONNECTION_ENDED, time_ns);
     }
     struct udp_conversation *conversation = pool_take_zeroed(datagrams->pool, sizeof *conversation);
     if (!conversation)
         return NULL;
-    conversation->connection = connection_open(datagrams->context.flow, TRANSPORT_UDP, NULL, time_ns);
+    conversation->connection = connection_open(datagrams->context->flow, TRANSPORT_UDP, NULL, time_ns);
     if (!conversation->connection) {
         pool_give(datagrams->pool, conversation, sizeof *conversation);
         return NULL;
@@ -250,12 +250,12 @@ static void note_total(struct datagrams *datagrams, struct datagram_record total
 static void ask_for_less(struct datagrams *datagrams, const struct udp_end *end)
 {
     if (end->flow && connection_appetite(end->conversation->connection) == APPETITE_NONE)
-        datagrams->context.shared->slots[slot_index(end->flow)].count_only = slot_tag(end->flow);
+        datagrams->context->shared->slots[slot_index(end->flow)].count_only = slot_tag(end->flow);
 }
 
 static void take_datagram(struct datagrams *datagrams, const struct datagram_record *record)
 {
-    uint64_t time_ns = record->time_ns + datagrams->context.boot_ns;
+    uint64_t time_ns = record->time_ns + datagrams->context->boot_ns;
     struct udp_end *end = find_end(datagrams, record->flow);
     bool sent = record->flags & DATAGRAM_SENT;
 
@@ -355,7 +355,7 @@ void datagrams_expire(struct datagrams *datagrams, uint64_t now_ns)
 {
     take_late(datagrams);
     while (datagrams->looped_count &&
-           time_between(datagrams->looped[datagrams->looped_first].time_ns + datagrams->context.boot_ns, now_ns) >=
+           time_between(datagrams->looped[datagrams->looped_first].time_ns + datagrams->context->boot_ns, now_ns) >=
                LOOPED_WAIT_NS)
         take_looped(datagrams);
     while (datagrams->count && time_between(longest_silent(datagrams)->active_ns, now_ns) >= SILENCE_NS)

@@ -216,6 +216,16 @@ static void tell_body_bytes(struct ebpf_source *ebpf)
         ebpf->context.shared->body_bytes = bytes;
 }
 
+/* The monotonic clock stands still in a suspend, and the date may be set after boot. Event time follows the date
+ * forward and never back. */
+static void follow_date(struct ebpf_source *ebpf)
+{
+    uint64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_MONOTONIC);
+
+    if (boot_ns > ebpf->context.boot_ns + SECOND_NS)
+        ebpf->context.boot_ns = boot_ns;
+}
+
 static enum source_state read_source(struct source *source, struct error *error)
 {
     struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
@@ -230,6 +240,7 @@ static enum source_state read_source(struct source *source, struct error *error)
         struct epoll_event event;
         epoll_wait(source->descriptor, &event, 1, 0);
         shared->woken = 0;
+        follow_date(ebpf);
     }
     /* Closing totals wait for the data that came before them, unless the ring never empties. */
     if (empty || ++ebpf->busy_batches == MAX_BUSY_BATCHES)

@@ -52,7 +52,7 @@ struct early_data {
 };
 
 struct streams {
-    struct ebpf_context context;
+    const struct ebpf_context *context;
     struct table table;
     struct pool *pool;
     struct list live[2]; /* TCP, Unix */
@@ -71,7 +71,7 @@ struct streams *streams_create(const struct ebpf_context *context)
 
     if (!streams)
         return NULL;
-    streams->context = *context;
+    streams->context = context;
     list_init(&streams->live[0]);
     list_init(&streams->live[1]);
     list_init(&streams->doubted);
@@ -136,7 +136,7 @@ static void tell_appetite(struct streams *streams, struct stream_entry *entry)
 
     if (appetite == APPETITE_ALL && !entry->turns_only)
         return;
-    struct slot *slot = &streams->context.shared->slots[slot_index(entry->conversation)];
+    struct slot *slot = &streams->context->shared->slots[slot_index(entry->conversation)];
     entry->turns_only = appetite == APPETITE_TURNS;
     if (appetite == APPETITE_NONE)
         slot->count_only = slot_tag(entry->conversation);
@@ -148,7 +148,7 @@ static void add_segment(struct streams *streams, struct stream_entry *entry, uns
                         const struct data_record *record)
 {
     struct segment segment = {
-        .time_ns = record->time_ns + streams->context.boot_ns,
+        .time_ns = record->time_ns + streams->context->boot_ns,
         .sequence = record->sequence,
         .acknowledgement = record->acknowledgement,
         .length = record->length,
@@ -174,7 +174,7 @@ void streams_add_early_data(struct streams *streams, const struct data_record *r
 {
     /* Nearly all that is kept is taken at once. What is left belongs to handshakes that failed. */
     if (streams->early_count == MAX_EARLY_RECORDS) {
-        counters_hit_limit(streams->context.counters, "early_data", 1);
+        counters_hit_limit(streams->context->counters, "early_data", 1);
         drop_early(streams, CONTAINER_OF(streams->early.next, struct early_data, place));
     }
     struct early_data *early = pool_take(streams->early_pool, sizeof *early + record->captured);
@@ -207,7 +207,7 @@ void streams_add_unix_total(struct streams *streams, const struct unix_total_rec
     if (entry)
         connection_set_total(entry->connection, record->flags & DATA_SIDE,
                              &(struct stream_total){.total = record->total},
-                             record->time_ns + streams->context.boot_ns);
+                             record->time_ns + streams->context->boot_ns);
 }
 
 static const char *show_path(const char *path, char shown[UNIX_PATH_SIZE])
@@ -227,7 +227,7 @@ static const char *show_path(const char *path, char shown[UNIX_PATH_SIZE])
 
 static struct stream_entry *open_entry(struct streams *streams, const struct socket_record *record, const char *path)
 {
-    const struct ebpf_context *context = &streams->context;
+    const struct ebpf_context *context = streams->context;
     unsigned side = record->flags & SOCKET_SIDE;
     char shown[UNIX_PATH_SIZE];
 
@@ -260,7 +260,7 @@ static struct stream_entry *open_entry(struct streams *streams, const struct soc
 
 static void name_end(struct streams *streams, struct stream_entry *entry, const struct socket_record *record)
 {
-    struct ebpf_owners *owners = streams->context.owners;
+    struct ebpf_owners *owners = streams->context->owners;
     unsigned side = record->flags & SOCKET_SIDE;
     struct stream_end *end = &entry->ends[side];
 
@@ -290,7 +290,7 @@ static void add_totals(struct streams *streams, struct stream_entry *entry, cons
 {
     unsigned side = record->flags & SOCKET_SIDE;
     struct stream_end *end = &entry->ends[side];
-    uint64_t time_ns = record->time_ns + streams->context.boot_ns;
+    uint64_t time_ns = record->time_ns + streams->context->boot_ns;
     struct stream_total sent = {record->first_sent, record->sent, record->flags & SOCKET_FROM_START,
                                 record->flags & SOCKET_REPORTED};
     struct stream_total received = {record->first_received, record->received, sent.from_start, sent.reported};
@@ -339,7 +339,7 @@ void streams_add_socket(struct streams *streams, const struct socket_record *rec
 {
     struct stream_entry *entry = find_entry(streams, record->conversation);
     bool outside = record->flags & SOCKET_OUTSIDE;
-    uint64_t time_ns = record->time_ns + streams->context.boot_ns;
+    uint64_t time_ns = record->time_ns + streams->context->boot_ns;
 
     if (!entry && !outside)
         entry = open_entry(streams, record, path);
@@ -437,7 +437,7 @@ void streams_expire(struct streams *streams, uint64_t now_ns)
     }
     list_for_each (link, &streams->early) {
         struct early_data *early = CONTAINER_OF(link, struct early_data, place);
-        if (time_between(early->record.time_ns + streams->context.boot_ns, now_ns) < EARLY_WAIT_NS)
+        if (time_between(early->record.time_ns + streams->context->boot_ns, now_ns) < EARLY_WAIT_NS)
             break;
         drop_early(streams, early);
     }

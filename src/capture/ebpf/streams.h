@@ -4,7 +4,7 @@
 #include "capture/ebpf/owners.h"
 #include "flow/flow.h"
 
-/* What the tables of conversations work with. The pointers outlive them. */
+/* What the tables of conversations work with. It outlives them, as do its pointers. */
 struct ebpf_context {
     struct flow *flow;
     struct counters *counters;
