@@ -27,9 +27,10 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [status]
+                required: [status, clients_cut_off]
                 properties:
                   status: {type: string, enum: [ok]}
+                  clients_cut_off: {type: integer, description: "Since the start, for being too slow, too large or too many."}
         default: {$ref: "#/components/responses/Error"}
   /metrics:
     get:

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "daemon/dry_run.h"
 #include "daemon/runs.h"
 #include "daemon/task.h"
 #include "graph/merge.h"
@@ -321,17 +322,6 @@ static enum tasks_result await_run(struct tasks *tasks, size_t slot, const char 
     return TASKS_DONE;
 }
 
-static bool check_request(struct tasks *tasks, struct slice body, struct task **task, struct rules **rules,
-                          struct error *error)
-{
-    if (body.length > TASK_MAX_REQUEST)
-        error_set(error, "the request is over %zu bytes", TASK_MAX_REQUEST);
-    else
-        *task = task_parse(body, error);
-    *rules = *task ? task_read_rules(*task, error) : NULL;
-    return *rules && target_find(&(*task)->target, tasks->options.store, error);
-}
-
 /* Takes over `*task` and `*rules` if it succeeds. */
 static enum tasks_result admit(struct tasks *tasks, struct task **task, struct rules **rules, char id[TASK_ID_SIZE],
                                struct error *error)
@@ -367,7 +357,7 @@ enum tasks_result tasks_start(struct tasks *tasks, struct slice body, char id[TA
     struct rules *rules = NULL;
     enum tasks_result result = TASKS_REFUSED;
 
-    if (check_request(tasks, body, &task, &rules, error))
+    if (task_check(tasks->options.store, body, &task, &rules, error))
         result = admit(tasks, &task, &rules, id, error);
     rules_destroy(rules);
     task_destroy(task);

@@ -3,10 +3,17 @@
 
 bool handle_health(struct request *request)
 {
+    struct counters refusals;
+    uint64_t cut_off = 0;
+
     if (!request->backend->is_healthy(request->backend->context, &request->error))
         return request_fail_backend(request);
+    connections_read_counters(request->connections, &refusals);
+    for (size_t index = 0; index < refusals.limit_count; index++)
+        cut_off += refusals.limits[index].count;
     json_write_open(&request->answer, NULL, '{');
     json_write_string(&request->answer, "status", "ok");
+    json_write_count(&request->answer, "clients_cut_off", cut_off);
     json_write_close(&request->answer, '}');
     return true;
 }

@@ -98,7 +98,7 @@ def test_loopback_needs_no_warning(serve, listen, host):
     except OSError:
         pytest.skip(f"this machine has no {host}")
     api = serve(listen=listen)
-    assert api.address[0] == host and api.json("/healthz", role=None) == {"status": "ok"}
+    assert api.address[0] == host and api.json("/healthz", role=None) == {"status": "ok", "clients_cut_off": 0}
     assert "warning:" not in api.stop()
 
 
