@@ -44,6 +44,7 @@ def test_trickled_bytes_do_not_restart_the_time(api):
         assert silent.recv(1) == b"" and api.limit_count("api_request_time") == 2
     kept.request("GET", "/healthz")
     assert kept.getresponse().status == 200
+    assert api.json("/healthz")["clients_cut_off"] == 2
 
 
 def test_clients_that_never_read_give_up_their_memory(serve, tmp_path):

@@ -88,7 +88,7 @@ def test_a_har_is_a_whole_document(talkmap, calls, flags, wanted):
 
 def test_tail_says_what_it_skipped(talkmap, tmp_path):
     (tmp_path / "burst.pcap").write_bytes(capture([("/", 200)] * 130, spacing=0.001, delay=0))
-    lines, messages = talkmap.run(*JSONL, "-r", "burst.pcap")
+    lines, messages = talkmap.run(*JSONL, "--uri", "/", "-r", "burst.pcap")
     assert len(statuses(lines)) == 100 and "samples_per_second: 30" in messages
 
 
