@@ -1,0 +1,80 @@
+// The whole view, as the part of the address after "#". A token that arrives there is taken out at once.
+
+/**
+ * @typedef {object} Place Empty text means none.
+ * @property {string} range The length of a live range; `from` and `to` override it, and `task` overrides all three.
+ * @property {string} from
+ * @property {string} to
+ * @property {string} task
+ * @property {string} edge
+ * @property {string} node
+ * @property {string} sample
+ * @property {string} reason
+ * @property {string} search
+ * @property {string} focus
+ * @property {string} view "x,y,zoom"
+ */
+
+const KEYS = /** @type {const} */ (['range', 'from', 'to', 'task', 'edge', 'node', 'sample', 'reason', 'search', 'focus', 'view']);
+const TOKEN = /[#&]token=([^&#]*)/g;
+
+/** @returns {Place} */
+export function readPlace() {
+  const parameters = new URLSearchParams(location.hash.slice(1));
+  return /** @type {Place} */ (Object.fromEntries(KEYS.map((key) => [key, parameters.get(key) ?? ''])));
+}
+
+/**
+ * @param {Place} place
+ * @param {boolean} replace Whether Back skips the place that is left.
+ */
+export function writePlace(place, replace) {
+  const parameters = new URLSearchParams(KEYS.filter((key) => place[key]).map((key) => [key, place[key]]));
+  const url = new URL(location.href);
+  url.hash = String(parameters).replaceAll('%3A', ':').replaceAll('%2C', ',');
+  if (url.href === location.href) return;
+  if (replace) history.replaceState(null, '', url);
+  else history.pushState(null, '', url);
+}
+
+/** Removes the token from the address and from this entry of the history, and returns it. */
+export function takeToken() {
+  const token = [...location.hash.matchAll(TOKEN)].at(-1)?.[1];
+  if (token === undefined) return '';
+  const url = new URL(location.href);
+  url.hash = location.hash.replace(TOKEN, '').slice(1);
+  history.replaceState(null, '', url);
+  // Not URLSearchParams: a token may hold a plus sign.
+  return token.replace(/%([0-7][0-9a-f])/gi, (_, code) => String.fromCharCode(parseInt(code, 16)));
+}
+
+/**
+ * @param {string} text
+ * @returns {import('../types.js').View | null}
+ */
+export function parseView(text) {
+  const [x, y, zoom] = text.split(',').map(Number);
+  return [x, y, zoom].every(Number.isFinite) && zoom > 0 ? { x, y, zoom } : null;
+}
+
+/** @param {import('../types.js').View | null} view */
+export function formatView(view) {
+  return view ? [view.x, view.y, view.zoom].map((value) => Number(value.toFixed(3))).join(',') : '';
+}
+
+/**
+ * @param {Place} place
+ * @returns {import('../types.js').Selection | null}
+ */
+export function selectionOf(place) {
+  if (place.edge) return { kind: 'edge', id: place.edge };
+  return place.node ? { kind: 'node', id: place.node } : null;
+}
+
+/**
+ * @param {import('../types.js').Selection | null} selection
+ * @returns {Partial<Place>}
+ */
+export function selecting(selection) {
+  return { edge: '', node: '', sample: '', reason: '', ...(selection && { [selection.kind]: selection.id }) };
+}

@@ -1,0 +1,111 @@
+// The time range: its controls, and the topology that it asks for.
+
+import { byId, element, setText } from './dom.js';
+import { formatLocal, formatTime } from './format.js';
+
+/** @typedef {import('./address.js').Place} Place */
+
+const MINUTE_MS = 60000;
+const DEFAULT_RANGE = '5m';
+const RANGES = [
+  { id: '1m', label: 'Last minute', minutes: 1 },
+  { id: DEFAULT_RANGE, label: 'Last 5 minutes', minutes: 5 },
+  { id: '15m', label: 'Last 15 minutes', minutes: 15 },
+  { id: '1h', label: 'Last hour', minutes: 60 },
+  { id: '6h', label: 'Last 6 hours', minutes: 360 },
+  { id: '24h', label: 'Last 24 hours', minutes: 1440 },
+  { id: '7d', label: 'Last 7 days', minutes: 10080 },
+  { id: '30d', label: 'Last 30 days', minutes: 43200 },
+];
+export const DEFAULT_TIME = { range: '', from: '', to: '', task: '' };
+
+/** @param {Place} place */
+function liveRange(place) {
+  return RANGES.find(({ id }) => id === place.range) ?? RANGES[1];
+}
+
+/**
+ * Long ranges cost the daemon more, and change less.
+ * @param {Place} place
+ */
+export function refreshDelay(place) {
+  if (place.task) return 2000;
+  return place.from || place.to || liveRange(place).minutes > 60 ? 15000 : 2000;
+}
+
+/**
+ * @param {import('./api.js').Api} api
+ * @param {Place} place
+ * @returns {Promise<import('../types.js').Topology>}
+ */
+export async function loadTopology(api, place) {
+  if (place.task) return api.get(`/tasks/${encodeURIComponent(place.task)}/topology`);
+  if (place.from || place.to) return api.get('/topology', { from: place.from, to: place.to });
+  const { id, minutes } = liveRange(place);
+  // The daemon's clock says when "now" is: the browser's may be off.
+  const stored = id === DEFAULT_RANGE ? null : (await api.get('/history')).window;
+  return api.get('/topology', { from: stored && Math.max(0, Date.parse(stored.end) - minutes * MINUTE_MS) });
+}
+
+/**
+ * @param {(change: Partial<Place>) => void} go
+ * @returns {(place: Place, shown: import('../types.js').TimeWindow | undefined) => void} Shows a place and its window.
+ */
+export function createRange(go) {
+  const menu = /** @type {HTMLSelectElement} */ (byId('range'));
+  const [from, to] = ['from', 'to'].map((id) => /** @type {HTMLInputElement} */ (byId(id)));
+  const [form, pause, problem] = ['period', 'pause', 'period-problem'].map(byId);
+  /** @type {import('../types.js').TimeWindow | undefined} */
+  let latest;
+  let filledFor = '';
+
+  function freeze() {
+    const end = latest?.end ?? new Date().toISOString();
+    const start = latest?.seconds ? latest.start : new Date(Date.parse(end) - 5 * MINUTE_MS).toISOString();
+    go({ ...DEFAULT_TIME, from: start, to: end });
+  }
+
+  menu.append(
+    ...RANGES.map(({ id, label }) => element('option', { value: id }, label)),
+    element('option', { value: 'past' }, 'Custom range…'),
+    element('option', { value: 'task', hidden: true, disabled: true }, 'One task'),
+  );
+  menu.addEventListener('change', () => {
+    if (menu.value === 'past') freeze();
+    else go({ ...DEFAULT_TIME, range: menu.value === DEFAULT_RANGE ? '' : menu.value });
+  });
+  pause.addEventListener('click', () => (['past', 'task'].includes(menu.value) ? go(DEFAULT_TIME) : freeze()));
+  form.addEventListener('submit', (event) => {
+    event.preventDefault();
+    const [start, end] = [from, to].map((input) => new Date(input.value));
+    setText(problem, start < end ? '' : 'The range must end after it begins.');
+    if (start < end) go({ ...DEFAULT_TIME, from: start.toISOString(), to: end.toISOString() });
+  });
+
+  return (place, shown) => {
+    latest = shown;
+    const past = place.from || place.to ? 'past' : '';
+    const choice = place.task ? 'task' : past || liveRange(place).id;
+    const live = !place.task && !past;
+    if (menu.value !== choice) menu.value = choice;
+    form.hidden = choice !== 'past';
+    setText(pause, live ? 'Pause' : 'Go live');
+    if (filledFor !== `${place.from} ${place.to}`) {
+      filledFor = `${place.from} ${place.to}`;
+      from.value = inputTime(place.from);
+      to.value = inputTime(place.to);
+      setText(problem, '');
+    }
+  };
+}
+
+/** @param {string} text RFC 3339 or epoch milliseconds, from the address */
+function inputTime(text) {
+  const time = new Date(/^\d+$/.test(text) ? Number(text) : text).getTime();
+  return Number.isNaN(time) ? '' : formatLocal(time);
+}
+
+/** @param {import('../types.js').TimeWindow} shown */
+export function describeWindow(shown) {
+  return `${formatTime(shown.start)} – ${formatTime(shown.end)}`;
+}

@@ -1,0 +1,193 @@
+// The shell: it holds the place and the topology, and keeps the address, the map and the panel in step with them.
+
+import { formatView, parseView, readPlace, selecting, selectionOf, takeToken, writePlace } from './app/address.js';
+import { ApiError, causeOf } from './app/api.js';
+import { banner, failureBanner, lossBanner } from './app/banners.js';
+import { byId, element, setText } from './app/dom.js';
+import { patch } from './app/patch.js';
+import { DEFAULT_TIME, createRange, describeWindow, loadTopology, refreshDelay } from './app/range.js';
+import { createSession } from './app/session.js';
+import { startTheme } from './app/theme.js';
+import { createHoneycomb } from './map/honeycomb.js';
+import { createPanel } from './panels/panel.js';
+import { createTasks } from './tasks/tasks.js';
+
+/** @typedef {import('./app/address.js').Place} Place */
+
+const ADDRESS_DELAY_MS = 150;
+const embedded = document.querySelector('script#topology')?.textContent;
+const arrivedToken = takeToken();
+const searchInput = /** @type {HTMLInputElement} */ (byId('search'));
+
+let place = readPlace();
+/** @type {import('./types.js').Topology | null} */
+let topology = null;
+/** @type {import('./app/session.js').Session | null} */
+let session = null;
+/** @type {ApiError | null} */
+let failure = null;
+/** @type {{refresh: () => unknown} | null} */
+let taskList = null;
+let refreshRound = 0;
+let refreshTimer = 0;
+let addressTimer = 0;
+
+const honeycomb = createHoneycomb(byId('map'), {
+  onSelect: (selection) => go(selecting(selection)),
+  onView: (view) => adjust({ view: formatView(view) }),
+});
+const panel = createPanel(byId('panel'), go);
+const showRange = createRange(go);
+const account = createSession(begin);
+
+/**
+ * A step that Back undoes.
+ * @param {Partial<Place>} change
+ */
+function go(change) {
+  writePlace(place, true);
+  writePlace({ ...place, ...change }, false);
+  arrive(readPlace());
+}
+
+/**
+ * A change that comes in bursts, such as a drag. Browsers limit how often the address may change.
+ * @param {Partial<Place>} change
+ */
+function adjust(change) {
+  place = { ...place, ...change };
+  clearTimeout(addressTimer);
+  addressTimer = setTimeout(() => writePlace(place, true), ADDRESS_DELAY_MS);
+}
+
+/** @param {Place} next */
+function arrive(next) {
+  const previous = place;
+  /** @param {(keyof Place)[]} keys */
+  const changed = (...keys) => keys.some((key) => previous[key] !== next[key]);
+  place = next;
+  showOnMap(changed);
+  if (session && changed('range', 'from', 'to', 'task')) {
+    topology = failure = null;
+    refresh();
+  }
+  render();
+}
+
+/** @param {(...keys: (keyof Place)[]) => boolean} changed */
+function showOnMap(changed) {
+  const { search, focus, view } = place;
+  if (changed('search')) honeycomb.search((searchInput.value = search));
+  if (changed('focus')) honeycomb.focus(focus || null);
+  if (changed('edge', 'node')) honeycomb.select(selectionOf(place));
+  if (changed('view', 'focus')) honeycomb.setView(parseView(view));
+}
+
+function banners() {
+  const focused = topology?.nodes.find((node) => node.id === place.focus);
+  const leave = (/** @type {string} */ label, /** @type {Partial<Place>} */ change) =>
+    element('button', { type: 'button', onclick: () => go(change) }, label);
+  return [
+    failure && failureBanner(failure, Boolean(topology)),
+    topology && lossBanner(topology.capture),
+    session && place.task && banner('task', 'status', `Showing only what task ${place.task} saw.`, leave('Leave this task', DEFAULT_TIME)),
+    focused && banner('focus', 'status', `Showing only ${focused.name} and its neighbours.`, leave('Show all', { focus: '', view: '' })),
+  ].filter((made) => made instanceof Element);
+}
+
+function emptyMap() {
+  if (!topology) return [element('p', { class: 'muted' }, failure ? 'There is no map to show.' : 'Loading…')];
+  let advice = 'Make a request to a service on this machine, and it shows here within seconds. If it does not, run talkmap doctor.';
+  if (embedded) advice = 'Run talkmap map again, for longer or with a wider scope.';
+  else if (place.task) advice = 'This task has seen no traffic. Leave it to see the whole machine.';
+  else if (place.from || place.to) advice = 'Choose a wider time range, or go live.';
+  return [element('h2', {}, 'No traffic in this window'), element('p', { class: 'muted' }, advice)];
+}
+
+function render() {
+  const open = Boolean(session || embedded);
+  const live = session && !place.task && !place.from && !place.to && !failure;
+  byId('workspace').hidden = searchInput.hidden = !open;
+  byId('time').hidden = !session;
+  byId('tasks').hidden = !session || Boolean(place.edge || place.node || place.sample);
+  byId('nothing').hidden = Boolean(topology?.nodes.length);
+  patch(byId('nothing'), topology?.nodes.length ? [] : emptyMap());
+  patch(byId('banners'), banners());
+  setText(byId('window'), topology ? `${live ? 'Live · ' : ''}${describeWindow(topology.window)}` : '');
+  showRange(place, topology?.window);
+  if (!session) byId('period').hidden = true;
+  panel.show({ place, topology, session });
+}
+
+/** @param {import('./types.js').Topology} fresh */
+function showTopology(fresh) {
+  const first = !topology;
+  topology = fresh;
+  render();
+  honeycomb.update(fresh);
+  if (first) showOnMap(() => true);
+}
+
+async function refresh() {
+  const round = ++refreshRound;
+  clearTimeout(refreshTimer);
+  if (!session) return;
+  try {
+    const fresh = await loadTopology(session.api, place);
+    if (round !== refreshRound) return;
+    failure = null;
+    showTopology(fresh);
+  } catch (error) {
+    if (round !== refreshRound) return;
+    failure = error instanceof ApiError ? error : new ApiError(500, causeOf(error));
+    if (failure.status === 401) return account.expire();
+    render();
+  }
+  taskList?.refresh();
+  refreshTimer = setTimeout(() => document.hidden || refresh(), refreshDelay(place));
+}
+
+/** @param {import('./app/session.js').Session | null} signedIn */
+function begin(signedIn) {
+  session = signedIn;
+  topology = failure = null;
+  const container = element('div');
+  byId('tasks').replaceChildren(container);
+  taskList =
+    session &&
+    createTasks(container, {
+      ...session,
+      nodes: () => topology?.nodes ?? [],
+      onOpen: (task) => go({ ...DEFAULT_TIME, ...selecting(null), task, focus: '', view: '' }),
+    });
+  render();
+  refresh();
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
+  if (event.target instanceof Element && event.target.matches('input, textarea, select')) return;
+  if (event.key === '/') searchInput.select();
+  else if (event.key === 'Escape' && place.sample) go({ sample: '' });
+  else if (event.key === 'Escape' && selectionOf(place)) go(selecting(null));
+  else if (event.key === 'Escape' && place.focus) go({ focus: '', view: '' });
+  else return;
+  event.preventDefault();
+}
+
+searchInput.addEventListener('input', () => {
+  adjust({ search: searchInput.value });
+  honeycomb.search(place.search);
+  render();
+});
+addEventListener('popstate', () => {
+  const token = takeToken();
+  arrive(readPlace());
+  if (token && !embedded) account.signIn(token);
+});
+document.addEventListener('keydown', onKey);
+document.addEventListener('visibilitychange', () => document.hidden || refresh());
+startTheme(byId('theme'));
+if (embedded) showTopology(JSON.parse(embedded));
+else account.signIn(arrivedToken);

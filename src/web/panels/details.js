@@ -1,0 +1,69 @@
+// What a panel needs beyond the topology, and the requests that fetch it.
+
+/**
+ * @typedef {import('../app/api.js').Api} Api
+ * @typedef {import('../app/address.js').Place} Place
+ * @typedef {import('../types.js').Sample} Sample
+ * @typedef {import('../types.js').TimeWindow} TimeWindow
+ */
+
+/**
+ * @typedef {object} Details Of one edge in one time range.
+ * @property {import('../types.js').Series | null} series
+ * @property {number} cursor The point that the charts read out, or -1.
+ * @property {Sample[] | null} samples
+ * @property {string | null} next The cursor of the older samples.
+ * @property {boolean} paged Whether older ones were asked for.
+ * @property {boolean} behind Whether newer ones are being held back.
+ * @property {boolean} elsewhere Whether the edge has samples outside the range.
+ * @property {boolean} sampling Whether a task is running.
+ * @property {boolean} started Whether this panel started one.
+ * @property {string} problem Why the last refresh failed.
+ * @property {string} notice Why the last action failed.
+ */
+
+const CHART_POINTS = 75;
+const FIRST_PAGE = 8;
+const LATER_PAGE = 50;
+
+/** @returns {Details} */
+export function noDetails() {
+  const flags = { paged: false, behind: false, elsewhere: false, sampling: false, started: false };
+  return { series: null, cursor: -1, samples: null, next: null, problem: '', notice: '', ...flags };
+}
+
+/**
+ * @param {Api} api
+ * @param {Place} place
+ * @param {TimeWindow} shown
+ * @param {string | null} cursor
+ * @returns {Promise<{samples: Sample[], next: string | null}>}
+ */
+export function loadSamples(api, place, shown, cursor) {
+  const scope = place.task ? { task: place.task } : { from: shown.start, to: place.to && shown.end };
+  return api.get('/samples', { edge: place.edge, reason: place.reason, cursor, limit: cursor ? LATER_PAGE : FIRST_PAGE, ...scope });
+}
+
+/**
+ * @param {Api} api
+ * @param {Place} place
+ * @param {TimeWindow} shown
+ * @param {Details} details
+ * @param {() => boolean} isReading Whether the list of samples must stay as it is.
+ */
+export async function loadDetails(api, place, shown, details, isReading) {
+  const span = { from: shown.start, to: shown.end, step: Math.ceil(shown.seconds / CHART_POINTS) };
+  const [series, page] = await Promise.all([
+    shown.seconds ? api.get(`/edges/${encodeURIComponent(place.edge)}/series`, span) : null,
+    loadSamples(api, place, shown, null),
+  ]);
+  if (!page.samples.length) {
+    const [{ tasks }, any] = await Promise.all([api.get('/tasks'), api.get('/samples', { edge: place.edge, limit: 1 })]);
+    details.sampling = tasks.some((/** @type {import('../types.js').Task} */ task) => task.state === 'running');
+    details.started &&= details.sampling;
+    details.elsewhere = any.samples.length > 0;
+  }
+  details.series = series;
+  if (details.samples?.length && (details.paged || isReading())) details.behind = page.samples[0]?.id !== details.samples[0].id;
+  else Object.assign(details, page, { behind: false });
+}

@@ -1,0 +1,87 @@
+// An edge's panel: its figures, charts, samples, endpoints and statuses.
+
+import { element } from '../app/dom.js';
+import { formatBytes, formatCount, formatDuration, formatPercent, formatRate } from '../app/format.js';
+import { charts } from './charts.js';
+import { backToEdges, describeChannel, facts, figuresTable, goButton, heading, nodeNames, section, troubleBadges } from './parts.js';
+import { sampleList } from './sample_list.js';
+
+/** @typedef {import('../types.js').Edge} Edge */
+
+/** @param {Edge} edge */
+function headline(edge) {
+  const tiles = facts([
+    ['Calls', formatCount(edge.calls)],
+    ['Rate', formatRate(edge.calls_per_second)],
+    ['Errors', element('span', { class: edge.errors ? 'bad' : null }, formatCount(edge.errors))],
+    ['p50', formatDuration(edge.latency_ms?.p50)],
+    ['p99', formatDuration(edge.latency_ms?.p99)],
+  ]);
+  tiles.className = tiles.dataset.key = 'tiles';
+  return tiles;
+}
+
+/** @param {Edge} edge */
+function endpointTable(edge) {
+  const sorted = [...edge.endpoints].sort((a, b) => b.errors - a.errors || b.calls - a.calls);
+  return figuresTable(
+    ['Endpoint', 'Calls', 'Errors', 'p50', 'p99'],
+    sorted.map(({ name, calls, errors, latency_ms: latency }) => [
+      name,
+      formatCount(calls),
+      element('span', { class: errors ? 'bad' : 'muted' }, formatCount(errors)),
+      formatDuration(latency?.p50),
+      formatDuration(latency?.p99),
+    ]),
+  );
+}
+
+/** @param {Edge} edge */
+function statusTable(edge) {
+  return figuresTable(
+    ['Status', 'Calls', 'Share'],
+    Object.entries(edge.status).map(([code, calls]) => [code, formatCount(calls), formatPercent(calls, edge.calls)]),
+  );
+}
+
+/** @param {Edge} edge */
+function totals(edge) {
+  const latency = Object.entries(edge.latency_ms ?? {}).map(([name, value]) => `${name}\u00a0${formatDuration(value).replace(' ', '\u00a0')}`);
+  return facts([
+    ['Latency', latency.join(' · ')],
+    ['Request bytes', formatBytes(edge.request_bytes)],
+    ['Response bytes', formatBytes(edge.response_bytes)],
+    ['Connections', `${formatCount(edge.connections)} new, ${formatCount(edge.open_connections)} open`],
+    ['Failed connects', formatCount(edge.failed_connects)],
+    ['Unanswered', formatCount(edge.unanswered)],
+    ['Retransmits', formatCount(edge.retransmits)],
+    ['Round trip', formatDuration(edge.rtt_ms)],
+  ]);
+}
+
+/**
+ * @param {Edge} edge
+ * @param {import('../types.js').Topology} topology
+ * @param {import('./panel.js').Scene} scene
+ * @param {import('./details.js').Details} details
+ */
+export function edgePanel(edge, topology, scene, details) {
+  const nameOf = nodeNames(topology);
+  const end = (/** @type {string} */ node) => goButton({ edge: '', reason: '', node }, 'link', nameOf(node));
+  return [
+    element(
+      'header',
+      {},
+      backToEdges(),
+      heading(end(edge.source), ' → ', end(edge.target)),
+      element('div', { class: 'spread' }, element('span', { class: 'muted' }, describeChannel(edge)), troubleBadges(edge)),
+    ),
+    headline(edge),
+    details.problem && element('p', { class: 'bad' }, `Charts and samples could not be updated: ${details.problem}.`),
+    details.series && charts(details.series, details.cursor),
+    scene.session && details.samples && sampleList(edge, scene, details),
+    edge.endpoints.length > 0 && section('Endpoints', endpointTable(edge)),
+    edge.calls > 0 && section('Statuses', statusTable(edge)),
+    section('Totals', totals(edge)),
+  ];
+}

@@ -1,0 +1,29 @@
+// The panel with nothing selected: the edges, failing first.
+
+import { element } from '../app/dom.js';
+import { formatCounted } from '../app/format.js';
+import { describeChannel, edgeList, failuresOf, goButton, heading, nodeNames } from './parts.js';
+
+/**
+ * @param {import('../types.js').Topology} topology
+ * @param {import('../app/address.js').Place} place
+ */
+export function overviewPanel(topology, place) {
+  const nameOf = nodeNames(topology);
+  const wanted = place.search.trim().toLowerCase();
+  const focus = topology.nodes.some((node) => node.id === place.focus) ? place.focus : '';
+  const edges = topology.edges
+    .filter((edge) => !focus || edge.source === focus || edge.target === focus)
+    .filter((edge) => [nameOf(edge.source), nameOf(edge.target), describeChannel(edge)].some((text) => text.toLowerCase().includes(wanted)));
+  const failing = edges.filter(failuresOf).length;
+  const summary = `${formatCounted(edges.length, 'edge')}, ${failing || 'none'} failing`;
+  const unseen = topology.capture.unseen.join(', ').replaceAll('_', ' ');
+  const none = wanted
+    ? [element('p', {}, `No edge matches “${place.search}”.`), goButton({ search: '' }, '', 'Clear the search')]
+    : [element('p', { class: 'muted' }, 'Edges are listed here, failing ones first, once something talks.')];
+  return [
+    element('header', { class: 'spread' }, heading('Edges'), element('span', { class: failing ? 'bad' : 'muted' }, summary)),
+    edges.length ? edgeList(edges, nameOf) : element('div', { class: 'empty' }, ...none),
+    unseen && element('p', { class: 'muted' }, `Not seen by this capture (${topology.capture.backend}): ${unseen}. talkmap doctor says why.`),
+  ];
+}

@@ -1,0 +1,119 @@
+// The pieces that panels share.
+
+import { element } from '../app/dom.js';
+import { formatBytes, formatCounted, formatDuration, formatPercent, formatRate } from '../app/format.js';
+
+const MAX_LISTED_EDGES = 200;
+
+/**
+ * @typedef {import('../app/dom.js').Child} Child
+ * @typedef {import('../types.js').Edge} Edge
+ * @typedef {import('../types.js').Topology} Topology
+ */
+
+/**
+ * A button that changes the place; the panel listens for it.
+ * @param {Partial<import('../app/address.js').Place>} change
+ * @param {string} style
+ * @param {...Child} label
+ */
+export function goButton(change, style, ...label) {
+  const target = JSON.stringify(change);
+  return element('button', { type: 'button', class: style, 'data-go': target, 'data-key': target }, ...label);
+}
+
+/**
+ * @param {string} action The name of one of the panel's actions.
+ * @param {string} label
+ * @param {string} [style]
+ */
+export function actionButton(action, label, style) {
+  return element('button', { type: 'button', class: style, 'data-action': action, 'data-key': action }, label);
+}
+
+/** @param {...Child} title */
+export function heading(...title) {
+  return element('h2', { tabindex: -1 }, ...title);
+}
+
+export function backToEdges() {
+  return goButton({ edge: '', node: '', sample: '', reason: '' }, 'link back', '← All edges');
+}
+
+/**
+ * @param {string} title
+ * @param {...Child} content
+ */
+export function section(title, ...content) {
+  return element('section', { 'data-key': title }, element('h3', {}, title), ...content);
+}
+
+/** @param {[string, Child][]} pairs Those with no value are left out. */
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value || value === 0);
+  const rows = known.map(([name, value]) => element('div', { 'data-key': name }, element('dt', {}, name), element('dd', {}, value)));
+  return element('dl', { class: 'facts' }, ...rows);
+}
+
+/**
+ * @param {string[]} titles
+ * @param {[string, ...Child[]][]} rows The first cell names the row.
+ */
+export function figuresTable(titles, rows) {
+  const head = element('tr', {}, ...titles.map((title) => element('th', { scope: 'col' }, title)));
+  const body = rows.map((cells) => element('tr', { 'data-key': cells[0] }, ...cells.map((cell) => element('td', {}, cell))));
+  return element('table', { class: 'figures' }, element('thead', {}, head), element('tbody', {}, ...body));
+}
+
+/**
+ * @param {Topology} topology
+ * @returns {(id: string) => string}
+ */
+export function nodeNames(topology) {
+  const names = new Map(topology.nodes.map((node) => [node.id, node.name]));
+  return (id) => names.get(id) ?? id;
+}
+
+/** @param {{errors: number, unanswered: number, failed_connects: number}} figures */
+export function failuresOf(figures) {
+  return figures.errors + figures.unanswered + figures.failed_connects;
+}
+
+/** @param {Edge} edge */
+export function describeChannel(edge) {
+  return `${edge.protocol}${edge.tls && edge.protocol !== 'tls' ? ' over TLS' : ''} · ${edge.transport} ${edge.path ?? edge.port}`;
+}
+
+/** @param {Edge} edge */
+export function troubleBadges(edge) {
+  const troubles = [
+    edge.errors && `${formatPercent(edge.errors, edge.calls)} errors`,
+    edge.unanswered && `${edge.unanswered} unanswered`,
+    edge.failed_connects && formatCounted(edge.failed_connects, 'failed connect'),
+  ];
+  return element('span', { class: 'troubles' }, ...troubles.filter(Boolean).map((text) => element('span', { class: 'badge bad' }, `⚠ ${text}`)));
+}
+
+/**
+ * Failing edges first, then the busiest.
+ * @param {Edge[]} edges
+ * @param {(id: string) => string} nameOf
+ */
+export function edgeList(edges, nameOf) {
+  const bytes = (/** @type {Edge} */ edge) => edge.request_bytes + edge.response_bytes;
+  const sorted = [...edges].sort((a, b) => failuresOf(b) - failuresOf(a) || b.calls - a.calls || bytes(b) - bytes(a));
+  const rows = sorted.slice(0, MAX_LISTED_EDGES).map((edge) => {
+    const load = edge.calls ? `${formatRate(edge.calls_per_second)} · p99 ${formatDuration(edge.latency_ms?.p99)}` : formatBytes(bytes(edge));
+    const row = goButton(
+      { edge: edge.id, node: '', sample: '', reason: '' },
+      'row',
+      element('strong', {}, `${nameOf(edge.source)} → ${nameOf(edge.target)}`),
+      troubleBadges(edge),
+      element('span', { class: 'muted' }, describeChannel(edge)),
+      element('span', { class: 'muted' }, load),
+    );
+    return element('li', { 'data-key': edge.id }, row);
+  });
+  const rest = sorted.length - rows.length;
+  return element('ul', { class: 'rows' }, ...rows, rest > 0 && element('li', { class: 'muted' }, `And ${rest} more. Search to narrow the list.`));
+}

@@ -1,0 +1,110 @@
+// One sample: the response first, since that is what an incident asks for.
+
+import { causeOf } from '../app/api.js';
+import { element, fill } from '../app/dom.js';
+import { formatDuration, formatLocal } from '../app/format.js';
+import { bodyView, marked } from './body.js';
+import { curlCommand } from './curl.js';
+import { facts, goButton, heading, section } from './parts.js';
+import { describeCall, statusBadge } from './sample_list.js';
+
+/** @typedef {import('../types.js').Sample} Sample */
+
+/**
+ * @param {string} side
+ * @param {import('../types.js').Message | null} message
+ * @param {string} absence
+ */
+function messageSection(side, message, absence) {
+  if (!message) return section(side, element('p', { class: 'muted' }, absence));
+  const rows = message.headers.map(([name, value]) =>
+    element('tr', {}, element('th', { scope: 'row' }, ...marked(name)), element('td', {}, ...marked(value))),
+  );
+  const headers = element('table', { class: 'headers', 'aria-label': `${side} headers` }, element('tbody', {}, ...rows));
+  return section(side, ...bodyView(message, side), rows.length > 0 && headers);
+}
+
+/**
+ * The clipboard API is missing on plain HTTP beyond loopback. There the command is selected and copied the old way,
+ * and it stays on show in case that fails too.
+ * @param {Sample} sample
+ * @param {string} command
+ * @param {HTMLElement} outcome
+ */
+async function copyCommand(sample, command, outcome) {
+  const shown = element('pre', { tabindex: 0, role: 'group', 'aria-label': 'curl command' }, command);
+  const status = element('p', { role: 'status' });
+  const warnings = [
+    command.includes('REDACTED') && 'Put the real values in place of REDACTED.',
+    sample.request?.truncated && 'The body is only the part that was kept.',
+    !sample.request && 'The headers and the body were not kept.',
+  ];
+  fill(outcome, status, shown);
+  let copied = true;
+  try {
+    await navigator.clipboard.writeText(command);
+  } catch {
+    getSelection()?.selectAllChildren(shown);
+    copied = document.execCommand('copy');
+  }
+  status.textContent = [copied ? 'Copied.' : 'Press Ctrl+C to copy the selected command.', ...warnings].filter(Boolean).join(' ');
+}
+
+/**
+ * @param {Sample} sample
+ * @param {import('../app/api.js').Api} api
+ * @param {HTMLElement} outcome
+ */
+async function downloadHar(sample, api, outcome) {
+  try {
+    const har = await api.getText(`/samples/${encodeURIComponent(sample.id)}`, { format: 'har' });
+    const href = URL.createObjectURL(new Blob([har], { type: 'application/octet-stream' }));
+    element('a', { href, download: `talkmap-${sample.id}.har` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  } catch (error) {
+    fill(outcome, element('p', { class: 'bad', role: 'alert' }, `The HAR could not be downloaded: ${causeOf(error)}.`));
+  }
+}
+
+/**
+ * A sample never changes, so this is built once and not patched.
+ * @param {Sample} sample
+ * @param {import('../app/api.js').Api} api
+ * @param {() => import('../types.js').Edge | undefined} findEdge
+ */
+export function samplePanel(sample, api, findEdge) {
+  const party = (/** @type {import('../types.js').Party} */ { name, pid }) => (pid ? `${name} (pid ${pid})` : name);
+  const outcome = element('div', { class: 'outcome' });
+  const copy = () => copyCommand(sample, curlCommand(sample, findEdge()), outcome);
+  const notKept = 'Not kept: the rule left it out, or it passed before sampling began.';
+  return [
+    element(
+      'header',
+      {},
+      goButton({ sample: '', node: '', edge: sample.edge }, 'link back', `← ${sample.source.name} → ${sample.target.name}`),
+      heading(statusBadge(sample), ' ', ...marked(describeCall(sample))),
+      element('span', { class: 'muted' }, `${formatLocal(sample.time).replace('T', ' ')} · ${formatDuration(sample.duration_ms)}`),
+    ),
+    element(
+      'div',
+      { class: 'actions' },
+      sample.protocol.startsWith('http') && element('button', { type: 'button', onclick: copy }, 'Copy as curl'),
+      element('button', { type: 'button', onclick: () => downloadHar(sample, api, outcome) }, 'Download HAR'),
+    ),
+    outcome,
+    messageSection('Response', sample.response, sample.status === null ? 'None came before the connection ended or the request timed out.' : notKept),
+    messageSection('Request', sample.request, notKept),
+    section(
+      'Context',
+      facts([
+        ['Caller', party(sample.source)],
+        ['Callee', party(sample.target)],
+        ['Endpoint', sample.endpoint],
+        ['Trace ID', sample.trace_id],
+        ['Kept for', sample.reason],
+        ['Rule', sample.rule],
+        ['Task', sample.task],
+      ]),
+    ),
+  ];
+}

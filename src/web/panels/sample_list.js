@@ -1,0 +1,104 @@
+// An edge's samples; or why it has none, and what to do about that.
+
+import { element } from '../app/dom.js';
+import { formatDuration, formatTime } from '../app/format.js';
+import { actionButton, goButton } from './parts.js';
+
+/**
+ * @typedef {import('../types.js').Edge} Edge
+ * @typedef {import('../types.js').Sample} Sample
+ * @typedef {import('./panel.js').Scene} Scene
+ * @typedef {import('./details.js').Details} Details
+ */
+
+const REASONS = ['', '5xx', '4xx', 'slow', 'unanswered'];
+
+/** @param {Sample} sample */
+export function statusBadge({ status, reason }) {
+  const http = typeof status === 'number' ? status : 0;
+  const failed = status === null || reason === '5xx' || http >= 500;
+  return element('span', { class: `badge ${failed ? 'bad' : http >= 400 ? 'warning' : 'good'}` }, status ?? 'no answer');
+}
+
+/** @param {Sample} sample */
+export function describeCall(sample) {
+  return sample.uri === null ? sample.endpoint : `${sample.method} ${sample.uri}`;
+}
+
+/** @param {Sample} sample */
+function sampleRow(sample) {
+  const row = goButton(
+    { sample: sample.id },
+    'row call',
+    statusBadge(sample),
+    element('code', {}, describeCall(sample)),
+    element('span', { class: 'muted' }, formatDuration(sample.duration_ms)),
+    element('span', { class: 'muted' }, formatTime(sample.time)),
+  );
+  return element('li', { 'data-key': sample.id }, row);
+}
+
+/**
+ * @param {Edge} edge
+ * @param {Scene} scene
+ * @param {Details} details
+ * @returns {[string, ...import('../app/dom.js').Child[]]} The cause, then the next steps.
+ */
+function whyNone(edge, { place, session }, details) {
+  if (place.reason) return ['None was kept for that reason.', goButton({ reason: '' }, '', 'Show every reason')];
+  if (!edge.calls && !edge.unanswered) {
+    if (edge.protocol === 'tls') return ['This traffic is encrypted, so its calls are not read. Its bytes and connections are counted below.'];
+    if (edge.failed_connects) return ['Its connections failed before a request was sent. Check that the callee is listening on this port.'];
+    return ['No calls were read here: the edge was idle, or talkmap does not read its protocol. Try a wider time range.'];
+  }
+  if (place.task) return ["This task's rules selected no call on this edge.", goButton({ task: '' }, '', 'Show the live edge')];
+  const wider = details.elsewhere && goButton({ range: '30d', from: '', to: '' }, '', 'Show those from other times');
+  if (place.to) return ['No rule selected a call in this time range.', wider, goButton({ from: '', to: '' }, '', 'Go live to start sampling')];
+  if (details.started) return ['Sampling has started. Calls show here as they end.'];
+  const cause = details.sampling
+    ? 'A task is running, but its rules have selected no call on this edge.'
+    : 'Calls are kept only when a task or a --rules file selects them, and no task is running.';
+  if (session?.role !== 'operator') return [`${cause} To start one, sign in with operator.token.`, wider];
+  const failing = edge.errors + edge.unanswered > 0;
+  return [
+    cause,
+    failing ? actionButton('sampleErrors', 'Sample errors for 10 minutes', 'primary') : actionButton('sampleAll', 'Sample calls for 1 minute', 'primary'),
+    goButton({ edge: '' }, '', 'Go to tasks'),
+    wider,
+  ];
+}
+
+/**
+ * @param {Edge} edge
+ * @param {Scene} scene
+ * @param {Details} details
+ */
+export function sampleList(edge, scene, details) {
+  const samples = details.samples ?? [];
+  const filters = REASONS.map((reason) => {
+    const button = goButton({ reason }, 'chip', reason || 'any');
+    button.setAttribute('aria-pressed', String(reason === scene.place.reason));
+    return button;
+  });
+  const [cause, ...steps] = whyNone(edge, scene, details);
+  return element(
+    'section',
+    { 'data-key': 'Samples' },
+    element(
+      'div',
+      { class: 'spread' },
+      element('h3', {}, 'Samples'),
+      Boolean(samples.length || scene.place.reason) && element('span', { role: 'group', 'aria-label': 'Reason' }, ...filters),
+    ),
+    samples.length
+      ? element('ul', { class: 'rows samples' }, ...samples.map(sampleRow))
+      : element('div', { class: 'empty' }, element('p', {}, `No samples. ${cause}`), element('div', { class: 'actions' }, ...steps)),
+    element(
+      'div',
+      { class: 'actions', 'data-key': 'pages' },
+      details.next && actionButton('older', 'Show older', 'link'),
+      details.behind && actionButton('newest', 'Show the newest', 'link'),
+    ),
+    details.notice && element('p', { class: 'bad', role: 'alert' }, details.notice),
+  );
+}
