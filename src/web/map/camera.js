@@ -1,0 +1,157 @@
+// Pan and zoom: by dragging, pinching, the wheel, and calls from buttons and keys.
+
+/** @typedef {import('./grid.js').Box} Box */
+/** @typedef {import('./grid.js').Point} Point */
+/** @typedef {{x: number, y: number, zoom: number}} View The map's point at the middle of the frame, and the scale. */
+
+const ZOOM_MIN = 0.03;
+const ZOOM_MAX = 4;
+const FIT_ZOOM_MAX = 1.35;
+const FIT_MARGIN = { x: 20, y: 34 }; // Pixels, which keep the legend off the cells.
+const DRAG_THRESHOLD = 4;
+
+/** @param {number} zoom */
+function boundedZoom(zoom) {
+  return Math.min(ZOOM_MAX, Math.max(ZOOM_MIN, zoom));
+}
+
+/** @param {SVGElement} frame @param {{panBy: (x: number, y: number) => void, zoomBy: (factor: number, at: Point) => void}} camera */
+function followPointers(frame, { panBy, zoomBy }) {
+  /** @type {Map<number, Point>} */
+  const pointers = new Map();
+  /** @param {Point} point */
+  const fromMiddle = (point) => {
+    const box = frame.getBoundingClientRect();
+    return { x: point.x - box.left - box.width / 2, y: point.y - box.top - box.height / 2 };
+  };
+  frame.addEventListener('pointerdown', (event) => {
+    if (event.isPrimary) pointers.clear();
+    if (event.button === 0) pointers.set(event.pointerId, { x: event.clientX, y: event.clientY });
+    frame.classList.remove('dragged');
+  });
+  frame.addEventListener('pointermove', (event) => {
+    const last = pointers.get(event.pointerId);
+    if (!last || event.buttons === 0) return;
+    const now = { x: event.clientX, y: event.clientY };
+    if (!frame.classList.contains('dragged') && Math.hypot(now.x - last.x, now.y - last.y) < DRAG_THRESHOLD) return;
+    frame.classList.add('dragged');
+    frame.setPointerCapture(event.pointerId);
+    pointers.set(event.pointerId, now);
+    const other = [...pointers.values()].find((point) => point !== now);
+    if (!other) panBy(last.x - now.x, last.y - now.y);
+    else zoomBy(Math.hypot(now.x - other.x, now.y - other.y) / (Math.hypot(last.x - other.x, last.y - other.y) || 1), fromMiddle(other));
+  });
+  frame.addEventListener('lostpointercapture', (event) => {
+    if (event.target === frame) pointers.delete(event.pointerId);
+  });
+  // The click that ends a drag selects nothing.
+  frame.addEventListener('click', (event) => {
+    if (frame.classList.contains('dragged')) event.stopImmediatePropagation();
+    frame.classList.remove('dragged');
+  }, true);
+  frame.addEventListener('wheel', (event) => {
+    event.preventDefault();
+    const pixels = event.deltaY * (event.deltaMode === 0 ? 1 : 30) * (event.ctrlKey ? 4 : 1);
+    zoomBy(2 ** (-Math.max(-300, Math.min(300, pixels)) / 400), fromMiddle({ x: event.clientX, y: event.clientY }));
+  }, { passive: false });
+}
+
+/**
+ * @param {SVGElement} frame The `svg` element.
+ * @param {SVGElement} world The group in it that moves.
+ * @param {(view: View | null) => void} onView Told when the user has moved the view; null means "fit".
+ */
+export function createCamera(frame, world, onView) {
+  let view = { x: 0, y: 0, zoom: 1 };
+  let fitting = true;
+  let size = { width: 0, height: 0 };
+  /** @type {Box | null} */
+  let content = null;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let report;
+
+  function draw() {
+    const x = size.width / 2 - view.x * view.zoom;
+    const y = size.height / 2 - view.y * view.zoom;
+    world.setAttribute('transform', `translate(${x} ${y}) scale(${view.zoom})`);
+    // In steps, because each change restyles the whole map.
+    const pixel = (2 ** (Math.round(-3 * Math.log2(Math.min(1, view.zoom))) / 3)).toFixed(2);
+    if (frame.style.getPropertyValue('--pixel') !== pixel) frame.style.setProperty('--pixel', pixel);
+    frame.classList.toggle('far', view.zoom < 0.4);
+  }
+
+  function refresh() {
+    size = { width: frame.clientWidth, height: frame.clientHeight };
+    if (fitting && content) {
+      const across = (size.width - 2 * FIT_MARGIN.x) / (content.right - content.left);
+      const down = (size.height - 2 * FIT_MARGIN.y) / (content.bottom - content.top);
+      const zoom = boundedZoom(Math.min(FIT_ZOOM_MAX, across, down));
+      view = { x: (content.left + content.right) / 2, y: (content.top + content.bottom + FIT_MARGIN.y / zoom) / 2, zoom };
+    }
+    draw();
+  }
+
+  /** @param {Box} box */
+  function shows(box) {
+    const across = size.width / 2 / view.zoom;
+    const down = size.height / 2 / view.zoom;
+    return box.left >= view.x - across && box.right <= view.x + across && box.top >= view.y - down && box.bottom <= view.y + down;
+  }
+
+  /** @param {View} next */
+  function move(next) {
+    view = next;
+    fitting = false;
+    draw();
+    // Browsers limit how often the address may change.
+    report ??= setTimeout(() => {
+      report = undefined;
+      onView({ x: Math.round(view.x), y: Math.round(view.y), zoom: Number(view.zoom.toFixed(3)) });
+    }, 120);
+  }
+
+  /** By screen pixels. @param {number} x @param {number} y */
+  function panBy(x, y) {
+    move({ x: view.x + x / view.zoom, y: view.y + y / view.zoom, zoom: view.zoom });
+  }
+
+  /** @param {number} factor @param {Point} [at] The spot that stays still, in pixels from the frame's middle. */
+  function zoomBy(factor, at = { x: 0, y: 0 }) {
+    const zoom = boundedZoom(view.zoom * factor);
+    const shift = 1 / view.zoom - 1 / zoom;
+    move({ x: view.x + at.x * shift, y: view.y + at.y * shift, zoom });
+  }
+
+  /** A view that is not three numbers counts as "fit". @param {View | null} next */
+  function setView(next) {
+    clearTimeout(report);
+    report = undefined;
+    fitting = !next || ![next.x, next.y, next.zoom].every(Number.isFinite);
+    if (next && !fitting) view = { x: next.x, y: next.y, zoom: boundedZoom(next.zoom) };
+    refresh();
+  }
+
+  followPointers(frame, { panBy, zoomBy });
+  new ResizeObserver(refresh).observe(frame);
+
+  return {
+    panBy,
+    zoomBy,
+    setView,
+    fit() {
+      setView(null);
+      onView(null);
+    },
+    /** Sets what "fit" shows. Unless `anew`, the view stays still while all of that is in sight.
+     * @param {Box | null} box @param {boolean} anew */
+    setContent(box, anew) {
+      const stays = content && box && !anew && shows(box);
+      content = box;
+      if (!stays) refresh();
+    },
+    /** Pans to a box that is out of sight. @param {Box | null} box */
+    reveal(box) {
+      if (box && size.width > 0 && !shows(box)) move({ x: (box.left + box.right) / 2, y: (box.top + box.bottom) / 2, zoom: view.zoom });
+    },
+  };
+}

@@ -1,0 +1,164 @@
+// The map: a hexagon for each node and an arrow for each edge, with selection, search and focus.
+
+import { element, setText, svg } from '../app/dom.js';
+import { createCamera } from './camera.js';
+import { RADIUS, boxAround } from './grid.js';
+import { KEYS_HELP, createKeys } from './keys.js';
+import { nodeMatches } from './labels.js';
+import { createLegend, createTooltip, createZoomButtons } from './overlays.js';
+import { createScene } from './scene.js';
+import { flagShape, setAttribute } from './shapes.js';
+
+/** @typedef {import('../types.js').Selection} Selection */
+/** @typedef {import('../types.js').Topology} Topology */
+/** @typedef {import('../types.js').View} View */
+/** @typedef {import('./shapes.js').Shape} Shape */
+/** @typedef {ReturnType<typeof createScene>} Scene */
+/**
+ * @typedef {object} Honeycomb None of these calls `onSelect`.
+ * @property {(topology: Topology) => void} update
+ * @property {(selection: Selection | null) => void} select
+ * @property {(text: string) => string[]} search Highlights the nodes that match, and gives their ids.
+ * @property {(nodeId: string | null) => void} focus Shows only that node and its neighbours.
+ * @property {(view: View | null) => void} setView Null means "fit".
+ * @property {() => void} fit Also calls `onView(null)`.
+ */
+
+/** More names than this, in large, would cover the map. */
+const CALLOUTS = 16;
+
+/** A shape and what it touches: an edge's ends, or a node's edges and neighbours.
+ * @param {Scene} scene @param {Shape | undefined} shape @returns {Set<Shape | undefined>} */
+function surroundings(scene, shape) {
+  if (!shape) return new Set();
+  const edges = shape.kind === 'edge' ? [shape] : [...scene.edges.values()].filter((edge) => edge.ends.includes(shape.id));
+  return new Set([shape, ...edges, ...edges.flatMap((edge) => edge.ends.map((id) => scene.nodes.get(id)))]);
+}
+
+/** @param {Scene} scene @param {{selected?: Shape, focused?: Shape, matches: Set<string> | null}} state */
+function emphasise(scene, { selected, focused, matches }) {
+  const kept = surroundings(scene, focused);
+  const near = surroundings(scene, selected);
+  for (const shape of scene.shapes()) {
+    const match = shape.ends.some((id) => matches?.has(id));
+    flagShape(shape, 'away', kept.size > 0 && !kept.has(shape) && !(selected?.kind === 'edge' && near.has(shape)) && shape !== selected);
+    flagShape(shape, 'match', match);
+    flagShape(shape, 'faded', matches !== null && !match && !near.has(shape));
+    flagShape(shape, 'near', near.has(shape));
+    flagShape(shape, 'selected', shape === selected);
+    setAttribute(shape.control, 'aria-pressed', String(shape === selected));
+  }
+  const nodes = [...scene.nodes.values()];
+  const notable = nodes.filter((node) => node === selected || (matches ? matches.has(node.id) : node.control.classList.contains('failing')));
+  const called = new Set(notable.slice(0, CALLOUTS));
+  for (const node of nodes) node.callOut(called.has(node) || node === selected);
+}
+
+/** @param {Shape[]} shapes */
+function boxOfShapes(shapes) {
+  return boxAround(shapes.flatMap(({ kind, at }) => (kind === 'edge' ? [at] : [-RADIUS, RADIUS].map((step) => ({ x: at.x + step, y: at.y + step })))), 16);
+}
+
+/**
+ * @param {HTMLElement} container Needs a size of its own; the map fills it.
+ * @param {{onSelect: (selection: Selection | null) => void, onView: (view: View | null) => void}} listeners
+ * @returns {Honeycomb}
+ */
+export function createHoneycomb(container, { onSelect, onView }) {
+  const world = svg('g');
+  const frame = svg('svg', { class: 'comb-frame', role: 'group', 'aria-label': 'Honeycomb', 'aria-describedby': 'comb-keys', tabindex: -1 }, world);
+  const found = element('p', { class: 'comb-found', 'aria-live': 'polite' });
+  const root = element('div', { class: 'comb' }, frame, found, createLegend(), element('p', { id: 'comb-keys' }, KEYS_HELP));
+  container.append(root);
+  const scene = createScene(world);
+  const camera = createCamera(frame, world, onView);
+  const keys = createKeys(frame, scene, camera, choose);
+  root.append(createZoomButtons(camera));
+  const showTooltip = createTooltip(root);
+
+  /** @type {{nodes: Topology['nodes'], selection: Selection | null, query: string, focusId: string | null}} */
+  const state = { nodes: [], selection: null, query: '', focusId: null };
+  /** @type {Set<Shape | undefined>} */
+  let lit = new Set();
+  /** @type {Shape | undefined} */
+  let pointed;
+
+  const selectedShape = () => (state.selection ? scene[state.selection.kind === 'node' ? 'nodes' : 'edges'].get(state.selection.id) : undefined);
+  const matchingIds = () => (state.query ? state.nodes.filter((node) => nodeMatches(node, state.query)).map((node) => node.id) : []);
+
+  /** @param {boolean} [refit] */
+  function restyle(refit = false) {
+    const matches = state.query ? new Set(matchingIds()) : null;
+    emphasise(scene, { selected: selectedShape(), focused: scene.nodes.get(state.focusId ?? ''), matches });
+    setText(found, matches ? `${matches.size} of ${state.nodes.length} nodes match` : '');
+    const shown = scene.shapes().filter((shape) => !shape.control.classList.contains('away'));
+    root.classList.toggle('vacant', shown.length === 0);
+    root.classList.toggle('crowded', shown.length > 250);
+    camera.setContent(boxOfShapes(shown), refit);
+    keys.setTabStops();
+  }
+
+  /** Lights up what the pointer or the focus is on. @param {Shape | undefined} shape */
+  function point(shape) {
+    pointed = shape?.control.isConnected ? shape : undefined;
+    const next = surroundings(scene, pointed);
+    for (const each of [...lit, ...next]) if (each) flagShape(each, 'lit', next.has(each));
+    lit = next;
+    showTooltip(pointed);
+  }
+
+  /** @param {Shape | undefined} shape */
+  function choose(shape) {
+    state.selection = shape ? { kind: shape.kind, id: shape.id } : null;
+    restyle();
+    point(undefined);
+    onSelect(state.selection);
+  }
+
+  frame.addEventListener('click', (event) => {
+    const shape = scene.shapeOf(event.target);
+    shape?.control.focus({ preventScroll: true });
+    if (shape || state.selection) choose(shape);
+  });
+  frame.addEventListener('pointerover', (event) => point(scene.shapeOf(event.target)));
+  for (const type of ['pointerleave', 'focusout', 'wheel']) frame.addEventListener(type, () => point(undefined), { passive: true });
+  frame.addEventListener('focusin', (event) => {
+    const shape = scene.shapeOf(event.target);
+    if (!shape?.control.matches(':focus-visible')) return;
+    camera.reveal(boxOfShapes([shape]));
+    point(shape);
+  });
+
+  return {
+    update(topology) {
+      const hadFocus = frame.contains(document.activeElement);
+      const before = [...scene.nodes.keys()];
+      state.nodes = topology.nodes;
+      scene.draw(topology);
+      restyle(before.filter((id) => scene.nodes.has(id)).length * 2 < before.length);
+      point(pointed);
+      if (hadFocus && !frame.contains(document.activeElement)) frame.focus({ preventScroll: true });
+    },
+    select(selection) {
+      state.selection = selection;
+      restyle();
+    },
+    search(text) {
+      const query = text.trim().toLowerCase();
+      const changed = query !== state.query;
+      state.query = query;
+      restyle();
+      const ids = matchingIds();
+      const only = changed && ids.length === 1 && scene.nodes.get(ids[0]);
+      if (only) camera.reveal(boxOfShapes([only]));
+      return ids;
+    },
+    focus(nodeId) {
+      const changed = nodeId !== state.focusId;
+      state.focusId = nodeId;
+      restyle(changed);
+    },
+    setView: camera.setView,
+    fit: camera.fit,
+  };
+}

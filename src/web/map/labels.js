@@ -1,0 +1,102 @@
+// What the map says about a node or an edge, and how strongly it draws it.
+
+import { formatBytes, formatCounted, formatDuration, formatPercent, formatRate } from '../app/format.js';
+
+/** @typedef {import('../types.js').Edge} Edge */
+/** @typedef {import('../types.js').Node} Node */
+
+/** Tried in turn until a name fits its hexagon. */
+const NAME_SIZES = [{ size: 17, lines: 2 }, { size: 15, lines: 2 }, { size: 13, lines: 3 }, { size: 11, lines: 4 }];
+const NAME_WIDTH = 96;
+const NAME_CHARACTERS = 300;
+
+/** A character's width in ems, a little more than common sans-serif fonts give it. @param {string} character */
+function widthOf(character) {
+  if (/[ijlft.,:;'|!/ ()[\]-]/.test(character)) return 0.37;
+  if (/[mwMW@%]/.test(character)) return 0.98;
+  if (/[A-Z<>=&#+~^]/.test(character)) return 0.78;
+  if (/[rscz]/.test(character)) return 0.52;
+  return character < '\u0530' ? 0.63 : 1.2;
+}
+
+/** @param {string} text */
+function textWidth(text) {
+  return [...text].reduce((sum, character) => sum + widthOf(character), 0);
+}
+
+/** Fills lines with whole parts. @param {string[]} parts @param {number} ems @returns {string[]} */
+function fillLines(parts, ems) {
+  const lines = [''];
+  for (const part of parts) {
+    if (lines[lines.length - 1] && textWidth(lines[lines.length - 1] + part) > ems) lines.push(part);
+    else lines[lines.length - 1] += part;
+  }
+  return lines;
+}
+
+/**
+ * Breaks a name into lines for a hexagon, after punctuation where it can. The lines and `rest`, joined, are the name.
+ * @param {string} name @returns {{size: number, lines: string[], rest: string}}
+ */
+export function wrapName(name) {
+  const start = [...name].slice(0, NAME_CHARACTERS).join('');
+  const words = start.split(/(?<=[-_/ ])|(?=[.:][a-z])|(?=:\d+$)/i);
+  for (const { size, lines: most } of NAME_SIZES) {
+    const lines = fillLines(words, NAME_WIDTH / size);
+    if (lines.length <= most && lines.every((line) => textWidth(line) * size <= NAME_WIDTH)) return { size, lines, rest: '' };
+  }
+  const { size, lines: most } = NAME_SIZES[NAME_SIZES.length - 1];
+  const ems = NAME_WIDTH / size - 1;
+  const lines = fillLines(words.flatMap((word) => (textWidth(word) > ems ? word.split(/(?<=[.:])/) : [word]))
+    .flatMap((word) => (textWidth(word) > ems ? [...word] : [word])), ems).slice(0, most);
+  return { size, lines, rest: name.slice(lines.join('').length) };
+}
+
+/** @param {string} text @param {number} most Characters. */
+export function shorten(text, most) {
+  const characters = [...text];
+  return characters.length > most ? `${characters.slice(0, most - 1).join('')}…` : text;
+}
+
+/** @param {Edge} edge */
+export function failuresOf(edge) {
+  return edge.errors + edge.unanswered + edge.failed_connects;
+}
+
+/** The few characters that mark a failing edge; none for a healthy one. @param {Edge} edge */
+export function failureMark(edge) {
+  const failed = edge.errors + edge.unanswered;
+  if (failed > 0) return `! ${formatPercent(failed, edge.calls + edge.unanswered)}`;
+  return edge.failed_connects > 0 ? '! connect' : '';
+}
+
+/** An edge's width. The scale is fixed, so that a width means the same at every refresh. @param {number} perSecond */
+export function widthForRate(perSecond) {
+  return Number(Math.min(9, 1.25 + 1.7 * Math.log10(1 + perSecond)).toFixed(1));
+}
+
+/** @param {Edge} edge @param {Node} source @param {Node} target @returns {{title: string, detail: string}} */
+export function describeEdge(edge, source, target) {
+  const facts = [
+    `${edge.protocol === 'unknown' ? edge.transport : edge.protocol} on ${edge.path ?? edge.port ?? 'an unnamed socket'}`,
+    edge.calls > 0 ? formatRate(edge.calls_per_second) : formatBytes(edge.request_bytes + edge.response_bytes),
+    edge.latency_ms && `p99 ${formatDuration(edge.latency_ms.p99)}`,
+    failuresOf(edge) > 0 && 'failing',
+    edge.errors > 0 && `${formatCounted(edge.errors, 'error')} (${formatPercent(edge.errors, edge.calls)})`,
+    edge.unanswered > 0 && `${formatCounted(edge.unanswered, 'request')} unanswered`,
+    edge.failed_connects > 0 && formatCounted(edge.failed_connects, 'failed connect'),
+  ];
+  return { title: `${source.name} → ${target.name}`, detail: facts.filter(Boolean).join(', ') };
+}
+
+/** @param {Node} node @param {boolean} failing Calls to it fail. @returns {{title: string, detail: string}} */
+export function describeNode(node, failing) {
+  const facts = [node.kind === 'process' ? 'process' : 'outside address', node.hostname, node.unit, node.container, failing && 'calls to it fail'];
+  return { title: node.name, detail: facts.filter(Boolean).join(', ') };
+}
+
+/** @param {Node} node @param {string} query In lower case, not empty. */
+export function nodeMatches(node, query) {
+  const texts = [node.name, node.hostname, node.unit, node.container, node.user];
+  return texts.some((text) => text?.toLowerCase().includes(query)) || (node.pids ?? []).some((pid) => String(pid) === query);
+}
