@@ -13,6 +13,7 @@
  * @property {string} id
  * @property {'process' | 'address'} kind
  * @property {string} name
+ * @property {string} [hostname]
  * @property {number[]} [pids]
  * @property {boolean} [pids_truncated]
  * @property {string} [user]
