@@ -124,6 +124,7 @@ export function createCamera(frame, world, onView) {
 
   /** A view that is not three numbers counts as "fit". @param {View | null} next */
   function setView(next) {
+    if (!next && fitting) return;
     clearTimeout(report);
     report = undefined;
     fitting = !next || ![next.x, next.y, next.zoom].every(Number.isFinite);

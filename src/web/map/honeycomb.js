@@ -2,7 +2,7 @@
 
 import { element, setText, svg } from '../app/dom.js';
 import { createCamera } from './camera.js';
-import { RADIUS, boxAround } from './grid.js';
+import { PITCH, RADIUS, boxAround } from './grid.js';
 import { KEYS_HELP, createKeys } from './keys.js';
 import { nodeMatches } from './labels.js';
 import { createLegend, createTooltip, createZoomButtons } from './overlays.js';
@@ -35,6 +35,12 @@ function surroundings(scene, shape) {
   return new Set([shape, ...edges, ...edges.flatMap((edge) => edge.ends.map((id) => scene.nodes.get(id)))]);
 }
 
+/** @param {Shape} node @param {Shape[]} marks Failing edges. */
+function freerSide({ at }, marks) {
+  const close = marks.filter((mark) => Math.hypot(mark.at.x - at.x, mark.at.y - at.y) < 1.5 * PITCH);
+  return close.reduce((sum, mark) => sum + Math.sign(Math.round(mark.at.y - at.y)), 0) < 0 ? 'below' : 'above';
+}
+
 /** @param {Scene} scene @param {{selected?: Shape, focused?: Shape, matches: Set<string> | null}} state */
 function emphasise(scene, { selected, focused, matches }) {
   const kept = surroundings(scene, focused);
@@ -51,7 +57,8 @@ function emphasise(scene, { selected, focused, matches }) {
   const nodes = [...scene.nodes.values()];
   const notable = nodes.filter((node) => node === selected || (matches ? matches.has(node.id) : node.control.classList.contains('failing')));
   const called = new Set(notable.slice(0, CALLOUTS));
-  for (const node of nodes) node.callOut(called.has(node) || node === selected);
+  const marks = [...scene.edges.values()].filter((edge) => edge.control.classList.contains('failing'));
+  for (const node of nodes) node.callOut(called.has(node) || node === selected ? freerSide(node, marks) : null);
 }
 
 /** @param {Shape[]} shapes */

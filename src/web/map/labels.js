@@ -6,8 +6,8 @@ import { formatBytes, formatCounted, formatDuration, formatPercent, formatRate }
 /** @typedef {import('../types.js').Node} Node */
 
 /** Tried in turn until a name fits its hexagon. */
-const NAME_SIZES = [{ size: 17, lines: 2 }, { size: 15, lines: 2 }, { size: 13, lines: 3 }, { size: 11, lines: 4 }];
-const NAME_WIDTH = 96;
+const NAME_SIZES = [{ size: 17, lines: 1 }, { size: 15, lines: 1 }, { size: 17, lines: 2 }, { size: 15, lines: 2 }, { size: 13, lines: 3 }, { size: 11, lines: 4 }];
+const NAME_WIDTH = 97;
 const NAME_CHARACTERS = 300;
 
 /** A character's width in ems, a little more than common sans-serif fonts give it. @param {string} character */
@@ -40,7 +40,7 @@ function fillLines(parts, ems) {
  */
 export function wrapName(name) {
   const start = [...name].slice(0, NAME_CHARACTERS).join('');
-  const words = start.split(/(?<=[-_/ ])|(?=[.:][a-z])|(?=:\d+$)/i);
+  const words = start.split(/(?<=[-_/ ])|(?=[.:][a-z])|(?=:\d+$)|(?<=^\d+\.\d+\.)(?=\d+\.\d)/i);
   for (const { size, lines: most } of NAME_SIZES) {
     const lines = fillLines(words, NAME_WIDTH / size);
     if (lines.length <= most && lines.every((line) => textWidth(line) * size <= NAME_WIDTH)) return { size, lines, rest: '' };
@@ -67,7 +67,7 @@ export function failuresOf(edge) {
 export function failureMark(edge) {
   const failed = edge.errors + edge.unanswered;
   if (failed > 0) return `! ${formatPercent(failed, edge.calls + edge.unanswered)}`;
-  return edge.failed_connects > 0 ? '! connect' : '';
+  return edge.failed_connects > 0 ? '! conn' : '';
 }
 
 /** An edge's width. The scale is fixed, so that a width means the same at every refresh. @param {number} perSecond */

@@ -16,6 +16,7 @@ import { ROW_HEIGHT, compareIds, cellKey, cellsWithin } from './grid.js';
 /**
  * @typedef {object} Board
  * @property {Map<number, Piece>} taken
+ * @property {number} pull
  * @property {Set<number>} reserved Cells of nodes that are away.
  * @property {(piece: Piece, cell: Cell) => boolean} allows
  */
@@ -24,8 +25,8 @@ import { ROW_HEIGHT, compareIds, cellKey, cellsWithin } from './grid.js';
 export const REMEMBERED = 256;
 
 // Costs, in units of one edge between adjacent cells.
-const PULL_TO_CENTRE = 0.07;
-const FLATTENING = 2.8; // Screens are wider than tall.
+const PULL_TO_CENTRE = 0.5; // Divided by the root of the number of nodes.
+const FLATTENING = 3.2; // Screens are wider than tall.
 const BACKWARD_CALL = 0.7; // Calls read from left to right.
 const RESERVED_CELL = 4;
 
@@ -38,7 +39,7 @@ function costAt(piece, cell, board) {
   const x = cell.q + cell.r / 2;
   const y = cell.r * ROW_HEIGHT;
   const spread = x * x + FLATTENING * y * y;
-  let cost = PULL_TO_CENTRE * spread;
+  let cost = board.pull * spread;
   if (board.reserved.size > 0 && board.reserved.has(cellKey(cell))) cost += RESERVED_CELL;
   piece.links.forEach((direction, other) => {
     if (!other.cell) return;
@@ -194,7 +195,7 @@ export function createLayout() {
     place(graph) {
       const pieces = piecesOf(graph);
       /** @type {Board} */
-      const board = { taken: new Map(), reserved: new Set(), allows: () => true };
+      const board = { taken: new Map(), pull: PULL_TO_CENTRE / Math.sqrt(pieces.length + 20), reserved: new Set(), allows: () => true };
       for (const piece of pieces) {
         const cell = known.get(piece.id);
         if (!cell) continue;

@@ -10,7 +10,7 @@ import { least } from './layout.js';
 /** @typedef {(t: number) => Point} Curve From the caller's centre (0) to the callee's (1). */
 /** @typedef {{points: Point[], handle: Point}} Route `points` run from the caller's border to the callee's. */
 
-const LANE = 30;
+const LANE = 28;
 const BENDS = [0, 22, -22, 46, -46, 80, -80];
 const HANDLE_SPOTS = [0.46, 0.38, 0.56, 0.28, 0.66, 0.18, 0.78, 0.1, 0.88];
 const HANDLE_ROOM = 26;
@@ -28,13 +28,21 @@ function arc(from, to, bend) {
   };
 }
 
+/** The angles of a hexagon's corners, beginning with those furthest from its edges.
+ * @param {Point} centre @param {Point[]} neighbours @returns {number[]} */
+function cornersByRoom(centre, neighbours) {
+  const angles = neighbours.map((point) => Math.atan2(point.y - centre.y, point.x - centre.x));
+  const crowding = (/** @type {number} */ corner) => Math.round(10 * Math.max(0.5, ...angles.map((angle) => Math.cos(angle - corner))));
+  return [0, 2, 4, 3, 1, 5].map((step) => (step * Math.PI) / 3 - Math.PI / 2).sort((a, b) => crowding(a) - crowding(b));
+}
+
 /** A loop over one of a hexagon's corners; the seventh and later ones reach further.
- * @param {Point} centre @param {number} index @returns {Curve} */
-function loop(centre, index) {
-  const corner = -Math.PI / 2 + (index * Math.PI) / 3;
+ * @param {Point} centre @param {number[]} corners @param {number} index @returns {Curve} */
+function loop(centre, corners, index) {
+  const corner = corners[index % 6];
   const reach = RADIUS + 44 + Math.floor(index / 6) * LANE;
   return (t) => {
-    const angle = corner + (t - 0.5) * 1.25;
+    const angle = corner + (t - 0.5) * 1.1;
     const distance = reach * Math.sin(Math.PI * t);
     return { x: centre.x + distance * Math.cos(angle), y: centre.y + distance * Math.sin(angle) };
   };
@@ -104,22 +112,29 @@ function bundlesOf(edges) {
   return [...bundles.values()];
 }
 
+/** @param {string} id @param {Link[]} edges @returns {string[]} */
+function neighboursOf(id, edges) {
+  return edges.filter((edge) => (edge.source === id) !== (edge.target === id)).map((edge) => (edge.source === id ? edge.target : edge.source));
+}
+
 /** Routes by edge id. Both ends of every edge must have a cell.
  * @param {Link[]} edges @param {Map<string, Cell>} cells @returns {Map<string, Route>} */
 export function routeEdges(edges, cells) {
   const taken = new Set([...cells.values()].map(cellKey));
+  const centreOfNode = (/** @type {string} */ id) => centreOf(/** @type {Cell} */ (cells.get(id)));
   const pickHandle = createHandlePicker(taken);
   /** @type {Map<string, Route>} */
   const routes = new Map();
   for (const bundle of bundlesOf(edges)) {
     const { source, target } = bundle[0];
-    const [from, to] = [source, target].map((id) => centreOf(/** @type {Cell} */ (cells.get(id))));
+    const [from, to] = [source, target].map(centreOfNode);
+    const corners = source === target ? cornersByRoom(from, neighboursOf(source, edges).map(centreOfNode)) : [];
     const bend = clearestBend(from, to, taken);
     const lane = Math.min(LANE, (PITCH * 1.5) / bundle.length);
     bundle.forEach((edge, index) => {
       const side = bend + (index - (bundle.length - 1) / 2) * lane;
       const between = edge.source === source ? arc(from, to, side) : arc(to, from, -side);
-      const curve = source === target ? loop(from, index) : between;
+      const curve = source === target ? loop(from, corners, index) : between;
       const start = borderAt(curve, 0);
       const span = borderAt(curve, 1) - start;
       const visible = (/** @type {number} */ t) => curve(start + span * t);

@@ -76,13 +76,14 @@ export function createNodeShape(id, layers) {
       if (name !== named) shape.control.replaceChildren(ring, hexagon, ...nameElements(node));
       named = name;
       placeShape(shape, at, describeNode(node, failing));
-      setAttribute(shape.trim, 'transform', `translate(${at.x} ${at.y - RADIUS})`);
       flagShape(shape, 'outside', node.kind !== 'process');
       flagShape(shape, 'failing', failing);
     },
-    /** Repeats the name at a size that can be read from afar. @param {boolean} on */
-    callOut(on) {
-      setText(callout, on ? shorten(shape.words.title, 28) : '');
+    /** Repeats the name at a size that can be read from afar. @param {'above' | 'below' | null} side */
+    callOut(side) {
+      setText(callout, side ? shorten(shape.words.title, 28) : '');
+      setAttribute(shape.trim, 'transform', `translate(${shape.at.x} ${shape.at.y + (side === 'below' ? RADIUS : -RADIUS)})`);
+      shape.trim.classList.toggle('below', side === 'below');
     },
   });
 }
@@ -92,11 +93,11 @@ export function createEdgeShape(id, layers) {
   const shape = blankShape('edge', id);
   const [reach, line, head] = ['reach', 'line', 'head'].map((part) => svg('path', { class: `comb-${part}` }));
   const plate = svg('rect', { y: -10, height: 20, rx: 10 });
-  const mark = svg('text');
+  const [sign, figure] = [svg('tspan'), svg('tspan', { class: 'comb-figure' })];
   /** @type {{route?: import('./routes.js').Route, width?: number}} */
   let drawn = {};
   shape.trim.append(reach, line, head);
-  shape.control.append(svg('g', { class: 'comb-mark' }, plate, mark));
+  shape.control.append(svg('g', { class: 'comb-mark' }, plate, svg('text', {}, sign, figure)));
   layers.handles.append(shape.control);
   return Object.assign(shape, {
     /** @param {Edge} edge @param {import('./routes.js').Route} route @param {Node} source @param {Node} target */
@@ -112,7 +113,8 @@ export function createEdgeShape(id, layers) {
       }
       const text = failureMark(edge);
       const plateWidth = Math.max(20, 10 + text.length * 6.4);
-      setText(mark, text);
+      setText(sign, text.slice(0, 1));
+      setText(figure, text.slice(1));
       setAttribute(plate, 'x', (-plateWidth / 2).toFixed(1));
       setAttribute(plate, 'width', plateWidth.toFixed(1));
       shape.ends = [edge.source, edge.target];
