@@ -12,6 +12,7 @@
 #define COMMAND_TABLE(ROW)                                                                                             \
     ROW(MAP_COMMAND)                                                                                                   \
     ROW(TAIL_COMMAND)                                                                                                  \
+    ROW(TOP_COMMAND)                                                                                                   \
     ROW(SERVE_COMMAND)                                                                                                 \
     ROW(DIFF_COMMAND)                                                                                                  \
     ROW(CHECK_COMMAND)                                                                                                 \

@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "base/units.h"
 #include "cli/files.h"
+#include "cli/rule_settings.h"
 #include "cli/watch.h"
 #include "graph/graph.h"
 #include "output/file.h"
@@ -21,8 +21,7 @@ struct tail_settings {
     struct watch_settings watch;
     const char *output;
     size_t format;
-    const char *rules_path;
-    struct rule_flags rule;
+    struct rule_settings rules;
 };
 
 struct tail {
@@ -44,41 +43,6 @@ static const char *format_choice(size_t index)
     return SAMPLE_FORMATS[index] ? SAMPLE_FORMATS[index]->name : NULL;
 }
 
-/* Unlike other durations it may be 0, as in a rules file. */
-static bool take_min_duration(void *target, const char *text, struct error *error)
-{
-    struct rule_flags *rule = target;
-
-    rule->has_min_duration = true;
-    return units_parse_duration(text, 0, &rule->min_duration_ns) ||
-           flag_take_duration(&rule->min_duration_ns, text, error);
-}
-
-static const struct flag RULE_FLAGS[] = {
-    {.name = "--5xx",
-     .offset = offsetof(struct tail_settings, rule.when_5xx),
-     .help = "Errors, and requests that got no answer"},
-    {.name = "--4xx", .offset = offsetof(struct tail_settings, rule.when_4xx), .help = "HTTP statuses 400 to 499"},
-    {.name = "--min-duration",
-     .value = "TIME",
-     .take = take_min_duration,
-     .offset = offsetof(struct tail_settings, rule),
-     .help = "Calls that took at least this long, such as 200ms"},
-    {.name = "--uri",
-     .value = "REGEX",
-     .take = flag_take_text,
-     .offset = offsetof(struct tail_settings, rule.uri_pattern),
-     .once = true,
-     .help = "Only calls whose path, without its query, matches"},
-    {.name = "--rules",
-     .value = "FILE",
-     .take = flag_take_text,
-     .offset = offsetof(struct tail_settings, rules_path),
-     .once = true,
-     .help = "Rules in YAML or JSON, in place of the four flags above"},
-    {0},
-};
-
 static const struct flag FORMAT_FLAGS[] = {
     {.name = "--format",
      .choice = format_choice,
@@ -86,37 +50,6 @@ static const struct flag FORMAT_FLAGS[] = {
      .help = "How to print samples; the first is the default"},
     {0},
 };
-
-static const char *first_rule_flag(const struct rule_flags *rule)
-{
-    if (rule->when_5xx)
-        return "--5xx";
-    if (rule->when_4xx)
-        return "--4xx";
-    if (rule->uri_pattern)
-        return "--uri";
-    return rule->has_min_duration ? "--min-duration" : NULL;
-}
-
-static enum exit_status load_rules(const struct tail_settings *settings, struct rules **rules, struct error *error)
-{
-    const char *flag = first_rule_flag(&settings->rule);
-
-    if (settings->rules_path && flag) {
-        error_set(error, "%s cannot be used with --rules; put the condition in the rules file", flag);
-        return STATUS_USAGE;
-    }
-    if (!settings->rules_path) {
-        *rules = rules_from_flags(&settings->rule, error);
-        if (!*rules && settings->rule.uri_pattern)
-            error_set(error, "--uri: %s", error->text);
-        return *rules ? STATUS_DONE : STATUS_USAGE;
-    }
-    enum exit_status status = files_load_rules(settings->rules_path, rules, error);
-    if (status == STATUS_DONE)
-        rules_default_to_every_call(*rules);
-    return status;
-}
 
 static bool begin_output(struct tail *tail)
 {
@@ -231,9 +164,9 @@ static enum exit_status run_tail(void *argument, const struct operands *operands
 
     (void)operands;
     if (!files_keep_apart(settings->output, capture_file, error) ||
-        !files_keep_apart(settings->output, settings->rules_path, error))
+        !files_keep_apart(settings->output, settings->rules.path, error))
         return STATUS_USAGE;
-    enum exit_status status = load_rules(settings, &tail.rules, error);
+    enum exit_status status = rule_settings_load(&settings->rules, &tail.rules, error);
     if (status == STATUS_DONE)
         status = backend_verify(&settings->watch.backend, error);
     if (status == STATUS_DONE && !(start(&tail, settings, error) && print_samples(&tail, capture_file == NULL, error)))
@@ -246,7 +179,7 @@ static enum exit_status run_tail(void *argument, const struct operands *operands
 }
 
 static const struct flag_group TAIL_GROUPS[] = {
-    {"Which calls (with none of these, every call)", RULE_FLAGS, 0},
+    {"Which calls (with none of these, every call)", RULE_FLAGS, offsetof(struct tail_settings, rules)},
     {"Output", FORMAT_FLAGS, 0},
     {NULL, OUTPUT_FLAGS, offsetof(struct tail_settings, output)},
     WATCH_FLAG_GROUPS(offsetof(struct tail_settings, watch)),

@@ -9,6 +9,7 @@
 
 #define DUMP_WIDTH ((size_t)16)
 #define DUMP_BYTES (4 * DUMP_WIDTH)
+#define PAGE_DUMP_BYTES (16 * DUMP_WIDTH)
 
 static void write_after(FILE *stream, const char *lead, struct slice text)
 {
@@ -23,7 +24,7 @@ static void write_party(FILE *stream, const char *lead, const char *name, const 
         fprintf(stream, "[%" PRIu32 "]", party->process->pid);
 }
 
-static void write_heading(FILE *stream, const struct sample *sample)
+static void write_parties(FILE *stream, const struct sample *sample)
 {
     const struct call_site *site = sample->site;
     char text[UNITS_TEXT_SIZE];
@@ -31,11 +32,24 @@ static void write_heading(FILE *stream, const struct sample *sample)
     fputs(units_format_time(sample->start_ns, text), stream);
     write_party(stream, "  ", site->source_name, &site->conversation->client);
     write_party(stream, " -> ", site->target_name, &site->conversation->server);
+}
+
+static void write_outcome(FILE *stream, const struct sample *sample)
+{
+    char text[UNITS_TEXT_SIZE];
+
     write_after(stream, "  ", sample->uri.length ? sample->method : sample->endpoint);
     if (sample->uri.length)
         write_after(stream, " ", sample->uri);
     write_after(stream, "  ", sample->answered ? sample->status : SLICE("-"));
-    fprintf(stream, "  %s  (%s", units_format_duration(sample->duration_ns, text), sample->reason);
+    write_after(stream, "  ", slice_of(units_format_duration(sample->duration_ns, text)));
+}
+
+static void write_heading(FILE *stream, const struct sample *sample)
+{
+    write_parties(stream, sample);
+    write_outcome(stream, sample);
+    fprintf(stream, "  (%s", sample->reason);
     if (sample->rule)
         write_after(stream, ", rule ", slice_of(sample->rule));
     fputs(")\n", stream);
@@ -77,27 +91,69 @@ static void write_dump(FILE *stream, struct slice bytes)
     }
 }
 
-static void write_message(FILE *stream, const char *title, const struct sample_message *message)
+static void write_headers(FILE *stream, const struct sample_message *message)
 {
-    char size[UNITS_TEXT_SIZE];
-
-    if (!message)
-        return;
-    fprintf(stream, "  %s\n", title);
     for (size_t index = 0; index < message->header_count; index++) {
         write_after(stream, "    ", message->headers[index].name);
         write_after(stream, ": ", message->headers[index].value);
         fputc('\n', stream);
     }
+}
+
+static void write_body(FILE *stream, const struct sample_message *message, size_t dump_bytes, const char *hint)
+{
+    char size[UNITS_TEXT_SIZE];
+
     if (message->text) {
         write_text(stream, message->body);
     } else {
-        write_dump(stream, slice_head(message->body, DUMP_BYTES));
+        write_dump(stream, slice_head(message->body, dump_bytes));
         fprintf(stream, "    [binary, %s%s]\n", units_format_size(message->body.length, size),
-                message->body.length > DUMP_BYTES ? ": --format jsonl gives the bytes not shown" : "");
+                message->body.length > dump_bytes ? hint : "");
     }
     if (message->truncated)
         fprintf(stream, "    [truncated; the body as sent had %s]\n", units_format_size(message->size, size));
+}
+
+static void write_message(FILE *stream, const char *title, const struct sample_message *message)
+{
+    if (!message)
+        return;
+    fprintf(stream, "  %s\n", title);
+    write_headers(stream, message);
+    write_body(stream, message, DUMP_BYTES, ": --format jsonl gives the bytes not shown");
+}
+
+static void write_page_body(FILE *stream, const char *title, const struct sample_message *message, const char *absent)
+{
+    fprintf(stream, "%s body\n", title);
+    if (message && (message->body.length || message->truncated))
+        write_body(stream, message, PAGE_DUMP_BYTES, ": only the start is shown");
+    else
+        fprintf(stream, "    [%s]\n", message ? "empty" : absent);
+}
+
+static void write_page_headers(FILE *stream, const char *title, const struct sample_message *message)
+{
+    if (!message || !message->header_count)
+        return;
+    fprintf(stream, "%s headers\n", title);
+    write_headers(stream, message);
+}
+
+void sample_text_write_page(FILE *stream, const struct sample *sample)
+{
+    fputs("  ", stream);
+    write_parties(stream, sample);
+    fputc('\n', stream);
+    write_outcome(stream, sample);
+    if (sample->trace_id.length)
+        write_after(stream, "\n  trace ", sample->trace_id);
+    fputc('\n', stream);
+    write_page_body(stream, "Response", sample->response, sample->answered ? "not kept" : "no response");
+    write_page_body(stream, "Request", sample->request, "not kept");
+    write_page_headers(stream, "Response", sample->response);
+    write_page_headers(stream, "Request", sample->request);
 }
 
 static void write_sample(FILE *stream, const struct sample *sample, uint64_t index)

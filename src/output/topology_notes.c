@@ -69,6 +69,9 @@ static const struct meaning LIMITS[] = {
     {"sample_memory", "A sample needed too much memory, and is truncated"},
     {"sampled_edges", "Too many edges had samples in one second; the rest were skipped"},
     {"samples_per_second", "A rule reached its max_per_second, so samples were skipped"},
+    {"top_sample_rate", "New endpoints came too fast to sample them all"},
+    {"top_samples", "The store of samples was full, so the oldest were dropped"},
+    {"top_window", "The window held too many edges and endpoints, so it is shorter"},
     {"udp_conversations", "Too many UDP conversations at once; the oldest were ended early"},
     {NULL, "Some figures may be incomplete, because a limit was reached"},
 };

@@ -1,0 +1,290 @@
+#include "tui/rows.h"
+
+#include <stdlib.h>
+
+#include "base/histogram.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "graph/merge.h"
+#include "talkmap/time.h"
+
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
+bool sheet_init(struct sheet *sheet, const struct reading *reading, uint64_t window_ns)
+{
+    uint64_t start_ns = reading->start_ns;
+    struct merge *merge = merge_create();
+    bool whole = merge != NULL;
+
+    if (reading->live)
+        start_ns = MAX(start_ns, time_between(window_ns, reading->end_ns));
+    *sheet = (struct sheet){
+        .reading = reading,
+        .trend_span_ns = reading->live ? window_ns : time_between(start_ns, reading->end_ns),
+    };
+    for (size_t index = 0; whole && index < reading->step_count; index++) {
+        if (reading->steps[index]->snapshot->start_ns >= start_ns)
+            whole = merge_add(merge, reading->steps[index]->snapshot);
+    }
+    sheet->sum = whole ? merge_snapshot(merge) : NULL;
+    merge_destroy(merge);
+    if (!sheet->sum)
+        return false;
+    struct counters merged = sheet->sum->counters;
+    sheet->sum->counters = reading->counters;
+    for (size_t index = 0; index < merged.limit_count; index++)
+        counters_hit_limit(&sheet->sum->counters, merged.limits[index].name, merged.limits[index].count);
+    sheet->sum->start_ns = start_ns;
+    sheet->sum->end_ns = reading->end_ns;
+    sheet->labels = words_label_nodes(sheet->sum);
+    return sheet->labels != NULL;
+}
+
+void sheet_destroy(struct sheet *sheet)
+{
+    snapshot_destroy(sheet->sum);
+    free(sheet->labels);
+    *sheet = (struct sheet){0};
+}
+
+const struct snapshot_edge *sheet_find_edge(const struct sheet *sheet, const char *edge_id)
+{
+    for (size_t index = 0; index < sheet->sum->edge_count; index++) {
+        if (!strcmp(sheet->sum->edges[index].id, edge_id))
+            return &sheet->sum->edges[index];
+    }
+    return NULL;
+}
+
+/* The row that a sample lies behind: `other`, if that is where its call was counted. */
+static struct slice home_of(const struct snapshot_edge *edge, const struct shared_sample *sample)
+{
+    if (!edge || !edge->endpoint_count || !sample->answered)
+        return sample->endpoint;
+    for (size_t index = 0; index < edge->endpoint_count; index++) {
+        if (slice_equals(edge->endpoints[index].name, sample->endpoint))
+            return sample->endpoint;
+    }
+    struct slice last = edge->endpoints[edge->endpoint_count - 1].name;
+    return slice_equals(last, SLICE(SNAPSHOT_OTHER)) ? last : sample->endpoint;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct shared_sample *one = *(struct shared_sample *const *)left;
+    const struct shared_sample *other = *(struct shared_sample *const *)right;
+
+    if (one->kind != other->kind)
+        return COMPARE(one->kind, other->kind);
+    /* Of failures, one with a response has more to tell. */
+    if (one->answered != other->answered)
+        return COMPARE(other->answered, one->answered);
+    return COMPARE(other->serial, one->serial);
+}
+
+size_t sheet_find_samples(const struct sheet *sheet, const char *edge_id, struct slice endpoint,
+                          struct shared_sample **found)
+{
+    const struct snapshot_edge *edge = sheet_find_edge(sheet, edge_id);
+    size_t count = 0;
+
+    for (size_t index = 0; index < sheet->reading->sample_count; index++) {
+        struct shared_sample *sample = sheet->reading->samples[index];
+        if (!strcmp(sample->edge_id, edge_id) && slice_equals(home_of(edge, sample), endpoint))
+            found[count++] = sample;
+    }
+    qsort(found, count, sizeof(struct shared_sample *), compare_samples);
+    return count;
+}
+
+static bool make_room(struct rows *rows, size_t count)
+{
+    free(rows->items);
+    *rows = (struct rows){.items = calloc(count + 1, sizeof *rows->items)};
+    return rows->items != NULL;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    struct slice one = ((const struct row *)left)->key;
+    struct slice other = ((const struct row *)right)->key;
+    int order = memcmp(one.data, other.data, MIN(one.length, other.length));
+
+    return order ? order : COMPARE(one.length, other.length);
+}
+
+/* Where a time lies among the slots, from 0 to ROW_SLOTS. */
+static double slot_of(const struct sheet *sheet, uint64_t time_ns)
+{
+    uint64_t age_ns = MIN(time_between(time_ns, sheet->sum->end_ns), sheet->trend_span_ns);
+
+    return ROW_SLOTS - (double)age_ns * ROW_SLOTS / (double)MAX(sheet->trend_span_ns, 1);
+}
+
+static void spread(struct row *row, double from, double to, uint64_t amount)
+{
+    if (to <= from) {
+        row->trend[MIN((size_t)from, ROW_SLOTS - 1)] += (float)amount;
+        return;
+    }
+    for (size_t slot = (size_t)from; (double)slot < to; slot++) {
+        double overlap = MIN(to, (double)slot + 1) - MAX(from, (double)slot);
+        row->trend[slot] += (float)((double)amount * overlap / (to - from));
+    }
+}
+
+/* The rows are in the order of their keys. */
+static void add_to_trends(struct rows *rows, const struct sheet *sheet, const struct snapshot *step)
+{
+    struct row wanted = {0};
+
+    for (const struct snapshot_edge *edge = step->edges; edge < step->edges + step->edge_count; edge++) {
+        wanted.key = slice_of(edge->id);
+        struct row *row = bsearch(&wanted, rows->items, rows->count, sizeof *row, compare_keys);
+        if (row)
+            spread(row, slot_of(sheet, step->start_ns), slot_of(sheet, step->end_ns),
+                   row->calls ? edge->totals.calls : edge->totals.request_bytes + edge->totals.response_bytes);
+    }
+}
+
+bool rows_of_edges(struct rows *rows, const struct sheet *sheet)
+{
+    const struct snapshot *sum = sheet->sum;
+
+    if (!make_room(rows, sum->edge_count))
+        return false;
+    for (size_t index = 0; index < sum->edge_count; index++) {
+        const struct snapshot_edge *edge = &sum->edges[index];
+        rows->items[rows->count++] = (struct row){
+            .key = slice_of(edge->id),
+            .edge = edge,
+            .source = sheet->labels[edge->source - sum->nodes].text,
+            .target = sheet->labels[edge->target - sum->nodes].text,
+            .calls = edge->totals.calls,
+            .failures = edge_failures(edge),
+            .attempts = edge->totals.calls + edge->totals.unanswered + edge->totals.failed_connects,
+            .bytes = edge->totals.request_bytes + edge->totals.response_bytes,
+            .p50_ns = latency_percentile_ns(&edge->latency, 50),
+            .p99_ns = latency_percentile_ns(&edge->latency, 99),
+        };
+    }
+    qsort(rows->items, rows->count, sizeof *rows->items, compare_keys);
+    for (size_t index = 0; index < sheet->reading->step_count; index++) {
+        const struct snapshot *step = sheet->reading->steps[index]->snapshot;
+        if (step->edge_count && step->start_ns >= sum->start_ns)
+            add_to_trends(rows, sheet, step);
+    }
+    return true;
+}
+
+/* The graph counts no unanswered request by endpoint, so only its sample can give it a row. */
+static void add_sample(struct rows *rows, const struct sheet *sheet, const struct snapshot_edge *edge,
+                       const struct shared_sample *sample)
+{
+    struct slice home = home_of(edge, sample);
+    bool unanswered = !sample->answered && sample->end_ns >= sheet->sum->start_ns;
+    struct row *row = rows->items;
+
+    while (row < rows->items + rows->count && !slice_equals(row->key, home))
+        row++;
+    if (row == rows->items + rows->count)
+        rows->items[rows->count++].key = home;
+    row->samples++;
+    row->failures += unanswered;
+    row->attempts += unanswered;
+}
+
+bool rows_of_endpoints(struct rows *rows, const struct sheet *sheet, const char *edge_id)
+{
+    const struct snapshot_edge *edge = sheet_find_edge(sheet, edge_id);
+    size_t count = edge ? edge->endpoint_count : 0;
+
+    if (!make_room(rows, count + sheet->reading->sample_count))
+        return false;
+    for (size_t index = 0; index < count; index++) {
+        const struct snapshot_endpoint *endpoint = &edge->endpoints[index];
+        rows->items[rows->count++] = (struct row){
+            .key = endpoint->name,
+            .calls = endpoint->calls,
+            .failures = endpoint->errors,
+            .attempts = endpoint->calls,
+            .p50_ns = latency_percentile_ns(&endpoint->latency, 50),
+            .p99_ns = latency_percentile_ns(&endpoint->latency, 99),
+        };
+    }
+    for (size_t index = 0; index < sheet->reading->sample_count; index++) {
+        if (!strcmp(sheet->reading->samples[index]->edge_id, edge_id))
+            add_sample(rows, sheet, edge, sheet->reading->samples[index]);
+    }
+    return true;
+}
+
+struct row_name row_name(const struct row *row)
+{
+    struct row_name name;
+
+    if (row->edge)
+        snprintf(name.text, sizeof name.text, "%s -> %s%s", row->source, row->target, words_place(row->edge).text);
+    else
+        text_printable(row->key, name.text, sizeof name.text);
+    return name;
+}
+
+static int compare_by(const struct row *one, const struct row *other, enum order order)
+{
+    switch (order) {
+    case ORDER_FAILING:
+        /* Failed calls come before failed connects, which have no response to read. */
+        if (one->failures && other->failures && !one->calls != !other->calls)
+            return COMPARE(other->calls, one->calls);
+        return COMPARE(other->failures, one->failures);
+    case ORDER_RATE:
+        return COMPARE(other->calls, one->calls);
+    case ORDER_P50:
+        return COMPARE(other->p50_ns, one->p50_ns);
+    case ORDER_P99:
+        return COMPARE(other->p99_ns, one->p99_ns);
+    case ORDER_BYTES:
+        return COMPARE(other->bytes, one->bytes);
+    default:
+        if (!one->edge)
+            return compare_keys(one, other);
+        int by_source = strcasecmp(one->source, other->source);
+        return by_source ? by_source : strcasecmp(one->target, other->target);
+    }
+}
+
+static int compare_rows(const void *left, const void *right, void *chosen)
+{
+    const enum order orders[] = {*(enum order *)chosen, ORDER_RATE, ORDER_BYTES, ORDER_NAME};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(orders); index++) {
+        int order = compare_by(left, right, orders[index]);
+        if (order)
+            return order;
+    }
+    return compare_keys(left, right);
+}
+
+static bool matches(const struct row *row, const char *text)
+{
+    return !*text || strcasestr(row_name(row).text, text) ||
+           (row->edge && strcasestr(words_protocol(row->edge).text, text));
+}
+
+void rows_arrange(struct rows *rows, const char *text, enum order order, bool reversed)
+{
+    size_t kept = 0;
+
+    for (size_t index = 0; index < rows->count; index++) {
+        if (matches(&rows->items[index], text))
+            rows->items[kept++] = rows->items[index];
+    }
+    rows->count = kept;
+    qsort_r(rows->items, kept, sizeof *rows->items, compare_rows, &order);
+    for (size_t index = 0; reversed && index < kept / 2; index++) {
+        struct row row = rows->items[index];
+        rows->items[index] = rows->items[kept - 1 - index];
+        rows->items[kept - 1 - index] = row;
+    }
+}

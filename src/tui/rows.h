@@ -1,0 +1,77 @@
+#ifndef TALKMAP_TUI_ROWS_H
+#define TALKMAP_TUI_ROWS_H
+
+#include "output/topology_words.h"
+#include "tui/reading.h"
+
+/* The figures of a reading's last seconds, as the lines of a list. */
+
+#define ROW_SLOTS 60
+#define ROWS_FILTER_SIZE 128
+
+enum order {
+    ORDER_FAILING,
+    ORDER_RATE,
+    ORDER_P50,
+    ORDER_P99,
+    ORDER_BYTES,
+    ORDER_NAME,
+    ORDER_COUNT,
+};
+
+/* The sum of a window. It borrows the reading. */
+struct sheet {
+    const struct reading *reading;
+    struct snapshot *sum;
+    struct words *labels;   /* of its nodes */
+    uint64_t trend_span_ns; /* what a row's slots cover, up to the window's end */
+};
+
+/* An edge or an endpoint. It borrows from the sheet. */
+struct row {
+    struct slice key;                 /* an edge's id, or an endpoint's name */
+    const struct snapshot_edge *edge; /* NULL for an endpoint */
+    const char *source;               /* of an edge: its nodes' labels */
+    const char *target;
+    uint64_t calls;
+    uint64_t failures;
+    uint64_t attempts; /* what the failures are a share of */
+    uint64_t bytes;
+    uint64_t p50_ns;
+    uint64_t p99_ns;
+    size_t samples;         /* of an endpoint */
+    float trend[ROW_SLOTS]; /* of an edge: calls, or bytes if it has none; oldest first */
+};
+
+/* Starts zeroed. The owner frees `items`. */
+struct rows {
+    struct row *items;
+    size_t count;
+};
+
+/* A file's window is all of it. False if memory ran out; the sheet must be destroyed either way. */
+bool sheet_init(struct sheet *sheet, const struct reading *reading, uint64_t window_ns);
+/* Accepts a zeroed sheet. */
+void sheet_destroy(struct sheet *sheet);
+/* NULL if the window doesn't hold it. */
+const struct snapshot_edge *sheet_find_edge(const struct sheet *sheet, const char *edge_id);
+
+/* Fills `found`, which has room for all the reading's, with an endpoint's samples: by kind, then newest first. */
+size_t sheet_find_samples(const struct sheet *sheet, const char *edge_id, struct slice endpoint,
+                          struct shared_sample **found);
+
+/* Each replaces the rows, and is false if memory ran out. */
+bool rows_of_edges(struct rows *rows, const struct sheet *sheet);
+bool rows_of_endpoints(struct rows *rows, const struct sheet *sheet, const char *edge_id);
+
+/* Keeps the rows whose name or protocol holds `text` in any letter case, and sorts them. */
+void rows_arrange(struct rows *rows, const char *text, enum order order, bool reversed);
+
+struct row_name {
+    char text[3 * WORDS_SIZE];
+};
+
+/* `web -> api:8080` or `GET /orders`, printable. */
+struct row_name row_name(const struct row *row);
+
+#endif

@@ -1,0 +1,350 @@
+#include "tui/screen.h"
+
+#include <curses.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <term.h>
+#include <termios.h>
+#include <unistd.h>
+
+#undef columns /* a macro of term.h */
+
+#include "tui/draw.h"
+#include "tui/pen.h"
+
+#define ESCAPE_DELAY_MS 25
+#define USE_MAP "use 'talkmap map' for output to a pipe or a file"
+
+struct screen {
+    FILE *keyboard;
+    struct termios modes; /* as they were found */
+    int signals;
+    int news;          /* for the thread: a reading has come, or it must stop */
+    int ended;         /* from the thread */
+    int real_messages; /* standard error while it is held back; else -1 */
+    pthread_t thread;
+    bool started;
+    bool opened; /* ncurses took the terminal */
+    atomic_bool stopping;
+    atomic_bool has_ended;
+    _Atomic(struct reading *) newest;
+    struct view view; /* the thread's */
+};
+
+/* Only a UTF-8 locale is taken up, and in its neutral form, since the parsers compare letters too. */
+static void choose_locale(void)
+{
+    if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+        setlocale(LC_CTYPE, "C");
+    else
+        setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+static bool check_terminal(struct error *error)
+{
+    const char *name = getenv("TERM");
+    int status = 0;
+
+    if (!isatty(STDOUT_FILENO))
+        return error_set(error, "top needs a terminal; " USE_MAP);
+    if (!name || !*name)
+        return error_set(error, "top needs a terminal, and TERM is not set; set it, or use 'talkmap map'");
+    if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
+        return error_set(error, "unknown terminal '%s'; set TERM=xterm, or use 'talkmap map'", name);
+    bool capable = cursor_address != NULL;
+    del_curterm(cur_term);
+    return capable || error_set(error, "the terminal '%s' cannot move its cursor; use 'talkmap map'", name);
+}
+
+/* Standard input may be the capture. */
+static bool open_keyboard(struct screen *screen, struct error *error)
+{
+    int descriptor =
+        isatty(STDIN_FILENO) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open("/dev/tty", O_RDONLY | O_CLOEXEC);
+
+    screen->keyboard = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+    if (screen->keyboard)
+        return true;
+    error_set(error, "top needs a terminal to read keys from: %m; " USE_MAP);
+    close(descriptor);
+    return false;
+}
+
+static bool open_descriptors(struct screen *screen, struct error *error)
+{
+    static const int numbers[] = {SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH};
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++)
+        sigaddset(&signals, numbers[index]);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    screen->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    screen->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    screen->ended = eventfd(0, EFD_CLOEXEC);
+    return (screen->signals >= 0 && screen->news >= 0 && screen->ended >= 0) ||
+           error_set(error, "cannot watch the terminal: %m");
+}
+
+struct screen *screen_create(struct error *error)
+{
+    choose_locale();
+    if (!check_terminal(error))
+        return NULL;
+    struct screen *screen = calloc(1, sizeof *screen);
+    if (!screen) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    screen->real_messages = -1;
+    if (open_descriptors(screen, error) && open_keyboard(screen, error))
+        return screen;
+    screen_destroy(screen);
+    return NULL;
+}
+
+void screen_destroy(struct screen *screen)
+{
+    if (!screen)
+        return;
+    if (screen->keyboard)
+        fclose(screen->keyboard);
+    close(screen->signals);
+    close(screen->news);
+    close(screen->ended);
+    view_destroy(&screen->view);
+    reading_destroy(screen->newest);
+    free(screen);
+}
+
+static int translate(int key)
+{
+    static const int presses[][2] = {
+        {KEY_UP, PRESS_UP},       {KEY_DOWN, PRESS_DOWN},     {KEY_LEFT, PRESS_LEFT},
+        {KEY_RIGHT, PRESS_RIGHT}, {KEY_PPAGE, PRESS_PAGE_UP}, {KEY_NPAGE, PRESS_PAGE_DOWN},
+        {KEY_HOME, PRESS_HOME},   {KEY_END, PRESS_END},       {KEY_ENTER, PRESS_ENTER},
+        {'\n', PRESS_ENTER},      {'\r', PRESS_ENTER},        {0x1b, PRESS_ESCAPE},
+        {0x7f, PRESS_BACKSPACE},  {'\b', PRESS_BACKSPACE},    {KEY_BACKSPACE, PRESS_BACKSPACE},
+    };
+
+    for (size_t index = 0; index < ARRAY_LENGTH(presses); index++) {
+        if (presses[index][0] == key)
+            return presses[index][1];
+    }
+    return MIN(key, PRESS_NONE);
+}
+
+static void take_keys(struct view *view)
+{
+    for (int key; !view->closed && (key = getch()) != ERR;) {
+        if (key == '\f')
+            clearok(curscr, TRUE);
+        else if (translate(key) != PRESS_NONE)
+            view_press(view, translate(key));
+    }
+}
+
+static void suspend(void)
+{
+    sigset_t stop;
+
+    endwin();
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+}
+
+static void fit_terminal(void)
+{
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
+        resize_term(size.ws_row, size.ws_col);
+    clearok(curscr, TRUE);
+}
+
+static void take_signals(struct screen *screen)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(screen->signals, &signal, sizeof signal) > 0) {
+        if (signal.ssi_signo == SIGHUP || signal.ssi_signo == SIGQUIT)
+            screen->view.closed = true;
+        if (signal.ssi_signo == SIGTSTP)
+            suspend();
+        if (signal.ssi_signo == SIGCONT && !isendwin())
+            reset_prog_mode();
+        fit_terminal();
+    }
+}
+
+static void converse(struct screen *screen)
+{
+    struct view *view = &screen->view;
+    struct pollfd waits[] = {
+        {.fd = fileno(screen->keyboard), .events = POLLIN},
+        {.fd = screen->signals, .events = POLLIN},
+        {.fd = screen->news, .events = POLLIN},
+    };
+    eventfd_t count = 0;
+
+    while (!view->closed && !screen->stopping) {
+        struct reading *reading = view->paused ? NULL : atomic_exchange(&screen->newest, NULL);
+        if (reading)
+            view_update(view, reading);
+        if (view->closed)
+            return;
+        draw_view(view);
+        if (poll(waits, ARRAY_LENGTH(waits), -1) < 0 && errno != EINTR)
+            return;
+        if (waits[0].revents & (POLLERR | POLLHUP | POLLNVAL))
+            return;
+        eventfd_read(screen->news, &count);
+        if (waits[0].revents)
+            take_keys(view);
+        take_signals(screen);
+    }
+}
+
+static SCREEN *open_terminal(struct screen *screen)
+{
+    const char *no_colour = getenv("NO_COLOR");
+
+    /* Else LINES and COLUMNS would outrank the real size. */
+    use_env(FALSE);
+    use_tioctl(TRUE);
+    /* ncurses leaves SIGTSTP alone if it finds it ignored. Else it discards one that comes while it draws. */
+    sighandler_t earlier = signal(SIGTSTP, SIG_IGN);
+    SCREEN *terminal = newterm(NULL, stdout, screen->keyboard);
+    signal(SIGTSTP, earlier);
+    if (!terminal)
+        return NULL;
+    cbreak();
+    noecho();
+    nodelay(stdscr, TRUE);
+    keypad(stdscr, TRUE);
+    typeahead(-1);
+    set_escdelay(ESCAPE_DELAY_MS);
+    curs_set(0);
+    if (!no_colour || !*no_colour)
+        pen_use_colours();
+    fit_terminal();
+    return terminal;
+}
+
+static void *run(void *argument)
+{
+    struct screen *screen = argument;
+    SCREEN *terminal = open_terminal(screen);
+
+    screen->opened = terminal != NULL;
+    if (terminal) {
+        converse(screen);
+        endwin();
+        delscreen(terminal);
+    }
+    screen->has_ended = true;
+    eventfd_write(screen->ended, 1);
+    return NULL;
+}
+
+static void hold_messages(struct screen *screen)
+{
+    int held = isatty(STDERR_FILENO) ? memfd_create("messages", MFD_CLOEXEC) : -1;
+
+    if (held < 0)
+        return;
+    screen->real_messages = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (screen->real_messages >= 0)
+        dup2(held, STDERR_FILENO);
+    close(held);
+}
+
+static void release_messages(struct screen *screen)
+{
+    char text[4096];
+    ssize_t length = 0;
+
+    if (screen->real_messages < 0)
+        return;
+    for (off_t at = 0; (length = pread(STDERR_FILENO, text, sizeof text, at)) > 0; at += length) {
+        if (write(screen->real_messages, text, (size_t)length) != length)
+            break;
+    }
+    dup2(screen->real_messages, STDERR_FILENO);
+    close(screen->real_messages);
+    screen->real_messages = -1;
+}
+
+bool screen_start(struct screen *screen, struct error *error)
+{
+    tcgetattr(STDOUT_FILENO, &screen->modes);
+    hold_messages(screen);
+    int failure = pthread_create(&screen->thread, NULL, run, screen);
+    screen->started = !failure;
+    if (failure)
+        release_messages(screen);
+    return screen->started || error_set(error, "cannot start the view: %s", strerror(failure));
+}
+
+void screen_show(struct screen *screen, struct reading *reading)
+{
+    reading_destroy(atomic_exchange(&screen->newest, reading));
+    eventfd_write(screen->news, 1);
+}
+
+int screen_descriptor(const struct screen *screen)
+{
+    return screen->ended;
+}
+
+bool screen_has_ended(const struct screen *screen)
+{
+    return screen->has_ended;
+}
+
+static bool ends_within_a_second(const struct screen *screen)
+{
+    return poll(&(struct pollfd){.fd = screen->ended, .events = POLLIN}, 1, 1000) > 0;
+}
+
+static void wait_for_thread(struct screen *screen)
+{
+    if (ends_within_a_second(screen))
+        return;
+    /* This undoes Ctrl-S, and makes room where nothing reads. */
+    tcflow(STDOUT_FILENO, TCOOFF);
+    tcflush(STDOUT_FILENO, TCOFLUSH);
+    tcflow(STDOUT_FILENO, TCOON);
+    if (ends_within_a_second(screen))
+        return;
+    tcsetattr(STDOUT_FILENO, TCSANOW, &screen->modes);
+    _exit(EXIT_FAILURE);
+}
+
+bool screen_stop(struct screen *screen, struct error *error)
+{
+    if (!screen->started)
+        return true;
+    screen->stopping = true;
+    eventfd_write(screen->news, 1);
+    wait_for_thread(screen);
+    pthread_join(screen->thread, NULL);
+    screen->started = false;
+    release_messages(screen);
+    if (!screen->opened)
+        return error_set(error, "cannot open the terminal; use 'talkmap map'");
+    return !screen->view.failed || error_set(error, "out of memory");
+}
