@@ -14,4 +14,7 @@ struct page_file {
 /* Ends with one that has no name. */
 extern const struct page_file PAGE_FILES[];
 
+/* With a topology's JSON between them, these are the page as one document that needs no server. */
+extern const struct slice PAGE_BEFORE_TOPOLOGY, PAGE_AFTER_TOPOLOGY;
+
 #endif

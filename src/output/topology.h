@@ -19,6 +19,7 @@ bool topology_write_table(FILE *stream, const struct snapshot *snapshot);
 bool topology_write_json(FILE *stream, const struct snapshot *snapshot);
 bool topology_write_dot(FILE *stream, const struct snapshot *snapshot);
 bool topology_write_mermaid(FILE *stream, const struct snapshot *snapshot);
+bool topology_write_html(FILE *stream, const struct snapshot *snapshot);
 bool topology_write_prometheus(FILE *stream, const struct snapshot *snapshot);
 
 #endif

@@ -95,6 +95,7 @@
  * @property {'scheduled' | 'running' | 'done' | 'failed' | 'interrupted'} state
  * @property {string} start
  * @property {string | null} end
+ * @property {number | null} duration_ms
  * @property {string | null} name
  * @property {string | null} service
  * @property {number | null} pid

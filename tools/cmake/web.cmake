@@ -9,6 +9,6 @@ set(WEB_SOURCE ${CMAKE_BINARY_DIR}/page_files.c)
 add_custom_command(OUTPUT ${WEB_SOURCE}
     COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/src/web -DNAMES=${WEB_NAMES} -DOUTPUT=${WEB_SOURCE}
             -P ${CMAKE_CURRENT_LIST_DIR}/web_embed.cmake
-    DEPENDS ${WEB_PATHS} ${CMAKE_CURRENT_LIST_DIR}/web_embed.cmake
+    DEPENDS ${WEB_PATHS} ${CMAKE_CURRENT_LIST_DIR}/web_embed.cmake ${CMAKE_CURRENT_LIST_DIR}/web_standalone.cmake
     COMMENT "Embedding src/web"
     VERBATIM)

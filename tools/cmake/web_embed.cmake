@@ -1,5 +1,6 @@
 # A script: writes to OUTPUT the C form of the files NAMES (separated by commas) of the folder WEB.
 cmake_minimum_required(VERSION 3.20)
+include(${CMAKE_CURRENT_LIST_DIR}/web_standalone.cmake)
 
 set(TYPE.html "text/html; charset=utf-8")
 set(TYPE.js "text/javascript; charset=utf-8")
@@ -23,4 +24,10 @@ foreach(name IN LISTS names)
     string(APPEND source "    {\"${name}\", \"${TYPE${extension}}\", ${slice}},\n")
 endforeach()
 string(APPEND source "    {0},\n};\n")
+
+make_standalone(BEFORE_TOPOLOGY AFTER_TOPOLOGY)
+foreach(part BEFORE_TOPOLOGY AFTER_TOPOLOGY)
+    make_slice(slice "${${part}}")
+    string(APPEND source "const struct slice PAGE_${part} = ${slice};\n")
+endforeach()
 file(WRITE ${OUTPUT} "${source}")

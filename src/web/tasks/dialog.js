@@ -44,10 +44,9 @@ function createFields(processes, onChange) {
 
 /**
  * Shows the dialog, which removes itself when it closes.
- * @param {HTMLElement} parent
  * @param {{api: import('../app/api.js').Api, mayCreate: boolean, processes: string[], onCreated: () => void}} options
  */
-export function openNewTask(parent, { api, mayCreate, processes, onCreated }) {
+export function openNewTask({ api, mayCreate, processes, onCreated }) {
   let timer = 0;
   let edition = 0; // of the form, so that an answer about an older one is dropped
   let creating = false;
@@ -111,7 +110,7 @@ export function openNewTask(parent, { api, mayCreate, processes, onCreated }) {
   }
 
   setReason(mayCreate ? '' : VIEWER_REASON);
-  parent.append(dialog);
+  document.body.append(dialog); // in a panel that gets hidden, it would block the page unseen
   dialog.showModal();
   check();
 }

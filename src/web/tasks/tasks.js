@@ -20,7 +20,7 @@ function describeScope(task) {
   const who = task.service ?? (task.pid ? `pid ${task.pid}` : 'All processes');
   const start = formatTime(task.start);
   if (task.end) return `${who} · ${start} to ${formatTime(task.end)}`;
-  return `${who} · from ${start}${isActive(task) ? ' until stopped' : ''}`;
+  return `${who} · from ${start} until ${task.duration_ms ? formatTime(Date.parse(task.start) + task.duration_ms) : 'stopped'}`;
 }
 
 /**
@@ -67,7 +67,7 @@ export function createTasks(container, { api, role, nodes, onOpen }) {
 
   function openDialog() {
     const names = nodes().filter((node) => node.kind === 'process').map((node) => node.name);
-    openNewTask(container, { api, mayCreate: isOperator, processes: [...new Set(names)].sort(), onCreated: refresh });
+    openNewTask({ api, mayCreate: isOperator, processes: [...new Set(names)].sort(), onCreated: refresh });
   }
 
   /** @param {Task} task */

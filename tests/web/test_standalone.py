@@ -1,0 +1,37 @@
+"""`map --format html` opens from the disk, and needs nothing else."""
+import re
+
+HOSTILE_NAME = "<img src=x onerror=alert(1)>.py"
+HOSTILE_PATH = "/</script><!--<script>"
+
+
+def write_map(bench, folder, talk):
+    path = folder / "map.html"
+    watcher = bench.watch("map", "--format", "html", "-o", path)
+    talk()
+    watcher.stop()
+    return path.as_uri()
+
+
+def test_the_map_opens_and_hostile_names_stay_text(page, bench, tmp_path):
+    bench.server(8000, HOSTILE_NAME)
+    page.visit(write_map(bench, tmp_path, lambda: bench.client(8000, "shop.py").call(f"{HOSTILE_PATH}?status=503")))
+    page.find("[role=button]", re.compile("shop.py.*onerror")).send_keys("\n")
+    page.see(HOSTILE_NAME)
+    page.see(HOSTILE_PATH)
+    assert page.run("return [document.images.length, document.scripts.length]") == [0, 2]
+    assert page.run("return performance.getEntriesByType('resource').length") == 0
+    assert "Tasks" not in page.text() and "token" not in page.text()
+
+
+def test_the_file_forbids_requests_and_other_scripts(page, bench, daemon, tmp_path):
+    page.visit(write_map(bench, tmp_path, lambda: None))
+    assert not page.complaints()
+    page.run("return fetch(arguments[0], {mode: 'no-cors'}).catch(() => {})", f"http://127.0.0.1:{daemon.port}/healthz")
+    page.wait("a refused request", lambda: "Content Security Policy" in "".join(page.complaints()))
+    page.run("const policy = trustedTypes.createPolicy('test', {createScript: (text) => text});"
+             "const script = document.createElement('script');"
+             "script.text = policy.createScript('window.ran = true'); document.body.append(script)")
+    page.wait("a refused script", lambda: "script-src" in "".join(page.complaints()))
+    assert page.run("return window.ran") is None
+    page.allow("healthz")
