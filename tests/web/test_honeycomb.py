@@ -66,7 +66,7 @@ def test_focus_and_cells_survive_a_refresh(page, show):
     show(SHOP[0], ("nginx", "orders", 50), *SHOP[2:])
     assert re.search("nginx → orders.*failing", focused(page))
     assert page.run(PLACES) == before
-    show(SHOP[0])
+    show(SHOP[0], ("nginx", "stock"))
     assert focused(page) == "Honeycomb"
     assert page.run(PLACES)["nginx"] == before["nginx"]
 

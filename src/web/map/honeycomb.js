@@ -38,7 +38,7 @@ function surroundings(scene, shape) {
 /** @param {Shape} node @param {Shape[]} marks Failing edges. */
 function freerSide({ at }, marks) {
   const close = marks.filter((mark) => Math.hypot(mark.at.x - at.x, mark.at.y - at.y) < 1.5 * PITCH);
-  return close.reduce((sum, mark) => sum + Math.sign(Math.round(mark.at.y - at.y)), 0) < 0 ? 'below' : 'above';
+  return close.reduce((sum, mark) => sum + Math.sign(Math.round((mark.at.y - at.y) / RADIUS)), 0) < 0 ? 'below' : 'above';
 }
 
 /** @param {Scene} scene @param {{selected?: Shape, focused?: Shape, matches: Set<string> | null}} state */

@@ -6,7 +6,7 @@ import { formatBytes, formatCounted, formatDuration, formatPercent, formatRate }
 /** @typedef {import('../types.js').Node} Node */
 
 /** Tried in turn until a name fits its hexagon. */
-const NAME_SIZES = [{ size: 17, lines: 1 }, { size: 15, lines: 1 }, { size: 17, lines: 2 }, { size: 15, lines: 2 }, { size: 13, lines: 3 }, { size: 11, lines: 4 }];
+const NAME_SIZES = [[16, 1], [14, 1], [16, 2], [14, 2], [12.5, 3], [11, 4]].map(([size, lines]) => ({ size, lines }));
 const NAME_WIDTH = 97;
 const NAME_CHARACTERS = 300;
 
@@ -40,7 +40,7 @@ function fillLines(parts, ems) {
  */
 export function wrapName(name) {
   const start = [...name].slice(0, NAME_CHARACTERS).join('');
-  const words = start.split(/(?<=[-_/ ])|(?=[.:][a-z])|(?=:\d+$)|(?<=^\d+\.\d+\.)(?=\d+\.\d)/i);
+  const words = start.split(/(?<=[-_/ ])|(?=[.:][a-z])|(?=:\d+$)/i);
   for (const { size, lines: most } of NAME_SIZES) {
     const lines = fillLines(words, NAME_WIDTH / size);
     if (lines.length <= most && lines.every((line) => textWidth(line) * size <= NAME_WIDTH)) return { size, lines, rest: '' };

@@ -26,7 +26,7 @@ export const REMEMBERED = 256;
 
 // Costs, in units of one edge between adjacent cells.
 const PULL_TO_CENTRE = 0.5; // Divided by the root of the number of nodes.
-const FLATTENING = 3.2; // Screens are wider than tall.
+const FLATTENING = 2; // Screens are wider than tall.
 const BACKWARD_CALL = 0.7; // Calls read from left to right.
 const RESERVED_CELL = 4;
 

@@ -8,12 +8,18 @@ import { least } from './layout.js';
 /** @typedef {import('./grid.js').Point} Point */
 /** @typedef {{id: string, source: string, target: string}} Link */
 /** @typedef {(t: number) => Point} Curve From the caller's centre (0) to the callee's (1). */
-/** @typedef {{points: Point[], handle: Point}} Route `points` run from the caller's border to the callee's. */
+/**
+ * @typedef {object} Route
+ * @property {Point[]} points From the caller's border to the callee's.
+ * @property {Point} handle
+ * @property {Point} mark Where a failure's mark goes: at the handle, or above an edge so short that it would hide it.
+ */
 
 const LANE = 28;
 const BENDS = [0, 22, -22, 46, -46, 80, -80];
 const HANDLE_SPOTS = [0.46, 0.38, 0.56, 0.28, 0.66, 0.18, 0.78, 0.1, 0.88];
 const HANDLE_ROOM = 26;
+const MARK_LIFT = 19;
 const BORDER_GAP = 4;
 const SEGMENTS = 24;
 
@@ -131,6 +137,7 @@ export function routeEdges(edges, cells) {
     const corners = source === target ? cornersByRoom(from, neighboursOf(source, edges).map(centreOfNode)) : [];
     const bend = clearestBend(from, to, taken);
     const lane = Math.min(LANE, (PITCH * 1.5) / bundle.length);
+    const lift = bundle.length === 1 && from.y === to.y && Math.abs(from.x - to.x) === PITCH ? MARK_LIFT : 0;
     bundle.forEach((edge, index) => {
       const side = bend + (index - (bundle.length - 1) / 2) * lane;
       const between = edge.source === source ? arc(from, to, side) : arc(to, from, -side);
@@ -139,7 +146,8 @@ export function routeEdges(edges, cells) {
       const span = borderAt(curve, 1) - start;
       const visible = (/** @type {number} */ t) => curve(start + span * t);
       const points = Array.from({ length: SEGMENTS + 1 }, (_, step) => visible(step / SEGMENTS));
-      routes.set(edge.id, { points, handle: pickHandle(visible) });
+      const handle = pickHandle(visible);
+      routes.set(edge.id, { points, handle, mark: { x: handle.x, y: handle.y - lift } });
     });
   }
   return routes;

@@ -118,7 +118,7 @@ export function createEdgeShape(id, layers) {
       setAttribute(plate, 'x', (-plateWidth / 2).toFixed(1));
       setAttribute(plate, 'width', plateWidth.toFixed(1));
       shape.ends = [edge.source, edge.target];
-      placeShape(shape, route.handle, describeEdge(edge, source, target));
+      placeShape(shape, text ? route.mark : route.handle, describeEdge(edge, source, target));
       flagShape(shape, 'failing', text !== '');
       const layer = text ? layers.failingArrows : layers.arrows;
       if (shape.trim.parentNode !== layer) layer.append(shape.trim);
