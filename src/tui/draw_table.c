@@ -9,7 +9,8 @@
 #define LEAST_NAME_WIDTH 28
 #define LEAST_PART_WIDTH 8
 #define LEAST_TREND_WIDTH 10
-#define TREND_LEVELS 8
+#define TREND_LEVELS 7 /* with no full block, so that rows stay apart */
+#define WIDE_COLUMNS 110
 #define ARROW " -> "
 
 enum field {
@@ -49,13 +50,14 @@ static const enum field ENDPOINT_FIELDS[] = {FIELD_ERRORS,  FIELD_RATE,  FIELD_P
 
 struct layout {
     int name_width;
+    int gap;                 /* between fields */
     int widths[FIELD_COUNT]; /* 0 for a field that is left out */
 };
 
 static struct layout lay_out(const struct rows *rows, const enum field *fields)
 {
     static const int trend_widths[] = {ROW_SLOTS, 30, 20, 15, LEAST_TREND_WIDTH};
-    struct layout layout = {0};
+    struct layout layout = {.gap = COLS >= WIDE_COLUMNS ? 2 : 1};
     int room = COLS - MARK_WIDTH;
     int wanted = LEAST_NAME_WIDTH;
 
@@ -67,10 +69,10 @@ static struct layout lay_out(const struct rows *rows, const enum field *fields)
         int reserved = *fields == FIELD_ERRORS || *fields == FIELD_RATE ? LEAST_NAME_WIDTH / 2 : LEAST_NAME_WIDTH;
         if (layout.widths[FIELD_TREND])
             reserved = MIN(wanted, 2 * LEAST_NAME_WIDTH);
-        if (room - FIELDS[*fields].width - 1 < reserved)
+        if (room - FIELDS[*fields].width - layout.gap < reserved)
             break;
         layout.widths[*fields] = FIELDS[*fields].width;
-        room -= FIELDS[*fields].width + 1;
+        room -= FIELDS[*fields].width + layout.gap;
     }
     for (size_t index = 0; layout.widths[FIELD_TREND] == LEAST_TREND_WIDTH && index < ARRAY_LENGTH(trend_widths);
          index++) {
@@ -113,8 +115,8 @@ static void draw_cell(int line, int column, int width, enum field field, enum st
 /* Each row has its own scale, from 0 to its highest bar. */
 static void draw_trend(int line, int column, int width, enum style style, const struct row *row)
 {
-    static const char *const blocks[TREND_LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    static const char *const marks[TREND_LEVELS] = {"_", ".", ":", "-", "=", "+", "*", "#"};
+    static const char *const blocks[TREND_LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
+    static const char *const marks[TREND_LEVELS] = {"_", ".", ":", "-", "=", "*", "#"};
     float bars[ROW_SLOTS] = {0};
     float highest = 0;
 
@@ -124,10 +126,10 @@ static void draw_trend(int line, int column, int width, enum style style, const 
         highest = MAX(highest, *bar);
     }
     for (int index = 0; index < width; index++) {
-        if (bars[index] <= 0)
-            continue;
-        long level = lroundf(bars[index] / highest * (TREND_LEVELS - 1));
-        pen_write(line, column + index, 1, style, slice_of((pen_has_unicode() ? blocks : marks)[level]));
+        const char *bar = " ";
+        if (bars[index] > 0)
+            bar = (pen_has_unicode() ? blocks : marks)[lroundf(bars[index] / highest * (TREND_LEVELS - 1))];
+        pen_write(line, column + index, 1, style, slice_of(bar));
     }
 }
 
@@ -159,7 +161,7 @@ static void draw_row(const struct view *view, const struct layout *layout, int l
                      bool selected)
 {
     enum style style = row->failures ? STYLE_FAILING : STYLE_PLAIN;
-    int column = MARK_WIDTH + layout->name_width + 1;
+    int column = MARK_WIDTH + layout->name_width + layout->gap;
     char text[UNITS_TEXT_SIZE];
 
     if (selected) {
@@ -173,16 +175,16 @@ static void draw_row(const struct view *view, const struct layout *layout, int l
         if (!width)
             continue;
         if (field == FIELD_TREND)
-            draw_trend(line, column, width, style == STYLE_PLAIN ? STYLE_TREND : style, row);
+            draw_trend(line, column, width, row->failures ? STYLE_FAILING : STYLE_TREND, row);
         else
             draw_cell(line, column, width, field, style, format_field(view, row, field, text));
-        column += width + 1;
+        column += width + layout->gap;
     }
 }
 
 static void draw_titles(const struct layout *layout, int line, const char *name, enum order order)
 {
-    int column = MARK_WIDTH + layout->name_width + 1;
+    int column = MARK_WIDTH + layout->name_width + layout->gap;
 
     pen_write(line, MARK_WIDTH, layout->name_width, order == ORDER_NAME ? STYLE_TITLE : STYLE_STRONG, slice_of(name));
     for (enum field field = 0; field < FIELD_COUNT; field++) {
@@ -191,7 +193,7 @@ static void draw_titles(const struct layout *layout, int line, const char *name,
             continue;
         draw_cell(line, column, width, field, FIELDS[field].order == order ? STYLE_TITLE : STYLE_STRONG,
                   FIELDS[field].title);
-        column += width + 1;
+        column += width + layout->gap;
     }
 }
 

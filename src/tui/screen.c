@@ -154,24 +154,38 @@ static void take_keys(struct view *view)
     }
 }
 
-static void suspend(void)
+static void mask_signal(int how, int number)
 {
-    sigset_t stop;
+    sigset_t signals;
 
-    endwin();
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    raise(SIGTSTP);
-    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    sigemptyset(&signals);
+    sigaddset(&signals, number);
+    pthread_sigmask(how, &signals, NULL);
 }
 
+/* Returns once the process has been continued. */
+static void suspend(void)
+{
+    /* In a pipeline the shell may have taken the terminal back already, and then this would stop us a first time. */
+    mask_signal(SIG_BLOCK, SIGTTOU);
+    endwin();
+    mask_signal(SIG_UNBLOCK, SIGTTOU);
+    raise(SIGTSTP);
+    mask_signal(SIG_UNBLOCK, SIGTSTP);
+    mask_signal(SIG_BLOCK, SIGTSTP);
+    reset_prog_mode();
+    keypad(stdscr, TRUE);
+}
+
+/* Asked before each drawing, since SIGWINCH comes only from a controlling terminal. */
 static void fit_terminal(void)
 {
     struct winsize size;
 
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
-        resize_term(size.ws_row, size.ws_col);
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !size.ws_row || !size.ws_col ||
+        !is_term_resized(size.ws_row, size.ws_col))
+        return;
+    resize_term(size.ws_row, size.ws_col);
     clearok(curscr, TRUE);
 }
 
@@ -186,7 +200,7 @@ static void take_signals(struct screen *screen)
             suspend();
         if (signal.ssi_signo == SIGCONT && !isendwin())
             reset_prog_mode();
-        fit_terminal();
+        clearok(curscr, TRUE);
     }
 }
 
@@ -206,6 +220,7 @@ static void converse(struct screen *screen)
             view_update(view, reading);
         if (view->closed)
             return;
+        fit_terminal();
         draw_view(view);
         if (poll(waits, ARRAY_LENGTH(waits), -1) < 0 && errno != EINTR)
             return;
@@ -240,7 +255,6 @@ static SCREEN *open_terminal(struct screen *screen)
     curs_set(0);
     if (!no_colour || !*no_colour)
         pen_use_colours();
-    fit_terminal();
     return terminal;
 }
 
