@@ -32,7 +32,7 @@ def leftovers(folder):
     return namespaces + [path for path in (folder, current_cgroup() / folder.name) if path.exists()]
 
 
-def test_demo_prints_the_graph_and_a_failure(start_demo, capture):
+def test_demo_prints_the_graph_and_a_failure(start_demo, capture, capfd):
     demo, folder = start_demo("--capture", capture, "--seconds", "4")
     graph, sample = demo.communicate(timeout=120)[0].split("$ talkmap tail")
     assert demo.returncode == 0
@@ -40,6 +40,7 @@ def test_demo_prints_the_graph_and_a_failure(start_demo, capture):
                            ("orders.py", "stock.py"), ("orders.py", "payments.py")):
         assert re.search(f"{caller}.*{callee}", graph)
     assert "card gateway timed out" in sample and "card-on-file" not in sample
+    assert "tools/run demo --browser" in capfd.readouterr().err
     assert leftovers(folder) == []
 
 
