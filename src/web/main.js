@@ -80,7 +80,10 @@ function showOnMap(changed) {
   if (changed('search')) honeycomb.search((searchInput.value = search));
   if (changed('focus')) honeycomb.focus(focus || null);
   if (changed('edge', 'node')) honeycomb.select(selectionOf(place));
-  if (changed('view', 'focus')) honeycomb.setView(parseView(view));
+  if (!changed('view', 'focus')) return;
+  honeycomb.setView(parseView(view));
+  // The search may have moved the map to its match, but the address has the last word.
+  if (place.view !== view) adjust({ view });
 }
 
 function banners() {

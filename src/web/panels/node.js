@@ -19,6 +19,7 @@ export function nodePanel(node, topology, place) {
     element('header', {}, backToEdges(), element('div', { class: 'spread' }, heading(node.name), toggle)),
     facts([
       ['Kind', node.kind === 'process' ? 'Process' : 'Address: no process on this machine is known to own it'],
+      ['Host name', node.hostname],
       ['User', node.user],
       ['Unit', node.unit],
       ['Container', node.container],

@@ -1,0 +1,92 @@
+"""The side panel on real traffic: edges, charts, samples and nodes."""
+import json
+import re
+
+MARKUP = "<img src=x onerror=alert(1)>"
+BODY = '{"id":12345678901234567890,"price":1.10,"password":"hunter2","note":"%s"}' % MARKUP
+
+
+def open_sample(page, daemon, name):
+    page.open(daemon)
+    page.click(re.compile("→"), page.find("aside"))
+    page.click(re.compile(name))
+    page.button("Copy as curl")
+
+
+def test_three_keys_lead_from_the_failing_edge_to_its_response_body(page, daemon, bench):
+    daemon.start_task({"when_5xx": True})
+    bench.server(8000, "busy.py")
+    bench.server(8001, "broken.py")
+    bench.client(8000).call(times=50)
+    bench.client(8001).call("/pay?status=503&text=exhausted")
+    page.resize(1280, 720)
+    page.open(daemon, "viewer")
+    page.see("2 edges, 1 failing")
+    page.find("aside li button").send_keys("\n")
+    page.wait("the focus on a sample", lambda: "GET /pay" in page.driver.switch_to.active_element.text)
+    for title in ("Call rate", "Errors", "Latency", "Bytes"):
+        page.find("svg", f"{title} over the window")
+    assert page.driver.switch_to.active_element.rect["y"] < 690
+    page.press("ENTER")
+    body = page.find("pre", "Response body")
+    assert body.text == "exhausted" and body.rect["y"] < 360
+    assert page.run("return [document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [1280, 720]
+
+    page.press("ESCAPE")
+    page.find("[role=group]", "Charts").send_keys("")
+    page.press("ARROW_LEFT")
+    page.see("over 4 s")
+    page.press("ESCAPE", "/", "b", "u")
+    page.see("1 edge, none failing")
+
+
+def test_markup_stays_text_and_a_body_is_indented_and_marked(page, daemon, bench):
+    daemon.start_task({"setting": {"max_response_size": 5}})
+    bench.server(8000, f"{MARKUP}.py")
+    bench.client(8000).call("/<b>path?text=abcdefgh", "POST", BODY, {"X-Note": MARKUP, "Cookie": "a=b"})
+    open_sample(page, daemon, "POST /<b>path")
+    request = page.find("pre", "Request body")
+    assert request.text.splitlines() == ["{", '  "id": 12345678901234567890,', '  "price": 1.10,',
+                                         '  "password": "REDACTED",', f'  "note": "{MARKUP}"', "}"]
+    assert [mark.text for mark in page.all("aside mark")] == ["REDACTED"] * 2
+    page.see("Truncated: the body is cut after 5 B")
+    assert not page.all("img, b")
+    page.press("ESCAPE")
+    page.see("Endpoints")
+    page.click(f"{MARKUP}.py", page.find("aside"))
+    page.see("Called by")
+    assert page.find("aside h2").text == f"{MARKUP}.py" and not page.all("img, b")
+
+
+def test_a_sample_is_copied_with_no_clipboard_api_and_downloaded(page, daemon, bench):
+    daemon.start_task({})
+    bench.server(8000)
+    bench.client(8000).call("/upload?text=%00%01%02", "PUT", "@it's")
+    open_sample(page, daemon, "PUT /upload")
+    page.see("Binary body of 3 B")
+    page.run("""Object.defineProperty(navigator, 'clipboard', {value: undefined});
+        document.addEventListener('copy', () => { window.copied = String(getSelection()); })""")
+    page.click("Copy as curl")
+    page.see("Copied.")
+    copied = page.run("return window.copied")
+    assert "-X 'PUT' 'http://test/upload?text=%00%01%02'" in copied and copied.endswith("--data-raw '@it'\\''s'")
+
+    page.click("Download HAR")
+    har = page.wait("the download", lambda: next(page.downloads.glob("*.har"), None))
+    [entry] = json.loads(har.read_text())["log"]["entries"]
+    assert entry["request"]["postData"]["text"] == "@it's"
+
+
+def test_an_edge_with_no_samples_says_why_and_starts_sampling(page, daemon, bench):
+    bench.server(8000)
+    client = bench.client(8000)
+    client.call("/before?status=500")
+    for role, step in [("viewer", "sign in with operator.token"), ("operator", "Sample errors for 10 minutes")]:
+        page.open(daemon, role)
+        page.click(re.compile("→"), page.find("aside"))
+        page.see("no task is running")
+        page.see(step)
+    page.click("Sample errors for 10 minutes")
+    page.see("Sampling has started")
+    client.call("/after?status=500")
+    page.button(re.compile("GET /after"))
