@@ -41,6 +41,22 @@ function freerSide({ at }, marks) {
   return close.reduce((sum, mark) => sum + Math.sign(Math.round((mark.at.y - at.y) / RADIUS)), 0) < 0 ? 'below' : 'above';
 }
 
+/** Names the notable nodes in large, each on a side where it covers no other such name.
+ * @param {Scene} scene @param {(node: Shape) => boolean} isNotable */
+function callOutNames(scene, isNotable) {
+  const marks = [...scene.edges.values()].filter((edge) => edge.control.classList.contains('failing'));
+  /** @type {{x: number, y: number, side: string}[]} */
+  const placed = [];
+  for (const node of scene.nodes.values()) {
+    /** @type {('above' | 'below')[]} */
+    const sides = placed.length < CALLOUTS && isNotable(node) ? [freerSide(node, marks), 'above', 'below'] : [];
+    const inRow = placed.filter(({ x, y }) => y === node.at.y && Math.abs(x - node.at.x) < 2.5 * PITCH);
+    const side = sides.find((each) => inRow.every((other) => other.side !== each));
+    node.callOut(side ?? null);
+    if (side) placed.push({ ...node.at, side });
+  }
+}
+
 /** @param {Scene} scene @param {{selected?: Shape, focused?: Shape, matches: Set<string> | null}} state */
 function emphasise(scene, { selected, focused, matches }) {
   const kept = surroundings(scene, focused);
@@ -54,11 +70,11 @@ function emphasise(scene, { selected, focused, matches }) {
     flagShape(shape, 'selected', shape === selected);
     setAttribute(shape.control, 'aria-pressed', String(shape === selected));
   }
-  const nodes = [...scene.nodes.values()];
-  const notable = nodes.filter((node) => node === selected || (matches ? matches.has(node.id) : node.control.classList.contains('failing')));
-  const called = new Set(notable.slice(0, CALLOUTS));
-  const marks = [...scene.edges.values()].filter((edge) => edge.control.classList.contains('failing'));
-  for (const node of nodes) node.callOut(called.has(node) || node === selected ? freerSide(node, marks) : null);
+  callOutNames(scene, (node) => {
+    if (node === selected) return true;
+    if (matches) return matches.has(node.id);
+    return kept.size > 0 ? kept.has(node) : node.control.classList.contains('failing');
+  });
 }
 
 /** @param {Shape[]} shapes */
