@@ -116,3 +116,13 @@ def test_dragging_pans_without_selecting_and_the_view_can_be_restored(page, show
     assert page.run(PLACES)["nginx"] == [x, y, width]
     page.run("comb.setView(arguments[0])", view)
     assert page.run(PLACES)["nginx"] == pytest.approx(zoomed, abs=2)
+
+
+def test_long_and_hostile_names_are_whole_text_within_their_hexagons(page, show):
+    names = ["checkout-worker.py", "<img src=x onerror=alert(1)>", "W" * 255]
+    show(names[:2], names[1:])
+    for name in names:
+        page.see(name)
+        node = page.button(f"{name}, process")
+        assert page.find("text", within=node).rect["width"] < page.find(".comb-hexagon", within=node).rect["width"]
+    assert not page.all("img")
