@@ -67,8 +67,9 @@ def test_focus_and_cells_survive_a_refresh(page, show):
     assert re.search("nginx → orders.*failing", focused(page))
     assert page.run(PLACES) == before
     show(SHOP[0], ("nginx", "stock"))
-    assert focused(page) == "Honeycomb"
     assert page.run(PLACES)["nginx"] == before["nginx"]
+    show(SHOP[0])
+    assert focused(page) == "Honeycomb"
 
 
 def test_a_large_map_has_two_tab_stops_and_keys_for_the_rest(page, show):
