@@ -41,8 +41,11 @@ void sampling_start(struct sampling *sampling, const char *rules, bool redact, c
         fprintf(stderr, "%s\n", error.text);
         abort();
     }
-    sampling->sampler =
-        sampler_create(&(struct sampler_options){sampling->rules, &sampling->counters, redact, print_sample, sampling});
+    sampling->sampler = sampler_create(&(struct sampler_options){.rules = sampling->rules,
+                                                                 .counters = &sampling->counters,
+                                                                 .redact = redact,
+                                                                 .on_sample = print_sample,
+                                                                 .listener = sampling});
     sampling->stream = open_memstream(&sampling->output, &sampling->output_size);
     if (format->begin)
         format->begin(sampling->stream);
