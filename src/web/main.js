@@ -33,7 +33,10 @@ let refreshTimer = 0;
 let addressTimer = 0;
 
 const honeycomb = createHoneycomb(byId('map'), {
-  onSelect: (selection) => go(selecting(selection)),
+  onSelect(selection) {
+    go(selecting(selection));
+    if (session && selection?.kind === 'edge' && byId('map').querySelector(':focus-visible')) panel.takeFocus();
+  },
   onView: (view) => adjust({ view: formatView(view) }),
 });
 const panel = createPanel(byId('panel'), go);
@@ -114,6 +117,7 @@ function render() {
   byId('time').hidden = !session;
   byId('tasks').hidden = !session || Boolean(place.edge || place.node || place.sample);
   byId('nothing').hidden = Boolean(topology?.nodes.length);
+  byId('map').inert = !topology?.nodes.length;
   patch(byId('nothing'), topology?.nodes.length ? [] : emptyMap());
   patch(byId('banners'), banners());
   setText(byId('window'), topology ? `${live ? 'Live · ' : ''}${describeWindow(topology.window)}` : '');
@@ -183,6 +187,12 @@ searchInput.addEventListener('input', () => {
   adjust({ search: searchInput.value });
   honeycomb.search(place.search);
   render();
+});
+searchInput.addEventListener('keydown', (event) => {
+  if (event.key !== 'Enter' || event.isComposing) return;
+  event.preventDefault();
+  if (place.edge || place.node || place.sample) go(selecting(null));
+  panel.takeFocus();
 });
 addEventListener('popstate', () => {
   const token = takeToken();

@@ -30,7 +30,7 @@ def test_three_keys_lead_from_the_failing_edge_to_its_response_body(page, daemon
     page.press("ENTER")
     body = page.find("pre", "Response body")
     assert body.text == "exhausted" and body.rect["y"] < 360
-    assert page.run("return [document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [1280, 720]
+    assert page.run("const all = document.documentElement; return [all.scrollWidth, all.scrollHeight]") == [1280, 720]
 
     page.press("ESCAPE")
     page.find("[role=group]", "Charts").send_keys("")
@@ -38,6 +38,13 @@ def test_three_keys_lead_from_the_failing_edge_to_its_response_body(page, daemon
     page.see("over 4 s")
     page.press("ESCAPE", "/", "b", "u")
     page.see("1 edge, none failing")
+    page.press("ENTER")
+    assert "busy.py" in page.driver.switch_to.active_element.text
+
+    page.find("#map [role=button]", re.compile("→ broken")).send_keys("\n")
+    page.wait("the focus to leave the map", lambda: "GET /pay" in page.driver.switch_to.active_element.text)
+    page.press("ESCAPE")
+    page.see("Edges")
 
 
 def test_markup_stays_text_and_a_body_is_indented_and_marked(page, daemon, bench):

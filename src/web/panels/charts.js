@@ -113,7 +113,7 @@ function figure(chart, series, cursor) {
   const x = xOf(cursor, series.points.length);
   const readings = chart.lines.map((line, index) => {
     const value = cursor < 0 ? peaks[index] : values[index][cursor];
-    return element('span', { class: line.tone }, `${line.name} ${value === undefined ? '–' : chart.format(value)}`);
+    return element('span', { class: line.tone }, `${line.name || (cursor < 0 ? 'peak' : '')} ${value === undefined ? '–' : chart.format(value)}`);
   });
   return element(
     'figure',

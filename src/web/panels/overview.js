@@ -2,6 +2,7 @@
 
 import { element } from '../app/dom.js';
 import { formatCounted } from '../app/format.js';
+import { nodeMatches } from '../map/labels.js';
 import { describeChannel, edgeList, failuresOf, goButton, heading, nodeNames } from './parts.js';
 
 /**
@@ -12,9 +13,10 @@ export function overviewPanel(topology, place) {
   const nameOf = nodeNames(topology);
   const wanted = place.search.trim().toLowerCase();
   const focus = topology.nodes.some((node) => node.id === place.focus) ? place.focus : '';
+  const found = new Set(topology.nodes.filter((node) => nodeMatches(node, wanted)).map((node) => node.id));
   const edges = topology.edges
     .filter((edge) => !focus || edge.source === focus || edge.target === focus)
-    .filter((edge) => [nameOf(edge.source), nameOf(edge.target), describeChannel(edge)].some((text) => text.toLowerCase().includes(wanted)));
+    .filter((edge) => found.has(edge.source) || found.has(edge.target) || describeChannel(edge).toLowerCase().includes(wanted));
   const failing = edges.filter(failuresOf).length;
   const summary = `${formatCounted(edges.length, 'edge')}, ${failing || 'none'} failing`;
   const unseen = topology.capture.unseen.join(', ').replaceAll('_', ' ');

@@ -48,6 +48,8 @@ class Panel {
   details = noDetails();
   /** Whether the keyboard was in content that has been replaced, and should go on in the new content. */
   owesFocus = false;
+  /** The id of the sample or edge that was left last. */
+  cameFrom = '';
   /** Counts refreshes of the details, so that only the answer to a current question is used. */
   question = 0;
   loading = false;
@@ -78,6 +80,7 @@ class Panel {
     if (otherEdge) this.details = noDetails();
     if (moved) {
       this.owesFocus ||= this.container.contains(document.activeElement);
+      this.cameFrom = previous?.place.sample || previous?.place.edge || '';
       this.container.replaceChildren();
     }
     if (otherEdge || otherReason) {
@@ -98,14 +101,27 @@ class Panel {
     this.returnFocus();
   }
 
-  /** Puts the keyboard on the likeliest next step: the first sample or edge, or else the title. */
+  /** Puts the keyboard on the likeliest next step: the row that was left, the first sample or edge, or else the title. */
   returnFocus() {
     const title = this.container.querySelector('h2');
     if (!this.owesFocus || !title) return;
-    const row = /** @type {HTMLElement | null} */ (this.container.querySelector('.row'));
+    const rows = this.rows();
+    const left = rows.find((row) => row.parentElement?.dataset.key === this.cameFrom);
     const untouched = document.activeElement === document.body || document.activeElement === title;
-    if (untouched) (row ?? title).focus({ preventScroll: true });
+    if (untouched) (left ?? rows[0] ?? title).focus({ preventScroll: !left });
     this.owesFocus = untouched && Boolean(this.scene?.place.edge && !this.scene.place.sample && !this.details.samples);
+  }
+
+  /** Moves the keyboard here from elsewhere on the page. */
+  takeFocus() {
+    this.owesFocus = true;
+    this.cameFrom = '';
+    this.container.querySelector('h2')?.focus();
+    this.returnFocus();
+  }
+
+  rows() {
+    return /** @type {HTMLElement[]} */ ([...this.container.querySelectorAll('.row')]);
   }
 
   /** @param {boolean} asked Whether the reader wants a new list of samples, even in place of one in use. */
@@ -190,7 +206,7 @@ class Panel {
     if (across && event.target.matches('.charts')) {
       this.pointAt(this.details.cursor < 0 ? count - 1 : Math.min(count - 1, Math.max(0, this.details.cursor + across)));
     } else if (down && event.target.matches('.row')) {
-      const rows = /** @type {HTMLElement[]} */ ([...this.container.querySelectorAll('.row')]);
+      const rows = this.rows();
       rows[rows.findIndex((row) => row === event.target) + down]?.focus();
     } else {
       return;
@@ -220,7 +236,7 @@ function quickTask(topology, edgeId, errorsOnly) {
 /**
  * @param {HTMLElement} container
  * @param {(change: Partial<Place>) => void} go
- * @returns {{show: (scene: Scene) => void}}
+ * @returns {{show: (scene: Scene) => void, takeFocus: () => void}}
  */
 export function createPanel(container, go) {
   return new Panel(container, go);
