@@ -136,7 +136,7 @@ test('wrapping loses nothing of a name', () => {
   for (const name of ['', 'nginx', '<img src=x onerror=alert(1)>', '[2001:db8:85a3::8a2e:370:7334]:5432', '支付服务'.repeat(20), '😀'.repeat(400)]) {
     const { lines, rest } = wrapName(name);
     assert.equal(lines.join('') + rest, name);
-    assert.ok(lines.length <= 4 && lines.every((line) => line.length <= 24 && line.isWellFormed()), name);
+    assert.ok(lines.length <= 4 && lines.every((line) => line.length <= 24 && !/\p{Surrogate}/u.test(line)), name);
   }
   assert.deepEqual(wrapName('checkout-worker').lines, ['checkout-', 'worker']);
 });
