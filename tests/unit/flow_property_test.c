@@ -256,8 +256,11 @@ static size_t run_trial(void **state, struct trial *trial, void (*property)(stru
     flow_destroy(tracking->flow);
     graph_reset(tracking->graph);
     tracking->counters = (struct counters){0};
-    tracking->flow =
-        flow_create(&(struct flow_options){tracking->graph, &tracking->counters, 60 * SECOND_NS, take_call, trial});
+    tracking->flow = flow_create(&(struct flow_options){.graph = tracking->graph,
+                                                        .counters = &tracking->counters,
+                                                        .request_timeout_ns = 60 * SECOND_NS,
+                                                        .on_call = take_call,
+                                                        .listener = trial});
     trial->talk = talk_plain(tracking_start(state, (struct scope){0}, NULL), 40000);
     trial->seed = trial->number;
     trial->depth = trial->number % 2 ? 1 : 2 + trial->number / 2 % 4;

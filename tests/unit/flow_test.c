@@ -44,8 +44,11 @@ static int set_up_joined(void **state)
     struct tracking *tracking = *state;
     *wire = (struct wire){.tracking = tracking, .next = {UINT32_MAX - 9, 5000}, .flags = SEGMENT_ACK};
     flow_destroy(tracking->flow);
-    tracking->flow =
-        flow_create(&(struct flow_options){tracking->graph, &tracking->counters, 60 * SECOND_NS, note_call, wire});
+    tracking->flow = flow_create(&(struct flow_options){.graph = tracking->graph,
+                                                        .counters = &tracking->counters,
+                                                        .request_timeout_ns = 60 * SECOND_NS,
+                                                        .on_call = note_call,
+                                                        .listener = wire});
     open_connection(wire);
     *state = wire;
     return 0;
