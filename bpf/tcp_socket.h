@@ -20,14 +20,26 @@ struct {
 
 static const struct socket_state NEW_STATE;
 
+/* The key is a copy, since older verifiers forget that what a helper has read was a pointer. */
 static __always_inline struct socket_state *find_tcp_state(struct tcp_sock *tp)
 {
-    return bpf_map_lookup_elem(&tcp_sockets, &tp);
+    volatile __u64 key = (__u64)tp;
+
+    return bpf_map_lookup_elem(&tcp_sockets, (const void *)&key);
+}
+
+static __always_inline void delete_tcp_state(struct tcp_sock *tp)
+{
+    volatile __u64 key = (__u64)tp;
+
+    bpf_map_delete_elem(&tcp_sockets, (const void *)&key);
 }
 
 static __always_inline struct socket_state *create_tcp_state(struct tcp_sock *tp)
 {
-    bpf_map_update_elem(&tcp_sockets, &tp, &NEW_STATE, BPF_NOEXIST);
+    volatile __u64 key = (__u64)tp;
+
+    bpf_map_update_elem(&tcp_sockets, (const void *)&key, &NEW_STATE, BPF_NOEXIST);
     struct socket_state *state = find_tcp_state(tp);
     if (!state)
         __sync_fetch_and_add(&shared.lost_sockets, 1);
@@ -288,7 +300,7 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
         return 0;
     struct socket_state *state = find_tcp_state(tp);
     if (state && is_left_over(state, tp, old_state)) {
-        bpf_map_delete_elem(&tcp_sockets, &tp);
+        delete_tcp_state(tp);
         state = NULL;
     }
     if (!state) {
@@ -314,7 +326,7 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
         report_tcp(state, &facts, 0);
     }
     if (new_state == BPF_TCP_CLOSE)
-        bpf_map_delete_elem(&tcp_sockets, &tp);
+        delete_tcp_state(tp);
     return 0;
 }
 
