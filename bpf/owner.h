@@ -76,16 +76,25 @@ static __always_inline void set_owner(struct ownership *ownership, struct task_s
     ownership->chosen = task_is_chosen(task);
 }
 
-/* Makes the running process the owner, if it is not already. */
-__noinline int take_ownership(struct ownership *ownership)
+__noinline int identify_current(struct ownership *ownership)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 
     if (!ownership || (task->flags & (PF_KTHREAD | PF_EXITING)))
         return false;
-    set_owner(ownership, task);
+    identify(&ownership->owner, task);
     ownership->tgid = task->tgid;
     ownership->exec_id = task->self_exec_id;
+    return true;
+}
+
+/* Makes the running process the owner. Two calls in turn and not one within the other, since a chain of calls has 512
+ * bytes of stack in all, and 6.1 rounds each frame up to 32. */
+static __always_inline bool take_ownership(struct ownership *ownership)
+{
+    if (!identify_current(ownership))
+        return false;
+    ownership->chosen = !settings.pid_count || task_descends_from_scope(bpf_get_current_task());
     return true;
 }
 
