@@ -223,7 +223,8 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
     if ((stream->fin_seen && end > stream->end) || (end <= stream->next && !fin))
         return false;
     /* A lost FIN whose acknowledgement was seen has been taken for a byte of the gap before it. */
-    if (fin && stream->end == end + 1 && stream->end - stream->first > stream->settled)
+    if (fin && !stream->held && stream->next == end + 1 && stream->end == end + 1 &&
+        stream->end - stream->first > stream->settled)
         stream->end = stream->next = end;
 
     bool fresh = end > stream->end;

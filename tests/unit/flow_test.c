@@ -163,6 +163,20 @@ static void a_fin_waits_for_the_bytes_before_it(void **state)
     assert_int_equal(totals(wire)->response_bytes, response.length);
 }
 
+static void a_fin_within_held_bytes_takes_none_away(void **state)
+{
+    struct wire *wire = *state;
+    struct segment head = make(wire, CLIENT, SLICE("GET /a HT"));
+    struct segment tail = make(wire, CLIENT, SLICE("TP/1.1\r\n\r\n"));
+
+    show(wire, CLIENT, tail);
+    show(wire, CLIENT, (struct segment){.sequence = wire->next[CLIENT] - 1, .flags = SEGMENT_FIN});
+    show(wire, CLIENT, head);
+    say(wire, SERVER, REPLY(200));
+    expect(wire, "/a=200 ", 0);
+    assert_int_equal(totals(wire)->request_bytes, 19);
+}
+
 static void a_request_after_the_servers_fin_is_unanswered(void **state)
 {
     ask(*state, GET("/a"), REPLY(200));
@@ -475,6 +489,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FRESH(a_response_waits_for_the_request_that_it_acknowledges),
         FRESH(a_fin_waits_for_the_bytes_before_it),
+        FRESH(a_fin_within_held_bytes_takes_none_away),
         FRESH(a_request_after_the_servers_fin_is_unanswered),
         FRESH(a_reset_ends_calls_and_late_bytes_still_count),
         FRESH(a_request_times_out_once),
