@@ -1,6 +1,9 @@
 #include "proto/http1/head.h"
 
 #include <llhttp.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "proto/message.h"
 
@@ -19,6 +22,15 @@ static const llhttp_settings_t SETTINGS = {.on_headers_complete = stop_after_hea
 static llhttp_errno_t execute(llhttp_t *parser, struct slice bytes)
 {
     return llhttp_execute(parser, bytes.data, bytes.length);
+}
+
+/* A parser that has had a start line. It never changes once the program runs, and is copied for each head. */
+static llhttp_t before_headers;
+
+__attribute__((constructor)) static void prepare_parser(void)
+{
+    llhttp_init(&before_headers, HTTP_RESPONSE, &SETTINGS);
+    execute(&before_headers, SLICE("HTTP/1.1 200 OK\r\n"));
 }
 
 static void take_framing(const llhttp_t *parser, struct head *head)
@@ -46,27 +58,46 @@ static bool may_change_framing(struct slice line)
     }
 }
 
-/* llhttp takes a byte at a time, so it gets only the start line and the headers that bear on where the message ends.
- * Returns the head's length, or 0 if it is not whole and plain. */
-static size_t execute_head(llhttp_t *parser, struct slice bytes, size_t line_length)
+/* Lines are short, so a call to memchr for each would cost more than the search. */
+static const char *find_line_feed(const char *at, const char *end)
 {
-    struct slice unfed = slice_head(bytes, line_length);
+#ifdef __SSE2__
+    for (; end - at >= 16; at += 16) {
+        int found = _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)at), _mm_set1_epi8('\n')));
+        if (found)
+            return at + __builtin_ctz((unsigned)found);
+    }
+#endif
+    return memchr(at, '\n', (size_t)(end - at));
+}
 
-    for (size_t at = line_length; at < bytes.length;) {
-        const char *end = memchr(bytes.data + at, '\n', bytes.length - at);
+/* llhttp takes a byte at a time, so it gets only the headers that bear on where the message ends, and a head that has
+ * none needs no verdict. `parser` is left alone then. Returns the head's length, or 0 if it is not whole and plain. */
+static size_t execute_headers(llhttp_t *parser, struct slice bytes, size_t at)
+{
+    struct slice unfed = {0};
+
+    while (at < bytes.length) {
+        bool last = slice_starts_with(slice_skip(bytes, at), SLICE("\r\n"));
+        const char *end = last ? bytes.data + at + 1 : find_line_feed(bytes.data + at, bytes.data + bytes.length);
         if (!end || end[-1] != '\r' || bytes.data[at] == ' ' || bytes.data[at] == '\t')
             return 0;
         struct slice line = {bytes.data + at, (size_t)(end - bytes.data) + 1 - at};
         at += line.length;
-        if (line.length > 2 && !may_change_framing(line))
+        if (last && !unfed.length)
+            return at;
+        if (!last && !may_change_framing(line))
             continue;
-        if (line.data != unfed.data + unfed.length) {
+        if (!unfed.length) {
+            *parser = before_headers;
+            unfed.data = line.data;
+        } else if (line.data != unfed.data + unfed.length) {
             if (execute(parser, unfed) != HPE_OK)
                 return 0;
             unfed = slice_head(line, 0);
         }
         unfed.length += line.length;
-        if (line.length == 2)
+        if (last)
             return execute(parser, unfed) == HPE_CB_HEADERS_COMPLETE ? at : 0;
     }
     return 0;
@@ -78,8 +109,8 @@ size_t head_parse(struct slice bytes, enum direction from, struct head *head)
 
     if (start_line_parse(bytes, from, &head->line) != START_LINE_WHOLE)
         return 0;
-    llhttp_init(&parser, from == FROM_CLIENT ? HTTP_REQUEST : HTTP_RESPONSE, &SETTINGS);
-    size_t length = execute_head(&parser, bytes, head->line.length);
+    parser.flags = 0;
+    size_t length = execute_headers(&parser, bytes, head->line.length);
     /* Which codings are `chunked` differs between llhttp's versions. */
     if (!length || (parser.flags & (F_TRANSFER_ENCODING | F_CHUNKED)) == F_TRANSFER_ENCODING)
         return 0;
@@ -93,10 +124,9 @@ size_t head_parse(struct slice bytes, enum direction from, struct head *head)
 static bool parse_length(struct slice value, uint64_t *length)
 {
     const char *comma = value.length ? memchr(value.data, ',', value.length) : NULL;
-    llhttp_t parser;
+    llhttp_t parser = before_headers;
 
-    llhttp_init(&parser, HTTP_RESPONSE, &SETTINGS);
-    if (execute(&parser, SLICE("HTTP/1.1 200 OK\r\nContent-Length: ")) != HPE_OK ||
+    if (execute(&parser, SLICE("Content-Length: ")) != HPE_OK ||
         execute(&parser, comma ? slice_head(value, (size_t)(comma - value.data)) : value) != HPE_OK ||
         execute(&parser, SLICE("\r\n\r\n")) != HPE_CB_HEADERS_COMPLETE)
         return false;
