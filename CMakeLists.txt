@@ -31,7 +31,8 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-    libbpf>=1.1 libpcap jansson yaml-0.1 libpcre2-8 zlib libbrotlidec libzstd sqlite3 libmicrohttpd>=0.9.74 gnutls ncursesw)
+    libbpf>=1.1 libpcap jansson yaml-0.1 libpcre2-8 zlib libbrotlidec libzstd sqlite3 libmicrohttpd>=0.9.74 gnutls ncursesw
+    libnghttp2 libelf)
 include(tools/cmake/llhttp.cmake)
 include(tools/cmake/bpf.cmake)
 include(tools/cmake/web.cmake)

@@ -18,6 +18,7 @@ struct address {
 };
 
 #define ADDRESS_TEXT_SIZE 56
+#define HOSTNAME_MAX_LENGTH 253
 
 const char *transport_name(enum transport transport);
 

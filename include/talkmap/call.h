@@ -19,17 +19,18 @@ struct message {
 
 /* A request and what came of it. Every slice is borrowed until the function that receives the call returns. */
 struct call {
-    const char *protocol;  /* a static string: the `protocol` of an edge */
-    uint64_t start_ns;     /* the request's first byte */
-    uint64_t end_ns;       /* the response's last byte; if unanswered, when talkmap gave up */
-    bool answered;         /* false: it counts in `unanswered`, not in `calls` */
-    bool error;            /* counts in `errors` */
-    int http_status;       /* 0 where there is none */
-    struct slice status;   /* the protocol's own code as text: `200`, `OK`, `NXDOMAIN`; empty if unanswered */
-    struct slice method;   /* the HTTP method, or the command */
-    struct slice uri;      /* the request target as sent, with its query; empty outside HTTP */
-    struct slice version;  /* such as `HTTP/1.1`; may be empty */
-    struct slice endpoint; /* the operation with its variable parts folded: `GET /orders/{id}` */
+    const char *protocol;     /* a static string: the `protocol` of an edge */
+    uint64_t start_ns;        /* the request's first byte */
+    uint64_t end_ns;          /* the response's last byte; if unanswered, when talkmap gave up */
+    bool answered;            /* false: it counts in `unanswered`, not in `calls` */
+    bool error;               /* counts in `errors` */
+    int http_status;          /* 0 where there is none */
+    struct slice status;      /* the protocol's own code as text: `200`, `OK`, `NXDOMAIN`; empty if unanswered */
+    struct slice grpc_status; /* `0`, `14` or `unknown`; empty outside gRPC and if unanswered */
+    struct slice method;      /* the HTTP method, or the command */
+    struct slice uri;         /* the request target as sent, with its query; empty outside HTTP */
+    struct slice version;     /* such as `HTTP/1.1`; may be empty */
+    struct slice endpoint;    /* the operation with its variable parts folded: `GET /orders/{id}` */
     /* NULL unless `struct message_limits` asked for messages. `response` is NULL if unanswered. */
     const struct message *request;
     const struct message *response;

@@ -23,6 +23,7 @@ struct conversation {
 struct traffic {
     const char *protocol; /* a static string that the bytes belong to; NULL if unknown */
     bool tls;
+    const char *tls_unread; /* with --tls, a static string: why its plaintext is not read; else NULL */
     uint64_t request_bytes;
     uint64_t response_bytes;
     uint64_t connections;

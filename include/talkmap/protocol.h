@@ -32,7 +32,7 @@ enum probe_result {
 enum parse_result {
     PARSE_OK,
     PARSE_LOST,   /* from `gap` only: the missing bytes were needed, so calls may be missing */
-    PARSE_OPAQUE, /* no call can follow (an upgrade, a tunnel, ciphertext): `close` comes next, then bytes only count */
+    PARSE_OPAQUE, /* no call can follow (an upgrade, a tunnel, ciphertext): `close` comes next */
 };
 
 enum close_reason {
@@ -58,7 +58,13 @@ struct parse_context {
     struct counters *counters;
     /* Takes each call, answered or not, exactly once. */
     void (*emit)(struct parse_context *context, const struct call *call);
-    void *owner; /* for `emit` */
+    /* Says that an IP address has this name; NULL is the address of this connection's server. Both are borrowed. */
+    void (*name_host)(struct parse_context *context, const struct address *address, struct slice name);
+    void *owner; /* for those two */
+    /* A `feed` that returns PARSE_OPAQUE may name the protocol that follows, in the same roles and from its start.
+     * `unread` is the end of the bytes just fed, which belongs to that one. */
+    const char *successor;
+    struct slice unread;
 };
 
 /* Turns one connection's bytes into calls. `state` is `state_size` bytes that start zeroed and never move.

@@ -2,6 +2,7 @@
 #include "base/macros.h"
 #include "flow/connection.h"
 #include "flow/proxy_header.h"
+#include "graph/graph.h"
 #include "proto/protocols.h"
 
 /* A stream that was joined in the middle is tried at each segment, until it has changed direction this often. */
@@ -13,6 +14,15 @@
 static void emit_call(struct parse_context *context, const struct call *call)
 {
     connection_count_call(context->owner, call);
+}
+
+static void name_host(struct parse_context *context, const struct address *address, struct slice name)
+{
+    const struct connection *connection = context->owner;
+    const struct party *server = connection_party(connection, !connection->parsing.client_side);
+
+    if (!connection->discarded && (address || connection->conversation.transport != TRANSPORT_UNIX))
+        graph_name_host(connection->flow->options.graph, address ? address : &server->address, name);
 }
 
 static struct parse_context context_at(struct connection *connection, uint64_t time_ns)
@@ -29,6 +39,7 @@ static struct parse_context context_at(struct connection *connection, uint64_t t
         .pool = flow->parser_pool,
         .counters = flow->options.counters,
         .emit = emit_call,
+        .name_host = name_host,
         .owner = connection,
     };
 }
@@ -52,19 +63,6 @@ void parsing_close(struct connection *connection, enum close_reason reason, uint
     parsing->stage = PARSING_OVER;
 }
 
-static void feed_parser(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns,
-                        bool caught_up)
-{
-    struct parsing *parsing = &connection->parsing;
-
-    if (parsing->stage != PARSING_CALLS || !bytes.length)
-        return;
-    struct parse_context context = context_at(connection, time_ns);
-    context.caught_up = caught_up;
-    if (parsing->protocol->feed(parsing->state, &context, direction_of(parsing, side), bytes) == PARSE_OPAQUE)
-        parsing_close(connection, CLOSE_RUN_OVER, time_ns);
-}
-
 static void start_parser(struct connection *connection, const struct protocol *protocol, unsigned client_side)
 {
     struct parsing *parsing = &connection->parsing;
@@ -76,6 +74,35 @@ static void start_parser(struct connection *connection, const struct protocol *p
     /* Ciphertext in mid-stream looks the same from both sides. */
     if (!connection->client_is_certain && !(protocol->encrypted && parsing->joined_late))
         connection_set_client(connection, client_side, true);
+}
+
+static const struct protocol *find_protocol(const char *name)
+{
+    const struct protocol *const *protocol = PROTOCOLS;
+
+    while (*protocol && strcmp((*protocol)->name, name) != 0)
+        protocol++;
+    return *protocol;
+}
+
+static void feed_parser(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns,
+                        bool caught_up)
+{
+    struct parsing *parsing = &connection->parsing;
+
+    while (parsing->stage == PARSING_CALLS && bytes.length) {
+        struct parse_context context = context_at(connection, time_ns);
+        context.caught_up = caught_up;
+        if (parsing->protocol->feed(parsing->state, &context, direction_of(parsing, side), bytes) != PARSE_OPAQUE)
+            return;
+        parsing_close(connection, CLOSE_RUN_OVER, time_ns);
+        const struct protocol *successor = context.successor ? find_protocol(context.successor) : NULL;
+        if (!successor)
+            return;
+        parsing->joined_late = false;
+        start_parser(connection, successor, parsing->client_side);
+        bytes = context.unread;
+    }
 }
 
 /* Starts the parser that knows `head`. Otherwise returns whether one might, given more. */

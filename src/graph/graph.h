@@ -29,6 +29,10 @@ void graph_describe_edge(const struct graph_edge *edge, struct call_site *site);
 void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct call *call);
 void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic);
 
+/* Notes the name that a DNS answer or a TLS hello gives an IP address, for its nodes' `hostname`. The port is
+ * ignored, and the name is untrusted. */
+void graph_name_host(struct graph *graph, const struct address *address, struct slice name);
+
 /* Copies the figures, with the counters, into a snapshot of the given window that the caller frees.
  * `backend` is `ebpf`, `pcap` or `file`. NULL if memory ran out. */
 struct snapshot *graph_snapshot(struct graph *graph, const char *backend, uint64_t start_ns, uint64_t end_ns);

@@ -19,6 +19,7 @@ static void copy_slices(struct recorded_call *record)
     struct call *call = &record->call;
     struct slice *slices[] = {
         &call->status,
+        &call->grpc_status,
         &call->method,
         &call->uri,
         &call->version,
@@ -67,6 +68,17 @@ static void record_call(struct parse_context *context, const struct call *call)
     parser->calls[parser->call_count++] = record;
 }
 
+static void record_name(struct parse_context *context, const struct address *address, struct slice name)
+{
+    struct parser *parser = context->owner;
+    size_t used = strlen(parser->names);
+    char text[ADDRESS_TEXT_SIZE];
+
+    require(name.length && name.length <= HOSTNAME_MAX_LENGTH, "a host's name has a length");
+    snprintf(parser->names + used, sizeof parser->names - used, "%s=%.*s ",
+             address ? address_format(address, false, text) : "server", (int)name.length, name.data);
+}
+
 struct parser *parser_open_with_memory(const struct protocol *protocol, size_t pool_cap)
 {
     struct parser *parser = calloc(1, sizeof *parser);
@@ -83,6 +95,7 @@ struct parser *parser_open_with_memory(const struct protocol *protocol, size_t p
         .pool = pool_create(pool_cap, &parser->counters, "parser_memory"),
         .counters = &parser->counters,
         .emit = record_call,
+        .name_host = record_name,
         .owner = parser,
     };
     require(parser->state && parser->context.pool, "the test has memory");

@@ -25,6 +25,7 @@ struct parser {
     struct recorded_call **calls;
     size_t call_count;
     char *summary;
+    char names[512]; /* the hosts that it named, as `192.0.2.7=a.test server=b.test ` */
 };
 
 struct parser *parser_open(const struct protocol *protocol);

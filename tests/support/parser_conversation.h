@@ -27,7 +27,7 @@ struct script_call {
 };
 
 struct script {
-    struct script_step steps[2 * SCRIPT_MAX_CALLS]; /* in order of cause */
+    struct script_step steps[4 * SCRIPT_MAX_CALLS]; /* in order of cause */
     size_t step_count;
     struct script_call calls[SCRIPT_MAX_CALLS];
     size_t call_count;

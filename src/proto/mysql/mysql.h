@@ -1,0 +1,8 @@
+#ifndef TALKMAP_PROTO_MYSQL_H
+#define TALKMAP_PROTO_MYSQL_H
+
+#include "talkmap/protocol.h"
+
+extern const struct protocol MYSQL_PROTOCOL;
+
+#endif

@@ -1,0 +1,20 @@
+#ifndef TALKMAP_TESTS_PROPERTIES_H
+#define TALKMAP_TESTS_PROPERTIES_H
+
+#include "support/parser_conversation.h"
+
+/* What must hold for every protocol over TCP, whatever the split, order, loss or start of its packets. */
+struct generator {
+    const char *protocol;
+    /* `script_free` frees it. Each direction may have up to 32 KiB. */
+    struct script *(*generate)(uint64_t seed, size_t call_count, size_t depth);
+    /* The index of the scripted call that this one is; -1 for a wrong pair. */
+    int (*find)(const struct script *script, const struct call *call);
+    /* Whether bytes that resume here would deceive any observer. */
+    bool (*deceives)(const struct script *script, size_t step, size_t offset);
+};
+
+/* Runs the properties as a cmocka group, and returns what `main` should. */
+int properties_run(const struct generator *generator);
+
+#endif
