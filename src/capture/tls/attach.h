@@ -1,0 +1,59 @@
+#ifndef TALKMAP_CAPTURE_TLS_ATTACH_H
+#define TALKMAP_CAPTURE_TLS_ATTACH_H
+
+#include "base/error.h"
+#include "talkmap/counters.h"
+#include "talkmap/scope.h"
+
+struct bpf_program;
+
+/* Keeps uprobes on the TLS code of the files that processes in scope map. A probe fires for every user of its file,
+ * so the programs must check the scope themselves. A thread of its own finds, attaches and detaches. */
+struct tls_attach;
+
+/* Where a program runs. A role that ends in _RETURN gets a return probe; all others get plain ones. */
+enum tls_role {
+    TLS_SSL_READ,
+    TLS_SSL_READ_RETURN,
+    TLS_SSL_WRITE,
+    TLS_SSL_WRITE_RETURN,
+    TLS_SSL_READ_EX,
+    TLS_SSL_READ_EX_RETURN,
+    TLS_SSL_WRITE_EX,
+    TLS_SSL_WRITE_EX_RETURN,
+    /* These two run once for a call: behind the stack check and before the frame is made, so that the stack pointer
+     * and the registers of the arguments are as the caller left them. */
+    TLS_GO_WRITE,
+    TLS_GO_READ,
+    TLS_GO_READ_END, /* at each RET of Read */
+    TLS_ROLE_COUNT,
+};
+
+/* The BPF cookie of a Go probe is the minor version of the Go that built the file (19 for 1.19); of others, 0. */
+struct tls_attach_options {
+    const struct scope *scope; /* not used after `tls_attach_open` returns */
+    struct counters *counters;
+    /* Loaded, from SEC("uprobe"), and outliving the attachment. One may have several roles; a NULL role is left out. */
+    const struct bpf_program *programs[TLS_ROLE_COUNT];
+};
+
+/* Call it on each program between opening and loading. Where the kernel can, it lets one link hold all of a
+ * program's probes in a file, which detaches much sooner. */
+void tls_attach_prepare(struct bpf_program *program);
+
+/* What is mapped now is probed before it returns. It fails if no uprobe can be made here at all. */
+struct tls_attach *tls_attach_open(const struct tls_attach_options *options, struct error *error);
+/* Detaches. Accepts NULL. */
+void tls_attach_destroy(struct tls_attach *attach);
+
+/* The rest are for the thread that owns the counters. None waits for a scan or an attachment. */
+
+/* Adds the limits that were reached since the last call to the counters. Cheap: call it on each tick and at the end. */
+void tls_attach_count(struct tls_attach *attach);
+
+/* Why the TLS of a process can't be read, as a static string; NULL if it maps TLS code and all of that is probed.
+ * It takes a lock, so ask once for a connection and not for each call. A process that has ended is remembered for a
+ * while. Asking about a process that is not known has it looked at soon. */
+const char *tls_attach_reason(struct tls_attach *attach, uint32_t pid);
+
+#endif
