@@ -2,7 +2,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from sandbox import Argument, Sandbox
 
@@ -19,7 +19,7 @@ http {{
     map $connection_requests $failing {{ ~00$ 1; default 0; }}
     upstream application {{ server unix:{folder}/{port}.sock; keepalive 32; keepalive_requests 1000000000; }}
     server {{
-        listen 127.0.0.1:{port} backlog=4096 {options}; listen unix:{folder}/{port}.sock; root {folder};
+        listen 127.0.0.1:{port} backlog=4096 {options}; listen unix:{folder}/{port}.sock; root {folder}; {more}
         location = / {{ return 200 "hello world\\n"; }}
         location = /flaky {{ if ($failing) {{ return 503 "pool is dry\\n"; }} return 200 "hello world\\n"; }}
         location = /unix {{ proxy_pass http://application/; proxy_http_version 1.1; proxy_set_header Connection ""; }}
@@ -28,19 +28,20 @@ http {{
 """
 
 
-def start_nginx(sandbox: Sandbox, port: int = 8080, workers: int = 1) -> None:
-    text = CONFIGURATION.format(folder=sandbox.folder, port=port, workers=workers,
+def start_nginx(sandbox: Sandbox, port: int = 8080, workers: int = 1, more: str = "",
+                wrapper: Sequence[Argument] = ()) -> None:
+    text = CONFIGURATION.format(folder=sandbox.folder, port=port, workers=workers, more=more,
                                 connections=11000 if workers == 1 else 1200, options="reuseport" * (workers > 1))
     (sandbox.folder / f"nginx-{port}.conf").write_text(text)
-    sandbox.start("nginx", "-p", ".", "-c", f"nginx-{port}.conf", "-e", "stderr", cpus=LOAD_CPU)
+    sandbox.start(*wrapper, "nginx", "-p", ".", "-c", f"nginx-{port}.conf", "-e", "stderr", cpus=LOAD_CPU)
     sandbox.wait_for_listener(port)
 
 
 def wrk(sandbox: Sandbox, duration: int, path: str = "/", *flags: Argument, port: int = 8080,
-        connections: int = 32) -> Callable[[], Work]:
+        connections: int = 32, scheme: str = "http", wrapper: Sequence[Argument] = ()) -> Callable[[], Work]:
     def load() -> Work:
-        text = sandbox.run("wrk", "-t1", f"-c{connections}", f"-d{duration}s", "--timeout", "30s", *flags,
-                           f"http://127.0.0.1:{port}{path}", cpus=LOAD_CPU)
+        text = sandbox.run(*wrapper, "wrk", "-t1", f"-c{connections}", f"-d{duration}s", "--timeout", "30s", *flags,
+                           f"{scheme}://127.0.0.1:{port}{path}", cpus=LOAD_CPU)
         done = int(find(r"(\d+) requests in", text))
         failed = sum(map(int, re.findall(r"Non-2xx or 3xx responses: (\d+)", text)))
         return Work(done, done / float(find(r"Requests/sec:\s+([\d.]+)", text)), failed, connections)
