@@ -1,0 +1,194 @@
+#include "proto/sql/statements.h"
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "proto/limits.h"
+
+#define FIRST_BUCKET_COUNT 8
+
+struct sql_entry {
+    struct sql_entry *next; /* in its bucket */
+    struct list use;
+    struct sql_statement *statement;
+    size_t key_length;
+    char key[];
+};
+
+struct sql_statement *sql_statement_create(struct parse_context *context, enum sql_dialect dialect, struct slice text,
+                                           uint64_t text_size)
+{
+    char name_text[ENDPOINT_MAX_LENGTH];
+    struct sql_name name = sql_name_of(text, text.length < text_size, dialect, name_text);
+    struct slice kept = slice_head(text, context->messages.keep ? context->messages.request_body : 0);
+    struct sql_statement *statement = pool_take(context->pool, sizeof *statement + name.endpoint.length + kept.length);
+
+    if (!statement)
+        return NULL;
+    *statement = (struct sql_statement){
+        .name = {.method = {statement->bytes, name.method.length},
+                 .endpoint = {statement->bytes, name.endpoint.length}},
+        .text = {statement->bytes + name.endpoint.length, kept.length},
+        .text_size = text_size,
+        .holders = 1,
+    };
+    memcpy(statement->bytes, name.endpoint.data, name.endpoint.length);
+    if (kept.length)
+        memcpy(statement->bytes + name.endpoint.length, kept.data, kept.length);
+    return statement;
+}
+
+void sql_statement_release(struct sql_statement *statement, struct pool *pool)
+{
+    if (statement && !--statement->holders)
+        pool_give(pool, statement, sizeof *statement + statement->name.endpoint.length + statement->text.length);
+}
+
+static struct pending_call *add_call(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
+                                     const struct sql_statement *statement)
+{
+    struct pending_call *call = pending_add(queue, context, start_ns, statement->name.method, statement->name.endpoint);
+
+    if (!call)
+        return NULL;
+    if (slice_equals(statement->name.endpoint, UNKNOWN_NAME))
+        counters_hit_limit(context->counters, LIMIT_UNNAMED_CALLS, 1);
+    if (call->keeps) {
+        kept_message_append(&call->request, context->pool, statement->text);
+        if (statement->text_size > statement->text.length)
+            kept_message_skip(&call->request, statement->text_size - statement->text.length);
+        /* The text of an unknown statement is missing, not empty. */
+        if (statement->text_size || !slice_equals(statement->name.endpoint, UNKNOWN_NAME))
+            kept_message_end(&call->request);
+    }
+    return call;
+}
+
+struct pending_call *sql_add_execution(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
+                                       const struct sql_statement *statement)
+{
+    if (statement)
+        return add_call(queue, context, start_ns, statement);
+    struct sql_statement unknown = {.name = {.method = UNKNOWN_NAME, .endpoint = UNKNOWN_NAME}, .text = SLICE("")};
+    return add_call(queue, context, start_ns, &unknown);
+}
+
+struct pending_call *sql_add_query(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
+                                   enum sql_dialect dialect, struct slice text, uint64_t text_size)
+{
+    char name_text[ENDPOINT_MAX_LENGTH];
+    struct sql_statement statement = {
+        .name = sql_name_of(text, text.length < text_size, dialect, name_text),
+        .text = text,
+        .text_size = text_size,
+    };
+
+    return add_call(queue, context, start_ns, &statement);
+}
+
+static struct slice key_of(const struct sql_entry *entry)
+{
+    return (struct slice){entry->key, entry->key_length};
+}
+
+/* The link to the entry with `key`, or the empty one at the end of its bucket. The table's address is its seed. */
+static struct sql_entry **find_link(const struct sql_statements *table, struct slice key)
+{
+    uint64_t hash = hash_bytes((uintptr_t)table, key.data, key.length);
+    struct sql_entry **link = &table->buckets[hash & (table->bucket_count - 1)];
+
+    while (*link && !slice_equals(key_of(*link), key))
+        link = &(*link)->next;
+    return link;
+}
+
+/* Where the pool refuses, the old buckets go on serving. */
+static void grow(struct sql_statements *table, struct pool *pool)
+{
+    uint32_t count = MAX(table->bucket_count * 2, FIRST_BUCKET_COUNT);
+    struct sql_entry **buckets = (struct sql_entry **)pool_take_zeroed(pool, count * sizeof(struct sql_entry *));
+
+    if (!buckets)
+        return;
+    if (!table->buckets)
+        list_init(&table->by_use);
+    pool_give(pool, (void *)table->buckets, table->bucket_count * sizeof(struct sql_entry *));
+    table->buckets = buckets;
+    table->bucket_count = count;
+    list_for_each (link, &table->by_use) {
+        struct sql_entry *entry = CONTAINER_OF(link, struct sql_entry, use);
+        entry->next = NULL;
+        *find_link(table, key_of(entry)) = entry;
+    }
+}
+
+void sql_statements_remove(struct sql_statements *table, struct pool *pool, struct slice key)
+{
+    if (!table->count)
+        return;
+    struct sql_entry **link = find_link(table, key);
+    struct sql_entry *entry = *link;
+
+    if (!entry)
+        return;
+    *link = entry->next;
+    list_remove(&entry->use);
+    table->count--;
+    sql_statement_release(entry->statement, pool);
+    pool_give(pool, entry, sizeof *entry + entry->key_length);
+}
+
+static void remove_oldest(struct sql_statements *table, struct pool *pool)
+{
+    sql_statements_remove(table, pool, key_of(CONTAINER_OF(table->by_use.next, struct sql_entry, use)));
+}
+
+static void insert(struct sql_statements *table, struct parse_context *context, struct slice key,
+                   struct sql_statement *statement)
+{
+    if (table->count == SQL_MAX_STATEMENTS) {
+        counters_hit_limit(context->counters, LIMIT_STATEMENTS, 1);
+        remove_oldest(table, context->pool);
+    }
+    if (table->count >= table->bucket_count)
+        grow(table, context->pool);
+    struct sql_entry *entry = table->buckets ? pool_take(context->pool, sizeof *entry + key.length) : NULL;
+
+    if (!entry)
+        return;
+    *entry = (struct sql_entry){.statement = sql_statement_hold(statement), .key_length = key.length};
+    if (key.length)
+        memcpy(entry->key, key.data, key.length);
+    list_init(&entry->use);
+    list_move_to_end(&table->by_use, &entry->use);
+    *find_link(table, key) = entry;
+    table->count++;
+}
+
+void sql_statements_put(struct sql_statements *table, struct parse_context *context, struct slice key,
+                        struct sql_statement *statement)
+{
+    /* Its only holder may be the entry that it replaces. */
+    sql_statement_hold(statement);
+    sql_statements_remove(table, context->pool, key);
+    if (statement)
+        insert(table, context, key, statement);
+    sql_statement_release(statement, context->pool);
+}
+
+struct sql_statement *sql_statements_find(struct sql_statements *table, struct slice key)
+{
+    struct sql_entry *entry = table->count ? *find_link(table, key) : NULL;
+
+    if (!entry)
+        return NULL;
+    list_move_to_end(&table->by_use, &entry->use);
+    return entry->statement;
+}
+
+void sql_statements_clear(struct sql_statements *table, struct pool *pool)
+{
+    while (table->count)
+        remove_oldest(table, pool);
+    pool_give(pool, (void *)table->buckets, table->bucket_count * sizeof(struct sql_entry *));
+    *table = (struct sql_statements){0};
+}

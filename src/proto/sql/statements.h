@@ -1,0 +1,63 @@
+#ifndef TALKMAP_PROTO_SQL_STATEMENTS_H
+#define TALKMAP_PROTO_SQL_STATEMENTS_H
+
+#include "base/list.h"
+#include "proto/pending.h"
+#include "proto/sql/name.h"
+
+/* The prepared statements of one connection, in pool memory. */
+
+#define SQL_MAX_STATEMENTS 1024
+
+/* Shared by all who hold it, so that it can outlive its key. */
+struct sql_statement {
+    struct sql_name name;
+    struct slice text;  /* as much as samples asked for when it was prepared */
+    uint64_t text_size; /* of the whole text */
+    uint32_t holders;
+    uint32_t tag; /* the parser's own; starts as 0 */
+    char bytes[];
+};
+
+/* `text` is the beginning of a statement of `text_size` bytes. The caller holds the result, which is NULL if the pool
+ * refuses. */
+struct sql_statement *sql_statement_create(struct parse_context *context, enum sql_dialect dialect, struct slice text,
+                                           uint64_t text_size);
+
+/* These two accept NULL. */
+static inline struct sql_statement *sql_statement_hold(struct sql_statement *statement)
+{
+    if (statement)
+        statement->holders++;
+    return statement;
+}
+
+void sql_statement_release(struct sql_statement *statement, struct pool *pool);
+
+/* `pending_add` for one run of a statement, with its text as the whole request.
+ * With no statement the call is `unknown`, and counted as unnamed. */
+struct pending_call *sql_add_execution(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
+                                       const struct sql_statement *statement);
+/* The same for a statement that is sent as text, of which `text` is the beginning. */
+struct pending_call *sql_add_query(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
+                                   enum sql_dialect dialect, struct slice text, uint64_t text_size);
+
+/* Statements by a name or an id. Starts zeroed, and must not move. */
+struct sql_statements {
+    struct sql_entry **buckets;
+    struct list by_use; /* least recently used first */
+    uint32_t bucket_count;
+    uint32_t count;
+};
+
+/* Holds `statement` under a copy of `key`, in place of any other. When the table is full the least recently used is
+ * forgotten, which counts as a limit. If `statement` is NULL or the pool refuses, `key` is unknown afterwards. */
+void sql_statements_put(struct sql_statements *table, struct parse_context *context, struct slice key,
+                        struct sql_statement *statement);
+/* NULL if unknown. Borrowed until the table next changes. */
+struct sql_statement *sql_statements_find(struct sql_statements *table, struct slice key);
+void sql_statements_remove(struct sql_statements *table, struct pool *pool, struct slice key);
+/* Gives back all memory. The table can be used again. */
+void sql_statements_clear(struct sql_statements *table, struct pool *pool);
+
+#endif
