@@ -10,6 +10,8 @@ struct call_site {
     const char *edge_id;
     const char *source_name; /* the names of the edge's nodes */
     const char *target_name;
+    const char *source_hostname; /* NULL where a node has none */
+    const char *target_hostname;
     bool tls;
 };
 
@@ -39,6 +41,7 @@ struct sample {
     bool answered;
     int http_status; /* 0 where there is none */
     struct slice status;
+    struct slice grpc_status; /* as in a call */
     struct slice method;
     struct slice uri;
     struct slice version;

@@ -38,7 +38,8 @@ struct snapshot_node {
     enum node_kind kind;
     uint32_t netns; /* of an address that holds in one namespace only; else 0 */
     const char *name;
-    const char *user; /* these four are empty where unknown */
+    const char *hostname; /* of an address; these five are empty where unknown */
+    const char *user;
     const char *unit;
     const char *container;
     const char *pod_uid;
@@ -90,12 +91,15 @@ struct snapshot_edge {
     bool tls;
     const char *path; /* of a Unix socket; else empty */
     const char *protocol;
+    const char *tls_unread; /* why --tls can't read it; empty on an edge with calls or unanswered requests */
     struct edge_totals totals;
     struct latency latency;
     const struct protocol_share *protocols; /* the edge's own protocol first */
     size_t protocol_count;
     const struct snapshot_status *statuses; /* by code; their calls sum to the edge's */
     size_t status_count;
+    const struct snapshot_status *grpc_statuses; /* the same for its gRPC calls */
+    size_t grpc_status_count;
     const struct snapshot_endpoint *endpoints; /* busiest first and `other` last; their calls sum to the edge's */
     size_t endpoint_count;
 };

@@ -95,6 +95,7 @@ static void copy_node(struct copier *copier, struct node *node, struct snapshot_
     *copy = (struct snapshot_node){.kind = node->owner ? NODE_PROCESS : NODE_ADDRESS,
                                    .netns = node->netns,
                                    .name = copy_text(copier, node->name),
+                                   .hostname = copy_text(copier, node_hostname(node)),
                                    .user = copy_text(copier, owner->user),
                                    .unit = copy_text(copier, owner->unit),
                                    .container = copy_text(copier, owner->container),
@@ -165,19 +166,18 @@ static void copy_endpoints(struct copier *copier, const struct figures *figures,
     copy->endpoints = endpoints;
 }
 
-static void copy_statuses(struct copier *copier, const struct figures *figures, struct snapshot_edge *copy)
+static const struct snapshot_status *copy_statuses(struct copier *copier, const struct status_list *list, size_t *count)
 {
-    bool has_other = figures->other_status_calls;
-    struct snapshot_status *statuses = allocate(copier, figures->status_count + has_other, sizeof *statuses);
+    struct snapshot_status *statuses = allocate(copier, list->count + (list->other_calls != 0), sizeof *statuses);
 
     if (!statuses)
-        return;
-    for (const struct status *status = figures->statuses; status; status = status->next)
-        statuses[copy->status_count++] = (struct snapshot_status){copy_text(copier, status->code), status->calls};
-    if (has_other)
-        statuses[copy->status_count++] = (struct snapshot_status){SNAPSHOT_OTHER, figures->other_status_calls};
-    qsort(statuses, copy->status_count, sizeof *statuses, compare_statuses);
-    copy->statuses = statuses;
+        return NULL;
+    for (const struct status *status = list->first; status; status = status->next)
+        statuses[(*count)++] = (struct snapshot_status){copy_text(copier, status->code), status->calls};
+    if (list->other_calls)
+        statuses[(*count)++] = (struct snapshot_status){SNAPSHOT_OTHER, list->other_calls};
+    qsort(statuses, *count, sizeof *statuses, compare_statuses);
+    return statuses;
 }
 
 static void copy_protocols(struct copier *copier, const struct figures *figures, struct snapshot_edge *copy)
@@ -196,6 +196,8 @@ static void copy_protocols(struct copier *copier, const struct figures *figures,
 
 static void copy_edge(struct copier *copier, const struct edge *edge, struct snapshot_edge *copy)
 {
+    const char *tls_unread = edge_tls_unread(edge);
+
     *copy = (struct snapshot_edge){.source = edge->source->copy,
                                    .target = edge->target->copy,
                                    .transport = edge->transport,
@@ -203,12 +205,14 @@ static void copy_edge(struct copier *copier, const struct edge *edge, struct sna
                                    .tls = edge->tls,
                                    .path = copy_text(copier, edge->path),
                                    .protocol = edge_protocol(edge),
+                                   .tls_unread = tls_unread ? copy_text(copier, tls_unread) : "",
                                    .totals = edge->figures.totals,
                                    .latency = copy_latency(copier, &edge->figures.latency)};
     memcpy(copy->id, edge->id, sizeof copy->id);
     copy->totals.open_connections = (uint64_t)MAX(edge->open_connections, 0);
     copy_protocols(copier, &edge->figures, copy);
-    copy_statuses(copier, &edge->figures, copy);
+    copy->statuses = copy_statuses(copier, &edge->figures.statuses, &copy->status_count);
+    copy->grpc_statuses = copy_statuses(copier, &edge->figures.grpc_statuses, &copy->grpc_status_count);
     copy_endpoints(copier, &edge->figures, copy);
 }
 

@@ -58,6 +58,11 @@ const char *edge_protocol(const struct edge *edge)
     return best->name;
 }
 
+const char *edge_tls_unread(const struct edge *edge)
+{
+    return edge->figures.totals.calls || edge->figures.totals.unanswered ? NULL : edge->tls_unread;
+}
+
 /* Codes become JSON keys and labels, where two that differ only in invalid bytes would clash. */
 static bool is_plain_code(struct slice code)
 {
@@ -68,10 +73,9 @@ static bool is_plain_code(struct slice code)
     return code.length && code.length <= GRAPH_MAX_STATUS_CODE && !slice_equals(code, SLICE(SNAPSHOT_OTHER));
 }
 
-static uint64_t *status_calls(struct graph *graph, struct edge *edge, struct slice code)
+static uint64_t *status_calls(struct graph *graph, const struct edge *edge, struct status_list *list, struct slice code)
 {
-    struct figures *figures = &edge->figures;
-    struct status **place = &figures->statuses;
+    struct status **place = &list->first;
 
     while (*place && !slice_equals((struct slice){(*place)->code, (*place)->length}, code))
         place = &(*place)->next;
@@ -79,20 +83,19 @@ static uint64_t *status_calls(struct graph *graph, struct edge *edge, struct sli
     if (status) {
         *place = status->next;
     } else if (!is_plain_code(code)) {
-        return &figures->other_status_calls;
-    } else if (figures->status_count == GRAPH_MAX_EDGE_STATUSES ||
-               graph->status_count >= share_of(edge, GRAPH_MAX_STATUSES)) {
+        return &list->other_calls;
+    } else if (list->count == GRAPH_MAX_EDGE_STATUSES || graph->status_count >= share_of(edge, GRAPH_MAX_STATUSES)) {
         counters_hit_limit(graph->counters, "status_codes", 1);
-        return &figures->other_status_calls;
+        return &list->other_calls;
     } else {
         status = take_from_arena(graph, sizeof *status);
         memcpy(status->code, code.data, code.length);
         status->length = code.length;
-        figures->status_count++;
+        list->count++;
         graph->status_count++;
     }
-    status->next = figures->statuses;
-    figures->statuses = status;
+    status->next = list->first;
+    list->first = status;
     return &status->calls;
 }
 
@@ -159,7 +162,9 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
     figures->totals.calls++;
     figures->totals.errors += call->error;
     endpoint->errors += call->error;
-    ++*status_calls(graph, edge->edge, call->status);
+    ++*status_calls(graph, edge->edge, &figures->statuses, call->status);
+    if (call->grpc_status.length)
+        ++*status_calls(graph, edge->edge, &figures->grpc_statuses, call->grpc_status);
     add_latency(graph, edge->edge, endpoint, time_between(call->start_ns, call->end_ns));
 }
 
@@ -171,6 +176,8 @@ void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struc
     if (traffic->protocol || bytes)
         add_to_protocol(graph, figures, traffic->protocol ? traffic->protocol : UNKNOWN_PROTOCOL, 0, bytes);
     edge->edge->tls |= traffic->tls;
+    if (traffic->tls_unread)
+        edge->edge->tls_unread = traffic->tls_unread;
     edge->edge->open_connections += traffic->open_connections;
     figures->totals.request_bytes += traffic->request_bytes;
     figures->totals.response_bytes += traffic->response_bytes;
@@ -193,7 +200,8 @@ void edge_clear_figures(struct graph *graph, struct edge *edge)
 {
     for (struct endpoint *endpoint = edge->figures.endpoints; endpoint; endpoint = endpoint->next)
         table_remove(&graph->endpoints, &endpoint->link);
-    graph->status_count -= edge->figures.status_count;
+    graph->status_count -= edge->figures.statuses.count + edge->figures.grpc_statuses.count;
+    edge->tls_unread = edge_tls_unread(edge);
     edge->earlier_protocol = edge_protocol(edge);
     edge->figures = (struct figures){0};
 }

@@ -230,9 +230,14 @@ void graph_release_edge(struct graph *graph, struct graph_edge *edge)
 
 void graph_describe_edge(const struct graph_edge *edge, struct call_site *site)
 {
+    const struct host *source = edge->edge->source->host;
+    const struct host *target = edge->edge->target->host;
+
     site->edge_id = edge->edge->id;
     site->source_name = edge->edge->source->name;
     site->target_name = edge->edge->target->name;
+    site->source_hostname = source ? source->name : NULL;
+    site->target_hostname = target ? target->name : NULL;
 }
 
 static bool create_last_resorts(struct graph *graph)
@@ -264,11 +269,12 @@ struct graph *graph_create(const struct graph_options *options)
     graph->per_pid = options->per_pid;
     graph->counters = options->counters;
     list_init(&graph->holds);
+    list_init(&graph->spare_hosts);
     graph->pool = pool_create(POOL_CAP, options->counters, "graph_memory");
     graph->arena = malloc(GRAPH_ARENA_SIZE);
     if (graph->pool && graph->arena && table_init(&graph->nodes) && table_init(&graph->edges) &&
-        table_init(&graph->endpoints) && histogram_slab_init(&graph->slab, GRAPH_MAX_LATENCY_PAGES) &&
-        create_last_resorts(graph))
+        table_init(&graph->endpoints) && table_init(&graph->hosts) &&
+        histogram_slab_init(&graph->slab, GRAPH_MAX_LATENCY_PAGES) && create_last_resorts(graph))
         return graph;
     graph_destroy(graph);
     return NULL;
@@ -284,6 +290,7 @@ void graph_destroy(struct graph *graph)
         next = table_next(&graph->edges, link);
         destroy_edge(graph, CONTAINER_OF(link, struct edge, link));
     }
+    hosts_destroy(graph);
     table_destroy(&graph->nodes);
     table_destroy(&graph->edges);
     table_destroy(&graph->endpoints);

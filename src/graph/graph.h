@@ -23,14 +23,14 @@ void graph_destroy(struct graph *graph);
 struct graph_edge *graph_hold_edge(struct graph *graph, const struct conversation *conversation);
 void graph_release_edge(struct graph *graph, struct graph_edge *edge);
 
-/* Fills the edge's id and its nodes' names, which last as long as the edge is held. */
+/* Fills the edge's id and its nodes' names, which last while the edge is held and no host is named. */
 void graph_describe_edge(const struct graph_edge *edge, struct call_site *site);
 
 void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct call *call);
 void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic);
 
-/* Notes the name that a DNS answer or a TLS hello gives an IP address, for its nodes' `hostname`. The port is
- * ignored, and the name is untrusted. */
+/* Notes the name that a DNS answer or a TLS hello gives an IP address, for its nodes' `hostname`; the latest holds.
+ * The name is untrusted. The port counts only on loopback, where an address without one gets no name. */
 void graph_name_host(struct graph *graph, const struct address *address, struct slice name);
 
 /* Copies the figures, with the counters, into a snapshot of the given window that the caller frees.

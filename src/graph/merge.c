@@ -7,14 +7,15 @@
 #include "base/hash.h"
 #include "graph/model.h"
 
-#define MAX_PROTOCOL_NAMES 64
+#define MAX_INTERNED 64
 #define MAX_FOLDED_EDGES ((size_t)3 * GRAPH_MAX_FOLDED_EDGES_OF_CLASS)
 
 struct merge {
     struct graph graph;
     struct counters counters;
     struct snapshot *memory; /* of all that the graph points at; it also keeps the window and the backend */
-    const char *protocols[MAX_PROTOCOL_NAMES];
+    const char *protocols[MAX_INTERNED];
+    const char *reasons[MAX_INTERNED]; /* of `tls_unread` */
     bool begun;
     bool failed;
 };
@@ -63,14 +64,14 @@ static void *allocate(struct merge *merge, size_t size, struct slice text)
     return block;
 }
 
-/* The graph tells protocols apart by their pointers. */
-static const char *intern_protocol(struct merge *merge, const char *name)
+/* One copy of each text that is a constant in a graph, which tells protocols apart by their pointers. */
+static const char *intern(struct merge *merge, const char *known[MAX_INTERNED], const char *text)
 {
-    for (size_t index = 0; index < MAX_PROTOCOL_NAMES; index++) {
-        if (!merge->protocols[index])
-            merge->protocols[index] = allocate(merge, 0, slice_of(name));
-        if (merge->protocols[index] && !strcmp(merge->protocols[index], name))
-            return merge->protocols[index];
+    for (size_t index = 0; index < MAX_INTERNED; index++) {
+        if (!known[index])
+            known[index] = allocate(merge, 0, slice_of(text));
+        if (known[index] && !strcmp(known[index], text))
+            return known[index];
     }
     return "unknown";
 }
@@ -137,6 +138,17 @@ static void add_to_node(struct node *node, const struct snapshot_node *model)
         node_note_pid(node, model->pids[index]);
     for (size_t index = 0; index < earlier_count; index++)
         node_note_pid(node, earlier[index]);
+}
+
+/* The room is taken once, however often the name changes. */
+static void name_host(struct merge *merge, struct node *node, const char *hostname)
+{
+    if (!node->host)
+        node->host = allocate(merge, sizeof *node->host + HOSTNAME_MAX_LENGTH + 1, SLICE(""));
+    if (!node->host)
+        return;
+    node->host->name = (char *)(node->host + 1);
+    snprintf(node->host->name, HOSTNAME_MAX_LENGTH + 1, "%s", hostname);
 }
 
 static enum edge_class class_of(const struct snapshot_edge *model)
@@ -239,7 +251,7 @@ static size_t allowance(const struct edge *edge, size_t cap)
 
 static void add_protocol(struct merge *merge, struct figures *figures, const struct protocol_share *added)
 {
-    const char *name = intern_protocol(merge, added->name);
+    const char *name = intern(merge, merge->protocols, added->name);
     struct protocol_share *share = figures->protocols;
     const struct protocol_share *end = share + GRAPH_MAX_EDGE_PROTOCOLS;
 
@@ -251,28 +263,34 @@ static void add_protocol(struct merge *merge, struct figures *figures, const str
         *share = (struct protocol_share){name, share->calls + added->calls, share->bytes + added->bytes};
 }
 
-static uint64_t *calls_with_status(struct merge *merge, struct edge *edge, const char *code)
+static uint64_t *calls_with_status(struct merge *merge, const struct edge *edge, struct status_list *list,
+                                   const char *code)
 {
-    struct figures *figures = &edge->figures;
-
-    for (struct status *status = figures->statuses; status; status = status->next) {
+    for (struct status *status = list->first; status; status = status->next) {
         if (!strcmp(status->code, code))
             return &status->calls;
     }
     if (!strcmp(code, SNAPSHOT_OTHER) || strlen(code) > GRAPH_MAX_STATUS_CODE)
-        return &figures->other_status_calls;
-    bool full = figures->status_count == GRAPH_MAX_EDGE_STATUSES ||
-                merge->graph.status_count >= allowance(edge, GRAPH_MAX_STATUSES);
+        return &list->other_calls;
+    bool full =
+        list->count == GRAPH_MAX_EDGE_STATUSES || merge->graph.status_count >= allowance(edge, GRAPH_MAX_STATUSES);
     struct status *status = full ? NULL : allocate(merge, sizeof *status, SLICE(""));
     counters_hit_limit(&merge->counters, "status_codes", full);
     if (!status)
-        return &figures->other_status_calls;
+        return &list->other_calls;
     snprintf(status->code, sizeof status->code, "%s", code);
-    status->next = figures->statuses;
-    figures->statuses = status;
-    figures->status_count++;
+    status->next = list->first;
+    list->first = status;
+    list->count++;
     merge->graph.status_count++;
     return &status->calls;
+}
+
+static void add_statuses(struct merge *merge, const struct edge *edge, struct status_list *list,
+                         const struct snapshot_status *added, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        *calls_with_status(merge, edge, list, added[index].code) += added[index].calls;
 }
 
 static struct endpoint *take_endpoint(struct merge *merge, struct edge *edge, struct slice name)
@@ -341,14 +359,16 @@ static void add_edge(struct merge *merge, const struct snapshot_edge *added)
     if (!edge)
         return;
     edge->tls |= added->tls;
+    if (*added->tls_unread)
+        edge->tls_unread = intern(merge, merge->reasons, added->tls_unread);
     edge->open_connections = (int64_t)((uint64_t)edge->open_connections + added->totals.open_connections);
     if (!edge->earlier_protocol || strcmp(added->protocol, "unknown") != 0)
-        edge->earlier_protocol = intern_protocol(merge, added->protocol);
+        edge->earlier_protocol = intern(merge, merge->protocols, added->protocol);
     merge_totals(&edge->figures.totals, &added->totals);
     for (size_t index = 0; index < added->protocol_count; index++)
         add_protocol(merge, &edge->figures, &added->protocols[index]);
-    for (size_t index = 0; index < added->status_count; index++)
-        *calls_with_status(merge, edge, added->statuses[index].code) += added->statuses[index].calls;
+    add_statuses(merge, edge, &edge->figures.statuses, added->statuses, added->status_count);
+    add_statuses(merge, edge, &edge->figures.grpc_statuses, added->grpc_statuses, added->grpc_status_count);
     add_latencies(merge, edge, added);
 }
 
@@ -386,6 +406,8 @@ bool merge_add(struct merge *merge, const struct snapshot *snapshot)
         struct node *node = known_node(merge, &snapshot->nodes[index]);
         if (node && node->owner)
             add_to_node(node, &snapshot->nodes[index]);
+        else if (node && *snapshot->nodes[index].hostname)
+            name_host(merge, node, snapshot->nodes[index].hostname);
     }
     return !merge->failed;
 }

@@ -4,8 +4,8 @@
 #include "talkmap/snapshot.h"
 
 /* The sum of snapshots, added oldest first. Figures and counters add up, pids and unseen things are joined, and the
- * last snapshot gives `open_connections` and the backend. The graph's caps hold: what lies past one folds into `other`
- * and counts under the graph's name for that limit. For one thread. */
+ * last snapshot gives `open_connections` and the backend. The latest `hostname` and `tls_unread` hold. So do the
+ * graph's caps: what lies past one folds into `other` and counts under the graph's name for it. For one thread. */
 struct merge;
 
 /* NULL if memory ran out. */

@@ -19,6 +19,7 @@
 #define GRAPH_MAX_STATUSES 32768
 #define GRAPH_MAX_EDGE_PROTOCOLS 6
 #define GRAPH_MAX_LATENCY_PAGES 32768
+#define GRAPH_MAX_SPARE_HOSTS 8192
 
 /* In bytes. A longer name, path or endpoint is cut, and a longer status is `other`. */
 #define GRAPH_MAX_NAME 255
@@ -55,6 +56,15 @@ struct node_owner {
     uint32_t pids[]; /* rising; room for one in a pid's node */
 };
 
+/* An IP address that has nodes, a name or both. */
+struct host {
+    struct table_link link;
+    struct list spare; /* while it has no node */
+    struct address address;
+    uint32_t node_count;
+    char *name; /* NULL if unknown */
+};
+
 struct node {
     struct table_link link;
     char id[SNAPSHOT_ID_SIZE];
@@ -63,6 +73,7 @@ struct node {
     uint32_t edge_count;
     uint32_t size;            /* of the block that holds it, its owner, its key and its name */
     struct node_owner *owner; /* NULL unless it is a process */
+    struct host *host;        /* NULL unless it is an address that can have a name */
     const char *name;
     const unsigned char *key;
     size_t key_length;
@@ -97,16 +108,21 @@ struct status {
     char code[GRAPH_MAX_STATUS_CODE + 1];
 };
 
+struct status_list {
+    struct status *first; /* the latest */
+    uint32_t count;
+    uint64_t other_calls;
+};
+
 /* All that a new window zeroes. Endpoints and statuses lie in the graph's arena. */
 struct figures {
     struct edge_totals totals; /* but for `open_connections` */
     struct histogram latency;
-    struct status *statuses; /* the latest first */
+    struct status_list statuses;
+    struct status_list grpc_statuses;
     struct endpoint *endpoints;
     struct endpoint *latest_endpoint;
-    uint32_t status_count;
     uint32_t endpoint_count;
-    uint64_t other_status_calls;
     struct protocol_share protocols[GRAPH_MAX_EDGE_PROTOCOLS];
     struct endpoint other_endpoint;
 };
@@ -122,6 +138,7 @@ struct edge {
     uint32_t holds;
     int64_t open_connections;
     const char *earlier_protocol; /* of the last window that had one, for an edge that is idle now */
+    const char *tls_unread;       /* the latest reason since a window that had calls; may be NULL */
     struct figures figures;
     char id[SNAPSHOT_ID_SIZE];
     char path[];
@@ -138,10 +155,13 @@ struct graph_edge {
 struct graph {
     bool per_pid;
     struct counters *counters;
-    struct pool *pool; /* of nodes, edges and holds */
+    struct pool *pool; /* of nodes, hosts, edges and holds */
     struct table nodes;
     struct table edges;
     struct table endpoints;
+    struct table hosts;
+    struct list spare_hosts; /* the longest unused first */
+    size_t spare_host_count;
     size_t node_counts[NODE_CLASSES];
     size_t edge_counts[EDGE_CLASSES];
     size_t status_count;
@@ -171,9 +191,18 @@ bool node_note_pid(struct node *node, uint32_t pid);
 void node_note_process(struct node *node, const struct process *process);
 void node_forget_pids(struct node *node);
 
+/* hostnames.c. `host_hold` may give NULL, which `host_release` accepts. Every node must go before `hosts_destroy`. */
+struct host *host_hold(struct graph *graph, const struct address *address);
+void host_release(struct graph *graph, struct host *host);
+void hosts_destroy(struct graph *graph);
+/* Empty if it has none. */
+const char *node_hostname(const struct node *node);
+
 /* figures.c */
 bool edge_has_figures(const struct edge *edge);
 const char *edge_protocol(const struct edge *edge);
+/* NULL unless there is a reason and nothing was read. */
+const char *edge_tls_unread(const struct edge *edge);
 /* The arena and the slab must be cleared once every edge has been. */
 void edge_clear_figures(struct graph *graph, struct edge *edge);
 

@@ -75,6 +75,11 @@ struct node *node_create(struct graph *graph, const struct node_key *key)
         node->owner = (struct node_owner *)(node + 1);
         describe(node->owner, key->party->process);
     }
+    if (key->category == NODE_CLASS_ADDRESS && !key->path) {
+        struct address named = key->party->address;
+        named.port = key->with_port ? named.port : 0;
+        node->host = host_hold(graph, &named);
+    }
     node_write_id(node, pids ? key->party->process->pid : 0);
     table_insert(&graph->nodes, &node->link, hash_key(graph, key));
     graph->node_counts[node->category]++;
@@ -86,6 +91,7 @@ void node_drop_if_unused(struct graph *graph, struct node *node)
     if (!node || node->edge_count)
         return;
     graph->node_counts[node->category]--;
+    host_release(graph, node->host);
     table_remove(&graph->nodes, &node->link);
     pool_give(graph->pool, node, node->size);
 }

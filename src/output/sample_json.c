@@ -26,10 +26,13 @@ static void write_optional(struct json_writer *writer, const char *key, struct s
         json_write_null(writer, key);
 }
 
-static void write_party(struct json_writer *writer, const char *key, const char *name, const struct party *party)
+static void write_party(struct json_writer *writer, const char *key, const char *name, const char *hostname,
+                        const struct party *party)
 {
     json_write_open(writer, key, '{');
     json_write_string(writer, "name", name);
+    if (hostname)
+        json_write_string(writer, "hostname", hostname);
     if (party->process && party->process->pid)
         json_write_count(writer, "pid", party->process->pid);
     else
@@ -44,10 +47,12 @@ void sample_json_write_context(struct json_writer *writer, const struct sample *
     json_write_string(writer, "rule", sample->rule);
     json_write_string(writer, "reason", sample->reason);
     json_write_string(writer, "edge", site->edge_id);
-    write_party(writer, "source", site->source_name, &site->conversation->client);
-    write_party(writer, "target", site->target_name, &site->conversation->server);
+    write_party(writer, "source", site->source_name, site->source_hostname, &site->conversation->client);
+    write_party(writer, "target", site->target_name, site->target_hostname, &site->conversation->server);
     json_write_string(writer, "protocol", sample->protocol);
     json_write_slice(writer, "endpoint", sample->endpoint);
+    if (sample->grpc_status.length)
+        json_write_slice(writer, "grpc_status", sample->grpc_status);
     write_optional(writer, "trace_id", sample->trace_id);
 }
 

@@ -78,6 +78,7 @@ static void write_node(struct json_writer *writer, const struct snapshot_node *n
     json_write_string(writer, "id", node->id);
     json_write_string(writer, "kind", node->kind == NODE_PROCESS ? "process" : "address");
     json_write_string(writer, "name", node->name);
+    write_if_known(writer, "hostname", node->hostname);
     if (node->kind == NODE_PROCESS) {
         json_write_open(writer, "pids", '[');
         for (size_t index = 0; index < node->pid_count; index++)
@@ -107,16 +108,24 @@ static void write_connections(struct json_writer *writer, const struct edge_tota
         json_write_null(writer, "rtt_ms");
 }
 
+static void write_statuses(struct json_writer *writer, const char *key, const struct snapshot_status *statuses,
+                           size_t count)
+{
+    json_write_open(writer, key, '{');
+    for (size_t index = 0; index < count; index++)
+        json_write_count(writer, statuses[index].code, statuses[index].calls);
+    json_write_close(writer, '}');
+}
+
 static void write_calls(struct json_writer *writer, const struct snapshot *snapshot, const struct snapshot_edge *edge)
 {
     json_write_count(writer, "calls", edge->totals.calls);
     json_write_real(writer, "calls_per_second", snapshot_rate(snapshot, edge->totals.calls));
     json_write_count(writer, "errors", edge->totals.errors);
     json_write_count(writer, "unanswered", edge->totals.unanswered);
-    json_write_open(writer, "status", '{');
-    for (size_t index = 0; index < edge->status_count; index++)
-        json_write_count(writer, edge->statuses[index].code, edge->statuses[index].calls);
-    json_write_close(writer, '}');
+    write_statuses(writer, "status", edge->statuses, edge->status_count);
+    if (edge->grpc_status_count)
+        write_statuses(writer, "grpc_status", edge->grpc_statuses, edge->grpc_status_count);
     topology_json_write_latency(writer, &edge->latency);
 }
 
@@ -143,6 +152,7 @@ static void write_edge(struct json_writer *writer, const struct snapshot *snapsh
         json_write_count(writer, "port", edge->port);
     json_write_string(writer, "protocol", edge->protocol);
     json_write_boolean(writer, "tls", edge->tls);
+    write_if_known(writer, "tls_unread", edge->tls_unread);
     write_connections(writer, &edge->totals);
     write_calls(writer, snapshot, edge);
     json_write_count(writer, "request_bytes", edge->totals.request_bytes);

@@ -26,6 +26,7 @@ static const struct meaning LIMITS[] = {
     {"history_damaged", "Some stored steps are damaged, and were left out"},
     {"history_samples", "The disk was full or slow, so samples were dropped"},
     {"history_steps", "The disk was full or slow, so some seconds are missing from the history"},
+    {"hostnames", "Too many addresses had names; the longest unused were forgotten"},
     {"inbound_edges", "Too many addresses called; the rest are counted as \"other\""},
     {"latency_memory", "Some percentiles rest on only a part of their calls"},
     {"metric_pairs", "Too many pairs of names for the metrics; the rest are counted as \"other\""},

@@ -194,6 +194,7 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
         .answered = call->answered,
         .http_status = call->http_status,
         .status = call->status,
+        .grpc_status = call->grpc_status,
         .method = call->method,
         .version = call->version,
     };

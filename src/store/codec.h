@@ -5,6 +5,10 @@
 
 /* Snapshots as bytes. They are stored, so the layout changes only with the schema's version. */
 
+/* Begins a snapshot, before its layout's number. Layout 1 has neither, and its first number is never written so. */
+#define CODEC_MARK SLICE("\x80\x00")
+#define CODEC_LAYOUT 2
+
 #define CODEC_MAX_BINS ((size_t)HISTOGRAM_PAGES * HISTOGRAM_PAGE_BUCKETS)
 
 /* Starts zeroed, and the caller frees `data`. Once memory has run out, `failed` is set and nothing more is added. */
@@ -21,7 +25,7 @@ static inline struct slice encoding_slice(const struct encoding *encoding)
 }
 
 void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snapshot);
-/* Takes any bytes. NULL if they are no snapshot, or with `*no_memory` set. */
+/* Takes any bytes, and reads every layout. NULL if they are no snapshot, or with `*no_memory` set. */
 struct snapshot *codec_read_snapshot(struct slice bytes, bool *no_memory);
 
 /* Only the totals and latency of each edge, laid out so that one edge is found without reading the others. */

@@ -9,6 +9,7 @@ _Static_assert(TRANSPORT_TCP == 0 && TRANSPORT_UDP == 1 && TRANSPORT_UNIX == 2, 
 struct reader {
     struct slice rest;
     struct snapshot *snapshot;
+    uint64_t layout;
     bool failed;
     bool no_memory;
 };
@@ -162,6 +163,7 @@ static void take_node(struct reader *in, struct snapshot_node *node)
     for (size_t index = 0; index < node->pid_count; index++)
         pids[index] = (uint32_t)take_at_most(in, UINT32_MAX);
     node->pids = pids;
+    node->hostname = in->layout >= 2 ? take_text(in) : "";
 }
 
 static const struct snapshot_node *take_end(struct reader *in)
@@ -169,6 +171,17 @@ static const struct snapshot_node *take_end(struct reader *in)
     uint64_t index = take_number(in);
 
     return in->snapshot->nodes + (index < in->snapshot->node_count ? index : fail(in));
+}
+
+static const struct snapshot_status *take_statuses(struct reader *in, size_t *count)
+{
+    struct snapshot_status *statuses = take_array(in, count, UINT16_MAX, sizeof *statuses);
+
+    for (size_t index = 0; index < *count; index++) {
+        statuses[index].code = take_text(in);
+        statuses[index].calls = take_number(in);
+    }
+    return statuses;
 }
 
 static void take_breakdowns(struct reader *in, struct snapshot_edge *edge)
@@ -179,11 +192,7 @@ static void take_breakdowns(struct reader *in, struct snapshot_edge *edge)
         protocols[index].calls = take_number(in);
         protocols[index].bytes = take_number(in);
     }
-    struct snapshot_status *statuses = take_array(in, &edge->status_count, UINT16_MAX, sizeof *statuses);
-    for (size_t index = 0; index < edge->status_count; index++) {
-        statuses[index].code = take_text(in);
-        statuses[index].calls = take_number(in);
-    }
+    edge->statuses = take_statuses(in, &edge->status_count);
     struct snapshot_endpoint *endpoints = take_array(in, &edge->endpoint_count, UINT16_MAX, sizeof *endpoints);
     for (size_t index = 0; index < edge->endpoint_count; index++) {
         struct slice name = take_slice(in);
@@ -193,12 +202,12 @@ static void take_breakdowns(struct reader *in, struct snapshot_edge *edge)
         endpoints[index].latency = take_latency(in, NULL);
     }
     edge->protocols = protocols;
-    edge->statuses = statuses;
     edge->endpoints = endpoints;
 }
 
 static void take_edge(struct reader *in, struct snapshot_edge *edge)
 {
+    *edge = (struct snapshot_edge){.tls_unread = ""};
     take_name(in, edge->id, sizeof edge->id);
     edge->source = take_end(in);
     edge->target = take_end(in);
@@ -210,6 +219,18 @@ static void take_edge(struct reader *in, struct snapshot_edge *edge)
     take_totals(in, &edge->totals);
     edge->latency = take_latency(in, NULL);
     take_breakdowns(in, edge);
+    if (in->layout >= 2) {
+        edge->grpc_statuses = take_statuses(in, &edge->grpc_status_count);
+        edge->tls_unread = take_text(in);
+    }
+}
+
+static uint64_t take_layout(struct reader *in)
+{
+    if (!slice_starts_with(in->rest, CODEC_MARK))
+        return 1;
+    in->rest = slice_skip(in->rest, CODEC_MARK.length);
+    return take_at_most(in, CODEC_LAYOUT);
 }
 
 struct snapshot *codec_read_snapshot(struct slice bytes, bool *no_memory)
@@ -220,6 +241,7 @@ struct snapshot *codec_read_snapshot(struct slice bytes, bool *no_memory)
     *no_memory = !snapshot;
     if (!snapshot)
         return NULL;
+    in.layout = take_layout(&in);
     snapshot->start_ns = take_number(&in);
     snapshot->end_ns = take_number(&in);
     snapshot->backend = take_text(&in);

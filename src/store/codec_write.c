@@ -28,13 +28,18 @@ static void put_number(struct encoding *out, uint64_t number)
     out->data[out->length++] = (char)number;
 }
 
-static void put_slice(struct encoding *out, struct slice bytes)
+static void put_bytes(struct encoding *out, struct slice bytes)
 {
-    put_number(out, bytes.length);
     if (bytes.length && reserve(out, bytes.length)) {
         memcpy(out->data + out->length, bytes.data, bytes.length);
         out->length += bytes.length;
     }
+}
+
+static void put_slice(struct encoding *out, struct slice bytes)
+{
+    put_number(out, bytes.length);
+    put_bytes(out, bytes);
 }
 
 static void put_text(struct encoding *out, const char *text)
@@ -104,6 +109,16 @@ static void put_node(struct encoding *out, const struct snapshot_node *node)
     put_number(out, node->pid_count);
     for (size_t index = 0; index < node->pid_count; index++)
         put_number(out, node->pids[index]);
+    put_text(out, node->hostname);
+}
+
+static void put_statuses(struct encoding *out, const struct snapshot_status *statuses, size_t count)
+{
+    put_number(out, count);
+    for (size_t index = 0; index < count; index++) {
+        put_text(out, statuses[index].code);
+        put_number(out, statuses[index].calls);
+    }
 }
 
 static void put_edge(struct encoding *out, const struct snapshot *snapshot, const struct snapshot_edge *edge)
@@ -123,11 +138,7 @@ static void put_edge(struct encoding *out, const struct snapshot *snapshot, cons
         put_number(out, edge->protocols[index].calls);
         put_number(out, edge->protocols[index].bytes);
     }
-    put_number(out, edge->status_count);
-    for (size_t index = 0; index < edge->status_count; index++) {
-        put_text(out, edge->statuses[index].code);
-        put_number(out, edge->statuses[index].calls);
-    }
+    put_statuses(out, edge->statuses, edge->status_count);
     put_number(out, edge->endpoint_count);
     for (size_t index = 0; index < edge->endpoint_count; index++) {
         put_slice(out, edge->endpoints[index].name);
@@ -135,10 +146,14 @@ static void put_edge(struct encoding *out, const struct snapshot *snapshot, cons
         put_number(out, edge->endpoints[index].errors);
         put_latency(out, &edge->endpoints[index].latency);
     }
+    put_statuses(out, edge->grpc_statuses, edge->grpc_status_count);
+    put_text(out, edge->tls_unread);
 }
 
 void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snapshot)
 {
+    put_bytes(encoding, CODEC_MARK);
+    put_number(encoding, CODEC_LAYOUT);
     put_number(encoding, snapshot->start_ns);
     put_number(encoding, snapshot->end_ns);
     put_text(encoding, snapshot->backend);

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "store/codec.h"
 
-#define DATABASE_VERSION 1
+#define DATABASE_VERSION 2
 #define DATABASE_PAGE_BYTES 4096
 #define DATABASE_MAX_STATEMENTS 64
 

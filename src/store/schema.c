@@ -41,6 +41,9 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     " start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, json TEXT NOT NULL);"
     "CREATE TABLE task_topologies (task INTEGER PRIMARY KEY, snapshot BLOB NOT NULL);"
     "CREATE TRIGGER task_deleted AFTER DELETE ON tasks BEGIN DELETE FROM task_topologies WHERE task = old.number; END;",
+
+    /* Snapshots may have layout 2, which an older talkmap would take for damage. Those of layout 1 stay as they are. */
+    "",
 };
 
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */

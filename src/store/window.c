@@ -81,7 +81,7 @@ static void keep_only_open(struct snapshot *row)
     for (struct snapshot_edge *edge = row->edges; edge < row->edges + row->edge_count; edge++) {
         edge->totals = (struct edge_totals){.open_connections = edge->totals.open_connections};
         edge->latency = (struct latency){0};
-        edge->protocol_count = edge->status_count = edge->endpoint_count = 0;
+        edge->protocol_count = edge->status_count = edge->grpc_status_count = edge->endpoint_count = 0;
     }
 }
 
