@@ -45,6 +45,7 @@ struct http1_connection {
     struct pairing pairing;
     bool started;
     bool opaque;
+    bool becomes_http2;
 };
 
 void requests_feed(struct http1_connection *connection, struct parse_context *context, struct slice bytes);

@@ -77,6 +77,15 @@ static void take_interim_head(struct http1_connection *connection, struct pool *
     reader_reset(&connection->responses.reader, pool, PHASE_IDLE);
 }
 
+static bool switches_to_http2(const struct head *head)
+{
+    struct slice headers = head->headers;
+    struct slice protocol;
+
+    return head->line.status == SWITCHING_PROTOCOLS && message_next_header(&headers, SLICE("upgrade"), &protocol) &&
+           slice_equals_folded(protocol, SLICE("h2c"));
+}
+
 static void take_final_head(struct http1_connection *connection, struct parse_context *context, const struct head *head)
 {
     struct response_side *side = &connection->responses;
@@ -92,6 +101,7 @@ static void take_final_head(struct http1_connection *connection, struct parse_co
     bool bodiless = connection->opaque || kind == METHOD_HEAD || status == 204 || status == 304;
     uint64_t length = bodiless ? 0 : head->body_length;
 
+    connection->becomes_http2 = switches_to_http2(head);
     keep_head(exchange, context, head, length);
     if (!bodiless && head->framing == FRAMING_BROKEN)
         take_bad_bytes(connection, context);
@@ -216,6 +226,10 @@ void responses_feed(struct http1_connection *connection, struct parse_context *c
             search_for_response(connection, context, &bytes);
         else
             read_responses(connection, context, &bytes);
+    }
+    if (connection->becomes_http2) {
+        context->successor = "http2";
+        context->unread = bytes;
     }
 }
 
