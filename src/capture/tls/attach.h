@@ -21,6 +21,7 @@ enum tls_role {
     TLS_SSL_READ_EX_RETURN,
     TLS_SSL_WRITE_EX,
     TLS_SSL_WRITE_EX_RETURN,
+    TLS_SSL_FREE,
     /* These two run once for a call: behind the stack check and before the frame is made, so that the stack pointer
      * and the registers of the arguments are as the caller left them. */
     TLS_GO_WRITE,
@@ -29,12 +30,19 @@ enum tls_role {
     TLS_ROLE_COUNT,
 };
 
-/* The BPF cookie of a Go probe is the minor version of the Go that built the file (19 for 1.19); of others, 0. */
+#define TLS_MAX_FILES 256
+#define TLS_MAX_PROBES 2048
+
+/* A probe's BPF cookie is the number of its file, which is below TLS_MAX_FILES. */
 struct tls_attach_options {
     const struct scope *scope; /* not used after `tls_attach_open` returns */
     struct counters *counters;
     /* Loaded, from SEC("uprobe"), and outliving the attachment. One may have several roles; a NULL role is left out. */
     const struct bpf_program *programs[TLS_ROLE_COUNT];
+    /* Called from the attachment's thread, or from `tls_attach_destroy`: with true once all of a file's probes are in
+     * place, and with false before any is removed. The number may then go to another file. */
+    void (*on_ready)(void *owner, uint32_t file, bool ready);
+    void *owner;
 };
 
 /* Call it on each program between opening and loading. Where the kernel can, it lets one link hold all of a
