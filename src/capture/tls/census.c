@@ -1,0 +1,200 @@
+#include "capture/tls/census.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "tls_files.skel.h"
+
+/* After this a pid may be another process's. */
+#define EXEC_MEMORY_NS (10 * SECOND_NS)
+/* Walking every open file is dear, and finds only those that inherited a socket or were passed one. */
+#define HOLDER_SEARCH_NS (10 * SECOND_NS)
+#define INODE_TRIES 50
+#define INODE_PAUSE_US 200
+
+struct census {
+    struct tls_files_bpf *skeleton;
+    struct ring_buffer *newcomers;
+    census_taker *take;
+    void *taker;
+    uint32_t own_pid;
+    uint64_t next_holder_search_ns;
+};
+
+/* Through a pointer, since the analyser takes the generated code's hand-over of memory to libbpf for a leak. */
+static struct tls_files_bpf *(*const volatile open_skeleton)(void) = tls_files_bpf__open;
+
+static bool load(struct tls_files_bpf *skeleton, const struct settings *settings, bool by_port)
+{
+    struct bpf_map *map;
+
+    skeleton->rodata->settings = *settings;
+    skeleton->rodata->by_port = by_port;
+    /* The scope's header brings the capture's own maps along. */
+    bpf_object__for_each_map(map, skeleton->obj)
+    {
+        bpf_map__set_autocreate(map, bpf_map__is_internal(map) || map == skeleton->maps.descendants ||
+                                         map == skeleton->maps.recent_execs || map == skeleton->maps.port_holders ||
+                                         (by_port && map == skeleton->maps.newcomers));
+    }
+    if (!settings->pid_count)
+        bpf_map__set_max_entries(skeleton->maps.descendants, 1);
+    if (!by_port)
+        bpf_map__set_max_entries(skeleton->maps.port_holders, 1);
+    bpf_program__set_autoload(skeleton->progs.on_fork, settings->pid_count);
+    bpf_program__set_autoload(skeleton->progs.on_port_use, by_port);
+    bpf_program__set_autoload(skeleton->progs.find_port_holders, by_port);
+    return !tls_files_bpf__load(skeleton) && !tls_files_bpf__attach(skeleton);
+}
+
+static int take_newcomer(void *context, void *record, size_t size)
+{
+    struct census *census = context;
+    struct census_entry entry;
+
+    if (size >= sizeof(uint32_t) && census_ask(census, *(const uint32_t *)record, &entry))
+        census->take(census->taker, &entry);
+    return 0;
+}
+
+struct census *census_open(const struct settings *settings, census_taker *take, void *taker, struct error *error)
+{
+    struct census *census = calloc(1, sizeof *census);
+    bool by_port =
+        settings->port_count && !settings->cgroup_count && !settings->namespace_count && !settings->pid_count;
+
+    if (!census) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    *census = (struct census){.skeleton = open_skeleton(), .take = take, .taker = taker, .own_pid = (uint32_t)getpid()};
+    bool ready = census->skeleton && load(census->skeleton, settings, by_port);
+    if (ready && by_port) {
+        census->newcomers =
+            ring_buffer__new(bpf_map__fd(census->skeleton->maps.newcomers), take_newcomer, census, NULL);
+        ready = census->newcomers;
+    }
+    if (ready)
+        return census;
+    error_set(error, "the kernel refused the programs that find TLS libraries: %m (TALKMAP_DEBUG=1 shows its reasons)");
+    census_close(census);
+    return NULL;
+}
+
+void census_close(struct census *census)
+{
+    if (!census)
+        return;
+    ring_buffer__free(census->newcomers);
+    tls_files_bpf__destroy(census->skeleton);
+    free(census);
+}
+
+/* Runs an iterator to its end. */
+static bool iterate(int link, census_taker *take, void *taker)
+{
+    struct census_entry entries[128];
+    size_t held = 0;
+    ssize_t count = -1;
+    int descriptor = bpf_iter_create(link);
+
+    /* The kernel answers EAGAIN after a million objects that gave no output. */
+    while (descriptor >= 0 && (count = read(descriptor, (char *)entries + held, sizeof entries - held)) != 0) {
+        if (count < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        held += (size_t)MAX(count, 0);
+        size_t whole = held / sizeof *entries;
+        for (size_t index = 0; index < whole; index++)
+            take(taker, &entries[index]);
+        held %= sizeof *entries;
+        memmove(entries, entries + whole, held);
+    }
+    if (descriptor >= 0)
+        close(descriptor);
+    return !count;
+}
+
+static void pass_if_in_scope(void *taker, const struct census_entry *entry)
+{
+    const struct census *census = taker;
+
+    if (entry->in_scope && entry->pid != census->own_pid)
+        census->take(census->taker, entry);
+}
+
+bool census_list(struct census *census)
+{
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+
+    if (census->newcomers && now_ns >= census->next_holder_search_ns) {
+        iterate(bpf_link__fd(census->skeleton->links.find_port_holders), pass_if_in_scope, census);
+        census->next_holder_search_ns = now_ns + HOLDER_SEARCH_NS;
+    }
+    return iterate(bpf_link__fd(census->skeleton->links.list_processes), pass_if_in_scope, census);
+}
+
+static void keep_if_wanted(void *taker, const struct census_entry *entry)
+{
+    struct census_entry *wanted = taker;
+
+    if (entry->pid == wanted->pid)
+        *wanted = *entry;
+}
+
+bool census_ask(struct census *census, uint32_t pid, struct census_entry *entry)
+{
+    const struct tls_files_bpf *skeleton = census->skeleton;
+    union bpf_iter_link_info only = {.task.tid = pid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only, .iter_info_len = sizeof only);
+    struct census_exec exec;
+
+    if (!pid || pid == census->own_pid)
+        return false;
+    *entry = (struct census_entry){.pid = pid};
+    /* Before Linux 6.1 an iterator walks all tasks or none. */
+    int link = bpf_link_create(bpf_program__fd(skeleton->progs.list_processes), 0, BPF_TRACE_ITER, &options);
+    iterate(link >= 0 ? link : bpf_link__fd(skeleton->links.list_processes), keep_if_wanted, entry);
+    if (link >= 0)
+        close(link);
+    if (!entry->start_time && !bpf_map_lookup_elem(bpf_map__fd(skeleton->maps.recent_execs), &pid, &exec) &&
+        time_between(exec.time_ns, clock_read_ns(CLOCK_MONOTONIC)) < EXEC_MEMORY_NS)
+        *entry = exec.entry;
+    return entry->in_scope;
+}
+
+int census_descriptor(const struct census *census)
+{
+    return census->newcomers ? ring_buffer__epoll_fd(census->newcomers) : -1;
+}
+
+void census_take_newcomers(struct census *census)
+{
+    if (census->newcomers)
+        ring_buffer__consume(census->newcomers);
+}
+
+uint64_t census_inode(struct census *census, int descriptor)
+{
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, descriptor, 0);
+    uint64_t address = (uintptr_t)page;
+    uint64_t inode = 0;
+
+    if (page == MAP_FAILED)
+        return 0;
+    /* The kernel doesn't wait while another thread changes this process's mappings. */
+    for (int tries = 0; !inode && tries < INODE_TRIES; tries++) {
+        LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &address, .ctx_size_in = sizeof address);
+        if (tries)
+            usleep(INODE_PAUSE_US);
+        if (bpf_prog_test_run_opts(bpf_program__fd(census->skeleton->progs.find_inode), &options))
+            break;
+        inode = census->skeleton->bss->found_inode;
+    }
+    munmap(page, 1);
+    return inode;
+}

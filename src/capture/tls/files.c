@@ -1,0 +1,360 @@
+#include "capture/tls/files.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "capture/tls/links.h"
+#include "capture/tls/reasons.h"
+
+#define LINGER_NS (600 * SECOND_NS)
+#define MEMORY_SLOTS 8192
+/* An empty place counts as room only if a usual file's probes fit as well. */
+#define USUAL_PROBES 16
+
+/* One state of one file's contents, as stat tells them apart. */
+struct version {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t size;
+    uint64_t modified_ns;
+    uint64_t changed_ns;
+};
+
+struct probed_file {
+    tls_file_handle handle; /* 0 if the place is empty */
+    int descriptor;
+    int watch;
+    uint64_t kernel_inode;
+    struct version version;
+    size_t probes;
+    bool kept;   /* since the last release */
+    bool unused; /* at the last release, and since */
+    uint64_t last_use_ns;
+    struct tls_links links;
+};
+
+/* A file that gets no probes. A slot holds the last that hashed to it; forgetting one costs reading it again. */
+struct memory {
+    struct version version;
+    const char *obstacle;
+};
+
+struct tls_files {
+    struct tls_attach_options options;
+    struct census *census;
+    bool returns_are_safe;
+    bool refusal_logged;
+    atomic_bool abandoned;
+    int inotify;
+    uint32_t turn;
+    size_t count;
+    size_t probes;
+    struct probed_file probed[TLS_MAX_FILES];
+    struct memory memories[MEMORY_SLOTS];
+};
+
+struct tls_files *tls_files_create(const struct tls_attach_options *options, struct census *census)
+{
+    struct tls_files *files = calloc(1, sizeof *files);
+
+    if (!files)
+        return NULL;
+    files->options = *options;
+    files->census = census;
+    files->returns_are_safe = tls_links_returns_are_safe();
+    files->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    return files;
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+static struct version version_of(const struct stat *status)
+{
+    return (struct version){.device = status->st_dev,
+                            .inode = status->st_ino,
+                            .size = (uint64_t)status->st_size,
+                            .modified_ns = nanoseconds(status->st_mtim),
+                            .changed_ns = nanoseconds(status->st_ctim)};
+}
+
+static void announce(const struct tls_files *files, const struct probed_file *file, bool ready)
+{
+    if (files->options.on_ready && !files->abandoned)
+        files->options.on_ready(files->options.owner, file->handle % TLS_MAX_FILES, ready);
+}
+
+typedef bool file_test(const struct probed_file *file, const void *argument);
+
+static bool release_where(struct tls_files *files, file_test *test, const void *argument)
+{
+    struct tls_links *sets[TLS_MAX_FILES];
+    size_t count = 0;
+
+    for (struct probed_file *file = files->probed; file < files->probed + TLS_MAX_FILES; file++) {
+        if (!file->handle || !test(file, argument))
+            continue;
+        announce(files, file, false);
+        if (file->watch >= 0)
+            inotify_rm_watch(files->inotify, file->watch);
+        close(file->descriptor);
+        file->handle = 0;
+        files->count--;
+        files->probes -= file->probes;
+        sets[count++] = &file->links;
+    }
+    if (count)
+        tls_links_detach(sets, count);
+    return count;
+}
+
+static bool is_any(const struct probed_file *file, const void *argument)
+{
+    return file != argument;
+}
+
+static bool is_this(const struct probed_file *file, const void *argument)
+{
+    return file == argument;
+}
+
+static bool has_changed(const struct probed_file *file, const void *written_watch)
+{
+    struct stat status;
+
+    return (written_watch && file->watch == *(const int *)written_watch) || fstat(file->descriptor, &status) ||
+           (uint64_t)status.st_size != file->version.size || nanoseconds(status.st_mtim) != file->version.modified_ns;
+}
+
+static bool is_done_with(const struct probed_file *file, const void *now_ns)
+{
+    struct stat status;
+
+    return file->unused && (*(const uint64_t *)now_ns - file->last_use_ns > LINGER_NS ||
+                            fstat(file->descriptor, &status) || !status.st_nlink);
+}
+
+void tls_files_destroy(struct tls_files *files)
+{
+    if (!files)
+        return;
+    release_where(files, is_any, NULL);
+    if (files->inotify >= 0)
+        close(files->inotify);
+    free(files);
+}
+
+void tls_files_abandon(struct tls_files *files)
+{
+    files->abandoned = true;
+}
+
+bool tls_files_keep(struct tls_files *files, tls_file_handle handle)
+{
+    struct probed_file *file = &files->probed[handle % TLS_MAX_FILES];
+
+    if (file->handle != handle)
+        return false;
+    file->kept = true;
+    file->unused = false;
+    return true;
+}
+
+void tls_files_release_unused(struct tls_files *files)
+{
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+
+    for (struct probed_file *file = files->probed; file < files->probed + TLS_MAX_FILES; file++) {
+        if (!file->handle)
+            continue;
+        if (file->kept)
+            file->last_use_ns = now_ns;
+        file->unused = !file->kept;
+        file->kept = false;
+    }
+    release_where(files, is_done_with, &now_ns);
+}
+
+int tls_files_descriptor(const struct tls_files *files)
+{
+    return files->inotify;
+}
+
+bool tls_files_release_changed(struct tls_files *files)
+{
+    struct inotify_event event; /* of a file, so it has no name */
+    bool released = false;
+
+    while (files->inotify >= 0 && read(files->inotify, &event, sizeof event) == sizeof event) {
+        if (event.mask & IN_MODIFY)
+            released |= release_where(files, has_changed, &event.wd);
+    }
+    return release_where(files, has_changed, NULL) || released;
+}
+
+static const struct probed_file *longest_unused(const struct tls_files *files)
+{
+    const struct probed_file *longest = NULL;
+
+    for (const struct probed_file *file = files->probed; file < files->probed + TLS_MAX_FILES; file++) {
+        if (file->handle && file->unused && (!longest || file->last_use_ns < longest->last_use_ns))
+            longest = file;
+    }
+    return longest;
+}
+
+static enum tls_shortage shortage_for(const struct tls_files *files, size_t probes)
+{
+    if (files->count == TLS_MAX_FILES)
+        return TLS_SHORT_OF_FILES;
+    return files->probes + probes > TLS_MAX_PROBES ? TLS_SHORT_OF_PROBES : TLS_SHORT_OF_NOTHING;
+}
+
+bool tls_files_have_room(const struct tls_files *files)
+{
+    return !shortage_for(files, USUAL_PROBES) || longest_unused(files);
+}
+
+static struct tls_verdict short_of(enum tls_shortage shortage)
+{
+    return (struct tls_verdict){
+        .obstacle = shortage == TLS_SHORT_OF_FILES ? TLS_REASON_FILE_LIMIT : TLS_REASON_PROBE_LIMIT,
+        .shortage = shortage,
+    };
+}
+
+static struct tls_verdict found(struct tls_files *files, const struct probed_file *file)
+{
+    tls_files_keep(files, file->handle);
+    return (struct tls_verdict){.file = file->handle};
+}
+
+static bool needs_return_probes(const struct tls_sites *sites)
+{
+    for (size_t index = 0; index < sites->count; index++) {
+        if (tls_role_is_return(sites->sites[index].role))
+            return true;
+    }
+    return false;
+}
+
+static struct tls_verdict refused(struct tls_files *files, const char *path)
+{
+    if (errno == EMFILE || errno == ENFILE)
+        return (struct tls_verdict){.obstacle = TLS_REASON_PROBE_LIMIT, .shortage = TLS_SHORT_OF_PROBES};
+    if (!files->refusal_logged)
+        log_line("cannot probe %s: %s%s", path, strerror(errno),
+                 errno == EPERM || errno == EACCES ? " (--tls needs CAP_SYS_ADMIN)" : "");
+    files->refusal_logged = true;
+    return (struct tls_verdict){.obstacle = TLS_REASON_REFUSED};
+}
+
+/* Takes `descriptor` if the verdict has a file. */
+static struct tls_verdict attach(struct tls_files *files, int descriptor, const struct version *version,
+                                 const struct mapping *mapping)
+{
+    uint64_t kernel_inode = census_inode(files->census, descriptor);
+    struct probed_file *file = files->probed;
+    struct tls_sites sites;
+    char path[32];
+
+    for (const struct probed_file *same = file; same < files->probed + TLS_MAX_FILES; same++) {
+        if (!same->handle || same->kernel_inode != kernel_inode)
+            continue;
+        if (!has_changed(same, NULL)) {
+            close(descriptor);
+            return found(files, same);
+        }
+        release_where(files, is_this, same);
+    }
+    tls_sites_find(descriptor, &sites);
+    if (!sites.count)
+        return (struct tls_verdict){.obstacle = sites.obstacle};
+    if (!files->returns_are_safe && needs_return_probes(&sites))
+        return (struct tls_verdict){.obstacle = TLS_REASON_UNSAFE_KERNEL};
+    if (!kernel_inode || files->abandoned)
+        return (struct tls_verdict){.obstacle = TLS_REASON_NOT_YET};
+    while (shortage_for(files, sites.count)) {
+        if (!release_where(files, is_this, longest_unused(files)))
+            return short_of(shortage_for(files, sites.count));
+    }
+    while (file->handle)
+        file++;
+    uint32_t number = (uint32_t)(file - files->probed);
+    if (!tls_links_attach(&file->links, descriptor, &sites, number, files->options.programs))
+        return refused(files, mapping->path);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    files->turn = files->turn % (UINT32_MAX / TLS_MAX_FILES) + 1;
+    file->handle = files->turn * TLS_MAX_FILES + number;
+    file->descriptor = descriptor;
+    file->watch = inotify_add_watch(files->inotify, path, IN_MODIFY);
+    file->kernel_inode = kernel_inode;
+    file->version = *version;
+    file->probes = sites.count;
+    files->count++;
+    files->probes += sites.count;
+    /* It may have been written to since its symbols were read. */
+    if (has_changed(file, NULL)) {
+        release_where(files, is_this, file);
+        return (struct tls_verdict){.file = files->turn * TLS_MAX_FILES + number};
+    }
+    announce(files, file, true);
+    return found(files, file);
+}
+
+static struct tls_verdict unopened(void)
+{
+    if (errno == EACCES || errno == EPERM)
+        return (struct tls_verdict){.obstacle = TLS_REASON_DENIED};
+    return (struct tls_verdict){.obstacle = errno == ENODEV ? NULL : TLS_REASON_NOT_YET};
+}
+
+static struct tls_verdict probe_located(struct tls_files *files, int located, struct version version,
+                                        const struct mapping *mapping)
+{
+    struct memory *memory = &files->memories[hash_bytes(0, &version, sizeof version) % MEMORY_SLOTS];
+
+    if (!memcmp(&memory->version, &version, sizeof version))
+        return (struct tls_verdict){.obstacle = memory->obstacle};
+    for (const struct probed_file *file = files->probed; file < files->probed + TLS_MAX_FILES; file++) {
+        if (file->handle && !memcmp(&file->version, &version, sizeof version))
+            return found(files, file);
+    }
+    int descriptor = mapping_open(located);
+    if (descriptor < 0)
+        return unopened();
+    struct tls_verdict verdict = attach(files, descriptor, &version, mapping);
+    if (!verdict.file)
+        close(descriptor);
+    if (!verdict.file && !tls_verdict_may_change(&verdict))
+        *memory = (struct memory){.version = version, .obstacle = verdict.obstacle};
+    return verdict;
+}
+
+bool tls_verdict_may_change(const struct tls_verdict *verdict)
+{
+    return verdict->shortage || (verdict->obstacle && !strcmp(verdict->obstacle, TLS_REASON_NOT_YET));
+}
+
+struct tls_verdict tls_files_probe(struct tls_files *files, const struct mapping *mapping)
+{
+    struct stat status;
+    int located = mapping_locate(mapping, &status);
+
+    if (located < 0)
+        return unopened();
+    struct tls_verdict verdict = probe_located(files, located, version_of(&status), mapping);
+    close(located);
+    return verdict;
+}
