@@ -103,7 +103,7 @@ paths:
     get:
       operationId: getTopology
       summary: The graph of a window
-      description: By default the last five minutes, or the whole of a capture file.
+      description: By default the last five minutes, less any before the first stored step, or the whole of a capture file.
       x-role: viewer
       parameters:
         - $ref: "#/components/parameters/From"
@@ -336,6 +336,7 @@ components:
             lost_events: {type: integer}
             gaps: {type: integer}
             limits_hit: {$ref: "#/components/schemas/Counts"}
+            limit_notes: {type: object, additionalProperties: {type: string}, description: What each limit hit means.}
             unseen: {type: array, items: {type: string}}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
         edges: {type: array, items: {$ref: "#/components/schemas/Edge"}}
@@ -346,6 +347,7 @@ components:
         id: {type: string}
         kind: {type: string, enum: [process, address]}
         name: {type: string}
+        hostname: {type: string, description: From a watched DNS answer or TLS hello.}
         pids: {type: array, items: {type: integer}}
         pids_truncated: {type: boolean}
         user: {type: string}
@@ -367,6 +369,7 @@ components:
         path: {type: string, description: Of a Unix socket; it stands in place of `port`.}
         protocol: {type: string}
         tls: {type: boolean}
+        tls_unread: {type: string, description: Why `--tls` could not read it.}
         connections: {type: integer}
         open_connections: {type: integer}
         failed_connects: {type: integer}
@@ -377,6 +380,7 @@ components:
         errors: {type: integer}
         unanswered: {type: integer}
         status: {$ref: "#/components/schemas/Counts"}
+        grpc_status: {$ref: "#/components/schemas/Counts"}
         latency_ms: {$ref: "#/components/schemas/Latency"}
         request_bytes: {type: integer}
         response_bytes: {type: integer}
@@ -411,6 +415,7 @@ components:
       required: [name, pid]
       properties:
         name: {type: string}
+        hostname: {type: string}
         pid: {type: integer, nullable: true}
     Message:
       type: object
@@ -436,7 +441,10 @@ components:
         source: {$ref: "#/components/schemas/Party"}
         target: {$ref: "#/components/schemas/Party"}
         protocol: {type: string}
+        tls: {type: boolean}
         endpoint: {type: string}
+        error: {type: boolean, description: It counts in `errors`.}
+        grpc_status: {type: string}
         trace_id: {type: string, nullable: true}
         method: {type: string}
         uri: {type: string, nullable: true}

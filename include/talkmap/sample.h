@@ -39,6 +39,7 @@ struct sample {
     uint64_t start_ns;
     uint64_t duration_ns;
     bool answered;
+    bool error;
     int http_status; /* 0 where there is none */
     struct slice status;
     struct slice grpc_status; /* as in a call */
@@ -50,5 +51,11 @@ struct sample {
     const struct sample_message *request;  /* NULL if the rule doesn't keep it */
     const struct sample_message *response; /* the same, and NULL if unanswered */
 };
+
+/* Otherwise it has a command and no URL, and its messages have no headers. */
+static inline bool sample_is_http(const struct sample *sample)
+{
+    return !strncmp(sample->protocol, "http", strlen("http")) || !strcmp(sample->protocol, "grpc");
+}
 
 #endif

@@ -44,7 +44,9 @@ static struct words name_node(const struct diff_row *row, const struct diff_node
 {
     char text[1024];
 
-    if (row->has_namesakes && *node->home && latest_side(row)->edge_count == 1)
+    if (*node->hostname)
+        snprintf(text, sizeof text, "%.255s (%.255s)%.255s", node->hostname, node->name, place);
+    else if (row->has_namesakes && *node->home && latest_side(row)->edge_count == 1)
         snprintf(text, sizeof text, "%.255s (%.255s)%.255s", node->name, node->home, place);
     else
         snprintf(text, sizeof text, "%.255s%.255s", node->name, place);
@@ -208,6 +210,10 @@ static void write_json_row(struct json_writer *writer, const struct diff_row *ro
     json_write_open(writer, NULL, '{');
     json_write_string(writer, "source", edge->source.name);
     json_write_string(writer, "target", edge->target.name);
+    if (*edge->source.hostname)
+        json_write_string(writer, "source_hostname", edge->source.hostname);
+    if (*edge->target.hostname)
+        json_write_string(writer, "target_hostname", edge->target.hostname);
     json_write_string(writer, "transport", edge->transport);
     if (!strcmp(edge->transport, "unix"))
         json_write_string(writer, "path", edge->path);

@@ -62,6 +62,7 @@ static const char *read_node(const json_t *object, struct diff_node *node)
 
     node->id = take_text(&fields, "id", true);
     node->name = take_text(&fields, "name", true);
+    node->hostname = take_text(&fields, "hostname", false);
     node->home = take_text(&fields, "container", false);
     if (!*node->home)
         node->home = take_text(&fields, "unit", false);

@@ -77,6 +77,8 @@ static void write_subtitle(struct json_writer *writer, const struct snapshot_nod
     if (pid) {
         snprintf(text, sizeof text, "pid %s", pid + 1);
         json_write_string(writer, "subtitle", text);
+    } else if (*node->hostname) {
+        json_write_string(writer, "subtitle", node->hostname);
     } else {
         json_write_string(writer, "subtitle", *node->container ? node->container : node->unit);
     }

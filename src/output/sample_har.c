@@ -1,6 +1,7 @@
 #include "output/sample_har.h"
 
 #include "base/units.h"
+#include "output/grpc_names.h"
 #include "output/sample_json.h"
 #include "sample/ascii.h"
 #include "sample/headers.h"
@@ -58,7 +59,7 @@ static void write_url(struct json_writer *writer, const struct sample *sample, c
     struct slice host = find_header(request, SLICE("host"));
     size_t scheme_end = ascii_skip(path, 0, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
 
-    if (!sample->uri.length && !sample->version.length) {
+    if (!sample_is_http(sample)) {
         scheme = slice_of(sample->protocol);
         path = sample->endpoint;
     } else if (scheme_end && ascii_has_folded(path, scheme_end, SLICE("://"))) {
@@ -124,7 +125,7 @@ static void write_cookies(struct json_writer *writer, const struct sample_messag
 /* The members that a request and a response share. */
 static void write_head(struct json_writer *writer, const struct sample *sample, const struct sample_message *message)
 {
-    json_write_slice(writer, "httpVersion", sample->version);
+    json_write_slice(writer, "httpVersion", sample_is_http(sample) ? sample->version : slice_of(sample->protocol));
     write_cookies(writer, message);
     json_write_open(writer, "headers", '[');
     for (size_t index = 0; index < message->header_count; index++)
@@ -137,9 +138,13 @@ static void write_head(struct json_writer *writer, const struct sample *sample, 
         json_write_count(writer, "bodySize", message->size);
 }
 
-static void write_body(struct json_writer *writer, const struct sample_message *message, const char *encoding_key)
+static void write_body(struct json_writer *writer, const struct sample *sample, const struct sample_message *message,
+                       const char *encoding_key)
 {
-    json_write_slice(writer, "mimeType", find_header(message, SLICE("content-type")));
+    if (sample_is_http(sample))
+        json_write_slice(writer, "mimeType", find_header(message, SLICE("content-type")));
+    else
+        json_write_string(writer, "mimeType", message->text ? "text/plain" : "application/octet-stream");
     if (message == &NOT_KEPT)
         return;
     sample_json_write_body(writer, "text", message);
@@ -160,7 +165,7 @@ static void write_request(struct json_writer *writer, const struct sample *sampl
     write_query(writer, sample->uri);
     if (request->body.length || request->truncated) {
         json_write_open(writer, "postData", '{');
-        write_body(writer, request, "_encoding"); /* HAR 1.2 has `encoding` only for a response */
+        write_body(writer, sample, request, "_encoding"); /* HAR 1.2 has `encoding` only for a response */
         json_write_close(writer, '}');
     }
     json_write_close(writer, '}');
@@ -173,11 +178,14 @@ static void write_response(struct json_writer *writer, const struct sample *samp
 
     json_write_open(writer, "response", '{');
     json_write_count(writer, "status", (uint64_t)sample->http_status);
-    json_write_slice(writer, "statusText", sample->http_status ? SLICE("") : sample->status);
+    if (sample->grpc_status.length)
+        json_write_slice(writer, "statusText", grpc_name_status(sample->grpc_status));
+    else
+        json_write_slice(writer, "statusText", sample->http_status ? SLICE("") : sample->status);
     write_head(writer, sample, response);
     json_write_open(writer, "content", '{');
     json_write_count(writer, "size", compressed ? response->body.length : response->size);
-    write_body(writer, response, "encoding");
+    write_body(writer, sample, response, "encoding");
     json_write_close(writer, '}');
     json_write_slice(writer, "redirectURL", find_header(response, SLICE("location")));
     json_write_close(writer, '}');

@@ -50,7 +50,9 @@ void sample_json_write_context(struct json_writer *writer, const struct sample *
     write_party(writer, "source", site->source_name, site->source_hostname, &site->conversation->client);
     write_party(writer, "target", site->target_name, site->target_hostname, &site->conversation->server);
     json_write_string(writer, "protocol", sample->protocol);
+    json_write_boolean(writer, "tls", site->tls);
     json_write_slice(writer, "endpoint", sample->endpoint);
+    json_write_boolean(writer, "error", sample->error);
     if (sample->grpc_status.length)
         json_write_slice(writer, "grpc_status", sample->grpc_status);
     write_optional(writer, "trace_id", sample->trace_id);

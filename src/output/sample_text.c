@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/grpc_names.h"
 #include "sample/ascii.h"
 
 #define DUMP_WIDTH ((size_t)16)
@@ -17,9 +18,14 @@ static void write_after(FILE *stream, const char *lead, struct slice text)
     text_write_printable(stream, text);
 }
 
-static void write_party(FILE *stream, const char *lead, const char *name, const struct party *party)
+static void write_party(FILE *stream, const char *lead, const char *name, const char *hostname,
+                        const struct party *party)
 {
-    write_after(stream, lead, slice_of(name));
+    write_after(stream, lead, slice_of(hostname ? hostname : name));
+    if (hostname) {
+        write_after(stream, " (", slice_of(name));
+        fputc(')', stream);
+    }
     if (party->process && party->process->pid)
         fprintf(stream, "[%" PRIu32 "]", party->process->pid);
 }
@@ -30,18 +36,33 @@ static void write_parties(FILE *stream, const struct sample *sample)
     char text[UNITS_TEXT_SIZE];
 
     fputs(units_format_time(sample->start_ns, text), stream);
-    write_party(stream, "  ", site->source_name, &site->conversation->client);
-    write_party(stream, " -> ", site->target_name, &site->conversation->server);
+    write_party(stream, "  ", site->source_name, site->source_hostname, &site->conversation->client);
+    write_party(stream, " -> ", site->target_name, site->target_hostname, &site->conversation->server);
+}
+
+/* gRPC fails with the HTTP status 200, and few readers know which of a database's codes are errors. */
+static void write_status(FILE *stream, const struct sample *sample)
+{
+    if (!sample->answered) {
+        fputs("  -", stream);
+    } else if (slice_equals(sample->grpc_status.length ? sample->grpc_status : sample->status, SLICE("unknown"))) {
+        fputs(sample->error ? "  error, status not seen" : "  status not seen", stream);
+    } else if (sample->grpc_status.length) {
+        write_after(stream, "  gRPC ", grpc_name_status(sample->grpc_status));
+        if (sample->http_status && sample->http_status != 200)
+            fprintf(stream, ", HTTP %d", sample->http_status);
+    } else {
+        write_after(stream, sample->error && sample->http_status < 500 ? "  error " : "  ", sample->status);
+    }
 }
 
 static void write_outcome(FILE *stream, const struct sample *sample)
 {
     char text[UNITS_TEXT_SIZE];
 
-    write_after(stream, "  ", sample->uri.length ? sample->method : sample->endpoint);
-    if (sample->uri.length)
-        write_after(stream, " ", sample->uri);
-    write_after(stream, "  ", sample->answered ? sample->status : SLICE("-"));
+    write_after(stream, "  ", sample->uri.length ? sample->method : slice_of(sample->protocol));
+    write_after(stream, " ", sample->uri.length ? sample->uri : sample->endpoint);
+    write_status(stream, sample);
     write_after(stream, "  ", slice_of(units_format_duration(sample->duration_ns, text)));
 }
 
@@ -117,7 +138,7 @@ static void write_body(FILE *stream, const struct sample_message *message, size_
 
 static void write_message(FILE *stream, const char *title, const struct sample_message *message)
 {
-    if (!message)
+    if (!message || (!message->header_count && !message->body.length && !message->truncated))
         return;
     fprintf(stream, "  %s\n", title);
     write_headers(stream, message);

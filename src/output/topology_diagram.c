@@ -95,7 +95,7 @@ bool topology_write_dot(FILE *stream, const struct snapshot *snapshot)
           "  node [fontname=\"Helvetica\", shape=box, style=\"rounded,filled\", fillcolor=\"#e8f0fe\"];\n"
           "  edge [fontname=\"Helvetica\", fontsize=10, color=\"#555555\"];\n",
           stream);
-    notes_write(stream, &snapshot->counters, "  // ", "  // ");
+    notes_write(stream, snapshot, "  // ", "  // ");
     if (!snapshot->edge_count)
         fputs("  label=\"" NOTHING_SEEN "\";\n", stream);
     for (size_t index = 0; index < snapshot->node_count; index++) {
@@ -125,7 +125,7 @@ bool topology_write_mermaid(FILE *stream, const struct snapshot *snapshot)
     if (!labels)
         return false;
     fputs("flowchart LR\n", stream);
-    notes_write(stream, &snapshot->counters, "  %% ", "  %% ");
+    notes_write(stream, snapshot, "  %% ", "  %% ");
     if (!snapshot->edge_count)
         fputs("  nothing[\"" NOTHING_SEEN "\"]\n", stream);
     for (size_t index = 0; index < snapshot->node_count; index++) {

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "output/topology.h"
+#include "output/topology_notes.h"
 #include "talkmap/time.h"
 
 #define SCHEMA 1
@@ -59,6 +60,12 @@ static void write_capture(struct json_writer *writer, const struct snapshot *sna
     for (size_t index = 0; index < counters->limit_count; index++)
         json_write_count(writer, counters->limits[index].name, counters->limits[index].count);
     json_write_close(writer, '}');
+    if (counters->limit_count) {
+        json_write_open(writer, "limit_notes", '{');
+        for (size_t index = 0; index < counters->limit_count; index++)
+            json_write_string(writer, counters->limits[index].name, notes_explain_limit(counters->limits[index].name));
+        json_write_close(writer, '}');
+    }
     json_write_open(writer, "unseen", '[');
     for (size_t index = 0; index < counters->unseen_count; index++)
         json_write_string(writer, NULL, counters->unseen[index]);

@@ -4,9 +4,12 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "output/topology_words.h"
 
 #define COLUMNS 100
-#define NOTE_SIZE 512
+#define NOTE_SIZE 1024
+#define NAME_COLUMNS 40
+#define MAX_TLS_REASONS 16
 
 struct meaning {
     const char *name;
@@ -119,8 +122,52 @@ static void write_wrapped(FILE *stream, const char *note, const char *prefix, co
     }
 }
 
-void notes_write(FILE *stream, const struct counters *counters, const char *prefix, const char *indent)
+const char *notes_explain_limit(const char *name)
 {
+    return meaning_of(LIMITS, name);
+}
+
+static struct words name_node(const struct snapshot_node *node)
+{
+    return words_fit(slice_of(*node->hostname ? node->hostname : node->name), NAME_COLUMNS);
+}
+
+/* One note for each reason, which names the first of its edges. */
+static void write_unread_tls(FILE *stream, const struct snapshot *snapshot, const char *prefix, const char *indent)
+{
+    struct {
+        const struct snapshot_edge *first;
+        size_t more;
+    } reasons[MAX_TLS_REASONS] = {0};
+    char note[NOTE_SIZE];
+    char others[64];
+
+    for (size_t index = 0; index < snapshot->edge_count; index++) {
+        const struct snapshot_edge *edge = &snapshot->edges[index];
+        for (size_t place = 0; *edge->tls_unread && place < MAX_TLS_REASONS; place++) {
+            if (!reasons[place].first)
+                reasons[place].first = edge;
+            else if (!strcmp(reasons[place].first->tls_unread, edge->tls_unread))
+                reasons[place].more++;
+            else
+                continue;
+            break;
+        }
+    }
+    for (size_t place = 0; place < MAX_TLS_REASONS && reasons[place].first; place++) {
+        const struct snapshot_edge *edge = reasons[place].first;
+        size_t more = reasons[place].more;
+        snprintf(others, sizeof others, " and %zu more edge%s", more, more == 1 ? "" : "s");
+        snprintf(note, sizeof note, "TLS was not read on %.160s -> %.160s%.128s%s: %.400s.",
+                 name_node(edge->source).text, name_node(edge->target).text, words_place(edge).text, more ? others : "",
+                 edge->tls_unread);
+        write_wrapped(stream, note, prefix, indent);
+    }
+}
+
+void notes_write(FILE *stream, const struct snapshot *snapshot, const char *prefix, const char *indent)
+{
+    const struct counters *counters = &snapshot->counters;
     char note[NOTE_SIZE];
 
     if (counters->lost_events) {
@@ -148,9 +195,16 @@ void notes_write(FILE *stream, const struct counters *counters, const char *pref
             *underscore = ' ';
         write_wrapped(stream, sentence ? sentence : note, prefix, indent);
     }
+    write_unread_tls(stream, snapshot, prefix, indent);
 }
 
-bool notes_exist(const struct counters *counters)
+bool notes_exist(const struct snapshot *snapshot)
 {
+    const struct counters *counters = &snapshot->counters;
+
+    for (size_t index = 0; index < snapshot->edge_count; index++) {
+        if (*snapshot->edges[index].tls_unread)
+            return true;
+    }
     return counters->lost_events || counters->gaps || counters->limit_count || counters->unseen_count;
 }

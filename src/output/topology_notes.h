@@ -4,12 +4,15 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "talkmap/counters.h"
+#include "talkmap/snapshot.h"
 
-/* Writes a sentence or two for each loss, limit and unseen thing, wrapped to 100 columns. Each note begins with
- * `prefix` and each further line of it with `indent`, which is as long. Writes nothing if the figures are exact. */
-void notes_write(FILE *stream, const struct counters *counters, const char *prefix, const char *indent);
+/* Writes a sentence or two for each loss, limit, unseen thing and reason for unread TLS, wrapped to 100 columns. Each
+ * note begins with `prefix` and each further line of it with `indent`, which is as long. */
+void notes_write(FILE *stream, const struct snapshot *snapshot, const char *prefix, const char *indent);
 
-bool notes_exist(const struct counters *counters);
+bool notes_exist(const struct snapshot *snapshot);
+
+/* What it means that a limit was reached: a sentence without its full stop. */
+const char *notes_explain_limit(const char *name);
 
 #endif

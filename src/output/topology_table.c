@@ -223,6 +223,9 @@ static void write_failures(FILE *stream, const struct snapshot_edge *edge)
     }
     if (untold)
         fprintf(stream, DETAIL_INDENT "%" PRIu64 " more failed on other endpoints\n", untold);
+    /* An HTTP/1 error is a 5xx, but any other code is the best hint at the cause. */
+    if (totals->errors && strcmp(edge->protocol, "http1") != 0)
+        fprintf(stream, DETAIL_INDENT "%s\n", words_statuses(edge, COLUMNS - strlen(DETAIL_INDENT)).text);
     if (totals->unanswered)
         fprintf(stream, DETAIL_INDENT "%" PRIu64 " request%s got no answer\n", totals->unanswered,
                 plural(totals->unanswered));
@@ -297,8 +300,8 @@ bool topology_write_table(FILE *stream, const struct snapshot *snapshot)
         write_nothing_seen(stream, snapshot);
     else if (!write_edges(stream, snapshot))
         return false;
-    if (notes_exist(&snapshot->counters))
+    if (notes_exist(snapshot))
         fputc('\n', stream);
-    notes_write(stream, &snapshot->counters, "Note: ", "      ");
+    notes_write(stream, snapshot, "Note: ", "      ");
     return true;
 }

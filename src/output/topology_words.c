@@ -7,9 +7,11 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "output/grpc_names.h"
 
 #define LABEL_COLUMNS 60
 #define QUALIFIER_COLUMNS 24
+#define LEAST_HOSTNAME_COLUMNS 24
 #define PATH_COLUMNS 31
 #define ELLIPSIS "..."
 
@@ -88,6 +90,19 @@ static void qualify(struct words *label, const struct snapshot_node *node, const
     snprintf(label->text + length, sizeof label->text - length, " (%.*s)", 4 * QUALIFIER_COLUMNS, detail.text);
 }
 
+/* `db.example (192.0.2.7:5432)`. Of two that are too long together, the name keeps most of the room. */
+static struct words label_host(const struct snapshot_node *node)
+{
+    size_t room = LABEL_COLUMNS - strlen(" ()");
+    size_t spare = room - MIN(strlen(node->name), room);
+    struct words label = words_fit(slice_of(node->hostname), MAX(spare, LEAST_HOSTNAME_COLUMNS));
+    struct words address = words_fit(slice_of(node->name), room - words_width(label.text));
+    size_t length = strlen(label.text);
+
+    snprintf(label.text + length, sizeof label.text - length, " (%.*s)", LABEL_COLUMNS, address.text);
+    return label;
+}
+
 static void qualify_by_home(struct words *label, const struct snapshot_node *node)
 {
     char namespace[32];
@@ -139,6 +154,8 @@ struct words *words_label_nodes(const struct snapshot *snapshot)
         sorted[index] = &labels[index];
         if (pid)
             qualify(&labels[index], node, pid + 1);
+        else if (*node->hostname)
+            labels[index] = label_host(node);
         else
             labels[index] = words_fit(slice_of(node->name), LABEL_COLUMNS);
     }
@@ -174,6 +191,32 @@ struct words words_protocol(const struct snapshot_edge *edge)
 
     snprintf(text, sizeof text, "%s%s", edge->protocol, inside_tls ? "+tls" : "");
     return words_fit(slice_of(text), strlen("postgresql+tls"));
+}
+
+static void append_statuses(char *text, size_t size, bool grpc, const struct snapshot_status *statuses, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        struct slice code = slice_of(statuses[index].code);
+        struct slice name = grpc ? grpc_name_status(code) : code;
+        const char *lead = grpc ? "gRPC " : "status ";
+        size_t length = strlen(text);
+        snprintf(text + length, size - length, "%s%s%.*s x%" PRIu64, length ? "  " : "", index ? "" : lead,
+                 (int)name.length, name.data, statuses[index].calls);
+    }
+}
+
+struct words words_statuses(const struct snapshot_edge *edge, size_t columns)
+{
+    char text[1024] = "";
+    uint64_t grpc_calls = 0;
+
+    for (size_t index = 0; index < edge->grpc_status_count; index++)
+        grpc_calls += edge->grpc_statuses[index].calls;
+    append_statuses(text, sizeof text, true, edge->grpc_statuses, edge->grpc_status_count);
+    /* gRPC's 200 says nothing of how a call went. */
+    if (grpc_calls < edge->totals.calls || edge->status_count != 1 || strcmp(edge->statuses[0].code, "200") != 0)
+        append_statuses(text, sizeof text, false, edge->statuses, edge->status_count);
+    return words_fit(slice_of(text), columns);
 }
 
 char *words_percent(uint64_t part, uint64_t whole, char text[UNITS_TEXT_SIZE])

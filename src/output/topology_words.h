@@ -31,6 +31,9 @@ struct words words_place(const struct snapshot_edge *edge);
 /* `http1`, or `http1+tls` where it was read inside TLS. */
 struct words words_protocol(const struct snapshot_edge *edge);
 
+/* Calls by code within `columns`, as for `words_fit`: `status OK x9  42P01 x1` or `gRPC OK x9  UNAVAILABLE x1`. */
+struct words words_statuses(const struct snapshot_edge *edge, size_t columns);
+
 /* `part` of `whole` as `1.2%`; never rounded to 0% or 100%. */
 char *words_percent(uint64_t part, uint64_t whole, char text[UNITS_TEXT_SIZE]);
 

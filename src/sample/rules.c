@@ -151,13 +151,23 @@ static struct slice find_subject(const struct call *call)
     return path.length ? path : SLICE("/");
 }
 
+static bool serves(const struct rule_entry *entry, const struct call *call)
+{
+    const char *const *protocol = entry->protocols;
+
+    while (*protocol && strcmp(*protocol, call->protocol) != 0)
+        protocol++;
+    return *protocol || !entry->protocols[0];
+}
+
 static const struct rule_entry *choose(struct rules *rules, const struct call *call, struct counters *counters)
 {
     struct slice subject = find_subject(call);
 
     for (size_t index = rules->count; index--;) {
         const struct rule_entry *entry = &rules->entries[index];
-        if (entry->pattern && matcher_test(rules->matcher, entry->pattern, subject, call->end_ns, counters))
+        if (entry->pattern && serves(entry, call) &&
+            matcher_test(rules->matcher, entry->pattern, subject, call->end_ns, counters))
             return entry;
     }
     return rules->fallback;
@@ -171,6 +181,6 @@ const struct rule *rules_select(struct rules *rules, const struct call *call, st
     if (!*reason)
         return NULL;
     const struct rule_entry *entry = rules->matcher ? choose(rules, call, counters) : rules->fallback;
-    *reason = entry ? find_reason(&entry->conditions, call) : NULL;
+    *reason = entry && serves(entry, call) ? find_reason(&entry->conditions, call) : NULL;
     return *reason ? &entry->rule : NULL;
 }

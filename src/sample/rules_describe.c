@@ -40,6 +40,8 @@ static void write_rule(FILE *stream, const struct rules *rules, const struct rul
     } else {
         fputs(rules->count > 1 ? ": on every other path" : ": on every path", stream);
     }
+    for (size_t index = 0; entry->protocols[index]; index++)
+        fprintf(stream, "%s%s", index ? " or " : " in ", entry->protocols[index]);
     fputs(", samples ", stream);
     if (write_conditions(stream, &entry->conditions)) {
         fputs("; keeps ", stream);

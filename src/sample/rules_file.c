@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
+#include "proto/protocols.h"
 #include "sample/rules_set.h"
 #include "talkmap/time.h"
 
@@ -9,8 +10,8 @@
 #define MAX_PER_SECOND 1000000000
 
 static const char *const FILE_KEYS[] = {"samplings", "redact", NULL};
-static const char *const RULE_KEYS[] = {"when_5xx", "when_4xx", "uri_pattern",    "min_duration",
-                                        "name",     "setting",  "max_per_second", NULL};
+static const char *const RULE_KEYS[] = {"when_5xx",       "when_4xx",  "uri_pattern", "min_duration", "name", "setting",
+                                        "max_per_second", "protocols", NULL};
 static const char *const SETTING_KEYS[] = {"require_request", "max_request_size", "require_response",
                                            "max_response_size", NULL};
 
@@ -63,6 +64,37 @@ static bool read_name(struct rule_entry *entry, const struct config_node *node, 
     return entry->name || error_set(error, "out of memory");
 }
 
+/* NULL unless calls can have this protocol. gRPC has no parser of its own. */
+static const char *find_protocol(const char *name)
+{
+    for (const struct protocol *const *protocol = PROTOCOLS; *protocol; protocol++) {
+        if (!(*protocol)->encrypted && !strcmp((*protocol)->name, name))
+            return (*protocol)->name;
+    }
+    return strcmp(name, "grpc") == 0 ? "grpc" : NULL;
+}
+
+static bool read_protocols(struct rule_entry *entry, const struct config_node *list, struct error *error)
+{
+    const char **protocol = entry->protocols;
+    char shown[120];
+
+    if (!config_expect_list(list, error))
+        return false;
+    if (list && (!config_count(list) || config_count(list) > RULES_MAX_PROTOCOLS))
+        return config_fail(list, error, "'protocols' must list 1 to %d names", RULES_MAX_PROTOCOLS);
+    for (const struct config_node *node = config_first(list); node; node = config_next(node), protocol++) {
+        const char *name = "";
+        if (!config_get_text(node, MAX_NAME_LENGTH, &name, error))
+            return false;
+        *protocol = find_protocol(name);
+        if (!*protocol)
+            return config_fail(node, error, "no call has the protocol '%s'; write it as `talkmap map` does",
+                               text_printable(slice_of(name), shown, sizeof shown));
+    }
+    return true;
+}
+
 static bool read_pattern(struct rules *rules, struct rule_entry *entry, const struct config_node *rule,
                          struct error *error)
 {
@@ -98,6 +130,7 @@ static bool read_rule(struct rules *rules, const struct config_node *node, struc
         return false;
     entry->rule.max_per_second = (uint32_t)per_second;
     return read_name(entry, config_find(node, "name"), error) && read_conditions(&entry->conditions, node, error) &&
+           read_protocols(entry, config_find(node, "protocols"), error) &&
            read_setting(&entry->rule, config_find(node, "setting"), error) && read_pattern(rules, entry, node, error);
 }
 

@@ -7,6 +7,7 @@
 /* Private to the rules: what the file reader fills and selection reads. */
 
 #define RULES_NEVER_SLOW UINT64_MAX
+#define RULES_MAX_PROTOCOLS 16
 
 struct conditions {
     bool always; /* the rule names no condition */
@@ -18,8 +19,9 @@ struct conditions {
 struct rule_entry {
     struct rule rule;
     struct conditions conditions;
-    struct pattern *pattern; /* owned, or NULL */
-    char *name;              /* owned; what `rule.name` points to */
+    struct pattern *pattern;                        /* owned, or NULL */
+    char *name;                                     /* owned; what `rule.name` points to */
+    const char *protocols[RULES_MAX_PROTOCOLS + 1]; /* static strings, then NULL; none stands for all */
     size_t line;
 };
 

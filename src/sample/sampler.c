@@ -168,6 +168,9 @@ static const struct sample_message *show_message(struct sampler *sampler, struct
     show_headers(sampler, store, message->headers);
     body_decode(sampler->decoder, message, cap, shown);
     size_t length = shown->body.length;
+    /* Protobuf can pass for text by chance, and a reader must be able to count on one encoding. */
+    if (length && ascii_has_folded(headers_find(message->headers, SLICE("content-type")), 0, SLICE("application/grpc")))
+        shown->text = false;
     shown->body = keep(sampler, &store->body, shown->body);
     shown->truncated = shown->truncated || shown->body.length < length;
     return shown;
@@ -192,6 +195,7 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
         .start_ns = call->start_ns,
         .duration_ns = time_between(call->start_ns, call->end_ns),
         .answered = call->answered,
+        .error = call->error,
         .http_status = call->http_status,
         .status = call->status,
         .grpc_status = call->grpc_status,

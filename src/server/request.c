@@ -5,6 +5,7 @@
 
 #include "base/suggest.h"
 #include "base/timestamp.h"
+#include "store/span.h"
 
 #define LIST_SIZE 128
 
@@ -133,6 +134,9 @@ bool request_get_window(struct request *request, uint64_t *from_ns, uint64_t *to
     request->backend->default_window(request->backend->context, from_ns, to_ns);
     uint64_t length_ns = time_between(*from_ns, *to_ns);
 
+    if (!request_parameter(request, "from") && !request_parameter(request, "to"))
+        return store_skip_unwatched(request->backend->store, from_ns, *to_ns, &request->error) ||
+               request_fail_backend(request);
     if (!request_get_times(request, from_ns, to_ns))
         return false;
     if (!request_parameter(request, "from"))

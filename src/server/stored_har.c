@@ -1,5 +1,6 @@
 #include "server/stored_har.h"
 
+#include <arpa/inet.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -56,6 +57,24 @@ static struct process revive_process(const json_t *party)
     return (struct process){.pid = (uint32_t)json_integer_value(json_object_get(party, "pid"))};
 }
 
+/* A sample keeps a callee's address only as the name of its node: `ip:port` or `[ip]:port`. */
+static bool revive_address(const json_t *party, struct address *address)
+{
+    const char *name = member(party, "name").data;
+    const char *colon = strrchr(name, ':');
+    bool bracketed = *name == '[';
+    char text[ADDRESS_TEXT_SIZE];
+    struct in6_addr ip;
+
+    if (!colon || revive_process(party).pid)
+        return false;
+    snprintf(text, sizeof text, "%.*s", (int)(colon - name) - 2 * bracketed, name + bracketed);
+    if (inet_pton(bracketed ? AF_INET6 : AF_INET, text, &ip) != 1)
+        return false;
+    *address = (bracketed ? address_from_ipv6 : address_from_ipv4)(&ip, (uint16_t)strtoul(colon + 1, NULL, 10));
+    return true;
+}
+
 static void write_archive(FILE *stream, const struct stored_sample *stored, const json_t *root,
                           const struct sample_message *request, const struct sample_message *response)
 {
@@ -70,7 +89,10 @@ static void write_archive(FILE *stream, const struct stored_sample *stored, cons
     struct call_site site = {.conversation = &conversation,
                              .edge_id = stored->edge_id,
                              .source_name = member(source, "name").data,
-                             .target_name = member(target, "name").data};
+                             .target_name = member(target, "name").data,
+                             .source_hostname = json_string_value(json_object_get(source, "hostname")),
+                             .target_hostname = json_string_value(json_object_get(target, "hostname")),
+                             .tls = json_is_true(json_object_get(root, "tls"))};
     struct sample sample = {
         .site = &site,
         .rule = json_string_value(json_object_get(root, "rule")),
@@ -79,6 +101,9 @@ static void write_archive(FILE *stream, const struct stored_sample *stored, cons
         .start_ns = stored->time_ns,
         .duration_ns = (uint64_t)llround(json_number_value(json_object_get(root, "duration_ms")) * MILLISECOND_NS),
         .answered = !json_is_null(status),
+        .error = json_is_true(json_object_get(root, "error")) || !strcmp(stored->reason, "5xx") ||
+                 json_integer_value(status) >= 500,
+        .grpc_status = member(root, "grpc_status"),
         .http_status = (int)json_integer_value(status),
         .status = slice_of_json(status),
         .method = member(root, "method"),
@@ -90,6 +115,8 @@ static void write_archive(FILE *stream, const struct stored_sample *stored, cons
         .response = json_is_object(json_object_get(root, "response")) ? response : NULL,
     };
 
+    if (revive_address(target, &conversation.server.address))
+        conversation.transport = TRANSPORT_TCP;
     SAMPLE_FORMAT_HAR.begin(stream);
     SAMPLE_FORMAT_HAR.write(stream, &sample, 0);
     SAMPLE_FORMAT_HAR.end(stream);

@@ -12,7 +12,8 @@
 
 #define APPLICATION_ID 0x746b6d70 /* "tkmp" */
 
-/* Entry N takes a database from version N to N + 1. A released entry never changes: add the next one. */
+/* Entry N takes a database from version N to N + 1. The last runs at every start, so a table that older code
+ * can ignore may be added to it, with IF NOT EXISTS. Any other change needs the next entry. */
 static const char *const MIGRATIONS[DATABASE_VERSION] = {
     "CREATE TABLE tiers (seconds INTEGER PRIMARY KEY, floor_s INTEGER NOT NULL DEFAULT 0,"
     " rolled_s INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0);"
@@ -134,9 +135,13 @@ static void migrate(struct database *database)
     char stamp[128];
     int64_t version = number_of(database, "PRAGMA user_version");
 
-    if (version < 0 || version >= DATABASE_VERSION)
+    if (version < 0 || version > DATABASE_VERSION)
         return;
     database_begin(database);
+    if (version == DATABASE_VERSION) {
+        execute(database, MIGRATIONS[version - 1]);
+        return;
+    }
     for (; version < DATABASE_VERSION; version++)
         execute(database, MIGRATIONS[version]);
     snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,

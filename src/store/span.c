@@ -3,15 +3,51 @@
 #include "store/history.h"
 #include "store/queue.h"
 
+#define FIRST_STEP_S 2
+
 static int64_t find_oldest(struct database *database)
 {
     struct history history = history_load(database);
     int64_t oldest_s = HISTORY_NEVER;
 
-    /* The deepest tier may have no row yet, while finer ones wait to be rolled up. */
-    for (size_t count = history_deepest_tier(&history) + 1; count && oldest_s == HISTORY_NEVER; count--)
-        oldest_s = history_first_row(&history, &history.tiers[count - 1], history.tiers[count - 1].floor_s);
+    /* The deepest tier may have no row yet, while finer ones wait to be rolled up. And a long row begins before its
+     * first step, which finer rows place better for as long as they are kept. */
+    for (size_t count = history_deepest_tier(&history) + 1; count; count--) {
+        const struct tier *tier = &history.tiers[count - 1];
+        int64_t first_s = tier->floor_s <= oldest_s ? history_first_row(&history, tier, tier->floor_s) : HISTORY_NEVER;
+        if (first_s != HISTORY_NEVER)
+            oldest_s = first_s;
+    }
     return oldest_s;
+}
+
+/* A running daemon stores a step in each heartbeat, so a stretch without one was not watched. */
+static int64_t find_watched(struct database *database, int64_t from_s, int64_t to_s)
+{
+    struct history history = history_load(database);
+    int64_t heartbeat_s = round_down(from_s, HISTORY_HEARTBEAT_S);
+    int64_t first_s = MAX(heartbeat_s, history.tiers[history_deepest_tier(&history)].floor_s);
+
+    if (history.tiers[0].floor_s > first_s)
+        return from_s;
+    /* With no step yet, the first may be on its way. */
+    first_s = history_first_row(&history, &history.tiers[0], first_s);
+    return MAX(from_s, first_s == HISTORY_NEVER ? to_s - FIRST_STEP_S : MIN(first_s, to_s));
+}
+
+bool store_skip_unwatched(struct store *store, uint64_t *from_ns, uint64_t to_ns, struct error *error)
+{
+    if (store->replay)
+        return true;
+    store_flush(store);
+    pthread_mutex_lock(&store->database_lock);
+    database_begin(&store->database);
+    int64_t from_s = find_watched(&store->database, (int64_t)(*from_ns / SECOND_NS), (int64_t)(to_ns / SECOND_NS));
+    bool read = database_finish(&store->database, error);
+    pthread_mutex_unlock(&store->database_lock);
+
+    *from_ns = MAX(*from_ns, (uint64_t)from_s * SECOND_NS);
+    return read || error_set(error, "cannot read the history: %s", error->text);
 }
 
 bool store_read_oldest(struct store *store, uint64_t *oldest_ns, struct error *error)

@@ -100,8 +100,8 @@ static void draw_loss_notes(struct view *view, struct area area)
     if (!stream)
         return;
     fputs("Losses and limits since the start\n", stream);
-    if (view->reading && notes_exist(&view->sheet.sum->counters))
-        notes_write(stream, &view->sheet.sum->counters, "  ", "\t ");
+    if (view->reading && notes_exist(view->sheet.sum))
+        notes_write(stream, view->sheet.sum, "  ", "\t ");
     else
         fputs("  Nothing was lost.\n", stream);
     if (fclose(stream) == 0) {
@@ -171,9 +171,10 @@ static void draw_edge_figures(int line, const struct snapshot_edge *edge)
     column = draw_count(line, column, STYLE_FAILING, edge->totals.errors, "error", "s");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.unanswered, "unanswered", "");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.failed_connects, "failed connect", "s");
-    for (size_t index = 0; index < edge->status_count; index++)
-        column = pen_print(line, column + 2, STYLE_PLAIN, "%s%s x%" PRIu64, index ? "" : "status ",
-                           edge->statuses[index].code, edge->statuses[index].calls);
+    if (*edge->tls_unread)
+        pen_print(line, column + 2, STYLE_WARNING, "not read: %s", edge->tls_unread);
+    else
+        pen_print(line, column + 2, STYLE_PLAIN, "%s", words_statuses(edge, WORDS_MAX_COLUMNS).text);
 }
 
 static const char *why_empty(struct view *view)
@@ -189,6 +190,8 @@ static const char *why_empty(struct view *view)
         return "  This edge has had no traffic in the window.";
     if (edge->totals.failed_connects)
         return "  No endpoints: connects were refused or timed out. Is the callee listening?";
+    if (*edge->tls_unread)
+        return "  No endpoints: the edge is encrypted, and its TLS can't be read. L says why.";
     return "  No endpoints: the edge is idle or encrypted, or its protocol is not one that talkmap reads.";
 }
 

@@ -74,6 +74,11 @@ static struct layout lay_out(const struct rows *rows, const enum field *fields)
         layout.widths[*fields] = FIELDS[*fields].width;
         room -= FIELDS[*fields].width + layout.gap;
     }
+    for (size_t index = 0; layout.widths[FIELD_PROTOCOL] && index < rows->count; index++) {
+        int lacking = (int)words_width(words_protocol(rows->items[index].edge).text) - layout.widths[FIELD_PROTOCOL];
+        layout.widths[FIELD_PROTOCOL] += MAX(lacking, 0);
+        room -= MAX(lacking, 0);
+    }
     for (size_t index = 0; layout.widths[FIELD_TREND] == LEAST_TREND_WIDTH && index < ARRAY_LENGTH(trend_widths);
          index++) {
         if (room - (trend_widths[index] - LEAST_TREND_WIDTH) < wanted)

@@ -4,6 +4,7 @@ import { formatView, parseView, readPlace, selecting, selectionOf, takeToken, wr
 import { ApiError, causeOf } from './app/api.js';
 import { banner, failureBanner, lossBanner } from './app/banners.js';
 import { byId, element, setText } from './app/dom.js';
+import { formatName } from './app/format.js';
 import { patch } from './app/patch.js';
 import { DEFAULT_TIME, createRange, describeWindow, loadTopology, refreshDelay } from './app/range.js';
 import { createSession } from './app/session.js';
@@ -97,7 +98,7 @@ function banners() {
     failure && failureBanner(failure, Boolean(topology)),
     topology && lossBanner(topology.capture),
     session && place.task && banner('task', 'status', `Showing only what task ${place.task} saw.`, leave('Leave this task', DEFAULT_TIME)),
-    focused && banner('focus', 'status', `Showing only ${focused.name} and its neighbours.`, leave('Show all', { focus: '', view: '' })),
+    focused && banner('focus', 'status', `Showing only ${formatName(focused)} and its neighbours.`, leave('Show all', { focus: '', view: '' })),
   ].filter((made) => made instanceof Element);
 }
 

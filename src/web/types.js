@@ -4,7 +4,7 @@
  * @typedef {{min: number, mean: number, p50: number, p75: number, p90: number, p95: number, p99: number, max: number}} Latency
  * @typedef {{start: string, end: string, seconds: number}} TimeWindow
  * @typedef {{name: string, calls: number, errors: number, latency_ms: Latency | null}} Endpoint
- * @typedef {{backend: string, lost_events: number, gaps: number, limits_hit: Record<string, number>, unseen: string[]}} Capture
+ * @typedef {{backend: string, lost_events: number, gaps: number, limits_hit: Record<string, number>, limit_notes?: Record<string, string>, unseen: string[]}} Capture
  * @typedef {{window: TimeWindow, capture: Capture, nodes: Node[], edges: Edge[]}} Topology
  */
 
@@ -33,6 +33,7 @@
  * @property {string} [path]
  * @property {string} protocol
  * @property {boolean} tls
+ * @property {string} [tls_unread]
  * @property {number} connections
  * @property {number} open_connections
  * @property {number} failed_connects
@@ -43,6 +44,7 @@
  * @property {number} errors
  * @property {number} unanswered
  * @property {Record<string, number>} status
+ * @property {Record<string, number>} [grpc_status]
  * @property {Latency | null} latency_ms
  * @property {number} request_bytes
  * @property {number} response_bytes
@@ -64,7 +66,7 @@
 /**
  * @typedef {{points: Point[], window: TimeWindow, step_seconds: number}} Series
  * @typedef {{headers: [string, string][], body: string, encoding: 'utf-8' | 'base64', truncated: boolean}} Message
- * @typedef {{name: string, pid: number | null}} Party
+ * @typedef {{name: string, hostname?: string, pid: number | null}} Party
  */
 
 /**
@@ -82,6 +84,9 @@
  * @property {string} method
  * @property {string | null} uri
  * @property {number | string | null} status
+ * @property {string} [grpc_status]
+ * @property {boolean} [error] Older samples lack this and `tls`.
+ * @property {boolean} [tls]
  * @property {number} duration_ms
  * @property {string | null} trace_id
  * @property {Message | null} request

@@ -91,7 +91,6 @@ def test_one_sample_as_json_and_as_har(serve, talkmap, tmp_path):
 
     archive = json.loads(talkmap.output("tail", "-r", path, "--5xx", "--format", "har"))
     [entry] = archive["log"]["entries"]
-    del entry["serverIPAddress"]
     entry["request"]["httpVersion"] = entry["response"]["httpVersion"] = ""
     assert api.json(f"samples/{sample['id']}?format=har") == archive
     assert "hunter2" not in json.dumps([archive, sample])

@@ -88,6 +88,14 @@ def test_thresholds_and_their_floors(diff, old, new, flags, wanted):
     assert changes(diff(topology(edge(**old)), topology(edge(**new)), *flags)) == wanted
 
 
+def test_a_host_name_is_shown_and_is_no_change(talkmap, files, diff):
+    plain, named = topology(edge(callee="192.0.2.7:80")), topology(edge(callee="192.0.2.7:80"))
+    next(node for node in named["nodes"] if node["id"] != "web").update(kind="address", hostname="db.example")
+    assert not changes(diff(plain, named))
+    assert diff(topology(), named)["added"][0]["target_hostname"] == "db.example"
+    assert "-> db.example (192.0.2.7:80)" in talkmap.output("diff", *files(topology(), named))
+
+
 def test_windows_compare_by_rate(diff):
     assert changes(diff(topology(edge()), topology(edge(calls=6000), seconds=60))) == []
     assert changes(diff(topology(edge()), topology(edge(), seconds=60))) == ["calls_per_second"]

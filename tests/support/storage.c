@@ -73,6 +73,22 @@ void storage_open(struct storage *storage)
         fail_msg("%s", error.text);
 }
 
+void storage_open_dump(struct storage *storage, int version)
+{
+    char path[PATH_MAX];
+    char *sql = NULL;
+    size_t size = 0;
+
+    snprintf(path, sizeof path, TALKMAP_SOURCE_DIR "/tests/store/version%d.sql", version);
+    FILE *file = fopen(path, "r");
+    assert_true(file && getdelim(&sql, &size, '\0', file) > 0);
+    fclose(file);
+    assert_int_equal(mkdir(storage->folder, 0700), 0);
+    storage_sql(storage, sql);
+    free(sql);
+    storage_open(storage);
+}
+
 uint64_t storage_time(uint64_t second)
 {
     return (MIDNIGHT_S + second) * SECOND_NS;

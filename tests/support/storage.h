@@ -29,6 +29,8 @@ int storage_destroy(void **state);
 
 /* Closes the store if it is open, and opens it with `options`. */
 void storage_open(struct storage *storage);
+/* Opens a store made from tests/store/versionN.sql. */
+void storage_open_dump(struct storage *storage, int version);
 void storage_close(struct storage *storage);
 
 uint64_t storage_time(uint64_t second);

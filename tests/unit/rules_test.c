@@ -12,7 +12,7 @@
 #define NOTHING "nothing"
 
 struct expectation {
-    const char *uri;
+    const char *uri; /* or `PROTOCOL|SUBJECT`, where a status of 500 stands for any error */
     int status;
     uint64_t duration_ms;
     const char *wanted; /* `RULE REASON`, with `-` for a rule that has no name */
@@ -46,13 +46,18 @@ static void check_calls(struct rules *rules, const struct expectation *cases)
 {
     assert_non_null(rules);
     for (; cases->uri; cases++) {
+        char protocol[16] = "http1";
+        const char *bar = strchr(cases->uri, '|');
+        if (bar)
+            snprintf(protocol, sizeof protocol, "%.*s", (int)(bar - cases->uri), cases->uri);
         const struct call call = {
+            .protocol = protocol,
             .start_ns = SECOND_NS,
             .end_ns = SECOND_NS + cases->duration_ms * MILLISECOND_NS,
             .answered = cases->status != NO_ANSWER,
             .error = cases->status >= 500,
             .http_status = cases->status,
-            .uri = slice_of(cases->uri),
+            .uri = slice_of(bar ? bar + 1 : cases->uri),
             .endpoint = SLICE("GET /folded"),
         };
         check_call(rules, &call, cases->wanted);
@@ -279,12 +284,26 @@ static void every_ready_file_does_its_job(void **state)
           {"/a", 200, 1000, "trouble slow"},
           {"/a", 200, 999, NOTHING},
           {"/healthz", 503, 1, NOTHING}}},
+        {"database-errors.yaml",
+         {{"postgresql|SELECT orders", 500, 1, "database-errors 5xx"},
+          {"redis|GET", NO_ANSWER, 1, "database-errors unanswered"},
+          {"mysql|SELECT orders", 200, 9000, NOTHING},
+          {"/a", 500, 1, NOTHING}}},
+        {"grpc-errors.yaml",
+         {{"grpc|/shop.Stock/Reserve", 500, 1, "grpc-errors 5xx"},
+          {"grpc|/grpc.health.v1.Health/Check", 500, 1, NOTHING},
+          {"http2|/shop.Stock/Reserve", 500, 1, NOTHING}}},
         {"one-endpoint.yaml",
          {{"/checkout?a=1", 200, 1, "checkout uri"},
           {"/checkout/7", 500, 1, "checkout uri"},
           {"/checkouts", 500, 1, NOTHING}}},
         {"slow-calls.yaml",
          {{"/a", 200, 500, "slow slow"}, {"/a", 500, 499, NOTHING}, {"/v1/events", 200, 9000, NOTHING}}},
+        {"slow-queries.yaml",
+         {{"mysql|SELECT orders", 200, 100, "slow-queries slow"},
+          {"mysql|SELECT orders", 200, 99, NOTHING},
+          {"redis|BLPOP", 200, 9000, NOTHING},
+          {"/a", 200, 9000, NOTHING}}},
     };
     struct error error;
     glob_t found;

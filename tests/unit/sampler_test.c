@@ -44,7 +44,8 @@ static void jsonl_has_every_field(void **state)
     json_t *sample = sampling_finish_json(&sampling);
     check_json(sample, "{'schema':1,'time':'2026-12-25T10:00:03.412Z','rule':'errors','reason':'5xx','edge':'e1',"
                        "'source':{'name':'nginx','pid':410},'target':{'name':'192.0.2.7:9000','pid':null},"
-                       "'protocol':'http1','endpoint':'POST /orders','trace_id':null,'method':'POST',"
+                       "'protocol':'http1','tls':false,'endpoint':'POST /orders','error':true,"
+                       "'trace_id':null,'method':'POST',"
                        "'uri':'/orders?token=REDACTED&b=<','status':503,'duration_ms':48.5,"
                        "'request':{'headers':[['Host','shop'],['Cookie','REDACTED'],['X-Shop','REDACTED'],"
                        "['X-Long','a b']],'body':'sku=7\\r\\n\\u001B[2J\\rx','encoding':'utf-8','truncated':false},"

@@ -1,7 +1,5 @@
 /* Samples, tasks, and the database of the first release. */
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/histogram.h"
 #include "support/storage.h"
@@ -138,17 +136,9 @@ static void count_point(void *listener, const struct series_point *point)
 static void a_version_1_database_reads_as_it_was_written(void **state)
 {
     struct storage *storage = *state;
-    FILE *file = fopen(TALKMAP_SOURCE_DIR "/tests/store/version1.sql", "r");
-    char *sql = NULL;
-    size_t size = 0;
     struct error error;
 
-    assert_true(file && getdelim(&sql, &size, '\0', file) > 0);
-    fclose(file);
-    assert_int_equal(mkdir(storage->folder, 0700), 0);
-    storage_sql(storage, sql);
-    free(sql);
-    storage_open(storage);
+    storage_open_dump(storage, 1);
 
     const struct snapshot *answer = storage_read(storage, 0, 2 * DAY_S);
     const struct snapshot_edge *edge = &answer->edges[0];
@@ -173,6 +163,7 @@ static void a_version_1_database_reads_as_it_was_written(void **state)
     assert_int_equal(edge->latency.max_ns, 90 * MILLISECOND_NS);
     assert_int_equal(edge->latency.sum_ns, 380 * MILLISECOND_NS);
     assert_string_equal(edge->statuses[1].code, "503");
+    assert_true(!edge->grpc_status_count && !*edge->tls_unread && !*edge->target->hostname);
     assert_slice(edge->endpoints[1].name, "POST /pay");
     assert_int_equal(edge->endpoints[1].errors, 4);
 
@@ -189,6 +180,7 @@ static void a_version_1_database_reads_as_it_was_written(void **state)
     snapshot_destroy(topology);
     storage_step_with_calls(storage, 3 * DAY_S, 1, 1000);
     assert_int_equal(storage_calls(storage, 0, 4 * DAY_S), 15);
+    assert_int_equal(storage_sql(storage, "PRAGMA user_version"), 2);
 }
 
 int main(void)

@@ -17,7 +17,8 @@ static void offer(struct shelves *shelves, unsigned endpoint, bool error, uint64
     snprintf(name, sizeof name, "GET /%u", endpoint);
     struct call call = {.answered = true, .error = error, .end_ns = time_ns, .endpoint = slice_of(name)};
     if (shelves_want(shelves, site.edge_id, &call))
-        shelves_add(shelves, &call, &(struct sample){.site = &site, .answered = true, .response = &response});
+        shelves_add(shelves, &call,
+                    &(struct sample){.site = &site, .protocol = "http1", .answered = true, .response = &response});
 }
 
 static size_t count_kind(const struct shelves *shelves, enum sample_kind kind)

@@ -96,8 +96,8 @@ static void json_has_every_field(void **state)
     counters_hit_limit(&scene->counters, "endpoints", 4);
     ASSERT_PRINTS(scene, topology_write_json, "{\"schema\":1,\"window\":{\"start\":\"1970-01-01T00:00:00.000Z\"",
                   "\"seconds\":10.0},\"capture\":{\"backend\":\"ebpf\",\"lost_events\":0,\"gaps\":0,",
-                  "\"limits_hit\":{\"endpoints\":4},\"unseen\":[]}",
-                  "\"kind\":\"process\",\"name\":\"nginx\",\"pids\":[410],\"user\":\"www-data\"}",
+                  "\"limits_hit\":{\"endpoints\":4},\"limit_notes\":{\"endpoints\":\"An edge had too many",
+                  "},\"unseen\":[]}", "\"kind\":\"process\",\"name\":\"nginx\",\"pids\":[410],\"user\":\"www-data\"}",
                   "\"kind\":\"address\",\"name\":\"192.0.2.7:5432\"}",
                   "\"transport\":\"unix\",\"path\":\"/run/x\",\"protocol\":\"unknown\"", "\"rtt_ms\":null",
                   "\"status\":{},\"latency_ms\":null",

@@ -43,6 +43,12 @@ test('the URL is never an option, a glob or another scheme', () => {
   assert.deepEqual(run('sh', { headers: [['Host', 'a@b/']] }).words.slice(4), ['http://localhost:81/', '-H', 'Host: a@b/']);
 });
 
+test("the scheme and the HTTP version are the sample's own", () => {
+  const sample = { method: 'GET', uri: '/', target: { name: '192.0.2.7:443', pid: null }, request: null };
+  assert.match(curlCommand({ ...sample, protocol: 'http2', tls: true }, undefined), /'https:\/\/192.0.2.7:443\/' .*--http2$/s);
+  assert.match(curlCommand({ ...sample, protocol: 'http2', tls: false }, { tls: true }), /'http:.*--http2-prior-knowledge$/s);
+});
+
 test('a header never names a file, and stale framing is dropped', () => {
   const headers = [['@file', 'x'], ['Content-Length', '9'], ['Content-Encoding', 'gzip'], ['Empty', ''], ['Two', 'a\r\nb']];
   assert.deepEqual(run('sh', { headers }).after('-H'), ['Empty;', 'Two: a  b']);

@@ -35,7 +35,7 @@ def test_three_keys_lead_from_the_failing_edge_to_its_response_body(page, daemon
     page.press("ESCAPE")
     page.find("[role=group]", "Charts").send_keys("")
     page.press("ARROW_LEFT")
-    page.see("over 4 s")
+    page.wait("a reading of one step", lambda: re.search(r"over \d+ s", page.text()))
     page.press("ESCAPE", "/", "b", "u")
     page.see("1 edge, none failing")
     page.press("ENTER")

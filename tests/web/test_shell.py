@@ -117,7 +117,7 @@ def test_losses_and_a_lost_daemon_show_as_banners(page, daemon, bench):
     daemon.start_task({"max_per_second": 1})
     talk(bench).call(times=20)
     page.open(daemon)
-    page.see("limit samples_per_second hit", page.find("#banners [role=alert]"))
+    page.see("so samples were skipped (limit samples_per_second, hit", page.find("#banners [role=alert]"))
     daemon.stop()
     page.see("The daemon can't be reached")
     assert "1 edge" in page.text() and "Live" not in page.text()

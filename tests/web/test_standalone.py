@@ -1,4 +1,5 @@
 """`map --format html` opens from the disk, and needs nothing else."""
+import json
 import re
 
 HOSTILE_NAME = "<img src=x onerror=alert(1)>.py"
@@ -22,6 +23,26 @@ def test_the_map_opens_and_hostile_names_stay_text(page, bench, tmp_path):
     assert page.run("return [document.images.length, document.scripts.length]") == [0, 2]
     assert page.run("return performance.getEntriesByType('resource').length") == 0
     assert "Tasks" not in page.text() and "token" not in page.text()
+
+
+def test_host_names_grpc_statuses_and_unread_tls_are_shown(page, bench, tmp_path):
+    bench.server(8000, "stock.py")
+    url = write_map(bench, tmp_path, lambda: bench.client(8000, "shop.py").call("/"))
+    before, document, after = re.split(r'(\{"schema":1,"window".*\n)', (tmp_path / "map.html").read_text())
+    topology = json.loads(document)
+    edge = topology["edges"][0]
+    topology["nodes"].append({"id": "a1", "kind": "address", "name": "192.0.2.7:443", "hostname": "vault.example"})
+    topology["edges"].append(edge | {"id": "e1", "target": "a1", "protocol": "tls", "tls": True, "calls": 0,
+                                     "status": {}, "endpoints": [], "tls_unread": "no known library"})
+    edge.update(protocol="grpc", errors=1, grpc_status={"14": 1})
+    (tmp_path / "map.html").write_text(before + json.dumps(topology) + after)
+    page.visit(url)
+    page.click(re.compile("→ stock.py"), page.find("aside"))
+    page.see("UNAVAILABLE")
+    page.press("ESCAPE", "/", *"vault")
+    page.see("1 edge, none failing")
+    page.click(re.compile(r"→ vault.example \(192.0.2.7:443\)"), page.find("aside"))
+    page.see("TLS was not read: no known library.")
 
 
 def test_the_file_forbids_requests_and_other_scripts(page, bench, daemon, tmp_path):

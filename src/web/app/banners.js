@@ -15,12 +15,15 @@ export function banner(tone, role, text, button) {
 
 /** @param {import('../types.js').Capture} capture */
 export function lossBanner(capture) {
-  const losses = Object.entries(capture.limits_hit).map(([name, count]) => `limit ${name} hit ${formatCounted(count, 'time')}`);
-  if (capture.gaps) losses.unshift(`${formatCounted(capture.gaps, 'gap')} in the data`);
-  if (capture.lost_events) losses.unshift(`${formatCounted(capture.lost_events, 'event')} lost`);
-  if (!losses.length) return null;
-  const advice = capture.lost_events ? ' A narrower scope (--port, --pid, --cgroup) lightens the load.' : '';
-  return banner('warning', 'alert', `⚠ Losses in this window: ${losses.join('; ')}. Figures or samples may be incomplete.${advice}`);
+  const losses = Object.entries(capture.limits_hit).map(
+    ([name, count]) => `${capture.limit_notes?.[name] ?? 'A limit was reached'} (limit ${name}, hit ${formatCounted(count, 'time')}).`,
+  );
+  if (capture.gaps) losses.unshift(`The captured data had ${formatCounted(capture.gaps, 'gap')}, so calls may be missing.`);
+  if (capture.lost_events) {
+    const advice = 'A narrower scope (--port, --pid, --cgroup) lightens the load.';
+    losses.unshift(`The capture lost ${formatCounted(capture.lost_events, 'event')}, so figures may be too low. ${advice}`);
+  }
+  return losses.length ? banner('warning', 'alert', `⚠ Losses in this window: ${losses.join(' ')}`) : null;
 }
 
 /**

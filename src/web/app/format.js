@@ -1,6 +1,10 @@
 // Figures in the units that a person reads. An unknown one is a dash.
 
 const UNKNOWN = '–';
+const GRPC_STATUSES = [
+  'OK', 'CANCELLED', 'UNKNOWN', 'INVALID_ARGUMENT', 'DEADLINE_EXCEEDED', 'NOT_FOUND', 'ALREADY_EXISTS', 'PERMISSION_DENIED', 'RESOURCE_EXHAUSTED',
+  'FAILED_PRECONDITION', 'ABORTED', 'OUT_OF_RANGE', 'UNIMPLEMENTED', 'INTERNAL', 'UNAVAILABLE', 'DATA_LOSS', 'UNAUTHENTICATED',
+];
 
 /** @param {number} value */
 function threeDigits(value) {
@@ -19,6 +23,16 @@ export function formatCount(count) {
  */
 export function formatCounted(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** @param {string} code A `grpc_status`. */
+export function formatGrpcStatus(code) {
+  return code === 'unknown' ? 'not seen' : (GRPC_STATUSES[Number(code)] ?? code);
+}
+
+/** @param {{name: string, hostname?: string}} node */
+export function formatName({ name, hostname }) {
+  return hostname ? `${hostname} (${name})` : name;
 }
 
 /** @param {number} perSecond */

@@ -44,7 +44,7 @@ export async function loadTopology(api, place) {
   const { id, minutes } = liveRange(place);
   // The daemon's clock says when "now" is: the browser's may be off.
   const stored = id === DEFAULT_RANGE ? null : (await api.get('/history')).window;
-  return api.get('/topology', { from: stored && Math.max(0, Date.parse(stored.end) - minutes * MINUTE_MS) });
+  return api.get('/topology', { from: stored && Math.max(Date.parse(stored.start), Date.parse(stored.end) - minutes * MINUTE_MS) });
 }
 
 /**

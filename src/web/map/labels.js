@@ -1,6 +1,6 @@
 // What the map says about a node or an edge, and how strongly it draws it.
 
-import { formatBytes, formatCounted, formatDuration, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatCounted, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
 
 /** @typedef {import('../types.js').Edge} Edge */
 /** @typedef {import('../types.js').Node} Node */
@@ -86,7 +86,7 @@ export function describeEdge(edge, source, target) {
     edge.unanswered > 0 && `${formatCounted(edge.unanswered, 'request')} unanswered`,
     edge.failed_connects > 0 && formatCounted(edge.failed_connects, 'failed connect'),
   ];
-  return { title: `${source.name} → ${target.name}`, detail: facts.filter(Boolean).join(', ') };
+  return { title: `${formatName(source)} → ${formatName(target)}`, detail: facts.filter(Boolean).join(', ') };
 }
 
 /** @param {Node} node @param {boolean} failing Calls to it fail. @returns {{title: string, detail: string}} */

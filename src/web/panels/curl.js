@@ -62,19 +62,21 @@ function headerOptions(request, authority) {
 
 /**
  * @param {Sample} sample
- * @param {import('../types.js').Edge | undefined} edge It gives the scheme, and the port if there is no usable Host.
+ * @param {import('../types.js').Edge | undefined} edge It gives the port if there is no usable Host, and an older sample's scheme.
  */
 export function curlCommand(sample, edge) {
   const request = sample.request ?? { headers: [], body: '', encoding: 'utf-8', truncated: false };
   const header = (/** @type {string} */ wanted) => request.headers.find(([name]) => name.toLowerCase() === wanted)?.[1];
   const address = sample.target.pid === null && /:\d+$/.test(sample.target.name) ? sample.target.name : undefined;
   const local = edge?.port ? `localhost:${edge.port}` : 'localhost';
-  const authority = [header('host'), address].find((text) => text && AUTHORITY.test(text)) ?? local;
+  const authority = [header('host'), header(':authority'), address].find((text) => text && AUTHORITY.test(text)) ?? local;
   const bytes = bodyBytes(request);
   const piped = request.encoding === 'base64' || UNPRINTABLE.test(request.body) || bytes.length > MAX_ARGUMENT_BYTES;
-  const [url, ...target] = targetOptions(sample, `${edge?.tls ? 'https' : 'http'}://${authority}`);
+  const tls = sample.tls ?? edge?.tls;
+  const [url, ...target] = targetOptions(sample, `${tls ? 'https' : 'http'}://${authority}`);
   const method = sample.method === 'HEAD' && !bytes.length ? '--head' : `-X ${shellWord(sample.method || 'GET')}`;
   const lines = [`curl --globoff --path-as-is ${method} ${url}`, ...target, ...headerOptions(request, authority)];
+  if (sample.protocol === 'http2') lines.push(tls ? '--http2' : '--http2-prior-knowledge');
   if (edge?.path) lines.push(edge.path.startsWith('@') ? `--abstract-unix-socket ${shellWord(edge.path.slice(1))}` : `--unix-socket ${shellWord(edge.path)}`);
   if (bytes.length) {
     if (header('content-type') === undefined) lines.push("-H 'Content-Type:'");

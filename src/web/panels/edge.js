@@ -1,7 +1,7 @@
 // An edge's panel: its figures, charts, samples, endpoints and statuses.
 
 import { element } from '../app/dom.js';
-import { formatBytes, formatCount, formatDuration, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatCount, formatDuration, formatGrpcStatus, formatPercent, formatRate } from '../app/format.js';
 import { charts } from './charts.js';
 import { backToEdges, describeChannel, facts, figuresTable, goButton, heading, nodeNames, section, troubleBadges } from './parts.js';
 import { sampleList } from './sample_list.js';
@@ -36,12 +36,22 @@ function endpointTable(edge) {
   );
 }
 
-/** @param {Edge} edge */
-function statusTable(edge) {
-  return figuresTable(
-    ['Status', 'Calls', 'Share'],
-    Object.entries(edge.status).map(([code, calls]) => [code, formatCount(calls), formatPercent(calls, edge.calls)]),
-  );
+/**
+ * gRPC's come first, since its calls fail with the HTTP status 200.
+ * @param {Edge} edge
+ */
+function statusTables(edge) {
+  /** @type {(title: string, counts: Record<string, number>, nameOf: (code: string) => string) => HTMLElement} */
+  const table = (title, counts, nameOf) => {
+    const made = figuresTable(
+      [title, 'Calls', 'Share'],
+      Object.entries(counts).map(([code, calls]) => [nameOf(code), formatCount(calls), formatPercent(calls, edge.calls)]),
+    );
+    made.dataset.key = title;
+    return made;
+  };
+  if (!edge.grpc_status) return [table('Status', edge.status, String)];
+  return [table('gRPC status', edge.grpc_status, formatGrpcStatus), table('HTTP status', edge.status, String)];
 }
 
 /** @param {Edge} edge */
@@ -77,11 +87,12 @@ export function edgePanel(edge, topology, scene, details) {
       element('div', { class: 'spread' }, element('span', { class: 'muted' }, describeChannel(edge)), troubleBadges(edge)),
     ),
     headline(edge),
+    edge.tls_unread && element('p', { class: 'warning', 'data-key': 'unread' }, `TLS was not read: ${edge.tls_unread}.`),
     details.problem && element('p', { class: 'bad' }, `Charts and samples could not be updated: ${details.problem}.`),
     details.series && charts(details.series, details.cursor),
     scene.session && details.samples && sampleList(edge, scene, details),
     edge.endpoints.length > 0 && section('Endpoints', endpointTable(edge)),
-    edge.calls > 0 && section('Statuses', statusTable(edge)),
+    edge.calls > 0 && section('Statuses', ...statusTables(edge)),
     section('Totals', totals(edge)),
   ];
 }

@@ -1,6 +1,7 @@
 // A node's panel: who it is, and whom it talks to.
 
 import { element } from '../app/dom.js';
+import { formatName } from '../app/format.js';
 import { backToEdges, edgeList, facts, goButton, heading, nodeNames, section } from './parts.js';
 
 /**
@@ -16,7 +17,7 @@ export function nodePanel(node, topology, place) {
   const toggle = goButton({ focus: focused ? '' : node.id, view: '' }, '', focused ? 'Leave focus' : 'Focus on neighbours');
   toggle.dataset.key = 'focus';
   return [
-    element('header', {}, backToEdges(), element('div', { class: 'spread' }, heading(node.name), toggle)),
+    element('header', {}, backToEdges(), element('div', { class: 'spread' }, heading(formatName(node)), toggle)),
     facts([
       ['Kind', node.kind === 'process' ? 'Process' : 'Address: no process on this machine is known to own it'],
       ['Host name', node.hostname],

@@ -1,7 +1,7 @@
 // The pieces that panels share.
 
 import { element } from '../app/dom.js';
-import { formatBytes, formatCounted, formatDuration, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatCounted, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
 
 const MAX_LISTED_EDGES = 200;
 
@@ -70,7 +70,7 @@ export function figuresTable(titles, rows) {
  * @returns {(id: string) => string}
  */
 export function nodeNames(topology) {
-  const names = new Map(topology.nodes.map((node) => [node.id, node.name]));
+  const names = new Map(topology.nodes.map((node) => [node.id, formatName(node)]));
   return (id) => names.get(id) ?? id;
 }
 
@@ -81,7 +81,7 @@ export function failuresOf(figures) {
 
 /** @param {Edge} edge */
 export function describeChannel(edge) {
-  return `${edge.protocol}${edge.tls && edge.protocol !== 'tls' ? ' over TLS' : ''} · ${edge.transport} ${edge.path ?? edge.port}`;
+  return `${edge.protocol}${edge.tls && edge.protocol !== 'tls' ? ' over TLS' : ''}${edge.tls_unread ? ', not read' : ''} · ${edge.transport} ${edge.path ?? edge.port}`;
 }
 
 /** @param {Edge} edge */

@@ -2,7 +2,7 @@
 
 import { causeOf } from '../app/api.js';
 import { element, fill } from '../app/dom.js';
-import { formatDuration, formatLocal } from '../app/format.js';
+import { formatDuration, formatLocal, formatName } from '../app/format.js';
 import { bodyView, marked } from './body.js';
 import { curlCommand } from './curl.js';
 import { facts, goButton, heading, section } from './parts.js';
@@ -73,7 +73,7 @@ async function downloadHar(sample, api, outcome) {
  * @param {() => import('../types.js').Edge | undefined} findEdge
  */
 export function samplePanel(sample, api, findEdge) {
-  const party = (/** @type {import('../types.js').Party} */ { name, pid }) => (pid ? `${name} (pid ${pid})` : name);
+  const party = (/** @type {import('../types.js').Party} */ end) => (end.pid ? `${end.name} (pid ${end.pid})` : formatName(end));
   const outcome = element('div', { class: 'outcome' });
   const copy = () => copyCommand(sample, curlCommand(sample, findEdge()), outcome);
   const notKept = 'Not kept: the rule left it out, or it passed before sampling began.';
@@ -81,14 +81,14 @@ export function samplePanel(sample, api, findEdge) {
     element(
       'header',
       {},
-      goButton({ sample: '', node: '', edge: sample.edge }, 'link back', `← ${sample.source.name} → ${sample.target.name}`),
+      goButton({ sample: '', node: '', edge: sample.edge }, 'link back', `← ${formatName(sample.source)} → ${formatName(sample.target)}`),
       heading(statusBadge(sample), ' ', ...marked(describeCall(sample))),
       element('span', { class: 'muted' }, `${formatLocal(sample.time).replace('T', ' ')} · ${formatDuration(sample.duration_ms)}`),
     ),
     element(
       'div',
       { class: 'actions' },
-      sample.protocol.startsWith('http') && element('button', { type: 'button', onclick: copy }, 'Copy as curl'),
+      sample.protocol.startsWith('http') && sample.uri !== null && element('button', { type: 'button', onclick: copy }, 'Copy as curl'),
       element('button', { type: 'button', onclick: () => downloadHar(sample, api, outcome) }, 'Download HAR'),
     ),
     outcome,
@@ -99,6 +99,8 @@ export function samplePanel(sample, api, findEdge) {
       facts([
         ['Caller', party(sample.source)],
         ['Callee', party(sample.target)],
+        ['Protocol', `${sample.protocol}${sample.tls ? ' over TLS' : ''}`],
+        ['HTTP status', sample.grpc_status && sample.status],
         ['Endpoint', sample.endpoint],
         ['Trace ID', sample.trace_id],
         ['Kept for', sample.reason],

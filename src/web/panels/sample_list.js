@@ -1,7 +1,7 @@
 // An edge's samples; or why it has none, and what to do about that.
 
 import { element } from '../app/dom.js';
-import { formatDuration, formatTime } from '../app/format.js';
+import { formatDuration, formatGrpcStatus, formatTime } from '../app/format.js';
 import { actionButton, goButton } from './parts.js';
 
 /**
@@ -14,10 +14,11 @@ import { actionButton, goButton } from './parts.js';
 const REASONS = ['', '5xx', '4xx', 'slow', 'unanswered'];
 
 /** @param {Sample} sample */
-export function statusBadge({ status, reason }) {
+export function statusBadge({ status, grpc_status: grpc, reason, error }) {
   const http = typeof status === 'number' ? status : 0;
-  const failed = status === null || reason === '5xx' || http >= 500;
-  return element('span', { class: `badge ${failed ? 'bad' : http >= 400 ? 'warning' : 'good'}` }, status ?? 'no answer');
+  const failed = status === null || error || reason === '5xx' || http >= 500;
+  const doubtful = http >= 400 || ['unknown', 'NXDOMAIN'].includes(String(grpc ?? status));
+  return element('span', { class: `badge ${failed ? 'bad' : doubtful ? 'warning' : 'good'}` }, grpc ? formatGrpcStatus(grpc) : (status ?? 'no answer'));
 }
 
 /** @param {Sample} sample */
@@ -47,7 +48,8 @@ function sampleRow(sample) {
 function whyNone(edge, { place, session }, details) {
   if (place.reason) return ['None was kept for that reason.', goButton({ reason: '' }, '', 'Show every reason')];
   if (!edge.calls && !edge.unanswered) {
-    if (edge.protocol === 'tls') return ['This traffic is encrypted, so its calls are not read. Its bytes and connections are counted below.'];
+    if (edge.tls_unread) return ['This traffic is encrypted, and could not be read. Its bytes and connections are counted below.'];
+    if (edge.protocol === 'tls') return ['This traffic is encrypted, so its calls are not read without --tls. Its bytes and connections are counted below.'];
     if (edge.failed_connects) return ['Its connections failed before a request was sent. Check that the callee is listening on this port.'];
     return ['No calls were read here: the edge was idle, or talkmap does not read its protocol. Try a wider time range.'];
   }

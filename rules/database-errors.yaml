@@ -1,0 +1,13 @@
+# Which statements fail? Samples every error reply of a database, and every request that got no answer.
+# Literals are removed from SQL unless --no-redact is given.
+#
+#   talkmap tail --rules database-errors.yaml
+
+samplings:
+  - name: database-errors
+    protocols: [postgresql, mysql, redis]
+    when_5xx: true             # any error, in any protocol
+    max_per_second: 20
+    setting:
+      max_request_size: 8192   # the statement or command
+      max_response_size: 2048  # the error's message

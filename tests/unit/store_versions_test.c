@@ -1,0 +1,145 @@
+/* The current schema's dump, which `--dump` writes, and where a default window begins. */
+#include <sqlite3.h>
+#include <stdio.h>
+
+#include "store/database.h"
+#include "store/span.h"
+#include "support/storage.h"
+#include "support/unit.h"
+
+#define REASON "its program has no known TLS library"
+
+/* Two steps a day apart, so that one lies only in rolled-up rows. */
+static void write_example(struct storage *storage)
+{
+    struct process web = scene_process("web", 410);
+    struct conversation stock = {.client.process = &web, .server = scene_address(0xc0000207, 50051)};
+    struct conversation vault = {.client.process = &web, .server = scene_address(0xc0000208, 443)};
+    struct call call = scene_call("/shop.Stock/Reserve", "200", 2 * MILLISECOND_NS);
+
+    call.protocol = "grpc";
+    call.grpc_status = SLICE("14");
+    call.error = true;
+    storage_open(storage);
+    graph_name_host(storage->scene.graph, &stock.server.address, SLICE("stock.example"));
+    for (uint64_t second = 5; second < 2 * DAY_S; second += DAY_S + HOUR_S) {
+        scene_add_calls(&storage->scene, stock, call, 3);
+        scene_add_traffic(&storage->scene, vault,
+                          (struct traffic){.protocol = "tls", .tls = true, .tls_unread = REASON, .request_bytes = 9});
+        storage_step(storage, second);
+    }
+}
+
+static void assert_example(struct storage *storage)
+{
+    const struct snapshot *answer = storage_read(storage, 0, 2 * DAY_S);
+    const struct snapshot_edge *edges = answer->edges;
+
+    assert_int_equal(answer->edge_count, 2);
+    assert_int_equal(answer->counters.limit_count, 0);
+    assert_string_equal(edges[0].target->hostname, "stock.example");
+    assert_string_equal(edges[0].statuses[0].code, "200");
+    assert_int_equal(edges[0].grpc_status_count, 1);
+    assert_string_equal(edges[0].grpc_statuses[0].code, "14");
+    assert_int_equal(edges[0].grpc_statuses[0].calls, 6);
+    assert_string_equal(edges[0].tls_unread, "");
+    assert_string_equal(edges[1].target->hostname, "");
+    assert_string_equal(edges[1].tls_unread, REASON);
+}
+
+static void names_statuses_and_reasons_survive_a_restart(void **state)
+{
+    write_example(*state);
+    storage_open(*state);
+    assert_example(*state);
+}
+
+static void the_dump_of_this_version_reads_as_it_was_written(void **state)
+{
+    storage_open_dump(*state, DATABASE_VERSION);
+    assert_example(*state);
+}
+
+static int64_t watched_from(struct storage *storage, uint64_t from, uint64_t to)
+{
+    uint64_t from_ns = storage_time(from);
+    struct error error;
+
+    assert_true(store_skip_unwatched(storage->store, &from_ns, storage_time(to), &error));
+    return (int64_t)((from_ns - storage_time(0)) / SECOND_NS);
+}
+
+static void a_window_skips_the_time_before_a_start(void **state)
+{
+    struct storage *storage = *state;
+    uint64_t oldest_ns;
+    struct error error;
+
+    storage_open(storage);
+    assert_in_range(watched_from(storage, 880, 1180), 1178, 1180);
+    for (uint64_t second = 1187; second < 1600; second++) {
+        storage_step(storage, second);
+        if (second % 25 == 0)
+            assert_int_equal(watched_from(storage, second - 299, second + 1), MAX(1187, second - 299));
+    }
+    assert_true(store_read_oldest(storage->store, &oldest_ns, &error));
+    assert_int_equal(oldest_ns, storage_time(1187));
+
+    storage_open(storage);
+    storage_step(storage, 1700);
+    assert_int_equal(watched_from(storage, 1401, 1701), 1401);
+    storage_open(storage);
+    storage_step(storage, 2 * DAY_S + 7);
+    assert_int_equal(watched_from(storage, 2 * DAY_S - 292, 2 * DAY_S + 8), 2 * DAY_S + 7);
+}
+
+static int print_statement(void *unused, int count, char **columns, char **names)
+{
+    return printf("%s;\n", columns[0]) < 0;
+}
+
+static int run_query(void *connection, int count, char **columns, char **names)
+{
+    return sqlite3_exec(connection, columns[0], print_statement, NULL, NULL);
+}
+
+/* Triggers come last, or loading the rows would count them again. */
+static int dump(void)
+{
+    static const char *const queries[] = {
+        "SELECT 'SELECT ''PRAGMA ' || column1 || ' = '' || ' || column1 || ' FROM pragma_' || column1"
+        " FROM (VALUES ('auto_vacuum'), ('application_id'), ('user_version'))",
+        "SELECT 'SELECT sql FROM sqlite_schema WHERE type = ''table'' AND name != ''sqlite_sequence'''",
+        "SELECT 'SELECT ''INSERT INTO ' || name || ' VALUES ('' || ' || (SELECT group_concat('quote(' || name || ')',"
+        " ' || '', '' || ') FROM pragma_table_info(tables.name)) || ' || '')'' FROM ' || name"
+        " FROM sqlite_schema AS tables WHERE type = 'table' AND name != 'sqlite_sequence'",
+        "SELECT 'SELECT sql FROM sqlite_schema WHERE type != ''table'' AND sql NOT NULL'",
+    };
+    void *state = NULL;
+    sqlite3 *connection = NULL;
+
+    if (storage_create(&state))
+        return 1;
+    write_example(state);
+    storage_close(state);
+    printf("-- A history as schema version %d wrote it, from `store_versions_test --dump`.\n", DATABASE_VERSION);
+    int code = sqlite3_open(((struct storage *)state)->file, &connection);
+    for (size_t index = 0; code == SQLITE_OK && index < ARRAY_LENGTH(queries); index++)
+        code = sqlite3_exec(connection, queries[index], run_query, connection, NULL);
+    if (code != SQLITE_OK)
+        fprintf(stderr, "can't dump the history: %s\n", sqlite3_errstr(code));
+    sqlite3_close(connection);
+    storage_destroy(&state);
+    return code != SQLITE_OK;
+}
+
+int main(int count, char **arguments)
+{
+    const struct CMUnitTest tests[] = {
+        STORAGE_TEST(names_statuses_and_reasons_survive_a_restart),
+        STORAGE_TEST(the_dump_of_this_version_reads_as_it_was_written),
+        STORAGE_TEST(a_window_skips_the_time_before_a_start),
+    };
+
+    return count > 1 && !strcmp(arguments[1], "--dump") ? dump() : cmocka_run_group_tests(tests, NULL, NULL);
+}
