@@ -1,0 +1,340 @@
+/* What the server sends: where each response ends, how it went, and its summary for a sample. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/macros.h"
+#include "proto/mysql/connection.h"
+#include "proto/mysql/shapes.h"
+
+#define PROGRESS_REPORT 0xffffU
+#define MAX_COLUMNS 0xffffU
+#define STATE_LENGTH 5
+
+/* One packet of the response to `call`. */
+struct turn {
+    struct mysql_connection *connection;
+    struct parse_context *context;
+    struct mysql_response *response;
+    struct pending_call *call;
+    const struct mysql_packet *packet;
+    int marker;
+};
+
+static void say(const struct turn *turn, struct slice text)
+{
+    kept_message_append(&turn->call->response, turn->context->pool, text);
+}
+
+static void begin_line(const struct turn *turn)
+{
+    if (turn->call->response.body_size)
+        say(turn, SLICE("\n"));
+}
+
+static void summarize(const struct turn *turn, uint64_t rows, const char *suffix)
+{
+    char text[64];
+
+    if (!turn->call->keeps)
+        return;
+    begin_line(turn);
+    snprintf(text, sizeof text, "%" PRIu64 " row%s%s", rows, rows == 1 ? "" : "s", suffix);
+    say(turn, slice_of(text));
+}
+
+/* The errors whose messages quote names, and never values. */
+static bool quotes_only_names(uint32_t number)
+{
+    static const uint16_t NUMBERS[] = {1007, 1008, 1046, 1048, 1049, 1050, 1051, 1052, 1054, 1060, 1136,
+                                       1146, 1205, 1213, 1243, 1305, 1317, 1364, 1406, 1451, 1452};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(NUMBERS); index++) {
+        if (NUMBERS[index] == number)
+            return true;
+    }
+    return false;
+}
+
+/* Messages quote the statement's literals, its bound values and the rows that it met. */
+static void describe_error(const struct turn *turn, struct slice status, uint32_t number)
+{
+    struct slice message = slice_skip(turn->packet->head, 3);
+
+    begin_line(turn);
+    say(turn, SLICE("ERROR "));
+    say(turn, status);
+    if (mysql_byte_at(message, 0) == '#') {
+        say(turn, SLICE(" ("));
+        say(turn, slice_head(slice_skip(message, 1), STATE_LENGTH));
+        say(turn, SLICE(")"));
+        message = slice_skip(message, 1 + STATE_LENGTH);
+    }
+    size_t shown = message.length;
+
+    if (!quotes_only_names(number)) {
+        if (turn->call->tag & MYSQL_TAG_BOUND)
+            return;
+        for (shown = 0; shown < message.length && message.data[shown] != '\'' && message.data[shown] != '"';)
+            shown++;
+    }
+    say(turn, SLICE(": "));
+    say(turn, slice_head(message, shown));
+    if (shown < message.length)
+        say(turn, SLICE("..."));
+}
+
+static bool take_error(const struct turn *turn)
+{
+    uint32_t number = mysql_integer_at(turn->packet->head, 1, 2);
+    char status[8];
+
+    if (turn->packet->length < 3 || !number)
+        return false;
+    if (number == PROGRESS_REPORT)
+        return true;
+    snprintf(status, sizeof status, "%" PRIu32, number);
+    pending_respond(turn->call, turn->context, slice_of(status), true);
+    if (turn->call->keeps)
+        describe_error(turn, slice_of(status), number);
+    if (mysql_reply_to(turn->call) == MYSQL_REPLY_PREPARED)
+        mysql_prepared(turn->connection, turn->context, turn->call, 0);
+    turn->response->stage = MYSQL_AT_END;
+    return true;
+}
+
+/* A row can begin like one too, with a value of 16 MiB. */
+static bool is_terminator(const struct mysql_packet *packet)
+{
+    return mysql_byte_at(packet->head, 0) == MYSQL_EOF && packet->length < MYSQL_FULL_PACKET;
+}
+
+static bool is_plain_eof(const struct mysql_packet *packet)
+{
+    return mysql_byte_at(packet->head, 0) == MYSQL_EOF && packet->length < MYSQL_MIN_OK_LENGTH;
+}
+
+/* Reads an OK or an EOF. */
+static bool read_status(const struct mysql_packet *packet, uint64_t *affected, uint32_t *status)
+{
+    struct slice rest = slice_skip(packet->head, 1);
+    uint64_t inserted;
+
+    *affected = 0;
+    if (is_plain_eof(packet))
+        rest = slice_skip(rest, 2);
+    else if (!mysql_take_number(&rest, affected) || !mysql_take_number(&rest, &inserted))
+        return false;
+    *status = mysql_integer_at(rest, 0, 2);
+    return true;
+}
+
+static bool end_result(const struct turn *turn)
+{
+    struct mysql_response *response = turn->response;
+    uint64_t affected;
+    uint32_t status;
+
+    if (!read_status(turn->packet, &affected, &status))
+        return false;
+    if (response->stage == MYSQL_AT_RESULT)
+        summarize(turn, affected, " affected");
+    else
+        summarize(turn, response->rows, "");
+    bool more = status & MYSQL_STATUS_MORE_RESULTS && mysql_reply_to(turn->call) == MYSQL_REPLY_RESULTS;
+
+    response->stage = more ? MYSQL_AT_RESULT : MYSQL_AT_END;
+    response->rows = 0;
+    return true;
+}
+
+static bool take_row(const struct turn *turn)
+{
+    turn->response->stage = MYSQL_AT_ROWS;
+    if (is_terminator(turn->packet))
+        return end_result(turn);
+    turn->response->rows++;
+    return turn->packet->length > 0;
+}
+
+static bool take_after_columns(const struct turn *turn)
+{
+    uint32_t status = mysql_integer_at(turn->packet->head, 3, 2);
+    bool opens_cursor = turn->call->tag & MYSQL_TAG_CURSOR && status & MYSQL_STATUS_CURSOR_EXISTS;
+
+    if (!is_plain_eof(turn->packet) || opens_cursor || turn->connection->capabilities & MYSQL_CAN_OMIT_EOF)
+        return take_row(turn);
+    turn->response->stage = MYSQL_AT_ROWS;
+    return true;
+}
+
+/* Some servers that speak the protocol leave the catalog's name empty, so it is asked for only as evidence. */
+static bool fits_as_column(const struct turn *turn)
+{
+    return turn->connection->sure ? !is_terminator(turn->packet) : mysql_is_column(turn->packet);
+}
+
+static bool take_column_count(const struct turn *turn)
+{
+    struct slice rest = turn->packet->head;
+    uint64_t count;
+
+    /* A further byte says whether the columns follow, where the client may have them already. */
+    if (!mysql_take_number(&rest, &count) || !count || count > MAX_COLUMNS || rest.length > 1 ||
+        mysql_byte_at(rest, 0) > 1)
+        return false;
+    turn->response->columns_left = (uint32_t)count;
+    turn->response->stage = mysql_byte_at(rest, 0) == 0 ? MYSQL_AFTER_COLUMNS : MYSQL_AT_COLUMNS;
+    return true;
+}
+
+static bool take_prepared(const struct turn *turn)
+{
+    struct slice head = turn->packet->head;
+    bool omitted = turn->packet->length > 12 && mysql_byte_at(head, 12) == 0;
+
+    /* The id, the counts of columns and of parameters, a 0, the warnings, and perhaps whether definitions follow. */
+    if (turn->marker != MYSQL_OK || turn->packet->length < 9 || turn->packet->length > 13 || mysql_byte_at(head, 9) > 0)
+        return false;
+    mysql_prepared(turn->connection, turn->context, turn->call, mysql_integer_at(head, 1, 4));
+    turn->response->columns_left = omitted ? 0 : mysql_integer_at(head, 5, 2) + mysql_integer_at(head, 7, 2);
+    turn->response->stage = turn->response->columns_left ? MYSQL_AT_DEFINITIONS : MYSQL_AT_END;
+    say(turn, SLICE("OK"));
+    return true;
+}
+
+static bool take_result(const struct turn *turn)
+{
+    switch (mysql_reply_to(turn->call)) {
+    case MYSQL_REPLY_PREPARED:
+        return take_prepared(turn);
+    case MYSQL_REPLY_ROWS:
+        return take_row(turn);
+    case MYSQL_REPLY_TEXT:
+        turn->response->stage = MYSQL_AT_END;
+        say(turn, SLICE("OK"));
+        return true;
+    default:
+        return turn->marker == MYSQL_OK || is_terminator(turn->packet) ? end_result(turn) : take_column_count(turn);
+    }
+}
+
+static bool take_part(const struct turn *turn)
+{
+    struct mysql_response *response = turn->response;
+
+    switch (response->stage) {
+    case MYSQL_AT_RESULT:
+        return take_result(turn);
+    case MYSQL_AT_COLUMNS:
+        if (!--response->columns_left)
+            response->stage = MYSQL_AFTER_COLUMNS;
+        return fits_as_column(turn);
+    case MYSQL_AFTER_COLUMNS:
+        return take_after_columns(turn);
+    case MYSQL_AT_DEFINITIONS:
+        if (is_plain_eof(turn->packet))
+            return true;
+        if (!--response->columns_left)
+            response->stage = MYSQL_AT_END;
+        return fits_as_column(turn);
+    default:
+        return take_row(turn);
+    }
+}
+
+static bool is_in_sequence(const struct turn *turn)
+{
+    const struct mysql_response *response = turn->response;
+
+    /* Within compressed frames the numbers jump; and a server gives up on a request at any packet of it. */
+    if (turn->connection->compressed || response->any_sequence ||
+        (turn->marker == MYSQL_ERROR && turn->connection->sure))
+        return true;
+    if (response->numbered)
+        return turn->packet->sequence == response->next_sequence;
+    return turn->packet->sequence == 1 || turn->call->tag & MYSQL_TAG_LONG;
+}
+
+static bool take_reply(const struct turn *turn)
+{
+    struct mysql_response *response = turn->response;
+
+    if (mysql_reply_to(turn->call) == MYSQL_REPLY_LOGIN) {
+        if (turn->marker == MYSQL_OK || turn->marker == MYSQL_ERROR)
+            response->stage = MYSQL_AT_END;
+        return true;
+    }
+    if (!is_in_sequence(turn))
+        return false;
+    response->numbered = true;
+    if (turn->marker == MYSQL_ERROR)
+        return take_error(turn);
+    response->any_sequence = turn->marker == MYSQL_LOCAL_INFILE && response->stage == MYSQL_AT_RESULT &&
+                             mysql_reply_to(turn->call) == MYSQL_REPLY_RESULTS;
+    if (response->any_sequence) {
+        turn->connection->uploading = true;
+        turn->connection->upload_sequence = (uint8_t)(turn->packet->sequence + 1);
+        return true;
+    }
+    if (!take_part(turn))
+        return false;
+    if (!turn->call->end_ns)
+        pending_respond(turn->call, turn->context, SLICE("OK"), false);
+    return true;
+}
+
+/* What a server says as it closes a connection that is idle or killed, or as it shuts down. */
+static bool is_farewell(const struct mysql_packet *packet)
+{
+    uint32_t number = mysql_integer_at(packet->head, 1, 2);
+
+    return mysql_byte_at(packet->head, 0) == MYSQL_ERROR &&
+           (!packet->sequence || number == 1053 || (number >= 1152 && number <= 1161) || number == 1927 ||
+            number == 4031);
+}
+
+enum mysql_verdict mysql_take_response(struct mysql_connection *connection, struct parse_context *context,
+                                       const struct mysql_packet *packet)
+{
+    struct mysql_response *response = &connection->response;
+    struct turn turn = {.connection = connection,
+                        .context = context,
+                        .response = response,
+                        .call = connection->pending.first,
+                        .packet = packet,
+                        .marker = mysql_byte_at(packet->head, 0)};
+    bool trailing = response->eof_may_follow && is_plain_eof(packet) &&
+                    (packet->sequence == response->next_sequence || connection->compressed);
+    uint32_t capabilities;
+
+    response->eof_may_follow = false;
+    if (trailing)
+        return MYSQL_GO_ON;
+    if (turn.call)
+        return take_reply(&turn) ? MYSQL_GO_ON : MYSQL_MISFIT;
+    if (connection->server_mode != MYSQL_SERVER_FRESH || !mysql_is_greeting(packet, &capabilities))
+        return is_farewell(packet) ? MYSQL_GO_ON : MYSQL_MISFIT;
+    connection->capabilities = capabilities;
+    connection->server_mode = MYSQL_SERVER_READ;
+    connection->awaits_login = connection->client_in_step = true;
+    return MYSQL_GO_ON;
+}
+
+void mysql_end_response(struct mysql_connection *connection, struct parse_context *context)
+{
+    struct pending_call *call = connection->pending.first;
+    struct mysql_response *response = &connection->response;
+
+    if (call && response->stage == MYSQL_AT_END) {
+        enum mysql_reply reply = mysql_reply_to(call);
+
+        if (reply == MYSQL_REPLY_LOGIN)
+            mysql_end_login(connection);
+        else
+            call->end_ns = MAX(context->time_ns, 1);
+        kept_message_end(&call->response);
+        mysql_finish_call(connection, context);
+        response->eof_may_follow = reply == MYSQL_REPLY_PREPARED;
+    }
+    response->next_sequence = (uint8_t)(mysql_reader_sequence(&connection->streams[FROM_SERVER].reader) + 1);
+}
