@@ -84,6 +84,7 @@ struct path {
 };
 
 struct inode {
+    unsigned short i_mode;
     unsigned long i_ino;
 };
 
@@ -266,11 +267,16 @@ struct unix_skb_parms {
 };
 
 struct pt_regs {
+    unsigned long r14;
+    unsigned long bx;
     unsigned long r10;
+    unsigned long ax;
+    unsigned long cx;
     unsigned long dx;
     unsigned long si;
     unsigned long di;
     unsigned long orig_ax;
+    unsigned long sp;
 };
 
 struct bpf_iter_meta {

@@ -37,6 +37,7 @@ struct slot {
 #define PROCESS_SLOT_COUNT 4096
 #define TCP_SOCKET_ENTRIES 262144
 #define OVERFLOW_ENTRIES 65536
+#define TLS_FILE_SLOTS 256
 
 static inline __u64 mix_id(__u64 value)
 {
@@ -68,7 +69,9 @@ struct shared {
     __u64 lost_sockets; /* the kernel had no memory for a socket's state */
     __u64 padding;
     struct slot slots[SLOT_COUNT];
-    __u64 announced[PROCESS_SLOT_COUNT]; /* keys of the processes that user space has a record of */
+    __u64 announced[PROCESS_SLOT_COUNT];  /* keys of the processes that user space has a record of */
+    __u32 plaintext_unwanted[SLOT_COUNT]; /* set by user space, as a slot's fields are */
+    __u64 tls_probed_ns[TLS_FILE_SLOTS];  /* set by user space, by a probe's cookie: since when its file has all */
 };
 
 enum record_kind {
@@ -81,6 +84,9 @@ enum record_kind {
     RECORD_DATAGRAM,
     RECORD_PROCESS,
     RECORD_UNIX_BACKLOG, /* a bare socket record, from a sweep: some listener has connections to accept */
+    /* A bare data record: a conversation's plaintext is numbered from 0 again. All since `time_ns`, if any, is seen. */
+    RECORD_PLAINTEXT_START,
+    RECORD_PLAINTEXT, /* a data record, from a TLS library */
 };
 
 enum data_flag {

@@ -1,6 +1,8 @@
 /* The socket probes: the hooks that every packet, send and read passes. Each header holds one part of the work. */
 #include "survey.h"
 #include "tcp_packet.h"
+#include "tls_go.h"
+#include "tls_openssl.h"
 #include "udp.h"
 #include "unix_payload.h"
 

@@ -16,6 +16,7 @@ struct source_options {
     uint64_t duration_ns;  /* for a file: it ends this long after its first packet; 0 for no such end */
     const char *interface; /* for pcap; NULL for all */
     bool unix_payload;     /* for eBPF */
+    bool tls;              /* for eBPF */
     size_t buffer_bytes;   /* of the kernel's buffer; 0 for the default */
 };
 

@@ -40,6 +40,9 @@ const struct flag BACKEND_FLAGS[] = {
      .offset = offsetof(struct backend_settings, source.interface),
      .once = true,
      .help = "Capture through pcap, on this interface alone"},
+    {.name = "--tls",
+     .offset = offsetof(struct backend_settings, source.tls),
+     .help = "Also read the calls inside TLS, from OpenSSL and Go (eBPF)"},
     {.name = "--unix-payload",
      .offset = offsetof(struct backend_settings, source.unix_payload),
      .help = "Also read the calls that cross Unix sockets (eBPF)"},
@@ -67,7 +70,7 @@ static bool check_file_flags(const struct backend_settings *settings, struct err
         {settings->choice != BACKEND_AUTO, "--capture"}, {source->interface != NULL, "-i"},
         {source->scope.netns_count > 0, "--netns"},      {source->scope.cgroup_count > 0, "--cgroup"},
         {source->scope.pid_count > 0, "--pid"},          {source->unix_payload, "--unix-payload"},
-        {source->buffer_bytes > 0, "--buffer-size"},
+        {source->buffer_bytes > 0, "--buffer-size"},     {source->tls, "--tls"},
     };
 
     for (size_t index = 0; index < ARRAY_LENGTH(live_flags); index++) {
@@ -81,8 +84,9 @@ static bool check_live_flags(const struct backend_settings *settings, struct err
 {
     if (settings->source.interface && settings->choice == BACKEND_EBPF)
         return error_set(error, "-i is for pcap, so it cannot be used with --capture ebpf");
-    if (settings->source.unix_payload && backend_wanted(settings) == BACKEND_PCAP)
-        return error_set(error, "--unix-payload needs eBPF, so it cannot be used with %s",
+    if ((settings->source.tls || settings->source.unix_payload) && backend_wanted(settings) == BACKEND_PCAP)
+        return error_set(error, "%s needs eBPF, so it cannot be used with %s",
+                         settings->source.tls ? "--tls" : "--unix-payload",
                          settings->choice == BACKEND_PCAP ? "--capture pcap" : "-i");
     return true;
 }
@@ -133,6 +137,13 @@ static struct source *open_live(const struct backend_settings *settings, enum ba
     return source;
 }
 
+static const char *lost_with_pcap(const struct source_options *source)
+{
+    if (source->tls)
+        return source->unix_payload ? ", where --tls and --unix-payload have no effect" : ", where --tls has no effect";
+    return source->unix_payload ? ", where --unix-payload has no effect" : "";
+}
+
 static struct source *open_either(const struct backend_settings *settings, struct source_options *options,
                                   struct error *error)
 {
@@ -141,11 +152,12 @@ static struct source *open_either(const struct backend_settings *settings, struc
 
     if (source)
         return source;
-    options->unix_payload = false;
+    options->unix_payload = options->tls = false;
     source = open_live(settings, BACKEND_PCAP, options, error);
+    if (source && settings->source.tls)
+        counters_note_unseen(options->counters, "tls");
     if (source)
-        log_line("falling back to pcap%s, because eBPF failed: %s",
-                 settings->source.unix_payload ? ", where --unix-payload has no effect" : "", ebpf_error.text);
+        log_line("falling back to pcap%s, because eBPF failed: %s", lost_with_pcap(&settings->source), ebpf_error.text);
     else
         error_set(error, "cannot capture through eBPF: %s; nor through pcap: %s", ebpf_error.text, error->text);
     return source;

@@ -26,6 +26,7 @@ static const struct {
 } UNSEEN[] = {
     {"unix", "Unix sockets, which need eBPF and its Unix probes"},
     {"unix_payload", "the calls on Unix sockets, since their probes don't load on this kernel"},
+    {"tls", "the calls inside TLS, since their probes don't load on this kernel"},
     {"other_cgroups", "sockets outside this cgroup namespace; start the container with --cgroupns=host"},
     {"other_pids", "pids and idle connections outside this pid namespace; start the container with --pid=host"},
     {"container_loopback", "loopback traffic inside other network namespaces; name them with --netns, or use eBPF"},
@@ -117,7 +118,12 @@ static void print_blind_spots(const struct backend_settings *settings, enum back
     }
     if (settings->source.scope.cgroup_count && backend == BACKEND_EBPF)
         print_row("can't see", "sockets made outside the cgroup, as by socket activation; scope by --port for those");
-    print_row("can't read", "the calls inside TLS, only their encrypted bytes");
+    if (backend == BACKEND_PCAP)
+        print_row("can't read", "the calls inside TLS, only their encrypted bytes; eBPF does, with --tls");
+    else if (!settings->source.tls)
+        print_row("can't read", "the calls inside TLS, only their encrypted bytes; add --tls");
+    else
+        print_row("can't read", "the calls inside TLS where neither end is a process in scope with OpenSSL or Go");
 }
 
 static void examine(const struct backend_settings *settings, enum backend backend, struct finding *finding)

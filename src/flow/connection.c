@@ -54,6 +54,8 @@ static uint64_t take_unsettled(struct stream *stream)
 
 static void settle(struct connection *connection, bool failed, bool window_ends)
 {
+    if (connection->outer)
+        return;
     const struct protocol *protocol = connection->parsing.protocol;
     bool open = is_open(connection);
     struct traffic traffic = {
@@ -73,6 +75,7 @@ static void settle(struct connection *connection, bool failed, bool window_ends)
         !(connection->edge && (connection->edge_is_stale || traffic.retransmits || traffic.rtt_count)))
         return;
     struct graph_edge *edge = current_edge(connection);
+    plaintext_describe(connection, &traffic);
     traffic.open_connections = (int)open - (int)connection->counted_open;
     graph_add_traffic(connection->flow->options.graph, edge, &traffic);
     connection->counted_open = open;
@@ -92,6 +95,8 @@ void connection_count_call(struct connection *connection, const struct call *cal
 
     if (connection->discarded)
         return;
+    if (connection->outer)
+        connection = connection->outer;
     struct graph_edge *edge = current_edge(connection);
     graph_add_call(options->graph, edge, call);
     if (options->on_call) {
@@ -133,6 +138,7 @@ void connection_close(struct connection *connection, enum connection_end end, ui
         settle(connection, end == CONNECTION_FAILED, true);
     else if (connection->counted_open)
         graph_add_traffic(flow->options.graph, connection->edge, &(struct traffic){.open_connections = -1});
+    plaintext_close(connection, end, time_ns);
 
     if (connection->edge)
         graph_release_edge(flow->options.graph, connection->edge);

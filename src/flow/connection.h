@@ -19,6 +19,8 @@ struct flow {
     uint64_t tick_ns;
     uint64_t next_tick_ns;
     uint64_t alarm_ns;
+    const char *(*explain_tls)(void *source, const struct conversation *conversation);
+    void *tls_source;
 };
 
 struct held_segment;
@@ -62,6 +64,7 @@ struct parsing {
     uint8_t probed_side;
     uint8_t client_side; /* in the protocol, which need not be the side that connected */
     bool joined_late;
+    bool switched; /* another protocol handed over to this one */
 };
 
 struct connection {
@@ -73,8 +76,10 @@ struct connection {
     struct parsing parsing;
 
     struct conversation conversation;
-    struct graph_edge *edge; /* NULL until figures are first added */
-    uint64_t round_trip_ns;  /* these two are not yet in the graph */
+    struct graph_edge *edge;      /* NULL until figures are first added */
+    struct connection *plaintext; /* what it carries within TLS */
+    struct connection *outer;     /* the reverse. With one, it has no ends or figures of its own */
+    uint64_t round_trip_ns;       /* these two are not yet in the graph */
     uint32_t retransmits;
     uint8_t client_side;
     bool client_is_certain;
@@ -82,6 +87,7 @@ struct connection {
     bool established;
     bool hung_up;
     bool discarded;
+    bool began_plaintext;
     bool uncounted;    /* still to be added to `connections` */
     bool counted_open; /* `edge` has it in `open_connections` */
     bool over;         /* reset, or being closed */
@@ -99,6 +105,11 @@ static inline void connection_touch(struct connection *connection, uint64_t time
 /* The round trip is added only if the window ends, so that a connection weighs once in a window's mean. */
 void connection_settle(struct connection *connection, bool window_ends);
 void connection_count_call(struct connection *connection, const struct call *call);
+
+/* plaintext.c */
+/* Corrects the protocol of the connection's figures, or says why it is not read. */
+void plaintext_describe(struct connection *connection, struct traffic *traffic);
+void plaintext_close(struct connection *connection, enum connection_end end, uint64_t time_ns);
 
 /* position.c */
 void stream_start(struct stream *stream, uint32_t sequence, bool from_start);

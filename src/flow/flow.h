@@ -135,6 +135,18 @@ struct stream_total {
 void connection_set_total(struct connection *connection, unsigned side, const struct stream_total *total,
                           uint64_t time_ns);
 
+/* From now on the source also gives the plaintext of this TLS connection, as one end sees it, with each side's
+ * numbered from 0. It has seen all since `seen_since_ns`, or some was missed if that is 0. Calls and the protocol then
+ * come from the plaintext, and bytes still from the segments. Saying it again starts anew, in mid-stream. */
+void connection_start_plaintext(struct connection *connection, uint64_t seen_since_ns);
+/* Takes a SEGMENT_ORDERED stretch. False once no more is of use. */
+bool connection_add_plaintext(struct connection *connection, unsigned side, const struct segment *segment);
+
+/* Has the flow ask why a TLS connection gives no plaintext, as it adds its bytes to the graph. The answer is a static
+ * string or NULL. A NULL `explain` ends that. */
+void flow_explain_tls(struct flow *flow, const char *(*explain)(void *source, const struct conversation *conversation),
+                      void *source);
+
 /* How much payload the connection can still use, so that a source can stop copying. */
 enum appetite {
     APPETITE_ALL,

@@ -19,7 +19,8 @@ static void emit_call(struct parse_context *context, const struct call *call)
 static void name_host(struct parse_context *context, const struct address *address, struct slice name)
 {
     const struct connection *connection = context->owner;
-    const struct party *server = connection_party(connection, !connection->parsing.client_side);
+    const struct party *server =
+        connection_party(connection->outer ? connection->outer : connection, !connection->parsing.client_side);
 
     if (!connection->discarded && (address || connection->conversation.transport != TRANSPORT_UNIX))
         graph_name_host(connection->flow->options.graph, address ? address : &server->address, name);
@@ -100,6 +101,7 @@ static void feed_parser(struct connection *connection, unsigned side, struct sli
         if (!successor)
             return;
         parsing->joined_late = false;
+        parsing->switched = true;
         start_parser(connection, successor, parsing->client_side);
         bytes = context.unread;
     }
@@ -176,6 +178,8 @@ static void detect(struct connection *connection, unsigned side, struct slice by
         return;
 
     parsing->unrecognised_bytes = (uint32_t)MIN(parsing->unrecognised_bytes + bytes.length, BULK_BYTES);
+    /* After a switch to TLS, the plaintext may go on from the middle of a greeting. */
+    parsing->joined_late |= connection->outer && connection->outer->parsing.switched;
     /* A stream whose first bytes are in no known protocol is in another one, whatever it may carry later. */
     if (parsing->turns >= (datagrams ? MAX_DATAGRAMS : parsing->joined_late ? MAX_TURNS : 0))
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);

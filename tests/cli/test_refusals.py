@@ -41,12 +41,13 @@ NO_PID = 2**31 - 1
     *((f"{command} -r calls.pcap {flag}", f"{flag.split()[0]} is for live capture")
       for command in ["map", "tail"]
       for flag in ["--netns x", "--cgroup x", "--pid 1", "--capture pcap", "--capture ebpf", "-i lo", "--unix-payload",
-                   "--buffer-size 1M"]),
+                   "--buffer-size 1M", "--tls"]),
     ("map -r a -r b", "-r can be given only once"),
     ("map -i a -i b", "-i can be given only once"),
     ("map -i lo --capture ebpf", "-i is for pcap"),
     ("doctor -i lo --capture ebpf", "-i is for pcap"),
     ("map --unix-payload --capture pcap", "--unix-payload needs eBPF"),
+    ("map --tls --capture pcap", "--tls needs eBPF"),
     ("map --unix-payload -i lo", "--unix-payload needs eBPF"),
     *((f"tail --rules x {flag}", f"{flag.split()[0]} cannot be used with --rules")
       for flag in ["--5xx", "--4xx", "--uri a", "--min-duration 0"]),

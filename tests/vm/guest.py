@@ -1,5 +1,5 @@
-"""guest.py BPF_OBJECT...: runs in the virtual machine. Several talkmaps watch one workload, each in its own way, and
-all that came of it is printed as JSON for test_kernels.py to judge."""
+"""guest.py TLS_FOLDER BPF_OBJECT...: runs in the virtual machine. Several talkmaps watch one workload, each in its own
+way, and all that came of it is printed as JSON for test_kernels.py to judge."""
 import json
 import shutil
 import signal
@@ -85,7 +85,35 @@ def load_whole(path):
     return result.stderr[-3000:] if result.returncode else ""
 
 
-def main(objects):
+def watch_tls(folder):
+    """Each library at both ends, on old connections and new ones. Returns the run and its programs."""
+    for name in ("cert.pem", "key.pem"):
+        shutil.copy(folder / name, name)
+
+    def go(*arguments):
+        return subprocess.Popen([folder / "go-peer", *arguments], text=True, stdin=subprocess.PIPE,
+                                stdout=subprocess.PIPE)
+
+    def python(*arguments):
+        return start("tls_peer.py", "tls_peer.py", *arguments)
+
+    def call(order):
+        for client in clients:
+            print(order, file=client.stdin, flush=True)
+            assert client.stdout.readline() == "done\n"
+
+    servers = [python("blocking-server", "8201"), python("asyncio-server", "8202"), go("server", "8203")]
+    assert all(server.stdout.readline() == "listening\n" for server in servers)
+    clients = [python("blocking-client", "8201"), python("asyncio-client", "8202"), go("client", "8203")]
+    call("1 0")
+    watcher = Watcher("tls", [], ["--tls", "--unix-payload"])
+    programs = loaded_programs()
+    call("2 40000")
+    call("2 0 anew")
+    return watcher.stop(), programs
+
+
+def main(tls_folder, objects):
     BOX.mkdir()
     holder = subprocess.Popen([UNSHARE, "--net", "sh", "-c", "ip link set lo up; echo; exec sleep 999"],
                               stdout=subprocess.PIPE)
@@ -108,7 +136,7 @@ def main(objects):
         "container": ([*IN_BOX, UNSHARE, "--cgroup", *OWN_PIDS, *OWN_CGROUP_MOUNT], ["--unix-payload"]),
         "host-pids": ([*IN_BOX, UNSHARE, "--cgroup", "--mount", *OWN_CGROUP_MOUNT], []),
         "host-cgroups": ([UNSHARE, *OWN_PIDS], []),
-        "refused": (WITHOUT_BPF, ["--port", fresh.port]),
+        "refused": (WITHOUT_BPF, ["--port", fresh.port, "--tls"]),
         "refused-named": (WITHOUT_BPF, ["--capture", "ebpf"]),
         "net-raw": ([SETPRIV, "--bounding-set=-all,+net_raw"], ["--port", fresh.port]),
     }
@@ -128,12 +156,13 @@ def main(objects):
     watchers["stopped"].process.send_signal(signal.SIGCONT)
 
     runs = {name: watcher.stop() for name, watcher in watchers.items()}
+    runs["tls"], tls_programs = watch_tls(Path(tls_folder))
     subprocess.run(["mount", "-t", "bpf", "bpf", "/sys/fs/bpf"], check=True)
-    json.dump({"runs": runs, "tcp": tcp, "unix": unix.wanted, "programs": programs,
+    json.dump({"runs": runs, "tcp": tcp, "unix": unix.wanted, "programs": programs, "tls_programs": tls_programs,
                "refusals": {Path(path).stem: load_whole(path) for path in objects}}, sys.stdout)
 
 
 # tools/vm alone puts this on the kernel's command line; anywhere else there may be others' traffic.
 if "talkmap.vm=1" not in Path("/proc/cmdline").read_text().split():
     sys.exit("this script runs only under tools/vm")
-main(sys.argv[1:])
+main(sys.argv[1], sys.argv[2:])

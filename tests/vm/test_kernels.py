@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 
 from live.harness import PROGRAMS, Topology
+from live.tls_programs import make_certificate_and_go_peer
 from live.unix_workload import OLD, assert_edges
 
 GUEST = Path(__file__).with_name("guest.py")
 CARRIED = ["bpftool", "/usr/bin/setpriv", "/usr/bin/unshare", "/usr/bin/nsenter"]
 # The programs that stand in for others on the other kernel.
-UNUSED = {"6.1": {"on_send", "on_receive", "on_buffer_read"},
-          "6.12": {"on_tcp_read", "on_buffer_consumed", "on_buffer_copy", "on_call_return"}}
+UNUSED = {"6.1": {"on_send", "on_receive", "on_buffer_read", "on_tls_send", "on_tls_receive"},
+          "6.12": {"on_tcp_read", "on_buffer_consumed", "on_buffer_copy", "on_call_return", "on_tls_call"}}
 KERNEL_NAME_LENGTH = 15
 FRESH, LARGE, OLD_BUSY, OLD_IDLE, APART, BOXED = range(8000, 8006)
 WARNING = "only this container's cgroup"
@@ -23,16 +24,16 @@ pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the virt
 
 
 class Machine:
-    def __init__(self, checkout, binary, kernel):
+    def __init__(self, checkout, binary, kernel, tls_folder):
         self.kernel = kernel
         self.skeletons = {path.name.split(".")[0]: path for path in binary.parent.glob("bpf/*.skel.h")}
         assert set(self.skeletons) >= {path.name.split(".")[0] for path in checkout.glob("bpf/*.bpf.c")}
         # The socket probes can't be loaded whole, since they hold the programs for every kernel.
         objects = [path.with_name(f"{name}.o") for name, path in self.skeletons.items() if name != "sockets"]
-        files = [GUEST, PROGRAMS, PROGRAMS.with_name("unix_workload.py"), *objects]
+        files = [GUEST, PROGRAMS, PROGRAMS.with_name("unix_workload.py"), tls_folder, *objects]
         result = subprocess.run(
             [checkout / "tools/vm", "--python", "--timeout=900", *(f"--program={path}" for path in (binary, *CARRIED)),
-             *(f"--file={path}" for path in files), kernel, "python3", "-IS", GUEST, *objects],
+             *(f"--file={path}" for path in files), kernel, "python3", "-IS", GUEST, tls_folder, *objects],
             capture_output=True, text=True, cwd="/tmp")
         assert result.returncode == 0, result.stderr
         self.report = json.loads(result.stdout)
@@ -52,14 +53,21 @@ class Machine:
                           connections=int(port not in (OLD_BUSY, OLD_IDLE)), **self.report["tcp"][str(port)])
 
 
+@pytest.fixture(scope="module")
+def tls_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    make_certificate_and_go_peer(folder)
+    return folder
+
+
 @pytest.fixture(scope="module", params=UNUSED)
-def machine(request, checkout, binary):
-    return Machine(checkout, binary, request.param)
+def machine(request, checkout, binary, tls_folder):
+    return Machine(checkout, binary, request.param, tls_folder)
 
 
 def test_every_program_loads(machine):
     """Each was loaded by one of the guest's talkmaps, or else with its whole object by bpftool."""
-    loaded = {name[:KERNEL_NAME_LENGTH] for name in machine.report["programs"]}
+    loaded = {name[:KERNEL_NAME_LENGTH] for name in machine.report["programs"] + machine.report["tls_programs"]}
     for name, skeleton in machine.skeletons.items():
         programs = set(re.findall(r"struct bpf_program \*(\w+);", skeleton.read_text()))
         assert programs
@@ -78,6 +86,24 @@ def test_whole_machine(machine, way):
     topology.assert_exact()
     assert topology.capture["unseen"] == []
     assert WARNING not in machine.runs[way]["log"]
+
+
+def test_tls_on_the_whole_machine(machine):
+    topology = machine.topology("tls")
+    for port, calls in {8201: 4, 8203: 16}.items():
+        topology.edge(port, tls=True, protocol="http1", status={str(port % 1000): calls})
+    # With memory BIOs, a connection older than the run is tied to its session by a read of one whole record.
+    assert 8 <= topology.edge(8202, tls=True, protocol="http1")["status"]["202"] <= 16
+    topology.assert_exact()
+
+
+def test_no_tls_program_is_loaded_unless_asked_for(machine):
+    assert not [name for name in machine.report["programs"] if name.startswith(("on_tls", "on_ssl", "on_go"))]
+
+
+def test_fallback_says_that_tls_is_lost(machine):
+    assert "--tls has no effect" in machine.runs["refused"]["log"]
+    assert "tls" in machine.topology("refused", "pcap").capture["unseen"]
 
 
 def test_pid_alone(machine):

@@ -12,13 +12,16 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "capture/ebpf/bounds.h"
+#include "capture/ebpf/uprobes.h"
+#include "capture/tls/attach.h"
+#include "flow/flow.h"
 #include "sockets.skel.h"
 
 #define DEFAULT_RING_BYTES (16 * MIB)
 #define SMALLEST_RING_BYTES (256 * KIB)
 #define LARGEST_RING_BYTES (1024 * MIB)
 #define CGROUP_PROGRAMS 3
-#define TRACING_PROGRAMS 9
+#define TRACING_PROGRAMS 12
 
 #ifdef __x86_64__
 #define READS_REGISTERS true
@@ -32,6 +35,8 @@ struct probes {
     struct bpf_link *links[SCOPE_MAX_VALUES * CGROUP_PROGRAMS + TRACING_PROGRAMS];
     size_t link_count;
     struct bpf_link *survey;
+    bool reads_tls;
+    struct tls_attach *tls;
 };
 
 static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -105,10 +110,11 @@ static int load(struct probes *probes, const struct settings *settings, __u32 ri
     bpf_program__set_autoload(skeleton->progs.on_buffer_read, !by_reader && settings->unix_payload);
     if (!bpf_program__autoload(skeleton->progs.on_buffer_read))
         bpf_map__set_max_entries(skeleton->maps.unix_readers, 1);
+    uprobes_prepare(skeleton, probes->reads_tls, !by_reader);
     return -sockets_bpf__load(skeleton);
 }
 
-/* A kernel that refuses the Unix socket programs costs only those. */
+/* A kernel that refuses the TLS or the Unix socket programs costs only those. */
 static bool load_what_fits(struct probes *probes, struct settings *settings, const struct source_options *options,
                            struct error *error)
 {
@@ -120,7 +126,12 @@ static bool load_what_fits(struct probes *probes, struct settings *settings, con
     settings->full_bytes = ring_bytes - ring_bytes / 8;
     settings->unix_sockets = wants_unix && (READS_REGISTERS || !settings->unix_by_reader);
     settings->unix_payload = settings->unix_sockets && options->unix_payload && READS_REGISTERS;
+    probes->reads_tls = options->tls && READS_REGISTERS;
     int failure = load(probes, settings, ring_bytes);
+    if (failure && probes->reads_tls) {
+        probes->reads_tls = false;
+        failure = load(probes, settings, ring_bytes);
+    }
     while (failure && failure != EPERM && settings->unix_sockets) {
         settings->unix_sockets = settings->unix_payload;
         settings->unix_payload = false;
@@ -132,6 +143,8 @@ static bool load_what_fits(struct probes *probes, struct settings *settings, con
     if (failure)
         return error_set(error, "the kernel refused the eBPF programs: %s (TALKMAP_DEBUG=1 shows its reasons)",
                          strerror(failure));
+    if (options->tls && !probes->reads_tls)
+        counters_note_unseen(options->counters, "tls");
     if (wants_unix && !settings->unix_sockets)
         counters_note_unseen(options->counters, "unix");
     else if (wants_unix && options->unix_payload && !settings->unix_payload)
@@ -172,13 +185,32 @@ static bool keep_link(struct bpf_link **place, struct bpf_link *link, const stru
     return link || error_set(error, "cannot attach to %s: %m", bpf_program__section_name(program));
 }
 
-bool probes_attach(struct probes *probes, struct error *error)
+/* A failure here costs only the plaintext. */
+static void attach_to_tls(struct probes *probes, const struct source_options *options)
+{
+    struct error error;
+
+    if (probes->reads_tls)
+        probes->tls = uprobes_attach(probes->skeleton, options, &error);
+    else if (READS_REGISTERS)
+        error_set(&error, "the kernel refused its programs (TALKMAP_DEBUG=1 shows the reasons)");
+    else
+        error_set(&error, "it needs x86-64");
+    if (!probes->tls) {
+        log_line("--tls has no effect: %s", error.text);
+        counters_note_unseen(options->counters, "tls");
+    }
+    flow_explain_tls(options->flow, uprobes_explain, probes->tls);
+}
+
+bool probes_attach(struct probes *probes, const struct source_options *options, struct error *error)
 {
     const struct sockets_bpf *skeleton = probes->skeleton;
     const struct bpf_program *const tracing[TRACING_PROGRAMS] = {
         skeleton->progs.on_fork,        skeleton->progs.on_tcp_state,   skeleton->progs.on_receive,
         skeleton->progs.on_send,        skeleton->progs.on_tcp_read,    skeleton->progs.on_buffer_consumed,
         skeleton->progs.on_call_return, skeleton->progs.on_buffer_copy, skeleton->progs.on_buffer_read,
+        skeleton->progs.on_tls_send,    skeleton->progs.on_tls_receive, skeleton->progs.on_tls_call,
     };
     const struct bpf_program *const per_cgroup[CGROUP_PROGRAMS] = {
         skeleton->progs.on_socket_create, skeleton->progs.on_packet_out, skeleton->progs.on_packet_in};
@@ -199,6 +231,8 @@ bool probes_attach(struct probes *probes, struct error *error)
     attach_points_close(&probes->points);
     if (probes->points.container_only)
         log_line("only this container's cgroup can be seen; for the whole machine, start it with --cgroupns=host");
+    if (options->tls)
+        attach_to_tls(probes, options);
     const struct bpf_program *survey = skeleton->progs.survey_files;
     return keep_link(&probes->survey, bpf_program__attach_iter(survey, NULL), survey, error);
 }
@@ -207,6 +241,7 @@ void probes_destroy(struct probes *probes)
 {
     if (!probes)
         return;
+    tls_attach_destroy(probes->tls);
     while (probes->link_count)
         bpf_link__destroy(probes->links[--probes->link_count]);
     bpf_link__destroy(probes->survey);
@@ -227,6 +262,12 @@ __u64 probes_missed_changes(const struct probes *probes)
 
     bpf_obj_get_info_by_fd(bpf_program__fd(probes->skeleton->progs.on_tcp_state), &info, &size);
     return info.recursion_misses;
+}
+
+void probes_count_limits(struct probes *probes)
+{
+    if (probes->tls)
+        tls_attach_count(probes->tls);
 }
 
 int probes_ring(const struct probes *probes)

@@ -10,13 +10,15 @@ struct probes;
 /* Loads the programs and attaches nothing. What they won't see is noted in the counters. */
 struct probes *probes_load(const struct source_options *options, struct error *error);
 /* They do nothing until `watching` is set. */
-bool probes_attach(struct probes *probes, struct error *error);
+bool probes_attach(struct probes *probes, const struct source_options *options, struct error *error);
 /* Accepts NULL. */
 void probes_destroy(struct probes *probes);
 
 struct shared *probes_shared(const struct probes *probes);
 /* How many changes of a TCP socket's state the kernel has not shown to the probes, because they were interrupted. */
 __u64 probes_missed_changes(const struct probes *probes);
+/* Adds the limits that the search for TLS libraries has reached to the counters. */
+void probes_count_limits(struct probes *probes);
 int probes_ring(const struct probes *probes);
 int probes_overflow(const struct probes *probes);
 

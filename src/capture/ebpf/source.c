@@ -80,6 +80,10 @@ static void take_record(void *taker, const void *record)
     case RECORD_EARLY_DATA:
         streams_add_early_data(ebpf->streams, record);
         break;
+    case RECORD_PLAINTEXT_START:
+    case RECORD_PLAINTEXT:
+        streams_add_plaintext(ebpf->streams, record);
+        break;
     case RECORD_SOCKET:
         take_socket(ebpf, record, NULL);
         break;
@@ -140,6 +144,7 @@ static void take_counters(struct ebpf_source *ebpf)
     struct counters *counters = ebpf->context.counters;
     uint64_t lost_totals = take_increase(&shared->lost_totals, &ebpf->lost_totals);
 
+    probes_count_limits(ebpf->probes);
     counters->lost_events += take_increase(&shared->lost_records, &ebpf->lost_records);
     counters_hit_limit(counters, "kernel_socket_memory", take_increase(&shared->lost_sockets, &ebpf->lost_sockets));
     counters_hit_limit(counters, "closing_totals", lost_totals);
@@ -293,6 +298,8 @@ static void destroy_source(struct source *source)
     struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
 
     close_conversations(ebpf);
+    if (ebpf->context.flow)
+        flow_explain_tls(ebpf->context.flow, NULL, NULL);
     ebpf_owners_destroy(ebpf->context.owners);
     ring_buffer__free(ebpf->ring);
     probes_destroy(ebpf->probes);
@@ -366,7 +373,8 @@ struct source *ebpf_source_open(const struct source_options *options, struct err
         error_set(error, "out of memory");
         goto failed;
     }
-    if (open_ring(ebpf, error) && probes_attach(ebpf->probes, error) && start_watching(ebpf, &options->scope, error))
+    if (open_ring(ebpf, error) && probes_attach(ebpf->probes, options, error) &&
+        start_watching(ebpf, &options->scope, error))
         return &ebpf->source;
 
 failed:

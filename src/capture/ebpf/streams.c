@@ -16,6 +16,8 @@
 #define MAX_EARLY_RECORDS 256
 /* A socket can close before its local peer has been established on another CPU. */
 #define LINGER_NS (50 * MILLISECOND_NS)
+/* A process may read plaintext after its socket has closed. */
+#define PLAINTEXT_LINGER_NS SECOND_NS
 #define EARLY_WAIT_NS SECOND_NS
 
 enum end_state {
@@ -42,6 +44,7 @@ struct stream_entry {
     bool paired;
     bool ending;
     bool turns_only;
+    bool plaintext;
     bool missed; /* by the last sweep */
     bool hidden; /* its owner is outside talkmap's pid namespace, where no survey reaches */
 };
@@ -55,9 +58,9 @@ struct streams {
     const struct ebpf_context *context;
     struct table table;
     struct pool *pool;
-    struct list live[2]; /* TCP, Unix */
-    struct list doubted; /* not yet found by the sweep that is under way */
-    struct list lingering;
+    struct list live[2];      /* TCP, Unix */
+    struct list doubted;      /* not yet found by the sweep that is under way */
+    struct list lingering[2]; /* without plaintext, with */
     size_t unix_count;
     bool unix_backlog; /* the sweep met a listener with connections to accept */
     struct pool *early_pool;
@@ -75,7 +78,8 @@ struct streams *streams_create(const struct ebpf_context *context)
     list_init(&streams->live[0]);
     list_init(&streams->live[1]);
     list_init(&streams->doubted);
-    list_init(&streams->lingering);
+    list_init(&streams->lingering[0]);
+    list_init(&streams->lingering[1]);
     list_init(&streams->early);
     streams->pool = pool_create(STREAM_MEMORY, context->counters, "connections");
     streams->early_pool = pool_create(EARLY_MEMORY, context->counters, "early_data");
@@ -144,10 +148,9 @@ static void tell_appetite(struct streams *streams, struct stream_entry *entry)
         slot->turns_only = entry->turns_only ? slot_tag(entry->conversation) : 0;
 }
 
-static void add_segment(struct streams *streams, struct stream_entry *entry, unsigned side,
-                        const struct data_record *record)
+static struct segment segment_of(const struct streams *streams, const struct data_record *record)
 {
-    struct segment segment = {
+    return (struct segment){
         .time_ns = record->time_ns + streams->context->boot_ns,
         .sequence = record->sequence,
         .acknowledgement = record->acknowledgement,
@@ -157,6 +160,12 @@ static void add_segment(struct streams *streams, struct stream_entry *entry, uns
                  (record->flags & DATA_SKIPPED ? SEGMENT_SKIPPED : 0U),
         .payload = {(const char *)(record + 1), record->captured},
     };
+}
+
+static void add_segment(struct streams *streams, struct stream_entry *entry, unsigned side,
+                        const struct data_record *record)
+{
+    struct segment segment = segment_of(streams, record);
 
     connection_add_segment(entry->connection, side, &segment);
     tell_appetite(streams, entry);
@@ -168,6 +177,23 @@ void streams_add_data(struct streams *streams, const struct data_record *record)
 
     if (entry)
         add_segment(streams, entry, record->flags & DATA_SIDE, record);
+}
+
+void streams_add_plaintext(struct streams *streams, const struct data_record *record)
+{
+    struct stream_entry *entry = find_entry(streams, record->conversation);
+    struct segment segment = segment_of(streams, record);
+
+    if (!entry)
+        return;
+    /* A start that came before its connection was known has been dropped. */
+    if (record->kind == RECORD_PLAINTEXT_START || !entry->plaintext)
+        connection_start_plaintext(entry->connection,
+                                   record->kind == RECORD_PLAINTEXT_START && record->time_ns ? segment.time_ns : 0);
+    entry->plaintext = true;
+    if (record->kind == RECORD_PLAINTEXT &&
+        !connection_add_plaintext(entry->connection, record->flags & DATA_SIDE, &segment))
+        streams->context->shared->plaintext_unwanted[slot_index(entry->conversation)] = slot_tag(entry->conversation);
 }
 
 void streams_add_early_data(struct streams *streams, const struct data_record *record)
@@ -315,7 +341,7 @@ static void keep_entry(struct streams *streams, struct stream_entry *entry)
 static void linger(struct streams *streams, struct stream_entry *entry, uint64_t time_ns)
 {
     entry->closed_ns = time_ns;
-    list_move_to_end(&streams->lingering, &entry->place);
+    list_move_to_end(&streams->lingering[entry->plaintext], &entry->place);
 }
 
 /* Keeps, lingers or closes an entry after the state of an end has changed. */
@@ -328,7 +354,7 @@ static void review_entry(struct streams *streams, struct stream_entry *entry, ui
         close_entry(streams, entry, CONNECTION_DISCARDED, time_ns);
     } else if (low == END_OPEN || high == END_OPEN || (low == END_UNSEEN && entry->paired)) {
         keep_entry(streams, entry);
-    } else if (low == END_UNSEEN) {
+    } else if (low == END_UNSEEN || entry->plaintext) {
         linger(streams, entry, time_ns);
     } else {
         close_entry(streams, entry, CONNECTION_ENDED, time_ns);
@@ -427,14 +453,20 @@ size_t streams_unix_count(const struct streams *streams)
     return streams->unix_count;
 }
 
-void streams_expire(struct streams *streams, uint64_t now_ns)
+static void expire_lingering(struct streams *streams, struct list *lingering, uint64_t wait_ns, uint64_t now_ns)
 {
-    list_for_each (link, &streams->lingering) {
+    list_for_each (link, lingering) {
         struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
-        if (time_between(entry->closed_ns, now_ns) < LINGER_NS)
+        if (time_between(entry->closed_ns, now_ns) < wait_ns)
             break;
         close_entry(streams, entry, CONNECTION_ENDED, entry->closed_ns);
     }
+}
+
+void streams_expire(struct streams *streams, uint64_t now_ns)
+{
+    expire_lingering(streams, &streams->lingering[0], LINGER_NS, now_ns);
+    expire_lingering(streams, &streams->lingering[1], PLAINTEXT_LINGER_NS, now_ns);
     list_for_each (link, &streams->early) {
         struct early_data *early = CONTAINER_OF(link, struct early_data, place);
         if (time_between(early->record.time_ns + streams->context->boot_ns, now_ns) < EARLY_WAIT_NS)

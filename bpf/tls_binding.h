@@ -1,0 +1,282 @@
+#ifndef TALKMAP_BPF_TLS_BINDING_H
+#define TALKMAP_BPF_TLS_BINDING_H
+
+/* Finds the socket of an OpenSSL session. With memory BIOs the library never learns it, and its structures differ
+ * from build to build, so the evidence comes from what the process sends and receives. The best comes first:
+ *
+ * 1. The session holds the random bytes of a ClientHello that crossed the socket.
+ * 2. TLS records crossed the socket during a call on the session.
+ * 3. A read follows the arrival of a record of just its size, on a thread that reads each as it arrives. */
+
+#include "tls_stream.h"
+
+#define TLS_CHANGE_CIPHER 20
+#define TLS_HANDSHAKE 22
+#define TLS_APPLICATION_DATA 23
+#define TLS_CLIENT_HELLO 1
+#define TLS_MAJOR_VERSION 3
+#define TLS_HEADER_SIZE 5
+#define HELLO_RANDOM_AT 6
+
+/* OpenSSL 3 has the random somewhere in these words of its session; 1.1 has it behind a pointer. */
+#define RANDOM_SEARCH_FROM 0xa0
+#define RANDOM_SEARCH_WORDS 64
+#define OLD_STATE_AT 0xa8
+#define OLD_RANDOM_AT 0xb8
+
+#define DOUBTED_READS 16
+
+struct tls_hello {
+    struct tls_end end;
+    __u64 second_word;
+    __u64 repeated; /* the process has it on two sockets: it is both ends, or a relay */
+};
+
+/* By the process and the random's first word. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 16384);
+    __type(key, __u64);
+    __type(value, struct tls_hello);
+} tls_hellos SEC(".maps");
+
+struct ssl_session {
+    struct tls_end end;
+    __u64 random_at; /* 0 unless that is what bound it */
+    __u64 random;
+    __u64 missed; /* it had plaintext before it was bound */
+};
+
+/* By the process and the address of the `SSL`. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 32768);
+    __type(key, __u64);
+    __type(value, struct ssl_session);
+} ssl_sessions SEC(".maps");
+
+/* A record that a thread received outside any call. */
+struct tls_arrival {
+    struct tls_end end;
+    __u64 length; /* 0 if the bytes began with no application data */
+};
+
+struct ssl_call {
+    __u64 stack; /* the pointer on entry; 0 once the call has returned */
+    __u64 session;
+    __u64 buffer;
+    __u64 count_at; /* of an _ex call */
+    __u64 time_ns;
+    struct tls_end used;
+    struct tls_arrival arrival;
+};
+
+struct ssl_thread {
+    struct ssl_call outer;
+    struct ssl_call inner; /* a callback or a BIO may use another session */
+    struct tls_arrival arrival;
+    __u64 doubt; /* for how many more reads its arrivals prove nothing */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u64);
+    __type(value, struct ssl_thread);
+} ssl_threads SEC(".maps");
+
+static const struct ssl_thread NEW_THREAD;
+
+static __always_inline struct ssl_thread *current_ssl_thread(void)
+{
+    __u64 key = bpf_get_current_pid_tgid();
+    struct ssl_thread *thread = bpf_map_lookup_elem(&ssl_threads, &key);
+
+    if (thread)
+        return thread;
+    bpf_map_update_elem(&ssl_threads, &key, &NEW_THREAD, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&ssl_threads, &key);
+}
+
+static __always_inline bool is_same_end(const struct tls_end *one, const struct tls_end *other)
+{
+    return one->conversation == other->conversation && one->side == other->side;
+}
+
+/* A peer chooses its random, and one that looked like a number or a pointer could match any session. */
+static __always_inline bool looks_random(__u64 word)
+{
+    return word >> 48 && ~word >> 48 && (__u32)word >> 16;
+}
+
+__noinline int note_hello(struct tls_end *end, __u64 random_at)
+{
+    if (!end)
+        return 0;
+    __u64 first_word = user_word(random_at);
+    __u64 key = process_key(first_word);
+    struct tls_hello hello = {.end = *end, .second_word = user_word(random_at + sizeof first_word)};
+    struct tls_hello *earlier = bpf_map_lookup_elem(&tls_hellos, &key);
+
+    if (earlier)
+        earlier->repeated |= !is_same_end(&earlier->end, end);
+    else if (looks_random(first_word) && looks_random(hello.second_word))
+        bpf_map_update_elem(&tls_hellos, &key, &hello, BPF_ANY);
+    return 0;
+}
+
+/* The first buffer of the running system call, or 0. */
+static __always_inline __u64 first_buffer(struct pt_regs *registers)
+{
+    __u64 call = BPF_CORE_READ(registers, orig_ax);
+    __u64 argument = BPF_CORE_READ(registers, si);
+
+    if (call == CALL_READ || call == CALL_RECVFROM || call == CALL_WRITE || call == CALL_SENDTO)
+        return argument;
+    if (call == CALL_READV || call == CALL_WRITEV)
+        return user_word(argument);
+    return call == CALL_RECVMSG || call == CALL_SENDMSG ? user_word(user_word(argument + 16)) : 0;
+}
+
+/* The running process, which is in scope, has sent or received `length` bytes. */
+__noinline int note_ciphertext(__u64 socket, __u64 length, int sent)
+{
+    struct tls_end end;
+    __u8 head[TLS_HEADER_SIZE] = {};
+
+    if (!find_tls_end(&end, socket))
+        return 0;
+    __u64 buffer = first_buffer(system_call());
+    bpf_probe_read_user(head, TLS_HEADER_SIZE, (void *)buffer);
+    if (head[0] < TLS_CHANGE_CIPHER || head[0] > TLS_APPLICATION_DATA || head[1] != TLS_MAJOR_VERSION) {
+        /* A reader may take a record's header first and its body then. */
+        if (head[0] == TLS_CLIENT_HELLO && !head[1] && head[4] == TLS_MAJOR_VERSION && length >= HELLO_RANDOM_AT + 32)
+            note_hello(&end, buffer + HELLO_RANDOM_AT);
+        return 0;
+    }
+    if (head[0] == TLS_HANDSHAKE && length >= TLS_HEADER_SIZE + HELLO_RANDOM_AT + 32 &&
+        (__u8)user_word(buffer + TLS_HEADER_SIZE) == TLS_CLIENT_HELLO)
+        note_hello(&end, buffer + TLS_HEADER_SIZE + HELLO_RANDOM_AT);
+
+    struct ssl_thread *thread = current_ssl_thread();
+    if (!thread)
+        return 0;
+    if (thread->inner.stack) {
+        thread->inner.used = end;
+    } else if (thread->outer.stack) {
+        thread->outer.used = end;
+    } else if (!sent) {
+        if (thread->arrival.length && !is_same_end(&thread->arrival.end, &end))
+            thread->doubt = DOUBTED_READS;
+        thread->arrival = (struct tls_arrival){end, head[0] == TLS_APPLICATION_DATA ? head[3] << 8 | head[4] : 0};
+    }
+    return 0;
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_tls_send, struct sock *sk, int length)
+{
+    if (length >= TLS_HEADER_SIZE && sk->sk_type == SOCK_STREAM && tls_task_in_scope())
+        note_ciphertext(address_of(sk), length, true);
+    return 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_tls_receive, struct sock *sk, int length, int flags)
+{
+    if (length >= TLS_HEADER_SIZE && !(flags & (MSG_PEEK | MSG_ERRQUEUE)) && sk->sk_type == SOCK_STREAM &&
+        tls_task_in_scope())
+        note_ciphertext(address_of(sk), length, false);
+    return 0;
+}
+
+/* Stands in for the last two before Linux 6.3. */
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_tls_call, struct pt_regs *registers, long result)
+{
+    __u64 call = registers->orig_ax;
+    bool sent = call == CALL_WRITE || call == CALL_WRITEV || call == CALL_SENDTO || call == CALL_SENDMSG;
+    bool received = call == CALL_READ || call == CALL_READV || call == CALL_RECVFROM || call == CALL_RECVMSG;
+
+    if (result < TLS_HEADER_SIZE || !(sent || received) || is_peeking(registers) || !tls_task_in_scope())
+        return 0;
+    __u64 socket = socket_of_descriptor((__u32)registers->di);
+    if (socket)
+        note_ciphertext(socket, result, sent);
+    return 0;
+}
+
+/* If the random of a known ClientHello lies at `address`, binds the session by it. */
+__noinline int bind_by_random(struct ssl_session *session, struct ssl_call *call, __u64 address)
+{
+    __u64 word = user_word(address);
+
+    if (!session || !call || !looks_random(word))
+        return false;
+    __u64 key = process_key(word);
+    const struct tls_hello *hello = bpf_map_lookup_elem(&tls_hellos, &key);
+    if (!hello || hello->second_word != user_word(address + sizeof word))
+        return false;
+    const struct tls_end *end = &hello->end;
+    if (hello->repeated) {
+        end = call->used.conversation ? &call->used : &call->arrival.end;
+        if (end->conversation != hello->end.conversation)
+            return false;
+    }
+    session->end = *end;
+    session->random_at = address;
+    session->random = word;
+    return true;
+}
+
+__noinline int search_for_random(struct ssl_session *session, struct ssl_call *call)
+{
+    if (!call)
+        return false;
+    if (bind_by_random(session, call, user_word(call->session + OLD_STATE_AT) + OLD_RANDOM_AT))
+        return true;
+    for (__u64 index = 0; index < RANDOM_SEARCH_WORDS; index++) {
+        if (bind_by_random(session, call, call->session + RANDOM_SEARCH_FROM + index * sizeof index))
+            return true;
+    }
+    return false;
+}
+
+/* The tag alone (ChaCha20 in TLS 1.2), with the content type (TLS 1.3), or with a nonce (AES-GCM in TLS 1.2). */
+static __always_inline bool is_record_of(__u64 record_length, __u64 plaintext_length)
+{
+    __u64 added = record_length - plaintext_length;
+
+    return added == 16 || added == 17 || added == 24;
+}
+
+/* Learns what it can from a call that has returned, and gives the transfer its end. False if that is unknown. */
+__noinline int bind_session(struct ssl_call *call, struct tls_transfer *transfer)
+{
+    if (!call || !transfer || (!transfer->length && !call->used.conversation))
+        return false;
+    __u64 key = process_key(call->session);
+    struct ssl_session *known = bpf_map_lookup_elem(&ssl_sessions, &key);
+    struct ssl_session session = {};
+
+    /* SSL_clear gives an object a new connection, and so a new random. */
+    if (known && (!known->random_at || user_word(known->random_at) == known->random))
+        session = *known;
+    bool moved = !session.random_at && call->used.conversation && !is_same_end(&call->used, &session.end);
+    if (!session.end.conversation || moved) {
+        if (!search_for_random(&session, call)) {
+            if (call->used.conversation)
+                session.end = call->used;
+            else if (is_record_of(call->arrival.length, transfer->length))
+                session.end = call->arrival.end;
+        }
+        session.missed |= !session.end.conversation;
+        bpf_map_update_elem(&ssl_sessions, &key, &session, BPF_ANY);
+    }
+    transfer->end = session.end;
+    if (session.missed)
+        transfer->since_ns = 0;
+    return session.end.conversation != 0;
+}
+
+#endif

@@ -1,0 +1,60 @@
+/* What a TLS connection carries. It is parsed as a connection of its own, whose calls go to the outer one's edge. */
+#include "flow/connection.h"
+
+void flow_explain_tls(struct flow *flow, const char *(*explain)(void *source, const struct conversation *conversation),
+                      void *source)
+{
+    flow->explain_tls = explain;
+    flow->tls_source = source;
+}
+
+void plaintext_close(struct connection *connection, enum connection_end end, uint64_t time_ns)
+{
+    struct connection *inner = connection->plaintext;
+
+    if (!inner)
+        return;
+    bool abandoned = connection->over || connection->streams[0].fin_seen || connection->streams[1].fin_seen;
+    connection_close(inner, end == CONNECTION_WATCH_OVER && abandoned ? CONNECTION_ENDED : end, time_ns);
+    connection->plaintext = NULL;
+}
+
+void connection_start_plaintext(struct connection *connection, uint64_t seen_since_ns)
+{
+    bool from_start = !connection->began_plaintext && seen_since_ns && seen_since_ns <= connection->opened_ns &&
+                      connection->streams[0].from_start && connection->streams[1].from_start;
+
+    if (connection->plaintext)
+        connection_close(connection->plaintext, CONNECTION_WATCH_OVER, connection->plaintext->active_ns);
+    struct connection *inner =
+        connection_open(connection->flow, connection->conversation.transport, NULL, connection->opened_ns);
+    connection->plaintext = inner;
+    connection->began_plaintext = true;
+    if (!inner)
+        return;
+    inner->outer = connection;
+    connection_set_client(inner, connection->client_side, connection->client_is_certain);
+    stream_start(&inner->streams[0], 0, from_start);
+    stream_start(&inner->streams[1], 0, from_start);
+}
+
+bool connection_add_plaintext(struct connection *connection, unsigned side, const struct segment *segment)
+{
+    if (!connection->plaintext)
+        return false;
+    connection_add_segment(connection->plaintext, side, segment);
+    return connection_appetite(connection->plaintext) != APPETITE_NONE;
+}
+
+void plaintext_describe(struct connection *connection, struct traffic *traffic)
+{
+    const struct connection *inner = connection->plaintext;
+    const struct flow *flow = connection->flow;
+
+    if (inner) {
+        traffic->tls = true;
+        traffic->protocol = inner->parsing.protocol ? inner->parsing.protocol->name : NULL;
+    } else if (traffic->tls && flow->explain_tls && (traffic->request_bytes || traffic->response_bytes)) {
+        traffic->tls_unread = flow->explain_tls(flow->tls_source, &connection->conversation);
+    }
+}
