@@ -16,6 +16,7 @@
 #define TLS_CLIENT_HELLO 1
 #define TLS_MAJOR_VERSION 3
 #define TLS_HEADER_SIZE 5
+#define ALERT_SIZE 19 /* in TLS 1.3, where it passes for application data; no read need follow it */
 #define HELLO_RANDOM_AT 6
 
 /* OpenSSL 3 has the random somewhere in these words of its session; 1.1 has it behind a pointer. */
@@ -168,7 +169,8 @@ __noinline int note_ciphertext(__u64 socket, __u64 length, int sent)
     } else if (!sent) {
         if (thread->arrival.length && !is_same_end(&thread->arrival.end, &end))
             thread->doubt = DOUBTED_READS;
-        thread->arrival = (struct tls_arrival){end, head[0] == TLS_APPLICATION_DATA ? head[3] << 8 | head[4] : 0};
+        __u64 size = head[3] << 8 | head[4];
+        thread->arrival = (struct tls_arrival){end, head[0] == TLS_APPLICATION_DATA && size != ALERT_SIZE ? size : 0};
     }
     return 0;
 }

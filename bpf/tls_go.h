@@ -14,7 +14,13 @@
 #define NET_DESCRIPTOR_AT 16
 #define NET_FAMILY_FROM 40
 #define NET_FAMILY_WORDS 6
-#define WRAPPER_WORDS 8
+#define WRAPPER_WORDS 32
+/* The runtime's description of a type. */
+#define TYPE_POINTER_BYTES_AT 8
+#define TYPE_KIND_AT 23
+#define TYPE_ELEMENT_AT 48
+#define KIND_MASK 31
+#define KIND_POINTER 22
 
 struct go_read {
     struct tls_end end;
@@ -54,38 +60,69 @@ static __always_inline __u64 socket_of_net_connection(__u64 address)
     return socket_of_net_descriptor(user_word(address));
 }
 
-/* For a wrapper that has its connection in a later field. One that has two sockets may use either, so it gives none. */
-__noinline __u64 only_socket_in(__u64 wrapper)
-{
-    __u64 first = 0;
+/* A net.Conn. */
+struct go_interface {
+    __u64 table; /* begins with the interface's type and the value's */
+    __u64 value;
+};
 
-    for (__u64 index = 0; index < WRAPPER_WORDS; index++) {
-        __u64 socket = socket_of_net_connection(user_word(wrapper + index * GO_WORD));
-        if (socket && first && socket != first)
-            return 0;
-        if (socket)
-            first = socket;
-    }
-    return first;
+/* How many words at the start of an interface's value may be pointers. What lies behind is another object's. */
+static __always_inline __u64 pointer_words(const struct go_interface *interface)
+{
+    __u64 type = user_word(interface->table + GO_WORD);
+
+    if ((user_word(type + TYPE_KIND_AT) & KIND_MASK) == KIND_POINTER)
+        type = user_word(type + TYPE_ELEMENT_AT);
+    return user_word(type + TYPE_POINTER_BYTES_AT) / GO_WORD;
 }
 
-/* A tls.Conn begins with its net.Conn, an interface, and so does nearly every wrapper around one. It is looked up
- * anew for each call, since nothing tells when its address is used again. */
+/* Replaces `found` by the field at `address` if that is a connection. False if another had been found. */
+__noinline int take_go_field(struct go_interface *found, __u64 address, __u64 connection_type)
+{
+    struct go_interface field = {user_word(address), user_word(address + GO_WORD)};
+
+    if (!found || !field.table)
+        return true;
+    if (user_word(field.table) != connection_type) {
+        if (!socket_of_net_connection(field.table))
+            return true;
+        field = (struct go_interface){.value = field.table};
+    }
+    if (found->value && found->value != field.value)
+        return false;
+    *found = field;
+    return true;
+}
+
+/* Replaces a wrapper by the one connection among its fields. With two it might use either, so that is a failure. */
+__noinline int unwrap_go_connection(struct go_interface *wrapper)
+{
+    struct go_interface found = {};
+
+    if (!wrapper || !wrapper->table)
+        return false;
+    __u64 connection_type = user_word(wrapper->table);
+    __u64 words = pointer_words(wrapper);
+    for (__u64 index = 0; index < WRAPPER_WORDS && index < words; index++) {
+        if (!take_go_field(&found, wrapper->value + index * GO_WORD, connection_type))
+            return false;
+    }
+    *wrapper = found;
+    return found.value != 0;
+}
+
+/* A tls.Conn begins with its net.Conn. It is followed anew for each call, since nothing tells when its address is used
+ * again. */
 __noinline __u64 socket_of_go_connection(__u64 connection)
 {
-    __u64 outermost = user_word(connection + GO_WORD);
-    __u64 inner = outermost;
+    struct go_interface inner = {user_word(connection), user_word(connection + GO_WORD)};
 
-    for (int depth = 0; depth < MAX_WRAPPERS && inner; depth++) {
-        __u64 first_word = user_word(inner);
-        __u64 socket = socket_of_net_descriptor(first_word);
-        if (!socket)
-            socket = socket_of_net_connection(first_word);
-        if (socket)
+    for (int depth = 0; depth <= MAX_WRAPPERS; depth++) {
+        __u64 socket = socket_of_net_connection(inner.value);
+        if (socket || !unwrap_go_connection(&inner))
             return socket;
-        inner = user_word(inner + GO_WORD);
     }
-    return only_socket_in(outermost);
+    return 0;
 }
 
 static __always_inline bool find_go_end(struct tls_end *end, __u64 connection)

@@ -29,10 +29,11 @@ static __always_inline void enter_ssl_call(struct pt_regs *registers, const bool
     };
     if (sent)
         return;
-    if (thread->doubt)
+    call->arrival = thread->arrival;
+    if (thread->doubt) {
         thread->doubt--;
-    else
-        call->arrival = thread->arrival;
+        call->arrival.length = 0;
+    }
     thread->arrival = (struct tls_arrival){};
 }
 
