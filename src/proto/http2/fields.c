@@ -109,6 +109,7 @@ void http2_fields_decode(struct hpack_decoder *decoder, struct parse_context *co
             continue;
         } else if (!hpack_decode(decoder, context->pool, &instruction, &field)) {
             fields->incomplete = true;
+            all_kept &= instruction.bytes.length <= HTTP2_MAX_LINES;
         } else if (slice_starts_with(field.name, SLICE(":"))) {
             take_pseudo_field(fields, text, context->counters, &field);
             /* The others are the call's own fields, and the path's query is redacted only there. */

@@ -3,6 +3,7 @@
 /* A table of 64 KiB, the largest in common use, has at most this many entries. */
 #define MAX_CREDIBLE_INDEX (HPACK_STATIC_ENTRIES + 2048)
 #define LAST_KNOWN_SETTING 9
+#define HUFFMAN_CODED 0x80
 
 enum block_kind {
     BLOCK_BAD,
@@ -25,6 +26,22 @@ static bool is_named(const struct hpack_instruction *instruction, uint32_t first
     return slice_equals(slice_skip(instruction->name, 1), name);
 }
 
+/* No name is empty, as it is in any run of zeros, nor is a pseudo-header's value; a status is three digits. */
+static bool is_credible(const struct hpack_instruction *field)
+{
+    struct slice value = field->value;
+
+    if (field->number > MAX_CREDIBLE_INDEX || field->name.length == 1)
+        return false;
+    if (field->kind == HPACK_INDEXED || field->number <= HPACK_AUTHORITY || field->number > HPACK_LAST_STATUS)
+        return true;
+    if (field->number < HPACK_FIRST_STATUS)
+        return value.length > (field->number == HPACK_PATH_ROOT || field->number == HPACK_PATH_INDEX ? 1 : 3);
+    if (value.data[0] & HUFFMAN_CODED)
+        return value.length == 3 || value.length == 4;
+    return value.length == 4 && value.data[1] >= '1' && value.data[1] <= '9';
+}
+
 /* Judges a HEADERS frame by as much of its payload as is at hand. With `must_decide`, no more will be. */
 static enum block_kind judge_block(const struct http2_frame *frame, struct slice payload, bool must_decide)
 {
@@ -42,12 +59,10 @@ static enum block_kind judge_block(const struct http2_frame *frame, struct slice
     struct slice block = slice_head(slice_skip(slice_head(payload, frame->length - padding), start), PROBE_MAX_BYTES);
     bool whole = frame->flags & NGHTTP2_FLAG_END_HEADERS && start + block.length + padding == frame->length;
     while ((result = hpack_split(&block, &instruction)) == HPACK_WHOLE) {
-        if (instruction.kind == HPACK_RESIZE ? fields > 0 : instruction.number > MAX_CREDIBLE_INDEX)
+        if (instruction.kind == HPACK_RESIZE ? fields > 0 : !is_credible(&instruction))
             return BLOCK_BAD;
         if (instruction.kind == HPACK_RESIZE)
             continue;
-        if (instruction.name.length == 1) /* an empty name, as in any run of zeros */
-            return BLOCK_BAD;
         if (is_named(&instruction, HPACK_FIRST_STATUS, HPACK_LAST_STATUS, SLICE(":status"))) {
             if (fields)
                 return BLOCK_BAD;
@@ -61,9 +76,11 @@ static enum block_kind judge_block(const struct http2_frame *frame, struct slice
         return BLOCK_BAD;
     if (payload.length < frame->length && !must_decide)
         return BLOCK_UNDECIDED;
+    if (frame->stream % 2 == 0) /* a pushed response, which is rare and no call */
+        return BLOCK_EITHER;
     if (status)
         return BLOCK_RESPONSE;
-    return method && place && frame->stream % 2 ? BLOCK_REQUEST : BLOCK_EITHER;
+    return method && place ? BLOCK_REQUEST : BLOCK_EITHER;
 }
 
 static bool are_credible_settings(struct slice payload)
@@ -158,7 +175,8 @@ static enum verdict judge_frame(const struct http2_clues *clues, struct slice by
         return judge_headers(clues, &frame, payload, must_decide);
     case NGHTTP2_DATA:
     case NGHTTP2_RST_STREAM:
-        if (frame.length > clues->longest_frame || !http2_streams_has(clues->streams, frame.stream))
+        if (frame.length > clues->longest_frame || !(frame.length || frame.flags) ||
+            !http2_streams_has(clues->streams, frame.stream))
             return VERDICT_NO;
         break;
     case NGHTTP2_PING:

@@ -172,14 +172,14 @@ static int16_t grpc_status_of_reset(uint32_t code)
 }
 
 /* A channel that was open before the run never repeats its content type. Then the shape tells: the request begins
- * with a message's flag and length, and the response ends with a header block. */
+ * with a message's flag and length, and the response ends with a header block that may hide a status. */
 static bool is_grpc(const struct http2_stream *stream)
 {
     if (stream->content != CONTENT_UNSTATED || !stream->type_missed)
         return stream->content == CONTENT_GRPC;
     if (stream->grpc_status != GRPC_NO_STATUS)
         return true;
-    return stream->ended_by_fields && (uint8_t)stream->request_start[0] <= 1 &&
+    return stream->ended_by_fields && stream->ending_missed && (uint8_t)stream->request_start[0] <= 1 &&
            stream->request_size >= (uint64_t)http2_read_32(stream->request_start + 1) + GRPC_PREFIX_SIZE;
 }
 
