@@ -176,6 +176,25 @@ static const struct sample_message *show_message(struct sampler *sampler, struct
     return shown;
 }
 
+/* A database's literals go first: the redaction of named secrets could take away a quote that delimits one. */
+static const struct sample_message *show_request(struct sampler *sampler, const struct call *call, size_t cap)
+{
+    struct message request = *call->request;
+
+    if (sampler->redactor)
+        request.body = statement_redact(call, request.body, &sampler->statement, sampler->pool);
+    return show_message(sampler, &sampler->request, &request, cap);
+}
+
+static const struct sample_message *show_response(struct sampler *sampler, const struct call *call, size_t cap)
+{
+    struct message response = *call->response;
+
+    if (sampler->redactor)
+        response.body = statement_redact_reply(call, &response, &sampler->statement, sampler->pool);
+    return show_message(sampler, &sampler->response, &response, cap);
+}
+
 void sampler_offer(struct sampler *sampler, const struct call_site *site, const struct call *call)
 {
     const char *reason = NULL;
@@ -209,10 +228,8 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
     if (call->response && !sample.trace_id.length)
         sample.trace_id = trace_find_id(call->response->headers, trace_id);
     if (call->request && rule->keep_request)
-        sample.request = show_message(sampler, &sampler->request, call->request, rule->max_request_size);
-    if (sample.request && sampler->redactor)
-        sampler->request.shown.body = statement_redact(call, sample.request->body, &sampler->statement, sampler->pool);
+        sample.request = show_request(sampler, call, rule->max_request_size);
     if (call->response && rule->keep_response)
-        sample.response = show_message(sampler, &sampler->response, call->response, rule->max_response_size);
+        sample.response = show_response(sampler, call, rule->max_response_size);
     sampler->options.on_sample(sampler->options.listener, &sample);
 }

@@ -1,0 +1,222 @@
+/* What the client's messages mean: statements, portals, and the requests that await a reply. */
+#include "proto/postgresql/connection.h"
+
+/* The server tells names apart by this many bytes. */
+#define MAX_NAME 63
+
+/* Statements and portals are kept alike: the unnamed one, and a table of the others. */
+struct names {
+    struct sql_statement **unnamed;
+    struct sql_statements *named;
+};
+
+static struct names statements_of(struct pg_connection *connection)
+{
+    return (struct names){&connection->unnamed_statement, &connection->statements};
+}
+
+static struct names portals_of(struct pg_connection *connection)
+{
+    return (struct names){&connection->unnamed_portal, &connection->portals};
+}
+
+/* NULL makes the name unknown. */
+static void define(struct names space, struct parse_context *context, struct slice name,
+                   struct sql_statement *statement)
+{
+    if (name.length) {
+        sql_statements_put(space.named, context, slice_head(name, MAX_NAME), statement);
+        return;
+    }
+    sql_statement_hold(statement);
+    sql_statement_release(*space.unnamed, context->pool);
+    *space.unnamed = statement;
+}
+
+/* Takes a name off `rest`, and gives what it stands for or NULL. */
+static struct sql_statement *look_up(struct names space, struct slice *rest)
+{
+    struct slice name;
+
+    if (!pg_take_string(rest, &name))
+        return NULL;
+    struct sql_statement *statement =
+        name.length ? sql_statements_find(space.named, slice_head(name, MAX_NAME)) : *space.unnamed;
+    return statement && statement->tag != PG_NAME_REFUSED ? statement : NULL;
+}
+
+void pg_forget_unnamed(struct pg_connection *connection, struct pool *pool)
+{
+    sql_statement_release(connection->unnamed_statement, pool);
+    sql_statement_release(connection->unnamed_portal, pool);
+    connection->unnamed_statement = connection->unnamed_portal = NULL;
+    sql_statements_clear(&connection->portals, pool);
+}
+
+/* Some drivers free statements in SQL, and never use a name twice: the table would fill with dead ones. */
+static void follow_deallocation(struct pg_connection *connection, struct pool *pool, struct slice command,
+                                struct slice sql)
+{
+    bool deallocates = slice_equals(command, SLICE("DEALLOCATE"));
+    struct sql_token last = {.kind = SQL_END};
+
+    if (!deallocates && !slice_equals(command, SLICE("DISCARD")))
+        return;
+    while (sql.length && *sql.data != ';') {
+        struct sql_token token = sql_take_token(&sql, SQL_POSTGRESQL);
+        if (token.kind == SQL_WORD || token.kind == SQL_QUOTED_NAME)
+            last = token;
+    }
+    if (last.kind == SQL_QUOTED_NAME)
+        last.text = slice_skip(slice_head(last.text, last.text.length - 1), 1);
+    if (last.kind == SQL_WORD && slice_equals_folded(last.text, SLICE("all")))
+        sql_statements_clear(&connection->statements, pool);
+    else if (deallocates)
+        sql_statements_remove(&connection->statements, pool, slice_head(last.text, MAX_NAME));
+}
+
+/* `rest` is what is known of the last `size` bytes of a message, which begin with SQL. */
+static struct sql_statement *read_statement(struct pg_connection *connection, struct parse_context *context,
+                                            struct slice rest, size_t size)
+{
+    struct slice sql;
+    bool whole = pg_take_string(&rest, &sql);
+    struct sql_statement *statement =
+        sql_statement_create(context, SQL_POSTGRESQL, sql, whole || size <= sql.length ? sql.length : size - 1);
+
+    if (statement && connection->statements.count)
+        follow_deallocation(connection, context->pool, statement->name.method, sql);
+    return statement;
+}
+
+static bool leads_up_to_execute(char type)
+{
+    return type == PG_PARSE || type == PG_BIND || type == PG_DESCRIBE || type == PG_CLOSE;
+}
+
+static void await_reply(struct pg_connection *connection, struct parse_context *context,
+                        const struct pg_message *message, struct sql_statement *statement)
+{
+    struct pg_pairing *pairing = &connection->pairing;
+    struct pg_request request = {.start_ns = message->start_ns, .statement = statement, .type = message->type};
+    const struct pg_request *previous = pg_pairing_at(pairing, pairing->count - 1);
+
+    request.behind_gap = connection->round_broken && message->type == PG_EXECUTE;
+    connection->round_broken &= message->type != PG_SYNC && message->type != PG_QUERY;
+    if (previous && leads_up_to_execute(previous->type) && message->type != PG_QUERY)
+        request.start_ns = previous->start_ns;
+    if (!connection->discarding)
+        pg_pairing_push(pairing, context, request);
+    else if (message->type == PG_EXECUTE)
+        pg_claim_failure(connection, context, &request);
+}
+
+static void take_query(struct pg_connection *connection, struct parse_context *context,
+                       const struct pg_message *message)
+{
+    struct sql_statement *statement = read_statement(connection, context, message->body, message->size);
+
+    await_reply(connection, context, message, statement);
+    sql_statement_release(statement, context->pool);
+}
+
+static void take_parse(struct pg_connection *connection, struct parse_context *context,
+                       const struct pg_message *message)
+{
+    struct slice rest = message->body;
+    struct sql_statement *statement = NULL;
+    struct slice name;
+
+    if (pg_take_string(&rest, &name)) {
+        statement = read_statement(connection, context, rest, message->size - name.length - 1);
+        define(statements_of(connection), context, name, statement);
+    } else {
+        pg_forget_unnamed(connection, context->pool);
+    }
+    await_reply(connection, context, message, statement);
+    sql_statement_release(statement, context->pool);
+}
+
+static void take_bind(struct pg_connection *connection, struct parse_context *context, const struct pg_message *message)
+{
+    struct slice rest = message->body;
+    struct slice portal;
+
+    if (pg_take_string(&rest, &portal))
+        define(portals_of(connection), context, portal, look_up(statements_of(connection), &rest));
+    else
+        pg_forget_unnamed(connection, context->pool);
+    await_reply(connection, context, message, NULL);
+}
+
+static void take_close(struct pg_connection *connection, struct parse_context *context,
+                       const struct pg_message *message)
+{
+    struct slice rest = slice_skip(message->body, 1);
+    struct slice name;
+
+    if (pg_take_string(&rest, &name) && !connection->discarding)
+        define(*message->body.data == 'S' ? statements_of(connection) : portals_of(connection), context, name, NULL);
+    await_reply(connection, context, message, NULL);
+}
+
+static enum parse_result take_opening(struct pg_connection *connection, struct parse_context *context,
+                                      const struct pg_message *message)
+{
+    uint32_t code = message->body.length >= 4 ? pg_read_32(message->body.data) : 0;
+
+    connection->asked_to_encrypt = code == PG_SSL_REQUEST || code == PG_GSS_REQUEST;
+    if (code == PG_CANCEL_REQUEST)
+        return PARSE_OPAQUE;
+    if (code >> 16 == 3 || message->body.length < 4)
+        await_reply(connection, context, message, NULL);
+    return PARSE_OK;
+}
+
+enum parse_result pg_take_request(struct pg_connection *connection, struct parse_context *context,
+                                  const struct pg_message *message)
+{
+    struct slice rest = message->body;
+
+    switch ((enum pg_client_type)message->type) {
+    case PG_OPENING:
+        return take_opening(connection, context, message);
+    case PG_QUERY:
+        take_query(connection, context, message);
+        break;
+    case PG_PARSE:
+        take_parse(connection, context, message);
+        break;
+    case PG_BIND:
+        take_bind(connection, context, message);
+        break;
+    case PG_CLOSE:
+        take_close(connection, context, message);
+        break;
+    case PG_EXECUTE:
+        await_reply(connection, context, message, look_up(portals_of(connection), &rest));
+        break;
+    case PG_DESCRIBE:
+    case PG_FUNCTION_CALL:
+        await_reply(connection, context, message, NULL);
+        break;
+    case PG_SYNC:
+        connection->discarding = false;
+        if (!connection->copying_in)
+            await_reply(connection, context, message, NULL);
+        break;
+    case PG_COPY_DONE:
+    case PG_COPY_FAIL:
+        /* The client did not wait for the server to begin the COPY, so this marks its end among the requests. */
+        if (!connection->copying_in && connection->pairing.count && !connection->discarding)
+            pg_pairing_push(&connection->pairing, context, (struct pg_request){.type = PG_COPY_DONE});
+        connection->copying_in = false;
+        break;
+    case PG_COPY_DATA:
+    case PG_FLUSH:
+    case PG_PASSWORD:
+    case PG_TERMINATE:
+        break;
+    }
+    return PARSE_OK;
+}
