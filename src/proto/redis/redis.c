@@ -1,9 +1,62 @@
 #include "proto/redis/redis.h"
 
-static enum probe_result probe(const struct probe_input *input)
+#include "proto/redis/connection.h"
+#include "proto/redis/probe.h"
+
+static struct redis_connection *start(void *state, const struct parse_context *context)
 {
-    (void)input;
-    return PROBE_NO;
+    struct redis_connection *connection = state;
+
+    if (!connection->started && context->joined_late)
+        connection->pairing.in_doubt = connection->adrift[FROM_CLIENT] = connection->adrift[FROM_SERVER] = true;
+    connection->started = true;
+    return connection;
 }
 
-const struct protocol REDIS_PROTOCOL = {.name = "redis", .probe = probe};
+static enum parse_result redis_feed(void *state, struct parse_context *context, enum direction from, struct slice bytes)
+{
+    return (from == FROM_CLIENT ? redis_requests_feed : redis_replies_feed)(start(state, context), context, bytes);
+}
+
+static enum parse_result redis_gap(void *state, struct parse_context *context, enum direction from, uint64_t length)
+{
+    return (from == FROM_CLIENT ? redis_requests_gap : redis_replies_gap)(start(state, context), context, length);
+}
+
+static void redis_expire(void *state, struct parse_context *context)
+{
+    struct redis_connection *connection = state;
+
+    redis_pairing_expire(&connection->pairing, context, redis_replies_answering(connection));
+}
+
+static void redis_release(void *state, struct parse_context *context)
+{
+    struct redis_connection *connection = state;
+
+    redis_pairing_release(&connection->pairing, context);
+}
+
+static void redis_close(void *state, struct parse_context *context, enum close_reason reason)
+{
+    struct redis_connection *connection = state;
+
+    /* A reply too many refutes the held calls even if it never ends. */
+    if (connection->adrift[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
+        redis_pairing_refute(&connection->pairing, context);
+    redis_replies_cut_short(connection, context);
+    redis_pairing_close(&connection->pairing, context, reason);
+    kept_message_release(&connection->request.detail.request, context->pool);
+    kept_message_release(&connection->reply.text, context->pool);
+}
+
+const struct protocol REDIS_PROTOCOL = {
+    .name = "redis",
+    .state_size = sizeof(struct redis_connection),
+    .probe = redis_probe,
+    .feed = redis_feed,
+    .gap = redis_gap,
+    .expire = redis_expire,
+    .release = redis_release,
+    .close = redis_close,
+};

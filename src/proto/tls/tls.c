@@ -1,8 +1,15 @@
 #include "proto/tls/tls.h"
 
+#include "base/macros.h"
+#include "base/pool.h"
+#include "proto/hostname.h"
+#include "proto/limits.h"
+#include "proto/tls/hello.h"
+
 #define RECORD_HEADER 5
 #define MAX_RECORD (16384 + 2048)
 #define MIN_CIPHERTEXT 16
+#define MAX_HELLO (16 * KIB)
 
 enum record_type {
     CHANGE_CIPHER_SPEC = 20,
@@ -14,6 +21,14 @@ enum record_type {
 enum handshake_type {
     CLIENT_HELLO = 1,
     SERVER_HELLO = 2,
+};
+
+/* The client's hello, until it has given its server name. */
+struct tls_connection {
+    struct buffer handshake;
+    size_t record_left;
+    size_t header_length;
+    char header[RECORD_HEADER];
 };
 
 static size_t record_length(const unsigned char *header)
@@ -64,9 +79,48 @@ static enum parse_result tls_gap(void *state, struct parse_context *context, enu
     return PARSE_OPAQUE;
 }
 
+/* Collects the contents of handshake records. False if no more of the hello can follow. */
+static bool collect(struct tls_connection *connection, struct parse_context *context, struct slice bytes)
+{
+    while (bytes.length) {
+        if (!connection->record_left) {
+            connection->header[connection->header_length++] = bytes.data[0];
+            bytes = slice_skip(bytes, 1);
+            if (connection->header[0] != HANDSHAKE)
+                return false;
+            if (connection->header_length == RECORD_HEADER) {
+                connection->record_left = record_length((const unsigned char *)connection->header);
+                connection->header_length = 0;
+            }
+            continue;
+        }
+        struct slice part = slice_head(bytes, MIN(connection->record_left, MAX_HELLO - connection->handshake.length));
+        if (!part.length || !buffer_append(&connection->handshake, context->pool, part))
+            return false;
+        connection->record_left -= part.length;
+        bytes = slice_skip(bytes, part.length);
+    }
+    return true;
+}
+
 static enum parse_result tls_feed(void *state, struct parse_context *context, enum direction from, struct slice bytes)
 {
-    return tls_gap(state, context, from, bytes.length);
+    struct tls_connection *connection = state;
+    char text[HOSTNAME_MAX_LENGTH];
+    struct slice name;
+
+    if (from == FROM_SERVER)
+        return PARSE_OPAQUE;
+    bool may_go_on = collect(connection, context, bytes);
+    if (!hello_find_server_name(buffer_slice(&connection->handshake), &name)) {
+        if (connection->handshake.length < MAX_HELLO)
+            return may_go_on ? PARSE_OK : PARSE_OPAQUE;
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+    }
+    name = hostname_normalise(name, text);
+    if (name.length)
+        context->name_host(context, NULL, name);
+    return PARSE_OPAQUE;
 }
 
 static void tls_expire(void *state, struct parse_context *context)
@@ -76,12 +130,16 @@ static void tls_expire(void *state, struct parse_context *context)
 
 static void tls_close(void *state, struct parse_context *context, enum close_reason reason)
 {
-    (void)state, (void)context, (void)reason;
+    struct tls_connection *connection = state;
+
+    (void)reason;
+    buffer_release(&connection->handshake, context->pool);
 }
 
 const struct protocol TLS_PROTOCOL = {
     .name = "tls",
     .encrypted = true,
+    .state_size = sizeof(struct tls_connection),
     .probe = tls_probe,
     .feed = tls_feed,
     .gap = tls_gap,

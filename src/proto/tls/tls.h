@@ -3,8 +3,8 @@
 
 #include "talkmap/protocol.h"
 
-/* Recognises TLS records and reads nothing. Only a hello tells who sent it: any other record is reported as
- * PROBE_FROM_CLIENT, which is no evidence of its sender's role. */
+/* Recognises TLS records and reads only the server name. Only a hello tells who sent it: any other record is
+ * reported as PROBE_FROM_CLIENT, which is no evidence of its sender's role. */
 extern const struct protocol TLS_PROTOCOL;
 
 #endif

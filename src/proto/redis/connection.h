@@ -1,0 +1,81 @@
+#ifndef TALKMAP_PROTO_REDIS_CONNECTION_H
+#define TALKMAP_PROTO_REDIS_CONNECTION_H
+
+#include "proto/redis/pairing.h"
+#include "proto/redis/resp.h"
+
+/* The state that the readers of the two directions share. */
+
+/* The command that is being read. */
+struct redis_request {
+    uint64_t start_ns;
+    const struct redis_command *command; /* NULL until its first word has ended */
+    struct redis_word words[3];
+    uint32_t word_count; /* begun so far */
+    struct redis_detail detail;
+    bool begun;
+    bool is_inline;
+    bool replies_lost; /* since it began */
+    bool in_word;      /* inline only, as are the next two */
+    bool escaped;
+    char quote;
+};
+
+/* The message from the server that is being read. */
+struct redis_reply {
+    uint64_t end_ns;
+    uint64_t length; /* an aggregate's elements */
+    struct kept_message text;
+    char lead[40]; /* the start of a line or an error, or of an aggregate's first element */
+    uint8_t lead_length;
+    uint8_t elements; /* begun so far, counted no further than is needed */
+    char type;        /* NUL until any attributes have passed */
+    char count_digit; /* the first of a confirmation's count of subscriptions */
+    bool lead_ended;
+    bool caused; /* when it began, the server had a command to answer */
+    bool keeps;
+    bool after_opening;
+};
+
+struct redis_connection {
+    struct redis_pairing pairing;
+    struct resp_reader readers[2]; /* by direction */
+    struct redis_request request;
+    struct redis_reply reply;
+    uint64_t newest_commands;   /* queued from the client's newest segment */
+    uint32_t confirmations_due; /* to a subscription that has been counted */
+    bool adrift[2];             /* by direction: the reader may not have begun at the start of a message */
+    bool started;
+    bool server_understood; /* it has sent RESP */
+    bool sends_arrays;
+    bool sends_inline;
+    bool subscribed; /* in RESP2, where messages look like replies */
+    bool secret_queued;
+    bool replies_off;
+    bool skips_reply;
+};
+
+/* Each returns PARSE_OPAQUE where replication begins, and a gap PARSE_LOST unless it lies within a value. */
+enum parse_result redis_requests_feed(struct redis_connection *connection, struct parse_context *context,
+                                      struct slice bytes);
+enum parse_result redis_requests_gap(struct redis_connection *connection, struct parse_context *context,
+                                     uint64_t length);
+enum parse_result redis_replies_feed(struct redis_connection *connection, struct parse_context *context,
+                                     struct slice bytes);
+enum parse_result redis_replies_gap(struct redis_connection *connection, struct parse_context *context,
+                                    uint64_t length);
+
+/* Queues the command that is being read, if its name is known, since the server refuses it before its end. */
+void redis_requests_cut_short(struct redis_connection *connection, struct parse_context *context);
+
+/* Whether the message that is being read is known to answer the first waiting command. */
+bool redis_replies_answering(const struct redis_connection *connection);
+/* No more of that message will be read. If it is known to answer a command, that is a call. */
+void redis_replies_cut_short(struct redis_connection *connection, struct parse_context *context);
+/* Gives up that message and all that waits. Reading resumes with the server's next segment. */
+void redis_replies_lose(struct redis_connection *connection, struct parse_context *context);
+
+/* Whether a simple string, without its `+`, begins as MONITOR's lines do: `1700000000.123456 [`. */
+bool redis_is_monitor_line(struct slice line);
+
+#endif

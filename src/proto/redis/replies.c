@@ -1,0 +1,333 @@
+/* Reads what a server sends, and tells replies from the messages that it pushes. */
+#include "proto/limits.h"
+#include "proto/redis/connection.h"
+#include "proto/redis/transcript.h"
+
+#include "base/macros.h"
+
+#define MAX_CODE_LENGTH 24
+
+enum kind {
+    REPLY,
+    PUSHED,
+    PUBLISHED,    /* pushed to a subscriber */
+    CONFIRMATION, /* of one channel that was subscribed or unsubscribed */
+    REPLICA_ACK,  /* the connection was joined late, and the primary was taken for its client */
+};
+
+static struct slice lead_of(const struct redis_reply *reply)
+{
+    return (struct slice){reply->lead, reply->lead_length};
+}
+
+static size_t count_digits(struct slice text)
+{
+    size_t count = 0;
+
+    while (count < text.length && text.data[count] >= '0' && text.data[count] <= '9')
+        count++;
+    return count;
+}
+
+bool redis_is_monitor_line(struct slice line)
+{
+    size_t seconds = count_digits(line);
+    struct slice fraction = slice_skip(line, seconds + 1);
+
+    return seconds >= 10 && count_digits(fraction) == 6 && line.data[seconds] == '.' &&
+           slice_starts_with(slice_skip(fraction, 6), SLICE(" ["));
+}
+
+static bool is_confirmation(struct slice name)
+{
+    if (slice_starts_with(name, SLICE("p")) || slice_starts_with(name, SLICE("ss")) ||
+        slice_starts_with(name, SLICE("sun")))
+        name = slice_skip(name, 1);
+    return slice_equals(name, SLICE("subscribe")) || slice_equals(name, SLICE("unsubscribe"));
+}
+
+/* By its shape alone. A list that a RESP2 client asked for can have the same. */
+static enum kind shape_of(const struct redis_reply *reply)
+{
+    struct slice lead = lead_of(reply);
+
+    if (reply->type == '+')
+        return redis_is_monitor_line(lead) ? PUSHED : REPLY;
+    if (reply->type != '*' && reply->type != '>')
+        return REPLY;
+    if (reply->length == 3 && is_confirmation(lead))
+        return CONFIRMATION;
+    if (reply->type == '>')
+        return PUSHED;
+    if (reply->length == 4
+            ? slice_equals(lead, SLICE("pmessage"))
+            : reply->length == 3 && (slice_equals(lead, SLICE("message")) || slice_equals(lead, SLICE("smessage"))))
+        return PUBLISHED;
+    return slice_equals(lead, SLICE("REPLCONF")) ? REPLICA_ACK : REPLY;
+}
+
+static enum kind kind_of(const struct redis_connection *connection)
+{
+    const struct redis_reply *reply = &connection->reply;
+    const struct redis_run *run = redis_pairing_next(&connection->pairing);
+    enum kind shape = shape_of(reply);
+
+    if (shape == REPLICA_ACK)
+        return connection->adrift[FROM_SERVER] ? REPLICA_ACK : REPLY;
+    if (shape == REPLY || shape == PUSHED || reply->type == '>' || connection->subscribed || !reply->caused)
+        return shape;
+    return run && !(run->command->traits & REDIS_IN_PUBSUB) ? REPLY : shape;
+}
+
+/* Only the first confirmation of a command is taken for its reply. */
+static bool is_answer(const struct redis_connection *connection, enum kind kind)
+{
+    const struct redis_run *run = redis_pairing_next(&connection->pairing);
+
+    if (kind != CONFIRMATION)
+        return kind == REPLY;
+    if (connection->confirmations_due || !connection->reply.caused)
+        return false;
+    return !run || slice_equals_folded(lead_of(&connection->reply), slice_of(run->command->name));
+}
+
+static bool is_error(const struct redis_reply *reply)
+{
+    return reply->type == '-' || reply->type == '!';
+}
+
+/* A script may make an error of any text, so only a word in capitals is a code. */
+static struct slice error_code(struct slice text)
+{
+    size_t length = 0;
+
+    while (length < text.length && ((text.data[length] >= 'A' && text.data[length] <= 'Z') || text.data[length] == '_'))
+        length++;
+    struct slice code = slice_head(text, length);
+    bool whole = length == text.length || text.data[length] == ' ';
+    return whole && length && length <= MAX_CODE_LENGTH && !slice_equals(code, SLICE("OK")) ? code : SLICE("ERR");
+}
+
+static bool begins_with_folded(struct slice text, struct slice start)
+{
+    return slice_equals_folded(slice_head(text, start.length), start);
+}
+
+static void hide_secrets(struct redis_connection *connection, const struct redis_command *command, struct pool *pool)
+{
+    struct redis_reply *reply = &connection->reply;
+    bool secret = command->traits & REDIS_SECRET_REPLY;
+
+    /* Within MULTI, what a command has to say comes in the reply to EXEC. */
+    if (connection->secret_queued && !strcmp(command->name, "EXEC")) {
+        secret = !is_error(reply);
+        connection->secret_queued = false;
+    }
+    connection->secret_queued |= command->public_words && slice_equals(lead_of(reply), SLICE("QUEUED"));
+    if (!reply->keeps)
+        return;
+    if (is_error(reply) && command->public_words)
+        transcript_hide_quotation(&reply->text, pool);
+    else if (secret && reply->type != '+' && reply->type != ':')
+        transcript_hide(&reply->text, pool, 0);
+}
+
+static void answer(struct redis_connection *connection, struct parse_context *context)
+{
+    struct redis_reply *reply = &connection->reply;
+    const struct redis_run *run = redis_pairing_next(&connection->pairing);
+    struct redis_answer answer = {.end_ns = reply->end_ns, .status = SLICE("OK"), .error = is_error(reply)};
+
+    if (answer.error) {
+        answer.status = error_code(lead_of(reply));
+        answer.name_refused = begins_with_folded(lead_of(reply), SLICE("ERR unknown command")) ||
+                              begins_with_folded(lead_of(reply), SLICE("ERR unknown subcommand"));
+    } else if (run && (!(run->command->traits & REDIS_IN_PUBSUB) || run->command->traits & REDIS_STEERS_REPLIES)) {
+        connection->subscribed = false;
+    }
+    if (run)
+        hide_secrets(connection, run->command, context->pool);
+    answer.text = reply->keeps ? &reply->text : NULL;
+    connection->confirmations_due =
+        run && run->detail && run->detail->channels && shape_of(reply) == CONFIRMATION ? run->detail->channels - 1 : 0;
+    redis_pairing_answer(&connection->pairing, context, &answer);
+}
+
+static void forget_reply(struct redis_reply *reply, struct pool *pool)
+{
+    if (reply->keeps)
+        kept_message_release(&reply->text, pool);
+    *reply = (struct redis_reply){0};
+}
+
+static void take_surplus(struct redis_connection *connection, struct parse_context *context)
+{
+    /* A server that refuses a connection says why without being asked. */
+    if (!connection->pairing.in_doubt && !is_error(&connection->reply))
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+    connection->replies_off = false;
+    redis_pairing_refute(&connection->pairing, context);
+}
+
+static enum parse_result end_reply(struct redis_connection *connection, struct parse_context *context)
+{
+    struct redis_reply *reply = &connection->reply;
+    enum kind kind = kind_of(connection);
+
+    if (kind == REPLICA_ACK)
+        return PARSE_OPAQUE;
+    kept_message_end(&reply->text);
+    if (!reply->caused && is_error(reply) && !connection->pairing.in_doubt && !connection->pairing.waiting) {
+        redis_requests_cut_short(connection, context);
+        reply->caused = connection->pairing.waiting;
+    }
+    if (!is_answer(connection, kind))
+        connection->confirmations_due -= kind == CONFIRMATION && connection->confirmations_due;
+    else if (reply->caused)
+        answer(connection, context);
+    else
+        take_surplus(connection, context);
+    if (reply->type == '*' && kind != REPLY)
+        connection->subscribed = kind == PUBLISHED || reply->count_digit != '0';
+    connection->adrift[FROM_SERVER] &= kind == REPLY && !reply->caused;
+    connection->server_understood = true;
+    forget_reply(reply, context->pool);
+    return PARSE_OK;
+}
+
+/* Notes the little that decides what a message is. */
+static void note_token(struct redis_reply *reply, const struct resp_token *token)
+{
+    if (!reply->type) {
+        if (token->depth || token->type == '|')
+            return;
+        reply->type = token->type;
+        reply->length = token->length;
+    }
+    if (token->depth == 1 && token->opens && reply->elements < UINT8_MAX)
+        reply->elements++;
+    if (token->depth ? token->depth == 1 && reply->elements == 1 : reply->type == '+' || is_error(reply)) {
+        struct slice text = slice_head(token->text, reply->lead_ended ? 0 : sizeof reply->lead - reply->lead_length);
+
+        if (text.length)
+            memcpy(reply->lead + reply->lead_length, text.data, text.length);
+        reply->lead_length += (uint8_t)text.length;
+        reply->lead_ended |= token->ends || reply->lead_length == sizeof reply->lead;
+    }
+    if (token->type == ':' && token->text.length && !reply->count_digit)
+        reply->count_digit = token->text.data[0];
+}
+
+static enum parse_result take_token(struct redis_connection *connection, struct parse_context *context,
+                                    const struct resp_token *token)
+{
+    struct redis_reply *reply = &connection->reply;
+
+    reply->end_ns = context->time_ns;
+    note_token(reply, token);
+    if (reply->keeps && reply->type)
+        transcript_add_token(&reply->text, context->pool, &connection->readers[FROM_SERVER], token,
+                             &reply->after_opening);
+    return token->ends_message ? end_reply(connection, context) : PARSE_OK;
+}
+
+static void begin_reply(struct redis_connection *connection, struct parse_context *context)
+{
+    struct redis_reply *reply = &connection->reply;
+    bool crossed = connection->pairing.in_doubt && !context->caught_up;
+
+    reply->caused = connection->pairing.waiting > (crossed ? connection->newest_commands : 0);
+    reply->keeps = reply->after_opening = reply->caused && context->messages.keep;
+    if (reply->keeps)
+        kept_message_begin(&reply->text, context->pool, (struct slice){0}, context->messages.response_body, 0);
+}
+
+static bool begins_replication(const struct redis_connection *connection, char first_byte)
+{
+    const struct redis_run *run = redis_pairing_next(&connection->pairing);
+
+    return run && run->command->traits & REDIS_REPLICATES && first_byte != '-';
+}
+
+static enum parse_result take_bad_bytes(struct redis_connection *connection, struct parse_context *context)
+{
+    /* An inline command is only a line of words, and this server is no Redis. */
+    if (!connection->server_understood && !connection->sends_arrays && !connection->pairing.in_doubt) {
+        forget_reply(&connection->reply, context->pool);
+        context->successor = "unknown";
+        return PARSE_OPAQUE;
+    }
+    counters_hit_limit(context->counters, LIMIT_UNREADABLE, !connection->adrift[FROM_SERVER]);
+    redis_replies_lose(connection, context);
+    return PARSE_OK;
+}
+
+enum parse_result redis_replies_feed(struct redis_connection *connection, struct parse_context *context,
+                                     struct slice bytes)
+{
+    struct resp_reader *reader = &connection->readers[FROM_SERVER];
+    struct resp_token token;
+
+    while (bytes.length) {
+        if (!reader->begun) {
+            if (begins_replication(connection, bytes.data[0]))
+                return PARSE_OPAQUE;
+            begin_reply(connection, context);
+        }
+        enum resp_result result = resp_read(reader, &bytes, &token);
+        if (result == RESP_BAD)
+            return take_bad_bytes(connection, context);
+        if (result == RESP_TOKEN && take_token(connection, context, &token) == PARSE_OPAQUE)
+            return PARSE_OPAQUE;
+    }
+    return PARSE_OK;
+}
+
+enum parse_result redis_replies_gap(struct redis_connection *connection, struct parse_context *context, uint64_t length)
+{
+    struct redis_reply *reply = &connection->reply;
+    struct resp_token token;
+    bool hides_kind = reply->elements == 1 && !reply->lead_ended && reply->length >= 3 && reply->length <= 4 &&
+                      (connection->subscribed || reply->type == '>');
+
+    if (!hides_kind && reply->type != '!' && resp_skip(&connection->readers[FROM_SERVER], length, &token)) {
+        reply->lead_ended |= reply->elements == 1;
+        kept_message_skip(&reply->text, length);
+        return take_token(connection, context, &token);
+    }
+    if (!connection->pairing.pipelines)
+        redis_pairing_release(&connection->pairing, context);
+    redis_replies_cut_short(connection, context);
+    redis_replies_lose(connection, context);
+    connection->request.replies_lost = connection->request.begun;
+    connection->pairing.replies_missed = true;
+    return PARSE_LOST;
+}
+
+bool redis_replies_answering(const struct redis_connection *connection)
+{
+    const struct redis_reply *reply = &connection->reply;
+    bool may_be_pushed = reply->type == '>' || (reply->type == '*' && connection->subscribed);
+
+    if (!reply->caused || !reply->type)
+        return false;
+    if (!reply->lead_ended && (may_be_pushed || (is_error(reply) && !memchr(reply->lead, ' ', reply->lead_length))))
+        return false;
+    return is_answer(connection, kind_of(connection));
+}
+
+void redis_replies_cut_short(struct redis_connection *connection, struct parse_context *context)
+{
+    if (redis_replies_answering(connection))
+        answer(connection, context);
+    connection->reply.caused = false;
+}
+
+void redis_replies_lose(struct redis_connection *connection, struct parse_context *context)
+{
+    forget_reply(&connection->reply, context->pool);
+    connection->readers[FROM_SERVER] = (struct resp_reader){0};
+    connection->adrift[FROM_SERVER] = true;
+    connection->confirmations_due = 0;
+    redis_pairing_lose(&connection->pairing, context);
+}
