@@ -37,6 +37,7 @@ def test_history_is_exact_over_several_seconds_and_a_restart(bench):
     topology = daemon.topology()
     topology.edge(8000, calls=17, errors=5, open_connections=1, **wanted, **client.totals)
     topology.assert_exact()
+    assert daemon.api("/topology")["window"]["start"] == daemon.api("/history")["window"]["start"]
     assert daemon.metric("traces_service_graph_request_total") == 17
     assert daemon.samples() == []
     assert not any(daemon.token(role) in daemon.log() for role in ("metrics", "viewer", "operator"))
