@@ -4,6 +4,7 @@
 #define MAX_CREDIBLE_INDEX (HPACK_STATIC_ENTRIES + 2048)
 #define LAST_KNOWN_SETTING 9
 #define HUFFMAN_CODED 0x80
+#define ZEROS SLICE("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0")
 
 enum block_kind {
     BLOCK_BAD,
@@ -96,7 +97,8 @@ static bool are_credible_settings(struct slice payload)
 static bool may_begin_frame(struct slice bytes)
 {
     if (bytes.length < HTTP2_FRAME_HEADER_SIZE)
-        return !bytes.length || (!bytes.data[0] && (bytes.length < 4 || (uint8_t)bytes.data[3] <= NGHTTP2_CONTINUATION));
+        return !bytes.length ||
+               (!bytes.data[0] && (bytes.length < 4 || (uint8_t)bytes.data[3] <= NGHTTP2_CONTINUATION));
     struct http2_frame frame = http2_frame_read(bytes.data);
     return http2_frame_is_credible(&frame);
 }
@@ -158,6 +160,27 @@ static enum verdict judge_headers(const struct http2_clues *clues, const struct 
     }
 }
 
+/* Almost any bytes with two zeros make a credible DATA header, so as a witness it must also fit the connection. */
+static bool may_follow(const struct http2_clues *clues, const struct http2_frame *frame, struct slice bytes)
+{
+    if (bytes.length < HTTP2_FRAME_HEADER_SIZE)
+        return may_begin_frame(bytes);
+    struct http2_frame next = http2_frame_read(bytes.data);
+    if (!http2_frame_is_credible(&next))
+        return false;
+    if (next.type != NGHTTP2_DATA || next.stream == frame->stream || http2_streams_has(clues->streams, next.stream))
+        return true;
+    return frame->type == NGHTTP2_HEADERS && next.length <= clues->longest_frame;
+}
+
+/* A long body comes in full frames with one and the same header. Finding them spares searching through all of it. */
+static bool is_repeated(const struct http2_frame *frame, struct slice bytes)
+{
+    return frame->length >= HTTP2_USUAL_FRAME_LENGTH / 2 && frame->stream % 2 &&
+           slice_starts_with(slice_skip(bytes, HTTP2_FRAME_HEADER_SIZE + (size_t)frame->length),
+                             slice_head(bytes, HTTP2_FRAME_HEADER_SIZE));
+}
+
 static enum verdict judge_frame(const struct http2_clues *clues, struct slice bytes)
 {
     if (!may_begin_frame(bytes))
@@ -168,15 +191,23 @@ static enum verdict judge_frame(const struct http2_clues *clues, struct slice by
     struct slice payload = slice_head(slice_skip(bytes, HTTP2_FRAME_HEADER_SIZE), frame.length);
     bool must_decide = bytes.length >= PROBE_MAX_BYTES;
 
-    if (!may_begin_frame(slice_skip(bytes, HTTP2_FRAME_HEADER_SIZE + (size_t)frame.length)))
+    if (!may_follow(clues, &frame, slice_skip(bytes, HTTP2_FRAME_HEADER_SIZE + (size_t)frame.length)))
         return VERDICT_NO;
     switch (frame.type) {
     case NGHTTP2_HEADERS:
         return judge_headers(clues, &frame, payload, must_decide);
     case NGHTTP2_DATA:
+        if (frame.length > clues->longest_frame || !(frame.length || frame.flags))
+            return VERDICT_NO;
+        if (!http2_streams_has(clues->streams, frame.stream))
+            return is_repeated(&frame, bytes) ? VERDICT_YES : VERDICT_NO;
+        break;
     case NGHTTP2_RST_STREAM:
-        if (frame.length > clues->longest_frame || !(frame.length || frame.flags) ||
-            !http2_streams_has(clues->streams, frame.stream))
+        if (!http2_streams_has(clues->streams, frame.stream))
+            return VERDICT_NO;
+        break;
+    case NGHTTP2_WINDOW_UPDATE:
+        if (frame.stream && !http2_streams_has(clues->streams, frame.stream))
             return VERDICT_NO;
         break;
     case NGHTTP2_PING:
@@ -202,6 +233,8 @@ bool http2_search(const struct http2_clues *clues, struct slice *bytes)
         if (!zero)
             break;
         rest = slice_skip(rest, (size_t)(zero - rest.data));
+        while (slice_starts_with(rest, ZEROS)) /* no header is all zeros */
+            rest = slice_skip(rest, ZEROS.length - HTTP2_FRAME_HEADER_SIZE + 1);
         enum verdict verdict = judge_frame(clues, rest);
         if (verdict == VERDICT_YES) {
             *bytes = rest;

@@ -145,6 +145,8 @@ void http2_stream_take_body(struct http2_stream *stream, struct parse_context *c
     if (from == FROM_CLIENT && stream->type_missed) {
         for (size_t at = 0; at < body.length && stream->request_size + at < GRPC_PREFIX_SIZE; at++)
             stream->request_start[stream->request_size + at] = body.data[at];
+        if (missed && stream->request_size + body.length < GRPC_PREFIX_SIZE)
+            stream->request_start[0] = '?'; /* no message's flag */
         stream->request_size += body.length + missed;
     }
     if (stream->kept) {
