@@ -250,6 +250,7 @@ static void read_relocations(struct elf_file *file)
     Elf64_Rela *entries = elf_file_copy(file, range);
     size_t count = entries ? range.size / sizeof *entries : 0;
     unsigned relative = file->header.e_machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
+    file->relocation_count = 0;
     file->relocations = count ? calloc(count, sizeof *file->relocations) : NULL;
     for (size_t index = 0; file->relocations && index < count; index++) {
         if (ELF64_R_TYPE(entries[index].r_info) == relative)
@@ -302,8 +303,7 @@ bool elf_file_find_pointer(struct elf_file *file, uint64_t value, uint64_t *addr
         if (file->segments[index].p_flags & PF_W)
             first = find_word(file, &file->segments[index], value, *address);
     }
-    if (first == UINT64_MAX)
-        read_relocations(file);
+    read_relocations(file);
     for (size_t index = 0; index < file->relocation_count && file->relocations[index].address < first; index++) {
         if (file->relocations[index].value == value && file->relocations[index].address >= *address)
             first = file->relocations[index].address;

@@ -1,0 +1,144 @@
+/* Where probes go in a file, and what is said of a process. Nothing here attaches one. */
+#include <unistd.h>
+
+#include "capture/tls/processes.h"
+#include "capture/tls/reasons.h"
+#include "capture/tls/sites.h"
+#include "support/elf_image.h"
+#include "support/unit.h"
+
+#define TEXT(index) offsetof(struct elf_image, text[index])
+#define GO_NAMES .names = {"main.main", "crypto/tls.(*Conn).Write", "crypto/tls.(*Conn).Read"}
+#define NO_PID (1U << 23) /* above any that Linux gives */
+
+static void needs_x86(void)
+{
+#ifndef __x86_64__
+    print_message("TLS libraries are probed only on x86-64\n");
+    skip();
+#endif
+}
+
+static struct tls_sites sites_in(const struct elf_image *image)
+{
+    struct tls_sites sites;
+
+    needs_x86();
+    int descriptor = elf_image_save(image, sizeof *image);
+    tls_sites_find(descriptor, &sites);
+    close(descriptor);
+    return sites;
+}
+
+static struct tls_sites sites_for(struct image_style style)
+{
+    struct elf_image image;
+
+    elf_image_build(&image, &style);
+    return sites_in(&image);
+}
+
+static void check_sites(struct tls_sites found, const struct tls_site *wanted, size_t count)
+{
+    assert_null(found.obstacle);
+    assert_int_equal(found.count, count);
+    for (size_t index = 0; index < count; index++) {
+        assert_int_equal(found.sites[index].role, wanted[index].role);
+        assert_int_equal(found.sites[index].offset, wanted[index].offset);
+    }
+}
+
+static void check_obstacle(struct tls_sites found, const char *obstacle)
+{
+    assert_int_equal(found.count, 0);
+    assert_string_equal(found.obstacle, obstacle);
+}
+
+static void openssl_gets_a_probe_for_each_function_that_it_has(void **state)
+{
+    const struct tls_site wanted[] = {{TLS_SSL_READ, TEXT(0)},
+                                      {TLS_SSL_WRITE, TEXT(1)},
+                                      {TLS_SSL_READ_RETURN, TEXT(0)},
+                                      {TLS_SSL_WRITE_RETURN, TEXT(1)},
+                                      {TLS_SSL_FREE, TEXT(2)}};
+
+    check_sites(sites_for((struct image_style){.names = {"SSL_read", "SSL_write", "SSL_free"}}), wanted, 5);
+    check_sites(sites_for((struct image_style){.names = {"SSL_read", "SSL_writer", "SSL_free"}}), NULL, 0);
+}
+
+static void go_is_probed_behind_the_stack_check_and_at_real_returns(void **state)
+{
+    const struct tls_site wanted[] = {{TLS_GO_WRITE, TEXT(1) + IMAGE_BEHIND_CHECK},
+                                      {TLS_GO_READ, TEXT(2) + IMAGE_BEHIND_CHECK},
+                                      {TLS_GO_READ_END, TEXT(2) + IMAGE_FIRST_RETURN},
+                                      {TLS_GO_READ_END, TEXT(2) + IMAGE_SECOND_RETURN}};
+
+    check_sites(sites_for((struct image_style){GO_NAMES, .go = 17}), wanted, 4);
+    check_sites(sites_for((struct image_style){GO_NAMES, .go = 26}), wanted, 4);
+    check_sites(sites_for((struct image_style){.names = {"main.main", "main.a", "main.b"}, .go = 26}), NULL, 0);
+    for (size_t index = 0; index < 4; index++)
+        assert_false(tls_role_is_return(wanted[index].role));
+}
+
+static void doubtful_code_gets_no_probe_and_a_reason(void **state)
+{
+    const struct image_style style = {GO_NAMES, .go = 22};
+    struct elf_image image;
+
+    check_obstacle(sites_for((struct image_style){GO_NAMES, .go = 16}), TLS_REASON_OLD_GO);
+    elf_image_build(&image, &style);
+    image.table[0]++;
+    check_obstacle(sites_in(&image), TLS_REASON_UNKNOWN_GO);
+    elf_image_build(&image, &style);
+    image.text[2][3] = 0x18; /* not the stack guard */
+    check_obstacle(sites_in(&image), TLS_REASON_UNKNOWN_GO);
+    elf_image_build(&image, &style);
+    image.text[2][IMAGE_FUNCTION_SIZE - 1] = 0xb8; /* an instruction that runs past the end */
+    check_obstacle(sites_in(&image), TLS_REASON_UNKNOWN_GO);
+    elf_image_build(&image, &style);
+    image.header.e_machine = EM_AARCH64;
+    check_obstacle(sites_in(&image), TLS_REASON_ARCHITECTURE);
+}
+
+static const char *reason_for(struct tls_processes *processes, uint32_t pid)
+{
+    const char *reason = NULL;
+
+    return tls_processes_reason(processes, pid, &reason) ? reason : "unknown";
+}
+
+static void past_the_cap_processes_are_counted_and_ended_ones_make_room(void **state)
+{
+    struct tls_files *files = tls_files_create(&(struct tls_attach_options){0}, NULL);
+    struct tls_processes *processes = tls_processes_create(files);
+    const struct mapping gone = {.pid = NO_PID, .path = ""};
+    struct counters counters = {0};
+
+    for (uint32_t pid = 1; pid <= TLS_MAX_PROCESSES + 3; pid++)
+        tls_processes_add_mapping(processes, &(struct census_entry){.pid = pid}, &gone);
+    tls_processes_count(processes, &counters);
+    assert_int_equal(counters_limit(&counters, "tls_processes"), 3);
+    assert_string_equal(reason_for(processes, TLS_MAX_PROCESSES + 1), "unknown");
+
+    tls_processes_end_round(processes);
+    tls_processes_end_round(processes);
+    assert_string_equal(reason_for(processes, 1), TLS_REASON_NOT_YET);
+    tls_processes_add_mapping(processes, &(struct census_entry){.pid = NO_PID}, &gone);
+    assert_string_equal(reason_for(processes, NO_PID), TLS_REASON_NOT_YET);
+    tls_processes_count(processes, &counters);
+    assert_int_equal(counters_limit(&counters, "tls_processes"), 3);
+    tls_processes_destroy(processes);
+    tls_files_destroy(files);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(openssl_gets_a_probe_for_each_function_that_it_has),
+        cmocka_unit_test(go_is_probed_behind_the_stack_check_and_at_real_returns),
+        cmocka_unit_test(doubtful_code_gets_no_probe_and_a_reason),
+        cmocka_unit_test(past_the_cap_processes_are_counted_and_ended_ones_make_room),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
