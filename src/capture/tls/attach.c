@@ -81,7 +81,8 @@ static void wait_and_take_news(struct tls_attach *attach, uint64_t wait_ns)
 {
     struct pollfd waits[] = {
         {.fd = attach->wake, .events = POLLIN},
-        {.fd = tls_files_descriptor(attach->files), .events = POLLIN},
+        {.fd = tls_files_writers(attach->files)->signals, .events = POLLIN},
+        {.fd = tls_files_writers(attach->files)->inotify, .events = POLLIN},
         {.fd = census_descriptor(attach->census), .events = POLLIN},
         {.fd = attach->notices ? notices_descriptor(attach->notices) : -1, .events = POLLIN},
     };
@@ -90,9 +91,9 @@ static void wait_and_take_news(struct tls_attach *attach, uint64_t wait_ns)
     poll(waits, ARRAY_LENGTH(waits), (int)(wait_ns / MILLISECOND_NS) + 1);
     if (waits[0].revents)
         eventfd_read(attach->wake, &ignored);
-    if (waits[1].revents && tls_files_release_changed(attach->files))
+    if ((waits[1].revents || waits[2].revents) && tls_files_release_changed(attach->files))
         attach->round_wanted = true;
-    if (waits[2].revents)
+    if (waits[3].revents)
         census_take_newcomers(attach->census);
     attach->asked.pid = 0;
     if (attach->notices && !notices_read(attach->notices, take_notice, attach))

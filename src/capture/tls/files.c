@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/inotify.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -32,7 +30,7 @@ struct version {
 struct probed_file {
     tls_file_handle handle; /* 0 if the place is empty */
     int descriptor;
-    int watch;
+    struct writer_watch watch;
     uint64_t kernel_inode;
     struct version version;
     size_t probes;
@@ -54,7 +52,7 @@ struct tls_files {
     bool returns_are_safe;
     bool refusal_logged;
     atomic_bool abandoned;
-    int inotify;
+    struct writers writers;
     uint32_t turn;
     size_t count;
     size_t probes;
@@ -71,7 +69,7 @@ struct tls_files *tls_files_create(const struct tls_attach_options *options, str
     files->options = *options;
     files->census = census;
     files->returns_are_safe = tls_links_returns_are_safe();
-    files->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    writers_open(&files->writers);
     return files;
 }
 
@@ -100,15 +98,15 @@ typedef bool file_test(const struct probed_file *file, const void *argument);
 static bool release_where(struct tls_files *files, file_test *test, const void *argument)
 {
     struct tls_links *sets[TLS_MAX_FILES];
+    int descriptors[TLS_MAX_FILES];
     size_t count = 0;
 
     for (struct probed_file *file = files->probed; file < files->probed + TLS_MAX_FILES; file++) {
         if (!file->handle || !test(file, argument))
             continue;
         announce(files, file, false);
-        if (file->watch >= 0)
-            inotify_rm_watch(files->inotify, file->watch);
-        close(file->descriptor);
+        writers_unwatch(&files->writers, file->watch);
+        descriptors[count] = file->descriptor;
         file->handle = 0;
         files->count--;
         files->probes -= file->probes;
@@ -116,6 +114,9 @@ static bool release_where(struct tls_files *files, file_test *test, const void *
     }
     if (count)
         tls_links_detach(sets, count);
+    /* Only now may a writer go on. */
+    for (size_t index = 0; index < count; index++)
+        close(descriptors[index]);
     return count;
 }
 
@@ -133,7 +134,8 @@ static bool has_changed(const struct probed_file *file, const void *written_watc
 {
     struct stat status;
 
-    return (written_watch && file->watch == *(const int *)written_watch) || fstat(file->descriptor, &status) ||
+    return (written_watch && file->watch.number == *(const int *)written_watch) ||
+           writers_are_waiting(file->watch, file->descriptor) || fstat(file->descriptor, &status) ||
            (uint64_t)status.st_size != file->version.size || nanoseconds(status.st_mtim) != file->version.modified_ns;
 }
 
@@ -150,8 +152,7 @@ void tls_files_destroy(struct tls_files *files)
     if (!files)
         return;
     release_where(files, is_any, NULL);
-    if (files->inotify >= 0)
-        close(files->inotify);
+    writers_close(&files->writers);
     free(files);
 }
 
@@ -186,20 +187,17 @@ void tls_files_release_unused(struct tls_files *files)
     release_where(files, is_done_with, &now_ns);
 }
 
-int tls_files_descriptor(const struct tls_files *files)
+const struct writers *tls_files_writers(const struct tls_files *files)
 {
-    return files->inotify;
+    return &files->writers;
 }
 
 bool tls_files_release_changed(struct tls_files *files)
 {
-    struct inotify_event event; /* of a file, so it has no name */
     bool released = false;
 
-    while (files->inotify >= 0 && read(files->inotify, &event, sizeof event) == sizeof event) {
-        if (event.mask & IN_MODIFY)
-            released |= release_where(files, has_changed, &event.wd);
-    }
+    for (int watch; (watch = writers_next(&files->writers)) >= 0;)
+        released |= release_where(files, has_changed, &watch);
     return release_where(files, has_changed, NULL) || released;
 }
 
@@ -260,17 +258,51 @@ static struct tls_verdict refused(struct tls_files *files, const char *path)
     return (struct tls_verdict){.obstacle = TLS_REASON_REFUSED};
 }
 
-/* Takes `descriptor` if the verdict has a file. */
-static struct tls_verdict attach(struct tls_files *files, int descriptor, const struct version *version,
-                                 const struct mapping *mapping)
+/* Takes the descriptor if the verdict has a file. */
+static struct tls_verdict attach(struct tls_files *files, struct probed_file wanted, const struct tls_sites *sites,
+                                 const char *path)
 {
-    uint64_t kernel_inode = census_inode(files->census, descriptor);
-    struct probed_file *file = files->probed;
-    struct tls_sites sites;
-    char path[32];
+    uint32_t number = 0;
 
-    for (const struct probed_file *same = file; same < files->probed + TLS_MAX_FILES; same++) {
-        if (!same->handle || same->kernel_inode != kernel_inode)
+    if (!files->returns_are_safe && needs_return_probes(sites))
+        return (struct tls_verdict){.obstacle = TLS_REASON_UNSAFE_KERNEL};
+    if (!wanted.kernel_inode || files->abandoned)
+        return (struct tls_verdict){.obstacle = TLS_REASON_NOT_YET};
+    while (shortage_for(files, sites->count)) {
+        if (!release_where(files, is_this, longest_unused(files)))
+            return short_of(shortage_for(files, sites->count));
+    }
+    while (files->probed[number].handle)
+        number++;
+    wanted.watch = writers_watch(&files->writers, wanted.descriptor);
+    /* It may have been written to since its symbols were read. */
+    bool changed = has_changed(&wanted, NULL);
+    if (changed || !tls_links_attach(&wanted.links, wanted.descriptor, sites, number, files->options.programs)) {
+        struct tls_verdict verdict =
+            changed ? (struct tls_verdict){.obstacle = TLS_REASON_NOT_YET} : refused(files, path);
+        writers_unwatch(&files->writers, wanted.watch);
+        return verdict;
+    }
+    files->turn = files->turn % (UINT32_MAX / TLS_MAX_FILES) + 1;
+    wanted.handle = files->turn * TLS_MAX_FILES + number;
+    wanted.probes = sites->count;
+    files->probed[number] = wanted;
+    files->count++;
+    files->probes += sites->count;
+    announce(files, &wanted, true);
+    return found(files, &wanted);
+}
+
+/* Takes `descriptor` if the verdict has a file. */
+static struct tls_verdict probe_opened(struct tls_files *files, int descriptor, struct version version,
+                                       const char *path)
+{
+    const struct probed_file wanted = {
+        .descriptor = descriptor, .kernel_inode = census_inode(files->census, descriptor), .version = version};
+    struct tls_sites sites;
+
+    for (const struct probed_file *same = files->probed; same < files->probed + TLS_MAX_FILES; same++) {
+        if (!same->handle || same->kernel_inode != wanted.kernel_inode)
             continue;
         if (!has_changed(same, NULL)) {
             close(descriptor);
@@ -279,38 +311,7 @@ static struct tls_verdict attach(struct tls_files *files, int descriptor, const 
         release_where(files, is_this, same);
     }
     tls_sites_find(descriptor, &sites);
-    if (!sites.count)
-        return (struct tls_verdict){.obstacle = sites.obstacle};
-    if (!files->returns_are_safe && needs_return_probes(&sites))
-        return (struct tls_verdict){.obstacle = TLS_REASON_UNSAFE_KERNEL};
-    if (!kernel_inode || files->abandoned)
-        return (struct tls_verdict){.obstacle = TLS_REASON_NOT_YET};
-    while (shortage_for(files, sites.count)) {
-        if (!release_where(files, is_this, longest_unused(files)))
-            return short_of(shortage_for(files, sites.count));
-    }
-    while (file->handle)
-        file++;
-    uint32_t number = (uint32_t)(file - files->probed);
-    if (!tls_links_attach(&file->links, descriptor, &sites, number, files->options.programs))
-        return refused(files, mapping->path);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    files->turn = files->turn % (UINT32_MAX / TLS_MAX_FILES) + 1;
-    file->handle = files->turn * TLS_MAX_FILES + number;
-    file->descriptor = descriptor;
-    file->watch = inotify_add_watch(files->inotify, path, IN_MODIFY);
-    file->kernel_inode = kernel_inode;
-    file->version = *version;
-    file->probes = sites.count;
-    files->count++;
-    files->probes += sites.count;
-    /* It may have been written to since its symbols were read. */
-    if (has_changed(file, NULL)) {
-        release_where(files, is_this, file);
-        return (struct tls_verdict){.file = files->turn * TLS_MAX_FILES + number};
-    }
-    announce(files, file, true);
-    return found(files, file);
+    return sites.count ? attach(files, wanted, &sites, path) : (struct tls_verdict){.obstacle = sites.obstacle};
 }
 
 static struct tls_verdict unopened(void)
@@ -334,7 +335,7 @@ static struct tls_verdict probe_located(struct tls_files *files, int located, st
     int descriptor = mapping_open(located);
     if (descriptor < 0)
         return unopened();
-    struct tls_verdict verdict = attach(files, descriptor, &version, mapping);
+    struct tls_verdict verdict = probe_opened(files, descriptor, version, mapping->path);
     if (!verdict.file)
         close(descriptor);
     if (!verdict.file && !tls_verdict_may_change(&verdict))

@@ -4,6 +4,7 @@
 #include "capture/tls/attach.h"
 #include "capture/tls/census.h"
 #include "capture/tls/mapping.h"
+#include "capture/tls/writers.h"
 
 /* The files that have probes, and a memory of those that need none. */
 struct tls_files;
@@ -45,10 +46,8 @@ void tls_files_release_unused(struct tls_files *files);
 /* Whether a file that met a limit might fit now. */
 bool tls_files_have_room(const struct tls_files *files);
 
-/* Readable when a probed file has been written to; may be -1. */
-int tls_files_descriptor(const struct tls_files *files);
-/* A probe stays at its offset when a file is overwritten, and would break the new program. Returns whether any file
- * was let go. */
+const struct writers *tls_files_writers(const struct tls_files *files);
+/* Lets go of files that have been written to, or are about to be. Returns whether there were any. */
 bool tls_files_release_changed(struct tls_files *files);
 
 #endif
