@@ -210,7 +210,8 @@ static bool enter_common_table(struct cursor *cursor, struct common_tables *comm
 {
     for (size_t index = common->count; index--;) {
         struct slice name = common->tables[index].name;
-        if (name.length != cursor->token.text.length || strncasecmp(name.data, cursor->token.text.data, name.length))
+        if (name.length != cursor->token.text.length ||
+            strncasecmp(name.data, cursor->token.text.data, name.length) != 0)
             continue;
         cursor->rest = common->tables[index].body;
         common->count = index; /* it can read only those before it */
