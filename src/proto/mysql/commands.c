@@ -111,7 +111,7 @@ static enum mysql_verdict take_login(struct mysql_connection *connection, struct
         wanted = mysql_integer_at(packet->head, 0, 4);
     if (wanted & MYSQL_CAN_TLS && packet->length <= MYSQL_LOGIN_FIXED_LENGTH)
         return MYSQL_TLS;
-    connection->capabilities = connection->capabilities ? connection->capabilities & wanted : wanted;
+    connection->capabilities = connection->offered ? connection->offered & wanted : wanted;
     if ((connection->capabilities & (MYSQL_CAN_ZSTD | MYSQL_CAN_COMPRESS)) == MYSQL_CAN_ZSTD) {
         counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
         return MYSQL_OPAQUE;

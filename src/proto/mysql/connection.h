@@ -76,7 +76,8 @@ struct mysql_connection {
     struct sql_statement *latest; /* its tag is its id, once that is known */
     uint16_t prepare_serial;
 
-    uint32_t capabilities; /* the server's, and from the login on those of both; 0 if unknown */
+    uint32_t offered;      /* the capabilities in the greeting; 0 if unknown */
+    uint32_t capabilities; /* those that the login took up; 0 if unknown */
     bool client_in_step;   /* otherwise each of its segments is tried as the start of a command */
     bool awaits_login;
     bool logging_in;

@@ -130,19 +130,14 @@ static enum parse_result feed_client(struct mysql_connection *connection, struct
     return PARSE_OK;
 }
 
-/* The server has taken its turn, so a command that was gathered on trial and never ended was none. */
-static void end_trial(struct mysql_connection *connection, struct parse_context *context)
-{
-    if (!connection->client_in_step)
-        mysql_restart(&connection->streams[FROM_CLIENT], context->pool);
-}
-
 static void feed_server(struct mysql_connection *connection, struct parse_context *context, struct slice bytes)
 {
     struct pending_call *call = connection->pending.first;
 
     connection->server_spoke_ns = context->time_ns;
-    end_trial(connection, context);
+    /* The server has taken its turn, so what was gathered on trial and never ended was no command. */
+    if (!connection->client_in_step)
+        mysql_restart(&connection->streams[FROM_CLIENT], context->pool);
     if (connection->server_mode == MYSQL_SERVER_DRAINING) {
         mysql_drain(connection, context, bytes);
         return;
@@ -171,12 +166,11 @@ static enum parse_result gap(void *state, struct parse_context *context, enum di
 
     if (in_step && !connection->compressed && mysql_reader_skip(&connection->streams[from].reader, length))
         return feed(state, context, from, SLICE(""));
-    if (from == FROM_CLIENT) {
+    /* Gaps come in no sure order: this one may hold the response to a command whose own end is lost too. */
+    if (from == FROM_CLIENT || !mysql_is_idle(&connection->streams[FROM_CLIENT]))
         lose_client(connection, context);
-    } else {
-        end_trial(connection, context);
+    else
         mysql_lose_track(connection, context, FROM_SERVER);
-    }
     return PARSE_LOST;
 }
 

@@ -55,7 +55,6 @@ static bool quotes_only_names(uint32_t number)
     return false;
 }
 
-/* Messages quote the statement's literals, its bound values and the rows that it met. */
 static void describe_error(const struct turn *turn, struct slice status, uint32_t number)
 {
     struct slice message = slice_skip(turn->packet->head, 3);
@@ -69,18 +68,11 @@ static void describe_error(const struct turn *turn, struct slice status, uint32_
         say(turn, SLICE(")"));
         message = slice_skip(message, 1 + STATE_LENGTH);
     }
-    size_t shown = message.length;
-
-    if (!quotes_only_names(number)) {
-        if (turn->call->tag & MYSQL_TAG_BOUND)
-            return;
-        for (shown = 0; shown < message.length && message.data[shown] != '\'' && message.data[shown] != '"';)
-            shown++;
-    }
+    /* Bound values stay out even of samples that are not redacted. */
+    if (turn->call->tag & MYSQL_TAG_BOUND && !quotes_only_names(number))
+        return;
     say(turn, SLICE(": "));
-    say(turn, slice_head(message, shown));
-    if (shown < message.length)
-        say(turn, SLICE("..."));
+    say(turn, message);
 }
 
 static bool take_error(const struct turn *turn)
@@ -314,7 +306,7 @@ enum mysql_verdict mysql_take_response(struct mysql_connection *connection, stru
         return take_reply(&turn) ? MYSQL_GO_ON : MYSQL_MISFIT;
     if (connection->server_mode != MYSQL_SERVER_FRESH || !mysql_is_greeting(packet, &capabilities))
         return is_farewell(packet) ? MYSQL_GO_ON : MYSQL_MISFIT;
-    connection->capabilities = capabilities;
+    connection->offered = capabilities;
     connection->server_mode = MYSQL_SERVER_READ;
     connection->awaits_login = connection->client_in_step = true;
     return MYSQL_GO_ON;
