@@ -1,25 +1,16 @@
-"""--tls: plaintext on the right edge, once. A probe is on a file, so every program here runs a private copy."""
+"""--tls: plaintext on the right edge, once."""
 import glob
 import os
 import shutil
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 
 from sandbox import SEARCH_PATH, wait_until
 
-from .harness import PROGRAMS
-from .tls_programs import make_certificate_and_go_peer
+from .tls_programs import PORTS, Peers, make_certificate_and_go_peer
 
-PORTS = (8201, 8202)
-SERVERS = {"blocking": "tls_peer.py blocking-server", "asyncio": "tls_peer.py asyncio-server",
-           "node": "node tls_peer.js server", "go": "go-peer server"}
-# Kind: the command and its connections to each port.
-CLIENTS = {"blocking": ("tls_peer.py blocking-client", 1), "asyncio": ("tls_peer.py asyncio-client", 4),
-           "node": ("node tls_peer.js client", 4), "go": ("go-peer client", 4), "go2": ("go-peer client2", 4),
-           "both": ("tls_peer.py asyncio-both", 4), "load": ("go-peer load", 4)}
 NGINX = """daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
 http { access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
        scgi_temp_path .; ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.2 TLSv1.3;
@@ -41,57 +32,6 @@ def private(tmp_path_factory):
     shutil.copy(shutil.which("node"), folder)
     make_certificate_and_go_peer(folder)
     return folder
-
-
-class Peers:
-    """Starts programs in `inside`, the cgroup that is watched, or in `outside`."""
-
-    def __init__(self, bench, private):
-        self.bench, self.sandbox, self.private = bench, bench.sandbox, private
-        self.inside, self.outside = self.sandbox.add_cgroup("inside"), self.sandbox.add_cgroup("outside")
-        for path in (private / "cert.pem", private / "key.pem", PROGRAMS / "tls_peer.py", PROGRAMS / "tls_peer.js"):
-            shutil.copy(path, self.sandbox.folder)
-
-    def start(self, command, *arguments, watched=True):
-        program, *words = command.split()
-        if program.endswith(".py"):
-            words = [sys.executable, "-IS", program, *words]
-        else:
-            words = [self.private / program if (self.private / program).exists() else program, *words]
-        return self.sandbox.start("env", f"LD_LIBRARY_PATH={self.private}", *words, *arguments,
-                                  cgroup=self.inside if watched else self.outside)
-
-    def assert_private(self, process):
-        paths = {line.split()[-1] for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines()}
-        probed = [Path(path) for path in paths if Path(path).name.startswith(("libssl", "libnode", "node", "go-peer"))]
-        assert probed and all(path.parent == self.private for path in probed), probed
-
-    def server(self, kind, ports=PORTS, **place):
-        process = self.start(SERVERS[kind], *ports, **place)
-        assert process.stdout.readline() == "listening\n"
-        self.assert_private(process)
-        return process
-
-    def client(self, kind, ports=PORTS, **place):
-        """Returns a function that has it make calls, and gives their number for each port."""
-        command, connections = CLIENTS[kind]
-        process = self.start(command, *ports, **place)
-
-        def call(times, size=0, anew=False):
-            print(times, size, *["anew"][:anew], file=process.stdin, flush=True)
-            assert process.stdout.readline() == "done\n"
-            return times * connections
-
-        call(0)
-        self.assert_private(process)
-        call.pid = process.pid
-        return call
-
-    def map(self, *flags):
-        return self.bench.map("--tls", *flags, cgroups=[self.inside])
-
-    def tail(self, *flags):
-        return self.bench.tail("--tls", *flags, cgroups=[self.inside])
 
 
 @pytest.fixture
@@ -167,6 +107,57 @@ def test_nginx_and_curl_give_bodies(peers):
             assert peers.start(f"curl -sk {flags} https://127.0.0.1:8503/").wait() == 0
     assert [(sample["source"]["name"], sample["target"]["name"], sample["response"]["body"]) for sample in samples] == [
         ("curl", "nginx", "pool exhausted")] * 3
+
+
+def test_through_a_connect_proxy(peers):
+    peers.server("blocking", [8201], watched=False)
+    proxy = peers.start("tls_peer.py proxy 8080", watched=False)
+    assert proxy.stdout.readline() == "listening\n"
+    peers.client("blocking")  # so that the library is probed before curl starts
+    with peers.map() as topology:
+        assert peers.start("curl -sk -x http://127.0.0.1:8080 https://127.0.0.1:8201/[1-3]").wait() == 0
+    topology.edge(8080, tls=True, protocol="http1", status={"200": 1, "201": 3})
+
+
+def test_redis(peers):
+    server = peers.start("redis-server --port 0 --bind 127.0.0.1 --tls-port 6379 --tls-auth-clients no "
+                         "--tls-cert-file cert.pem --tls-key-file key.pem")
+    peers.sandbox.wait_for_listener(6379)
+    peers.assert_private(server)
+    with peers.map() as topology:
+        assert peers.start("redis-cli --tls --insecure -r 5 INCR visits").wait() == 0
+    topology.edge(6379, tls=True, protocol="redis", status={"OK": 5})
+
+
+def test_mysql_after_its_switch(peers):
+    options = f"--no-defaults --datadir={peers.sandbox.folder}/data --user=root --innodb-log-file-size=4M"
+    (peers.sandbox.folder / "data").mkdir()
+    server = peers.start(f"mariadbd {options} --skip-grant-tables --bind-address=127.0.0.1 --port=3306 --socket=socket "
+                         f"--ssl-cert={peers.private}/cert.pem --ssl-key={peers.private}/key.pem")
+    peers.sandbox.wait_for_listener(3306)
+    peers.assert_private(server)
+    with peers.map() as topology:
+        peers.start("mariadb --no-defaults --ssl -h 127.0.0.1 -e", "select 1; select 2; select nothing").wait()
+    topology.edge(3306, tls=True, protocol="mysql", calls=3, errors=1)
+
+
+def test_postgresql_after_its_switch(peers):
+    programs, data = max(Path("/usr/lib/postgresql").glob("*/bin")), peers.sandbox.folder / "data"
+    data.mkdir(mode=0o700)
+    for path in (peers.private / "libssl.so.3", peers.private / "key.pem", peers.private / "cert.pem"):
+        shutil.chown(shutil.copy(path, peers.sandbox.folder), "nobody")
+    shutil.chown(data, "nobody")
+    peers.private = peers.sandbox.folder  # the server won't run as root, and others can't reach pytest's folders
+    as_nobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
+    assert peers.start(f"{as_nobody} {programs}/initdb --no-sync -A trust -U test data").wait() == 0
+    server = peers.start(f"{as_nobody} {programs}/postgres -D data -h 127.0.0.1 -k . -c ssl=on "
+                         "-c ssl_cert_file=../cert.pem -c ssl_key_file=../key.pem")
+    wait_until("PostgreSQL", lambda: peers.start(f"{programs}/pg_isready -h 127.0.0.1 -U test").wait() == 0)
+    peers.assert_private(server)
+    with peers.map() as topology:
+        peers.start(f"{programs}/psql -X", "host=127.0.0.1 user=test dbname=postgres sslmode=require",
+                    "-c", "select 1", "-c", "select 2", "-c", "select nothing").wait()
+    topology.edge(5432, tls=True, protocol="postgresql", calls=3, errors=1)
 
 
 def test_unix_socket(peers):

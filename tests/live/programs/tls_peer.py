@@ -140,7 +140,25 @@ async def call_asyncio(ports, own_servers=False):
     del servers
 
 
+async def serve_proxy(port):
+    async def relay(reader, writer):
+        while data := await reader.read(65536):
+            writer.write(data)
+        writer.close()
+
+    async def tunnel(reader, writer):
+        host, _, target = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode().partition(":")
+        far_reader, far_writer = await asyncio.open_connection(host, target)
+        writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+        await asyncio.gather(relay(reader, far_writer), relay(far_reader, writer), return_exceptions=True)
+
+    server = await asyncio.start_server(tunnel, "127.0.0.1", port)
+    print("listening", flush=True)
+    await server.serve_forever()
+
+
 ROLES = {
+    "proxy": lambda ports: asyncio.run(serve_proxy(*ports)),
     "blocking-server": serve_blocking,
     "blocking-client": call_blocking,
     "asyncio-server": lambda ports: asyncio.run(serve_asyncio(ports)),
