@@ -14,10 +14,9 @@ static __always_inline void enter_ssl_call(struct pt_regs *registers, const bool
 
     if (!thread)
         return;
-    bool nested = thread->outer.stack > stack;
-    /* Some libraries make one of these calls out of another. */
-    if (nested && thread->outer.session == session && thread->outer.buffer == registers->si)
-        thread->outer.stack = nested = 0;
+    /* Some libraries make one of these calls out of another, and then the second replaces the first. */
+    bool nested =
+        thread->outer.stack > stack && (thread->outer.session != session || thread->outer.buffer != registers->si);
     thread->inner.stack = 0;
     struct ssl_call *call = nested ? &thread->inner : &thread->outer;
     *call = (struct ssl_call){

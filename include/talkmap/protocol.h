@@ -62,7 +62,7 @@ struct parse_context {
     void (*name_host)(struct parse_context *context, const struct address *address, struct slice name);
     void *owner; /* for those two */
     /* A `feed` that returns PARSE_OPAQUE may name the protocol that follows, in the same roles and from its start.
-     * `unread` is the end of the bytes just fed, which belongs to that one. */
+     * `unread` is the end of the bytes just fed, which belongs to that one. "unknown" takes the detection back. */
     const char *successor;
     struct slice unread;
 };

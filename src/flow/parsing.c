@@ -98,6 +98,8 @@ static void feed_parser(struct connection *connection, unsigned side, struct sli
             return;
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);
         const struct protocol *successor = context.successor ? find_protocol(context.successor) : NULL;
+        if (context.successor && !successor)
+            parsing->protocol = NULL;
         if (!successor)
             return;
         parsing->joined_late = false;

@@ -280,6 +280,11 @@ int probes_overflow(const struct probes *probes)
     return bpf_map__fd(probes->skeleton->maps.overflow);
 }
 
+int probes_tls_streams(const struct probes *probes)
+{
+    return probes->reads_tls ? bpf_map__fd(probes->skeleton->maps.tls_streams) : -1;
+}
+
 /* Gives the whole records at the start of `bytes`, and returns how many bytes they fill. */
 static size_t take_records(const char *bytes, size_t length, void (*take)(void *, const void *), void *taker)
 {

@@ -21,6 +21,8 @@ __u64 probes_missed_changes(const struct probes *probes);
 void probes_count_limits(struct probes *probes);
 int probes_ring(const struct probes *probes);
 int probes_overflow(const struct probes *probes);
+/* Negative without --tls. */
+int probes_tls_streams(const struct probes *probes);
 
 /* Gives `take` a record for each socket that a process in talkmap's pid namespace holds, once for each holder. */
 bool probes_survey(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,

@@ -365,6 +365,7 @@ struct source *ebpf_source_open(const struct source_options *options, struct err
         .counters = options->counters,
         .owners = ebpf_owners_create(options->counters),
         .shared = probes_shared(ebpf->probes),
+        .tls_streams = probes_tls_streams(ebpf->probes),
         .boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_MONOTONIC),
     };
     ebpf->streams = streams_create(&ebpf->context);

@@ -1,5 +1,6 @@
 #include "capture/ebpf/streams.h"
 
+#include <bpf/bpf.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -92,6 +93,9 @@ struct streams *streams_create(const struct ebpf_context *context)
 static void close_entry(struct streams *streams, struct stream_entry *entry, enum connection_end end, uint64_t time_ns)
 {
     connection_close(entry->connection, end, time_ns);
+    /* Left there, ended conversations would push out the idle ones. */
+    if (entry->plaintext)
+        bpf_map_delete_elem(streams->context->tls_streams, &entry->conversation);
     streams->unix_count -= entry->unix_socket;
     table_remove(&streams->table, &entry->link);
     list_remove(&entry->place);

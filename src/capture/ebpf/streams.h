@@ -10,6 +10,7 @@ struct ebpf_context {
     struct counters *counters;
     struct ebpf_owners *owners;
     struct shared *shared;
+    int tls_streams;  /* the kernel's table of conversations with plaintext */
     uint64_t boot_ns; /* added to a record's time, it gives the time since the epoch */
 };
 
