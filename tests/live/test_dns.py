@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+from sandbox import ip
+
 from .harness import only
 
 PORT = 7053
@@ -12,7 +14,7 @@ PORT = 7053
 def dnsmasq(needs_sandbox, sandbox):
     sandbox.start("dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", f"--port={PORT}",
                   "--listen-address=127.0.0.1", "--bind-interfaces", "--log-facility=/dev/null",
-                  "--address=/gone.test/", "--host-record=real.test,127.0.0.5", "--cname=shop.test,real.test",
+                  "--address=/gone.test/", "--host-record=real.test,192.0.2.7", "--cname=shop.test,real.test",
                   "--txt-record=long.test," + ",".join(["x" * 250] * 3))
     sandbox.wait_for_listener(PORT)
 
@@ -41,11 +43,12 @@ def test_samples_show_the_records(bench):
     with bench.tail() as samples:
         dig(bench.sandbox, "shop.test")
     assert [(sample["request"]["body"], sample["response"]["body"]) for sample in samples] == [
-        ("A shop.test", "NOERROR\nshop.test 0 CNAME real.test\nreal.test 0 A 127.0.0.5")]
+        ("A shop.test", "NOERROR\nshop.test 0 CNAME real.test\nreal.test 0 A 192.0.2.7")]
 
 
 def test_an_answer_names_an_address(bench):
+    ip("-n", bench.sandbox.namespace.name, "address", "add", "192.0.2.7", "dev", "lo")
     with bench.map() as topology:
         dig(bench.sandbox, "shop.test")
-        assert not bench.client(81, host="127.0.0.5").connected
+        assert not bench.client(81, host="192.0.2.7").connected
     assert topology.nodes[topology.edge(81)["target"]]["hostname"] == "shop.test"

@@ -36,6 +36,9 @@ static void take_message(struct dns_connection *connection, struct parse_context
         dns_pairing_ask(&connection->pairing, context, message, stream->start_ns);
     else
         dns_pairing_answer(&connection->pairing, context, message, stream->end_ns);
+    /* Two gaps come in no known order, so the earlier one may have held this query's response. */
+    if (from == FROM_CLIENT && stream->holed && connection->streams[FROM_SERVER].adrift)
+        dns_pairing_lose_responses(&connection->pairing);
 }
 
 static void feed_datagram(struct dns_connection *connection, struct parse_context *context, enum direction from,
