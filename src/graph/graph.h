@@ -30,7 +30,7 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
 void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic);
 
 /* Notes the name that a DNS answer or a TLS hello gives an IP address, for its nodes' `hostname`; the latest holds.
- * The name is untrusted. The port counts only on loopback, where an address without one gets no name. */
+ * The name is untrusted. The port counts only on 127.0.0.1 and ::1, which get no name without one. */
 void graph_name_host(struct graph *graph, const struct address *address, struct slice name);
 
 /* Copies the figures, with the counters, into a snapshot of the given window that the caller frees.

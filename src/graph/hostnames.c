@@ -4,12 +4,13 @@
 #include "base/pool.h"
 #include "graph/model.h"
 
-/* What names an address of this machine says nothing of its other ports, and block lists answer with them for any
- * name. So loopback keeps its port, and a DNS answer, which has none, can't name it. */
+/* Block lists answer with 127.0.0.1 and ::1 for any name, and what names one of their ports says nothing of the others.
+ * So those two keep their port, and a DNS answer, which has none, can't name them. Local resolvers give the rest of
+ * 127/8 to real services. */
 static bool host_address(const struct address *address, struct address *key)
 {
     *key = *address;
-    if (address_is_loopback(address))
+    if (address_is_loopback(address) && !memcmp(&address->ip[13], "\0\0\1", 3))
         return key->port != 0;
     key->port = 0;
     return !address_is_wildcard(address) && !address_is_group(address);

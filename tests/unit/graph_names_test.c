@@ -97,6 +97,9 @@ static void names_that_would_mislead_are_ignored(void **state)
     assert_string_equal(hostname_of(scene, "0.0.0.0:80"), "");
     assert_string_equal(hostname_of(scene, "127.0.0.1:80"), "");
     assert_string_equal(hostname_of(scene, "127.0.0.1:443"), "site.example");
+    connect_to(scene, LOOPBACK + 4, 80);
+    name(scene, LOOPBACK + 4, 0, "local.example");
+    assert_string_equal(hostname_of(scene, "127.0.0.5:80"), "local.example");
 }
 
 static void a_flood_of_names_takes_the_oldest_and_none_from_a_node(void **state)
