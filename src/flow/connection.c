@@ -95,12 +95,13 @@ void connection_count_call(struct connection *connection, const struct call *cal
 
     if (connection->discarded)
         return;
-    if (connection->outer)
+    bool tls = connection->outer != NULL;
+    if (tls)
         connection = connection->outer;
     struct graph_edge *edge = current_edge(connection);
     graph_add_call(options->graph, edge, call);
     if (options->on_call) {
-        struct call_site site = {.conversation = &connection->conversation};
+        struct call_site site = {.conversation = &connection->conversation, .tls = tls};
         graph_describe_edge(edge, &site);
         options->on_call(options->listener, &site, call);
     }

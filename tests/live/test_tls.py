@@ -107,6 +107,7 @@ def test_nginx_and_curl_give_bodies(peers):
             assert peers.start(f"curl -sk {flags} https://127.0.0.1:8503/").wait() == 0
     assert [(sample["source"]["name"], sample["target"]["name"], sample["response"]["body"]) for sample in samples] == [
         ("curl", "nginx", "pool exhausted")] * 3
+    assert all(sample["tls"] for sample in samples)
 
 
 def test_through_a_connect_proxy(peers):
