@@ -119,7 +119,7 @@ static __always_inline void note_holder(struct task_struct *task, struct sock *s
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_port_use, struct sock *sk, int old_state, int new_state)
 {
-    if (new_state == BPF_TCP_SYN_SENT || new_state == BPF_TCP_LISTEN)
+    if (old_state == BPF_TCP_CLOSE && (new_state == BPF_TCP_SYN_SENT || new_state == BPF_TCP_LISTEN))
         note_holder(bpf_get_current_task_btf(), sk, true);
     return 0;
 }
@@ -138,8 +138,10 @@ int find_port_holders(struct bpf_iter__task_file *context)
     return 0;
 }
 
-static long take_inode(struct task_struct *task, struct vm_area_struct *area, void *unused)
+static long take_inode(struct task_struct *task, struct vm_area_struct *area, void *context)
 {
+    (void)task;
+    (void)context;
     found_inode = (__u64)BPF_CORE_READ(area, vm_file, f_inode);
     return 0;
 }

@@ -46,7 +46,8 @@ static bool has_plain_section_count(int descriptor)
         Elf64_Ehdr wide;
     } header;
 
-    if (pread(descriptor, &header, sizeof header, 0) != sizeof header || memcmp(header.wide.e_ident, ELFMAG, SELFMAG))
+    if (pread(descriptor, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
         return false;
     if (header.wide.e_ident[EI_CLASS] == ELFCLASS64)
         return header.wide.e_shnum || !header.wide.e_shoff;

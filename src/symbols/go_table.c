@@ -66,7 +66,7 @@ unsigned go_version(struct elf_file *file)
 
     if (!elf_file_has_native_words(file) || !elf_file_section(file, ".go.buildinfo", &range) ||
         elf_file_read(file, range.address, head, sizeof head) != sizeof head ||
-        memcmp(head, BUILD_INFO_MAGIC, strlen(BUILD_INFO_MAGIC)))
+        memcmp(head, BUILD_INFO_MAGIC, strlen(BUILD_INFO_MAGIC)) != 0)
         return 0;
     if (head[BUILD_INFO_FLAGS] & BUILD_INFO_IS_INLINE)
         string = range.address + BUILD_INFO_STRING + 1; /* behind its length */

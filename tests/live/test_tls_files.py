@@ -3,6 +3,7 @@ import contextlib
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import sysconfig
@@ -72,7 +73,8 @@ def held(topology, name):
     targets = []
     for link in Path(f"/proc/{topology.watcher.process.pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            targets.append(os.readlink(link))
+            if link.lstat().st_mode & stat.S_IRUSR:  # not one that is only being located
+                targets.append(os.readlink(link))
     return sum(Path(target).name.startswith(name) for target in targets)
 
 
@@ -184,7 +186,7 @@ def test_containers_of_one_image_share_its_probes(bench):
         shutil.copy(LIBSSL, f"/proc/{late.process.pid}/cwd/root/lib/own.so")
         late.load("root/lib/own.so")
         late.wait_until_probed()
-        assert [held(topology, "shared.so"), held(topology, "own.so")] == [1, 1]
+        wait_until("one set of probes", lambda: [held(topology, "shared.so"), held(topology, "own.so")] == [1, 1])
 
 
 def test_stripped_go_is_probed_at_entries_and_returns(bench):

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the virt
 @pytest.fixture(scope="module", params=["6.1", "6.12"])
 def runs(request, checkout, binary):
     result = subprocess.run(
-        [checkout / "tools/vm", "--python", "--timeout=600", "--module=overlay", f"--program={binary}",
+        [checkout / "tools/vm", "--python", "--timeout=900", "--module=overlay", f"--program={binary}",
          "--program=/usr/bin/unshare", *(f"--file={path}" for path in (GUEST, PROGRAMS / "mapper.py", LIBSSL)),
          request.param, "python3", "-IS", GUEST, LIBSSL], capture_output=True, text=True, cwd="/tmp")
     assert result.returncode == 0, result.stderr

@@ -1,8 +1,10 @@
 """tls_files_guest.py LIBSSL: runs in the virtual machine, where --tls may go without a cgroup. For each scope it
 prints which processes' libraries were probed, as JSON."""
+import contextlib
 import json
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import time
@@ -35,6 +37,16 @@ class Mapper:
         return self
 
 
+def files_held(pid):
+    """The names of those that are open for reading, as a probed one is."""
+    names = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if link.lstat().st_mode & stat.S_IRUSR:
+                names.append(link.readlink().name)
+    return names
+
+
 def watch(mappers, flags, meanwhile=dict):
     talkmap = subprocess.Popen(["talkmap", "map", "--tls", *map(str, flags)], text=True, stdout=subprocess.DEVNULL,
                                stderr=subprocess.PIPE)
@@ -42,7 +54,7 @@ def watch(mappers, flags, meanwhile=dict):
     assert log.startswith("talkmap: capturing"), log + talkmap.stderr.read()
     late = meanwhile()
     probed = [name for name, mapper in (mappers | late).items() if mapper.probed()]
-    files = [link.readlink().name for link in Path(f"/proc/{talkmap.pid}/fd").iterdir() if link.is_file()]
+    files = files_held(talkmap.pid)
     talkmap.send_signal(signal.SIGINT)
     assert talkmap.wait() == 0, talkmap.stderr.read()
     for mapper in late.values():
