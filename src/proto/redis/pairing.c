@@ -51,10 +51,13 @@ static bool record(struct redis_pairing *pairing, struct pool *pool, struct redi
         return false;
     pairing->unrecorded = 0;
 
-    struct redis_run *last = runs_end(pairing) > pairing->first ? run_at(pairing, runs_end(pairing) - 1) : NULL;
-    if (last && !detail && !last->detail && last->command == run.command && last->start_ns == run.start_ns) {
-        last->count++;
-        return true;
+    if (!detail && runs_end(pairing) > pairing->first) {
+        struct redis_run *last = run_at(pairing, runs_end(pairing) - 1);
+
+        if (!last->detail && last->command == run.command && last->start_ns == run.start_ns) {
+            last->count++;
+            return true;
+        }
     }
     if (detail) {
         run.detail = pool_take(pool, sizeof *detail);
