@@ -63,12 +63,8 @@ static bool believe_far_segment(struct stream *stream, const struct segment *seg
 
 bool stream_place_segment(struct stream *stream, bool answers, const struct segment *segment, uint64_t *start)
 {
-    if (!stream->started) {
-        bool keep_alive = segment->length == 1 && segment->payload.length == 1 && !segment->payload.data[0];
-        if (keep_alive)
-            return false;
+    if (!stream->started)
         join(stream, answers, segment);
-    }
     *start = stream_position(stream->end, segment->sequence);
     /* A total can run far ahead of the segments that are still to be read. */
     if (is_far(*start, stream->end) && !is_far(stream_position(stream->next, segment->sequence), stream->next)) {

@@ -112,13 +112,14 @@ static void deliver_ready(struct connection *connection)
             deliver_first_held(connection, !client);
             continue;
         }
-        /* A retransmission can acknowledge its own answer. Letting the client go first is always safe. */
+        /* A retransmission can acknowledge its own answer. The client goes first, unless it is being greeted. */
         bool each_waits = requests->held && responses->held && follows_on(requests, &requests->held->piece) &&
                           follows_on(responses, &responses->held->piece) &&
                           responses->held->piece.acknowledged > requests->next;
         if (!each_waits && !(requests->held && is_ready(connection, client, &requests->held->piece)))
             return;
-        deliver_first_held(connection, client);
+        bool greeted = requests->from_start && requests->next == requests->first && responses->next > responses->first;
+        deliver_first_held(connection, each_waits && greeted ? !client : client);
     }
 }
 
@@ -199,6 +200,14 @@ static void prefetch(const void *memory, size_t size)
         __builtin_prefetch((const char *)memory + offset);
 }
 
+/* A probe repeats the last byte as a NUL. Once a stream has started its place gives it away, and a connection whose
+ * handshake is under way sends none. */
+static bool is_keep_alive(const struct connection *connection, unsigned side, const struct segment *segment)
+{
+    return !connection->streams[side].started && !connection->streams[!side].from_start && segment->length == 1 &&
+           segment->payload.length == 1 && !segment->payload.data[0];
+}
+
 bool connection_add_segment(struct connection *connection, unsigned side, const struct segment *segment)
 {
     prefetch(connection, sizeof *connection);
@@ -217,7 +226,8 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
     bool answers =
         connection->parsing.protocol ? side != connection->parsing.client_side : connection->streams[!side].from_start;
 
-    if ((!segment->length && !fin) || !stream_place_segment(stream, answers, segment, &piece.start))
+    if ((!segment->length && !fin) || is_keep_alive(connection, side, segment) ||
+        !stream_place_segment(stream, answers, segment, &piece.start))
         return false;
     uint64_t end = piece.start + piece.length;
     if ((stream->fin_seen && end > stream->end) || (end <= stream->next && !fin))
