@@ -11,9 +11,9 @@ from .web import check_kept, start_nginx, wrk
 
 CONNECTIONS = 32
 # For each second of a round: about what one core does.
-REDIS_CALLS = 100_000
-POSTGRESQL_CALLS = 30_000
-HTTP2_CALLS = 100_000
+REDIS_CALLS = 60_000
+POSTGRESQL_CALLS = 20_000
+HTTP2_CALLS = 50_000
 TLS_SERVER = "listen 127.0.0.1:8443 ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;"
 
 
@@ -47,7 +47,7 @@ def postgresql(setup: Setup, sandbox: Sandbox) -> None:
     def load() -> Work:
         each = POSTGRESQL_CALLS * setup.seconds // clients
         text = sandbox.run(f"{tools}/pgbench", *address, "-n", "-S", "-M", "prepared", "-c", clients, "-t", each,
-                           cpus=LOAD_CPU)
+                           "postgres", cpus=LOAD_CPU)
         done = int(find(r"actually processed: (\d+)", text))
         return Work(done, done / float(find(r"tps = ([\d.]+)", text)), unsure=2)  # it first asks about its tables
 
@@ -56,7 +56,7 @@ def postgresql(setup: Setup, sandbox: Sandbox) -> None:
     sandbox.run(*owner, f"{tools}/initdb", "--no-sync", "-A", "trust", "-D", "data")
     sandbox.start(*owner, f"{tools}/postgres", "-D", "data", "-k", "", "-c", "log_min_messages=panic", cpus=LOAD_CPU)
     wait_until("PostgreSQL", lambda: sandbox.start(f"{tools}/pg_isready", *address).wait() == 0)
-    sandbox.run("sh", "-c", 'exec "$@" 2>&1', "sh", f"{tools}/pgbench", *address, "-i", "-q")
+    sandbox.run("sh", "-c", 'exec "$@" 2>&1', "sh", f"{tools}/pgbench", *address, "-i", "-q", "postgres")
     check_row(setup, sandbox, "`pgbench -S -M prepared`", load)
 
 
