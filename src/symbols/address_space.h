@@ -1,0 +1,57 @@
+#ifndef TALKMAP_SYMBOLS_ADDRESS_SPACE_H
+#define TALKMAP_SYMBOLS_ADDRESS_SPACE_H
+
+#include "symbols/symbol_cache.h"
+
+/* One process's code, for unwinding and naming its stacks. It holds the files open, so it still works after they are
+ * deleted or replaced and after the process has exited. For one thread at a time. */
+struct address_space;
+
+/* Executable memory, as PERF_RECORD_MMAP2 and /proc/PID/maps tell of it. */
+struct code_mapping {
+    uint64_t start;
+    uint64_t length;
+    uint64_t offset;
+    uint64_t inode;   /* 0 if there is no file */
+    const char *path; /* or `[vdso]`, `//anon` and the like */
+};
+
+/* Registers go by their DWARF numbers. On x86-64: ax dx cx bx si di bp sp r8 to r15. On arm64: x0 to x30, sp. */
+#if defined(__aarch64__)
+enum { REGISTER_FP = 29, REGISTER_SP = 31, REGISTER_COUNT = 32 };
+#else
+enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_COUNT = 16 };
+#endif
+
+/* A thread in user space. Only `pc` is needed, but without sp and the stack little comes of it. */
+struct stack_sample {
+    uint64_t pc;
+    uint64_t registers[REGISTER_COUNT];
+    uint32_t known;        /* a bit for each register that has its value */
+    bool narrow;           /* a 32-bit process, for which only `chain` is used */
+    struct slice stack;    /* the bytes from sp upwards */
+    const uint64_t *chain; /* the kernel's walk of the user frame pointers: pc first, no PERF_CONTEXT_ marks */
+    size_t chain_length;
+};
+
+/* Reads the process's mappings now, and no table yet. `cache` must outlive it. */
+struct address_space *address_space_open(struct symbol_cache *cache, uint32_t pid, struct error *error);
+/* Accepts NULL. */
+void address_space_close(struct address_space *space);
+
+/* News, to be given in order with the samples. A mapping replaces what it overlaps. After an exec nothing is mapped. */
+void address_space_map(struct address_space *space, const struct code_mapping *mapping);
+void address_space_exec(struct address_space *space);
+/* Reads the mappings again, for a caller that gets no news or lost some. It keeps them if the process has gone. */
+void address_space_refresh(struct address_space *space);
+
+/* Fills `places`, leaf first, and returns how many: at least 1 if `room` is. `*whole` says whether the root was reached.
+ * A place is an opaque number for an instruction. Unlike an address, it keeps its meaning through later news. */
+size_t address_space_unwind(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
+                            size_t room, bool *whole);
+
+/* The text lasts until the space is closed. Best called when the recording ends, since perf maps are read at the first
+ * call that needs one. Repeats are cheap. */
+struct profile_frame address_space_name(struct address_space *space, uint64_t place);
+
+#endif
