@@ -12,14 +12,15 @@ from pathlib import Path
 
 from sandbox import Sandbox, SandboxError, obstacle
 
-from . import daemon, protocols, quiet, web
+from . import daemon, profiles, protocols, quiet, web
 from .figures import Table
 from .rounds import Setup, find
 
 ROWS = {row.__name__: row for row in (web.small_answers, web.rule, web.new_connections, web.large_answers,
                                       web.unix_payload, web.scale, web.capture_file, protocols.redis,
                                       protocols.postgresql, protocols.http2, protocols.tls, quiet.bulk,
-                                      quiet.file_reads, quiet.idle, daemon.history, daemon.soak)}
+                                      quiet.file_reads, quiet.idle, profiles.profiled, profiles.symbols,
+                                      profiles.always_on, profiles.policies, daemon.history, daemon.soak)}
 
 
 def main() -> str | None:

@@ -1,0 +1,140 @@
+"""What profiles and armed policies cost. Only processes of the sandbox are profiled."""
+import json
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sandbox import Argument, Sandbox, SandboxError
+
+from .figures import Spread, count, megabytes, percent, ratio
+from .rounds import LOAD_CPU, WATCHER_CPU, Cost, Daemon, Setup, Watch, Work, compare, cpu_seconds, find, nothing
+from .web import start_nginx, wrk
+
+PERIOD_SECONDS = 60
+ARMED_SECONDS = 10
+SYMBOL_MEMORY = 256e6
+# For each line of input, it computes for that many seconds and says how much. Its socket puts it on the map.
+BUSY = """
+import socket, sys, time
+listener = socket.create_server(("127.0.0.1", 0))
+connection = socket.create_connection(listener.getsockname())
+connection.send(b"busy")
+def descend(depth): return sum(map(descend, [depth - 1])) if depth else sum(range(2000))
+for line in sys.stdin:
+    done, end = 0, time.monotonic() + float(line)
+    while time.monotonic() < end:
+        done += bool(descend(8))
+    print(done, flush=True)
+"""
+CHECKERS = [{"type": name, "threshold": threshold, "period": 60, "count": 60}
+            for name, threshold in (("PROCESS_CPU", 100), ("PROCESS_THREAD_COUNT", 1000), ("SYSTEM_LOAD", 1000),
+                                    ("HTTP_ERROR_RATE", 50), ("HTTP_AVG_RESPONSE_TIME", 1000))]
+
+
+def start_busy(sandbox: Sandbox) -> tuple[int, Callable[[int], Work]]:
+    (sandbox.folder / "busy.py").write_text(BUSY)
+    process = sandbox.start("/usr/bin/python3", "busy.py", cpus=LOAD_CPU)
+
+    def compute(duration: int) -> Work:
+        assert process.stdin and process.stdout
+        print(duration, file=process.stdin, flush=True)
+        return Work(int(process.stdout.readline()), duration)
+
+    compute(0)
+    return process.pid, compute
+
+
+def start_profile(setup: Setup, sandbox: Sandbox, pid: int, *flags: Argument) -> "subprocess.Popen[str]":
+    process = sandbox.start("sh", "-c", 'exec "$@" 2>&1', "sh", setup.talkmap.absolute(), "profile", "--pid", pid,
+                            "--duration", "10m", "--format", "json", "-o", "profile.json", *flags, cpus=WATCHER_CPU)
+    assert process.stdout
+    find("talkmap: capturing", process.stdout.readline())
+    return process
+
+
+def end_profile(process: "subprocess.Popen[str]") -> None:
+    process.send_signal(signal.SIGINT)
+    if process.wait(60):
+        raise SandboxError(f"talkmap profile exited with {process.returncode}")
+
+
+def profiler(setup: Setup, pid: int, *flags: Argument) -> Watch:
+    def start(sandbox: Sandbox) -> Callable[[], Cost]:
+        process = start_profile(setup, sandbox, pid, *flags)
+
+        def stop() -> Cost:
+            end_profile(process)
+            profile = json.loads((sandbox.folder / "profile.json").read_text())
+            return Cost(calls=sum(stack["count"] for stack in profile["stacks"]), lost=profile["lost"])
+
+        return stop
+
+    return start
+
+
+def profiled(setup: Setup, sandbox: Sandbox) -> None:
+    pid, compute = start_busy(sandbox)
+    results = compare(setup, sandbox, lambda: compute(setup.seconds), nothing=nothing, on=profiler(setup, pid),
+                      off=profiler(setup, pid, "--off-cpu"))
+    table, unwatched = setup.table, results["nothing"].rate
+    table.section("A busy Python process, profiled")
+    table.at_least("Throughput kept, on-CPU", results["on"].rate / unwatched, 0.98)
+    table.at_least("Stacks a second", results["on"].each(lambda work, cost: (cost.calls or 0) / work.seconds), 90,
+                   count)
+    table.note("Throughput kept, off-CPU", (results["off"].rate / unwatched).show(ratio))
+
+
+def symbols(setup: Setup, sandbox: Sandbox) -> None:
+    node = sandbox.start("node", "-e", "console.log('ready'); for (;;) JSON.parse(JSON.stringify(process.versions))",
+                         cpus=LOAD_CPU)
+    assert node.stdout and node.stdout.readline()
+    process = start_profile(setup, sandbox, node.pid)
+    time.sleep(5)
+    private = int(find(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())) * 1024
+    end_profile(process)
+    setup.table.section("Profiling Node.js for 5 s")
+    setup.table.at_most("Private memory, with its symbols", Spread([private]), SYMBOL_MEMORY, megabytes)
+
+
+def process_seconds(pid: int) -> float:
+    """With the threads that have ended, which the scheduler's own figures leave out."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def always_on(setup: Setup, sandbox: Sandbox) -> None:
+    _, compute = start_busy(sandbox)
+    daemon = Daemon(setup, sandbox, "--profile-every", f"{PERIOD_SECONDS}s")
+    before = process_seconds(daemon.watcher.process.pid)
+    compute(PERIOD_SECONDS + 15)
+    used = process_seconds(daemon.watcher.process.pid) - before
+    taken = sum(version["profiles"] for service in json.loads(daemon.ask("/api/v1/profiles"))["services"]
+                for version in service["versions"])
+    setup.table.section("`serve --profile-every 1m`, one busy core")
+    setup.table.check("Profiles taken", count(taken), "at least 1", taken >= 1)
+    setup.table.at_most("The whole daemon's CPU for a period, of one core",
+                        Spread([used / max(taken, 1) / PERIOD_SECONDS]), 0.005, percent)
+
+
+def policies(setup: Setup, sandbox: Sandbox) -> None:
+    def idle_share(*flags: Argument) -> float:
+        watcher = Daemon(setup, sandbox, *flags).watcher
+        wrk(sandbox, 1)()
+        time.sleep(2)
+        before = cpu_seconds(watcher.process.pid)
+        time.sleep(ARMED_SECONDS)
+        share = (cpu_seconds(watcher.process.pid) - before) / ARMED_SECONDS
+        watcher.stop()
+        return share
+
+    start_nginx(sandbox)
+    flags: list[Argument] = []
+    for index, service in enumerate(("*", "nginx", "absent")):
+        path = sandbox.folder / f"policy-{index}.json"
+        path.write_text(json.dumps({"service": service, "policy": [{"type": "ON_CPU", "checkers": CHECKERS}]}))
+        flags += ["--policy", path]
+    armed, unarmed = idle_share(*flags), idle_share()
+    setup.table.section("Three armed policies with five measurements each, idle")
+    setup.table.at_most("CPU that they add, of one core", Spread([armed - unarmed]), 0.001, percent)
+    setup.table.note("The whole daemon's", percent(armed))
