@@ -8,6 +8,7 @@ import { formatName } from './app/format.js';
 import { patch } from './app/patch.js';
 import { DEFAULT_TIME, createRange, describeWindow, loadTopology, refreshDelay } from './app/range.js';
 import { createSession } from './app/session.js';
+import { createTabs } from './app/tabs.js';
 import { startTheme } from './app/theme.js';
 import { createHoneycomb } from './map/honeycomb.js';
 import { createPanel } from './panels/panel.js';
@@ -16,6 +17,7 @@ import { createTasks } from './tasks/tasks.js';
 /** @typedef {import('./app/address.js').Place} Place */
 
 const ADDRESS_DELAY_MS = 150;
+const PAGE_REFRESH_MS = 2000;
 const embedded = document.querySelector('script#topology')?.textContent;
 const arrivedToken = takeToken();
 const searchInput = /** @type {HTMLInputElement} */ (byId('search'));
@@ -29,8 +31,13 @@ let session = null;
 let failure = null;
 /** @type {{refresh: () => unknown} | null} */
 let taskList = null;
+/** @type {{refresh: () => unknown, show?: (service: string) => void} | null} */
+let policies = null;
+/** The page that shows; empty for the map. */
+let page = '';
 let refreshRound = 0;
 let refreshTimer = 0;
+let pageTimer = 0;
 let addressTimer = 0;
 
 const honeycomb = createHoneycomb(byId('map'), {
@@ -42,6 +49,7 @@ const honeycomb = createHoneycomb(byId('map'), {
 });
 const panel = createPanel(byId('panel'), go);
 const showRange = createRange(go);
+const showTab = createTabs(go);
 const account = createSession(begin);
 
 /**
@@ -76,6 +84,22 @@ function arrive(next) {
     refresh();
   }
   render();
+  showPage(changed);
+}
+
+/** @param {(...keys: (keyof Place)[]) => boolean} changed */
+function showPage(changed) {
+  if (page === 'policies' && changed('page', 'policy')) policies?.show?.(place.policy);
+  if (changed('page')) refreshPage();
+  // A hidden map has no size to fit itself to.
+  if (!page && changed('page') && topology) showTopology(topology, true);
+}
+
+function refreshPage() {
+  clearTimeout(pageTimer);
+  if (!session || !page) return;
+  if (!document.hidden) policies?.refresh();
+  pageTimer = setTimeout(refreshPage, PAGE_REFRESH_MS);
 }
 
 /** @param {(...keys: (keyof Place)[]) => boolean} changed */
@@ -112,26 +136,32 @@ function emptyMap() {
 }
 
 function render() {
-  const open = Boolean(session || embedded);
+  page = showTab(session ? place.page : '');
+  const open = Boolean(session || embedded) && !page;
   const live = session && !place.task && !place.from && !place.to && !failure;
   byId('workspace').hidden = searchInput.hidden = !open;
-  byId('time').hidden = !session;
+  byId('tabs').hidden = !session;
+  byId('policies').hidden = page !== 'policies';
+  byId('time').hidden = !session || !open;
   byId('tasks').hidden = !session || Boolean(place.edge || place.node || place.sample);
   byId('nothing').hidden = Boolean(topology?.nodes.length);
   byId('map').inert = !topology?.nodes.length;
   patch(byId('nothing'), topology?.nodes.length ? [] : emptyMap());
-  patch(byId('banners'), banners());
-  setText(byId('window'), topology ? `${live ? 'Live · ' : ''}${describeWindow(topology.window)}` : '');
+  patch(byId('banners'), page ? [] : banners());
+  setText(byId('window'), topology && !page ? `${live ? 'Live · ' : ''}${describeWindow(topology.window)}` : '');
   showRange(place, topology?.window);
-  if (!session) byId('period').hidden = true;
+  if (!session || page) byId('period').hidden = true;
   panel.show({ place, topology, session });
 }
 
-/** @param {import('./types.js').Topology} fresh */
-function showTopology(fresh) {
-  const first = !topology;
+/**
+ * @param {import('./types.js').Topology} fresh
+ * @param {boolean} first Whether the map must be brought in step with the place.
+ */
+function showTopology(fresh, first = !topology) {
   topology = fresh;
   render();
+  if (page) return;
   honeycomb.update(fresh);
   if (first) showOnMap(() => true);
 }
@@ -151,30 +181,41 @@ async function refresh() {
     if (failure.status === 401) return account.expire();
     render();
   }
-  taskList?.refresh();
+  if (!page) taskList?.refresh();
   refreshTimer = setTimeout(() => document.hidden || refresh(), refreshDelay(place));
+}
+
+/** @param {import('./types.js').Task} task */
+function openTask(task) {
+  go({ ...DEFAULT_TIME, ...selecting(null), page: '', task: task.id, focus: '', view: '' });
+}
+
+/**
+ * An empty container in place of the last session's, to which late answers may still write.
+ * @param {string} id Its parent's.
+ */
+function renew(id) {
+  const container = element('div');
+  byId(id).replaceChildren(container);
+  return container;
 }
 
 /** @param {import('./app/session.js').Session | null} signedIn */
 function begin(signedIn) {
   session = signedIn;
   topology = failure = null;
-  const container = element('div');
-  byId('tasks').replaceChildren(container);
-  taskList =
-    session &&
-    createTasks(container, {
-      ...session,
-      nodes: () => topology?.nodes ?? [],
-      onOpen: (task) => go({ ...DEFAULT_TIME, ...selecting(null), task, focus: '', view: '' }),
-    });
+  const nodes = () => topology?.nodes ?? [];
+  taskList = session && createTasks(renew('tasks'), { ...session, nodes, onOpen: openTask });
+  // POLICIES GO HERE, with the import of createPolicies:
+  // policies = session && createPolicies(renew('policies'), { ...session, nodes, onSelect: (policy) => go({ policy }), onOpenTask: openTask });
   render();
   refresh();
+  showPage(() => true);
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
+  if (page || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
   if (event.target instanceof Element && event.target.matches('input, textarea, select')) return;
   if (event.key === '/') searchInput.select();
   else if (event.key === 'Escape' && place.sample) go({ sample: '' });

@@ -2,6 +2,7 @@
 
 /**
  * @typedef {object} Place Empty text means none.
+ * @property {string} page "profiles" or "policies"; none is the map.
  * @property {string} range The length of a live range; `from` and `to` override it, and `task` overrides all three.
  * @property {string} from
  * @property {string} to
@@ -13,9 +14,12 @@
  * @property {string} search
  * @property {string} focus
  * @property {string} view "x,y,zoom"
+ * @property {string} policy The service whose policy is open.
  */
 
-const KEYS = /** @type {const} */ (['range', 'from', 'to', 'task', 'edge', 'node', 'sample', 'reason', 'search', 'focus', 'view']);
+const KEYS = /** @type {const} */ ([
+  'page', 'range', 'from', 'to', 'task', 'edge', 'node', 'sample', 'reason', 'search', 'focus', 'view', 'policy',
+]);
 const TOKEN = /[#&]token=([^&#]*)/g;
 
 /** @returns {Place} */

@@ -19,8 +19,16 @@ export class ApiError extends Error {
  * @typedef {object} Api Paths are those under /api/v1, such as "/tasks". Every call rejects with an ApiError.
  * @property {(path: string, query?: Query) => Promise<any>} get
  * @property {(path: string, query?: Query) => Promise<string>} getText
+ * @property {(path: string, query?: Query) => Promise<Blob>} getFile
  * @property {(path: string, body?: unknown, query?: Query) => Promise<any>} post
+ * @property {(path: string, body: unknown, query?: Query) => Promise<any>} put
+ * @property {(path: string) => Promise<any>} delete
  */
+
+/** @param {ArrayBuffer} content */
+function decode(content) {
+  return new TextDecoder().decode(content);
+}
 
 /**
  * @param {number} status
@@ -51,7 +59,7 @@ export function createApi(token) {
     for (const [name, value] of Object.entries(query)) {
       if (value !== null && value !== undefined) url.searchParams.set(name, String(value));
     }
-    let response, text;
+    let response, content;
     try {
       response = await fetch(url, {
         method,
@@ -59,18 +67,21 @@ export function createApi(token) {
         body: JSON.stringify(body),
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
-      text = await response.text();
+      content = await response.arrayBuffer();
     } catch {
       throw new ApiError(0, "the daemon can't be reached");
     }
-    if (!response.ok) throw refusal(response.status, text);
-    return text;
+    if (!response.ok) throw refusal(response.status, decode(content));
+    return content;
   }
 
   return {
-    get: async (path, query) => JSON.parse(await request('GET', path, query)),
-    getText: (path, query) => request('GET', path, query),
-    post: async (path, body, query) => JSON.parse(await request('POST', path, query, body)),
+    get: async (path, query) => JSON.parse(decode(await request('GET', path, query))),
+    getText: async (path, query) => decode(await request('GET', path, query)),
+    getFile: async (path, query) => new Blob([await request('GET', path, query)], { type: 'application/octet-stream' }),
+    post: async (path, body, query) => JSON.parse(decode(await request('POST', path, query, body))),
+    put: async (path, body, query) => JSON.parse(decode(await request('PUT', path, query, body))),
+    delete: async (path) => JSON.parse(decode(await request('DELETE', path))),
   };
 }
 

@@ -48,7 +48,7 @@ function createCard(task, { onOpen, onStop }) {
  * @param {import('../app/api.js').Api} options.api
  * @param {import('../types.js').Role} options.role
  * @param {() => import('../types.js').Node[]} options.nodes Those on the map, whose names the dialog suggests.
- * @param {(taskId: string) => void} options.onOpen
+ * @param {(task: Task) => void} options.onOpen
  * @returns {{refresh: () => Promise<void>}} `refresh` never rejects: a failure shows above the list.
  */
 export function createTasks(container, { api, role, nodes, onOpen }) {
@@ -88,7 +88,7 @@ export function createTasks(container, { api, role, nodes, onOpen }) {
       const json = JSON.stringify(task);
       const old = before.get(task.id);
       if (old?.json === json) return [task.id, old];
-      return [task.id, { json, card: createCard(task, { onOpen: () => onOpen(task.id), onStop: isOperator ? () => stop(task) : null }) }];
+      return [task.id, { json, card: createCard(task, { onOpen: () => onOpen(task), onStop: isOperator ? () => stop(task) : null }) }];
     }));
     for (const [id, old] of before) {
       if (shown.get(id) !== old) old.card.remove();
