@@ -1,0 +1,48 @@
+#ifndef TALKMAP_STORE_PROFILES_H
+#define TALKMAP_STORE_PROFILES_H
+
+#include "profile/profile.h"
+#include "store/store.h"
+
+/* Profiles in the store. They pass the queue by: a write waits for the disk and says why it failed, so nothing here is
+ * for the thread that captures, or to be called under a lock that it takes. */
+
+#define STORE_MAX_MERGED_PROFILES 2048 /* stored rows in one answer; a day is one row for each version */
+#define STORE_MAX_VERSIONS 10000       /* in one listing */
+
+/* Replaces the profile of a task that was put before, and is deleted with it. Both writes refuse a profile that would
+ * take more than an eighth of the room on disk. */
+bool store_put_task_profile(struct store *store, const char *task_id, struct profile *profile, struct error *error);
+/* `*profile` is NULL if the task has none; else the caller frees it. */
+bool store_read_task_profile(struct store *store, const char *task_id, struct profile **profile, struct error *error);
+
+/* One always-on recording, at the time that its facts give. */
+bool store_add_profile(struct store *store, const char *service, const char *version, struct profile *profile,
+                       struct error *error);
+
+/* A window takes in every recording that it overlaps, and whole sums where the recordings themselves are gone. */
+struct profile_query {
+    const char *service; /* a listing takes NULL for all */
+    const char *version; /* NULL for all */
+    uint64_t from_ns;
+    uint64_t to_ns; /* not included; 0 for no end */
+    uint32_t pid;   /* 0 for all; not for a listing */
+};
+
+struct stored_version {
+    const char *service;
+    const char *version;
+    uint64_t first_ns; /* the start of its first recording in the window, and the end of its last */
+    uint64_t last_ns;
+    uint64_t profiles; /* recordings */
+};
+
+/* By service, and then oldest first. `on_version` borrows the version, and must not call the store. */
+bool store_read_versions(struct store *store, const struct profile_query *query,
+                         void (*on_version)(void *listener, const struct stored_version *version), void *listener,
+                         struct error *error);
+/* The sum, whose facts state what it covers. `*profile` is NULL if nothing was recorded; else the caller frees it. */
+bool store_read_profile(struct store *store, const struct profile_query *query, struct profile **profile,
+                        struct error *error);
+
+#endif
