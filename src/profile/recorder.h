@@ -6,6 +6,7 @@
 /* Takes stacks from some processes, with all their threads, those that start later too. It never looks at another
  * process. Several may run at once, each used by one thread, which must not be the one that captures. */
 struct recorder;
+struct symbol_cache;
 
 #define RECORDER_DEFAULT_FREQUENCY 99
 #define RECORDER_MAX_PROCESSES 256
@@ -15,6 +16,7 @@ struct recorder_options {
     uint32_t frequency; /* on-CPU; 0 for the default */
     const uint32_t *pids;
     size_t pid_count;
+    struct symbol_cache *symbols; /* outlives the recorder; NULL for one of its own */
 };
 
 /* It is recording on return. Fails, with the cause, if none of the processes can be profiled. */
