@@ -10,7 +10,9 @@
 /* Named stacks with their weights, as a value with a capped size. Names are untrusted. For one thread at a time. */
 struct profile;
 
-#define PROFILE_MAX_DEPTH 256
+#define PROFILE_MAX_DEPTH 256 /* a deeper stack loses its root, and counts as cut */
+#define PROFILE_MAX_NAME 2048 /* bytes; a longer name loses its end */
+#define PROFILE_MAX_BYTES ((size_t)16 << 20)
 
 enum profile_kind {
     PROFILE_ON_CPU,
@@ -47,8 +49,15 @@ struct profile *profile_create(enum profile_kind kind);
 /* Accepts NULL. */
 void profile_destroy(struct profile *profile);
 
+/* Replaces PROFILE_MAX_BYTES as the cap on the memory that names and stacks take. */
+void profile_set_cap(struct profile *profile, size_t bytes);
+
 /* The caller may change them. */
 struct profile_facts *profile_facts(struct profile *profile);
+const struct profile_facts *profile_read_facts(const struct profile *profile);
+
+/* The sum of the stacks' counts. */
+uint64_t profile_total_count(const struct profile *profile);
 
 /* Copies a stack, or adds to an equal one. Past the cap its weight goes to a stack named `[other]`, and counts as cut.
  */

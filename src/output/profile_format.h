@@ -1,0 +1,50 @@
+#ifndef TALKMAP_OUTPUT_PROFILE_FORMAT_H
+#define TALKMAP_OUTPUT_PROFILE_FORMAT_H
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+enum profile_weight {
+    PROFILE_BY_DEFAULT, /* on-CPU by count, off-CPU by duration */
+    PROFILE_BY_COUNT,
+    PROFILE_BY_DURATION,
+};
+
+/* What to write. For one process alone, pass what `profile_merge` gives for its pid. */
+struct profile_view {
+    const struct profile *profile;
+    const struct profile *base; /* the older profile, to compare with; else NULL */
+    enum profile_weight by;
+    const char *title; /* untrusted; NULL to name the processes */
+};
+
+struct profile_format {
+    const char *name;
+    const char *content_type;
+    bool binary;
+    bool compares; /* it takes a view with a `base`; the others ignore that */
+    /* False if memory ran out. Write errors show in ferror(stream). */
+    bool (*write)(FILE *stream, const struct profile_view *view);
+};
+
+/* Ends with one that has no name. */
+extern const struct profile_format PROFILE_FORMATS[];
+
+/* The error lists the names: with `comparing`, of the formats that compare. */
+const struct profile_format *profile_format_find(const char *name, bool comparing, struct error *error);
+
+/* Reads `count` or `duration`. */
+bool profile_weight_parse(const char *text, enum profile_weight *by, struct error *error);
+
+/* A Content-Security-Policy under which a served flame graph's own script and style work, and nothing else does. */
+#define PROFILE_SVG_POLICY                                                                                             \
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; sandbox allow-scripts"
+
+bool profile_write_tree(FILE *stream, const struct profile_view *view);
+bool profile_write_svg(FILE *stream, const struct profile_view *view);
+bool profile_write_folded(FILE *stream, const struct profile_view *view);
+bool profile_write_pprof(FILE *stream, const struct profile_view *view);
+bool profile_write_json(FILE *stream, const struct profile_view *view);
+
+#endif

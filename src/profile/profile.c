@@ -1,0 +1,357 @@
+#include "profile/profile.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/table.h"
+#include "profile/profile_numbered.h"
+
+/* Room beyond the cap, so that each process can still have an `[other]` of its own. */
+#define OTHER_RESERVE (64 * KIB)
+/* What an entry costs in the allocator, the buckets and the list. */
+#define ENTRY_OVERHEAD 40
+#define NONE PROFILE_NO_FRAME
+
+/* Names, frames and stacks are all byte strings that are kept once and numbered. */
+struct entry {
+    struct table_link link;
+    uint32_t number;
+    uint32_t length;
+    uint32_t key[];
+};
+
+struct set {
+    struct table table;
+    struct entry **entries;
+    size_t capacity;
+};
+
+enum {
+    FRAME_NAME,
+    FRAME_MODULE,
+    FRAME_KERNEL,
+    FRAME_WORDS
+};
+enum {
+    STACK_PID,
+    STACK_PROCESS,
+    STACK_FRAMES
+};
+
+struct weight {
+    uint64_t count;
+    uint64_t duration_ns;
+};
+
+struct profile {
+    struct profile_facts facts;
+    struct set names;
+    struct set frames;
+    struct set stacks;
+    struct weight *weights; /* by stack */
+    size_t weight_capacity;
+    uint64_t total_count;
+    size_t bytes;
+    size_t cap;
+};
+
+static void destroy_set(struct set *set)
+{
+    for (size_t index = 0; index < set->table.count; index++)
+        free(set->entries[index]);
+    free(set->entries);
+    table_destroy(&set->table);
+}
+
+static bool make_room(struct set *set)
+{
+    if (set->table.count < set->capacity)
+        return true;
+    size_t capacity = MAX(64, set->capacity * 2);
+    struct entry **entries = reallocarray(set->entries, capacity, sizeof(struct entry *));
+    if (!entries)
+        return false;
+    set->entries = entries;
+    set->capacity = capacity;
+    return true;
+}
+
+static struct slice key_of(const struct entry *entry)
+{
+    return (struct slice){(const char *)entry->key, entry->length};
+}
+
+/* NONE if it is new and would take the profile past `cap`. */
+static uint32_t intern(struct profile *profile, struct set *set, struct slice key, size_t cap)
+{
+    uint64_t hash = hash_bytes(set->table.seed, key.data, key.length);
+
+    for (struct table_link *link = table_find(&set->table, hash); link; link = table_find_next(link)) {
+        const struct entry *entry = CONTAINER_OF(link, struct entry, link);
+        if (slice_equals(key_of(entry), key))
+            return entry->number;
+    }
+    size_t size = sizeof(struct entry) + key.length;
+    struct entry *entry = profile->bytes + size + ENTRY_OVERHEAD <= cap && make_room(set) ? malloc(size) : NULL;
+    if (!entry)
+        return NONE;
+    entry->number = (uint32_t)set->table.count;
+    entry->length = (uint32_t)key.length;
+    if (key.length)
+        memcpy(entry->key, key.data, key.length);
+    set->entries[entry->number] = entry;
+    table_insert(&set->table, &entry->link, hash);
+    profile->bytes += size + ENTRY_OVERHEAD;
+    return entry->number;
+}
+
+static uint32_t intern_name(struct profile *profile, struct slice name, size_t cap)
+{
+    return intern(profile, &profile->names, slice_head(name, PROFILE_MAX_NAME), cap);
+}
+
+static uint32_t intern_frame(struct profile *profile, const struct profile_frame *frame, size_t cap)
+{
+    const uint32_t key[FRAME_WORDS] = {
+        [FRAME_NAME] = intern_name(profile, frame->name, cap),
+        [FRAME_MODULE] = intern_name(profile, frame->module, cap),
+        [FRAME_KERNEL] = frame->kernel,
+    };
+
+    if (key[FRAME_NAME] == NONE || key[FRAME_MODULE] == NONE)
+        return NONE;
+    return intern(profile, &profile->frames, (struct slice){(const char *)key, sizeof key}, cap);
+}
+
+static bool make_room_for_weight(struct profile *profile)
+{
+    if (profile->stacks.table.count < profile->weight_capacity)
+        return true;
+    size_t capacity = MAX(64, profile->weight_capacity * 2);
+    struct weight *weights = reallocarray(profile->weights, capacity, sizeof *weights);
+    if (!weights)
+        return false;
+    memset(weights + profile->weight_capacity, 0, (capacity - profile->weight_capacity) * sizeof *weights);
+    profile->weights = weights;
+    profile->weight_capacity = capacity;
+    return true;
+}
+
+static bool add_within(struct profile *profile, const struct numbered_stack *stack, size_t cap)
+{
+    uint32_t key[STACK_FRAMES + PROFILE_MAX_DEPTH];
+
+    key[STACK_PID] = stack->pid;
+    key[STACK_PROCESS] = intern_name(profile, stack->process, cap);
+    if (key[STACK_PROCESS] == NONE || !make_room_for_weight(profile))
+        return false;
+    for (size_t level = 0; level < stack->depth; level++) {
+        if (stack->frames[level] == NONE)
+            return false;
+        key[STACK_FRAMES + level] = stack->frames[level];
+    }
+    struct slice bytes = {(const char *)key, (STACK_FRAMES + stack->depth) * sizeof *key};
+    uint32_t number = intern(profile, &profile->stacks, bytes, cap);
+    if (number == NONE)
+        return false;
+    struct weight *weight = &profile->weights[number];
+    weight->count = profile_sum(weight->count, stack->count);
+    weight->duration_ns = profile_sum(weight->duration_ns, stack->duration_ns);
+    profile->total_count = profile_sum(profile->total_count, stack->count);
+    return true;
+}
+
+static bool add_as_other(struct profile *profile, struct numbered_stack stack)
+{
+    const struct profile_frame frame = {.name = SLICE("[other]")};
+    const uint32_t number = intern_frame(profile, &frame, SIZE_MAX);
+
+    stack.frames = &number;
+    stack.depth = 1;
+    if (add_within(profile, &stack, profile->cap + OTHER_RESERVE))
+        return true;
+    stack.pid = 0;
+    stack.process = frame.name;
+    return add_within(profile, &stack, SIZE_MAX);
+}
+
+static void add_stack(struct profile *profile, const struct numbered_stack *stack, bool cut)
+{
+    bool whole = add_within(profile, stack, profile->cap);
+
+    if (!whole && !add_as_other(profile, *stack))
+        profile->facts.lost = profile_sum(profile->facts.lost, stack->count);
+    else if (!whole || cut)
+        profile->facts.cut = profile_sum(profile->facts.cut, stack->count);
+}
+
+struct profile *profile_create(enum profile_kind kind)
+{
+    struct profile *profile = calloc(1, sizeof *profile);
+
+    if (!profile)
+        return NULL;
+    profile->facts.kind = kind;
+    profile->cap = PROFILE_MAX_BYTES;
+    if (table_init(&profile->names.table) && table_init(&profile->frames.table) && table_init(&profile->stacks.table))
+        return profile;
+    profile_destroy(profile);
+    return NULL;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    destroy_set(&profile->names);
+    destroy_set(&profile->frames);
+    destroy_set(&profile->stacks);
+    free(profile->weights);
+    free(profile);
+}
+
+void profile_set_cap(struct profile *profile, size_t bytes)
+{
+    profile->cap = MIN(bytes, UINT32_MAX); /* so numbers fit their type */
+}
+
+struct profile_facts *profile_facts(struct profile *profile)
+{
+    return &profile->facts;
+}
+
+const struct profile_facts *profile_read_facts(const struct profile *profile)
+{
+    return &profile->facts;
+}
+
+uint64_t profile_total_count(const struct profile *profile)
+{
+    return profile->total_count;
+}
+
+uint32_t profile_number_frame(struct profile *profile, const struct profile_frame *frame)
+{
+    return intern_frame(profile, frame, profile->cap);
+}
+
+void profile_add_numbered(struct profile *profile, const struct numbered_stack *stack)
+{
+    add_stack(profile, stack, false);
+}
+
+void profile_add(struct profile *profile, const struct profile_stack *stack)
+{
+    uint32_t numbers[PROFILE_MAX_DEPTH];
+    const struct numbered_stack numbered = {
+        .pid = stack->pid,
+        .process = stack->process,
+        .frames = numbers,
+        .depth = MIN(stack->depth, PROFILE_MAX_DEPTH),
+        .count = stack->count,
+        .duration_ns = stack->duration_ns,
+    };
+    size_t dropped = stack->depth - numbered.depth;
+
+    for (size_t level = 0; level < numbered.depth; level++)
+        numbers[level] = profile_number_frame(profile, &stack->frames[dropped + level]);
+    add_stack(profile, &numbered, dropped > 0);
+}
+
+static void merge_facts(struct profile *into, const struct profile_facts *from)
+{
+    struct profile_facts *facts = &into->facts;
+
+    if (!facts->frequency && !profile_stack_count(into))
+        facts->frequency = from->frequency;
+    else if (facts->frequency != from->frequency)
+        facts->frequency = 0;
+    if (from->start_ns && (!facts->start_ns || from->start_ns < facts->start_ns))
+        facts->start_ns = from->start_ns;
+    facts->end_ns = MAX(facts->end_ns, from->end_ns);
+    facts->lost = profile_sum(facts->lost, from->lost);
+    facts->cut = profile_sum(facts->cut, from->cut);
+}
+
+/* `known` holds each frame's number in `into`, plus 1, or 0 until it is looked up. It may be NULL. */
+static uint32_t copy_frame(struct profile *into, const struct profile *from, uint32_t number, uint32_t *known)
+{
+    if (known && known[number])
+        return known[number] - 1;
+    const struct profile_frame frame = profile_frame_at(from, number);
+    uint32_t copy = profile_number_frame(into, &frame);
+    if (known && copy != NONE)
+        known[number] = copy + 1;
+    return copy;
+}
+
+void profile_merge(struct profile *into, const struct profile *from, uint32_t pid)
+{
+    uint32_t *known = calloc(profile_frame_count(from) + 1, sizeof *known);
+    uint32_t numbers[PROFILE_MAX_DEPTH];
+
+    merge_facts(into, &from->facts);
+    for (size_t index = 0; index < profile_stack_count(from); index++) {
+        struct numbered_stack stack = profile_numbered_at(from, index);
+        if (pid && stack.pid != pid)
+            continue;
+        for (size_t level = 0; level < stack.depth; level++)
+            numbers[level] = copy_frame(into, from, stack.frames[level], known);
+        stack.frames = numbers;
+        add_stack(into, &stack, false);
+    }
+    free(known);
+}
+
+size_t profile_frame_count(const struct profile *profile)
+{
+    return profile->frames.table.count;
+}
+
+struct profile_frame profile_frame_at(const struct profile *profile, uint32_t number)
+{
+    const uint32_t *key = profile->frames.entries[number]->key;
+
+    return (struct profile_frame){
+        .name = key_of(profile->names.entries[key[FRAME_NAME]]),
+        .module = key_of(profile->names.entries[key[FRAME_MODULE]]),
+        .kernel = key[FRAME_KERNEL],
+    };
+}
+
+size_t profile_stack_count(const struct profile *profile)
+{
+    return profile->stacks.table.count;
+}
+
+struct numbered_stack profile_numbered_at(const struct profile *profile, size_t index)
+{
+    const struct entry *entry = profile->stacks.entries[index];
+
+    return (struct numbered_stack){
+        .pid = entry->key[STACK_PID],
+        .process = key_of(profile->names.entries[entry->key[STACK_PROCESS]]),
+        .frames = entry->key + STACK_FRAMES,
+        .depth = entry->length / sizeof *entry->key - STACK_FRAMES,
+        .count = profile->weights[index].count,
+        .duration_ns = profile->weights[index].duration_ns,
+    };
+}
+
+struct profile_stack profile_stack_at(const struct profile *profile, size_t index,
+                                      struct profile_frame frames[PROFILE_MAX_DEPTH])
+{
+    const struct numbered_stack stack = profile_numbered_at(profile, index);
+
+    for (size_t level = 0; level < stack.depth; level++)
+        frames[level] = profile_frame_at(profile, stack.frames[level]);
+    return (struct profile_stack){
+        .pid = stack.pid,
+        .process = stack.process,
+        .frames = frames,
+        .depth = stack.depth,
+        .count = stack.count,
+        .duration_ns = stack.duration_ns,
+    };
+}
