@@ -54,6 +54,10 @@ bool profile_write_json(FILE *stream, const struct profile_view *view)
     write_window(&writer, facts);
     json_write_count(&writer, "lost", facts->lost);
     json_write_count(&writer, "cut", facts->cut);
+    json_write_open(&writer, "notes", '[');
+    for (struct slice notes = slice_of(facts->notes), sentence; profile_next_note(&notes, &sentence);)
+        json_write_slice(&writer, NULL, sentence);
+    json_write_close(&writer, ']');
     json_write_open(&writer, "frames", '[');
     for (uint32_t number = 0; number < profile_frame_count(profile); number++)
         write_frame(&writer, profile_frame_at(profile, number));

@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -226,6 +227,29 @@ const struct profile_facts *profile_read_facts(const struct profile *profile)
     return &profile->facts;
 }
 
+bool profile_next_note(struct slice *notes, struct slice *sentence)
+{
+    if (!notes->length)
+        return false;
+    const char *end = memchr(notes->data, '\n', notes->length);
+    *sentence = slice_head(*notes, end ? (size_t)(end - notes->data) : notes->length);
+    *notes = slice_skip(*notes, sentence->length + 1);
+    return true;
+}
+
+void profile_note(struct profile *profile, struct slice sentence)
+{
+    char *text = profile->facts.notes;
+    size_t used = strlen(text);
+
+    for (struct slice notes = {text, used}, earlier; profile_next_note(&notes, &earlier);) {
+        if (slice_equals(earlier, sentence))
+            return;
+    }
+    if (sentence.length && sentence.length + 1 < PROFILE_NOTES_SIZE - used)
+        snprintf(text + used, PROFILE_NOTES_SIZE - used, "%.*s\n", (int)sentence.length, sentence.data);
+}
+
 uint64_t profile_total_count(const struct profile *profile)
 {
     return profile->total_count;
@@ -272,6 +296,8 @@ static void merge_facts(struct profile *into, const struct profile_facts *from)
     facts->end_ns = MAX(facts->end_ns, from->end_ns);
     facts->lost = profile_sum(facts->lost, from->lost);
     facts->cut = profile_sum(facts->cut, from->cut);
+    for (struct slice notes = slice_of(from->notes), sentence; profile_next_note(&notes, &sentence);)
+        profile_note(into, sentence);
 }
 
 /* `known` holds each frame's number in `into`, plus 1, or 0 until it is looked up. It may be NULL. */

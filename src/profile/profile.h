@@ -12,6 +12,7 @@ struct profile;
 
 #define PROFILE_MAX_DEPTH 256 /* a deeper stack loses its root, and counts as cut */
 #define PROFILE_MAX_NAME 2048 /* bytes; a longer name loses its end */
+#define PROFILE_NOTES_SIZE 1024
 #define PROFILE_MAX_BYTES ((size_t)16 << 20)
 
 enum profile_kind {
@@ -27,6 +28,8 @@ struct profile_facts {
     uint64_t end_ns;
     uint64_t lost; /* stacks that were never taken in */
     uint64_t cut;  /* stacks that count, but lack their root */
+    /* What else the recording left out: untrusted sentences, each ended by a newline, and then a NUL. */
+    char notes[PROFILE_NOTES_SIZE];
 };
 
 struct profile_frame {
@@ -55,6 +58,11 @@ void profile_set_cap(struct profile *profile, size_t bytes);
 /* The caller may change them. */
 struct profile_facts *profile_facts(struct profile *profile);
 const struct profile_facts *profile_read_facts(const struct profile *profile);
+
+/* Adds a sentence, which has no newline, to the notes, unless it is there or they are full. */
+void profile_note(struct profile *profile, struct slice sentence);
+/* Takes the first sentence off `notes`, which starts as `slice_of(facts->notes)`. False if there is none. */
+bool profile_next_note(struct slice *notes, struct slice *sentence);
 
 /* The sum of the stacks' counts. */
 uint64_t profile_total_count(const struct profile *profile);

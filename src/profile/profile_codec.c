@@ -1,7 +1,7 @@
 /* The stored form: MAGIC, a byte for the version, and one zstd frame with a checksum. In the frame, a number is a
  * base-128 varint and a name is its length and its bytes:
  *
- *     kind, frequency, start, end, lost, cut
+ *     kind, frequency, start, end, lost, cut, notes
  *     the number of frames, and for each: name, module, kernel
  *     the number of stacks, and for each: pid, process, count, duration, depth, its frames' numbers
  */
@@ -37,6 +37,7 @@ static void put_profile(FILE *stream, const struct profile *profile)
 
     for (size_t index = 0; index < ARRAY_LENGTH(head); index++)
         put_number(stream, head[index]);
+    put_name(stream, slice_of(facts->notes));
     put_number(stream, profile_frame_count(profile));
     for (uint32_t number = 0; number < profile_frame_count(profile); number++) {
         const struct profile_frame frame = profile_frame_at(profile, number);
@@ -135,6 +136,8 @@ static void take_facts(struct reader *reader, struct profile_facts *facts)
     facts->end_ns = take_number(reader, UINT64_MAX);
     facts->lost = take_number(reader, UINT64_MAX);
     facts->cut = take_number(reader, UINT64_MAX);
+    struct slice notes = take_name(reader);
+    snprintf(facts->notes, sizeof facts->notes, "%.*s", (int)notes.length, notes.data);
 }
 
 /* Frames are distinct, so each gets the number that it was written with. */
