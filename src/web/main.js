@@ -12,6 +12,7 @@ import { createTabs } from './app/tabs.js';
 import { startTheme } from './app/theme.js';
 import { createHoneycomb } from './map/honeycomb.js';
 import { createPanel } from './panels/panel.js';
+import { createPolicies } from './policies/policies.js';
 import { createTasks } from './tasks/tasks.js';
 
 /** @typedef {import('./app/address.js').Place} Place */
@@ -206,8 +207,7 @@ function begin(signedIn) {
   topology = failure = null;
   const nodes = () => topology?.nodes ?? [];
   taskList = session && createTasks(renew('tasks'), { ...session, nodes, onOpen: openTask });
-  // POLICIES GO HERE, with the import of createPolicies:
-  // policies = session && createPolicies(renew('policies'), { ...session, nodes, onSelect: (policy) => go({ policy }), onOpenTask: openTask });
+  policies = session && createPolicies(renew('policies'), { ...session, nodes, onOpenTask: openTask });
   render();
   refresh();
   showPage(() => true);

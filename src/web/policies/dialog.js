@@ -1,0 +1,146 @@
+// The policy editor's dialog. Whenever Save is disabled, the reason stands beside it.
+
+import { causeOf } from '../app/api.js';
+import { element, setText } from '../app/dom.js';
+import { confirmLoss } from './confirm.js';
+import { explainRefusal, findClash, findFault, findStanding, isSame, listFilters, newDraft, toDefinition, toDraft } from './draft.js';
+import { createForm } from './form.js';
+import { capitalize } from './words.js';
+
+/** @typedef {import('./types.js').Policy} Policy */
+
+const TYPING_PAUSE_MS = 200;
+/** A refusal can lapse by itself: another policy is deleted, the daemon is back. */
+const RECHECK_MS = 3000;
+const VIEWER_REASON = "A viewer's token can't save policies. Sign in with the operator token, from operator.token.";
+
+/** @param {string} service */
+export function policyPath(service) {
+  return `/policies/${encodeURIComponent(service)}`;
+}
+
+/**
+ * Shows the dialog, which removes itself when it closes.
+ * @param {object} options
+ * @param {import('../app/api.js').Api} options.api
+ * @param {boolean} options.maySave
+ * @param {Policy | null} options.opened Null for a new policy.
+ * @param {Policy[]} options.policies All that the daemon has.
+ * @param {string[]} options.services Names to suggest.
+ * @param {() => void} options.onSaved
+ * @returns {(policies: Policy[]) => void} Takes a fresher list. The fields are never touched.
+ */
+export function openEditor({ api, maySave, opened, policies, services, onSaved }) {
+  const draft = opened ? toDraft(opened) : newDraft();
+  const untouched = structuredClone(draft);
+  let known = policies;
+  let timer = 0;
+  let edition = 0; // of the form, so that an answer about an older one is dropped
+  let refusal = '';
+  let saving = false;
+
+  const fields = createForm(draft, services, onEdit);
+  const badge = element('span', { role: 'status' });
+  const note = element('p', { class: 'policy-note warning', role: 'status' });
+  const reason = element('p', { id: 'policy-reason', role: 'status' });
+  const save = element('button', { type: 'submit', class: 'primary', 'aria-describedby': reason.id }, 'Save');
+  const cancel = element('button', { type: 'button', onclick: leave });
+  const title = element('h2', { id: 'policy-title' }, opened ? `${maySave ? 'Edit' : 'View'} Policy` : 'New Policy');
+  const form = element('form', { novalidate: true, onsubmit: submit },
+    element('header', {}, title, badge), note, fields, element('div', { class: 'task-line' }, reason, save, cancel));
+  /** @type {HTMLDialogElement} */
+  const dialog = element('dialog', { class: 'task-dialog policy-dialog', 'aria-labelledby': title.id, onclose: () => dialog.remove() }, form);
+
+  const stored = () => known.find(({ service }) => service === draft.service);
+  const standing = () => findStanding(draft, opened, stored());
+  /** Why Save is disabled, as far as the page can tell without asking the daemon. */
+  const obstacle = () => (maySave ? findFault(draft) || (standing().isSaved ? 'No changes to save.' : '') : VIEWER_REASON);
+
+  function render() {
+    const { isSaved, label, tone, note: remark } = standing();
+    const why = saving ? 'Saving…' : obstacle() || refusal;
+    setText(badge, label);
+    badge.className = `badge ${tone}`;
+    setText(note, isSaved ? capitalize(remark) : remark);
+    setText(reason, why);
+    reason.className = saving || isSaved || isSame(draft, untouched) ? 'muted' : 'bad';
+    setText(cancel, isSaved ? 'Close' : 'Cancel');
+    save.disabled = why !== '';
+  }
+
+  /** @param {number} delayMs */
+  function checkIn(delayMs) {
+    edition++;
+    clearTimeout(timer);
+    timer = setTimeout(check, delayMs);
+  }
+
+  function onEdit() {
+    if (obstacle()) refusal = '';
+    render();
+    checkIn(TYPING_PAUSE_MS);
+  }
+
+  async function check() {
+    if (!dialog.open || saving || obstacle()) return;
+    const checked = edition;
+    const answer = await api.put(policyPath(draft.service), toDefinition(draft), { dry_run: true }).then(() => '', causeOf);
+    if (checked !== edition) return;
+    refusal = explainRefusal(answer);
+    render();
+    if (refusal) checkIn(RECHECK_MS);
+  }
+
+  /** Resolves to whether the draft was saved. It reads the list afresh, since the page's own may be paused. */
+  async function store() {
+    known = (await api.get('/policies')).policies;
+    const other = stored();
+    const clash = findClash(opened, other);
+    if (other && clash) {
+      const filters = listFilters(toDraft(other).targets, draft.targets);
+      if (!(await confirmLoss({ title: `Replace the policy for ${other.service}?`, text: clash, filters, action: 'Replace' }))) return false;
+    }
+    await api.put(policyPath(draft.service), toDefinition(draft));
+    return true;
+  }
+
+  /** @param {Event} event */
+  async function submit(event) {
+    event.preventDefault();
+    const focused = /** @type {HTMLElement} */ (document.activeElement);
+    edition++;
+    fields.inert = saving = true;
+    render();
+    const isStored = await store().catch((error) => {
+      refusal = explainRefusal(causeOf(error));
+      checkIn(RECHECK_MS);
+    });
+    fields.inert = saving = false;
+    if (isStored) {
+      dialog.close();
+      onSaved();
+    } else {
+      render();
+      (focused === save && save.disabled ? cancel : focused).focus();
+    }
+  }
+
+  async function leave() {
+    const isSafe = !maySave || isSame(draft, untouched) || standing().isSaved;
+    if (isSafe || (await confirmLoss({ title: 'Discard your changes?', text: 'They have not been saved.', action: 'Discard' }))) dialog.close();
+  }
+
+  // The key itself, since a browser lets a page refuse the `cancel` event only once in a row.
+  dialog.addEventListener('keydown', (event) => {
+    if (event.key !== 'Escape' || event.isComposing) return;
+    event.preventDefault();
+    leave();
+  });
+  render();
+  document.body.append(dialog); // in a panel that gets hidden, it would block the page unseen
+  dialog.showModal();
+  return (fresh) => {
+    known = fresh;
+    render();
+  };
+}

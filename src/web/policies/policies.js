@@ -1,0 +1,121 @@
+// The policy list.
+
+import { causeOf } from '../app/api.js';
+import { element, fill, setText } from '../app/dom.js';
+import { patch } from '../app/patch.js';
+import { createCard } from './card.js';
+import { confirmLoss } from './confirm.js';
+import { openEditor, policyPath } from './dialog.js';
+import { listFilters, toDraft } from './draft.js';
+
+/** @typedef {import('./types.js').Policy} Policy */
+
+/**
+ * @param {HTMLElement} container
+ * @param {object} options
+ * @param {import('../app/api.js').Api} options.api
+ * @param {import('../types.js').Role} options.role
+ * @param {() => import('../types.js').Node[]} options.nodes Those on the map, whose names the editor suggests.
+ * @param {(task: import('../types.js').Task) => void} options.onOpenTask
+ * @returns {{refresh: () => Promise<void>, show: (service: string) => void}} `refresh` never rejects: a failure shows above
+ *   the list. `show` marks a service's card, and scrolls to it once it is there.
+ */
+export function createPolicies(container, { api, role, nodes, onOpenTask }) {
+  const isOperator = role === 'operator';
+  /** @type {Policy[]} */
+  let policies = [];
+  /** @type {import('./types.js').FiredTask[]} */
+  let firedTasks = [];
+  /** @type {Set<string>} */
+  const expanded = new Set();
+  /** @type {ReturnType<typeof openEditor> | null} */
+  let tellEditor = null;
+  let latestRequest = 0;
+  let marked = '';
+  let mustScroll = false;
+  const list = element('ul', { class: 'task-list', 'aria-label': 'Policies', onclick: act });
+  const loadFailure = element('p', { class: 'bad', role: 'alert' });
+  const deleteFailure = element('p', { class: 'bad', role: 'alert' });
+  const newPolicy = element('button', { type: 'button', class: 'primary', onclick: () => edit(null) }, 'New Policy');
+  const empty = element('div', { class: 'empty', hidden: true },
+    element('strong', {}, 'No policies yet'),
+    element('p', {}, 'A policy watches a service, and starts a profile or samples its calls when it gets busy, slow or fails.'),
+    isOperator && element('p', {}, 'Choose New Policy to write one.'));
+
+  /** @param {Policy | null} opened */
+  function edit(opened) {
+    const names = nodes().filter((node) => node.kind === 'process').map((node) => node.name);
+    tellEditor = openEditor({ api, maySave: isOperator, opened, policies, services: [...new Set(names)].sort(), onSaved: refresh });
+  }
+
+  /** @param {string} service */
+  async function remove(service) {
+    const policy = await api.get(policyPath(service)); // the card may be older than a filter
+    const text = 'It stops watching at once. The tasks that it fired stay.';
+    const filters = listFilters(toDraft(policy).targets);
+    if (await confirmLoss({ title: `Delete the policy for ${service}?`, text, filters, action: 'Delete' })) await api.delete(policyPath(service));
+  }
+
+  /** @param {Event} event */
+  async function act({ target }) {
+    const button = target instanceof Element ? target.closest('button') : null;
+    const policy = policies.find(({ service }) => service === button?.closest('.policy-card')?.getAttribute('data-service'));
+    if (!button || !policy) return;
+    const { action } = button.dataset;
+    const task = firedTasks.find(({ id }) => id === button.dataset.task);
+    if (task) onOpenTask(task);
+    else if (action === 'edit') edit(policy);
+    else if (action === 'expand') {
+      if (!expanded.delete(policy.service)) expanded.add(policy.service);
+      render();
+    } else if (action === 'delete') {
+      setText(deleteFailure, await remove(policy.service).then(() => '', (error) => `The policy was not deleted: ${causeOf(error)}`));
+      await refresh();
+    }
+  }
+
+  function render() {
+    const hadFocus = list.contains(document.activeElement);
+    patch(list, policies.map((policy) => {
+      const tasks = firedTasks.filter(({ trigger }) => trigger.service === policy.service);
+      return createCard(policy, tasks, { isOperator, isExpanded: expanded.has(policy.service), isMarked: policy.service === marked });
+    }));
+    const markedCard = mustScroll && list.querySelector('[aria-current]');
+    if (markedCard) {
+      markedCard.scrollIntoView({ block: 'nearest' });
+      mustScroll = false;
+    }
+    if (hadFocus && !list.contains(document.activeElement)) newPolicy.focus();
+    tellEditor?.(policies);
+  }
+
+  async function refresh() {
+    const request = ++latestRequest;
+    try {
+      const { policies: fresh } = await api.get('/policies');
+      /** @type {{tasks: typeof firedTasks}} */
+      const { tasks } = fresh.length ? await api.get('/tasks') : { tasks: [] };
+      if (request !== latestRequest) return;
+      policies = fresh;
+      firedTasks = tasks.filter((task) => task.trigger).sort((a, b) => Date.parse(b.start) - Date.parse(a.start));
+      render();
+      empty.hidden = policies.length > 0;
+      setText(loadFailure, '');
+    } catch (error) {
+      if (request === latestRequest) setText(loadFailure, `The policies can't be read: ${causeOf(error)}`);
+    }
+  }
+
+  fill(container, element('div', { class: 'task-panel policy-page' },
+    element('div', { class: 'task-line' }, element('h2', {}, 'Policies'), newPolicy),
+    !isOperator && element('p', { class: 'muted' }, 'To save or delete a policy, sign in with the operator token.'),
+    loadFailure, deleteFailure, empty, list));
+  return {
+    refresh,
+    show(service) {
+      marked = service;
+      mustScroll = true;
+      render();
+    },
+  };
+}

@@ -1,0 +1,95 @@
+// Targets and measurements, and how a policy reads as plain sentences.
+
+import { formatCount, formatCounted } from '../app/format.js';
+
+const MAX_NAMED_PIDS = 4;
+
+/**
+ * `usual` is the measurement that a new target starts with.
+ * @type {Record<string, {label: string, purpose: string, usual: string}>}
+ */
+export const TARGETS = {
+  ON_CPU: { label: 'On-CPU profile', purpose: 'Shows which functions use the CPU.', usual: 'PROCESS_CPU' },
+  OFF_CPU: { label: 'Off-CPU profile', purpose: 'Shows where threads wait.', usual: 'HTTP_AVG_RESPONSE_TIME' },
+  NETWORK: { label: 'Network task', purpose: 'Samples the failing and slow calls.', usual: 'HTTP_ERROR_RATE' },
+};
+
+/**
+ * `usual` is the threshold that a new checker starts with.
+ * @type {Record<string, {label: string, noun: string, unit: string, scale: string, usual: number, hasUris: boolean}>}
+ */
+export const MEASUREMENTS = {
+  PROCESS_CPU: { label: 'Process CPU', noun: 'CPU use', unit: '%', scale: '% of a core', usual: 75, hasUris: false },
+  PROCESS_THREAD_COUNT: { label: 'Thread count', noun: 'thread count', unit: '', scale: 'threads', usual: 200, hasUris: false },
+  SYSTEM_LOAD: { label: 'System load', noun: 'system load', unit: '', scale: '1-min load', usual: 8, hasUris: false },
+  HTTP_ERROR_RATE: { label: 'HTTP error rate', noun: 'HTTP error rate', unit: '%', scale: '% of requests', usual: 20, hasUris: true },
+  HTTP_AVG_RESPONSE_TIME: { label: 'HTTP average response time', noun: 'average response time', unit: ' ms', scale: 'ms', usual: 500, hasUris: true },
+};
+
+/**
+ * "URIs matching ^/pay", or empty with no filter.
+ * @param {import('./types.js').Checker} checker
+ */
+export function describeFilter({ uriList, uriRegex }) {
+  if (uriList?.length) return uriList.join(', ');
+  return uriRegex ? `URIs matching ${uriRegex}` : '';
+}
+
+/**
+ * @param {number} count
+ * @param {number} period
+ */
+function describeSeconds(count, period) {
+  if (count === 1) return 'in any one second';
+  if (count === period) return `for ${formatCount(period)} seconds in a row`;
+  return `in at least ${formatCount(count)} of the last ${formatCount(period)} seconds`;
+}
+
+/**
+ * "the HTTP error rate on /pay reaches 20% in at least 5 of the last 30 seconds".
+ * @param {import('./types.js').Checker} checker
+ */
+export function describeChecker(checker) {
+  const { noun, unit } = MEASUREMENTS[checker.type];
+  const filter = describeFilter(checker);
+  const level = `${formatCount(Number(checker.threshold))}${unit}${checker.type === 'PROCESS_CPU' ? ' of a core' : ''}`;
+  return `the ${noun}${filter && ` on ${filter}`} reaches ${level} ${describeSeconds(checker.count, checker.period)}`;
+}
+
+/**
+ * "HTTP error rate was 62.5%".
+ * @param {import('./types.js').Trigger} trigger
+ */
+export function describeTrigger({ monitor, value }) {
+  const { noun, unit } = MEASUREMENTS[monitor];
+  return `${noun} was ${formatCount(Number(value.toFixed(1)))}${unit}`;
+}
+
+/**
+ * One entry for each name: "nginx (pids 7, 8)".
+ * @param {{pid: number, name: string}[]} processes
+ */
+export function describeProcesses(processes) {
+  /** @type {Map<string, number[]>} */
+  const byName = new Map();
+  for (const { pid, name } of processes) byName.set(name, [...(byName.get(name) ?? []), pid]);
+  return [...byName].map(([name, pids]) => {
+    const rest = pids.length > MAX_NAMED_PIDS ? ` and ${pids.length - MAX_NAMED_PIDS} more` : '';
+    return `${name} (${pids.length === 1 ? 'pid' : 'pids'} ${pids.slice(0, MAX_NAMED_PIDS).join(', ')}${rest})`;
+  });
+}
+
+/** @param {number} count */
+export function describeTimes(count) {
+  return count === 1 ? 'once' : formatCounted(count, 'time');
+}
+
+/** @param {string} service */
+export function describeService(service) {
+  return service === '*' ? 'Every process (*)' : service;
+}
+
+/** @param {string} text */
+export function capitalize(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
