@@ -4,11 +4,11 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "talkmap/scope.h"
 
 /* Takes on-CPU stacks of the busy processes in scope at the start of every period, on a thread of its own, and stores
- * them by service and version. It reads the map from the store. */
+ * them by service and version. */
 struct always_on;
+struct roster;
 struct store;
 struct symbol_cache;
 
@@ -16,7 +16,7 @@ struct symbol_cache;
 
 struct always_on_options {
     struct store *store; /* the pointers outlive it */
-    const struct scope *scope;
+    struct roster *roster;
     struct symbol_cache *symbols;
     uint64_t every_ns;
     uint64_t for_ns; /* at most `every_ns` */

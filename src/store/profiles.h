@@ -12,12 +12,13 @@
 
 /* Replaces the profile of a task that was put before, and is deleted with it. Both writes refuse a profile that would
  * take more than an eighth of the room on disk. */
-bool store_put_task_profile(struct store *store, const char *task_id, struct profile *profile, struct error *error);
+bool store_put_task_profile(struct store *store, const char *task_id, const struct profile *profile,
+                            struct error *error);
 /* `*profile` is NULL if the task has none; else the caller frees it. */
 bool store_read_task_profile(struct store *store, const char *task_id, struct profile **profile, struct error *error);
 
 /* One always-on recording, at the time that its facts give. */
-bool store_add_profile(struct store *store, const char *service, const char *version, struct profile *profile,
+bool store_add_profile(struct store *store, const char *service, const char *version, const struct profile *profile,
                        struct error *error);
 
 /* A window takes in every recording that it overlaps, and whole sums where the recordings themselves are gone. */

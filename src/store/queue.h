@@ -39,7 +39,7 @@ struct store {
     pthread_t thread;
     bool has_thread;
 
-    pthread_mutex_t database_lock; /* held across disk access, so never taken by a write */
+    pthread_mutex_t database_lock; /* held across disk access, so never taken to queue a write */
     struct database database;
 
     pthread_mutex_t lock;    /* guards the rest, and is never held across disk access */
@@ -63,5 +63,12 @@ void *writer_run(void *argument);
 /* Both need `lock`. `store_wait` is false once the deadline, on CLOCK_MONOTONIC, has passed. */
 void store_ask_for_round(struct store *store);
 bool store_wait(struct store *store, pthread_cond_t *condition, uint64_t deadline_ns);
+
+/* A transaction on the caller's thread, which follows all that was queued before it. `store_begin_read` waits for the
+ * step that ends at `to_ns`, if one is due, and gives the status as of which the database is complete. */
+struct store_status store_begin_read(struct store *store, uint64_t to_ns);
+bool store_end_read(struct store *store, struct error *error);
+void store_begin_write(struct store *store);
+bool store_end_write(struct store *store, struct error *error);
 
 #endif

@@ -8,9 +8,6 @@
 #include "store/history.h"
 #include "store/queue.h"
 
-/* Later times would overflow as they are rounded up to a step, or as SQLite's integers. */
-#define LAST_TIME_NS (UINT64_C(9000000000) * SECOND_NS)
-
 static void await_step(struct store *store, uint64_t to_ns)
 {
     uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + store->patience_ns;
@@ -23,8 +20,7 @@ static void await_step(struct store *store, uint64_t to_ns)
     pthread_mutex_unlock(&store->lock);
 }
 
-/* Gives the status as of which the database is complete. */
-static struct store_status begin_read(struct store *store, uint64_t to_ns)
+struct store_status store_begin_read(struct store *store, uint64_t to_ns)
 {
     await_step(store, to_ns);
     struct store_status status = store_status(store);
@@ -34,7 +30,7 @@ static struct store_status begin_read(struct store *store, uint64_t to_ns)
     return status;
 }
 
-static bool end_read(struct store *store, struct error *error)
+bool store_end_read(struct store *store, struct error *error)
 {
     bool read = database_finish(&store->database, error);
 
@@ -44,16 +40,16 @@ static bool end_read(struct store *store, struct error *error)
 
 struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint64_t to_ns, struct error *error)
 {
-    struct store_status status = begin_read(store, to_ns);
+    struct store_status status = store_begin_read(store, to_ns);
     struct history history = history_load(&store->database);
-    struct window window = history_fit(&history, from_ns, MIN(to_ns, LAST_TIME_NS), status.latest_ns);
+    struct window window = history_fit(&history, from_ns, MIN(to_ns, DATABASE_LAST_TIME_NS), status.latest_ns);
     struct snapshot *snapshot = history_sum(&history, HISTORY_TIERS, window);
 
     if (snapshot && !*snapshot->backend) {
         const char *backend = snapshot_copy(snapshot, slice_of(store->backend));
         snapshot->backend = backend ? backend : "";
     }
-    if (!end_read(store, error) || !snapshot) {
+    if (!store_end_read(store, error) || !snapshot) {
         snapshot_destroy(snapshot);
         return NULL;
     }
@@ -68,12 +64,13 @@ struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint
 bool store_read_series(struct store *store, const struct series_query *query, struct series_window *window,
                        struct error *error)
 {
-    struct store_status status = begin_read(store, query->to_ns);
+    struct store_status status = store_begin_read(store, query->to_ns);
     struct history history = history_load(&store->database);
 
-    *window = history_series(&history, query,
-                             history_fit(&history, query->from_ns, MIN(query->to_ns, LAST_TIME_NS), status.latest_ns));
-    return end_read(store, error);
+    *window = history_series(
+        &history, query,
+        history_fit(&history, query->from_ns, MIN(query->to_ns, DATABASE_LAST_TIME_NS), status.latest_ns));
+    return store_end_read(store, error);
 }
 
 /* The place of the last sample given, in the order of time and then id. */
@@ -119,12 +116,12 @@ static sqlite3_stmt *select_samples(struct database *database, const struct samp
                       : query->edge_id ? SELECT_SAMPLES("edge = ?2 AND")
                       : query->reason  ? SELECT_SAMPLES("reason = ?4 AND")
                                        : SELECT_SAMPLES("");
-    int64_t to_ns = (int64_t)MIN(query->to_ns, LAST_TIME_NS);
+    int64_t to_ns = (int64_t)MIN(query->to_ns, DATABASE_LAST_TIME_NS);
 
     if (to_ns && to_ns <= after.time_ns)
         after = (struct cursor){to_ns, 0};
     return database_query(database, sql, "itttiii", (int64_t)query->id, query->edge_id, query->task_id, query->reason,
-                          (int64_t)MIN(query->from_ns, LAST_TIME_NS), after.time_ns, after.id);
+                          (int64_t)MIN(query->from_ns, DATABASE_LAST_TIME_NS), after.time_ns, after.id);
 }
 
 bool store_read_samples(struct store *store, const struct sample_query *query, char next[STORE_CURSOR_SIZE],
@@ -136,7 +133,7 @@ bool store_read_samples(struct store *store, const struct sample_query *query, c
     if (query->cursor && *query->cursor && !parse_cursor(query->cursor, &cursor))
         return error_set(error, "the cursor is not one that an answer gave");
     next[0] = '\0';
-    begin_read(store, 0);
+    store_begin_read(store, 0);
     sqlite3_stmt *rows = select_samples(&store->database, query, cursor);
     for (size_t bytes = 0; database_next(&store->database, rows); left--) {
         if (!left || bytes > STORE_MAX_SAMPLE_BYTES) {
@@ -149,13 +146,13 @@ bool store_read_samples(struct store *store, const struct sample_query *query, c
         query->on_sample(query->listener, &sample);
         bytes += sample.json.length;
     }
-    return end_read(store, error);
+    return store_end_read(store, error);
 }
 
 bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const struct stored_task *task),
                       void *listener, struct error *error)
 {
-    begin_read(store, 0);
+    store_begin_read(store, 0);
     sqlite3_stmt *rows = database_query(
         &store->database, "SELECT id, type, state, start_ns, end_ns, json FROM tasks ORDER BY number", "");
     while (database_next(&store->database, rows)) {
@@ -163,7 +160,7 @@ bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const
                                                 (uint64_t)sqlite3_column_int64(rows, 3),
                                                 (uint64_t)sqlite3_column_int64(rows, 4), database_bytes(rows, 5)});
     }
-    return end_read(store, error);
+    return store_end_read(store, error);
 }
 
 bool store_read_task_topology(struct store *store, const char *task_id, struct snapshot **topology, struct error *error)
@@ -172,14 +169,14 @@ bool store_read_task_topology(struct store *store, const char *task_id, struct s
     struct database *database = &store->database;
 
     *topology = NULL;
-    begin_read(store, 0);
+    store_begin_read(store, 0);
     sqlite3_stmt *row = database_query(database, sql, "t", task_id);
     if (database_next(database, row)) {
         *topology = database_unpack(database, database_bytes(row, 0));
         if (!*topology)
             database_fail(database, "the task's topology is damaged");
     }
-    if (end_read(store, error))
+    if (store_end_read(store, error))
         return true;
     snapshot_destroy(*topology);
     *topology = NULL;

@@ -44,7 +44,28 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     "CREATE TRIGGER task_deleted AFTER DELETE ON tasks BEGIN DELETE FROM task_topologies WHERE task = old.number; END;",
 
     /* Snapshots may have layout 2, which an older talkmap would take for damage. Those of layout 1 stay as they are. */
-    "",
+    "CREATE TABLE IF NOT EXISTS policies (service TEXT NOT NULL, text TEXT NOT NULL, state TEXT NOT NULL);"
+
+    "CREATE TABLE IF NOT EXISTS task_profiles (task INTEGER PRIMARY KEY, profile BLOB NOT NULL);"
+    "CREATE TRIGGER IF NOT EXISTS profiled_task_deleted AFTER DELETE ON tasks BEGIN"
+    " DELETE FROM task_profiles WHERE task = old.number; END;"
+
+    /* profile_tiers.h explains these. */
+    "CREATE TABLE IF NOT EXISTS profiles (id INTEGER PRIMARY KEY AUTOINCREMENT, service TEXT NOT NULL, version TEXT "
+    "NOT NULL,"
+    " first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL, recordings INTEGER NOT NULL, tier INTEGER NOT NULL,"
+    " parent INTEGER NOT NULL, parts_tier INTEGER);"
+    "CREATE INDEX IF NOT EXISTS profiles_by_parent ON profiles (parent, tier, first_ns);"
+    "CREATE INDEX IF NOT EXISTS profiles_with_parts ON profiles (parts_tier, last_ns) WHERE parts_tier NOT NULL;"
+    "CREATE TABLE IF NOT EXISTS profile_bodies (id INTEGER PRIMARY KEY, profile BLOB NOT NULL);"
+    "CREATE TABLE IF NOT EXISTS profile_totals (count INTEGER NOT NULL, bytes INTEGER NOT NULL);"
+    "INSERT INTO profile_totals SELECT 0, 0 WHERE NOT EXISTS (SELECT * FROM profile_totals);"
+    "CREATE TRIGGER IF NOT EXISTS profile_deleted AFTER DELETE ON profiles BEGIN"
+    " DELETE FROM profile_bodies WHERE id = old.id; END;"
+    "CREATE TRIGGER IF NOT EXISTS profile_body_added AFTER INSERT ON profile_bodies BEGIN UPDATE profile_totals"
+    " SET count = count + 1, bytes = bytes + length(new.profile); END;"
+    "CREATE TRIGGER IF NOT EXISTS profile_body_deleted AFTER DELETE ON profile_bodies BEGIN UPDATE profile_totals"
+    " SET count = count - 1, bytes = bytes - length(old.profile); END;",
 };
 
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */

@@ -104,6 +104,25 @@ bool store_flush(struct store *store)
     return flushed;
 }
 
+void store_begin_write(struct store *store)
+{
+    store_flush(store);
+    pthread_mutex_lock(&store->database_lock);
+    database_begin(&store->database);
+}
+
+bool store_end_write(struct store *store, struct error *error)
+{
+    bool written = database_finish(&store->database, error);
+
+    pthread_mutex_unlock(&store->database_lock);
+    /* The round holds the database to its size. */
+    pthread_mutex_lock(&store->lock);
+    store_ask_for_round(store);
+    pthread_mutex_unlock(&store->lock);
+    return written || error_set(error, "can't write the history: %s", error->text);
+}
+
 struct store_status store_status(struct store *store)
 {
     pthread_mutex_lock(&store->lock);

@@ -146,7 +146,7 @@ struct stored_task {
  * only for a task that was put before it. False if it was not queued. */
 bool store_put_task(struct store *store, const struct stored_task *task);
 bool store_put_task_topology(struct store *store, const char *task_id, const struct snapshot *topology);
-/* With its topology and samples. */
+/* With its topology, profile and samples. */
 bool store_delete_task(struct store *store, const char *task_id);
 
 /* In the order in which they were first put. `on_task` borrows the task, and must not call the store. */

@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "store/history.h"
+#include "store/profile_tiers.h"
 
 /* Once the database is full, whatever has more than one part in this many gives way first. */
 #define SAMPLES_SHARE 3
-#define TASKS_SHARE 8
 #define FINE_TIER_SHARE 12
 #define FINE_TIERS 4
 #define SAMPLE_OVERHEAD_BYTES 200 /* its other columns and its indexes */
@@ -109,7 +109,8 @@ static bool age(struct upkeep *upkeep, int64_t now_s)
 
     for (struct tier *tier = history->tiers; tier < history->tiers + HISTORY_TIERS - 1; tier++)
         changed |= coarsen_before(history, tier, now_s - tier->keep_s);
-    return changed || delete_samples(upkeep, cutoff_s) || delete_ended_tasks(upkeep, cutoff_s);
+    return changed || delete_samples(upkeep, cutoff_s) || delete_ended_tasks(upkeep, cutoff_s) ||
+           profile_tiers_forget(upkeep->database, cutoff_s) || profile_tiers_age(upkeep->database, now_s);
 }
 
 static bool evict(struct upkeep *upkeep)
@@ -121,17 +122,21 @@ static bool evict(struct upkeep *upkeep)
 
     if (sample_bytes > room / SAMPLES_SHARE && delete_samples(upkeep, HISTORY_NEVER))
         return true;
+    if (profile_tiers_bytes(upkeep->database) > room / UPKEEP_RECORDS_SHARE && profile_tiers_evict(upkeep->database))
+        return true;
     for (struct tier *tier = history->tiers; tier < history->tiers + FINE_TIERS; tier++) {
         if (tier->bytes > room / FINE_TIER_SHARE &&
             coarsen_before(history, tier, history_first_row(history, tier, tier->floor_s) + tier[1].seconds))
             return true;
     }
     int64_t task_bytes = number_of(upkeep, "SELECT sum(length(json)) FROM tasks") +
-                         number_of(upkeep, "SELECT sum(length(snapshot)) FROM task_topologies");
-    if (task_bytes > room / TASKS_SHARE && delete_ended_tasks(upkeep, HISTORY_NEVER))
+                         number_of(upkeep, "SELECT sum(length(snapshot)) FROM task_topologies") +
+                         number_of(upkeep, "SELECT sum(length(profile)) FROM task_profiles");
+    if (task_bytes > room / UPKEEP_RECORDS_SHARE && delete_ended_tasks(upkeep, HISTORY_NEVER))
         return true;
     int64_t oldest_s = oldest_row(history);
-    return delete_samples(upkeep, oldest_s) || (oldest_s != HISTORY_NEVER && forget_before(history, oldest_s + 1)) ||
+    return delete_samples(upkeep, oldest_s) || profile_tiers_forget(upkeep->database, oldest_s) ||
+           (oldest_s != HISTORY_NEVER && forget_before(history, oldest_s + 1)) ||
            delete_ended_tasks(upkeep, HISTORY_NEVER);
 }
 

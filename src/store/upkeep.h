@@ -5,6 +5,9 @@
 
 /* Holds the database to its retention and its size. */
 
+/* Tasks, always-on profiles and policies may each keep one part in this many of a full database. */
+#define UPKEEP_RECORDS_SHARE 8
+
 struct budget {
     int64_t retention_s; /* 0 if nothing ages */
     int64_t data_bytes;  /* for pages in use */

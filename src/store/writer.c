@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/history.h"
+#include "store/profile_tiers.h"
 #include "store/queue.h"
 
 #define RETRY_NS SECOND_NS
@@ -146,6 +147,20 @@ static bool keep_up(struct store *store, uint64_t now_ns, uint64_t *evictions, s
     return true;
 }
 
+/* One sum at most, and another round for the next, so that steps and reads get their turn between them. */
+static bool sum_profiles(struct store *store, uint64_t now_ns, struct error *error)
+{
+    database_begin(&store->database);
+    bool summed = profile_tiers_roll_up(&store->database, (int64_t)(now_ns / SECOND_NS));
+    if (!database_finish(&store->database, error))
+        return false;
+    pthread_mutex_lock(&store->lock);
+    if (summed)
+        store_ask_for_round(store);
+    pthread_mutex_unlock(&store->lock);
+    return true;
+}
+
 /* Takes only the bytes that were queued as it began, so that it ends however fast more come. */
 static bool run_round(struct store *store, uint64_t bytes, uint64_t *evictions, struct error *error)
 {
@@ -155,7 +170,8 @@ static bool run_round(struct store *store, uint64_t bytes, uint64_t *evictions, 
     do {
         struct batch batch = next_batch(store, &bytes);
         pthread_mutex_lock(&store->database_lock);
-        written = commit_batch(store, batch, error) && keep_up(store, batch.now_ns, evictions, error);
+        written = commit_batch(store, batch, error) && keep_up(store, batch.now_ns, evictions, error) &&
+                  sum_profiles(store, batch.now_ns, error);
         /* The log may be what fills the disk. */
         if (!written)
             database_checkpoint(&store->database, 0, &ignored);

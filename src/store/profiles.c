@@ -1,0 +1,171 @@
+#include "store/profiles.h"
+
+#include <stdlib.h>
+
+#include "store/profile_tiers.h"
+#include "store/queue.h"
+
+#define READ_ATTEMPTS 3
+
+/* One that is too large would only push out its like, and then go itself. */
+static struct encoding pack_to_fit(struct store *store, const struct profile *profile)
+{
+    struct encoding packed = profile_tiers_pack(&store->database, profile);
+    struct error cause;
+
+    if ((int64_t)packed.length > store->budget.data_bytes / UPKEEP_RECORDS_SHARE) {
+        error_set(&cause, "a profile of %zuK would take more than an eighth of --max-disk", packed.length / KIB + 1);
+        database_fail(&store->database, cause.text);
+    }
+    return packed;
+}
+
+bool store_put_task_profile(struct store *store, const char *task_id, const struct profile *profile,
+                            struct error *error)
+{
+    static const char sql[] = "REPLACE INTO task_profiles SELECT number, ? FROM tasks WHERE id = ?";
+    struct database *database = &store->database;
+
+    store_begin_write(store);
+    struct encoding packed = pack_to_fit(store, profile);
+    if (!database_run(database, database_query(database, sql, "bt", encoding_slice(&packed), task_id)))
+        database_fail(database, "the profile's task is not stored");
+    bool written = store_end_write(store, error);
+    free(packed.data);
+    return written;
+}
+
+bool store_read_task_profile(struct store *store, const char *task_id, struct profile **profile, struct error *error)
+{
+    static const char sql[] = "SELECT profile FROM task_profiles JOIN tasks ON task = number WHERE id = ?";
+    struct database *database = &store->database;
+
+    *profile = NULL;
+    store_begin_read(store, 0);
+    sqlite3_stmt *row = database_query(database, sql, "t", task_id);
+    if (database_next(database, row)) {
+        *profile = profile_tiers_unpack(database, database_bytes(row, 0));
+        if (!*profile)
+            database_fail(database, "the task's profile is damaged");
+    }
+    if (store_end_read(store, error))
+        return true;
+    profile_destroy(*profile);
+    *profile = NULL;
+    return false;
+}
+
+bool store_add_profile(struct store *store, const char *service, const char *version, const struct profile *profile,
+                       struct error *error)
+{
+    store_begin_write(store);
+    struct encoding packed = pack_to_fit(store, profile);
+    profile_tiers_add(&store->database, service, version, profile_read_facts(profile), encoding_slice(&packed));
+    bool written = store_end_write(store, error);
+    free(packed.data);
+    return written;
+}
+
+/* The rows that make up a window: from the roots, it goes down only where a bound cuts a sum that has its parts. */
+#define OVERLAPS "profiles.first_ns < ?4 AND profiles.last_ns > ?3"
+#define IS_CUT "profiles.parts_tier NOT NULL AND (profiles.first_ns < ?3 OR profiles.last_ns > ?4)"
+#define WITH_TILES                                                                                                     \
+    "WITH RECURSIVE walk (id, cut) AS (SELECT id, " IS_CUT " FROM profiles WHERE " PROFILE_TIERS_IS_ROOT               \
+    " AND (?1 IS NULL OR service = ?1) AND (?2 IS NULL OR version = ?2) AND " OVERLAPS                                 \
+    " UNION SELECT profiles.id, " IS_CUT " FROM walk JOIN profiles ON parent = walk.id WHERE cut AND " OVERLAPS "),"   \
+    " tiles AS (SELECT profiles.* FROM walk CROSS JOIN profiles USING (id) WHERE NOT cut) "
+
+static sqlite3_stmt *select_tiles(struct database *database, const char *sql, const struct profile_query *query)
+{
+    uint64_t to_ns = query->to_ns ? MIN(query->to_ns, DATABASE_LAST_TIME_NS) : DATABASE_LAST_TIME_NS;
+
+    return database_query(database, sql, "ttii", query->service, query->version,
+                          (int64_t)MIN(query->from_ns, DATABASE_LAST_TIME_NS), (int64_t)to_ns);
+}
+
+bool store_read_versions(struct store *store, const struct profile_query *query,
+                         void (*on_version)(void *listener, const struct stored_version *version), void *listener,
+                         struct error *error)
+{
+    static const char sql[] = WITH_TILES "SELECT service, version, min(first_ns), max(last_ns), sum(recordings)"
+                                         " FROM tiles GROUP BY 1, 2 ORDER BY 1, 3, 2";
+    struct database *database = &store->database;
+
+    store_begin_read(store, 0);
+    sqlite3_stmt *rows = select_tiles(database, sql, query);
+    for (size_t count = 0; database_next(database, rows); count++) {
+        if (count == STORE_MAX_VERSIONS) {
+            database_fail(database, "the window has too many versions to list: ask for a shorter one");
+            break;
+        }
+        on_version(listener, &(struct stored_version){.service = database_text(rows, 0),
+                                                      .version = database_text(rows, 1),
+                                                      .first_ns = (uint64_t)sqlite3_column_int64(rows, 2),
+                                                      .last_ns = (uint64_t)sqlite3_column_int64(rows, 3),
+                                                      .profiles = (uint64_t)sqlite3_column_int64(rows, 4)});
+    }
+    return store_end_read(store, error);
+}
+
+struct tiles {
+    int64_t ids[STORE_MAX_MERGED_PROFILES];
+    size_t count;
+};
+
+/* Newest first, so that what passes the sum's cap is the oldest. */
+static bool find_tiles(struct store *store, const struct profile_query *query, struct tiles *tiles, struct error *error)
+{
+    struct database *database = &store->database;
+
+    store_begin_read(store, 0);
+    sqlite3_stmt *rows = select_tiles(database, WITH_TILES "SELECT id FROM tiles ORDER BY first_ns DESC", query);
+    for (tiles->count = 0; database_next(database, rows); tiles->count++) {
+        if (tiles->count == STORE_MAX_MERGED_PROFILES) {
+            database_fail(database, "the window has too many profiles to sum: ask for a shorter one, or one version");
+            break;
+        }
+        tiles->ids[tiles->count] = sqlite3_column_int64(rows, 0);
+    }
+    return store_end_read(store, error);
+}
+
+/* The database is given up between rows, so that a long sum holds up no step. A row may then be `*gone`. */
+static bool merge_tiles(struct store *store, const struct tiles *tiles, struct profile_total *total, bool *gone,
+                        struct error *error)
+{
+    *gone = false;
+    for (size_t index = 0; index < tiles->count && !*gone; index++) {
+        store_begin_read(store, 0);
+        *gone = !profile_tiers_merge(&store->database, tiles->ids[index], total);
+        if (!store_end_read(store, error))
+            return false;
+    }
+    return true;
+}
+
+bool store_read_profile(struct store *store, const struct profile_query *query, struct profile **profile,
+                        struct error *error)
+{
+    struct tiles tiles;
+
+    *profile = NULL;
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        if (!find_tiles(store, query, &tiles, error))
+            return false;
+        if (!tiles.count)
+            return true;
+        struct profile_total total = {.profile = profile_create(PROFILE_ON_CPU), .pid = query->pid};
+        if (!total.profile)
+            return error_set(error, "out of memory");
+        bool gone;
+        bool read = merge_tiles(store, &tiles, &total, &gone, error);
+        if (read && !gone) {
+            *profile = total.profile;
+            return true;
+        }
+        profile_destroy(total.profile);
+        if (!read)
+            return false;
+    }
+    return error_set(error, "the window's profiles are being deleted: ask again");
+}
