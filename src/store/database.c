@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/macros.h"
+
+#define MAX_UNPACKED_BYTES (64 * MIB)
+
 void database_fail(struct database *database, const char *cause)
 {
     if (!database->failed)
@@ -179,29 +183,17 @@ struct encoding database_pack(struct database *database, const struct snapshot *
     return packed;
 }
 
-char *database_decompress(struct database *database, struct slice packed, size_t *length)
-{
-    unsigned long long stated = ZSTD_getFrameContentSize(packed.data, packed.length);
-
-    if (!stated || stated > DATABASE_MAX_UNPACKED_BYTES)
-        return NULL;
-    *length = stated;
-    char *bytes = malloc(*length);
-    if (!bytes)
-        database_fail(database, "out of memory");
-    else if (ZSTD_decompressDCtx(database->decompressor, bytes, *length, packed.data, packed.length) == *length)
-        return bytes;
-    free(bytes);
-    return NULL;
-}
-
 struct snapshot *database_unpack(struct database *database, struct slice packed)
 {
-    size_t length;
-    bool no_memory = false;
-    char *bytes = database_decompress(database, packed, &length);
-    struct snapshot *snapshot = bytes ? codec_read_snapshot((struct slice){bytes, length}, &no_memory) : NULL;
+    unsigned long long length = ZSTD_getFrameContentSize(packed.data, packed.length);
+    struct snapshot *snapshot = NULL;
 
+    if (!length || length > MAX_UNPACKED_BYTES)
+        return NULL;
+    char *bytes = malloc(length);
+    bool no_memory = !bytes;
+    if (bytes && ZSTD_decompressDCtx(database->decompressor, bytes, length, packed.data, packed.length) == length)
+        snapshot = codec_read_snapshot((struct slice){bytes, length}, &no_memory);
     if (no_memory)
         database_fail(database, "out of memory");
     free(bytes);

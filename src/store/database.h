@@ -6,14 +6,12 @@
 #include <zstd.h>
 
 #include "base/error.h"
-#include "base/macros.h"
 #include "store/codec.h"
 #include "talkmap/time.h"
 
 #define DATABASE_VERSION 2
 #define DATABASE_PAGE_BYTES 4096
 #define DATABASE_MAX_STATEMENTS 96
-#define DATABASE_MAX_UNPACKED_BYTES (64 * MIB)
 /* Later times would overflow as they are rounded up to a step, or as SQLite's integers. */
 #define DATABASE_LAST_TIME_NS (UINT64_C(9000000000) * SECOND_NS)
 
@@ -63,8 +61,7 @@ uint64_t database_disk_bytes(const struct database *database);
 /* A snapshot as it is stored: encoded and compressed. The caller frees the data. */
 struct encoding database_pack(struct database *database, const struct snapshot *snapshot);
 struct encoding database_compress(struct database *database, struct slice encoded);
-/* Both give NULL if the bytes are damaged, which is no failure, or if memory ran out, which is. */
-char *database_decompress(struct database *database, struct slice packed, size_t *length);
+/* NULL if the bytes are damaged, which is no failure, or if memory ran out, which is. */
 struct snapshot *database_unpack(struct database *database, struct slice packed);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/macros.h"
 #include "profile/profile_numbered.h"
 #include "store/history.h"
 
@@ -28,27 +29,10 @@ struct encoding profile_tiers_pack(struct database *database, const struct profi
 {
     size_t length = 0;
     char *bytes = profile_encode(profile, &length);
-    struct encoding packed = {0};
 
     if (!bytes)
         database_fail(database, "out of memory");
-    else if (length > DATABASE_MAX_UNPACKED_BYTES)
-        database_fail(database, "the profile is too large to be read back");
-    else
-        packed = database_compress(database, (struct slice){bytes, length});
-    free(bytes);
-    return packed;
-}
-
-struct profile *profile_tiers_unpack(struct database *database, struct slice packed)
-{
-    struct error ignored;
-    size_t length;
-    char *bytes = database_decompress(database, packed, &length);
-    struct profile *profile = bytes ? profile_decode((struct slice){bytes, length}, &ignored) : NULL;
-
-    free(bytes);
-    return profile;
+    return (struct encoding){.data = bytes, .length = bytes ? length : 0};
 }
 
 /* For the row that was inserted last. */
@@ -104,10 +88,11 @@ static void drop_pids(struct profile **profile)
 bool profile_tiers_merge(struct database *database, int64_t id, struct profile_total *total)
 {
     sqlite3_stmt *row = database_query(database, "SELECT profile FROM profile_bodies WHERE id = ?", "i", id);
+    struct error ignored;
 
     if (!database_next(database, row))
         return false;
-    struct profile *part = profile_tiers_unpack(database, database_bytes(row, 0));
+    struct profile *part = profile_decode(database_bytes(row, 0), &ignored);
     sqlite3_reset(row);
     /* How many stacks a damaged row held is unknown, but the sum must not claim to be whole. */
     if (!part) {

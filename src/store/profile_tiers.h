@@ -12,10 +12,8 @@
 
 #define PROFILE_TIERS_IS_ROOT "parent IN (0, -1)"
 
-/* Encoded and compressed. The caller frees the data. */
+/* `profile_encode`, whose failure sticks. The caller frees the data. */
 struct encoding profile_tiers_pack(struct database *database, const struct profile *profile);
-/* NULL if the bytes are damaged. */
-struct profile *profile_tiers_unpack(struct database *database, struct slice packed);
 
 void profile_tiers_add(struct database *database, const char *service, const char *version,
                        const struct profile_facts *facts, struct slice packed);

@@ -44,9 +44,9 @@ bool store_read_task_profile(struct store *store, const char *task_id, struct pr
     store_begin_read(store, 0);
     sqlite3_stmt *row = database_query(database, sql, "t", task_id);
     if (database_next(database, row)) {
-        *profile = profile_tiers_unpack(database, database_bytes(row, 0));
+        *profile = profile_decode(database_bytes(row, 0), error);
         if (!*profile)
-            database_fail(database, "the task's profile is damaged");
+            database_fail(database, error->text);
     }
     if (store_end_read(store, error))
         return true;

@@ -3,11 +3,75 @@
 #include <stdio.h>
 
 #include "store/database.h"
+#include "store/policies.h"
+#include "store/profiles.h"
 #include "store/span.h"
 #include "support/storage.h"
 #include "support/unit.h"
 
 #define REASON "its program has no known TLS library"
+
+#define POLICY "policy: [{type: ON_CPU, checkers: [{type: PROCESS_CPU, threshold: 75, period: 10, count: 3}]}]"
+
+/* A task's, and two recordings that the second step turns into a sum. */
+static void write_profiles(struct store *store)
+{
+    const struct profile_frame frames[] = {{SLICE("main"), SLICE("web"), false}, {SLICE("vfs_read"), SLICE(""), true}};
+    struct profile *profile = profile_create(PROFILE_ON_CPU);
+    struct error error;
+
+    profile_add(profile, &(struct profile_stack){410, SLICE("web"), frames, 2, 7, 70 * MILLISECOND_NS});
+    for (uint64_t second = 5; second < 100; second += 60) {
+        *profile_facts(profile) =
+            (struct profile_facts){PROFILE_ON_CPU, 99, storage_time(second), storage_time(second + 10), 1, 2, "A.\n"};
+        assert_true(store_add_profile(store, "web", "5eed", profile, &error));
+    }
+    store_put_task(store,
+                   &(struct stored_task){"1", "ON_CPU", "done", storage_time(65), storage_time(75), SLICE("{}")});
+    assert_true(store_put_task_profile(store, "1", profile, &error));
+    assert_true(store_put_policy(store, &(struct stored_policy){"web", POLICY, "{}"}, &error));
+    profile_destroy(profile);
+}
+
+static void assert_and_free_profile(struct profile *profile, uint64_t recordings)
+{
+    struct profile_frame frames[PROFILE_MAX_DEPTH];
+
+    assert_non_null(profile);
+    assert_int_equal(profile_stack_count(profile), 1);
+    const struct profile_stack stack = profile_stack_at(profile, 0, frames);
+    const struct profile_facts *facts = profile_facts(profile);
+    assert_true(stack.pid == 410 && stack.depth == 2 && !frames[0].kernel && frames[1].kernel);
+    assert_slice(stack.process, "web");
+    assert_slice(frames[0].module, "web");
+    assert_slice(frames[1].name, "vfs_read");
+    assert_int_equal(stack.count, 7 * recordings);
+    assert_int_equal(stack.duration_ns, 70 * MILLISECOND_NS * recordings);
+    assert_true(facts->frequency == 99 && facts->lost == recordings && facts->cut == 2 * recordings);
+    assert_int_equal(facts->end_ns, storage_time(75));
+    assert_string_equal(facts->notes, "A.\n");
+    profile_destroy(profile);
+}
+
+static void count_policy(void *count, const struct stored_policy *policy)
+{
+    *(int *)count += !strcmp(policy->service, "web") && !strcmp(policy->text, POLICY) && !strcmp(policy->state, "{}");
+}
+
+static void assert_profiles(struct store *store)
+{
+    struct profile *profile;
+    struct error error;
+    int policies = 0;
+
+    assert_true(store_read_task_profile(store, "1", &profile, &error));
+    assert_and_free_profile(profile, 1);
+    assert_true(
+        store_read_profile(store, &(struct profile_query){.service = "web", .version = "5eed"}, &profile, &error));
+    assert_and_free_profile(profile, 2);
+    assert_true(store_read_policies(store, count_policy, &policies, &error));
+    assert_int_equal(policies, 1);
+}
 
 /* Two steps a day apart, so that one lies only in rolled-up rows. */
 static void write_example(struct storage *storage)
@@ -21,6 +85,7 @@ static void write_example(struct storage *storage)
     call.grpc_status = SLICE("14");
     call.error = true;
     storage_open(storage);
+    write_profiles(storage->store);
     graph_name_host(storage->scene.graph, &stock.server.address, SLICE("stock.example"));
     for (uint64_t second = 5; second < 2 * DAY_S; second += DAY_S + HOUR_S) {
         scene_add_calls(&storage->scene, stock, call, 3);
@@ -45,6 +110,7 @@ static void assert_example(struct storage *storage)
     assert_string_equal(edges[0].tls_unread, "");
     assert_string_equal(edges[1].target->hostname, "");
     assert_string_equal(edges[1].tls_unread, REASON);
+    assert_profiles(storage->store);
 }
 
 static void names_statuses_and_reasons_survive_a_restart(void **state)
