@@ -9,7 +9,10 @@ enum profile_weight {
     PROFILE_BY_DEFAULT, /* on-CPU by count, off-CPU by duration */
     PROFILE_BY_COUNT,
     PROFILE_BY_DURATION,
+    PROFILE_BY_FOLDED, /* as read from a folded file, in no known unit: `duration_ns` is the weight times the scale */
 };
+
+#define PROFILE_FOLDED_SCALE 1000
 
 /* What to write. For one process alone, pass what `profile_merge` gives for its pid. */
 struct profile_view {
@@ -22,6 +25,7 @@ struct profile_view {
 struct profile_format {
     const char *name;
     const char *content_type;
+    const char *extensions[4]; /* of file names, the usual one first; ended by NULL */
     bool binary;
     bool compares; /* it takes a view with a `base`; the others ignore that */
     /* False if memory ran out. Write errors show in ferror(stream). */
@@ -33,6 +37,12 @@ extern const struct profile_format PROFILE_FORMATS[];
 
 /* The error lists the names: with `comparing`, of the formats that compare. */
 const struct profile_format *profile_format_find(const char *name, bool comparing, struct error *error);
+
+/* The format that the extension of `path` stands for, or else the tree. Accepts NULL. */
+const struct profile_format *profile_format_for(const char *path);
+
+/* What the view's `by` comes to. */
+enum profile_weight profile_view_weight(const struct profile_view *view);
 
 /* Reads `count` or `duration`. */
 bool profile_weight_parse(const char *text, enum profile_weight *by, struct error *error);

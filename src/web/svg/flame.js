@@ -1,0 +1,189 @@
+// Zoom and search for a flame graph as an SVG file. output/profile_svg.c draws the graph and embeds this script, which
+// is no part of the page. It is a classic script inside CDATA, so it imports nothing.
+
+/**
+ * @typedef {object} Frame
+ * @property {SVGGElement} group
+ * @property {SVGRectElement} box
+ * @property {SVGTextElement} label
+ * @property {string} name
+ * @property {number} depth
+ * @property {number} start from 0 to 1, as is `width`
+ * @property {number} width
+ * @property {number} end the index behind its last callee
+ */
+
+(() => {
+  const LEAST_CHARACTERS = 4;
+  const LEAST_PIXELS = 0.1;
+  const HINT = 'Click a frame to zoom. Esc resets.';
+
+  const svg = /** @type {SVGSVGElement} */ (document.querySelector('svg'));
+  const margin = Number(svg.dataset.margin);
+  const inset = Number(svg.dataset.inset);
+  const characterWidth = Number(svg.dataset.character);
+  const frames = readFrames();
+  const indexes = new Map(frames.map((frame, index) => [/** @type {Element} */ (frame.group), index]));
+  let zoomed = 0;
+
+  /** @returns {Frame[]} each before its callees */
+  function readFrames() {
+    const groups = /** @type {NodeListOf<SVGGElement>} */ (svg.querySelectorAll('.frame'));
+    /** @type {Frame[]} */
+    const open = [];
+    return [...groups].map((group, index) => {
+      const frame = {
+        group,
+        box: /** @type {SVGRectElement} */ (group.querySelector('rect')),
+        label: /** @type {SVGTextElement} */ (group.querySelector('text')),
+        name: group.dataset.name ?? '',
+        depth: Number(group.dataset.depth),
+        start: Number(group.dataset.start),
+        width: Number(group.dataset.width),
+        end: groups.length,
+      };
+      for (const closed of open.splice(frame.depth)) closed.end = index;
+      open.push(frame);
+      return frame;
+    });
+  }
+
+  /**
+   * @param {string} tag
+   * @param {Record<string, string>} attributes
+   * @param {...(Node | string)} children
+   */
+  function make(tag, attributes, ...children) {
+    const namespace = tag === 'foreignObject' ? svg.namespaceURI : 'http://www.w3.org/1999/xhtml';
+    const element = document.createElementNS(namespace, tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    element.append(...children);
+    return element;
+  }
+
+  const field = /** @type {HTMLInputElement} */ (
+    make('input', { type: 'search', 'aria-label': 'Search', placeholder: 'Search: text or regex ( / )' })
+  );
+  const reset = /** @type {HTMLButtonElement} */ (make('button', { type: 'button' }, 'Reset zoom'));
+  const matched = make('span', { id: 'matched', role: 'status' });
+  const details = make('span', { id: 'details' }, HINT);
+  const controls = make(
+    'foreignObject',
+    { x: String(margin), y: svg.dataset.controls ?? '0', height: '28' },
+    make('div', { id: 'controls' }, field, reset, matched, details),
+  );
+
+  /**
+   * @param {string} text
+   * @param {number} pixels
+   */
+  function fit(text, pixels) {
+    const room = Math.floor((pixels - 2 * inset) / characterWidth);
+    const characters = [...text];
+    if (characters.length <= room) return text;
+    return room < LEAST_CHARACTERS ? '' : `${characters.slice(0, room - 1).join('')}…`;
+  }
+
+  function draw() {
+    const pixels = Math.max(svg.getBoundingClientRect().width - 2 * margin, 1);
+    const focus = frames[zoomed];
+    frames.forEach((frame, index) => {
+      const isCaller = index < zoomed && frame.end > zoomed;
+      const width = isCaller ? pixels : (pixels * frame.width) / focus.width;
+      const isShown = isCaller || (index >= zoomed && index < focus.end && width >= LEAST_PIXELS);
+      frame.group.classList.toggle('hidden', !isShown);
+      frame.group.classList.toggle('caller', isCaller);
+      if (!isShown) return;
+      const left = margin + (isCaller ? 0 : (pixels * (frame.start - focus.start)) / focus.width);
+      frame.box.setAttribute('x', String(left));
+      frame.box.setAttribute('width', String(width));
+      frame.label.setAttribute('x', String(left + inset));
+      frame.label.textContent = fit(frame.name + frame.group.dataset.remark, width);
+    });
+    controls.setAttribute('width', String(pixels));
+    reset.disabled = zoomed === 0;
+  }
+
+  /** @param {number} index */
+  function zoom(index) {
+    zoomed = index;
+    draw();
+  }
+
+  /**
+   * Names are full of brackets and stars, so text that some name holds is taken as it is, and only other text as a regex.
+   * @param {string} text
+   * @returns {(name: string) => boolean}
+   */
+  function makeMatcher(text) {
+    const lower = text.toLowerCase();
+    const holds = (/** @type {string} */ name) => name.toLowerCase().includes(lower);
+    if (frames.some((frame) => holds(frame.name))) return holds;
+    try {
+      const pattern = new RegExp(text, 'i');
+      return (name) => pattern.test(name);
+    } catch {
+      return holds;
+    }
+  }
+
+  /**
+   * @param {Frame[]} found
+   * @param {string} key
+   */
+  function addShares(found, key) {
+    const percent = 100 * found.reduce((sum, frame) => sum + Number(frame.group.dataset[key]), 0);
+    return percent > 0 && percent < 0.05 ? '<0.1%' : `${percent.toFixed(1)}%`;
+  }
+
+  function search() {
+    const matches = field.value ? makeMatcher(field.value) : () => false;
+    /** @type {Frame[]} the matches that are not below another, so that no stack counts twice */
+    const outermost = [];
+    frames.forEach((frame, index) => {
+      const isMatch = index > 0 && matches(frame.name);
+      frame.group.classList.toggle('matched', isMatch);
+      if (isMatch && index >= (outermost.at(-1)?.end ?? 0)) outermost.push(frame);
+    });
+    const keys = frames[0].group.dataset.old ? ['old', 'new'] : ['width'];
+    if (outermost.length) matched.textContent = `Matched: ${keys.map((key) => addShares(outermost, key)).join(' → ')}`;
+    else matched.textContent = field.value && 'No match';
+  }
+
+  /** @param {Event} event */
+  function findFrame(event) {
+    const group = event.target instanceof Element ? event.target.closest('.frame') : null;
+    return group ? indexes.get(group) : undefined;
+  }
+
+  /** @param {Event} event */
+  function describe(event) {
+    const index = findFrame(event);
+    const title = index === undefined ? HINT : frames[index].group.querySelector('title')?.textContent;
+    details.textContent = (title ?? '').replaceAll('\n', ' · ');
+  }
+
+  /** @param {KeyboardEvent} event */
+  function press(event) {
+    if (event.key === 'Escape') {
+      field.value = '';
+      search();
+      zoom(0);
+    } else if ((event.key === '/' && event.target !== field) || (event.key === 'f' && (event.ctrlKey || event.metaKey))) {
+      event.preventDefault();
+      field.focus();
+      field.select();
+    }
+  }
+
+  svg.classList.add('live');
+  svg.setAttribute('width', '100%');
+  svg.append(controls);
+  svg.addEventListener('click', (event) => zoom(findFrame(event) ?? zoomed));
+  svg.addEventListener('mouseover', describe);
+  reset.addEventListener('click', () => zoom(0));
+  field.addEventListener('input', search);
+  window.addEventListener('keydown', press);
+  window.addEventListener('resize', draw);
+  draw();
+})();
