@@ -26,4 +26,14 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
  * or -1, is readable. Then it ends the recording and frees the recorder. The caller frees the profile. */
 struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, int stop, struct error *error);
 
+/* What this process may profile beyond the user-space CPU time of its own user's processes. */
+struct recorder_reach {
+    bool kernel; /* kernel frames, and off-CPU profiles at all */
+    bool other_users;
+    bool sleepers; /* the kernel stack of a thread that blocked before the start */
+};
+
+/* False, with the cause, if it can profile nothing. It records nothing. */
+bool recorder_check(struct recorder_reach *reach, struct error *error);
+
 #endif

@@ -44,6 +44,11 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
     return level != LIBBPF_DEBUG && getenv("TALKMAP_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
 }
 
+void probes_quieten_libbpf(void)
+{
+    libbpf_set_print(print_if_debugging);
+}
+
 static bool check_privileges(struct error *error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -162,7 +167,7 @@ struct probes *probes_load(const struct source_options *options, struct error *e
         error_set(error, "out of memory");
         return NULL;
     }
-    libbpf_set_print(print_if_debugging);
+    probes_quieten_libbpf();
     if (!check_privileges(error) || !find_sender_hook(&sender_hook, error) ||
         !bounds_resolve(&options->scope, &settings, &probes->points, options->counters, error))
         goto failed;
