@@ -34,6 +34,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libbpf>=1.1 libpcap jansson yaml-0.1 libpcre2-8 zlib libbrotlidec libzstd sqlite3 libmicrohttpd>=0.9.74 gnutls ncursesw
     libnghttp2 libelf libdw)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED) # Debian gives it no pkg-config file
+find_library(IBERTY_LIBRARY iberty REQUIRED) # the demanglers
 include(tools/cmake/llhttp.cmake)
 include(tools/cmake/bpf.cmake)
 include(tools/cmake/web.cmake)
@@ -46,7 +47,7 @@ target_include_directories(talkmap_core PUBLIC include src bpf)
 target_include_directories(talkmap_core SYSTEM PUBLIC ${BPF_OUTPUT})
 target_compile_definitions(talkmap_core PUBLIC TALKMAP_VERSION="${PROJECT_VERSION}")
 target_compile_options(talkmap_core PRIVATE ${WARNINGS})
-target_link_libraries(talkmap_core PUBLIC PkgConfig::LIBRARIES llhttp_library ${ZYDIS_LIBRARY} m)
+target_link_libraries(talkmap_core PUBLIC PkgConfig::LIBRARIES llhttp_library ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} m)
 
 add_executable(talkmap src/cli/main.c)
 target_compile_options(talkmap PRIVATE ${WARNINGS})

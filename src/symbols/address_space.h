@@ -3,6 +3,9 @@
 
 #include "symbols/symbol_cache.h"
 
+#define ADDRESS_SPACE_MAX_MAPPINGS 8192
+#define ADDRESS_SPACE_MAX_FILES 2048
+
 /* One process's code, for unwinding and naming its stacks. It holds the files open, so it still works after they are
  * deleted or replaced and after the process has exited. For one thread at a time. */
 struct address_space;
@@ -18,9 +21,17 @@ struct code_mapping {
 
 /* Registers go by their DWARF numbers. On x86-64: ax dx cx bx si di bp sp r8 to r15. On arm64: x0 to x30, sp. */
 #if defined(__aarch64__)
-enum { REGISTER_FP = 29, REGISTER_SP = 31, REGISTER_COUNT = 32 };
+enum {
+    REGISTER_FP = 29,
+    REGISTER_SP = 31,
+    REGISTER_COUNT = 32
+};
 #else
-enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_COUNT = 16 };
+enum {
+    REGISTER_FP = 6,
+    REGISTER_SP = 7,
+    REGISTER_COUNT = 16
+};
 #endif
 
 /* A thread in user space. Only `pc` is needed, but without sp and the stack little comes of it. */
@@ -45,8 +56,8 @@ void address_space_exec(struct address_space *space);
 /* Reads the mappings again, for a caller that gets no news or lost some. It keeps them if the process has gone. */
 void address_space_refresh(struct address_space *space);
 
-/* Fills `places`, leaf first, and returns how many: at least 1 if `room` is. `*whole` says whether the root was reached.
- * A place is an opaque number for an instruction. Unlike an address, it keeps its meaning through later news. */
+/* Fills `places`, leaf first, and returns how many: at least 1 if `room` is. `*whole` says whether the root was
+ * reached. A place is an opaque number that only this space can name. Unlike an address, it outlasts later news. */
 size_t address_space_unwind(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
                             size_t room, bool *whole);
 

@@ -108,6 +108,16 @@ unsigned elf_file_machine(const struct elf_file *file)
     return file->header.e_machine;
 }
 
+uint64_t elf_file_entry(const struct elf_file *file)
+{
+    return file->header.e_entry;
+}
+
+int elf_file_descriptor(const struct elf_file *file)
+{
+    return file->descriptor;
+}
+
 bool elf_file_has_native_words(const struct elf_file *file)
 {
     return file->header.e_ident[EI_CLASS] == ELFCLASS64 && file->header.e_ident[EI_DATA] == NATIVE_ORDER;
@@ -152,19 +162,42 @@ size_t elf_file_build_id(struct elf_file *file, unsigned char id[ELF_MAX_BUILD_I
     return 0;
 }
 
-bool elf_file_section(struct elf_file *file, const char *name, struct elf_range *range)
+static bool find_section(struct elf_file *file, const char *name, GElf_Shdr *header)
 {
     const Elf_Data *names = strings_at(file, file->header.e_shstrndx, MAX_NAMES_BYTES);
-    GElf_Shdr header;
 
     for (Elf_Scn *section = NULL; names && (section = elf_nextscn(file->elf, section));) {
-        if (gelf_getshdr(section, &header) && header.sh_name < names->d_size &&
-            !strcmp((const char *)names->d_buf + header.sh_name, name)) {
-            *range = (struct elf_range){.address = header.sh_addr, .size = header.sh_size};
+        if (gelf_getshdr(section, header) && header->sh_name < names->d_size &&
+            !strcmp((const char *)names->d_buf + header->sh_name, name))
             return true;
-        }
     }
     return false;
+}
+
+bool elf_file_section(struct elf_file *file, const char *name, struct elf_range *range)
+{
+    GElf_Shdr header;
+
+    if (!find_section(file, name, &header))
+        return false;
+    *range = (struct elf_range){.address = header.sh_addr, .size = header.sh_size};
+    return true;
+}
+
+static bool is_stored(const struct elf_file *file, const GElf_Shdr *header)
+{
+    return header->sh_type != SHT_NOBITS && header->sh_size && header->sh_offset <= file->size &&
+           header->sh_size <= file->size - header->sh_offset;
+}
+
+bool elf_file_stored_section(struct elf_file *file, const char *name, Elf64_Shdr *header)
+{
+    return find_section(file, name, header) && is_stored(file, header);
+}
+
+bool elf_file_stored_section_at(struct elf_file *file, size_t index, Elf64_Shdr *header)
+{
+    return gelf_getshdr(elf_getscn(file->elf, index), header) && is_stored(file, header);
 }
 
 bool elf_file_segment(const struct elf_file *file, size_t index, struct elf_range *range, unsigned *flags)
@@ -185,14 +218,20 @@ static const GElf_Phdr *segment_at(const struct elf_file *file, uint64_t address
     return NULL;
 }
 
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+    const GElf_Phdr *segment = segment_at(file, address);
+
+    if (segment)
+        *offset = address - segment->p_vaddr + segment->p_offset;
+    return segment;
+}
+
 bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
 {
     const GElf_Phdr *segment = segment_at(file, address);
 
-    if (!segment || !(segment->p_flags & PF_X))
-        return false;
-    *offset = address - segment->p_vaddr + segment->p_offset;
-    return true;
+    return segment && segment->p_flags & PF_X && elf_file_offset(file, address, offset);
 }
 
 bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address)

@@ -1,6 +1,7 @@
 #ifndef TALKMAP_SYMBOLS_ELF_FILE_H
 #define TALKMAP_SYMBOLS_ELF_FILE_H
 
+#include <elf.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,15 +27,22 @@ void elf_file_close(struct elf_file *file);
 
 /* An EM_ value. */
 unsigned elf_file_machine(const struct elf_file *file);
+uint64_t elf_file_entry(const struct elf_file *file);
+int elf_file_descriptor(const struct elf_file *file);
 /* Whether its words have 64 bits, in this machine's byte order. */
 bool elf_file_has_native_words(const struct elf_file *file);
 
 /* Returns its length, which is 0 if there is none. */
 size_t elf_file_build_id(struct elf_file *file, unsigned char id[ELF_MAX_BUILD_ID]);
 bool elf_file_section(struct elf_file *file, const char *name, struct elf_range *range);
+/* Sections whose bytes lie in the file, loaded or not. */
+bool elf_file_stored_section(struct elf_file *file, const char *name, Elf64_Shdr *header);
+bool elf_file_stored_section_at(struct elf_file *file, size_t index, Elf64_Shdr *header);
 /* The part of the `index`th loadable segment that lies in the file, with its PF_ flags. False past the last. */
 bool elf_file_segment(const struct elf_file *file, size_t index, struct elf_range *range, unsigned *flags);
 
+/* Where a loaded byte lies in the file. */
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
 /* Between addresses and file offsets, within executable segments only. */
 bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
 bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address);

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 
@@ -15,6 +16,12 @@
 /* Words of the runtime's `moduledata`, whose first points to the table. */
 #define MODULE_NAMES 1
 #define MODULE_TEXT 22
+/* Bytes of a function's record, counted from its name. Go 1.20 put a line number before the flags. */
+#define RECORD_STACK_SIZES 12
+#define RECORD_FLAGS 33
+#define RECORD_FLAGS_1_20 37
+#define FLAG_TOP 1
+#define FLAG_SWITCHES 2
 
 #define BUILD_INFO_MAGIC "\xff Go buildinf:"
 #define BUILD_INFO_FLAGS 15
@@ -25,12 +32,17 @@
 struct go_function {
     uint64_t address;
     uint32_t name;
+    uint32_t record; /* where its name is stated, from the start of the entries */
 };
 
 struct go_table {
     char *names;
     size_t count;
     struct go_function *functions; /* by address; one more than `count` marks the end */
+    uint64_t entries_offset;       /* in the file */
+    uint64_t values_offset;
+    unsigned flags_at;
+    unsigned quantum;
 };
 
 /* A table's header, with its offsets turned into addresses. */
@@ -39,7 +51,10 @@ struct layout {
     bool wide; /* entries hold addresses, as before 1.18, and not 32-bit offsets from the text's start */
     uint64_t count;
     struct elf_range names;
+    uint64_t values; /* tables of a value for each instruction */
     uint64_t entries;
+    unsigned flags_at;
+    unsigned quantum; /* the size of the smallest instruction */
 };
 
 /* Saves a system call for each of many small reads that lie close together. */
@@ -110,7 +125,10 @@ static bool read_layout(const struct elf_file *file, uint64_t address, struct la
         .wide = magic == MAGIC_1_16,
         .count = words[1],
         .names = {.address = address + offsets[0], .size = offsets[1] - offsets[0]},
+        .values = address + offsets[3],
         .entries = address + offsets[4],
+        .flags_at = magic == MAGIC_1_20 ? RECORD_FLAGS_1_20 : RECORD_FLAGS,
+        .quantum = ((const unsigned char *)words)[6],
     };
     return layout->count && layout->count <= MAX_FUNCTIONS && offsets[4] <= UINT32_MAX;
 }
@@ -203,11 +221,26 @@ static bool read_functions(struct elf_file *file, const struct layout *layout, u
         sound = record > last_record && record <= ELF_MAX_TABLE_BYTES &&
                 window_read(&window, layout->entries + record + field, &function->name) &&
                 function->name < layout->names.size;
+        function->record = (uint32_t)(record + field);
         last_record = record;
     }
     free(entries);
     table->count = layout->count;
+    table->flags_at = layout->flags_at;
+    table->quantum = layout->quantum;
+    elf_file_offset(file, layout->entries, &table->entries_offset);
+    elf_file_offset(file, layout->values, &table->values_offset);
     return sound;
+}
+
+size_t go_table_size(struct elf_file *file)
+{
+    struct layout layout;
+    uint64_t text = 0;
+
+    if (!elf_file_has_native_words(file) || !find_layout(file, &layout, &text))
+        return 0;
+    return layout.names.size + (layout.count + 1) * sizeof(struct go_function);
 }
 
 struct go_table *go_table_read(struct elf_file *file, struct error *error)
@@ -252,7 +285,7 @@ bool go_table_find(const struct go_table *table, const char *name, struct elf_ra
     return false;
 }
 
-const char *go_table_name_at(const struct go_table *table, uint64_t address, struct elf_range *range)
+static const struct go_function *function_at(const struct go_table *table, uint64_t address)
 {
     size_t low = 0;
     size_t high = table->count;
@@ -266,6 +299,61 @@ const char *go_table_name_at(const struct go_table *table, uint64_t address, str
         else
             high = middle;
     }
-    *range = range_of(&table->functions[low]);
-    return table->names + table->functions[low].name;
+    return &table->functions[low];
+}
+
+const char *go_table_name_at(const struct go_table *table, uint64_t address, struct elf_range *range)
+{
+    const struct go_function *function = function_at(table, address);
+
+    if (!function)
+        return NULL;
+    *range = range_of(function);
+    return table->names + function->name;
+}
+
+static bool take_number(const unsigned char **at, const unsigned char *end, uint32_t *number)
+{
+    *number = 0;
+    for (unsigned shift = 0; *at < end && shift < 32; shift += 7) {
+        *number |= (uint32_t)(**at & 0x7f) << shift;
+        if (!(*(*at)++ & 0x80))
+            return true;
+    }
+    return false;
+}
+
+/* A table is pairs: a signed change of the value, which starts at -1, and the length of code for which it then holds.
+ */
+static bool read_value(const struct go_table *table, int descriptor, uint32_t start, uint64_t within, uint32_t *value)
+{
+    unsigned char bytes[4 * KIB];
+    ssize_t got = pread(descriptor, bytes, sizeof bytes, (off_t)(table->values_offset + start));
+    const unsigned char *end = bytes + MAX(got, 0);
+    uint64_t covered = 0;
+    uint32_t change;
+    uint32_t length;
+
+    *value = UINT32_MAX;
+    for (const unsigned char *at = bytes; covered <= within; covered += (uint64_t)length * table->quantum) {
+        if (!take_number(&at, end, &change) || (!change && covered) || !take_number(&at, end, &length))
+            return false;
+        *value += change & 1 ? ~(change >> 1) : change >> 1;
+    }
+    return *value < INT32_MAX / 2;
+}
+
+bool go_table_frame_at(const struct go_table *table, int descriptor, uint64_t address, struct go_frame *frame)
+{
+    const struct go_function *function = function_at(table, address);
+    unsigned char record[RECORD_FLAGS_1_20 + 1];
+    uint32_t sizes;
+
+    if (!function ||
+        pread(descriptor, record, sizeof record, (off_t)(table->entries_offset + function->record)) != sizeof record)
+        return false;
+    memcpy(&sizes, record + RECORD_STACK_SIZES, sizeof sizes);
+    frame->top = record[table->flags_at] & FLAG_TOP;
+    frame->switches = record[table->flags_at] & FLAG_SWITCHES;
+    return sizes && read_value(table, descriptor, sizes, address - function->address, &frame->size);
 }

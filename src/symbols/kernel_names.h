@@ -8,6 +8,8 @@ struct kernel_names;
 
 /* NULL if memory ran out. `cache` must outlive it. */
 struct kernel_names *kernel_names_open(struct symbol_cache *cache);
+/* The same from another list, whose `path` is borrowed. A cache holds one list. */
+struct kernel_names *kernel_names_open_list(struct symbol_cache *cache, const char *path);
 /* Accepts NULL. */
 void kernel_names_close(struct kernel_names *names);
 

@@ -1,0 +1,405 @@
+#include "symbols/address_space.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "symbols/cache_entry.h"
+#include "symbols/code_file.h"
+#include "symbols/perf_map.h"
+#include "symbols/rooted_file.h"
+#include "symbols/unwind.h"
+
+#define PROC_PATH_SIZE 80
+#define DELETED " (deleted)"
+/* A place is the address of a `struct profile_frame`, or with this bit, of code that no ELF file holds. */
+#define PLACE_OUTSIDE_FILES (UINT64_C(1) << 62)
+
+/* A file that has been mapped at some time. Places point into it, so it is held until the space closes. */
+struct module {
+    struct module *next;
+    struct code_file *file;       /* NULL if it could not be opened */
+    struct profile_frame unnamed; /* for that case */
+    char text[];
+};
+
+struct region {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t inode;
+    const struct module *module; /* NULL for plain memory */
+};
+
+struct address_space {
+    struct cache_account account;
+    uint32_t pid;
+    uint32_t thread; /* whose folder in /proc is read */
+    int root;
+    struct region *regions; /* by address, and apart */
+    size_t count;
+    size_t room;
+    struct module *modules;
+    size_t module_count;
+    struct perf_map *perf_map;
+};
+
+static char *path_of(const struct address_space *space, const char *name, char path[PROC_PATH_SIZE])
+{
+    snprintf(path, PROC_PATH_SIZE, "/proc/%u/%s", space->thread, name);
+    return path;
+}
+
+/* The first region that ends after `address`. */
+static size_t region_index(const struct address_space *space, uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = space->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (space->regions[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const struct region *region_at(const struct address_space *space, uint64_t address)
+{
+    size_t index = region_index(space, address);
+
+    return index < space->count && space->regions[index].start <= address ? &space->regions[index] : NULL;
+}
+
+static bool make_room(struct address_space *space, size_t count)
+{
+    size_t more = MAX(space->room, 32);
+
+    if (count <= space->room)
+        return true;
+    if (count > ADDRESS_SPACE_MAX_MAPPINGS) {
+        cache_count_refusal(space->account.cache);
+        return false;
+    }
+    struct region *regions = cache_charge(&space->account, more * sizeof *regions)
+                                 ? reallocarray(space->regions, space->room + more, sizeof *regions)
+                                 : NULL;
+    if (!regions)
+        return false;
+    space->regions = regions;
+    space->room += more;
+    return true;
+}
+
+static void insert_region(struct address_space *space, const struct region *region)
+{
+    size_t first = region_index(space, region->start);
+    size_t after = first;
+    struct region parts[3];
+    size_t count = 0;
+
+    while (after < space->count && space->regions[after].start < region->end)
+        after++;
+    if (first < after && space->regions[first].start < region->start) {
+        parts[count] = space->regions[first];
+        parts[count++].end = region->start;
+    }
+    parts[count++] = *region;
+    if (first < after && space->regions[after - 1].end > region->end) {
+        parts[count] = space->regions[after - 1];
+        parts[count].offset += region->end - parts[count].start;
+        parts[count++].start = region->end;
+    }
+    size_t total = space->count - (after - first) + count;
+    if (!make_room(space, total))
+        return;
+    memmove(&space->regions[first + count], &space->regions[after], (space->count - after) * sizeof *region);
+    memcpy(&space->regions[first], parts, count * sizeof *region);
+    space->count = total;
+}
+
+static int keep_if_inode(int descriptor, const struct stat *status, uint64_t inode)
+{
+    if (descriptor < 0 || status->st_ino == inode)
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+static bool links_to(const char *link, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(link, target, sizeof target);
+
+    return length > 0 && slice_equals((struct slice){target, (size_t)length}, slice_of(path));
+}
+
+/* News comes late, when the address or the path may lead to another file. Hence the checks. */
+static int open_mapped(const struct address_space *space, const struct code_mapping *mapping, struct stat *status)
+{
+    char link[PROC_PATH_SIZE];
+
+    snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, space->thread, mapping->start,
+             mapping->start + mapping->length);
+    int descriptor = linked_file_open(link, status);
+    /* Overlayfs may show one inode in a mapping and another to stat. */
+    if (descriptor >= 0 && status->st_ino != mapping->inode && !links_to(link, mapping->path))
+        descriptor = keep_if_inode(descriptor, status, mapping->inode);
+    /* The mapping has been split, its process has ended, or a capability is missing. */
+    if (descriptor < 0)
+        descriptor = keep_if_inode(rooted_file_open(space->root, mapping->path, status), status, mapping->inode);
+    if (descriptor < 0 && links_to(path_of(space, "exe", link), mapping->path))
+        descriptor = keep_if_inode(linked_file_open(link, status), status, mapping->inode);
+    /* For a process that has only changed its root, /proc gives paths from ours. */
+    if (descriptor < 0 && space->root != OWN_ROOT)
+        descriptor = keep_if_inode(rooted_file_open(OWN_ROOT, mapping->path, status), status, mapping->inode);
+    return descriptor;
+}
+
+/* Takes over the hold on `file`. */
+static const struct module *add_module(struct address_space *space, struct code_file *file, struct slice name)
+{
+    struct module *module = space->modules;
+
+    while (module && (module->file != file || (!file && !slice_equals(module->unnamed.module, name))))
+        module = module->next;
+    if (!module && space->module_count == ADDRESS_SPACE_MAX_FILES) {
+        cache_count_refusal(space->account.cache);
+    } else if (!module && (module = cache_allocate(&space->account, sizeof *module + name.length + sizeof "[]"))) {
+        *module = (struct module){
+            .next = space->modules,
+            .file = file,
+            .unnamed = {.name = {module->text, name.length + 2}, .module = {module->text + 1, name.length}},
+        };
+        sprintf(module->text, "[%.*s]", (int)name.length, name.data);
+        space->modules = module;
+        space->module_count++;
+        return module;
+    }
+    if (file)
+        code_file_release(file);
+    return module;
+}
+
+static const struct module *find_module(struct address_space *space, const struct code_mapping *mapping)
+{
+    struct symbol_cache *cache = space->account.cache;
+    char path[PATH_MAX];
+    struct stat status;
+
+    /* A 32-bit process has another one, which it maps low. */
+    if (!strcmp(mapping->path, "[vdso]"))
+        return add_module(space, mapping->start > UINT32_MAX ? code_file_hold_vdso(cache) : NULL, SLICE("vdso"));
+    if (!mapping->inode || mapping->path[0] != '/')
+        return NULL;
+    snprintf(path, sizeof path, "%s", mapping->path);
+    size_t length = strlen(path);
+    if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
+        path[length - strlen(DELETED)] = '\0';
+    int descriptor = open_mapped(space, mapping, &status);
+    return add_module(space, descriptor < 0 ? NULL : code_file_hold(cache, descriptor, &status, path),
+                      slice_of(strrchr(path, '/') + 1));
+}
+
+void address_space_map(struct address_space *space, const struct code_mapping *mapping)
+{
+    struct region region = {.start = mapping->start,
+                            .end = mapping->start + mapping->length,
+                            .offset = mapping->offset,
+                            .inode = mapping->inode};
+    const struct region *old = region_at(space, region.start);
+
+    if (region.end <= region.start)
+        return;
+    /* Runtimes change the protection of their code all the time, and each change is news. */
+    if (old && old->end >= region.end && old->inode == region.inode &&
+        (region.inode ? old->offset - old->start == region.offset - region.start && old->module && old->module->file
+                      : !old->module && strcmp(mapping->path, "[vdso]") != 0))
+        return;
+    region.module = find_module(space, mapping);
+    insert_region(space, &region);
+}
+
+void address_space_exec(struct address_space *space)
+{
+    space->count = 0;
+    space->thread = space->pid;
+}
+
+/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH. False unless it is executable. */
+static bool parse_mapping(char *line, struct code_mapping *mapping)
+{
+    char *at = line;
+
+    mapping->start = strtoull(at, &at, 16);
+    if (*at != '-')
+        return false;
+    mapping->length = strtoull(at + 1, &at, 16) - mapping->start;
+    if (strnlen(at, 5) < 5 || at[3] != 'x')
+        return false;
+    mapping->offset = strtoull(at + 5, &at, 16);
+    at += strspn(at, " ");
+    mapping->inode = strtoull(at + strcspn(at, " "), &at, 10);
+    at[strcspn(at, "\n")] = '\0';
+    mapping->path = at + strspn(at, " ");
+    return true;
+}
+
+/* Once the first thread has ended, its folder shows no memory, though the others run on. */
+static void choose_thread(struct address_space *space)
+{
+    char path[PROC_PATH_SIZE];
+    char target;
+
+    space->thread = space->pid;
+    if (readlink(path_of(space, "exe", path), &target, 1) > 0)
+        return;
+    DIR *threads = opendir(path_of(space, "task", path));
+    for (const struct dirent *entry; threads && space->thread == space->pid && (entry = readdir(threads));) {
+        if (entry->d_name[0] != '.')
+            space->thread = (uint32_t)strtoul(entry->d_name, NULL, 10);
+    }
+    if (threads)
+        closedir(threads);
+}
+
+/* A failure leaves errno. */
+static bool read_mappings(struct address_space *space)
+{
+    char path[PROC_PATH_SIZE];
+    struct code_mapping mapping;
+    char *line = NULL;
+    size_t room = 0;
+    FILE *maps = fopen(path_of(space, "maps", path), "re");
+
+    if (!maps)
+        return false;
+    while (getline(&line, &room, maps) > 0) {
+        if (parse_mapping(line, &mapping))
+            address_space_map(space, &mapping);
+    }
+    free(line);
+    fclose(maps);
+    return true;
+}
+
+void address_space_refresh(struct address_space *space)
+{
+    choose_thread(space);
+    read_mappings(space);
+}
+
+static bool is_ours(const struct address_space *space, const char *name, const char *ours)
+{
+    char path[PROC_PATH_SIZE];
+    struct stat one;
+    struct stat other;
+
+    return !stat(path_of(space, name, path), &one) && !stat(ours, &other) && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
+static int open_root(const struct address_space *space)
+{
+    char path[PROC_PATH_SIZE];
+
+    if (is_ours(space, "ns/mnt", "/proc/self/ns/mnt") && is_ours(space, "root", "/"))
+        return OWN_ROOT;
+    int root = open(path_of(space, "root", path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root >= 0 && cache_take_descriptor(space->account.cache))
+        return root;
+    if (root >= 0)
+        close(root);
+    return OWN_ROOT;
+}
+
+struct address_space *address_space_open(struct symbol_cache *cache, uint32_t pid, struct error *error)
+{
+    struct address_space *space = calloc(1, sizeof *space);
+
+    if (!space) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    *space = (struct address_space){.account = {.cache = cache}, .pid = pid};
+    choose_thread(space);
+    space->root = open_root(space);
+    if (!read_mappings(space)) {
+        if (errno == ENOENT || errno == ESRCH)
+            error_set(error, "there is no process %u", pid);
+        else
+            error_set(error, "cannot read the mappings of process %u: %m", pid);
+        address_space_close(space);
+        return NULL;
+    }
+    space->perf_map = perf_map_open(cache, pid, space->root);
+    return space;
+}
+
+void address_space_close(struct address_space *space)
+{
+    if (!space)
+        return;
+    for (struct module *module = space->modules, *next; module; module = next) {
+        next = module->next;
+        if (module->file)
+            code_file_release(module->file);
+        free(module);
+    }
+    perf_map_close(space->perf_map);
+    cache_close_descriptor(space->account.cache, space->root);
+    cache_refund(&space->account, space->account.bytes);
+    free(space->regions);
+    free(space);
+}
+
+static bool is_code(void *context, uint64_t address)
+{
+    return region_at(context, address);
+}
+
+static uint64_t look_up(void *context, uint64_t address, struct frame_rule *rule)
+{
+    struct address_space *space = context;
+    const struct region *region = region_at(space, address);
+    const struct module *module = region ? region->module : NULL;
+    struct code_site site;
+
+    if (module && module->file &&
+        code_file_site(module->file, address - region->start + region->offset, space->root, &site)) {
+        *rule = site.rule;
+        return (uintptr_t)site.frame;
+    }
+    *rule = (struct frame_rule){.kind = RULE_NONE};
+    if (module && !module->file)
+        return (uintptr_t)&module->unnamed;
+    address &= PLACE_OUTSIDE_FILES - 1;
+    if (space->perf_map)
+        perf_map_want(space->perf_map, address);
+    return address | PLACE_OUTSIDE_FILES;
+}
+
+size_t address_space_unwind(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
+                            size_t room, bool *whole)
+{
+    const struct unwind_code code = {.is_code = is_code, .look_up = look_up, .context = space};
+
+    return unwind(&code, sample, places, room, whole);
+}
+
+struct profile_frame address_space_name(struct address_space *space, uint64_t place)
+{
+    if (!(place & PLACE_OUTSIDE_FILES))
+        return *(const struct profile_frame *)(uintptr_t)place;
+    struct slice name = space->perf_map ? perf_map_name(space->perf_map, place & ~PLACE_OUTSIDE_FILES) : SLICE("");
+    if (name.length)
+        return (struct profile_frame){.name = name, .module = SLICE("[jit]")};
+    return (struct profile_frame){.name = SLICE("[unknown]"), .module = SLICE("")};
+}
