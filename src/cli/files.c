@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/config.h"
 #include "output/file.h"
+#include "policy/policy.h"
 #include "sample/rules.h"
 
 const struct flag OUTPUT_FLAGS[] = {
@@ -33,12 +35,40 @@ static bool is_readable(const char *path)
     return !S_ISDIR(status.st_mode);
 }
 
-enum exit_status files_load_rules(const char *path, struct rules **rules, struct error *error)
+/* `rules` or `policy` is NULL where that kind is not wanted. */
+static enum exit_status load(const char *path, struct rules **rules, struct policy **policy, struct error *error)
 {
     if (!is_readable(path)) {
         error_set(error, "cannot read %s: %m", path);
         return STATUS_FAILED;
     }
-    *rules = rules_load(path, error);
-    return *rules ? STATUS_DONE : STATUS_USAGE;
+    struct config *config = config_load(path, error);
+    if (!config)
+        return STATUS_USAGE;
+    const struct config_node *root = config_root(config);
+    bool loaded = false;
+
+    if (rules && !(policy && policy_is_meant(root)))
+        loaded = (*rules = rules_from_document(root, error)) != NULL;
+    else if (policy)
+        loaded = (*policy = policy_from_config(root, NULL, error)) != NULL;
+    if (!loaded && !policy && config_find(root, "policy"))
+        error_set(error, "%s (a policy is for serve --policy)", error->text);
+    config_destroy(config);
+    return loaded ? STATUS_DONE : STATUS_USAGE;
+}
+
+enum exit_status files_load_rules(const char *path, struct rules **rules, struct error *error)
+{
+    return load(path, rules, NULL, error);
+}
+
+enum exit_status files_load_policy(const char *path, struct policy **policy, struct error *error)
+{
+    return load(path, NULL, policy, error);
+}
+
+enum exit_status files_load_either(const char *path, struct rules **rules, struct policy **policy, struct error *error)
+{
+    return load(path, rules, policy, error);
 }

@@ -37,6 +37,8 @@ const struct config_node *config_find(const struct config_node *mapping, const c
 const struct config_node *config_first(const struct config_node *parent);
 const struct config_node *config_next(const struct config_node *node);
 size_t config_count(const struct config_node *parent);
+/* NULL outside a mapping. */
+const char *config_key(const struct config_node *node);
 /* From 1. A mapping's value has the line of its key. */
 size_t config_line(const struct config_node *node);
 
@@ -48,6 +50,9 @@ bool config_fail(const struct config_node *node, struct error *error, const char
 
 /* Refuses all but a mapping whose keys are among `keys` (ended by NULL), and suggests the near one. */
 bool config_expect_mapping(const struct config_node *node, const char *const *keys, struct error *error);
+/* Refuses any of `keys` in this mapping, and says that it belongs at `place`. */
+bool config_expect_place(const struct config_node *mapping, const char *const *keys, const char *place,
+                         struct error *error);
 bool config_expect_list(const struct config_node *node, struct error *error);
 
 /* Valid UTF-8 with no NUL, of at most `longest` bytes. */

@@ -32,6 +32,11 @@ size_t config_count(const struct config_node *parent)
     return parent ? parent->count : 0;
 }
 
+const char *config_key(const struct config_node *node)
+{
+    return node->key;
+}
+
 size_t config_line(const struct config_node *node)
 {
     return node->line;
@@ -96,6 +101,18 @@ bool config_expect_mapping(const struct config_node *node, const char *const *ke
     for (const struct config_node *entry = config_first(node); entry; entry = entry->next) {
         if (!is_among(entry->key, keys, strcmp))
             return refuse_key(entry, keys, error);
+    }
+    return true;
+}
+
+/* A slip of indentation puts a good key one level off, where the nearest name would be a misleading answer. */
+bool config_expect_place(const struct config_node *mapping, const char *const *keys, const char *place,
+                             struct error *error)
+{
+    for (; *keys; keys++) {
+        const struct config_node *node = config_find(mapping, *keys);
+        if (node)
+            return config_fail(node, error, "unknown key '%s' here; it belongs %s", *keys, place);
     }
     return true;
 }

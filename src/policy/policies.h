@@ -64,7 +64,7 @@ enum policies_result {
     POLICIES_DONE,
     POLICIES_UNKNOWN,  /* 404: the service has no policy */
     POLICIES_CONFLICT, /* 409: there are too many */
-    POLICIES_FAILED,   /* 503: no memory, or it could not be saved */
+    POLICIES_FAILED,   /* 503: no memory, or it could not be saved and is not from a file */
 };
 
 struct policies *policies_create(const struct policies_options *options, struct error *error);
@@ -86,6 +86,8 @@ enum policies_result policies_put(struct policies *policies, struct policy *poli
 enum policies_result policies_try(struct policies *policies, struct policy *policy, struct json_writer *writer,
                                   struct error *error);
 enum policies_result policies_delete(struct policies *policies, const char *service, struct error *error);
+/* False if the service has no policy. */
+bool policies_source(struct policies *policies, const char *service, enum policy_source *source);
 
 /* `writer` must not block: give it a memory stream. */
 enum policies_result policies_write_one(struct policies *policies, const char *service, struct json_writer *writer,

@@ -85,6 +85,20 @@ static inline bool policy_is_for_any(const struct policy *policy)
     return !strcmp(policy->service, POLICY_ANY_SERVICE);
 }
 
+bool policy_has_monitor(const struct policy *policy, enum policy_monitor monitor);
+
+static inline bool policy_measures_requests(const struct policy *policy)
+{
+    return policy_has_monitor(policy, MONITOR_HTTP_ERROR_RATE) ||
+           policy_has_monitor(policy, MONITOR_HTTP_AVG_RESPONSE_TIME);
+}
+
+static inline bool policy_measures_processes(const struct policy *policy)
+{
+    return policy_has_monitor(policy, MONITOR_PROCESS_CPU) ||
+           policy_has_monitor(policy, MONITOR_PROCESS_THREAD_COUNT) || policy_has_monitor(policy, MONITOR_SYSTEM_LOAD);
+}
+
 /* Writes the members `service`, `duration`, `silence` and `policy` into an open object. */
 void policy_write_members(const struct policy *policy, struct json_writer *writer);
 /* Writes the `samplings` array of the task that `checker` starts for `target`. */

@@ -96,8 +96,7 @@ size_t holders_list_processes(uint32_t *pids, size_t size)
     return count;
 }
 
-/* 0 if the link is no socket's. */
-static uint32_t socket_at(int folder, const char *path)
+uint32_t holders_socket_at(int folder, const char *path)
 {
     static const char prefix[] = "socket:[";
     char target[32];
@@ -114,7 +113,7 @@ static bool holds(const struct holder *holder)
     char path[PATH_SIZE];
 
     snprintf(path, sizeof path, "/proc/%u/fd/%u", holder->pid, holder->descriptor);
-    return socket_at(AT_FDCWD, path) == holder->inode;
+    return holders_socket_at(AT_FDCWD, path) == holder->inode;
 }
 
 /* The socket's place in memory, else the one that is best given up for it. */
@@ -143,7 +142,7 @@ static bool scan(struct holders *holders, uint32_t pid, struct holder *wanted)
     if (!folder)
         return false;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        uint32_t inode = is_number(entry->d_name) ? socket_at(dirfd(folder), entry->d_name) : 0;
+        uint32_t inode = is_number(entry->d_name) ? holders_socket_at(dirfd(folder), entry->d_name) : 0;
         if (!inode)
             continue;
         struct holder *place = place_of(holders, inode);

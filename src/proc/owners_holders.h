@@ -40,6 +40,9 @@ uint32_t holder_youngest(const struct holder *holder);
 size_t holders_list_processes(uint32_t *pids, size_t size);
 #define MAX_LISTED_PROCESSES 131072
 
+/* The inode of the socket that a link in /proc/PID/fd stands for; 0 if it is no socket's. */
+uint32_t holders_socket_at(int folder, const char *path);
+
 /* 0 if unknown. */
 uint32_t holders_parent(uint32_t pid);
 

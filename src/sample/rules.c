@@ -135,8 +135,8 @@ static struct slice cut_at(struct slice bytes, char mark)
     return found ? slice_head(bytes, (size_t)(found - bytes.data)) : bytes;
 }
 
-/* What a pattern sees. A target with no path (`*`, or CONNECT's `host:port`) stands as it is. */
-static struct slice find_subject(const struct call *call)
+/* A target with no path (`*`, or CONNECT's `host:port`) stands as it is. */
+struct slice rules_subject(const struct call *call)
 {
     if (!call->uri.length)
         return call->endpoint;
@@ -162,7 +162,7 @@ static bool serves(const struct rule_entry *entry, const struct call *call)
 
 static const struct rule_entry *choose(struct rules *rules, const struct call *call, struct counters *counters)
 {
-    struct slice subject = find_subject(call);
+    struct slice subject = rules_subject(call);
 
     for (size_t index = rules->count; index--;) {
         const struct rule_entry *entry = &rules->entries[index];

@@ -37,6 +37,7 @@ struct rule_flags {
 /* An error names the file, the line and the cause. `name` stands for the file in it. */
 struct rules *rules_load(const char *path, struct error *error);
 struct rules *rules_parse(const char *name, struct slice text, struct error *error);
+struct rules *rules_from_document(const struct config_node *root, struct error *error);
 struct rules *rules_from_flags(const struct rule_flags *flags, struct error *error);
 /* Reads the keys `samplings` and `redact` of a larger document, and leaves its other keys to the caller. The result
  * doesn't borrow from it. */
@@ -53,6 +54,9 @@ const struct rule *rules_get(const struct rules *rules, size_t index);
 
 /* The names that the file adds to those redacted by default, in lower case, then NULL. Never NULL itself. */
 const char *const *rules_redacted_names(const struct rules *rules);
+
+/* What a pattern sees of a call: the path without its query, or outside HTTP the endpoint. */
+struct slice rules_subject(const struct call *call);
 
 /* The rule that samples `call`, with the reason as a static string, or NULL. Runs for every call and allocates
  * nothing. A pattern that exceeds its match limit doesn't match, and counts in `counters`. */

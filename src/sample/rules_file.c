@@ -15,21 +15,9 @@ static const char *const RULE_KEYS[] = {"when_5xx",       "when_4xx",  "uri_patt
 static const char *const SETTING_KEYS[] = {"require_request", "max_request_size", "require_response",
                                            "max_response_size", NULL};
 
-/* A slip of indentation puts a good key one level off, where the nearest name would be a misleading answer. */
-static bool refuse_misplaced(const struct config_node *mapping, const char *const *keys, const char *place,
-                             struct error *error)
-{
-    for (; *keys; keys++) {
-        const struct config_node *node = config_find(mapping, *keys);
-        if (node)
-            return config_fail(node, error, "unknown key '%s' here; it belongs %s", *keys, place);
-    }
-    return true;
-}
-
 static bool read_setting(struct rule *rule, const struct config_node *setting, struct error *error)
 {
-    if (!refuse_misplaced(setting, RULE_KEYS, "beside 'setting', not inside it", error) ||
+    if (!config_expect_place(setting, RULE_KEYS, "beside 'setting', not inside it", error) ||
         !config_expect_mapping(setting, SETTING_KEYS, error) ||
         !config_get_boolean(config_find(setting, "require_request"), &rule->keep_request, error) ||
         !config_get_boolean(config_find(setting, "require_response"), &rule->keep_response, error) ||
@@ -123,8 +111,8 @@ static bool read_rule(struct rules *rules, const struct config_node *node, struc
     int64_t per_second = entry->rule.max_per_second;
 
     entry->line = config_line(node);
-    if (!refuse_misplaced(node, SETTING_KEYS, "inside 'setting'", error) ||
-        !refuse_misplaced(node, FILE_KEYS, "at the top of the file", error) ||
+    if (!config_expect_place(node, SETTING_KEYS, "inside 'setting'", error) ||
+        !config_expect_place(node, FILE_KEYS, "at the top of the file", error) ||
         !config_expect_mapping(node, RULE_KEYS, error) ||
         !config_get_integer(config_find(node, "max_per_second"), 1, MAX_PER_SECOND, &per_second, error))
         return false;
@@ -184,14 +172,19 @@ struct rules *rules_from_config(const struct config_node *mapping, struct error 
     return NULL;
 }
 
+struct rules *rules_from_document(const struct config_node *root, struct error *error)
+{
+    bool fits = config_expect_place(root, RULE_KEYS, "in an entry of the list 'samplings'", error) &&
+                config_expect_mapping(root, FILE_KEYS, error);
+
+    return fits ? rules_from_config(root, error) : NULL;
+}
+
 /* Destroys `config`, which may be NULL. */
 static struct rules *read_document(struct config *config, struct error *error)
 {
-    struct rules *rules = NULL;
+    struct rules *rules = config ? rules_from_document(config_root(config), error) : NULL;
 
-    if (config && refuse_misplaced(config_root(config), RULE_KEYS, "in an entry of the list 'samplings'", error) &&
-        config_expect_mapping(config_root(config), FILE_KEYS, error))
-        rules = rules_from_config(config_root(config), error);
     config_destroy(config);
     return rules;
 }

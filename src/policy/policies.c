@@ -1,0 +1,359 @@
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "policy/policies_set.h"
+#include "policy/requests.h"
+#include "policy/window.h"
+#include "proc/process_stat.h"
+
+#define LIMIT_POLICY_MEASUREMENTS "policy_measurements"
+
+static size_t list_roster(void *roster, const struct roster_query *query, struct roster_process *processes, size_t size)
+{
+    return roster_list(roster, query, processes, size);
+}
+
+static double read_load(void *roster)
+{
+    (void)roster;
+    return machine_stat_read().load;
+}
+
+struct policies *policies_create(const struct policies_options *options, struct error *error)
+{
+    struct policies *policies = calloc(1, sizeof *policies);
+
+    if (policies) {
+        policies->options = *options;
+        if (options->reader)
+            policies->reader = *options->reader;
+        else if (options->roster)
+            policies->reader = (struct policy_reader){list_roster, read_load, options->roster};
+        pthread_mutex_init(&policies->lock, NULL);
+        sem_init(&policies->work, 0, 0);
+        if ((policies->requests = requests_create()) && table_init(&policies->windows))
+            return policies;
+    }
+    policies_destroy(policies);
+    error_set(error, "out of memory");
+    return NULL;
+}
+
+static void discard(struct armed *armed)
+{
+    if (armed)
+        armed_destroy(armed);
+    free(armed);
+}
+
+void policies_destroy(struct policies *policies)
+{
+    if (!policies)
+        return;
+    policies_stop(policies);
+    struct window *window = policies->windows.count ? window_next(&policies->windows, NULL) : NULL;
+    for (struct window *next; window; window = next) {
+        next = window_next(&policies->windows, window);
+        window_remove(&policies->windows, window);
+    }
+    table_destroy(&policies->windows);
+    for (size_t index = 0; index < policies->armed_count; index++)
+        discard(policies->armed[index]);
+    requests_destroy(policies->requests);
+    sem_destroy(&policies->work);
+    pthread_mutex_destroy(&policies->lock);
+    free(policies);
+}
+
+/* Where the service's policy is or would go. */
+static size_t place_of(const struct policies *policies, const char *service)
+{
+    size_t place = 0;
+
+    while (place < policies->armed_count && strcmp(policies->armed[place]->policy->service, service) < 0)
+        place++;
+    return place;
+}
+
+struct armed *policies_find(const struct policies *policies, const char *service)
+{
+    size_t place = place_of(policies, service);
+    bool found = place < policies->armed_count && !strcmp(policies->armed[place]->policy->service, service);
+
+    return found ? policies->armed[place] : NULL;
+}
+
+size_t policies_list_processes(struct policies *policies, const struct policy *policy)
+{
+    bool any = policy_is_for_any(policy);
+    const struct roster_query query = {.name = any ? NULL : policy->service, .on_map = any};
+
+    if (!policies->reader.list)
+        return 0;
+    return policies->reader.list(policies->reader.context, &query, policies->processes, POLICIES_MAX_PROCESSES);
+}
+
+bool policies_save(struct policies *policies, const struct armed *armed)
+{
+    if (!policies->options.save)
+        return true;
+    char *record = armed_to_record(armed);
+    bool saved = record && policies->options.save(policies->options.context, armed->policy->service, record);
+    free(record);
+    return saved;
+}
+
+/* With no memory the capture thread keeps the older list, whose sums no longer count for a changed policy. */
+static void publish(struct policies *policies)
+{
+    struct request_watch watches[POLICIES_MAX_COUNT];
+    size_t count = policies->reader.list ? policies->armed_count : 0;
+
+    for (size_t index = 0; index < count; index++)
+        watches[index] = (struct request_watch){policies->armed[index]->policy, policies->armed[index]->serial};
+    policies->unmeasured += !requests_watch(policies->requests, watches, count);
+}
+
+static void insert(struct policies *policies, struct armed *armed)
+{
+    size_t place = place_of(policies, armed->policy->service);
+
+    memmove(&policies->armed[place + 1], &policies->armed[place], (policies->armed_count - place) * sizeof(void *));
+    policies->armed[place] = armed;
+    policies->armed_count++;
+}
+
+static enum policies_result remove_policy(struct policies *policies, struct armed *armed, struct error *error)
+{
+    size_t place = place_of(policies, armed->policy->service);
+
+    if (policies->options.save && !policies->options.save(policies->options.context, armed->policy->service, NULL) &&
+        armed->source != POLICY_FROM_FILE) {
+        error_set(error, "the policy could not be deleted from the store");
+        return POLICIES_FAILED;
+    }
+    policies->armed_count--;
+    memmove(&policies->armed[place], &policies->armed[place + 1], (policies->armed_count - place) * sizeof(void *));
+    discard(armed);
+    publish(policies);
+    return POLICIES_DONE;
+}
+
+static bool has_room(const struct policies *policies, struct error *error)
+{
+    return policies->armed_count < POLICIES_MAX_COUNT ||
+           error_set(error, "there are %d policies already, which is the limit; delete one", POLICIES_MAX_COUNT);
+}
+
+bool policies_restore(struct policies *policies, struct slice record, struct error *error)
+{
+    struct armed *armed = calloc(1, sizeof *armed);
+
+    if (!armed)
+        return error_set(error, "out of memory");
+    pthread_mutex_lock(&policies->lock);
+    bool restored = armed_from_record(armed, record, error) && has_room(policies, error) &&
+                    (!policies_find(policies, armed->policy->service) || error_set(error, "a policy is stored twice"));
+    if (restored) {
+        armed->leftover = armed->source == POLICY_FROM_FILE;
+        armed->serial = ++policies->last_serial;
+        insert(policies, armed);
+        publish(policies);
+    } else {
+        discard(armed);
+    }
+    pthread_mutex_unlock(&policies->lock);
+    return restored;
+}
+
+static void *judge_each_second(void *argument)
+{
+    struct policies *policies = argument;
+
+    while (!policies->stopping) {
+        if (!sem_wait(&policies->work) && !policies->stopping)
+            policies_judge(policies);
+    }
+    return NULL;
+}
+
+bool policies_start(struct policies *policies, struct error *error)
+{
+    pthread_mutex_lock(&policies->lock);
+    for (size_t index = policies->armed_count; index--;) {
+        if (policies->armed[index]->leftover)
+            remove_policy(policies, policies->armed[index], error);
+    }
+    pthread_mutex_unlock(&policies->lock);
+    if (!policies->reader.list)
+        return true;
+    errno = pthread_create(&policies->thread, NULL, judge_each_second, policies);
+    policies->has_thread = !errno;
+    return policies->has_thread || error_set(error, "cannot start the thread for policies: %m");
+}
+
+void policies_stop(struct policies *policies)
+{
+    if (!policies || !policies->has_thread)
+        return;
+    policies->stopping = true;
+    sem_post(&policies->work);
+    pthread_join(policies->thread, NULL);
+    policies->has_thread = false;
+}
+
+static void write_armed(struct policies *policies, const struct armed *armed, struct json_writer *writer)
+{
+    size_t count = policies_list_processes(policies, armed->policy);
+
+    armed_write(armed,
+                &(struct armed_view){.processes = policies->processes,
+                                     .count = MIN(count, POLICIES_MAX_PROCESSES),
+                                     .live = policies->reader.list != NULL,
+                                     .now_ns = policies->second * SECOND_NS},
+                writer);
+}
+
+/* What the service's entry would become. It borrows from `old`, which may be NULL. */
+static struct armed successor(const struct armed *old, struct policy *policy, enum policy_source source)
+{
+    struct armed next = old ? *old : (struct armed){0};
+
+    next.policy = policy;
+    next.source = source;
+    next.leftover = false;
+    return next;
+}
+
+static enum policies_result arm(struct policies *policies, struct policy *policy, enum policy_source source,
+                                struct error *error)
+{
+    struct armed *old = policies_find(policies, policy->service);
+    const struct armed next = successor(old, policy, source);
+
+    if (!old && !has_room(policies, error))
+        return POLICIES_CONFLICT;
+    /* A file is its own store, and a full disk must not stop the daemon. */
+    struct armed *armed = old ? old : malloc(sizeof *armed);
+    if (!armed || (!policies_save(policies, &next) && source != POLICY_FROM_FILE)) {
+        if (!old)
+            free(armed);
+        error_set(error, "the policy could not be stored");
+        return POLICIES_FAILED;
+    }
+    policy_release(old ? old->policy : NULL);
+    *armed = next;
+    armed->serial = ++policies->last_serial;
+    armed->reading_count = 0;
+    policy_hold(policy);
+    if (!old)
+        insert(policies, armed);
+    publish(policies);
+    return POLICIES_DONE;
+}
+
+enum policies_result policies_put(struct policies *policies, struct policy *policy, enum policy_source source,
+                                  struct json_writer *writer, struct error *error)
+{
+    pthread_mutex_lock(&policies->lock);
+    enum policies_result result = arm(policies, policy, source, error);
+    if (result == POLICIES_DONE && writer)
+        write_armed(policies, policies_find(policies, policy->service), writer);
+    pthread_mutex_unlock(&policies->lock);
+    policy_release(policy);
+    return result;
+}
+
+enum policies_result policies_try(struct policies *policies, struct policy *policy, struct json_writer *writer,
+                                  struct error *error)
+{
+    pthread_mutex_lock(&policies->lock);
+    const struct armed *old = policies_find(policies, policy->service);
+    const struct armed next = successor(old, policy, POLICY_FROM_API);
+    bool fits = old || has_room(policies, error);
+    if (fits && writer)
+        write_armed(policies, &next, writer);
+    pthread_mutex_unlock(&policies->lock);
+    policy_release(policy);
+    return fits ? POLICIES_DONE : POLICIES_CONFLICT;
+}
+
+static enum policies_result refuse_unknown(const char *service, struct error *error)
+{
+    char shown[POLICY_SERVICE_SIZE];
+
+    error_set(error, "the service '%s' has no policy", text_printable(slice_of(service), shown, sizeof shown));
+    return POLICIES_UNKNOWN;
+}
+
+enum policies_result policies_delete(struct policies *policies, const char *service, struct error *error)
+{
+    pthread_mutex_lock(&policies->lock);
+    struct armed *armed = policies_find(policies, service);
+    enum policies_result result = armed ? remove_policy(policies, armed, error) : refuse_unknown(service, error);
+    pthread_mutex_unlock(&policies->lock);
+    return result;
+}
+
+bool policies_source(struct policies *policies, const char *service, enum policy_source *source)
+{
+    pthread_mutex_lock(&policies->lock);
+    const struct armed *armed = policies_find(policies, service);
+    if (armed)
+        *source = armed->source;
+    pthread_mutex_unlock(&policies->lock);
+    return armed != NULL;
+}
+
+enum policies_result policies_write_one(struct policies *policies, const char *service, struct json_writer *writer,
+                                        struct error *error)
+{
+    pthread_mutex_lock(&policies->lock);
+    const struct armed *armed = policies_find(policies, service);
+    if (armed)
+        write_armed(policies, armed, writer);
+    pthread_mutex_unlock(&policies->lock);
+    return armed ? POLICIES_DONE : refuse_unknown(service, error);
+}
+
+void policies_write_all(struct policies *policies, struct json_writer *writer)
+{
+    json_write_open(writer, NULL, '{');
+    json_write_open(writer, "policies", '[');
+    pthread_mutex_lock(&policies->lock);
+    for (size_t index = 0; index < policies->armed_count; index++)
+        write_armed(policies, policies->armed[index], writer);
+    pthread_mutex_unlock(&policies->lock);
+    json_write_close(writer, ']');
+    json_write_close(writer, '}');
+}
+
+struct policies_totals policies_totals(struct policies *policies)
+{
+    return (struct policies_totals){
+        .armed = policies->armed_count, .fired = policies->fired, .skipped = policies->skipped};
+}
+
+void policies_offer(struct policies *policies, const struct call_site *site, const struct call *call)
+{
+    if (policies)
+        requests_offer(policies->requests, site, call);
+}
+
+void policies_add_step(struct policies *policies, const struct snapshot *step, struct counters *counters)
+{
+    uint64_t second = step->end_ns / SECOND_NS;
+
+    /* A step also ends wherever a task begins or ends. */
+    if (!policies || second == policies->second)
+        return;
+    uint64_t unmeasured = requests_end_second(policies->requests, second, counters);
+    unmeasured += atomic_exchange(&policies->unmeasured, 0);
+    if (unmeasured)
+        counters_hit_limit(counters, LIMIT_POLICY_MEASUREMENTS, unmeasured);
+    policies->second = second;
+    if (policies->armed_count)
+        sem_post(&policies->work);
+}
