@@ -259,6 +259,119 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Topology"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/tasks/{id}/profile:
+    get:
+      operationId: getTaskProfile
+      summary: The profile of an ON_CPU or OFF_CPU task that has ended
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/By"
+        - $ref: "#/components/parameters/Pid"
+        - {name: base, in: query, description: The id of a task to compare with., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Profile"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/profiles:
+    get:
+      operationId: listProfiles
+      summary: The services and versions that have always-on profiles
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+      responses:
+        "200":
+          description: By service, and then oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [every_ms, services]
+                properties:
+                  every_ms: {type: integer, nullable: true, description: Null without `--profile-every`.}
+                  services: {type: array, items: {$ref: "#/components/schemas/ProfiledService"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/profiles/{service}:
+    get:
+      operationId: getServiceProfile
+      summary: The sum of a service's always-on profiles, by default of all
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Service"
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - {name: version, in: query, description: The executable's build id., schema: {type: string}}
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/By"
+        - $ref: "#/components/parameters/Pid"
+        - {name: base_from, in: query, description: The start of a window to compare with., schema: {type: string}}
+        - {name: base_to, in: query, description: Its end., schema: {type: string}}
+        - {name: base_version, in: query, description: A version to compare with., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Profile"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/policies:
+    get:
+      operationId: listPolicies
+      summary: Every policy, by service
+      x-role: viewer
+      responses:
+        "200":
+          description: The policies.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [policies]
+                properties:
+                  policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/policies/{service}:
+    get:
+      operationId: getPolicy
+      summary: One policy
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Service"
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: savePolicy
+      summary: Replace a service's policy whole
+      x-role: operator
+      parameters:
+        - $ref: "#/components/parameters/Service"
+        - {name: dry_run, in: query, description: Answer but change nothing., schema: {type: boolean, default: false}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/NewPolicy"}
+          application/yaml:
+            schema: {$ref: "#/components/schemas/NewPolicy"}
+      responses:
+        "200": {$ref: "#/components/responses/Policy"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deletePolicy
+      summary: Delete a policy; tasks that it started run on
+      x-role: operator
+      parameters:
+        - $ref: "#/components/parameters/Service"
+      responses:
+        "200":
+          description: It is deleted.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [deleted]
+                properties:
+                  deleted: {type: string, description: The service.}
+        default: {$ref: "#/components/responses/Error"}
 
 components:
   securitySchemes:
@@ -269,6 +382,18 @@ components:
 
   parameters:
     Id: {name: id, in: path, required: true, schema: {type: string}}
+    Service: {name: service, in: path, required: true, description: "A node's name, or for a policy `*`.", schema: {type: string}}
+    Format:
+      name: format
+      in: query
+      description: A comparison needs `svg` or `tree`.
+      schema: {type: string, enum: [json, svg, tree, folded, pprof], default: json}
+    By:
+      name: by
+      in: query
+      description: The default is `count` on CPU and `duration` off it.
+      schema: {type: string, enum: [count, duration]}
+    Pid: {name: pid, in: query, description: Only this process; in a base too if it has any of it., schema: {type: integer}}
     From: {name: from, in: query, description: RFC 3339 or epoch milliseconds., schema: {type: string}}
     To: {name: to, in: query, description: RFC 3339 or epoch milliseconds; not included., schema: {type: string}}
 
@@ -276,7 +401,8 @@ components:
     Error:
       description: |
         400: a bad request. 401: no valid token. 403: the wrong role. 404: no such route or id. 405: the wrong method.
-        409: too many active tasks. 413: a body over 1 MiB. 503: the history is failing, or memory is short.
+        409: too many active tasks or policies, or a profile that is yet to come.
+        413: a body over 1 MiB. 503: the history is failing, or memory is short.
       content:
         application/json:
           schema:
@@ -294,6 +420,22 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Task"}
+    Profile:
+      description: In the format that was asked for.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Profile"}
+        image/svg+xml:
+          schema: {type: string}
+        text/plain:
+          schema: {type: string}
+        application/octet-stream:
+          schema: {type: string, format: binary}
+    Policy:
+      description: The policy, and what it is doing.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Policy"}
 
   schemas:
     Window:
@@ -457,33 +599,165 @@ components:
       type: array
       description: Rules, as in a rules file.
       items: {type: object, additionalProperties: true}
+    TaskType:
+      type: string
+      enum: [NETWORK, ON_CPU, OFF_CPU]
     NewTask:
       type: object
       required: [type]
       properties:
-        type: {type: string, enum: [NETWORK]}
+        type: {$ref: "#/components/schemas/TaskType"}
         samplings: {$ref: "#/components/schemas/Samplings"}
         redact: {type: array, items: {type: string}, description: More names to redact.}
         name: {type: string}
         start:
           description: RFC 3339 or epoch milliseconds; the default is now.
           oneOf: [{type: string}, {type: integer}]
-        duration: {type: string, description: Such as `30s`. Without it the task runs until it is stopped.}
-        service: {type: string, description: Only calls from or to the node of this name.}
-        pid: {type: integer, description: Only calls from or to this process. Not together with `service`.}
+        duration: {type: string, description: Such as `30s`. A profile needs one; a NETWORK task with none runs until stopped.}
+        frequency: {type: integer, minimum: 1, maximum: 1000, description: For ON_CPU; the default is 99.}
+        service: {type: string, description: The node whose calls or stacks are taken. A profile needs this or `pid`.}
+        pid: {type: integer, description: The process whose calls or stacks are taken. Not together with `service`.}
     Task:
       type: object
-      required: [id, type, state, start, end, trigger, name, service, pid, duration_ms, error, samplings]
+      required: [id, type, state, start, end, trigger, name, service, pid, duration_ms, frequency, profile, error, samplings]
       properties:
         id: {type: string}
-        type: {type: string}
+        type: {$ref: "#/components/schemas/TaskType"}
         state: {type: string, enum: [scheduled, running, done, failed, interrupted]}
         start: {type: string, format: date-time}
         end: {type: string, format: date-time, nullable: true}
-        trigger: {type: object, nullable: true, additionalProperties: true, description: Null for a posted task.}
+        trigger:
+          type: object
+          nullable: true
+          description: Null for a posted task.
+          required: [monitor, threshold, value, service]
+          properties:
+            monitor: {$ref: "#/components/schemas/Monitor"}
+            threshold: {type: integer}
+            value: {type: number, description: Of the last second that reached the threshold.}
+            service: {type: string, description: The policy's.}
         name: {type: string, nullable: true}
         service: {type: string, nullable: true}
         pid: {type: integer, nullable: true}
         duration_ms: {type: integer, nullable: true}
+        frequency: {type: integer, nullable: true}
+        profile:
+          type: object
+          nullable: true
+          description: Null until it has one.
+          required: [stacks, lost, cut]
+          properties:
+            stacks: {type: integer, description: The sum of the stacks' counts.}
+            lost: {type: integer}
+            cut: {type: integer}
         error: {type: string, nullable: true, description: Why it failed or was interrupted.}
         samplings: {$ref: "#/components/schemas/Samplings"}
+    Profile:
+      type: object
+      required: [schema, type, frequency, window, lost, cut, notes, frames, stacks]
+      properties:
+        schema: {type: integer}
+        type: {type: string, enum: [ON_CPU, OFF_CPU]}
+        frequency: {type: integer, description: In Hz; 0 for OFF_CPU.}
+        window: {$ref: "#/components/schemas/Window"}
+        lost: {type: integer, description: Stacks that were never taken in.}
+        cut: {type: integer, description: Stacks that count but lack their root.}
+        notes: {type: array, items: {type: string}, description: What else the recording left out.}
+        frames:
+          type: array
+          items:
+            type: object
+            required: [name, module, kernel]
+            properties:
+              name: {type: string}
+              module: {type: string}
+              kernel: {type: boolean}
+        stacks:
+          type: array
+          items:
+            type: object
+            required: [pid, process, frames, count, duration_ms]
+            properties:
+              pid: {type: integer}
+              process: {type: string}
+              frames: {type: array, items: {type: integer}, description: "Places in `frames`, root first."}
+              count: {type: integer}
+              duration_ms: {type: number}
+    ProfiledService:
+      type: object
+      required: [service, versions]
+      properties:
+        service: {type: string}
+        versions:
+          type: array
+          items:
+            type: object
+            required: [version, first, last, profiles]
+            properties:
+              version: {type: string}
+              first: {type: string, format: date-time}
+              last: {type: string, format: date-time}
+              profiles: {type: integer}
+    Monitor:
+      type: string
+      enum: [PROCESS_CPU, PROCESS_THREAD_COUNT, SYSTEM_LOAD, HTTP_ERROR_RATE, HTTP_AVG_RESPONSE_TIME]
+    PolicyTargets:
+      type: array
+      items:
+        type: object
+        required: [type, checkers]
+        properties:
+          type: {$ref: "#/components/schemas/TaskType"}
+          checkers:
+            type: array
+            items:
+              type: object
+              required: [type, threshold, period, count]
+              properties:
+                type: {$ref: "#/components/schemas/Monitor"}
+                threshold:
+                  oneOf: [{type: integer}, {type: string}]
+                period: {type: integer, description: In seconds.}
+                count: {type: integer}
+                uriList: {type: array, items: {type: string}}
+                uriRegex: {type: string}
+    NewPolicy:
+      type: object
+      required: [policy]
+      properties:
+        service: {type: string, description: It must agree with the path.}
+        duration: {type: string, default: 10m}
+        silence: {type: string, default: 20m}
+        policy: {$ref: "#/components/schemas/PolicyTargets"}
+    Policy:
+      type: object
+      required: [service, duration, silence, policy, source, applied, reason, processes, fired, targets]
+      properties:
+        service: {type: string}
+        duration: {type: string}
+        silence: {type: string}
+        policy: {$ref: "#/components/schemas/PolicyTargets"}
+        source: {type: string, enum: [api, file]}
+        applied: {type: boolean}
+        reason: {type: string, nullable: true, description: Why it is not applied.}
+        processes:
+          type: array
+          items:
+            type: object
+            required: [pid, name]
+            properties:
+              pid: {type: integer}
+              name: {type: string}
+        fired: {type: integer}
+        targets:
+          type: array
+          items:
+            type: object
+            required: [type, fired, last_fired, silenced_until, skipped]
+            properties:
+              type: {$ref: "#/components/schemas/TaskType"}
+              fired: {type: integer}
+              last_fired: {type: string, format: date-time, nullable: true}
+              silenced_until: {type: string, format: date-time, nullable: true}
+              skipped: {type: integer}
+              skip_reason: {type: string, nullable: true, description: Why its last task was refused.}

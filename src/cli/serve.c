@@ -1,35 +1,19 @@
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/units.h"
 #include "cli/files.h"
+#include "cli/serve_settings.h"
 #include "cli/stop.h"
-#include "cli/watch.h"
+#include "daemon/always_on.h"
 #include "daemon/reload.h"
 #include "daemon/status.h"
 #include "daemon/steps.h"
 #include "output/metrics.h"
 #include "store/store.h"
+#include "symbols/symbol_cache.h"
 
-#define DEFAULT_RETENTION_NS (30 * SECOND_NS * 24 * 3600)
-#define DEFAULT_MAX_DISK (1024 * MIB)
-#define SYSTEM_DATA "/var/lib/talkmap"
 #define STEP_PATIENCE_NS (2 * SECOND_NS)
-
-struct serve_settings {
-    struct watch_settings watch;
-    struct server_options server;
-    const char *listen;
-    const char *rules_path;
-    uint64_t retention_ns;
-    uint64_t max_disk_bytes;
-    char default_data[PATH_MAX];
-};
 
 struct serve {
     const struct serve_settings *settings;
@@ -37,98 +21,10 @@ struct serve {
     struct server *server;
     struct sampling_context sampling;
     struct runs *runs;
+    struct roster *roster; /* NULL if a file is served */
     struct steps steps;
     struct status status;
 };
-
-static bool take_max_disk(void *target, const char *text, struct error *error)
-{
-    uint64_t *bytes = target;
-
-    return (units_parse_size(text, bytes) && *bytes >= STORE_MIN_DISK) ||
-           error_set(error, "expected a size of at least %zuK, such as 500M or 2G", STORE_MIN_DISK / KIB);
-}
-
-#define TEXT_FLAG(flag, kind, member, sentence)                                                                        \
-    {                                                                                                                  \
-        .name = (flag), .value = (kind), .take = flag_take_text, .offset = offsetof(struct serve_settings, member),    \
-        .help = (sentence)                                                                                             \
-    }
-
-static const struct flag API_FLAGS[] = {
-    TEXT_FLAG("--listen", "ADDRESS", listen, "Where to listen (default " SERVER_DEFAULT_LISTEN ")"),
-    TEXT_FLAG("--tls-cert", "FILE", server.tls_certificate, "Serve HTTPS with this PEM certificate"),
-    TEXT_FLAG("--tls-key", "FILE", server.tls_key, "Its private key"),
-    {.name = "--public-metrics",
-     .offset = offsetof(struct serve_settings, server.public_metrics),
-     .help = "Let anybody read /metrics"},
-    {0},
-};
-
-static const struct flag HISTORY_FLAGS[] = {
-    TEXT_FLAG("--data", "PATH", server.data_directory, "Folder of history and tokens (for root, " SYSTEM_DATA ")"),
-    {.name = "--retention",
-     .value = "TIME",
-     .take = flag_take_duration,
-     .offset = offsetof(struct serve_settings, retention_ns),
-     .help = "Delete what is older than this (default 30d)"},
-    {.name = "--max-disk",
-     .value = "SIZE",
-     .take = take_max_disk,
-     .offset = offsetof(struct serve_settings, max_disk_bytes),
-     .help = "Delete the oldest to stay under this (default 1G)"},
-    {.name = "--rules",
-     .value = "FILE",
-     .take = flag_take_text,
-     .offset = offsetof(struct serve_settings, rules_path),
-     .once = true,
-     .help = "Keep samples by these rules; SIGHUP reads them again"},
-    {0},
-};
-
-/* It makes the folders above, and leaves the last to the store. */
-static bool choose_data(struct serve_settings *settings, struct error *error)
-{
-    const char *state = getenv("XDG_STATE_HOME");
-    const char *home = getenv("HOME");
-    char *path = settings->default_data;
-
-    if (!geteuid())
-        snprintf(path, PATH_MAX, SYSTEM_DATA);
-    else if (state && *state == '/')
-        snprintf(path, PATH_MAX, "%s/talkmap", state);
-    else if (home && *home == '/')
-        snprintf(path, PATH_MAX, "%s/.local/state/talkmap", home);
-    else
-        return error_set(error, "HOME is not set, so name a folder with --data");
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
-    settings->server.data_directory = path;
-    return true;
-}
-
-static enum exit_status complete_settings(struct serve_settings *settings, struct error *error)
-{
-    const char *listen = settings->listen ? settings->listen : SERVER_DEFAULT_LISTEN;
-
-    if (!server_parse_listen(listen, &settings->server.listen, error)) {
-        error_set(error, "--listen %.200s: %s", listen, error->text);
-        return STATUS_USAGE;
-    }
-    if (!settings->server.tls_certificate != !settings->server.tls_key) {
-        error_set(error, "--tls-cert and --tls-key go together");
-        return STATUS_USAGE;
-    }
-    settings->retention_ns = settings->retention_ns ? settings->retention_ns : DEFAULT_RETENTION_NS;
-    settings->max_disk_bytes = settings->max_disk_bytes ? settings->max_disk_bytes : DEFAULT_MAX_DISK;
-    enum exit_status status = backend_verify(&settings->watch.backend, error);
-    if (status == STATUS_DONE && !settings->server.data_directory && !choose_data(settings, error))
-        return STATUS_USAGE;
-    return status;
-}
 
 static bool is_live(const struct serve *serve)
 {
@@ -137,7 +33,10 @@ static bool is_live(const struct serve *serve)
 
 static void offer_call(void *listener, const struct call_site *site, const struct call *call)
 {
-    runs_offer(((struct serve *)listener)->runs, site, call);
+    struct serve *serve = listener;
+
+    runs_offer(serve->runs, site, call);
+    policies_offer(serve->steps.policies, site, call);
 }
 
 static void advance(void *listener, uint64_t now_ns)
@@ -194,6 +93,17 @@ static bool claim(struct serve *serve, struct error *error)
                         options.folder, error);
 }
 
+static bool prepare_profiling(struct serve *serve, struct error *error)
+{
+    serve->status.symbols = symbol_cache_create(SYMBOL_CACHE_DEFAULT_BYTES);
+    if (!serve->status.symbols)
+        return error_set(error, "out of memory");
+    if (!is_live(serve))
+        return true;
+    serve->roster = roster_create(&serve->settings->watch.backend.source.scope, error);
+    return serve->roster != NULL;
+}
+
 static bool open_capture(struct serve *serve, struct error *error)
 {
     struct watch_hooks hooks = {
@@ -218,6 +128,8 @@ static bool open_capture(struct serve *serve, struct error *error)
         .metrics = serve->status.metrics,
         .store = serve->status.store,
         .runs = serve->runs,
+        .roster = serve->roster,
+        .counters = &serve->watch.counters,
     };
     steps_begin(&serve->steps);
     return true;
@@ -228,6 +140,8 @@ static bool open_tasks(struct serve *serve, struct error *error)
     struct tasks_options options = {
         .store = serve->status.store,
         .runs = is_live(serve) ? serve->runs : NULL,
+        .roster = serve->roster,
+        .symbols = serve->status.symbols,
         .backend = serve->watch.source->backend,
         .retention_ns = serve->settings->retention_ns,
     };
@@ -239,8 +153,41 @@ static bool open_tasks(struct serve *serve, struct error *error)
     runs_review(serve->runs, serve->watch.source->start_ns);
     runs_switch(serve->runs, serve->watch.source->start_ns);
     steps_begin(&serve->steps);
-    serve->status.reload = reload_create(serve->settings->rules_path, serve->runs, error);
+    return true;
+}
+
+static bool open_policies(struct serve *serve, struct error *error)
+{
+    struct arming_options options = {
+        .store = serve->status.store,
+        .tasks = serve->status.tasks,
+        .roster = serve->roster,
+        .files = &serve->settings->policy_files,
+    };
+
+    serve->status.arming = arming_create(&options, error);
+    if (!serve->status.arming)
+        return false;
+    serve->steps.policies = arming_policies(serve->status.arming);
+    serve->status.reload = reload_create(serve->settings->rules_path, serve->runs, serve->status.arming, error);
     return serve->status.reload != NULL;
+}
+
+static bool open_always_on(struct serve *serve, struct error *error)
+{
+    struct always_on_options options = {
+        .store = serve->status.store,
+        .roster = serve->roster,
+        .symbols = serve->status.symbols,
+        .every_ns = serve->settings->profile_every_ns,
+        .for_ns = serve->settings->profile_for_ns,
+    };
+
+    if (!options.every_ns)
+        return true;
+    serve->status.profile_every_ns = options.every_ns;
+    serve->status.always_on = always_on_start(&options, error);
+    return serve->status.always_on != NULL;
 }
 
 static bool begin_serving(struct serve *serve, struct error *error)
@@ -289,14 +236,20 @@ static void close_all(struct serve *serve)
 {
     if (serve->runs)
         runs_close(serve->runs);
+    policies_stop(serve->steps.policies);
+    tasks_close(serve->status.tasks);
     server_destroy(serve->server);
     reload_destroy(serve->status.reload);
+    always_on_stop(serve->status.always_on);
     tasks_destroy(serve->status.tasks);
     /* While the watch is open, a second signal still ends a wait for the disk. */
     if (serve->status.store)
         store_flush(serve->status.store);
     watch_close(&serve->watch);
+    arming_destroy(serve->status.arming);
     runs_destroy(serve->runs);
+    roster_destroy(serve->roster);
+    symbol_cache_destroy(serve->status.symbols);
     metrics_destroy(serve->status.metrics);
     store_close(serve->status.store);
 }
@@ -312,9 +265,10 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
     if (settings->rules_path)
         status = files_load_rules(settings->rules_path, &rules, error);
     if (status == STATUS_DONE)
-        status = complete_settings(settings, error);
+        status = serve_settings_complete(settings, error);
     if (status != STATUS_DONE) {
         rules_destroy(rules);
+        policy_files_release(&settings->policy_files);
         return status;
     }
     block_signals();
@@ -322,15 +276,18 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
         serve.runs = runs_create(&serve.sampling, rules, error);
     else
         rules_destroy(rules);
-    bool done = serve.runs && open_capture(&serve, error) && open_tasks(&serve, error) &&
+    bool done = serve.runs && prepare_profiling(&serve, error) && open_capture(&serve, error) &&
+                open_tasks(&serve, error) && open_policies(&serve, error) && open_always_on(&serve, error) &&
                 (is_live(&serve) ? begin_serving(&serve, error) && capture(&serve, error) : serve_file(&serve, error));
     close_all(&serve);
+    policy_files_release(&settings->policy_files);
     return done ? STATUS_DONE : STATUS_FAILED;
 }
 
 static const struct flag_group SERVE_GROUPS[] = {
-    {"The API", API_FLAGS, 0},
-    {"History", HISTORY_FLAGS, 0},
+    {"The API", SERVE_API_FLAGS, 0},
+    {"History", SERVE_HISTORY_FLAGS, 0},
+    {"Profiles and policies", SERVE_PROFILE_FLAGS, 0},
     WATCH_FLAG_GROUPS(offsetof(struct serve_settings, watch)),
     {0},
 };
@@ -338,6 +295,7 @@ static const struct flag_group SERVE_GROUPS[] = {
 static const struct example SERVE_EXAMPLES[] = {
     {"sudo talkmap serve", "The whole machine, on " SERVER_DEFAULT_LISTEN},
     {"sudo talkmap serve --rules rules.yaml --retention 7d --max-disk 200M", "With samples, and a smaller history"},
+    {"sudo talkmap serve --policy policy.yaml --profile-every 1m", "With profiles that take themselves"},
     {"talkmap serve -r capture.pcap --data data", "A capture file, through the same API"},
     {0},
 };
@@ -345,8 +303,8 @@ static const struct example SERVE_EXAMPLES[] = {
 const struct command SERVE_COMMAND = {
     .name = "serve",
     .summary = "Keep history, run tasks, and serve the API and metrics",
-    .description = "Runs until SIGINT or SIGTERM. It keeps the map's history, takes sampling tasks, and serves\n"
-                   "both with Prometheus metrics over HTTP. Requests need a token from the data folder:\n"
+    .description = "Runs until SIGINT or SIGTERM. It keeps the map's history, runs tasks and policies, and serves\n"
+                   "them with Prometheus metrics over HTTP. Requests need a token from the data folder:\n"
                    "metrics.token, viewer.token or operator.token.\n",
     .groups = SERVE_GROUPS,
     .examples = SERVE_EXAMPLES,

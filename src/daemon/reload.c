@@ -8,10 +8,12 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "daemon/arming.h"
 
 struct reload {
     const char *path;
     struct runs *runs;
+    struct arming *arming;
     pthread_t thread;
     atomic_bool ending;
     atomic_uint_fast64_t failures;
@@ -53,19 +55,20 @@ static void *await_hang_ups(void *argument)
     while (!sigwait(&signals, &signal) && !atomic_load(&reload->ending)) {
         if (reload->path)
             reload_rules(reload);
-        else
-            log_line("nothing to reload: the daemon was started without --rules");
+        if (!arming_reload(reload->arming) && !reload->path)
+            log_line("nothing to reload: the daemon was started without --rules or --policy");
     }
     return NULL;
 }
 
-struct reload *reload_create(const char *path, struct runs *runs, struct error *error)
+struct reload *reload_create(const char *path, struct runs *runs, struct arming *arming, struct error *error)
 {
     struct reload *reload = calloc(1, sizeof *reload);
 
     if (reload) {
         reload->path = path;
         reload->runs = runs;
+        reload->arming = arming;
         errno = pthread_create(&reload->thread, NULL, await_hang_ups, reload);
         if (!errno)
             return reload;

@@ -3,15 +3,17 @@
 
 #include "daemon/runs.h"
 
-/* A thread that reads the daemon's rules again at each SIGHUP, and says on standard error how that went. */
+/* A thread that reads the daemon's rules and policy files again at each SIGHUP, and says on standard error how that
+ * went. */
 struct reload;
+struct arming;
 
-/* Every thread must have SIGHUP blocked. `path` is NULL if there are no rules. Both arguments outlive it. */
-struct reload *reload_create(const char *path, struct runs *runs, struct error *error);
+/* Every thread must have SIGHUP blocked. `path` is NULL if there are no rules. The arguments outlive it. */
+struct reload *reload_create(const char *path, struct runs *runs, struct arming *arming, struct error *error);
 /* Call it after `runs_close`. Accepts NULL. */
 void reload_destroy(struct reload *reload);
 
-/* How often the file was refused. For any thread. */
+/* How often the rules were refused. For any thread. */
 uint64_t reload_failures(const struct reload *reload);
 
 #endif

@@ -1,10 +1,14 @@
 #include "daemon/status.h"
 
 #include "base/clock.h"
+#include "daemon/always_on.h"
+#include "daemon/arming.h"
 #include "daemon/reload.h"
 #include "output/metrics.h"
 #include "output/prometheus.h"
+#include "policy/policies.h"
 #include "store/store.h"
+#include "symbols/symbol_cache.h"
 
 #define DEFAULT_WINDOW_NS (300 * SECOND_NS)
 #define LONGEST_LAG_NS (2 * SECOND_NS)
@@ -49,18 +53,65 @@ static void write_history(FILE *stream, const struct store_status *history)
                             (double)history->evictions);
 }
 
+static void write_tasks(FILE *stream, const struct tasks_totals *tasks)
+{
+    prometheus_write_figure(stream, "talkmap_tasks_running", "Tasks that are running.", (double)tasks->running);
+    prometheus_write_figure(stream, "talkmap_profile_stacks_total", "Stacks that tasks have taken.",
+                            (double)tasks->stacks);
+    prometheus_write_figure(stream, "talkmap_profile_lost_stacks_total", "Stacks that tasks have lost.",
+                            (double)tasks->lost_stacks);
+    prometheus_write_figure(stream, "talkmap_profile_cut_stacks_total", "Stacks of tasks that lack their root.",
+                            (double)tasks->cut_stacks);
+    prometheus_write_figure(stream, "talkmap_profile_failures_total",
+                            "Tasks whose profile could not be taken or stored.", (double)tasks->failed_profiles);
+}
+
+static void write_policies(FILE *stream, struct arming *arming)
+{
+    struct policies_totals policies = policies_totals(arming_policies(arming));
+
+    prometheus_write_figure(stream, "talkmap_policies_armed", "Policies that are armed.", (double)policies.armed);
+    prometheus_write_figure(stream, "talkmap_policy_fired_total", "Tasks that policies have started.",
+                            (double)policies.fired);
+    prometheus_write_figure(stream, "talkmap_policy_skipped_total", "Times that a policy could not start its task.",
+                            (double)policies.skipped);
+    prometheus_write_figure(stream, "talkmap_policy_reload_failures_total", "Reloads that kept old policies.",
+                            (double)arming_reload_failures(arming));
+}
+
+static void write_profiling(FILE *stream, const struct status *status)
+{
+    struct always_on_counters always = always_on_counters(status->always_on);
+    struct symbol_cache_counters symbols = symbol_cache_counters(status->symbols);
+
+    prometheus_write_figure(stream, "talkmap_always_on_rounds_total", "Periods of --profile-every.",
+                            (double)always.rounds);
+    prometheus_write_figure(stream, "talkmap_always_on_profiles_total", "Always-on profiles that were stored.",
+                            (double)always.profiles);
+    prometheus_write_figure(stream, "talkmap_always_on_left_out_total", "Busy processes that a round had no room for.",
+                            (double)always.left_out);
+    prometheus_write_figure(stream, "talkmap_always_on_failures_total",
+                            "Always-on profiles that could not be taken or stored.", (double)always.failures);
+    prometheus_write_figure(stream, "talkmap_symbols_memory_bytes", "Memory that holds symbols and unwind tables.",
+                            (double)symbols.bytes);
+    prometheus_write_figure(stream, "talkmap_symbols_refused_total", "Tables, files and mappings that had no room.",
+                            (double)symbols.refused);
+}
+
 static bool write_metrics(void *context, FILE *stream, const struct counters *refusals)
 {
     const struct status *status = context;
     const char *refused = "talkmap_api_limits_hit_total";
     struct store_status history = store_status(status->store);
+    struct tasks_totals tasks = tasks_totals(status->tasks);
 
     if (!metrics_write(status->metrics, stream))
         return false;
     metrics_write_cost(stream);
     write_history(stream, &history);
-    prometheus_write_figure(stream, "talkmap_tasks_running", "Tasks that are running.",
-                            (double)tasks_running(status->tasks));
+    write_tasks(stream, &tasks);
+    write_policies(stream, status->arming);
+    write_profiling(stream, status);
     prometheus_write_figure(stream, "talkmap_rules_reload_failures_total", "Reloads that kept the old rules.",
                             (double)reload_failures(status->reload));
     prometheus_write_family(stream, refused, "Clients of the API that met one of its limits.");
@@ -75,6 +126,8 @@ struct server_backend status_backend(struct status *status)
     return (struct server_backend){
         .store = status->store,
         .tasks = status->tasks,
+        .policies = arming_policies(status->arming),
+        .profile_every_ns = status->profile_every_ns,
         .context = status,
         .default_window = default_window,
         .is_healthy = is_healthy,

@@ -9,6 +9,10 @@ struct status {
     struct tasks *tasks;
     struct metrics *metrics;
     struct reload *reload;
+    struct arming *arming;
+    struct symbol_cache *symbols;
+    struct always_on *always_on; /* NULL, with a period of 0, unless it was asked for */
+    uint64_t profile_every_ns;
     uint64_t file_start_ns; /* the whole of a capture file; both 0 in a live run */
     uint64_t file_end_ns;
 };

@@ -3,6 +3,7 @@
 #include "flow/flow.h"
 #include "graph/graph.h"
 #include "output/metrics.h"
+#include "policy/policies.h"
 #include "store/store.h"
 
 /* Event time and the wall clock part when the clock is set, so an order waits no longer than this. */
@@ -38,6 +39,8 @@ static void end_step(struct steps *steps, uint64_t end_ns)
     keep_increase(&step->counters, &steps->before);
     metrics_add(steps->metrics, step);
     store_add_step(steps->store, step);
+    roster_add_step(steps->roster, step);
+    policies_add_step(steps->policies, step, steps->counters);
     runs_add_step(steps->runs, step);
 }
 

@@ -5,7 +5,8 @@
 #include "daemon/runs.h"
 
 /* Cuts the graph into steps, at each whole second of event time and wherever a task begins or ends, and hands each to
- * the metrics, the store and the runs. For the capture thread. The caller fills the pointers; the rest starts zeroed.
+ * the metrics, the store, the policies and the runs. For the capture thread. The caller fills the pointers; the rest
+ * starts zeroed.
  */
 struct steps {
     struct flow *flow;
@@ -14,6 +15,9 @@ struct steps {
     struct metrics *metrics;
     struct store *store;
     struct runs *runs;
+    struct roster *roster; /* these two may be NULL */
+    struct policies *policies;
+    struct counters *counters; /* the totals of the capture */
 
     bool begun;
     uint64_t start_ns;      /* of the step that the graph holds */

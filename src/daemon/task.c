@@ -4,32 +4,30 @@
 #include <stdlib.h>
 
 #include "base/timestamp.h"
-#include "base/units.h"
 #include "config/config.h"
+#include "profile/recorder.h"
 #include "sample/rules.h"
-#include "store/store.h"
 
-#define NETWORK "NETWORK"
+#define TYPES "NETWORK, ON_CPU or OFF_CPU"
 #define DOCUMENT_NAME "request"
 #define MAX_PID 4194304
 
-static const char *const KEYS[] = {"type", "samplings", "redact", "name", "start", "duration", "service", "pid", NULL};
-static const char *const STATES[] = {
-    [TASK_SCHEDULED] = "scheduled", [TASK_RUNNING] = "running",         [TASK_DONE] = "done",
-    [TASK_FAILED] = "failed",       [TASK_INTERRUPTED] = "interrupted",
-};
+static const char *const KEYS[] = {"type",     "samplings", "redact", "name",      "start",
+                                   "duration", "service",   "pid",    "frequency", NULL};
 
-static bool read_type(const struct config_node *root, struct error *error)
+static bool read_type(struct task *task, const struct config_node *root, struct error *error)
 {
     const char *type = "";
 
     if (!config_get_text(config_find(root, "type"), TARGET_NAME_SIZE - 1, &type, error))
         return false;
-    if (!strcmp(type, "ON_CPU") || !strcmp(type, "OFF_CPU"))
-        return error_set(error, "tasks of type %s are not supported by this version; it runs NETWORK tasks", type);
     if (!*type)
-        return error_set(error, "a task needs a type: NETWORK");
-    return !strcmp(type, NETWORK) || error_set(error, "unknown type '%s'; a task's type is NETWORK", type);
+        return error_set(error, "a task needs a type: " TYPES);
+    for (task->type = 0; task->type < POLICY_TARGET_TYPES; task->type++) {
+        if (!strcmp(type, policy_target_name(task->type)))
+            return true;
+    }
+    return error_set(error, "unknown type '%s'; a task's type is " TYPES, type);
 }
 
 static bool read_times(struct task *task, const struct config_node *root, struct error *error)
@@ -41,7 +39,8 @@ static bool read_times(struct task *task, const struct config_node *root, struct
         !config_get_text(config_find(root, "start"), TARGET_NAME_SIZE - 1, &start, error))
         return false;
     if (duration && !task->duration_ns)
-        return config_fail(duration, error, "duration must be more than 0; leave it out to run until stopped");
+        return config_fail(duration, error, "duration must be more than 0%s",
+                           task_is_profile(task) ? "" : "; leave it out to run until stopped");
     if (start && !timestamp_parse(start, &task->start_ns))
         return config_fail(config_find(root, "start"), error, "start must be RFC 3339 or epoch milliseconds");
     return true;
@@ -64,14 +63,41 @@ static bool read_target(struct target *target, const struct config_node *root, s
     return true;
 }
 
+static bool read_frequency(struct task *task, const struct config_node *root, struct error *error)
+{
+    const struct config_node *node = config_find(root, "frequency");
+    int64_t frequency = RECORDER_DEFAULT_FREQUENCY;
+
+    if (task->type != POLICY_ON_CPU)
+        return !node || config_fail(node, error, "only an ON_CPU task has a frequency");
+    if (!config_get_integer(node, 1, TASK_MAX_FREQUENCY, &frequency, error))
+        return false;
+    task->frequency = (uint32_t)frequency;
+    return true;
+}
+
+static bool check_profile(const struct task *task, const struct config_node *root, struct error *error)
+{
+    const char *type = policy_target_name(task->type);
+
+    if (config_count(config_find(root, "samplings")) || config_count(config_find(root, "redact")))
+        return error_set(error, "an %s task keeps no samples: samplings and redact are for NETWORK tasks", type);
+    if (!task->target.pid && !*task->target.service)
+        return error_set(error, "an %s task needs a pid or a service", type);
+    if (!task->duration_ns)
+        return error_set(error, "an %s task needs a duration, such as \"30s\"", type);
+    return task->duration_ns <= TASK_MAX_PROFILE_NS || error_set(error, "an %s task lasts at most 24h", type);
+}
+
 static bool read_fields(struct task *task, struct slice request, struct error *error)
 {
     struct config *config = config_parse(DOCUMENT_NAME, request, error);
     const struct config_node *root = config ? config_root(config) : NULL;
     const char *name = NULL;
-    bool read = root && read_type(root, error) && config_expect_mapping(root, KEYS, error) &&
+    bool read = root && read_type(task, root, error) && config_expect_mapping(root, KEYS, error) &&
                 config_expect_list(config_find(root, "samplings"), error) && read_times(task, root, error) &&
-                read_target(&task->target, root, error) &&
+                read_target(&task->target, root, error) && read_frequency(task, root, error) &&
+                (!task_is_profile(task) || check_profile(task, root, error)) &&
                 config_get_text(config_find(root, "name"), TARGET_NAME_SIZE - 1, &name, error);
 
     if (read && name) {
@@ -140,89 +166,20 @@ bool task_is_active(const struct task *task)
     return task->state == TASK_SCHEDULED || task->state == TASK_RUNNING;
 }
 
+bool task_is_profile(const struct task *task)
+{
+    return task->type != POLICY_NETWORK;
+}
+
+bool task_was_fired(const struct task *task)
+{
+    return *task->trigger.monitor;
+}
+
 void task_end(struct task *task, enum task_state state, uint64_t end_ns, const char *cause)
 {
     task->state = state;
     task->end_ns = end_ns;
     free(task->cause);
     task->cause = cause ? strdup(cause) : NULL;
-}
-
-static void write_count_or_null(struct json_writer *writer, const char *key, uint64_t count)
-{
-    if (count)
-        json_write_count(writer, key, count);
-    else
-        json_write_null(writer, key);
-}
-
-/* `json` is an array or an object. */
-static void write_verbatim(struct json_writer *writer, const char *key, const char *json)
-{
-    size_t length = strlen(json);
-
-    json_write_open(writer, key, json[0]);
-    fwrite(json + 1, 1, length - 2, writer->stream);
-    json_write_close(writer, json[length - 1]);
-}
-
-void task_write(const struct task *task, struct json_writer *writer)
-{
-    char time[UNITS_TEXT_SIZE];
-
-    json_write_open(writer, NULL, '{');
-    json_write_string(writer, "id", task->id);
-    json_write_string(writer, "type", NETWORK);
-    json_write_string(writer, "state", STATES[task->state]);
-    json_write_string(writer, "start", units_format_time(task->start_ns, time));
-    json_write_string(writer, "end", task->end_ns ? units_format_time(task->end_ns, time) : NULL);
-    json_write_null(writer, "trigger");
-    json_write_string(writer, "name", task->name);
-    json_write_string(writer, "service", *task->target.service ? task->target.service : NULL);
-    write_count_or_null(writer, "pid", task->target.pid);
-    write_count_or_null(writer, "duration_ms", task->duration_ns / MILLISECOND_NS);
-    json_write_string(writer, "error", task->cause);
-    write_verbatim(writer, "samplings", task->samplings);
-    json_write_close(writer, '}');
-}
-
-bool task_save(const struct task *task, struct store *store)
-{
-    char *json = NULL;
-    size_t length = 0;
-    struct json_writer writer = {.stream = open_memstream(&json, &length)};
-
-    if (!writer.stream)
-        return false;
-    json_write_open(&writer, NULL, '{');
-    write_verbatim(&writer, "request", task->request);
-    json_write_string(&writer, "error", task->cause);
-    json_write_count(&writer, "pid_birth", task->target.pid_birth);
-    json_write_close(&writer, '}');
-    bool saved = !ferror(writer.stream);
-    saved = !fclose(writer.stream) && saved;
-    struct stored_task stored = {task->id, NETWORK, STATES[task->state], task->start_ns, task->end_ns, {json, length}};
-    saved = saved && store_put_task(store, &stored);
-    free(json);
-    return saved;
-}
-
-struct task *task_load(const struct stored_task *stored, struct error *error)
-{
-    json_t *record = json_loadb(stored->json.data, stored->json.length, 0, NULL);
-    char *request = json_dumps(json_object_get(record, "request"), JSON_COMPACT);
-    struct task *task = task_parse(slice_of(request ? request : ""), error);
-    size_t state = TASK_SCHEDULED;
-
-    while (state < TASK_INTERRUPTED && strcmp(STATES[state], stored->state) != 0)
-        state++;
-    if (task) {
-        snprintf(task->id, sizeof task->id, "%s", stored->id);
-        task->start_ns = stored->start_ns;
-        task->target.pid_birth = (uint64_t)json_integer_value(json_object_get(record, "pid_birth"));
-        task_end(task, (enum task_state)state, stored->end_ns, json_string_value(json_object_get(record, "error")));
-    }
-    free(request);
-    json_decref(record);
-    return task;
 }

@@ -1,9 +1,9 @@
 #include <microhttpd.h>
 
-#include "daemon/dry_run.h"
 #include "daemon/tasks.h"
 #include "output/topology.h"
 #include "server/handlers.h"
+#include "server/profile_answer.h"
 
 /* The cause of a failure is in `request->error` already. */
 static bool succeeded(struct request *request, enum tasks_result result)
@@ -31,7 +31,7 @@ bool handle_task(struct request *request)
 
 static bool check_task(struct request *request)
 {
-    if (!dry_run_task(request->body, request->backend->store, &request->error))
+    if (!tasks_check(request->backend->tasks, request->body, &request->error))
         return succeeded(request, TASKS_REFUSED);
     json_write_open(&request->answer, NULL, '{');
     json_write_boolean(&request->answer, "valid", true);
@@ -41,15 +41,11 @@ static bool check_task(struct request *request)
 
 bool handle_task_start(struct request *request)
 {
-    static const char *const answers[] = {"true", "false", NULL};
-    const char *dry_run = NULL;
+    bool dry_run = false;
 
-    if (!request_get_choice(request, "dry_run", answers, &dry_run))
+    if (!request_get_dry_run(request, &dry_run))
         return false;
-    /* Elsewhere an empty parameter is as good as none, but whoever wrote this one wants no task started. */
-    if (!dry_run && request->values[0])
-        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'dry_run' must be true or false");
-    if (dry_run == answers[0])
+    if (dry_run)
         return check_task(request);
     if (!succeeded(request, tasks_start(request->backend->tasks, request->body, request->id, &request->error)) ||
         !handle_task(request))
@@ -74,4 +70,23 @@ bool handle_task_topology(struct request *request)
     bool written = topology_write_json(request->answer.stream, topology);
     snapshot_destroy(topology);
     return written || request_fail_memory(request);
+}
+
+static bool read_base(struct request *request, const char *id, struct profile **base)
+{
+    return succeeded(request, tasks_profile(request->backend->tasks, id, base, &request->error)) ||
+           request_fail(request, request->status, "base: %s", request->error.text);
+}
+
+bool handle_task_profile(struct request *request)
+{
+    const char *base_id = request_parameter(request, "base");
+    struct profile_answer answer;
+
+    bool written =
+        profile_answer_begin(&answer, request, base_id != NULL) &&
+        succeeded(request, tasks_profile(request->backend->tasks, request->id, &answer.profile, &request->error)) &&
+        (!base_id || read_base(request, base_id, &answer.base)) && profile_answer_write(&answer, request);
+    profile_answer_release(&answer);
+    return written;
 }

@@ -108,13 +108,23 @@ static bool get_time(struct request *request, const char *name, uint64_t *time_n
                text);
 }
 
+static bool get_times(struct request *request, const char *from, const char *to, uint64_t *from_ns, uint64_t *to_ns)
+{
+    if (!get_time(request, from, from_ns) || !get_time(request, to, to_ns))
+        return false;
+    if (request_parameter(request, from) && request_parameter(request, to) && *from_ns > *to_ns)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' is after '%s'", from, to);
+    return true;
+}
+
 bool request_get_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns)
 {
-    if (!get_time(request, "from", from_ns) || !get_time(request, "to", to_ns))
-        return false;
-    if (request_parameter(request, "from") && request_parameter(request, "to") && *from_ns > *to_ns)
-        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'from' is after 'to'");
-    return true;
+    return get_times(request, "from", "to", from_ns, to_ns);
+}
+
+bool request_get_base_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns)
+{
+    return get_times(request, "base_from", "base_to", from_ns, to_ns);
 }
 
 bool request_get_choice(struct request *request, const char *name, const char *const *choices, const char **value)
@@ -127,6 +137,20 @@ bool request_get_choice(struct request *request, const char *name, const char *c
     *value = choices[find_name(choices, text)];
     return *value ||
            request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' must be %s, not '%.64s'", name, join(choices, list), text);
+}
+
+bool request_get_dry_run(struct request *request, bool *dry_run)
+{
+    static const char *const answers[] = {"true", "false", NULL};
+    const char *answer = NULL;
+
+    if (!request_get_choice(request, "dry_run", answers, &answer))
+        return false;
+    /* Elsewhere an empty parameter is as good as none, but whoever wrote this one wants nothing changed. */
+    if (!answer && request->values[find_name(request->names, "dry_run")])
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'dry_run' must be true or false");
+    *dry_run = answer == answers[0];
+    return true;
 }
 
 bool request_get_window(struct request *request, uint64_t *from_ns, uint64_t *to_ns)

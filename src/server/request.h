@@ -6,7 +6,7 @@
 #include "server/server.h"
 #include "server/tokens.h"
 
-#define REQUEST_MAX_PARAMETERS 8 /* that a route takes */
+#define REQUEST_MAX_PARAMETERS 9 /* that a route takes */
 #define REQUEST_ID_SIZE 256
 
 /* All that a route's handler sees and sets. The request has passed the checks of its role and its parameters' names. */
@@ -14,7 +14,7 @@ struct request {
     const struct server_backend *backend;
     struct connections *connections;
     enum role role;
-    char id[REQUEST_ID_SIZE]; /* what stood for `{id}` in the path */
+    char id[REQUEST_ID_SIZE]; /* what stood for `{id}` or `{service}` in the path */
     const char *const *names; /* of the route's parameters, then NULL */
     const char *values[REQUEST_MAX_PARAMETERS];
     struct slice body;
@@ -23,8 +23,9 @@ struct request {
     struct json_writer answer; /* its stream writes to memory, and takes other formats too */
     unsigned status;           /* 200 to begin with */
     const char *content_type;  /* static; JSON to begin with */
-    const char *policy;        /* for content security; static, and forbids everything to begin with */
-    const char *header_name;   /* of one more header; static, or NULL */
+    const char *policy;        /* for content security; static or `policy_text`, and forbids all to begin with */
+    char policy_text[256];
+    const char *header_name; /* of one more header; static, or NULL */
     char header_value[128];
     struct error error;
 };
@@ -49,6 +50,10 @@ const char *request_parameter(const struct request *request, const char *name);
 
 /* These fail with 400, and leave the value as it is if the parameter is missing. */
 bool request_get_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns);
+/* The same for `base_from` and `base_to`. */
+bool request_get_base_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns);
+/* Also fails if `dry_run` is empty. */
+bool request_get_dry_run(struct request *request, bool *dry_run);
 /* `choices` ends with NULL; the value is one of them. */
 bool request_get_choice(struct request *request, const char *name, const char *const *choices, const char **value);
 

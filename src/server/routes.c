@@ -4,8 +4,6 @@
 
 #include "server/handlers.h"
 
-#define PLACEHOLDER "{id}"
-
 /* A test holds docs/openapi.yaml to this table. */
 static const struct route ROUTES[] = {
     {"GET", "/healthz", ROLE_NONE, handle_health, {NULL}, ROUTE_QUICK | ROUTE_ANY_QUERY},
@@ -27,6 +25,18 @@ static const struct route ROUTES[] = {
     {"GET", "/api/v1/tasks/{id}", ROLE_VIEWER, handle_task, {NULL}, 0},
     {"POST", "/api/v1/tasks/{id}/stop", ROLE_OPERATOR, handle_task_stop, {NULL}, 0},
     {"GET", "/api/v1/tasks/{id}/topology", ROLE_VIEWER, handle_task_topology, {NULL}, 0},
+    {"GET", "/api/v1/tasks/{id}/profile", ROLE_VIEWER, handle_task_profile, {"format", "by", "pid", "base"}, 0},
+    {"GET", "/api/v1/profiles", ROLE_VIEWER, handle_profiles, {"from", "to"}, 0},
+    {"GET",
+     "/api/v1/profiles/{service}",
+     ROLE_VIEWER,
+     handle_service_profile,
+     {"from", "to", "version", "format", "by", "pid", "base_from", "base_to", "base_version"},
+     0},
+    {"GET", "/api/v1/policies", ROLE_VIEWER, handle_policies, {NULL}, 0},
+    {"GET", "/api/v1/policies/{service}", ROLE_VIEWER, handle_policy, {NULL}, 0},
+    {"PUT", "/api/v1/policies/{service}", ROLE_OPERATOR, handle_policy_save, {"dry_run"}, ROUTE_BODY},
+    {"DELETE", "/api/v1/policies/{service}", ROLE_OPERATOR, handle_policy_delete, {NULL}, 0},
 };
 
 /* Stands for each file of the page. */
@@ -34,15 +44,15 @@ static const struct route PAGE = {"GET", NULL, ROLE_NONE, handle_page_file, {NUL
 
 static bool match_path(const char *pattern, const char *path, char id[REQUEST_ID_SIZE])
 {
-    const char *placeholder = strstr(pattern, PLACEHOLDER);
+    const char *placeholder = strchr(pattern, '{');
 
     if (!placeholder)
         return !strcmp(pattern, path);
     size_t before = (size_t)(placeholder - pattern);
     if (strncmp(pattern, path, before) != 0)
         return false;
-    size_t length = strcspn(path + before, "/");
-    if (!length || length >= REQUEST_ID_SIZE || strcmp(placeholder + strlen(PLACEHOLDER), path + before + length) != 0)
+    size_t length = strcspn(path + before, strcmp(placeholder, "{service}") ? "/" : "");
+    if (!length || length >= REQUEST_ID_SIZE || strcmp(strchr(placeholder, '}') + 1, path + before + length) != 0)
         return false;
     snprintf(id, REQUEST_ID_SIZE, "%.*s", (int)length, path + before);
     return true;

@@ -12,7 +12,7 @@ enum route_flags {
 
 struct route {
     const char *method;
-    const char *path; /* may hold one `{id}` */
+    const char *path; /* may hold one `{id}`, or end with `{service}`, which takes slashes too */
     enum role role;   /* the least that may use it */
     request_handler *handler;
     const char *parameters[REQUEST_MAX_PARAMETERS + 1];

@@ -9,6 +9,7 @@
 
 #define SERVER_DEFAULT_LISTEN "127.0.0.1:7117"
 
+struct policies;
 struct store;
 struct tasks;
 
@@ -28,6 +29,8 @@ struct server_options {
 struct server_backend {
     struct store *store;
     struct tasks *tasks;
+    struct policies *policies;
+    uint64_t profile_every_ns; /* 0 if no always-on profiles are being taken */
     void *context;
     /* The window of a query that names none: the last five minutes up to the last whole second, or a whole capture
      * file. Its end is also "now" for a query that gives only `from`. */

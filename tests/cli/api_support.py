@@ -11,6 +11,8 @@ from cli_support import PATIENCE
 
 START_MS = 1_700_000_000_000
 TASK = {"type": "NETWORK", "samplings": [{"when_5xx": True}]}
+POLICY = {"policy": [{"type": "ON_CPU",
+                      "checkers": [{"type": "PROCESS_CPU", "threshold": 50, "period": 10, "count": 3}]}]}
 
 
 class Daemon:

@@ -3,47 +3,13 @@
 import json
 import re
 
-import yaml
-
-from api_support import TASK
+from api_schema import DOCUMENT, faults, resolve
+from api_support import POLICY, TASK
 from cli_support import ROOT
 
-DOCUMENT = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
 OPERATIONS = [(method.upper(), path, operation) for path, item in DOCUMENT["paths"].items()
               for method, operation in item.items()]
 ROLES = ["none", "metrics", "viewer", "operator"]
-TYPES = {"object": [dict], "array": [list], "string": [str], "integer": [int], "number": [int, float],
-         "boolean": [bool]}
-
-
-def resolve(node):
-    if "$ref" not in node:
-        return node
-    _, section, kind, name = node["$ref"].split("/")
-    return DOCUMENT[section][kind][name]
-
-
-def faults(value, schema, place):
-    """Stricter than OpenAPI: a member that is not described is a fault."""
-    schema = resolve(schema)
-    if "oneOf" in schema:
-        if all(list(faults(value, choice, place)) for choice in schema["oneOf"]):
-            yield f"{place} fits no choice"
-    elif value is None and schema.get("nullable"):
-        return
-    elif type(value) not in TYPES[schema["type"]] or value not in schema.get("enum", [value]):
-        yield f"{place} is {value!r}"
-    elif isinstance(value, list):
-        for item in value:
-            yield from faults(item, schema["items"], f"{place}[]")
-    elif isinstance(value, dict):
-        yield from (f"{place} lacks {key}" for key in schema.get("required", []) if key not in value)
-        for key, member in value.items():
-            described = schema.get("properties", {}).get(key, schema.get("additionalProperties"))
-            if not described:
-                yield f"{place}.{key} is not described"
-            elif described is not True:
-                yield from faults(member, described, f"{place}.{key}")
 
 
 def test_the_documents_list_the_routes_and_no_others():
@@ -61,13 +27,20 @@ def test_the_documents_list_the_routes_and_no_others():
 def test_every_route_answers_every_role_as_described(api):
     ids = {"edges": api.json("topology")["edges"][0]["id"], "samples": api.json("samples")["samples"][0]["id"],
            "tasks": api.json("tasks", "POST", 201, body=TASK)["id"]}
+    # A capture file has no profiles; tests/live holds those to the document.
+    refused = {"getTaskProfile": 400, "getServiceProfile": 404}
     for method, pattern, operation in OPERATIONS:
         path = re.sub(r"(\w+)/\{id\}", lambda found: f"{found[1]}/{ids[found[1]]}", pattern)
+        path = path.replace("{service}", "orders.py")
+        api.json("policies/orders.py", "PUT", body=POLICY)
         for role in ROLES:
-            options = {"role": None if role == "none" else role, "body": TASK if "requestBody" in operation else None}
+            body = {"startTask": TASK, "savePolicy": POLICY}.get(operation["operationId"])
+            options = {"role": None if role == "none" else role, "body": body}
             response = api.ask(path, method, **options)
             if ROLES.index(role) < ROLES.index(operation["x-role"]):
                 assert response.status == (401 if role == "none" else 403), (path, role)
+                described = operation["responses"]["default"]
+            elif response.status == refused.get(operation["operationId"]):
                 described = operation["responses"]["default"]
             else:
                 described = operation["responses"][str(response.status)]

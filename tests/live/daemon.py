@@ -56,14 +56,20 @@ class Daemon:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(open_socket).result()
 
-    def request(self, method, path, body=None):
-        """Returns the status and the text."""
+    def fetch(self, method, path, body=None, role="operator"):
+        """Returns the response, with its bytes as `body`."""
         with contextlib.closing(HTTPConnection("127.0.0.1", self.port)) as connection:
             connection.sock = self.connect()
-            headers = {"Authorization": f"Bearer {self.token()}", "Content-Type": "application/json"}
+            headers = {"Authorization": f"Bearer {self.token(role)}", "Content-Type": "application/json"}
             connection.request(method, path, None if body is None else json.dumps(body), headers)
             response = connection.getresponse()
-            return response.status, response.read().decode()
+            response.body = response.read()
+            return response
+
+    def request(self, method, path, body=None):
+        """Returns the status and the text."""
+        response = self.fetch(method, path, body)
+        return response.status, response.body.decode()
 
     def api(self, path, method="GET", body=None, status=200):
         got, text = self.request(method, f"/api/v1{path}", body)

@@ -114,7 +114,7 @@ def test_tasks_resume_after_a_restart(bench):
 def test_refusals_name_their_cause(bench):
     daemon = Daemon(bench)
     for fields, cause in [
-        ({"type": "ON_CPU", "pid": 1}, "ON_CPU are not supported"), ({"type": "DISK"}, "unknown type"),
+        ({"frequency": 99}, "only an ON_CPU task"), ({"type": "DISK"}, "unknown type"),
         ({"type": None}, "needs a type"), ({"duraton": "1s"}, "duration"), ({"duration": "0s"}, "more than 0"),
         ({"start": "soon"}, "RFC 3339"), ({"pid": 4194304}, "no such process"), ({"pid": 1, "service": "a"}, "both"),
         ({"service": "no-such-service.py"}, "no such process"), ({"samplings": [{"uri_pattern": "("}]}, "uri_pattern"),

@@ -1,0 +1,195 @@
+#include "daemon/arming.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/tasks.h"
+#include "store/policies.h"
+
+struct arming {
+    struct arming_options options;
+    struct policies *policies;
+    struct policy_files armed; /* as they were last read */
+    atomic_uint_fast64_t reload_failures;
+};
+
+/* The first file for `service`, or the count. */
+static size_t find_file(const struct policy_files *files, const char *service)
+{
+    size_t index = 0;
+
+    while (index < files->count && strcmp(files->policies[index]->service, service) != 0)
+        index++;
+    return index;
+}
+
+bool policy_files_verify(const struct policy_files *files, struct error *error)
+{
+    for (size_t index = 0; index < files->count; index++) {
+        const char *service = files->policies[index]->service;
+        size_t first = find_file(files, service);
+        if (first != index)
+            return error_set(error, "%s and %s are both for the service '%s', which can have only one policy",
+                             files->paths[first], files->paths[index], service);
+    }
+    return true;
+}
+
+void policy_files_release(struct policy_files *files)
+{
+    for (size_t index = 0; index < files->count; index++) {
+        policy_release(files->policies[index]);
+        files->policies[index] = NULL;
+    }
+}
+
+static bool start_task(void *context, const struct policy_firing *firing, uint64_t *start_ns, struct error *error)
+{
+    const struct arming *arming = context;
+
+    if (!tasks_fire(arming->options.tasks, firing, error))
+        return false;
+    *start_ns = clock_read_ns(CLOCK_REALTIME);
+    return true;
+}
+
+static bool save_record(void *context, const char *service, const char *record)
+{
+    struct store *store = ((struct arming *)context)->options.store;
+    char shown[POLICY_SERVICE_SIZE];
+    struct error error;
+
+    if (record ? store_put_policy(store, &(struct stored_policy){.service = service, .text = record}, &error)
+               : store_delete_policy(store, service, &error))
+        return true;
+    log_line("cannot store the policy for '%s': %s", text_printable(slice_of(service), shown, sizeof shown),
+             error.text);
+    return false;
+}
+
+static void restore_record(void *listener, const struct stored_policy *stored)
+{
+    char shown[POLICY_SERVICE_SIZE];
+    struct error error;
+
+    if (!policies_restore(listener, slice_of(stored->text), &error))
+        log_line("the stored policy for '%s' is left out: %s",
+                 text_printable(slice_of(stored->service), shown, sizeof shown), error.text);
+}
+
+static bool has_source(struct arming *arming, const char *service, enum policy_source wanted)
+{
+    enum policy_source source;
+
+    return policies_source(arming->policies, service, &source) && source == wanted;
+}
+
+/* Tries each, whatever becomes of the others. */
+static bool put_files(struct arming *arming, const struct policy_files *files, struct error *error)
+{
+    struct error cause;
+    bool whole = true;
+
+    policy_files_release(&arming->armed);
+    arming->armed = *files;
+    for (size_t index = 0; index < files->count; index++) {
+        struct policy *policy = policy_hold(files->policies[index]);
+        bool replaces = has_source(arming, policy->service, POLICY_FROM_API);
+        if (policies_put(arming->policies, policy_hold(policy), POLICY_FROM_FILE, NULL, &cause) != POLICIES_DONE)
+            whole = error_set(error, "%s: %s", files->paths[index], cause.text);
+        else if (replaces)
+            log_line("%s replaces the policy that was saved through the API for its service", files->paths[index]);
+    }
+    return whole;
+}
+
+struct arming *arming_create(const struct arming_options *options, struct error *error)
+{
+    struct arming *arming = calloc(1, sizeof *arming);
+    struct policies_options hooks = {
+        .roster = options->roster, .start = start_task, .save = save_record, .context = arming};
+
+    if (!arming) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    arming->options = *options;
+    arming->policies = policies_create(&hooks, error);
+    if (arming->policies && store_read_policies(options->store, restore_record, arming->policies, error) &&
+        put_files(arming, options->files, error) && policies_start(arming->policies, error))
+        return arming;
+    arming_destroy(arming);
+    return NULL;
+}
+
+void arming_destroy(struct arming *arming)
+{
+    if (!arming)
+        return;
+    policies_stop(arming->policies);
+    policies_destroy(arming->policies);
+    policy_files_release(&arming->armed);
+    free(arming);
+}
+
+struct policies *arming_policies(const struct arming *arming)
+{
+    return arming->policies;
+}
+
+static bool read_again(struct policy_files *files, struct error *error)
+{
+    struct stat status;
+
+    for (size_t index = 0; index < files->count; index++) {
+        /* A pipe that has been read once would block for ever. */
+        if (!stat(files->paths[index], &status) && !S_ISREG(status.st_mode))
+            return error_set(error, "%s is not a regular file", files->paths[index]);
+        files->policies[index] = policy_load(files->paths[index], error);
+        if (!files->policies[index])
+            return false;
+    }
+    return policy_files_verify(files, error);
+}
+
+/* A file may have come to name another service. */
+static void disarm_abandoned(struct arming *arming, const struct policy_files *files)
+{
+    struct error error;
+
+    for (size_t index = 0; index < arming->armed.count; index++) {
+        const char *service = arming->armed.policies[index]->service;
+        if (find_file(files, service) == files->count && has_source(arming, service, POLICY_FROM_FILE) &&
+            policies_delete(arming->policies, service, &error) == POLICIES_FAILED)
+            log_line("the old policy of %s stays armed: %s", files->paths[index], error.text);
+    }
+}
+
+bool arming_reload(struct arming *arming)
+{
+    struct policy_files files = {.count = arming->armed.count};
+    struct error error;
+
+    if (!files.count)
+        return false;
+    memcpy(files.paths, arming->armed.paths, sizeof files.paths);
+    bool read = read_again(&files, &error);
+    if (read)
+        disarm_abandoned(arming, &files);
+    if (read && put_files(arming, &files, &error)) {
+        log_line("reloaded %zu %s", files.count, files.count == 1 ? "policy" : "policies");
+    } else {
+        atomic_fetch_add(&arming->reload_failures, 1);
+        log_line("%s: %s", read ? "a policy was not reloaded" : "keeping the old policies", error.text);
+    }
+    policy_files_release(&files);
+    return true;
+}
+
+uint64_t arming_reload_failures(const struct arming *arming)
+{
+    return atomic_load(&arming->reload_failures);
+}
