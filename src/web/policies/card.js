@@ -22,22 +22,42 @@ function actionButton(action, label, attributes) {
   return element('button', { type: 'button', 'data-action': action, 'data-key': action, ...attributes }, label);
 }
 
+/**
+ * The first few items unless `part` is expanded, and the button that switches.
+ * @template Item
+ * @param {Item[]} items
+ * @param {number} few
+ * @param {string} part Names this list among those of all cards.
+ * @param {Set<string>} expanded
+ */
+function abridge(items, few, part, expanded) {
+  const isExpanded = expanded.has(part);
+  const label = isExpanded ? 'Show fewer' : `Show ${items.length - few} more`;
+  return {
+    shown: isExpanded ? items : items.slice(0, few),
+    toggle: items.length > few && actionButton('expand', label, { class: 'link', 'data-part': part, 'aria-expanded': String(isExpanded) }),
+  };
+}
+
 /** @param {FiredTask} task */
 function taskRow(task) {
   const name = `Task ${task.id}`;
+  const facts = [formatTime(task.start), task.trigger.service === '*' && task.service, describeTrigger(task.trigger)];
   return element('li', { 'data-key': task.id },
     task.state === 'failed' ? name : actionButton('open', name, { class: 'link', 'data-task': task.id }),
-    element('span', { class: 'muted' }, ` · ${formatTime(task.start)} · ${describeTrigger(task.trigger)} · `),
+    element('span', { class: 'muted' }, ` · ${facts.filter(Boolean).join(' · ')} · `),
     element('span', { class: task.error ? 'bad' : task.state === 'running' ? 'good' : 'muted' }, task.error ? `${task.state}: ${task.error}` : task.state));
 }
 
 /**
+ * @param {Policy} policy
  * @param {Policy['policy'][number]} target
- * @param {import('./types.js').Firings | undefined} firings
  * @param {FiredTask[]} tasks
+ * @param {Set<string>} expanded
  */
-function targetRow({ type, checkers }, firings, tasks) {
-  const { fired = 0, last_fired: last, silenced_until: silenced, skipped = 0 } = firings ?? {};
+function targetRow(policy, { type, checkers }, tasks, expanded) {
+  const { fired = 0, last_fired: last, silenced_until: silenced, skipped = 0 } = policy.targets.find((each) => each.type === type) ?? {};
+  const { shown, toggle } = abridge(tasks.filter((task) => task.type === type), BRIEF_TASKS, `${type} ${policy.service}`, expanded);
   return element('li', { 'data-key': type },
     element('h4', {}, TARGETS[type].label),
     element('div', {}, ...checkers.map((checker, index) => element('p', {}, `${index ? 'Or when' : 'When'} ${describeChecker(checker)}.`))),
@@ -46,26 +66,21 @@ function targetRow({ type, checkers }, firings, tasks) {
         element('span', { class: fired ? null : 'muted' }, fired ? `Fired ${describeTimes(fired)}${last ? `, last at ${formatTime(last)}` : ''}` : 'Never fired'),
         silenced && element('span', { class: 'badge muted' }, `Silent until ${formatTime(silenced)}`)),
       skipped > 0 && element('p', { class: 'warning' }, `Skipped ${describeTimes(skipped)}, since its task could not start.`),
-      tasks.length > 0 && element('ul', { 'aria-label': 'Fired tasks' }, ...tasks.map(taskRow))));
+      shown.length > 0 && element('ul', { 'aria-label': 'Fired tasks' }, ...shown.map(taskRow)),
+      toggle));
 }
 
 /**
  * @param {Policy} policy
  * @param {FiredTask[]} tasks Those that it fired, newest first.
- * @param {{isOperator: boolean, isExpanded: boolean, isMarked: boolean}} options
+ * @param {{isOperator: boolean, isMarked: boolean, expanded: Set<string>}} options
  */
-export function createCard(policy, tasks, { isOperator, isExpanded, isMarked }) {
+export function createCard(policy, tasks, { isOperator, isMarked, expanded }) {
   const { service, applied, reason } = policy;
-  const processes = describeProcesses(policy.processes);
-  const named = isExpanded ? processes : processes.slice(0, BRIEF_PROCESSES);
-  const unnamed = processes.length - named.length;
-  const byTarget = policy.policy.map(({ type }) => tasks.filter((task) => task.type === type));
-  const isLong = processes.length > BRIEF_PROCESSES || byTarget.some((own) => own.length > BRIEF_TASKS);
-  const targets = policy.policy.map((target, index) =>
-    targetRow(target, policy.targets.find(({ type }) => type === target.type), byTarget[index].slice(0, isExpanded ? Infinity : BRIEF_TASKS)));
+  const { shown, toggle } = abridge(describeProcesses(policy.processes), BRIEF_PROCESSES, `processes ${service}`, expanded);
   const verb = isOperator ? 'Edit' : 'View';
 
-  return element('li', { class: 'task-card policy-card', 'data-key': service, 'data-service': service, 'aria-label': service, 'aria-current': isMarked && 'true' },
+  return element('li', { class: 'task-card policy-card', 'data-key': service, 'aria-label': service, 'aria-current': isMarked && 'true' },
     element('div', { class: 'task-line' },
       element('div', { class: 'actions' },
         element('h3', {}, describeService(service)),
@@ -74,7 +89,6 @@ export function createCard(policy, tasks, { isOperator, isExpanded, isMarked }) 
       actionButton('edit', verb, { 'aria-label': `${verb} ${service}` }),
       isOperator && actionButton('delete', 'Delete', { 'aria-label': `Delete ${service}` })),
     reason && element('p', { class: 'warning', 'data-key': 'reason' }, capitalize(reason)),
-    named.length > 0 && element('p', { 'data-key': 'processes' }, `Runs on ${named.join(', ')}${unnamed ? ` and ${unnamed} more` : ''}`),
-    element('ul', { class: 'policy-targets' }, ...targets),
-    isLong && actionButton('expand', isExpanded ? 'Show less' : 'Show all', { class: 'link', 'aria-expanded': String(isExpanded) }));
+    shown.length > 0 && element('p', { 'data-key': 'processes' }, `Runs on ${shown.join(', ')} `, toggle),
+    element('ul', { class: 'policy-targets' }, ...policy.policy.map((target) => targetRow(policy, target, tasks, expanded))));
 }

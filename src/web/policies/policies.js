@@ -31,6 +31,8 @@ export function createPolicies(container, { api, role, nodes, onOpenTask }) {
   /** @type {ReturnType<typeof openEditor> | null} */
   let tellEditor = null;
   let latestRequest = 0;
+  let shownRequest = 0; // not the latest: a slow daemon's answers would all be dropped
+  let deleting = false;
   let marked = '';
   let mustScroll = false;
   const list = element('ul', { class: 'task-list', 'aria-label': 'Policies', onclick: act });
@@ -59,17 +61,19 @@ export function createPolicies(container, { api, role, nodes, onOpenTask }) {
   /** @param {Event} event */
   async function act({ target }) {
     const button = target instanceof Element ? target.closest('button') : null;
-    const policy = policies.find(({ service }) => service === button?.closest('.policy-card')?.getAttribute('data-service'));
+    const policy = policies.find(({ service }) => service === button?.closest('.policy-card')?.getAttribute('data-key'));
     if (!button || !policy) return;
-    const { action } = button.dataset;
+    const { action, part = '' } = button.dataset;
     const task = firedTasks.find(({ id }) => id === button.dataset.task);
     if (task) onOpenTask(task);
     else if (action === 'edit') edit(policy);
     else if (action === 'expand') {
-      if (!expanded.delete(policy.service)) expanded.add(policy.service);
+      if (!expanded.delete(part)) expanded.add(part);
       render();
-    } else if (action === 'delete') {
+    } else if (action === 'delete' && !deleting) {
+      deleting = true;
       setText(deleteFailure, await remove(policy.service).then(() => '', (error) => `The policy was not deleted: ${causeOf(error)}`));
+      deleting = false;
       await refresh();
     }
   }
@@ -78,7 +82,7 @@ export function createPolicies(container, { api, role, nodes, onOpenTask }) {
     const hadFocus = list.contains(document.activeElement);
     patch(list, policies.map((policy) => {
       const tasks = firedTasks.filter(({ trigger }) => trigger.service === policy.service);
-      return createCard(policy, tasks, { isOperator, isExpanded: expanded.has(policy.service), isMarked: policy.service === marked });
+      return createCard(policy, tasks, { isOperator, expanded, isMarked: policy.service === marked });
     }));
     const markedCard = mustScroll && list.querySelector('[aria-current]');
     if (markedCard) {
@@ -95,14 +99,15 @@ export function createPolicies(container, { api, role, nodes, onOpenTask }) {
       const { policies: fresh } = await api.get('/policies');
       /** @type {{tasks: typeof firedTasks}} */
       const { tasks } = fresh.length ? await api.get('/tasks') : { tasks: [] };
-      if (request !== latestRequest) return;
+      if (request < shownRequest) return;
+      shownRequest = request;
       policies = fresh;
       firedTasks = tasks.filter((task) => task.trigger).sort((a, b) => Date.parse(b.start) - Date.parse(a.start));
       render();
       empty.hidden = policies.length > 0;
       setText(loadFailure, '');
     } catch (error) {
-      if (request === latestRequest) setText(loadFailure, `The policies can't be read: ${causeOf(error)}`);
+      if (request > shownRequest) setText(loadFailure, `The policies can't be read: ${causeOf(error)}`);
     }
   }
 

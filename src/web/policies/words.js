@@ -27,12 +27,12 @@ export const MEASUREMENTS = {
 };
 
 /**
- * "URIs matching ^/pay", or empty with no filter.
+ * "URIs matching “^/pay”", or empty with no filter.
  * @param {import('./types.js').Checker} checker
  */
 export function describeFilter({ uriList, uriRegex }) {
-  if (uriList?.length) return uriList.join(', ');
-  return uriRegex ? `URIs matching ${uriRegex}` : '';
+  if (uriList?.length) return uriList.map((uri) => `“${uri}”`).join(', ');
+  return uriRegex ? `URIs matching “${uriRegex}”` : '';
 }
 
 /**
@@ -46,7 +46,7 @@ function describeSeconds(count, period) {
 }
 
 /**
- * "the HTTP error rate on /pay reaches 20% in at least 5 of the last 30 seconds".
+ * "the HTTP error rate on “/pay” reaches 20% in at least 5 of the last 30 seconds".
  * @param {import('./types.js').Checker} checker
  */
 export function describeChecker(checker) {
