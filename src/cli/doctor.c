@@ -8,6 +8,7 @@
 #include "cli/backend.h"
 #include "cli/host.h"
 #include "cli/scope.h"
+#include "profile/recorder.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
@@ -141,6 +142,26 @@ static void examine(const struct backend_settings *settings, enum backend backen
         print_row("capabilities", "run as root, or grant %s", missing);
 }
 
+static void examine_profiling(void)
+{
+    struct recorder_reach reach;
+    struct error error;
+
+    if (!recorder_check(&reach, &error)) {
+        puts("\nProfiling: does not work");
+        print_row("cause", "%s", error.text);
+        return;
+    }
+    puts("\nProfiling: works");
+    if (!reach.kernel)
+        print_row("can't profile", "time in the kernel, or off the CPU; run as root, or grant CAP_PERFMON");
+    else if (!reach.sleepers)
+        print_row("can't read", "the kernel stack of a thread that never wakes; run as root, or grant CAP_SYS_ADMIN");
+    if (!reach.other_users)
+        print_row("can't profile",
+                  "other users' processes; run as root, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+}
+
 static enum exit_status run_doctor(void *argument, const struct operands *operands, struct error *error)
 {
     const struct backend_settings *settings = argument;
@@ -159,6 +180,7 @@ static enum exit_status run_doctor(void *argument, const struct operands *operan
         examine(settings, BACKEND_EBPF, &ebpf);
     if (wanted != BACKEND_EBPF)
         examine(settings, BACKEND_PCAP, &pcap);
+    examine_profiling();
     printf("\nCapture that will be used: %s\n", ebpf.works ? "ebpf" : pcap.works ? "pcap" : "none");
     if (ebpf.works || pcap.works)
         return STATUS_DONE;

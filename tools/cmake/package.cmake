@@ -6,7 +6,7 @@ install(FILES docs/openapi.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
 install(FILES tools/completion/talkmap.bash
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME talkmap)
 install(FILES tools/systemd/talkmap.service DESTINATION lib/systemd/system)
-install(FILES tools/systemd/tls.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap/systemd)
+install(FILES tools/systemd/tls.conf tools/systemd/profile.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap/systemd)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 if(NOT LLHTTP_LIBRARY) # compiled in, so its notice goes along
     install(FILES /usr/share/doc/node-llhttp/copyright
