@@ -14,6 +14,7 @@
     ROW(TAIL_COMMAND)                                                                                                  \
     ROW(TOP_COMMAND)                                                                                                   \
     ROW(SERVE_COMMAND)                                                                                                 \
+    ROW(PROFILE_COMMAND)                                                                                               \
     ROW(DIFF_COMMAND)                                                                                                  \
     ROW(CHECK_COMMAND)                                                                                                 \
     ROW(DOCTOR_COMMAND)                                                                                                \
