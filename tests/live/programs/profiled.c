@@ -23,6 +23,11 @@ static void say(const char *line)
     fflush(stdout);
 }
 
+static int number(const char *word)
+{
+    return (int)strtol(word, NULL, 10);
+}
+
 static void await_line(void)
 {
     if (getchar() == EOF)
@@ -46,7 +51,7 @@ KEPT void burn(long microseconds)
 }
 
 #define BURNER(name)                                                                                                   \
-    KEPT void *name(void *microseconds)                                                                                \
+    KEPT void *(name)(void *microseconds)                                                                              \
     {                                                                                                                  \
         burn((long)microseconds);                                                                                      \
         return NULL;                                                                                                   \
@@ -91,7 +96,7 @@ KEPT void nap(long microseconds)
 }
 
 #define NAPPER(name, microseconds)                                                                                     \
-    KEPT void *name(void *unused)                                                                                      \
+    KEPT void *(name)(void *unused)                                                                                    \
     {                                                                                                                  \
         nap(microseconds);                                                                                             \
         return unused;                                                                                                 \
@@ -151,7 +156,7 @@ static long times_blocked(void)
 
 static void run_split(char **arguments)
 {
-    for (int round = atoi(arguments[0]); round; round--)
+    for (int round = number(arguments[0]); round; round--)
         split();
 }
 
@@ -200,14 +205,14 @@ int main(int count, char **words)
         start(spin, 0);
         start(spin, 0);
     }
-    for (int left = strcmp(mode, "crowd") ? 0 : atoi(words[2]); left; left--)
+    for (int left = strcmp(mode, "crowd") ? 0 : number(words[2]); left; left--)
         start(never_wakes, 0);
     if (!strcmp(mode, "headless"))
         start(spin_on_word, 0);
     say("ready");
     if (!strcmp(mode, "headless"))
         pthread_exit(NULL);
-    if (strcmp(mode, "at-once"))
+    if (strcmp(mode, "at-once") != 0)
         await_line();
 
     if (!strcmp(mode, "split") || !strcmp(mode, "at-once"))
@@ -215,11 +220,11 @@ int main(int count, char **words)
     else if (!strcmp(mode, "later"))
         run_later(words + 2);
     else if (!strcmp(mode, "deep"))
-        descend(atol(words[2]), atol(words[3]));
+        descend(number(words[2]), number(words[3]));
     else if (!strcmp(mode, "naps"))
         run_naps();
     else if (!strcmp(mode, "rally"))
-        run_rally(atoi(words[2]));
+        run_rally(number(words[2]));
     else if (!strcmp(mode, "crowd"))
         heavy((void *)300000);
     return 0;
