@@ -13,6 +13,9 @@ import { startTheme } from './app/theme.js';
 import { createHoneycomb } from './map/honeycomb.js';
 import { createPanel } from './panels/panel.js';
 import { createPolicies } from './policies/policies.js';
+import { createProfiles } from './profile/profiles.js';
+import { NO_PROFILE } from './profile/sources.js';
+import { isProfiling } from './tasks/describe.js';
 import { createTasks } from './tasks/tasks.js';
 
 /** @typedef {import('./app/address.js').Place} Place */
@@ -34,6 +37,8 @@ let failure = null;
 let taskList = null;
 /** @type {{refresh: () => unknown, show?: (service: string) => void} | null} */
 let policies = null;
+/** @type {ReturnType<typeof createProfiles> | null} */
+let profiles = null;
 /** The page that shows; empty for the map. */
 let page = '';
 let refreshRound = 0;
@@ -73,6 +78,12 @@ function adjust(change) {
   addressTimer = setTimeout(() => writePlace(place, true), ADDRESS_DELAY_MS);
 }
 
+/** @param {Partial<Place>} change */
+function adjustProfile(change) {
+  adjust(change);
+  profiles?.show(place);
+}
+
 /** @param {Place} next */
 function arrive(next) {
   const previous = place;
@@ -91,7 +102,8 @@ function arrive(next) {
 /** @param {(...keys: (keyof Place)[]) => boolean} changed */
 function showPage(changed) {
   if (page === 'policies' && changed('page', 'policy')) policies?.show?.(place.policy);
-  if (changed('page')) refreshPage();
+  if (page === 'profiles') profiles?.show(place);
+  if (changed('page', 'profile')) refreshPage();
   // A hidden map has no size to fit itself to.
   if (!page && changed('page') && topology) showTopology(topology, true);
 }
@@ -99,7 +111,7 @@ function showPage(changed) {
 function refreshPage() {
   clearTimeout(pageTimer);
   if (!session || !page) return;
-  if (!document.hidden) policies?.refresh();
+  if (!document.hidden) (page === 'profiles' ? profiles : policies)?.refresh();
   pageTimer = setTimeout(refreshPage, PAGE_REFRESH_MS);
 }
 
@@ -142,7 +154,7 @@ function render() {
   const live = session && !place.task && !place.from && !place.to && !failure;
   byId('workspace').hidden = searchInput.hidden = !open;
   byId('tabs').hidden = !session;
-  byId('policies').hidden = page !== 'policies';
+  for (const id of ['profiles', 'policies']) byId(id).hidden = page !== id;
   byId('time').hidden = !session || !open;
   byId('tasks').hidden = !session || Boolean(place.edge || place.node || place.sample);
   byId('nothing').hidden = Boolean(topology?.nodes.length);
@@ -188,7 +200,8 @@ async function refresh() {
 
 /** @param {import('./types.js').Task} task */
 function openTask(task) {
-  go({ ...DEFAULT_TIME, ...selecting(null), page: '', task: task.id, focus: '', view: '' });
+  if (isProfiling(task)) go({ ...NO_PROFILE, profile: task.id });
+  else go({ ...DEFAULT_TIME, ...selecting(null), page: '', task: task.id, focus: '', view: '' });
 }
 
 /**
@@ -208,6 +221,7 @@ function begin(signedIn) {
   const nodes = () => topology?.nodes ?? [];
   taskList = session && createTasks(renew('tasks'), { ...session, nodes, onOpen: openTask });
   policies = session && createPolicies(renew('policies'), { ...session, nodes, onOpenTask: openTask });
+  profiles = session && createProfiles(renew('profiles'), { ...session, nodes, go, adjust: adjustProfile });
   render();
   refresh();
   showPage(() => true);

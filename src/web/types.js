@@ -96,7 +96,7 @@
 /**
  * @typedef {object} Task
  * @property {string} id
- * @property {string} type
+ * @property {'NETWORK' | 'ON_CPU' | 'OFF_CPU'} type
  * @property {'scheduled' | 'running' | 'done' | 'failed' | 'interrupted'} state
  * @property {string} start
  * @property {string | null} end
@@ -106,6 +106,27 @@
  * @property {number | null} pid
  * @property {string | null} error
  * @property {Record<string, unknown>[]} samplings
+ * @property {Trigger | null} trigger
+ * @property {{stacks: number, lost: number, cut: number} | null} [profile] Older tasks lack it.
+ */
+
+/**
+ * @typedef {{monitor: string, threshold: number, value: number, service: string}} Trigger
+ * @typedef {'ON_CPU' | 'OFF_CPU'} ProfileType
+ * @typedef {{name: string, module: string, kernel: boolean}} Frame
+ * @typedef {{service: string, versions: {version: string, first: string, last: string, profiles: number}[]}} ProfiledService
+ */
+
+/**
+ * @typedef {object} Profile
+ * @property {ProfileType} type
+ * @property {number | null} frequency
+ * @property {TimeWindow | null} window
+ * @property {number} lost
+ * @property {number} cut
+ * @property {string[]} [notes]
+ * @property {Frame[]} frames
+ * @property {{pid: number, process: string, frames: number[], count: number, duration_ms: number}[]} stacks Frames by index, root first.
  */
 
 /**

@@ -7,11 +7,19 @@ const RULE = {
   pattern: '', when4xx: false, when5xx: false, minDuration: '',
   keepRequest: true, requestSize: '', keepResponse: true, responseSize: '',
 };
-const DRAFT = { name: '', process: '', start: null, duration: '', rules: [RULE] };
+const DRAFT = { type: 'NETWORK', name: '', process: '', start: null, duration: '', rules: [RULE] };
 const sent = (changes) => JSON.parse(JSON.stringify(toRequest({ ...DRAFT, ...changes })));
 
 test('an unticked box is no condition, and an empty field is left out', () => {
   assert.deepEqual(sent({}), { type: 'NETWORK', samplings: [{ setting: { require_request: true, require_response: true } }] });
+});
+
+test('a profile needs a process and a duration, and has no rules', () => {
+  const draft = { ...DRAFT, type: 'OFF_CPU', process: 'nginx', duration: '30s' };
+  assert.deepEqual(sent(draft), { type: 'OFF_CPU', service: 'nginx', duration: '30s' });
+  assert.equal(findFault(draft), '');
+  assert.match(findFault({ ...draft, process: ' ' }), /Name the process/);
+  assert.match(findFault({ ...draft, duration: '' }), /a duration/);
 });
 
 test('digits are a pid, and all else is a name', () => {

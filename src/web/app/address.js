@@ -15,10 +15,25 @@
  * @property {string} focus
  * @property {string} view "x,y,zoom"
  * @property {string} policy The service whose policy is open.
+ * @property {string} profile The task whose profile shows; it overrides `service`.
+ * @property {string} service Whose always-on profiles show, of `version`, from `start` to `end`.
+ * @property {string} version
+ * @property {string} start
+ * @property {string} end
+ * @property {string} base What it is compared with: a task, or "window" for the next three.
+ * @property {string} base_version
+ * @property {string} base_start
+ * @property {string} base_end
+ * @property {string} show "tree"; none is the flame graph.
+ * @property {string} by "count"; none is duration. For off-CPU profiles.
+ * @property {string} pid
+ * @property {string} find
+ * @property {string} zoom A call's id, in base 36.
  */
 
 const KEYS = /** @type {const} */ ([
   'page', 'range', 'from', 'to', 'task', 'edge', 'node', 'sample', 'reason', 'search', 'focus', 'view', 'policy',
+  'profile', 'service', 'version', 'start', 'end', 'base', 'base_version', 'base_start', 'base_end', 'show', 'by', 'pid', 'find', 'zoom',
 ]);
 const TOKEN = /[#&]token=([^&#]*)/g;
 

@@ -69,3 +69,14 @@ export function byId(id) {
   if (!found) throw new Error(`the page has no element "${id}"`);
   return found;
 }
+
+/**
+ * Hands a file to the browser's downloads.
+ * @param {Blob} content
+ * @param {string} name
+ */
+export function saveFile(content, name) {
+  const href = URL.createObjectURL(content);
+  element('a', { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}

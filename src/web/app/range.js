@@ -100,7 +100,7 @@ export function createRange(go) {
 }
 
 /** @param {string} text RFC 3339 or epoch milliseconds, from the address */
-function inputTime(text) {
+export function inputTime(text) {
   const time = new Date(/^\d+$/.test(text) ? Number(text) : text).getTime();
   return Number.isNaN(time) ? '' : formatLocal(time);
 }

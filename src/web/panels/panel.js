@@ -3,10 +3,11 @@
 import { causeOf } from '../app/api.js';
 import { element, fill } from '../app/dom.js';
 import { isInUse, patch } from '../app/patch.js';
+import { NO_PROFILE } from '../profile/sources.js';
 import { pointUnder } from './charts.js';
 import { loadDetails, loadSamples, noDetails } from './details.js';
 import { edgePanel } from './edge.js';
-import { nodePanel } from './node.js';
+import { nodePanel, profileTask } from './node.js';
 import { overviewPanel } from './overview.js';
 import { backToEdges, goButton, heading } from './parts.js';
 import { samplePanel } from './sample.js';
@@ -27,7 +28,7 @@ function contentOf(scene, details) {
   const edge = topology.edges.find(({ id }) => id === place.edge);
   if (edge) return edgePanel(edge, topology, scene, details);
   const node = topology.nodes.find(({ id }) => id === place.node);
-  if (node) return nodePanel(node, topology, place);
+  if (node) return nodePanel(node, topology, scene, details);
   const advice = `This ${place.edge ? 'edge' : 'node'} had no traffic in this window. Choose another time range, or go back.`;
   return [element('header', {}, backToEdges(), heading('Not in this window')), element('p', { class: 'empty' }, advice)];
 }
@@ -39,7 +40,7 @@ function subjectOf({ place, session }) {
 
 /** @param {Scene} scene */
 function detailsKeyOf({ place }) {
-  return JSON.stringify([place.edge, place.range, place.from, place.to, place.task]);
+  return JSON.stringify([place.edge, place.node, place.range, place.from, place.to, place.task]);
 }
 
 class Panel {
@@ -60,6 +61,7 @@ class Panel {
    */
   constructor(container, go) {
     this.container = container;
+    this.go = go;
     container.addEventListener('click', ({ target }) => {
       const { go: change, action } = (target instanceof Element && target.closest('button')?.dataset) || {};
       if (change) go(JSON.parse(change));
@@ -179,6 +181,11 @@ class Panel {
         details.paged = true;
         const page = await loadSamples(scene.session.api, scene.place, scene.topology.window, cursor);
         if (details.next === cursor) Object.assign(details, { samples: [...(details.samples ?? []), ...page.samples], next: page.next });
+      } else if (action === 'profile' && !details.started) {
+        details.started = true;
+        const task = await scene.session.api.post('/tasks', profileTask(scene.topology, scene.place.node, this.container));
+        details.started = false;
+        this.go({ ...NO_PROFILE, profile: task.id });
       } else if (!details.started) {
         details.started = true;
         await scene.session.api.post('/tasks', quickTask(scene.topology, scene.place.edge, action === 'sampleErrors'));

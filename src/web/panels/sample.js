@@ -1,7 +1,7 @@
 // One sample: the response first, since that is what an incident asks for.
 
 import { causeOf } from '../app/api.js';
-import { element, fill } from '../app/dom.js';
+import { element, fill, saveFile } from '../app/dom.js';
 import { formatDuration, formatLocal, formatName } from '../app/format.js';
 import { bodyView, marked } from './body.js';
 import { curlCommand } from './curl.js';
@@ -57,10 +57,7 @@ async function copyCommand(sample, command, outcome) {
  */
 async function downloadHar(sample, api, outcome) {
   try {
-    const har = await api.getText(`/samples/${encodeURIComponent(sample.id)}`, { format: 'har' });
-    const href = URL.createObjectURL(new Blob([har], { type: 'application/octet-stream' }));
-    element('a', { href, download: `talkmap-${sample.id}.har` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
+    saveFile(await api.getFile(`/samples/${encodeURIComponent(sample.id)}`, { format: 'har' }), `talkmap-${sample.id}.har`);
   } catch (error) {
     fill(outcome, element('p', { class: 'bad', role: 'alert' }, `The HAR could not be downloaded: ${causeOf(error)}.`));
   }

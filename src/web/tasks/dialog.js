@@ -3,6 +3,7 @@
 import { causeOf } from '../app/api.js';
 import { element, setText } from '../app/dom.js';
 import { formatLocal } from '../app/format.js';
+import { TYPE_NAMES } from './describe.js';
 import { explainRefusal, findFault, toRequest } from './draft.js';
 import { checkField, textField } from './fields.js';
 import { createRuleEditor } from './rules.js';
@@ -12,15 +13,24 @@ const TYPING_PAUSE_MS = 200;
 const RECHECK_MS = 3000;
 const DEFAULT_DELAY_MS = 5 * 60000;
 const VIEWER_REASON = "A viewer's token can't create tasks. Sign in with the operator token, from operator.token.";
+/** What each type is for, and how its fields begin. */
+const TYPES = {
+  NETWORK: { purpose: 'Keeps the calls that match its rules, and a map of its own.', process: 'All, or a name or pid', duration: '10m', endless: 'Until stopped' },
+  ON_CPU: { purpose: 'Shows the functions in which a process uses the CPU.', process: 'A name or pid', duration: '30s', endless: '' },
+  OFF_CPU: { purpose: 'Shows where a process waits: for locks, disks, the network or timers.', process: 'A name or pid', duration: '30s', endless: '' },
+};
+
+/** @typedef {import('../types.js').Task['type']} Type */
 
 /**
+ * @param {Type} type The one that is chosen at first.
  * @param {string[]} processes Names to suggest.
  * @param {() => void} onChange
  */
-function createFields(processes, onChange) {
+function createFields(type, processes, onChange) {
   const name = textField('Name', { placeholder: 'Optional' });
-  const process = textField('Process', { placeholder: 'All, or a name or pid', list: 'task-processes', autofocus: true });
-  const duration = textField('Duration', { value: '10m', placeholder: 'Until stopped' });
+  const process = textField('Process', { list: 'task-processes', autofocus: true });
+  const duration = textField('Duration', { value: TYPES[type].duration });
   const later = checkField('Start later', {});
   const value = formatLocal(Date.now() + DEFAULT_DELAY_MS).slice(0, -':00'.length);
   const start = textField('Start time', { type: 'datetime-local', value, max: '9999-12-31T23:59', disabled: true });
@@ -28,29 +38,54 @@ function createFields(processes, onChange) {
   const suggestions = element('datalist', { id: 'task-processes' }, ...processes.map((each) => element('option', { value: each })));
   const rules = createRuleEditor(onChange);
   const labels = [process, name, duration, later, start].map((field) => field.label);
+  const purpose = element('p', { class: 'muted' });
+  const choices = /** @type {Type[]} */ (Object.keys(TYPES)).map((each) =>
+    checkField(TYPE_NAMES[each], { type: 'radio', name: 'type', checked: each === type, oninput: () => choose(each) }).label);
 
+  /** @param {Type} chosen */
+  function choose(chosen) {
+    if (duration.input.value === TYPES[type].duration) duration.input.value = TYPES[chosen].duration;
+    type = chosen;
+    process.input.placeholder = TYPES[type].process;
+    duration.input.placeholder = TYPES[type].endless;
+    rules.view.hidden = type !== 'NETWORK';
+    setText(purpose, TYPES[type].purpose);
+  }
+
+  choose(type);
   return {
-    view: element('div', { class: 'task-body', oninput: onChange }, element('div', { class: 'task-scope' }, ...labels, suggestions), rules.view),
+    view: element('div', { class: 'task-body', oninput: onChange },
+      element('div', {}, element('div', { class: 'task-types', role: 'radiogroup', 'aria-label': 'Type' }, ...choices), purpose),
+      element('div', { class: 'task-scope' }, ...labels, suggestions),
+      rules.view),
     /** @returns {import('./draft.js').Draft} */
     read: () => ({
+      type,
       name: name.input.value,
       process: process.input.value,
       start: later.input.checked ? start.input.value : null,
       duration: duration.input.value,
-      rules: rules.read(),
+      rules: type === 'NETWORK' ? rules.read() : [],
     }),
   };
 }
 
 /**
  * Shows the dialog, which removes itself when it closes.
- * @param {{api: import('../app/api.js').Api, mayCreate: boolean, processes: string[], onCreated: () => void}} options
+ * @param {object} options
+ * @param {import('../app/api.js').Api} options.api
+ * @param {import('../types.js').Role} options.role
+ * @param {import('../types.js').Node[]} options.nodes Those on the map, whose names it suggests.
+ * @param {Type} options.type
+ * @param {(task: import('../types.js').Task) => void} options.onCreated
  */
-export function openNewTask({ api, mayCreate, processes, onCreated }) {
+export function openNewTask({ api, role, nodes, type, onCreated }) {
+  const mayCreate = role === 'operator';
+  const processes = [...new Set(nodes.filter((node) => node.kind === 'process').map((node) => node.name))].sort();
   let timer = 0;
   let edition = 0; // of the form, so that an answer about an older one is dropped
   let creating = false;
-  const fields = createFields(processes, () => checkIn(TYPING_PAUSE_MS));
+  const fields = createFields(type, processes, () => checkIn(TYPING_PAUSE_MS));
   const reason = element('p', { id: 'task-reason', role: 'status' });
   const create = element('button', { type: 'submit', class: 'primary', 'aria-describedby': reason.id }, 'Create');
   const cancel = element('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel');
@@ -74,19 +109,21 @@ export function openNewTask({ api, mayCreate, processes, onCreated }) {
   }
 
   /**
-   * Resolves to why the task was refused, or to an empty string.
+   * Resolves to the task, or to why it was refused.
    * @param {import('../app/api.js').Query} query
+   * @returns {Promise<{task?: import('../types.js').Task, refusal: string}>}
    */
   async function send(query) {
     const draft = fields.read();
     const fault = mayCreate ? findFault(draft) : VIEWER_REASON;
-    return fault || api.post('/tasks', toRequest(draft), query).then(() => '', (error) => explainRefusal(causeOf(error)));
+    if (fault) return { refusal: fault };
+    return api.post('/tasks', toRequest(draft), query).then((task) => ({ task, refusal: '' }), (error) => ({ refusal: explainRefusal(causeOf(error)) }));
   }
 
   async function check() {
     if (!dialog.open || creating) return;
     const checked = edition;
-    const refusal = await send({ dry_run: true });
+    const { refusal } = await send({ dry_run: true });
     if (checked !== edition) return;
     setReason(refusal);
     if (refusal) checkIn(RECHECK_MS);
@@ -98,14 +135,14 @@ export function openNewTask({ api, mayCreate, processes, onCreated }) {
     edition++;
     creating = true;
     setReason('Creating the task…');
-    const refusal = await send({});
+    const { task, refusal } = await send({});
     creating = false;
-    if (refusal) {
+    if (!task) {
       setReason(refusal);
       checkIn(RECHECK_MS);
     } else {
       dialog.close();
-      onCreated();
+      onCreated(task);
     }
   }
 

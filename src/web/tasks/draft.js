@@ -14,6 +14,7 @@
 
 /**
  * @typedef {object} Draft
+ * @property {import('../types.js').Task['type']} type
  * @property {string} name
  * @property {string} process A node's name, or a pid.
  * @property {string | null} start Local time; null for now.
@@ -63,12 +64,12 @@ function toSampling(rule) {
 export function toRequest(draft) {
   const process = draft.process.trim();
   return {
-    type: 'NETWORK',
+    type: draft.type,
     name: draft.name.trim() || undefined,
     ...(/^\d+$/.test(process) ? { pid: Number(process) } : { service: process || undefined }),
     start: draft.start === null ? undefined : new Date(draft.start).toISOString(),
     duration: quantity(draft.duration),
-    samplings: draft.rules.map(toSampling),
+    samplings: draft.type === 'NETWORK' ? draft.rules.map(toSampling) : undefined,
   };
 }
 
@@ -79,6 +80,8 @@ export function toRequest(draft) {
  */
 export function findFault(draft) {
   if (draft.start !== null && Number.isNaN(Date.parse(draft.start))) return 'Give the start a date and a time.';
+  if (draft.type !== 'NETWORK' && !draft.process.trim()) return 'Name the process to profile, or give its pid.';
+  if (draft.type !== 'NETWORK' && !draft.duration.trim()) return 'Give the profile a duration, such as 30s.';
   if (typeof quantity(draft.duration) === 'number') return 'Give the duration a unit, as in 30s, 10m or 2h.';
   for (const [index, rule] of draft.rules.entries()) {
     const first = draft.rules.findIndex((other) => other.pattern === rule.pattern);

@@ -2,25 +2,33 @@
 
 import { causeOf } from '../app/api.js';
 import { element, fill, setText } from '../app/dom.js';
-import { formatTime } from '../app/format.js';
+import { formatCount, formatTime } from '../app/format.js';
+import { TYPE_NAMES, isActive, isProfiling, stateBadge, targetOf, triggerLine } from './describe.js';
 import { openNewTask } from './dialog.js';
 import { describeSampling } from './draft.js';
 
 /** @typedef {import('../types.js').Task} Task */
 
-const TONES = { scheduled: 'warning', running: 'good', done: 'muted', failed: 'bad', interrupted: 'bad' };
-
-/** @param {Task} task */
-function isActive(task) {
-  return task.state === 'running' || task.state === 'scheduled';
-}
-
 /** @param {Task} task */
 function describeScope(task) {
-  const who = task.service ?? (task.pid ? `pid ${task.pid}` : 'All processes');
+  const who = targetOf(task);
   const start = formatTime(task.start);
   if (task.end) return `${who} · ${start} to ${formatTime(task.end)}`;
   return `${who} · from ${start} until ${task.duration_ms ? formatTime(Date.parse(task.start) + task.duration_ms) : 'stopped'}`;
+}
+
+/**
+ * What it keeps, a line each.
+ * @param {Task} task
+ */
+function describeWork(task) {
+  if (isProfiling(task)) {
+    const { profile } = task;
+    const size = profile ? `, stacks: ${formatCount(profile.stacks)} kept, ${formatCount(profile.lost)} lost, ${formatCount(profile.cut)} cut` : '';
+    return [`${TYPE_NAMES[task.type]} profile${size}`];
+  }
+  const rules = task.samplings.map((sampling) => describeSampling(sampling, task.samplings.length === 1));
+  return (rules.length ? rules : ['No rules: it keeps only a map']).map((rule) => element('code', {}, rule));
 }
 
 /**
@@ -29,16 +37,16 @@ function describeScope(task) {
  */
 function createCard(task, { onOpen, onStop }) {
   const title = element('h3', { id: `task-${task.id}` }, task.name || `Task ${task.id}`);
-  const rules = task.samplings.map((sampling) => describeSampling(sampling, task.samplings.length === 1));
   return element('li', { class: 'task-card' },
     element('div', { class: 'task-line' },
       title,
-      element('span', { class: `badge ${TONES[task.state]}` }, task.state),
+      stateBadge(task),
       isActive(task) && onStop && element('button', { type: 'button', 'aria-describedby': title.id, onclick: onStop }, 'Stop'),
       task.state !== 'scheduled' && task.state !== 'failed' &&
         element('button', { type: 'button', 'aria-describedby': title.id, onclick: onOpen }, 'Open')),
     element('p', { class: 'muted' }, describeScope(task)),
-    ...(rules.length ? rules : ['No rules: it keeps only a map']).map((rule) => element('p', {}, element('code', {}, rule))),
+    ...describeWork(task).map((line) => element('p', {}, line)),
+    task.trigger && triggerLine(task.trigger),
     task.error && element('p', { class: 'bad' }, `Cause: ${task.error}`));
 }
 
@@ -62,12 +70,11 @@ export function createTasks(container, { api, role, nodes, onOpen }) {
   const newTask = element('button', { type: 'button', class: 'primary', onclick: openDialog }, 'New Task');
   const empty = element('div', { class: 'empty', hidden: true },
     element('strong', {}, 'No tasks yet'),
-    element('p', {}, 'A task keeps the calls that match its rules, with their headers and bodies, and a map of its own.'),
+    element('p', {}, 'A task keeps the calls that match its rules, with their headers and bodies, and a map of its own. Or it profiles a process.'),
     isOperator && element('p', {}, 'Choose New Task to start one.'));
 
   function openDialog() {
-    const names = nodes().filter((node) => node.kind === 'process').map((node) => node.name);
-    openNewTask({ api, mayCreate: isOperator, processes: [...new Set(names)].sort(), onCreated: refresh });
+    openNewTask({ api, role, nodes: nodes(), type: 'NETWORK', onCreated: refresh });
   }
 
   /** @param {Task} task */

@@ -1,0 +1,135 @@
+// What the page of profiles says: its list, a profile's facts, and why there is nothing to draw.
+
+import { element } from '../app/dom.js';
+import { formatCount, formatCounted, formatDuration, formatPercent, formatTime } from '../app/format.js';
+import { describeWindow } from '../app/range.js';
+import { actionButton, goButton } from '../panels/parts.js';
+import { TYPE_NAMES, stateBadge, titleOf, triggerLine } from '../tasks/describe.js';
+import { NO_PROFILE } from './sources.js';
+
+/**
+ * @typedef {import('../app/dom.js').Child} Child
+ * @typedef {import('../types.js').Task} Task
+ * @typedef {import('../types.js').Profile} Profile
+ * @typedef {{tasks: Task[], every_ms: number | null, services: import('../types.js').ProfiledService[], sought?: string}} Catalogue
+ *   `sought` is the task that was asked for by its id, so that its absence means something.
+ */
+
+const ALWAYS_ON_FLAG = 'talkmap serve --profile-every 1m';
+
+/**
+ * @param {string} title
+ * @param {...Child} content Text becomes a paragraph.
+ */
+export function notice(title, ...content) {
+  const parts = content.map((part) => (part && typeof part === 'string' ? element('p', { class: 'muted' }, part) : part));
+  return element('div', { class: 'notice', 'data-key': title }, element('h3', {}, title), ...parts);
+}
+
+/**
+ * @param {Partial<import('../app/address.js').Place>} change
+ * @param {boolean} current
+ * @param {...Child} content
+ */
+function entry(change, current, ...content) {
+  const button = goButton({ ...NO_PROFILE, ...change }, '', ...content);
+  if (current) button.ariaCurrent = 'true';
+  return element('li', { 'data-key': JSON.stringify(change) }, button);
+}
+
+/**
+ * @param {Catalogue} catalogue
+ * @param {import('../app/address.js').Place} place
+ */
+export function listProfiles({ tasks, services, every_ms: everyMs }, place) {
+  const serviceEntries = services.map(({ service, versions }) => {
+    const count = versions.reduce((sum, { profiles }) => sum + profiles, 0);
+    return entry({ service }, !place.profile && service === place.service,
+      element('strong', {}, service),
+      element('span', { class: 'muted' }, `${formatCounted(count, 'profile')} · ${formatCounted(versions.length, 'version')}`));
+  });
+  const taskEntries = tasks.map((task) => entry({ profile: task.id }, task.id === place.profile,
+    element('strong', {}, titleOf(task)),
+    task.state !== 'done' && stateBadge(task),
+    element('span', { class: 'muted' }, `${TYPE_NAMES[task.type]} · ${formatTime(task.start)}${task.trigger ? ' · by policy' : ''}`)));
+  const schedule = everyMs ? [`One every ${formatDuration(everyMs)}${services.length ? '' : '. None yet'}.`] : ['Off. Turn it on with ', element('code', {}, '--profile-every 1m')];
+  return [
+    element('section', { 'data-key': 'tasks' },
+      element('div', { class: 'task-line' }, element('h2', {}, 'Tasks'), actionButton('create', 'New Task', 'primary')),
+      tasks.length ? element('ul', {}, ...taskEntries) : element('p', { class: 'muted' }, 'None has taken a profile.')),
+    element('section', { 'data-key': 'services' },
+      element('h2', {}, 'Always on'), element('p', { class: 'muted' }, ...schedule), element('ul', {}, ...serviceEntries)),
+  ];
+}
+
+/**
+ * @param {Catalogue} catalogue
+ * @param {boolean} isOperator
+ */
+export function nothingChosen({ tasks, services }, isOperator) {
+  const how = isOperator
+    ? 'To take one, choose a process on the map and then Profile this, or choose New Task.'
+    : 'To take one, sign in with the operator token.';
+  const title = tasks.length || services.length ? 'Choose a profile from the list' : 'No profiles yet';
+  return notice(title, `A profile shows the functions in which a process runs or waits. ${how}`, goButton({ page: '' }, '', 'Go to the map'));
+}
+
+/** @param {Catalogue} catalogue */
+export function neverProfiled({ every_ms: everyMs }) {
+  if (everyMs) return notice('No always-on profiles of this service', 'It gets one in each period in which it is on the map and uses the CPU. Send it some work, and wait.');
+  return notice('Always-on profiling is off', 'Start the daemon with this flag to keep profiles by service and version:', element('code', {}, ALWAYS_ON_FLAG));
+}
+
+/**
+ * For a task that has no profile.
+ * @param {Task} task
+ * @param {boolean} isOperator
+ */
+export function taskProgress(task, isOperator) {
+  if (task.state === 'scheduled') return notice('Scheduled', `It starts at ${formatTime(task.start)}.`, isOperator && actionButton('stop', 'Cancel it'));
+  if (task.state !== 'running') {
+    const cause = task.error ? element('p', { class: 'bad' }, `Cause: ${task.error}`) : 'It ended before it had stored one.';
+    return notice('This task took no profile', cause, isOperator && actionButton('create', 'Try a new task'));
+  }
+  const whole = Math.ceil((task.duration_ms ?? 0) / 1000);
+  const done = Math.min(whole, Math.max(0, Math.floor((Date.now() - Date.parse(task.start)) / 1000)));
+  return notice('Profiling…',
+    element('progress', { 'aria-label': 'Progress', max: whole || null, value: done < whole && done }),
+    done < whole ? `${done} of ${formatCount(whole)} s. The result shows here, and is kept if you leave.` : 'The result shows here when it is ready.',
+    isOperator && actionButton('stop', 'Stop and show'));
+}
+
+/** @param {Profile} profile */
+export function noStacks({ type }) {
+  if (type === 'ON_CPU') return notice('No stacks', 'It did not use the CPU in this window. Profile it under load, or take an off-CPU profile to see where it waits.');
+  return notice('No stacks', 'It never blocked in this window. Take an on-CPU profile to see where it runs.');
+}
+
+/** @param {Task} task */
+export function taskCause(task) {
+  const causes = [task.trigger && triggerLine(task.trigger), task.profile && task.error && element('p', { class: 'warning' }, `It ended early: ${task.error}`)];
+  return causes.filter((cause) => cause instanceof Element);
+}
+
+/**
+ * The window, the size, and what is missing.
+ * @param {Profile} profile
+ * @param {string} label
+ */
+export function profileFacts(profile, label) {
+  const { type, frequency, window, lost, cut, stacks, notes = [] } = profile;
+  const count = stacks.reduce((sum, stack) => sum + stack.count, 0);
+  const time = formatDuration(stacks.reduce((sum, stack) => sum + stack.duration_ms, 0));
+  const size = type === 'ON_CPU'
+    ? `${formatCounted(count, 'sample')}${frequency ? ` at ${frequency} Hz` : ''}, ${time} of CPU`
+    : `${formatCounted(count, 'wait')}, ${time} blocked over all threads`;
+  const losses = [
+    lost && `${formatCounted(lost, 'stack')} lost (${formatPercent(lost, lost + count)})`,
+    cut && `${formatCounted(cut, 'stack')} cut short of the root (${formatPercent(Math.min(cut, count), count)})`,
+  ].filter(Boolean).join(', ');
+  return element('p', { class: 'muted' },
+    label && element('strong', {}, `${label} `),
+    `${window?.start ? `${describeWindow(window)} · ` : ''}${size} · `,
+    losses ? element('span', { class: 'warning' }, `⚠ ${losses}`) : 'no stacks lost or cut',
+    ...notes.map((note) => element('span', { class: 'warning' }, ` · ⚠ ${note}`)));
+}

@@ -1,0 +1,63 @@
+// A profile's figures in words.
+
+import { formatCounted, formatDuration, formatPercent } from '../app/format.js';
+import { changeOf } from './tree.js';
+
+/**
+ * @typedef {object} Scene What the flame graph and the table both show.
+ * @property {import('./tree.js').Tree} tree
+ * @property {import('./tree.js').Call} zoomed
+ * @property {Set<import('./tree.js').Frame> | null} matches Null with no search.
+ * @property {(weight: number) => string} formatWeight
+ */
+
+/** A smaller change of share would print as 0.0. */
+const LEAST_CHANGE = 0.0005;
+
+/**
+ * @param {import('../types.js').ProfileType} type
+ * @param {'count' | 'duration'} by
+ * @returns {(weight: number) => string}
+ */
+export function weightFormat(type, by) {
+  return by === 'duration' ? formatDuration : (count) => formatCounted(count, type === 'ON_CPU' ? 'sample' : 'wait');
+}
+
+/** @param {number} change */
+export function directionOf(change) {
+  if (Math.abs(change) < LEAST_CHANGE) return 'same';
+  return change > 0 ? 'grew' : 'shrank';
+}
+
+/**
+ * In percentage points: "▲ +12.5".
+ * @param {number} change
+ */
+export function formatChange(change) {
+  const points = Math.abs(100 * change).toFixed(1);
+  return { same: '0.0', grew: `▲ +${points}`, shrank: `▼ −${points}` }[directionOf(change)];
+}
+
+/** @param {import('../types.js').Frame} frame */
+export function originOf({ kernel, module }) {
+  return kernel ? 'kernel' : module;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {import('./tree.js').Call} call
+ */
+export function describeCall({ tree, formatWeight }, call) {
+  const { root } = tree;
+  return /** @type {const} */ (['total', 'self']).map((figure) => {
+    const now = `${formatPercent(call[figure], root.total)} (${formatWeight(call[figure])})`;
+    if (!tree.compared) return `${figure} ${now}`;
+    const before = formatPercent(figure === 'total' ? call.baseTotal : call.baseSelf, root.baseTotal);
+    return `${figure} ${before} → ${now}, ${formatChange(changeOf(tree, call, figure))} points`;
+  }).join(' · ');
+}
+
+/** @param {string} version A build id is cut as a commit's is. */
+export function formatVersion(version) {
+  return /^[0-9a-f]{16,}$/.test(version) ? version.slice(0, 12) : version;
+}
