@@ -34,9 +34,9 @@ def test_documents(usr):
 
 
 def test_binary_loads_the_packaged_rules_away_from_the_checkout(deb, usr, checkout):
-    talkmap, rules = usr / "bin/talkmap", sorted((usr / "share/talkmap/rules").iterdir())
+    talkmap, rules = usr / "bin/talkmap", sorted((usr / "share/talkmap/rules").rglob("*.*"))
     assert output_of("dpkg-deb", "--field", deb, "Version").strip() in output_of(talkmap, "--version", cwd="/")
-    assert rules and [path.name for path in rules] == sorted(path.name for path in (checkout / "rules").iterdir())
+    assert rules and [path.name for path in rules] == [path.name for path in sorted((checkout / "rules").rglob("*.*"))]
     for path in rules:
         output_of(talkmap, "check", path, cwd="/", env={})
     assert str(checkout) not in output_of("readelf", "--dynamic", talkmap)
