@@ -4,29 +4,55 @@
 
 #include "base/log.h"
 #include "base/macros.h"
+#include "cli/diff_input.h"
 #include "cli/files.h"
-#include "config/encoding.h"
 #include "output/file.h"
+#include "output/profile_changes.h"
+#include "output/profile_folded.h"
 #include "talkmap/time.h"
 
-#define MAX_FILE_MIB 128
 #define MAX_PERCENT 1e6
+#define DEFAULT_SHARE_POINTS 0.5
+
+/* Of profiles, a format shows either the functions that changed or all the stacks. */
+struct diff_format {
+    const char *name;
+    void (*write_edges)(FILE *stream, const struct diff *diff); /* NULL if it is for profiles alone */
+    void (*write_functions)(FILE *stream, const struct profile_changes *changes);
+    bool (*write_stacks)(FILE *stream, const struct profile_view *view);
+};
 
 struct diff_settings {
-    struct diff_thresholds thresholds; /* 0 where no flag gave one */
+    /* Each is 0 where no flag gave one. */
+    struct diff_thresholds thresholds;
+    double share_points;
+    const struct diff_format *format;
     const char *output;
-    size_t format;
     bool exit_code;
 };
 
-static const struct {
-    const char *name;
-    void (*write)(FILE *stream, const struct diff *diff);
-} FORMATS[] = {{"table", diff_write_table}, {"json", diff_write_json}};
+static const struct diff_format FORMATS[] = {
+    {.name = "table", .write_edges = diff_write_table, .write_functions = profile_changes_write_table},
+    {.name = "json", .write_edges = diff_write_json, .write_functions = profile_changes_write_json},
+    {.name = "svg", .write_stacks = profile_write_svg},
+    {.name = "tree", .write_stacks = profile_write_tree},
+};
 
-static const char *format_choice(size_t index)
+static const struct diff_format *find_format(const char *name)
 {
-    return index < ARRAY_LENGTH(FORMATS) ? FORMATS[index].name : NULL;
+    for (size_t index = 0; index < ARRAY_LENGTH(FORMATS); index++) {
+        if (!strcmp(FORMATS[index].name, name))
+            return &FORMATS[index];
+    }
+    return NULL;
+}
+
+static bool take_format(void *target, const char *text, struct error *error)
+{
+    const struct diff_format **format = target;
+
+    *format = find_format(text);
+    return *format || error_set(error, "not one of table, json, svg, tree");
 }
 
 static bool take_percent(void *target, const char *text, struct error *error)
@@ -48,9 +74,10 @@ static bool take_calls(void *target, const char *text, struct error *error)
 
 static const struct flag DIFF_FLAGS[] = {
     {.name = "--format",
-     .choice = format_choice,
+     .value = "table|json|svg|tree",
+     .take = take_format,
      .offset = offsetof(struct diff_settings, format),
-     .help = "How to print the differences; the first is the default"},
+     .help = "The first is the default; svg and tree are for profiles"},
     {.name = "--exit-code",
      .offset = offsetof(struct diff_settings, exit_code),
      .help = "Exit with 1 if there are differences"},
@@ -86,6 +113,15 @@ static const struct flag THRESHOLD_FLAGS[] = {
     {0},
 };
 
+static const struct flag SHARE_FLAGS[] = {
+    {.name = "--share-change",
+     .value = "POINTS",
+     .take = take_percent,
+     .offset = offsetof(struct diff_settings, share_points),
+     .help = "A function's percentages of the whole are this far apart (0.5)"},
+    {0},
+};
+
 static struct diff_thresholds with_defaults(const struct diff_thresholds *given)
 {
     return (struct diff_thresholds){
@@ -100,43 +136,6 @@ static struct diff_thresholds with_defaults(const struct diff_thresholds *given)
 static bool is_standard_input(const char *path)
 {
     return !strcmp(path, "-");
-}
-
-/* Gives the file as UTF-8, which the caller frees. */
-static char *read_text(FILE *file, const char *name, struct error *error)
-{
-    const size_t most = MAX_FILE_MIB * MIB;
-    char *text = NULL;
-    char *bytes = malloc(most + 1); /* takes up memory only as far as it is filled */
-    size_t length = bytes ? fread(bytes, 1, most + 1, file) : 0;
-
-    if (!bytes || ferror(file))
-        error_set(error, "cannot read %s: %m", name);
-    else if (length > most)
-        error_set(error, "%s: too large: the limit is %d MiB", name, MAX_FILE_MIB);
-    else if (!length)
-        error_set(error, "%s: not a topology, since it is empty", name);
-    else if (!(text = encoding_normalize(name, (struct slice){bytes, length}, error)))
-        error_set(error, "%s; a topology is what `talkmap map --format json` writes", error->text);
-    free(bytes);
-    return text;
-}
-
-static struct diff_topology *load_topology(const char *path, struct error *error)
-{
-    const char *name = is_standard_input(path) ? "standard input" : path;
-    FILE *file = is_standard_input(path) ? stdin : fopen(path, "rbe");
-
-    if (!file) {
-        error_set(error, "cannot read %s: %m", name);
-        return NULL;
-    }
-    char *text = read_text(file, name, error);
-    if (file != stdin)
-        fclose(file);
-    struct diff_topology *topology = text ? diff_topology_parse(name, text, error) : NULL;
-    free(text);
-    return topology;
 }
 
 static void log_doubts(const struct diff_topology *old, const struct diff_topology *new)
@@ -155,7 +154,7 @@ static bool write_diff(const struct diff_settings *settings, const struct diff *
     FILE *stream = output ? output_file_begin(output, error) : NULL;
 
     if (stream)
-        FORMATS[settings->format].write(stream, diff);
+        (settings->format ? settings->format : FORMATS)->write_edges(stream, diff);
     bool written = stream && output_file_finish(output, error);
     output_file_destroy(output);
     return written;
@@ -178,10 +177,114 @@ static bool compare(const struct diff_settings *settings, const struct diff_topo
     return passed;
 }
 
+static bool compare_topologies(const struct diff_settings *settings, const struct diff_input *input,
+                               struct error *error)
+{
+    struct diff_topology *old = diff_topology_parse(input->names[DIFF_OLD], input->texts[DIFF_OLD], error);
+    struct diff_topology *new = old ? diff_topology_parse(input->names[DIFF_NEW], input->texts[DIFF_NEW], error) : NULL;
+    bool passed = new &&compare(settings, old, new, error);
+
+    diff_topology_destroy(old);
+    diff_topology_destroy(new);
+    return passed;
+}
+
+/* As for `talkmap profile`, the output's extension counts, but text is a table here. */
+static const struct diff_format *choose_profile_format(const struct diff_settings *settings)
+{
+    const struct profile_format *named = profile_format_for(settings->output);
+    const struct diff_format *format = named->write == profile_write_tree ? NULL : find_format(named->name);
+
+    return settings->format ? settings->format : format ? format : FORMATS;
+}
+
+static bool write_changes(const struct diff_settings *settings, const struct profile_changes *changes,
+                          struct error *error)
+{
+    const struct diff_format *format = choose_profile_format(settings);
+    struct output_file *output = output_file_open(settings->output, false, error);
+    FILE *stream = output ? output_file_begin(output, error) : NULL;
+    bool written = stream;
+
+    if (stream && format->write_functions)
+        format->write_functions(stream, changes);
+    else if (stream && !format->write_stacks(stream, changes->calls->view))
+        written = error_set(error, "out of memory");
+    written = written && output_file_finish(output, error);
+    output_file_destroy(output);
+    return written;
+}
+
+static bool compare_view(const struct diff_settings *settings, const struct profile_view *view, struct error *error)
+{
+    struct profile_changes *changes =
+        profile_changes_create(view, settings->share_points > 0 ? settings->share_points : DEFAULT_SHARE_POINTS);
+
+    if (!changes)
+        return error_set(error, "out of memory");
+    bool passed = write_changes(settings, changes, error);
+    if (passed && settings->exit_code && changes->row_count)
+        passed = error_set(error, "%zu %s", changes->row_count,
+                           changes->row_count == 1 ? "function differs" : "functions differ");
+    profile_changes_destroy(changes);
+    return passed;
+}
+
+static void log_notes(const char *name, const struct profile *profile)
+{
+    for (struct slice notes = slice_of(profile_read_facts(profile)->notes), sentence;
+         profile_next_note(&notes, &sentence);)
+        log_line("%s: %.*s", name, (int)sentence.length, sentence.data);
+}
+
+static bool compare_profiles(const struct diff_settings *settings, const struct diff_input *input, struct error *error)
+{
+    struct profile *old = profile_folded_parse(input->names[DIFF_OLD], input->texts[DIFF_OLD], error);
+    struct profile *new = old ? profile_folded_parse(input->names[DIFF_NEW], input->texts[DIFF_NEW], error) : NULL;
+    char title[256];
+    const struct profile_view view = {.profile = new, .base = old, .by = PROFILE_BY_FOLDED, .title = title};
+    bool passed = false;
+
+    snprintf(title, sizeof title, "%.120s and %.120s", basename(input->names[DIFF_OLD]),
+             basename(input->names[DIFF_NEW]));
+    if (new) {
+        log_notes(input->names[DIFF_OLD], old);
+        log_notes(input->names[DIFF_NEW], new);
+        passed = compare_view(settings, &view, error);
+    }
+    profile_destroy(old);
+    profile_destroy(new);
+    return passed;
+}
+
+static bool check_flags_fit(const struct diff_settings *settings, bool are_profiles, struct error *error)
+{
+    const struct diff_thresholds *given = &settings->thresholds;
+
+    if (are_profiles && (given->rate_percent > 0 || given->error_points > 0 || given->latency_percent > 0 ||
+                         given->least_latency_ns || given->least_calls))
+        return error_set(error, "the files are profiles, whose only threshold is --share-change");
+    if (!are_profiles && settings->share_points > 0)
+        return error_set(error, "--share-change is for profiles, and the files are topologies");
+    if (!are_profiles && settings->format && !settings->format->write_edges)
+        return error_set(error, "--format %s is for profiles, and the files are topologies", settings->format->name);
+    return true;
+}
+
+static enum exit_status compare_files(const struct diff_settings *settings, const struct diff_input *input,
+                                      struct error *error)
+{
+    if (!check_flags_fit(settings, input->are_profiles, error))
+        return STATUS_USAGE;
+    bool passed = (input->are_profiles ? compare_profiles : compare_topologies)(settings, input, error);
+    return passed ? STATUS_DONE : STATUS_FAILED;
+}
+
 static enum exit_status run_diff(void *argument, const struct operands *operands, struct error *error)
 {
     const struct diff_settings *settings = argument;
     const char *const *paths = operands->values;
+    struct diff_input input;
 
     if (is_standard_input(paths[DIFF_OLD]) && is_standard_input(paths[DIFF_NEW])) {
         error_set(error, "only one of OLD and NEW can be standard input");
@@ -190,33 +293,35 @@ static enum exit_status run_diff(void *argument, const struct operands *operands
     if (!files_keep_apart(settings->output, paths[DIFF_OLD], error) ||
         !files_keep_apart(settings->output, paths[DIFF_NEW], error))
         return STATUS_USAGE;
-    struct diff_topology *old = load_topology(paths[DIFF_OLD], error);
-    struct diff_topology *new = old ? load_topology(paths[DIFF_NEW], error) : NULL;
-    bool passed = new &&compare(settings, old, new, error);
-    diff_topology_destroy(old);
-    diff_topology_destroy(new);
-    return passed ? STATUS_DONE : STATUS_FAILED;
+    enum exit_status status =
+        diff_input_read(&input, paths, error) ? compare_files(settings, &input, error) : STATUS_FAILED;
+    diff_input_release(&input);
+    return status;
 }
 
 static const struct flag_group DIFF_GROUPS[] = {
     {"Output", DIFF_FLAGS, 0},
     {NULL, OUTPUT_FLAGS, offsetof(struct diff_settings, output)},
-    {"What counts as a change", THRESHOLD_FLAGS, offsetof(struct diff_settings, thresholds)},
+    {"What counts as a change in an edge", THRESHOLD_FLAGS, offsetof(struct diff_settings, thresholds)},
+    {"What counts as a change in a profile", SHARE_FLAGS, 0},
     {0},
 };
 
 static const struct example DIFF_EXAMPLES[] = {
     {"talkmap diff before.json after.json", "What a deployment changed"},
     {"talkmap diff --exit-code --rate-change 200 before.json after.json", "Fail a check, but let rates triple"},
+    {"talkmap diff before.folded after.folded", "Which functions grew and shrank"},
+    {"talkmap diff before.folded after.folded -o changes.svg", "The same as a flame graph"},
     {0},
 };
 
 const struct command DIFF_COMMAND = {
     .name = "diff",
-    .summary = "Compare two topology files",
+    .summary = "Compare two topology files, or two profiles",
     .description = "Compares two files from `talkmap map --format json`, and lists the edges that came, went or\n"
-                   "changed much in rate, errors or latency. The windows may differ in length. One of the files may\n"
-                   "be - for standard input.\n",
+                   "changed much in rate, errors or latency. The windows may differ in length.\n"
+                   "Or compares two files of folded stacks, as from `talkmap profile --format folded`, and lists the\n"
+                   "functions whose share grew or shrank. One of the files may be - for standard input.\n",
     .operands = "OLD NEW",
     .least_operands = 2,
     .most_operands = 2,

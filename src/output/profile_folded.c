@@ -84,6 +84,12 @@ struct lines {
     struct slice line;
 };
 
+/* Another tool's stack may begin with `#` too. */
+static bool is_comment(struct slice line)
+{
+    return line.data[0] == '#' && (!find_weight(line) || is_blank(line.data[1]));
+}
+
 /* Skips blank lines and comments. */
 static bool next_line(struct lines *lines)
 {
@@ -92,7 +98,7 @@ static bool next_line(struct lines *lines)
         lines->line = trim((struct slice){lines->rest, length});
         lines->rest += length + (lines->rest[length] == '\n');
         lines->number++;
-        if (lines->line.length && lines->line.data[0] != '#')
+        if (lines->line.length && !is_comment(lines->line))
             return true;
     }
     return false;
