@@ -228,7 +228,7 @@ static const struct example PROFILE_EXAMPLES[] = {
     {"sudo talkmap profile --pid 1234 --duration 10s", "Where its CPU time goes, as a tree"},
     {"sudo talkmap profile --pid 1234 --duration 30s -o flame.svg", "A flame graph, for a browser"},
     {"sudo talkmap profile --pid 1234 --off-cpu", "Where it waits, until Ctrl-C"},
-    {"sudo talkmap profile --pid \"$(pidof nginx)\" -o before.folded", "Several processes, for `talkmap diff`"},
+    {"sudo talkmap profile --pid 1234,1235 -o before.folded", "Several processes, for `talkmap diff`"},
     {"sudo talkmap profile --pid 1234 --duration 30s -o cpu.pprof", "For `go tool pprof`"},
     {0},
 };

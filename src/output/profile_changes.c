@@ -28,18 +28,15 @@ static void count_row(struct function_change *functions, const struct call_row *
     }
 }
 
-/* The functions that do the work come before those that merely call them. */
 static int compare_changes(const void *left, const void *right)
 {
     const struct function_change *one = left;
     const struct function_change *other = right;
 
-    if ((one->points > 0) != (other->points > 0))
-        return one->points > 0 ? -1 : 1;
-    if (one->by_self != other->by_self)
-        return one->by_self ? -1 : 1;
-    if (one->points != other->points)
-        return fabs(one->points) > fabs(other->points) ? -1 : 1;
+    if (one->grew != other->grew)
+        return one->grew ? -1 : 1;
+    if (one->rank != other->rank)
+        return one->rank > other->rank ? -1 : 1;
     return (one->label > other->label) - (one->label < other->label);
 }
 
@@ -49,12 +46,14 @@ static void keep_changed(struct profile_changes *changes, double least_points)
 
     for (size_t index = 0; index < calls->label_count; index++) {
         struct function_change function = changes->rows[index];
+        double self = profile_calls_change(calls, function.self);
+        double total = profile_calls_change(calls, function.total);
         function.label = &calls->labels[index];
-        function.by_self = fabs(profile_calls_change(calls, function.self)) >= least_points;
-        function.points = profile_calls_change(calls, function.by_self ? function.self : function.total);
-        if (fabs(function.points) >= least_points) {
+        function.grew = (fabs(self) >= fabs(total) ? self : total) > 0;
+        function.rank = fabs(self) + fabs(total);
+        if (fmax(fabs(self), fabs(total)) >= least_points) {
             changes->rows[changes->row_count++] = function;
-            changes->grown += function.points > 0;
+            changes->grown += function.grew;
         } else if (function.total[PROFILE_OLD] || function.total[PROFILE_NEW]) {
             changes->unchanged++;
         }
@@ -118,7 +117,7 @@ void profile_changes_write_table(FILE *stream, const struct profile_changes *cha
     profile_words_write_share_headings(stream, "TOTAL");
     fputs("FUNCTION\n", stream);
     for (const struct function_change *row = changes->rows; row < changes->rows + changes->row_count; row++) {
-        fprintf(stream, "%-6s  ", row->points > 0 ? "grew" : "shrank");
+        fprintf(stream, "%-6s  ", row->grew ? "grew" : "shrank");
         profile_words_write_shares(stream, calls, row->self);
         profile_words_write_shares(stream, calls, row->total);
         profile_words_write_label(stream, row->label);

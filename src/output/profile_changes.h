@@ -8,8 +8,8 @@ struct function_change {
     const struct call_label *label;
     uint64_t total[PROFILE_SIDES];
     uint64_t self[PROFILE_SIDES];
-    bool by_self;  /* its own share changed, and not just that of its callees */
-    double points; /* of the share that `by_self` names */
+    bool grew;   /* by whichever of the two shares moved further */
+    double rank; /* how far both moved, so the function that does the work comes before its callers */
 };
 
 /* The functions whose share differs between two profiles. Borrows the view. */

@@ -47,10 +47,6 @@ enum profile_weight profile_view_weight(const struct profile_view *view);
 /* Reads `count` or `duration`. */
 bool profile_weight_parse(const char *text, enum profile_weight *by, struct error *error);
 
-/* A Content-Security-Policy under which a served flame graph's own script and style work, and nothing else does. */
-#define PROFILE_SVG_POLICY                                                                                             \
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; sandbox allow-scripts"
-
 bool profile_write_tree(FILE *stream, const struct profile_view *view);
 bool profile_write_svg(FILE *stream, const struct profile_view *view);
 bool profile_write_folded(FILE *stream, const struct profile_view *view);

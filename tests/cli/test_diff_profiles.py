@@ -48,6 +48,12 @@ def test_a_recursive_function_counts_once_and_callers_come_last(talkmap, files):
     assert (result["weight"], result["unchanged"]) == ({"old": 4, "new": 4}, 1)
 
 
+def test_a_large_change_in_callees_outweighs_a_small_one_in_self(talkmap, files):
+    names = files("p;a;f 60\np;noise 2\np;g 38", "p;a 1\np;a;f 10\np;noise 1\np;g 88")
+    result = json.loads(talkmap.output("diff", "--format", "json", *names))
+    assert [row["name"] for row in result["shrank"]] == ["f", "a", "noise"]
+
+
 def test_the_threshold_and_the_exit_code(talkmap, files):
     assert "2 functions differ" in talkmap.run("diff", "--exit-code", "--share-change", "30", *files(), status=1)[1]
     assert talkmap.output("diff", "--exit-code", "--share-change", "41", *files()).startswith("No differences")
