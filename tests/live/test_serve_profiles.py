@@ -5,9 +5,11 @@ import gzip
 import hashlib
 import json
 import os
+import shutil
 import sqlite3
 import sys
 import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 from api_schema import described
@@ -167,6 +169,19 @@ def test_refusals_name_their_cause_and_the_scope_holds(bench):
     assert pids(profile(daemon, daemon.stop_task(task))) == {inside.pid} and namesake.poll() is None
 
 
+def test_a_process_that_cannot_be_profiled_fails_its_task_with_the_cause(bench):
+    process = worker(bench)
+    (bench.sandbox.folder / "data").mkdir()
+    os.chown(bench.sandbox.folder / "data", 65534, 65534)
+    bench.binary = Path(shutil.copy(bench.binary, bench.sandbox.folder))
+    capabilities = "+net_raw,+sys_ptrace,+dac_read_search"
+    daemon = Daemon(bench, capture="pcap", inside=bench.sandbox.namespace, wrapper=[
+        "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", f"--inh-caps={capabilities}",
+        f"--ambient-caps={capabilities}"])
+    task = post(daemon, pid=process.pid)
+    assert task["state"] == "failed" and "CAP_" in task["error"] and task["error"] in refusal(daemon, task, 404)
+
+
 def test_profiles_outlive_the_daemon(bench):
     process = worker(bench)
     daemon = Daemon(bench)
@@ -186,7 +201,7 @@ def test_profiles_outlive_the_daemon(bench):
     assert profile(daemon, done) == taken
     assert daemon.task(running)["state"] == "interrupted" and pids(profile(daemon, running)) == {process.pid}
 
-    crashed, resumed = post(daemon, pid=process.pid), post(daemon, pid=process.pid, start=in_ms(1.5))
+    crashed, resumed = post(daemon, pid=process.pid), post(daemon, pid=process.pid, start=in_ms(2))
     daemon.kill()
     daemon.start()
     assert daemon.task(crashed)["state"] == "interrupted" and "abruptly" in refusal(daemon, crashed, 404)
