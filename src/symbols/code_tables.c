@@ -5,9 +5,11 @@
 
 #include "base/macros.h"
 #include "symbols/debug_file.h"
+#include "symbols/prologue.h"
 
 /* A program's first function only calls the C library, or in the loader's case, the loader. */
 #define ENTRY_SIZE 64
+#define PROLOGUE_SIZE 96
 
 static void read_segments(struct code_tables *tables, const struct elf_file *file)
 {
@@ -50,8 +52,11 @@ bool code_tables_read(struct code_tables *tables, int descriptor, const char *pa
     tables->frames[FRAME_SECTION_EH] = frame_table_read(file, FRAME_SECTION_EH, account);
     struct elf_file *debug =
         elf_file_stored_section(file, ".symtab", &section) ? NULL : debug_file_open(file, path, root);
-    if (!function_table_read(&tables->functions, debug ? debug : file, ".symtab", debug, account))
-        function_table_read(&tables->functions, file, ".dynsym", false, account);
+    function_table_read(&tables->functions, debug ? debug : file, ".symtab", debug, account);
+    /* Some packages strip all but the few symbols that a debugger needs. */
+    if (elf_file_stored_section(file, ".dynsym", &section) &&
+        tables->functions.count < section.sh_size / sizeof(Elf64_Sym))
+        function_table_read(&tables->exported, file, ".dynsym", false, account);
     /* Go's own table says the same in less room. */
     if (!tables->go)
         tables->frames[FRAME_SECTION_DEBUG] = frame_table_read(debug ? debug : file, FRAME_SECTION_DEBUG, account);
@@ -64,6 +69,7 @@ void code_tables_clear(struct code_tables *tables)
 {
     go_table_destroy(tables->go);
     function_table_clear(&tables->functions);
+    function_table_clear(&tables->exported);
     for (size_t index = 0; index < ARRAY_LENGTH(tables->frames); index++)
         frame_table_destroy(tables->frames[index]);
 }
@@ -132,19 +138,36 @@ static void guess_rule(const struct code_tables *tables, int descriptor, uint64_
         *rule = frame_rule_of_size(RULE_CALL, sizeof(uint64_t));
 }
 
+/* /proc gives only sp and pc of a sleeping thread, and the C library may not have saved the frame pointer. */
+static void guess_pointer(const struct code_tables *tables, int descriptor, uint64_t offset, uint64_t address,
+                          struct frame_rule *rule)
+{
+    char code[PROLOGUE_SIZE];
+    uint64_t start;
+
+    if (!tables->x86_64 || !frame_rule_keeps_pointer(rule) ||
+        !code_tables_function(tables, descriptor, address, &start, NULL))
+        return;
+    ssize_t got = pread(descriptor, code, MIN(sizeof code, address - start), (off_t)(offset - (address - start)));
+    rule->pointer_guessed =
+        got > 0 && prologue_pointer_height((struct slice){code, (size_t)got}, &rule->pointer_height);
+}
+
 void code_tables_rule(struct code_tables *tables, int descriptor, uint64_t offset, struct frame_rule *rule)
 {
     uint64_t address;
 
     *rule = (struct frame_rule){.kind = RULE_NONE};
-    if (!code_tables_address(tables, offset, &address) || find_go_rule(tables, descriptor, address, rule) ||
-        frame_table_find(tables->frames[FRAME_SECTION_EH], address, rule) ||
-        frame_table_find(tables->frames[FRAME_SECTION_DEBUG], address, rule))
+    if (!code_tables_address(tables, offset, &address) || find_go_rule(tables, descriptor, address, rule))
         return;
-    if (tables->entry && address - tables->entry < ENTRY_SIZE)
-        rule->kind = RULE_ROOT;
-    else
-        guess_rule(tables, descriptor, offset, address, rule);
+    if (!frame_table_find(tables->frames[FRAME_SECTION_EH], address, rule) &&
+        !frame_table_find(tables->frames[FRAME_SECTION_DEBUG], address, rule)) {
+        if (tables->entry && address - tables->entry < ENTRY_SIZE)
+            rule->kind = RULE_ROOT;
+        else
+            guess_rule(tables, descriptor, offset, address, rule);
+    }
+    guess_pointer(tables, descriptor, offset, address, rule);
 }
 
 bool code_tables_function(const struct code_tables *tables, int descriptor, uint64_t address, uint64_t *start,
@@ -159,8 +182,12 @@ bool code_tables_function(const struct code_tables *tables, int descriptor, uint
             snprintf(name, SYMBOL_NAME_SIZE, "%s", go_name);
         return true;
     }
-    if (!function_table_find(&tables->functions, address, &range))
-        return false;
+    const struct function_table *table = &tables->functions;
+    if (!function_table_find(table, address, &range)) {
+        table = &tables->exported;
+        if (!function_table_find(table, address, &range))
+            return false;
+    }
     *start = range.address;
-    return !name || function_table_name(&tables->functions, descriptor, range.address, name);
+    return !name || function_table_name(table, descriptor, range.address, name);
 }

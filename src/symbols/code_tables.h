@@ -18,8 +18,9 @@ struct code_tables {
     uint64_t entry;
     bool x86_64;
     struct go_table *go;
-    struct function_table functions; /* the full table, or else the dynamic one */
-    struct frame_table *frames[2];   /* by `enum frame_section` */
+    struct function_table functions;
+    struct function_table exported; /* only where `functions` may lack some */
+    struct frame_table *frames[2];  /* by `enum frame_section` */
 };
 
 /* False if the file is not ELF. A table for which there is no room is left out. */

@@ -101,8 +101,10 @@ static void restore(const struct register_rule *rule, unsigned number, uint64_t 
     bool known = rule->base == BASE_CFA || frame_knows(frame, rule->base);
     uint64_t value = (rule->base == BASE_CFA || !known ? cfa : frame->values[rule->base]) + (uint64_t)rule->offset;
 
-    /* GCC's rules for an epilogue still name the slots that have been popped, which were not copied. */
-    if (known && rule->stored && value < stack->address && number != REGISTER_PC)
+    /* GCC's rules for an epilogue still name the slots that have been popped, which were not copied, or
+     * go by a frame pointer that is the caller's again. Either way the register has its old value back. */
+    if (known && rule->stored && number != REGISTER_PC &&
+        (value < stack->address || (rule->base == REGISTER_FP && value >= cfa)))
         return;
     if (known && (!rule->stored || stack_copy_read(stack, value, &value)))
         frame_set(caller, number, value);

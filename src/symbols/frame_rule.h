@@ -51,6 +51,8 @@ struct rule_step {
 /* How to get from a frame, at one instruction, to its caller's. It points to nothing, so it may be copied. */
 struct frame_rule {
     enum rule_kind kind;
+    bool pointer_guessed; /* if the frame pointer is not known, it is likely sp plus `pointer_height` */
+    uint32_t pointer_height;
     unsigned step_count;
     struct rule_step steps[RULE_MAX_STEPS]; /* they give the CFA */
     struct register_rule registers[FRAME_REGISTERS];

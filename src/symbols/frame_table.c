@@ -6,9 +6,10 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "symbols/frame_check.h"
 
-/* libdw keeps a record of each function that it has met, which takes about twice what the section gives it. */
-#define LIBRARY_SHARE 2
+/* libdw keeps a record of each function that it has met. */
+#define RECORD_BYTES 96
 
 static const char section_names[] = "\0.eh_frame\0.eh_frame_hdr\0.debug_frame";
 enum {
@@ -94,8 +95,7 @@ struct frame_table *frame_table_read(struct elf_file *file, enum frame_section s
         index = (Elf64_Shdr){0};
     size_t index_at = sizeof(struct image) + roundup(frames.sh_size, sizeof(Elf64_Xword));
     size_t size = index_at + index.sh_size;
-    size_t unpacked = unpacked_size(descriptor, &frames);
-    size_t charge = size + unpacked + LIBRARY_SHARE * MAX(frames.sh_size, unpacked);
+    size_t charge = size + unpacked_size(descriptor, &frames);
     if (!cache_charge(account, charge))
         return NULL;
     struct frame_table *table = calloc(1, offsetof(struct frame_table, image) + size);
@@ -111,7 +111,10 @@ struct frame_table *frame_table_read(struct elf_file *file, enum frame_section s
             table->frames = dwarf_getcfi(table->dwarf);
     }
     cache_count_load(account->cache);
-    if (table && table->frames)
+    size_t entries = table && table->frames ? frame_check(elf_getscn(table->elf, SECTION_FRAMES),
+                                                          elf_getscn(table->elf, SECTION_INDEX), name == NAME_EH)
+                                            : 0;
+    if (entries && cache_charge(account, entries * RECORD_BYTES))
         return table;
     frame_table_destroy(table);
     cache_refund(account, charge);

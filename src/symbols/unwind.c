@@ -101,6 +101,8 @@ static void follow_stack(struct walk *walk)
     struct frame_registers caller;
 
     while (walk->rule.kind != RULE_ROOT && walk->count < walk->room) {
+        if (walk->rule.pointer_guessed && !frame_knows(&walk->frame, REGISTER_FP))
+            frame_set(&walk->frame, REGISTER_FP, walk->frame.values[REGISTER_SP] + walk->rule.pointer_height);
         if (!step_by_rule(walk, &caller)) {
             if (!frame_rule_keeps_pointer(&walk->rule))
                 return;

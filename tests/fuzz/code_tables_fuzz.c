@@ -1,0 +1,55 @@
+/* The input is edits, of three bytes each, to two small programs: this kernel's vdso, and one with Go's table. */
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "support/elf_image.h"
+#include "symbols/code_tables.h"
+#include "symbols/rooted_file.h"
+
+static void read_all(int descriptor, size_t size, struct slice stack)
+{
+    struct symbol_cache *cache = symbol_cache_create(MIB);
+    struct cache_account account = {.cache = cache};
+    struct code_tables tables = {0};
+    struct frame_registers frame = {.known = UINT64_MAX};
+    struct frame_registers caller;
+    struct frame_rule rule;
+    char name[SYMBOL_NAME_SIZE];
+    uint64_t address;
+
+    code_tables_read(&tables, descriptor, "", OWN_ROOT, &account);
+    for (uint64_t offset = 0; offset < size; offset += 23) {
+        code_tables_rule(&tables, descriptor, offset, &rule);
+        frame_rule_apply(&rule, &(struct stack_copy){.bytes = stack}, &frame, &caller);
+        if (code_tables_address(&tables, offset, &address))
+            code_tables_function(&tables, descriptor, address, &address, name);
+    }
+    code_tables_clear(&tables);
+    symbol_cache_destroy(cache);
+    close(descriptor);
+}
+
+static void edit_and_read(const void *program, size_t length, const uint8_t *data, size_t size)
+{
+    uint8_t *bytes = malloc(length);
+
+    memcpy(bytes, program, length);
+    for (size_t at = 0; at + 3 <= size; at += 3)
+        bytes[(size_t)(data[at] | data[at + 1] << 8) % length] = data[at + 2];
+    read_all(elf_image_save(bytes, length), length, (struct slice){(const char *)data, size});
+    free(bytes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    struct elf_image go;
+
+    if (vdso)
+        edit_and_read(vdso, vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize, data, size);
+    elf_image_build(&go, &(struct image_style){.names = {"main.main", "main.work", "runtime.goexit"}, .go = 22});
+    edit_and_read(&go, sizeof go, data, size);
+    return 0;
+}
