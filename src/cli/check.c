@@ -47,6 +47,8 @@ const struct command CHECK_COMMAND = {
     .operands = "FILE",
     .least_operands = 1,
     .most_operands = 1,
-    .examples = (const struct example[]){{"talkmap check rules.yaml", "What these rules will sample"}, {"talkmap check policy.yaml", "When this policy will start a task"}, {0}},
+    .examples = (const struct example[]){{"talkmap check rules.yaml", "What these rules will sample"},
+                                         {"talkmap check policy.yaml", "When this policy will start a task"},
+                                         {0}},
     .run = run_check,
 };

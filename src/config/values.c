@@ -107,7 +107,7 @@ bool config_expect_mapping(const struct config_node *node, const char *const *ke
 
 /* A slip of indentation puts a good key one level off, where the nearest name would be a misleading answer. */
 bool config_expect_place(const struct config_node *mapping, const char *const *keys, const char *place,
-                             struct error *error)
+                         struct error *error)
 {
     for (; *keys; keys++) {
         const struct config_node *node = config_find(mapping, *keys);

@@ -85,10 +85,11 @@ struct armed *policies_find(const struct policies *policies, const char *service
     return found ? policies->armed[place] : NULL;
 }
 
-size_t policies_list_processes(struct policies *policies, const struct policy *policy)
+size_t policies_list_processes(struct policies *policies, const struct policy *policy, bool thorough)
 {
     bool any = policy_is_for_any(policy);
-    const struct roster_query query = {.name = any ? NULL : policy->service, .on_map = any};
+    const struct roster_query query = {
+        .name = any ? NULL : policy->service, .on_map = any, .thorough = thorough && !any};
 
     if (!policies->reader.list)
         return 0;
@@ -204,9 +205,9 @@ void policies_stop(struct policies *policies)
     policies->has_thread = false;
 }
 
-static void write_armed(struct policies *policies, const struct armed *armed, struct json_writer *writer)
+static void write_armed(struct policies *policies, const struct armed *armed, bool thorough, struct json_writer *writer)
 {
-    size_t count = policies_list_processes(policies, armed->policy);
+    size_t count = policies_list_processes(policies, armed->policy, thorough);
 
     armed_write(armed,
                 &(struct armed_view){.processes = policies->processes,
@@ -260,7 +261,7 @@ enum policies_result policies_put(struct policies *policies, struct policy *poli
     pthread_mutex_lock(&policies->lock);
     enum policies_result result = arm(policies, policy, source, error);
     if (result == POLICIES_DONE && writer)
-        write_armed(policies, policies_find(policies, policy->service), writer);
+        write_armed(policies, policies_find(policies, policy->service), true, writer);
     pthread_mutex_unlock(&policies->lock);
     policy_release(policy);
     return result;
@@ -274,7 +275,7 @@ enum policies_result policies_try(struct policies *policies, struct policy *poli
     const struct armed next = successor(old, policy, POLICY_FROM_API);
     bool fits = old || has_room(policies, error);
     if (fits && writer)
-        write_armed(policies, &next, writer);
+        write_armed(policies, &next, false, writer);
     pthread_mutex_unlock(&policies->lock);
     policy_release(policy);
     return fits ? POLICIES_DONE : POLICIES_CONFLICT;
@@ -313,7 +314,7 @@ enum policies_result policies_write_one(struct policies *policies, const char *s
     pthread_mutex_lock(&policies->lock);
     const struct armed *armed = policies_find(policies, service);
     if (armed)
-        write_armed(policies, armed, writer);
+        write_armed(policies, armed, false, writer);
     pthread_mutex_unlock(&policies->lock);
     return armed ? POLICIES_DONE : refuse_unknown(service, error);
 }
@@ -324,7 +325,7 @@ void policies_write_all(struct policies *policies, struct json_writer *writer)
     json_write_open(writer, "policies", '[');
     pthread_mutex_lock(&policies->lock);
     for (size_t index = 0; index < policies->armed_count; index++)
-        write_armed(policies, policies->armed[index], writer);
+        write_armed(policies, policies->armed[index], false, writer);
     pthread_mutex_unlock(&policies->lock);
     json_write_close(writer, ']');
     json_write_close(writer, '}');

@@ -22,7 +22,7 @@ struct policies;
 struct policy_firing {
     enum policy_target_type type; /* `policy_target_name` spells it */
     const char *service;          /* the node's name, never `*`; untrusted bytes */
-    uint32_t pid;                 /* the process that crossed the threshold; 0 for all of the service, and for NETWORK */
+    uint32_t pid; /* the process that crossed the threshold; 0 for all of the service, and for NETWORK */
     uint64_t pid_birth;
     uint64_t duration_ns;
     const char *samplings; /* a JSON array, which is empty unless an HTTP measurement fired a NETWORK target */

@@ -106,7 +106,7 @@ static double cpu_percent(const struct armed *armed, const struct roster_process
 
 static void measure_processes(struct policies *policies, struct armed *armed, uint64_t second, double load)
 {
-    size_t total = policies_list_processes(policies, armed->policy);
+    size_t total = policies_list_processes(policies, armed->policy, false);
     size_t count = MIN(total, POLICIES_MAX_PROCESSES);
     struct cpu_reading *readings = calloc(count + 1, sizeof *readings);
 
@@ -191,9 +191,9 @@ static bool is_watched(struct policies *policies, const struct armed *armed, con
 
     if (!any && !key->pid)
         return true;
-    size_t count = policies->reader.list(policies->reader.context,
-                                         &(struct roster_query){.name = key->service, .on_map = any},
-                                         policies->processes, POLICIES_MAX_PROCESSES);
+    size_t count =
+        policies->reader.list(policies->reader.context, &(struct roster_query){.name = key->service, .on_map = any},
+                              policies->processes, POLICIES_MAX_PROCESSES);
     for (size_t index = 0; index < MIN(count, POLICIES_MAX_PROCESSES); index++) {
         const struct roster_process *process = &policies->processes[index];
         if (!key->pid || (process->pid == key->pid && process->birth == key->birth))

@@ -37,7 +37,7 @@ struct policies {
 /* NULL if the service has no policy. */
 struct armed *policies_find(const struct policies *policies, const char *service);
 /* Fills `processes` with those that a policy watches, and returns how many there are, which may be more than fit. */
-size_t policies_list_processes(struct policies *policies, const struct policy *policy);
+size_t policies_list_processes(struct policies *policies, const struct policy *policy, bool thorough);
 bool policies_save(struct policies *policies, const struct armed *armed);
 
 #endif

@@ -20,7 +20,7 @@ static const char *const MONITOR_NAMES[] = {"PROCESS_CPU",     "PROCESS_THREAD_C
                                             "HTTP_ERROR_RATE", "HTTP_AVG_RESPONSE_TIME", NULL};
 
 static const char *const MONITOR_UNITS[] = {"percent of one core", "threads", "runnable tasks", "percent",
- "milliseconds"};
+                                            "milliseconds"};
 
 const char *policy_target_name(enum policy_target_type type)
 {
@@ -65,7 +65,11 @@ static bool read_type(const struct config_node *node, const char *kind, const ch
     if (nearest)
         error_set(error, "%s; did you mean '%s'?", error->text, nearest);
     for (size_t at = 0; names[at]; at++)
-        error_set(error, "%s%s%s", error->text, at ? ", " : nearest ? " The types are " : "; the types are ", names[at]);
+        error_set(error, "%s%s%s", error->text,
+                  at        ? ", "
+                  : nearest ? " The types are "
+                            : "; the types are ",
+                  names[at]);
     return false;
 }
 
@@ -229,7 +233,8 @@ static bool read_service(struct policy *policy, const struct config_node *root, 
     if (!config_get_text(node, POLICY_SERVICE_SIZE - 1, &service, error))
         return false;
     if (!*service || strlen(service) >= POLICY_SERVICE_SIZE || !is_utf8(slice_of(service)))
-        return config_fail(node ? node : root, error, "service must be a node's name of 1 to %d bytes in UTF-8, or \"*\"",
+        return config_fail(node ? node : root, error,
+                           "service must be a node's name of 1 to %d bytes in UTF-8, or \"*\"",
                            POLICY_SERVICE_SIZE - 1);
     if (wanted && strcmp(service, wanted) != 0)
         return config_fail(node, error, "service is '%s', but this is the policy of '%s'",

@@ -115,9 +115,11 @@ static void describe_filter(const struct policy_checker *checker, FILE *stream)
 
 static void describe_checker(const struct policy_target *target, const struct policy_checker *checker, FILE *stream)
 {
-    static const char *const units[POLICY_MONITORS] = {
-        [MONITOR_PROCESS_CPU] = "% of a core", [MONITOR_PROCESS_THREAD_COUNT] = "",    [MONITOR_SYSTEM_LOAD] = "",
-        [MONITOR_HTTP_ERROR_RATE] = "%",       [MONITOR_HTTP_AVG_RESPONSE_TIME] = "ms"};
+    static const char *const units[POLICY_MONITORS] = {[MONITOR_PROCESS_CPU] = "% of a core",
+                                                       [MONITOR_PROCESS_THREAD_COUNT] = "",
+                                                       [MONITOR_SYSTEM_LOAD] = "",
+                                                       [MONITOR_HTTP_ERROR_RATE] = "%",
+                                                       [MONITOR_HTTP_AVG_RESPONSE_TIME] = "ms"};
 
     fprintf(stream, "%s: when %s reaches %u%s in %u of the last %u second%s", policy_target_name(target->type),
             policy_monitor_name(checker->monitor), checker->threshold, units[checker->monitor], checker->count,

@@ -9,8 +9,8 @@
 struct window_key {
     uint64_t serial; /* of the armed policy */
     uint64_t birth;
-    uint32_t pid;     /* 0 for a measurement of the whole service */
-    uint16_t target;  /* places in the policy */
+    uint32_t pid;    /* 0 for a measurement of the whole service */
+    uint16_t target; /* places in the policy */
     uint16_t checker;
     char service[NAME_SIZE];
 };

@@ -59,6 +59,11 @@ bool process_stat_read(uint32_t pid, struct process_stat *stat)
     return true;
 }
 
+uint64_t process_stat_age(const struct process_stat *stat)
+{
+    return time_between(stat->birth * (SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK)), clock_read_ns(CLOCK_BOOTTIME));
+}
+
 bool process_stat_cpu(uint32_t pid, uint64_t *cpu_ns)
 {
     clockid_t clock;

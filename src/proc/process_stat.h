@@ -16,6 +16,9 @@ struct process_stat {
 /* False if there is no such process or thread. */
 bool process_stat_read(uint32_t pid, struct process_stat *stat);
 
+/* In nanoseconds. */
+uint64_t process_stat_age(const struct process_stat *stat);
+
 /* The CPU time of all its threads, past and present, at a tenth of the cost. False also for a thread's id. */
 bool process_stat_cpu(uint32_t pid, uint64_t *cpu_ns);
 

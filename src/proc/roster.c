@@ -20,12 +20,13 @@
 struct member {
     struct roster_process process; /* the name is /proc's, and is read only for those inside */
     uint64_t image;
-    uint64_t met_ns;
-    uint64_t due_ns; /* of the next examination: a launcher becomes its program soon or never */
+    uint64_t began_ns; /* its present program, as far as is known */
+    uint64_t due_ns;   /* of the next examination: a launcher becomes its program soon or never */
     uint64_t port_due_ns;
     uint64_t on_map_ns; /* 0 if it never was */
     char map_name[NAME_SIZE];
     bool inside; /* ports aside */
+    bool gone;
     bool descends;
     bool has_port;
 };
@@ -36,6 +37,7 @@ struct roster {
     struct process_namer *namer;
     uint32_t own_pid;
     uint32_t last_pid; /* of the machine, at the last look for new processes; 0 before the first */
+    uint32_t resume_pid;
     uint64_t looked_ns;
     uint64_t listed_ns;
     uint64_t reviewed_ns;
@@ -104,7 +106,7 @@ static size_t place_of(const struct roster *roster, uint32_t pid)
 }
 
 /* Finds or adds it. NULL if it is no process, or at the cap. */
-static struct member *meet(struct roster *roster, uint32_t pid, uint64_t now_ns)
+static struct member *meet(struct roster *roster, uint32_t pid)
 {
     size_t place = place_of(roster, pid);
     size_t behind = roster->count - place;
@@ -117,7 +119,7 @@ static struct member *meet(struct roster *roster, uint32_t pid, uint64_t now_ns)
     struct member *member = malloc(sizeof *member);
     if (!member)
         return NULL;
-    *member = (struct member){.process.pid = pid, .met_ns = now_ns};
+    *member = (struct member){.process.pid = pid};
     memmove(&roster->pids[place + 1], &roster->pids[place], behind * sizeof *roster->pids);
     memmove(&roster->members[place + 1], &roster->members[place], behind * sizeof(void *));
     roster->pids[place] = pid;
@@ -148,22 +150,23 @@ static void read_name(struct roster *roster, struct member *member)
     process_release(process);
 }
 
-/* Brings a member up to date. False if its pid is free. */
-static bool examine(struct roster *roster, struct member *member, bool thorough, uint64_t now_ns)
+static void examine(struct roster *roster, struct member *member, bool thorough, uint64_t now_ns)
 {
     struct roster_process *process = &member->process;
     struct process_stat stat;
 
     member->inside = false;
-    if (!process_stat_read(process->pid, &stat))
-        return false;
-    if (member->due_ns && stat.birth != process->birth)
-        *member = (struct member){.process.pid = process->pid, .met_ns = now_ns};
+    member->gone = !process_stat_read(process->pid, &stat);
+    if (member->gone)
+        return;
+    if (!member->due_ns || stat.birth != process->birth)
+        *member =
+            (struct member){.process.pid = process->pid, .began_ns = time_between(process_stat_age(&stat), now_ns)};
     if (member->due_ns && stat.image != member->image) {
-        member->met_ns = now_ns;
+        member->began_ns = now_ns;
         *member->map_name = *process->name = '\0';
     }
-    uint64_t age_ns = time_between(member->met_ns, now_ns);
+    uint64_t age_ns = time_between(member->began_ns, now_ns);
     bool was_due = member->due_ns <= now_ns;
     if (was_due || !age_ns)
         member->due_ns = now_ns + (stat.kernel ? LONGEST_REST_NS : MIN(MAX(age_ns, SHORTEST_REST_NS), LONGEST_REST_NS));
@@ -173,7 +176,6 @@ static bool examine(struct roster *roster, struct member *member, bool thorough,
     member->inside = !stat.kernel && !stat.ended && is_inside(&roster->boundary, member);
     if (member->inside && (thorough || !*process->name || (was_due && age_ns < YOUNG_NS)))
         read_name(roster, member);
-    return true;
 }
 
 /* Pids are given out in rising order, so those since the last look are the only ones that can be new. */
@@ -192,13 +194,13 @@ static void meet_newcomers(struct roster *roster, bool thorough, uint64_t now_ns
         uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         size_t count = holders_list_processes(roster->listing, ROSTER_MAX_PROCESSES);
         for (size_t index = 0; index < count; index++)
-            meet(roster, roster->listing[index], now_ns);
+            meet(roster, roster->listing[index]);
         roster->listed_ns = now_ns;
         if (!thorough)
             budget_spend(&roster->newcomers, now_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     }
     for (uint32_t pid = roster->last_pid; !listing && pid <= last_pid; pid++)
-        meet(roster, pid, now_ns);
+        meet(roster, pid);
     roster->last_pid = last_pid;
     roster->looked_ns = now_ns;
 }
@@ -208,7 +210,7 @@ static void take_sightings(struct roster *roster, uint64_t now_ns)
     struct sighting sighting;
 
     for (size_t cursor = 0; sightings_take(&roster->sightings, &cursor, &sighting);) {
-        struct member *member = meet(roster, sighting.pid, now_ns);
+        struct member *member = meet(roster, sighting.pid);
         if (!member || time_between(sighting.seen_ns, now_ns) > ROSTER_ON_MAP_NS)
             continue;
         if (!member->on_map_ns || strcmp(member->map_name, sighting.name) != 0)
@@ -216,21 +218,6 @@ static void take_sightings(struct roster *roster, uint64_t now_ns)
         member->on_map_ns = sighting.seen_ns;
         memcpy(member->map_name, sighting.name, NAME_SIZE);
     }
-}
-
-/* False if its pid is free. One that has had no look yet gets it whatever the cost. */
-static bool examine_if_due(struct roster *roster, struct member *member, uint64_t now_ns)
-{
-    struct budget *budget = now_ns - member->met_ns < YOUNG_NS ? &roster->newcomers : &roster->elders;
-
-    if (member->due_ns > now_ns || (member->due_ns && !budget_allows(budget, now_ns)))
-        return true;
-    bool first = !member->due_ns;
-    uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    bool exists = examine(roster, member, false, now_ns);
-    if (!first)
-        budget_spend(budget, now_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
-    return exists;
 }
 
 static bool is_on_map(const struct member *member, uint64_t now_ns)
@@ -268,7 +255,8 @@ static bool measure(struct roster *roster, struct member *member, uint64_t now_n
 {
     uint64_t cpu_ns = 0;
 
-    if (!process_stat_cpu(member->process.pid, &cpu_ns))
+    member->gone = !process_stat_cpu(member->process.pid, &cpu_ns);
+    if (member->gone)
         return member->inside = false;
     uint64_t read_ns = clock_read_ns(CLOCK_MONOTONIC);
     if (cpu_ns != member->process.cpu_ns)
@@ -284,20 +272,44 @@ static void copy_out(const struct member *member, struct roster_process *process
     memcpy(process->name, name_of(member), NAME_SIZE);
 }
 
-static void review(struct roster *roster, bool thorough, uint64_t now_ns)
+static void forget_gone(struct roster *roster)
 {
     size_t kept = 0;
 
     for (size_t index = 0; index < roster->count; index++) {
         struct member *member = roster->members[index];
-        if (thorough ? examine(roster, member, true, now_ns) : examine_if_due(roster, member, now_ns)) {
+        if (member->gone) {
+            free(member);
+        } else {
             roster->pids[kept] = member->process.pid;
             roster->members[kept++] = member;
-        } else {
-            free(member);
         }
     }
     roster->count = kept;
+}
+
+/* Examines those that are due. Where the budget ends, the next review begins, so that none waits for ever. */
+static void review(struct roster *roster, bool thorough, uint64_t now_ns)
+{
+    size_t first = place_of(roster, roster->resume_pid);
+
+    roster->resume_pid = 0;
+    for (size_t step = 0; step < roster->count; step++) {
+        struct member *member = roster->members[(first + step) % roster->count];
+        struct budget *budget = now_ns - member->began_ns < YOUNG_NS ? &roster->newcomers : &roster->elders;
+
+        if (thorough || !member->due_ns) {
+            examine(roster, member, thorough, now_ns);
+        } else if (member->due_ns <= now_ns && budget_allows(budget, now_ns)) {
+            uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+            examine(roster, member, false, now_ns);
+            budget_spend(budget, now_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+        } else if (member->due_ns <= now_ns && !roster->resume_pid) {
+            roster->resume_pid = member->process.pid;
+        }
+    }
+    forget_gone(roster);
+    roster->reviewed_ns = now_ns;
 }
 
 size_t roster_list(struct roster *roster, const struct roster_query *query, struct roster_process *processes,
@@ -310,10 +322,8 @@ size_t roster_list(struct roster *roster, const struct roster_query *query, stru
     if (!query->on_map)
         meet_newcomers(roster, query->thorough, now_ns);
     take_sightings(roster, now_ns);
-    if (query->thorough || now_ns - roster->reviewed_ns >= SHORTEST_REST_NS) {
+    if (query->thorough || now_ns - roster->reviewed_ns >= SHORTEST_REST_NS)
         review(roster, query->thorough, now_ns);
-        roster->reviewed_ns = now_ns;
-    }
     for (size_t index = 0; index < roster->count; index++) {
         struct member *member = roster->members[index];
         if (!member->due_ns)
@@ -349,8 +359,10 @@ bool roster_find_pid(struct roster *roster, uint32_t pid, struct roster_process 
     pthread_mutex_lock(&roster->lock);
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
     take_sightings(roster, now_ns);
-    struct member *member = meet(roster, pid, now_ns);
-    bool found = member && examine(roster, member, true, now_ns) && member->inside &&
+    struct member *member = meet(roster, pid);
+    if (member)
+        examine(roster, member, true, now_ns);
+    bool found = member && member->inside &&
                  has_port(roster, member, &(struct roster_query){.name = name_of(member), .thorough = true}, now_ns) &&
                  measure(roster, member, now_ns);
 

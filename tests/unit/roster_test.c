@@ -130,6 +130,32 @@ static void the_name_on_the_map_wins_and_talkmap_is_not_listed(void **state)
     roster_destroy(roster);
 }
 
+static void a_launcher_is_found_once_it_becomes_the_service(void **state)
+{
+    struct roster *roster = roster_of(below((uint32_t)getpid()));
+    const struct roster_query query = {.name = "sleep"};
+    int gate[2];
+    char byte;
+
+    (void)state;
+    assert_int_equal(pipe(gate), 0);
+    pid_t pid = fork();
+    if (!pid) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (read(gate[0], &byte, 1) == 1)
+            execlp("sleep", "sleep", "600", NULL);
+        _exit(1);
+    }
+    assert_int_equal(roster_list(roster, &(struct roster_query){0}, NULL, 0), 2);
+    assert_int_equal(roster_list(roster, &query, NULL, 0), 0);
+    assert_int_equal(write(gate[1], "", 1), 1);
+    assert_int_equal(await_only(roster, query).pid, pid);
+    close(gate[0]);
+    close(gate[1]);
+    end((uint32_t)pid);
+    roster_destroy(roster);
+}
+
 static void a_zombie_is_not_running(void **state)
 {
     uint32_t pid = start_sleeper();
@@ -224,6 +250,7 @@ int main(void)
         cmocka_unit_test(a_service_is_found_when_it_starts_and_restarts),
         cmocka_unit_test(a_namesake_outside_the_scope_is_left_out_even_on_the_map),
         cmocka_unit_test(the_name_on_the_map_wins_and_talkmap_is_not_listed),
+        cmocka_unit_test(a_launcher_is_found_once_it_becomes_the_service),
         cmocka_unit_test(a_zombie_is_not_running),
         cmocka_unit_test(a_thread_is_no_process),
         cmocka_unit_test(every_kind_of_scope_must_hold),
