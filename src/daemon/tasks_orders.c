@@ -40,7 +40,7 @@ static enum tasks_result activate(struct tasks *tasks, struct task *task, struct
                                   struct error *error)
 {
     bool is_profile = task_is_profile(task);
-    size_t share = (is_profile ? TASKS_MAX_PROFILES : TASKS_MAX_ACTIVE) / 2;
+    size_t share = is_profile ? TASKS_MAX_PROFILES / 2 : TASKS_MAX_ACTIVE / 2;
 
     if (tasks->closed_ns) {
         error_set(error, "the daemon is stopping");
