@@ -9,6 +9,7 @@ import pytest
 
 from sandbox import SEARCH_PATH, wait_until
 
+from .daemon import Daemon
 from .tls_programs import PORTS, Peers, make_certificate_and_go_peer
 
 NGINX = """daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
@@ -58,6 +59,18 @@ def test_each_call_once_on_its_own_edge(peers, server, client, watched):
     with peers.map("--buffer-size", "64M") as topology:
         calls = call(5, anew=True) + call(20) + call(1, 1_000_000) + call(2)
     assert_calls(topology, calls, protocol="http2" if client == "go2" else "http1")
+
+
+def test_the_daemon_keeps_calls_and_samples(peers):
+    peers.server("blocking")
+    call = peers.client("blocking")
+    daemon = Daemon(peers.bench, "--tls", cgroups=[peers.inside])
+    daemon.start_task({})
+    calls = call(3, anew=True)
+    wait_until("the samples", lambda: len(daemon.samples()) == calls * len(PORTS))
+    assert all(sample["tls"] for sample in daemon.samples())
+    assert_calls(daemon.topology(), calls)
+    daemon.stop()
 
 
 def test_both_ends_in_one_thread(peers):

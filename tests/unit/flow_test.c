@@ -322,6 +322,15 @@ static void keep_alives_and_strays_are_no_bytes(void **state)
     assert_int_equal(totals(wire)->request_bytes, strlen(GET("/a")));
 }
 
+static void a_lone_nul_that_overtakes_the_handshake_is_a_byte(void **state)
+{
+    struct wire *wire = *state;
+
+    connection_set_first_sequence(wire->connection, SERVER, wire->next[SERVER]);
+    assert_true(show(wire, CLIENT, make(wire, CLIENT, SLICE("\0"))));
+    assert_int_equal(totals(wire)->request_bytes, 1);
+}
+
 static void far_segments_that_follow_each_other_are_a_loss(void **state)
 {
     struct wire *wire = *state;
@@ -503,6 +512,7 @@ int main(void)
         JOINED(a_join_passes_over_a_request_whose_response_came_first),
         JOINED(the_protocol_overrules_a_guess_of_the_client),
         JOINED(keep_alives_and_strays_are_no_bytes),
+        JOINED(a_lone_nul_that_overtakes_the_handshake_is_a_byte),
         FRESH(far_segments_that_follow_each_other_are_a_loss),
         FRESH(a_total_measures_a_loss_of_over_four_gibibytes),
         FRESH(a_hole_is_given_up_at_the_cap_of_a_stream),
