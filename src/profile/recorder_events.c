@@ -61,6 +61,7 @@ static struct perf_event_attr software_event(uint64_t config, bool user_only)
                                     .read_format = PERF_FORMAT_LOST,
                                     .disabled = 1,
                                     .exclude_kernel = user_only,
+                                    .exclude_callchain_kernel = user_only,
                                     .use_clockid = 1,
                                     .clockid = CLOCK_MONOTONIC};
 }

@@ -217,7 +217,7 @@ def test_a_stopped_process_is_blocked_for_the_whole_window(sandbox, binary, fold
     target.send_signal(signal.SIGSTOP)
     wait_until("its stop", lambda: state(target.pid) == "T")
     profile = Recording(binary, [target.pid], "--off-cpu", "--duration=200ms").finish()
-    assert (profile.count(), profile.time("_start", "main", "await_line", "read")) == (1, pytest.approx(0.2))
+    assert (profile.count(), profile.time("_start", "main", "read")) == (1, pytest.approx(0.2))
     assert state(target.pid) == "T"
 
 
