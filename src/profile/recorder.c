@@ -14,6 +14,7 @@
 #define ON_CPU_TICK_NS (250 * MILLISECOND_NS)
 #define OFF_CPU_TICK_NS (100 * MILLISECOND_NS)
 #define LOOKS_IN_TICK 256
+#define NOTABLE_SAMPLES 10
 /* The kernel's timer goes no faster. */
 #define MAX_FREQUENCY 100000
 
@@ -241,7 +242,7 @@ static void close_blocks(struct recorder *recorder, const struct perf_events_tot
 {
     const struct block_window *window = &recorder->window;
     /* A block makes up to three records, so the number of switches is the closer bound. */
-    uint64_t missed = MIN(totals->lost_records, time_between(recorder->departures, totals->switches));
+    uint64_t missed = MIN(totals->lost_records, time_between(recorder->departures, totals->counted));
 
     for (struct table_link *link = NULL; (link = table_next(&recorder->threads, link));) {
         struct thread *thread = CONTAINER_OF(link, struct thread, link);
@@ -258,6 +259,20 @@ static void close_blocks(struct recorder *recorder, const struct perf_events_tot
     if (missed)
         note(recorder, "Up to %" PRIu64 " blocks are missing from the counts and the times%s.", missed,
              recorder->options.probes ? "" : "; with CAP_BPF, stacks would be rationed to prevent that");
+}
+
+/* A thread's timer on a CPU first fires after a whole period there, so brief threads are never seen. */
+static void close_samples(struct recorder *recorder, const struct perf_events_totals *totals)
+{
+    uint64_t due = totals->counted / recorder->options.period_ns;
+    uint64_t missed = time_between(recorder->samples + totals->lost_records, due);
+
+    profile_facts(recorder->profile)->lost = totals->lost_records;
+    if (!recorder->options.user_only && !recorder->throttles && missed >= NOTABLE_SAMPLES && missed > due / 5)
+        note(recorder,
+             "About %" PRIu64 "%% of the CPU time has no samples, since threads ran for less than one period on a CPU; "
+             "raise the frequency.",
+             100 * missed / due);
 }
 
 static void note_shortfalls(struct recorder *recorder)
@@ -294,7 +309,7 @@ struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, in
     if (recorder->options.kind == PROFILE_OFF_CPU)
         close_blocks(recorder, &totals);
     else
-        facts->lost = totals.lost_records;
+        close_samples(recorder, &totals);
     note_shortfalls(recorder);
     perf_events_close(recorder->events);
     recorder->events = NULL;

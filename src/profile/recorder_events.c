@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "talkmap/time.h"
 
 #define MAX_TOTAL_RING_BYTES (64 * MIB)
 #define ON_CPU_RING_BYTES (4 * MIB)
 #define OFF_CPU_RING_BYTES (8 * MIB)
+#define MAX_RING_BYTES (16 * MIB)
 #define MIN_RING_BYTES (64 * KIB)
 /* A record's size has 16 bits, and the call chain and the registers need their share. */
 #define ON_CPU_STACK_BYTES (60 * KIB)
@@ -114,13 +116,25 @@ static int open_rings(struct perf_events *events, int cpu_count)
     return events->ring_count ? 0 : ENODEV;
 }
 
+/* On-CPU, a ring should hold half a second of a busy CPU. */
+static size_t wanted_ring_bytes(const struct perf_events_options *options)
+{
+    size_t bytes = ON_CPU_RING_BYTES;
+
+    if (options->kind != PROFILE_ON_CPU)
+        return OFF_CPU_RING_BYTES;
+    while (bytes < MAX_RING_BYTES && bytes / ON_CPU_STACK_BYTES * options->period_ns < SECOND_NS / 2)
+        bytes *= 2;
+    return bytes;
+}
+
 static bool open_largest_rings(struct perf_events *events, struct error *error)
 {
     int cpu_count = (int)MIN(sysconf(_SC_NPROCESSORS_CONF), PERF_EVENTS_MAX_CPUS);
     size_t least = MAX(MIN_RING_BYTES, events->page_bytes);
     int cause;
 
-    events->ring_bytes = events->options.kind == PROFILE_ON_CPU ? ON_CPU_RING_BYTES : OFF_CPU_RING_BYTES;
+    events->ring_bytes = wanted_ring_bytes(&events->options);
     while (events->ring_bytes > least && events->ring_bytes * (size_t)cpu_count > MAX_TOTAL_RING_BYTES)
         events->ring_bytes /= 2;
     while ((cause = open_rings(events, cpu_count))) {
@@ -338,7 +352,7 @@ struct perf_events_totals perf_events_stop(struct perf_events *events)
 
         ioctl(events->descriptors[index], PERF_EVENT_IOC_DISABLE, 0);
         if (read(events->descriptors[index], &counts, sizeof counts) == sizeof counts) {
-            totals.switches += counts.value;
+            totals.counted += counts.value;
             totals.lost_records += counts.lost;
         }
     }

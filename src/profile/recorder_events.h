@@ -21,7 +21,7 @@ struct perf_events_options {
 };
 
 struct perf_events_totals {
-    uint64_t switches; /* off-CPU */
+    uint64_t counted; /* nanoseconds of CPU, or context switches */
     uint64_t lost_records;
 };
 

@@ -43,7 +43,8 @@ static struct subject *find_subject(struct recorder *recorder, uint32_t pid)
 
 static void take_cpu_sample(struct recorder *recorder, struct subject *subject, const struct record *record)
 {
-    if (record->time_ns < recorder->window.start_ns)
+    recorder->samples++;
+    if (record->time_ns < recorder->window.start_ns || record->time_ns > recorder->end_ns)
         return;
     /* Only blocks keep hold of their stacks, so here a long recording can make room. */
     if (tally_is_full(&recorder->tally))
@@ -117,7 +118,9 @@ static void take_record(void *context, const struct record *record)
 uint64_t recorder_drain(struct recorder *recorder)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    /* Samples past the end are only counted, to be compared with the events' own totals. */
+    uint64_t until_ns = recorder->options.kind == PROFILE_ON_CPU ? now_ns : MIN(now_ns, recorder->end_ns);
 
-    perf_events_drain(recorder->events, MIN(now_ns, recorder->end_ns), take_record, recorder);
+    perf_events_drain(recorder->events, until_ns, take_record, recorder);
     return now_ns;
 }

@@ -50,6 +50,7 @@ struct recorder {
     size_t subject_count;
     struct block_window window;
     uint64_t end_ns;     /* UINT64_MAX until it is known */
+    uint64_t samples;    /* on-CPU, those outside the window too */
     uint64_t departures; /* switches away from a CPU that were read */
     uint64_t untracked;  /* blocks of threads past the cap */
     uint64_t throttles;

@@ -16,6 +16,7 @@ from .profiles import Recording, build, ready, release
 
 FAST = "--frequency=499"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+ONE_CPU = [min(os.sched_getaffinity(0))]
 THREE_QUARTERS = pytest.approx(0.75, abs=0.07)
 
 
@@ -145,6 +146,12 @@ def test_later_threads_libraries_and_programs_but_no_other_process(whole_life, p
     assert len({stack["pid"] for stack in profile.stacks}) == 1
 
 
+def test_the_time_of_brief_threads_is_sampled_or_told(whole_life, program):
+    profile = whole_life([program, "brief"])
+    assert profile.time() > 0.28 or "of the CPU time has no samples" in profile.notes
+    assert whole_life([program, "brief"], "--frequency=1000").time("late_thread") > 0.15
+
+
 def test_a_process_whose_first_thread_has_ended(sandbox, binary, program):
     target = ready(sandbox.start(program, "headless"))
     wait_until("the first thread's end", lambda: state(target.pid) == "Z")
@@ -171,14 +178,14 @@ def test_stacks_that_lack_their_root_are_counted(whole_life, program, depth, fra
 
 
 def test_stacks_that_found_the_ring_full_are_counted(sandbox, binary, program):
-    target = ready(sandbox.start(program, "split", 20))
+    target = ready(sandbox.start(program, "split", 20, cpus=ONE_CPU))
     recording = Recording(binary, [target.pid], FAST)
     recording.process.send_signal(signal.SIGSTOP)
     release(target)
     target.wait()
     recording.process.send_signal(signal.SIGCONT)
     profile = recording.finish()
-    assert profile.lost > 100
+    assert profile.lost > 50
     assert 0.9 * 0.8 * 499 < profile.count() + profile.lost < 1.5 * 0.8 * 499
 
 
@@ -190,7 +197,7 @@ def test_an_idle_process_gives_an_empty_profile(sandbox, binary, program):
 
 
 def test_blocked_time_by_count_and_duration(sandbox, binary, program):
-    target = ready(sandbox.start(program, "naps", cpus=[min(os.sched_getaffinity(0))]))
+    target = ready(sandbox.start(program, "naps", cpus=ONE_CPU))
     wait_until_asleep(target.pid, threads=2)
     recording = Recording(binary, [target.pid], "--off-cpu")
     release(target)

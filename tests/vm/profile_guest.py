@@ -35,5 +35,5 @@ def refusal(pid, user=0):
                           user=user).stderr
 
 
-json.dump({"split": whole_life(["split", "50"]), "rally": whole_life(["rally", "2"], "--off-cpu"), "asleep": asleep(),
+json.dump({"split": whole_life(["split", "40"]), "rally": whole_life(["rally", "2"], "--off-cpu"), "asleep": asleep(),
            "kernel_thread": refusal(2), "unprivileged": refusal(os.getpid(), user=65534)}, sys.stdout)

@@ -171,6 +171,12 @@ static void run_later(char **arguments)
     execv(arguments[1], arguments + 1);
 }
 
+static void run_brief(void)
+{
+    for (int turn = 0; turn < 200; turn++)
+        pthread_join(start(late_thread, 2000), NULL);
+}
+
 static void run_naps(void)
 {
     for (int naps = 0; naps < 25; naps++)
@@ -219,6 +225,8 @@ int main(int count, char **words)
         run_split(words + 2);
     else if (!strcmp(mode, "later"))
         run_later(words + 2);
+    else if (!strcmp(mode, "brief"))
+        run_brief();
     else if (!strcmp(mode, "deep"))
         descend(number(words[2]), number(words[3]));
     else if (!strcmp(mode, "naps"))
