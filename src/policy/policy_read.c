@@ -125,6 +125,7 @@ static bool read_uris(struct policy_checker *checker, const struct config_node *
 {
     if (config_count(list) > POLICY_MAX_URIS)
         return config_fail(list, error, "uriList has more than %d paths; use uriRegex", POLICY_MAX_URIS);
+    checker->uri_count = 0;
     if (!(checker->uris = calloc(config_count(list), sizeof(char *))))
         return config_fail(list, error, "out of memory");
     for (const struct config_node *node = config_first(list); node; node = config_next(node)) {

@@ -14,14 +14,16 @@
 #define SHORTEST_REST_NS (SECOND_NS / 2)
 #define LONGEST_REST_NS (60 * SECOND_NS)
 #define YOUNG_NS (10 * SECOND_NS) /* a program sets its title early or never */
-#define MAX_PROBED_PIDS 256       /* past so many new pids, listing /proc is cheaper than trying each */
+#define PROOF_LIFE_NS (5 * SECOND_NS)
+#define MAX_PROBED_PIDS 256 /* past so many new pids, listing /proc is cheaper than trying each */
 
 /* One process of the machine, in scope or not. */
 struct member {
     struct roster_process process; /* the name is /proc's, and is read only for those inside */
     uint64_t image;
-    uint64_t began_ns; /* its present program, as far as is known */
-    uint64_t due_ns;   /* of the next examination: a launcher becomes its program soon or never */
+    uint64_t began_ns;  /* its present program, as far as is known */
+    uint64_t due_ns;    /* of the next examination: a launcher becomes its program soon or never */
+    uint64_t proven_ns; /* when it was last tested against the scope */
     uint64_t port_due_ns;
     uint64_t on_map_ns; /* 0 if it never was */
     char map_name[NAME_SIZE];
@@ -155,10 +157,11 @@ static void examine(struct roster *roster, struct member *member, bool thorough,
     struct roster_process *process = &member->process;
     struct process_stat stat;
 
-    member->inside = false;
     member->gone = !process_stat_read(process->pid, &stat);
-    if (member->gone)
+    if (member->gone) {
+        member->inside = false;
         return;
+    }
     if (!member->due_ns || stat.birth != process->birth)
         *member =
             (struct member){.process.pid = process->pid, .began_ns = time_between(process_stat_age(&stat), now_ns)};
@@ -173,7 +176,12 @@ static void examine(struct roster *roster, struct member *member, bool thorough,
     member->image = stat.image;
     process->birth = stat.birth;
     process->threads = stat.threads;
-    member->inside = !stat.kernel && !stat.ended && is_inside(&roster->boundary, member);
+    if (stat.kernel || stat.ended) {
+        member->inside = false;
+    } else if (thorough || was_due || !member->inside || now_ns - member->proven_ns >= PROOF_LIFE_NS) {
+        member->inside = is_inside(&roster->boundary, member);
+        member->proven_ns = now_ns;
+    }
     if (member->inside && (thorough || !*process->name || (was_due && age_ns < YOUNG_NS)))
         read_name(roster, member);
 }

@@ -31,7 +31,8 @@ struct roster_query {
     const char *name; /* only those of this node name, on the map or not */
     bool on_map;      /* only those on the map, talkmap itself aside */
     /* Read all of /proc again, for a user's request. Without it a new process shows within a second or so, and an old
-     * one that changes its program or enters the scope within a minute or so, or as soon as it is on the map. */
+     * one that changes its program or enters the scope within a minute or so, or as soon as it is on the map.
+     * One that leaves the scope may stay listed for some seconds, so ask `roster_find_pid` before a profile. */
     bool thorough;
 };
 
