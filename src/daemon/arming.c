@@ -147,8 +147,9 @@ static bool read_again(struct policy_files *files, struct error *error)
     for (size_t index = 0; index < files->count; index++) {
         /* A pipe that has been read once would block for ever. */
         if (!stat(files->paths[index], &status) && !S_ISREG(status.st_mode))
-            return error_set(error, "%s is not a regular file", files->paths[index]);
-        files->policies[index] = policy_load(files->paths[index], error);
+            error_set(error, "%s is not a regular file", files->paths[index]);
+        else
+            files->policies[index] = policy_load(files->paths[index], error);
         if (!files->policies[index])
             return false;
     }

@@ -84,6 +84,7 @@ static void note_beginning(struct recording *recording)
 
     pthread_mutex_lock(&tasks->lock);
     task->state = TASK_RUNNING;
+    recording->due_ns = now_ns + task->duration_ns;
     /* It keeps the start that it was given, unless it is late, as after a restart. */
     if (time_between(task->start_ns, now_ns) > SECOND_NS)
         task->start_ns = now_ns;
@@ -132,8 +133,8 @@ static void note_end(struct recording *recording, const struct task_profile *pro
 {
     struct tasks *tasks = recording->tasks;
     struct task *task = recording->task;
-    bool cut_short = tasks->closed_ns && !recording->stop_wanted &&
-                     tasks->closed_ns < MIN(end_ns + 1, task->start_ns + task->duration_ns);
+    bool cut_short =
+        tasks->closed_ns && !recording->stop_wanted && tasks->closed_ns < MIN(end_ns + 1, recording->due_ns);
 
     task->profile = *profile;
     tasks->totals.stacks += profile->stacks;

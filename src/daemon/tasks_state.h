@@ -29,6 +29,7 @@ struct recording {
     bool has_thread;
     int stop; /* an eventfd, while there is a task */
     bool stop_wanted;
+    uint64_t due_ns; /* when its duration is over; 0 until it has begun */
 };
 
 struct tasks {

@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 from api_schema import described
 from sandbox import wait_until
 
@@ -180,6 +182,29 @@ def test_a_process_that_cannot_be_profiled_fails_its_task_with_the_cause(bench):
         f"--ambient-caps={capabilities}"])
     task = post(daemon, pid=process.pid)
     assert task["state"] == "failed" and "CAP_" in task["error"] and task["error"] in refusal(daemon, task, 404)
+
+
+def test_a_profile_says_how_many_processes_it_left_out(bench):
+    bench.sandbox.start("sh", "-c", "for _ in $(seq 258); do (read line <&3) & done 3<&0; echo; wait").stdout.readline()
+    daemon = Daemon(bench)
+    task = daemon.stop_task(post(daemon, service="sh"))
+    assert "left out 3 of the service's processes" in " ".join(profile(daemon, task)["notes"])
+
+
+def test_a_full_disk_fails_a_profile_and_a_policy_with_the_cause(bench):
+    process, data = worker(bench), bench.sandbox.folder / "data"
+    data.mkdir()
+    mount = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=2m,mode=700 tmpfs "$0" && exec "$@"', data]
+    daemon = Daemon(bench, wrapper=mount)
+    daemon.token_folder = Path(f"/proc/{daemon.watcher.process.pid}/root{data}")
+    task = post(daemon, pid=process.pid)
+    let_work(process)
+    with pytest.raises(OSError, match="No space"):
+        (daemon.token_folder / "filler").write_bytes(bytes(3 << 20))
+    task = daemon.stop_task(task)
+    assert task["state"] == "failed" and "could not be stored" in task["error"] and "full" in task["error"]
+    assert "could not be stored" in daemon.api("/policies/a.py", "PUT", policy(), 503)["error"]
+    assert armed(daemon) == {} and "cannot store the policy" in daemon.log()
 
 
 def test_profiles_outlive_the_daemon(bench):
