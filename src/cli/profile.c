@@ -9,7 +9,7 @@
 #include "profile/recorder.h"
 #include "talkmap/time.h"
 
-#define MAX_FREQUENCY 1000
+#define MAX_FREQUENCY 10000
 #define NAMED_PIDS 8
 /* As long as the longest --duration, and so safe to add to a clock. */
 #define UNTIL_STOPPED_NS (UINT64_C(100) * 365 * 24 * 3600 * SECOND_NS)

@@ -94,7 +94,7 @@ static struct colour choose_colour(const struct drawing *drawing, const struct p
         double change = profile_calls_change(drawing->calls, call->total);
         return blend(NEUTRAL, change > 0 ? GREW : SHRANK, sqrt(fmin(fabs(change) / drawing->full_points, 1)));
     }
-    if (call->depth <= 1)
+    if (!call->label || call->depth == 1)
         return NEUTRAL;
     /* By name, so that a function looks the same everywhere. */
     const struct colour *shades = call->label->kernel ? KERNEL_SHADES : USER_SHADES;
@@ -137,16 +137,15 @@ static void write_figure(const struct drawing *drawing, const char *name, const 
 static void make_remark(const struct profile_calls *calls, const struct profile_call *call, char *text, size_t size)
 {
     const char *mark = call->label && call->label->kernel ? PROFILE_KERNEL_MARK : "";
+    bool compared = calls->view->base && call->label;
     char change[UNITS_TEXT_SIZE];
 
-    if (!calls->view->base || !call->label)
-        snprintf(text, size, "%s", mark);
-    else if (!call->total[PROFILE_OLD] || !call->total[PROFILE_NEW])
+    if (compared && (!call->total[PROFILE_OLD] || !call->total[PROFILE_NEW]))
         snprintf(text, size, "%s (%s)", mark, call->total[PROFILE_NEW] ? "new" : "gone");
-    else if (!strcmp(profile_words_change(calls, call->total, change), "0.0"))
-        snprintf(text, size, "%s", mark);
-    else
+    else if (compared && strcmp(profile_words_change(calls, call->total, change), "0.0") != 0)
         snprintf(text, size, "%s (%s)", mark, change);
+    else
+        snprintf(text, size, "%s", mark);
 }
 
 static void write_call(const struct drawing *drawing, const struct profile_call *call, double start)

@@ -133,7 +133,8 @@ def test_a_renamed_program_is_compared_with_itself(talkmap, files):
 
 
 def test_profile_refuses_bad_flags(talkmap):
-    for flags, cause in [([], "needs --pid"), (["--pid", "1,x"], "--pid 1,x"), (["--by", "size"], "count or by duration"),
+    for flags, cause in [([], "needs --pid"), (["--pid", "5000001,x"], "not a whole number"),
+                         (["--by", "size"], "count or by duration"),
                          (["--format", "png"], "tree, svg, folded, pprof, json"), (["--frequency", 0], "--frequency"),
                          (["--pid", os.getpid(), "--off-cpu", "--frequency", 9], "can't go with --off-cpu"),
                          (["--pid", ",".join(map(str, range(5000001, 5000300)))], "at most 256")]:

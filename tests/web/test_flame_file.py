@@ -42,9 +42,9 @@ def test_a_click_zooms_and_the_button_and_escape_reset(graph):
 
 
 def test_search_counts_each_stack_once(graph):
-    for text, found, said in [("LOAD", ["load", "load"], "Matched: 40.0% → 40.0%"),
-                              ("[libc.so.6]", ["[libc.so.6]"], "Matched: 10.0% → 30.0%"),
-                              ("^(price|cache)$", ["cache", "price"], "Matched: 60.0% → 20.0%"),
+    for text, found, said in [("LOAD", ["load", "load"], "Matched: 40.0% → 40.0% of all"),
+                              ("[libc.so.6]", ["[libc.so.6]"], "Matched: 10.0% → 30.0% of all"),
+                              ("^(price|cache)$", ["cache", "price"], "Matched: 60.0% → 20.0% of all"),
                               ("((", [], "No match")]:
         graph.press("ESCAPE")
         box(graph, "all").click()

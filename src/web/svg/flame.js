@@ -111,7 +111,7 @@
   }
 
   /**
-   * Names are full of brackets and stars, so text that some name holds is taken as it is, and only other text as a regex.
+   * Names are full of brackets and stars, so only text that no name holds is taken as a regex.
    * @param {string} text
    * @returns {(name: string) => boolean}
    */
@@ -146,8 +146,8 @@
       if (isMatch && index >= (outermost.at(-1)?.end ?? 0)) outermost.push(frame);
     });
     const keys = frames[0].group.dataset.old ? ['old', 'new'] : ['width'];
-    if (outermost.length) matched.textContent = `Matched: ${keys.map((key) => addShares(outermost, key)).join(' → ')}`;
-    else matched.textContent = field.value && 'No match';
+    const shares = keys.map((key) => addShares(outermost, key)).join(' → ');
+    matched.textContent = outermost.length ? `Matched: ${shares} of all` : field.value && 'No match';
   }
 
   /** @param {Event} event */
@@ -165,11 +165,12 @@
 
   /** @param {KeyboardEvent} event */
   function press(event) {
+    const isFind = event.key === 'f' && (event.ctrlKey || event.metaKey);
     if (event.key === 'Escape') {
       field.value = '';
       search();
       zoom(0);
-    } else if ((event.key === '/' && event.target !== field) || (event.key === 'f' && (event.ctrlKey || event.metaKey))) {
+    } else if (isFind || (event.key === '/' && event.target !== field)) {
       event.preventDefault();
       field.focus();
       field.select();
