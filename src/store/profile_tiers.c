@@ -246,9 +246,15 @@ bool profile_tiers_age(struct database *database, int64_t now_s)
 
 bool profile_tiers_forget(struct database *database, int64_t cutoff_s)
 {
+    static const char ended[] = "SELECT last_ns <= ? FROM profiles WHERE id = ?";
     struct candidate root = oldest_root(database);
 
-    return root.id && root.time_s < cutoff_s && delete_root(database, root.id);
+    if (!root.id || root.time_s >= cutoff_s)
+        return false;
+    /* After a long stop there may be months to delete, which would take minutes row by row. */
+    if (database_number(database, database_query(database, ended, "ii", to_ns(cutoff_s), root.id), 0))
+        delete_parts(database, root.id);
+    return delete_root(database, root.id);
 }
 
 bool profile_tiers_evict(struct database *database)

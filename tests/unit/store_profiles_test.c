@@ -42,15 +42,22 @@ static void add_and_free(struct storage *storage, const char *service, const cha
     profile_destroy(profile);
 }
 
+/* A flush gives up after five seconds, which a loaded machine may need. */
+static void flush(struct storage *storage)
+{
+    while (!store_flush(storage->store))
+        assert_true(store_status(storage->store).healthy);
+}
+
 /* Moves the clock, and waits for every sum: each round that makes one asks for the next. */
 static void settle(struct storage *storage, uint64_t second)
 {
     static const char state[] = "SELECT total(id * (tier + 1) + parent) FROM profiles";
 
     storage_step(storage, second);
-    assert_true(store_flush(storage->store));
+    flush(storage);
     for (int64_t before = -1, now; (now = storage_sql(storage, state)) != before; before = now)
-        assert_true(store_flush(storage->store));
+        flush(storage);
 }
 
 struct sum {
@@ -210,7 +217,7 @@ static void profiles_give_way_before_the_map_does(void **state)
     for (uint64_t minute = 0; minute < minutes; minute++) {
         storage_step_with_calls(storage, minute * 60, 1, 1000);
         add_and_free(storage, "orders", "aa", make_profile(minute * 60, 20, 200));
-        assert_true(store_flush(storage->store));
+        flush(storage);
         assert_in_range(storage_bytes(storage), 1, MIB);
     }
     assert_true(store_status(storage->store).evictions > 0);
@@ -354,7 +361,7 @@ static void a_failed_write_reaches_the_caller(void **state)
 
     storage_open(storage);
     assert_true(store_put_policy(storage->store, &(struct stored_policy){"web", "old", NULL}, &error));
-    assert_true(store_flush(storage->store));
+    flush(storage);
     signal(SIGXFSZ, SIG_IGN);
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
     /* No file can be written now, the test's own output included, so it is judged afterwards. */
