@@ -5,7 +5,7 @@ import {
   explainRefusal, findCheckerFault, findClash, findFault, findStanding, isSame, listFilters, newChecker, newDraft, newTarget,
   splitUris, toDefinition, toDraft,
 } from '../../src/web/policies/draft.js';
-import { MEASUREMENTS, TARGETS, describeChecker, describeProcesses, describeTrigger } from '../../src/web/policies/words.js';
+import { MEASUREMENTS, TARGETS, describeChecker, describeProcesses, describeSurprise, describeTrigger } from '../../src/web/policies/words.js';
 
 const FIGURES = { threshold: 20, period: 30, count: 5 };
 const SAVED = {
@@ -118,6 +118,7 @@ test('only what the daemon has counts as applied', () => {
   assert.match(standing(draft, SAVED, { ...STORED, duration: '1m' }), /^Unsaved changes.*changed elsewhere/);
   assert.match(standing(draft, SAVED, undefined), /^Unsaved changes.*deleted elsewhere/);
   assert.match(standing({ ...draft, service: 'other' }, SAVED, undefined), /^Unsaved changes.*makes a copy/);
+  assert.match(standing({ ...draft, duration: '1m' }, SAVED, { ...STORED, source: 'file' }), /^Unsaved changes.*--policy file/);
 });
 
 test('a checker reads as a sentence, in its unit', () => {
@@ -128,6 +129,16 @@ test('a checker reads as a sentence, in its unit', () => {
   assert.match(read('HTTP_ERROR_RATE', { uriRegex: '^/pay' }), /^the HTTP error rate on URIs matching “\^\/pay” reaches 20% in/);
   assert.match(read('HTTP_AVG_RESPONSE_TIME', { threshold: 1500, uriList: ['/a', '/b'] }), /time on “\/a”, “\/b” reaches 1,500 ms in/);
   assert.equal(describeTrigger({ monitor: 'HTTP_ERROR_RATE', value: 66.666 }), 'HTTP error rate was 66.7%');
+});
+
+test('what is accepted but does nothing is pointed out', () => {
+  const surprise = (target, type, changes) => describeSurprise(target, { type, ...FIGURES, ...changes });
+  assert.equal(surprise('NETWORK', 'HTTP_ERROR_RATE', { uriList: ['/a/{id}'] }), '');
+  for (const uri of ['pay', '/pay?id=1']) assert.match(surprise('NETWORK', 'HTTP_ERROR_RATE', { uriList: ['/a', uri] }), /pay.*never matches/);
+  assert.match(surprise('ON_CPU', 'SYSTEM_LOAD', { uriRegex: 'a' }), /no effect/);
+  assert.doesNotMatch(describeChecker({ type: 'SYSTEM_LOAD', ...FIGURES, uriRegex: 'a' }), /URIs/);
+  assert.match(surprise('NETWORK', 'SYSTEM_LOAD'), /only a map/);
+  assert.equal(surprise('ON_CPU', 'SYSTEM_LOAD'), '');
 });
 
 test('processes of one name are listed together', () => {

@@ -41,8 +41,8 @@ function abridge(items, few, part, expanded) {
 
 /** @param {FiredTask} task */
 function taskRow(task) {
-  const name = `Task ${task.id}`;
-  const facts = [formatTime(task.start), task.trigger.service === '*' && task.service, describeTrigger(task.trigger)];
+  const name = `Task at ${formatTime(task.start)}`;
+  const facts = [task.trigger.service === '*' && task.service, describeTrigger(task.trigger)];
   return element('li', { 'data-key': task.id },
     task.state === 'failed' ? name : actionButton('open', name, { class: 'link', 'data-task': task.id }),
     element('span', { class: 'muted' }, ` · ${facts.filter(Boolean).join(' · ')} · `),
@@ -56,16 +56,17 @@ function taskRow(task) {
  * @param {Set<string>} expanded
  */
 function targetRow(policy, { type, checkers }, tasks, expanded) {
-  const { fired = 0, last_fired: last, silenced_until: silenced, skipped = 0 } = policy.targets.find((each) => each.type === type) ?? {};
+  const { fired = 0, last_fired: last, silenced_until: silenced, skipped = 0, skip_reason: why } =
+    policy.targets.find((each) => each.type === type) ?? {};
   const { shown, toggle } = abridge(tasks.filter((task) => task.type === type), BRIEF_TASKS, `${type} ${policy.service}`, expanded);
   return element('li', { 'data-key': type },
     element('h4', {}, TARGETS[type].label),
     element('div', {}, ...checkers.map((checker, index) => element('p', {}, `${index ? 'Or when' : 'When'} ${describeChecker(checker)}.`))),
     element('div', {},
       element('div', { class: 'policy-firings' },
-        element('span', { class: fired ? null : 'muted' }, fired ? `Fired ${describeTimes(fired)}${last ? `, last at ${formatTime(last)}` : ''}` : 'Never fired'),
+        element('span', { class: fired ? null : 'muted' }, fired ? `Fired ${describeTimes(fired)}${last ? `, last at ${formatTime(last)}` : ''}` : 'Not fired yet'),
         silenced && element('span', { class: 'badge muted' }, `Silent until ${formatTime(silenced)}`)),
-      skipped > 0 && element('p', { class: 'warning' }, `Skipped ${describeTimes(skipped)}, since its task could not start.`),
+      skipped > 0 && element('p', { class: why ? 'warning' : 'muted' }, `Skipped ${describeTimes(skipped)}: ${why ?? 'its task could not start'}`),
       shown.length > 0 && element('ul', { 'aria-label': 'Fired tasks' }, ...shown.map(taskRow)),
       toggle));
 }
@@ -90,5 +91,6 @@ export function createCard(policy, tasks, { isOperator, isMarked, expanded }) {
       isOperator && actionButton('delete', 'Delete', { 'aria-label': `Delete ${service}` })),
     reason && element('p', { class: 'warning', 'data-key': 'reason' }, capitalize(reason)),
     shown.length > 0 && element('p', { 'data-key': 'processes' }, `Runs on ${shown.join(', ')} `, toggle),
+    applied && !shown.length && element('p', {}, 'Runs on no process here, but the requests to it are measured.'),
     element('ul', { class: 'policy-targets' }, ...policy.policy.map((target) => targetRow(policy, target, tasks, expanded))));
 }

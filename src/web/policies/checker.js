@@ -6,7 +6,7 @@ import { textField } from '../tasks/fields.js';
 import { mayErase } from './confirm.js';
 import { findCheckerFault, listFilters, newChecker, splitUris, toChecker } from './draft.js';
 import { choiceField, labelled } from './fields.js';
-import { MEASUREMENTS, capitalize, describeChecker } from './words.js';
+import { MEASUREMENTS, capitalize, describeChecker, describeSurprise } from './words.js';
 
 const FILTERS = { none: { label: 'All URIs' }, list: { label: 'A list of URIs' }, regex: { label: 'URIs matching a regex' } };
 
@@ -24,17 +24,18 @@ export function createCheckerEditor(checker, target, { onChange, onRemove }) {
     count: boundField('Count (seconds)', 'count', { inputmode: 'numeric' }),
     period: boundField('Period (seconds)', 'period', { inputmode: 'numeric' }),
     regex: boundField('URI regex', 'regex', { class: 'task-regex', placeholder: 'such as ^/pay' }),
-    uris: labelled('URI list, one on each line', element('textarea', { class: 'task-regex', rows: 2, spellcheck: 'false', placeholder: 'such as /pay' })),
+    uris: labelled('URI list, one on each line', element('textarea', { class: 'task-regex', rows: 2, spellcheck: 'false', placeholder: 'such as /pay or /orders/{id}' })),
   };
   fields.uris.input.value = checker.uris.join('\n');
   fields.uris.input.addEventListener('input', () => (checker.uris = splitUris(fields.uris.input.value)));
   const sentence = element('p');
+  const surprise = element('p', { class: 'warning' });
   const remove = element('button', { type: 'button', class: 'link', onclick: askToRemove }, 'Remove');
   const filterRow = element('div', { class: 'policy-filter' }, filter.label, fields.uris.label, fields.regex.label);
   const view = element('div', { class: 'policy-checker', role: 'group' },
     element('div', { class: 'policy-figures' }, measurement.label, fields.threshold.label, fields.count.label, fields.period.label),
     filterRow,
-    element('div', { class: 'task-line' }, sentence, remove));
+    element('div', { class: 'task-line' }, element('div', {}, sentence, surprise), remove));
 
   /**
    * @param {string} name
@@ -88,6 +89,7 @@ export function createCheckerEditor(checker, target, { onChange, onRemove }) {
     for (const [key, { input }] of Object.entries(fields)) input.setAttribute('aria-invalid', String(fault?.field === key));
     setText(sentence, fault ? capitalize(fault.text) : `Fires when ${describeChecker(toChecker(checker))}.`);
     sentence.className = fault ? 'bad' : '';
+    setText(surprise, describeSurprise(target.type, toChecker(checker)));
   }
 
   return { view, update, focus: () => measurement.input.focus() };

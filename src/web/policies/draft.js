@@ -1,6 +1,6 @@
 // What the policy editor holds, the request that it becomes, and what saving it would do.
 
-import { MEASUREMENTS, TARGETS, capitalize, describeFilter } from './words.js';
+import { FILE_WARNING, MEASUREMENTS, TARGETS, capitalize, describeFilter } from './words.js';
 
 /**
  * @typedef {import('./types.js').Policy} Policy
@@ -206,5 +206,6 @@ export function findStanding(draft, opened, stored) {
     const isCopy = opened.service !== draft.service;
     note = isCopy ? `Saving makes a copy. The policy for ${opened.service} stays.` : 'This policy was deleted elsewhere. Saving brings it back.';
   }
+  if (stored?.source === 'file') note = `${note} ${FILE_WARNING}`.trim();
   return { isSaved: false, label: opened ? 'Unsaved changes' : 'Not saved yet', tone: 'warning', note };
 }

@@ -7,6 +7,7 @@ import { createCard } from './card.js';
 import { confirmLoss } from './confirm.js';
 import { openEditor, policyPath } from './dialog.js';
 import { listFilters, toDraft } from './draft.js';
+import { FILE_WARNING } from './words.js';
 
 /** @typedef {import('./types.js').Policy} Policy */
 
@@ -53,7 +54,7 @@ export function createPolicies(container, { api, role, nodes, onOpenTask }) {
   /** @param {string} service */
   async function remove(service) {
     const policy = await api.get(policyPath(service)); // the card may be older than a filter
-    const text = 'It stops watching at once. The tasks that it fired stay.';
+    const text = `It stops watching at once. The tasks that it fired stay. ${policy.source === 'file' ? FILE_WARNING : ''}`;
     const filters = listFilters(toDraft(policy).targets);
     if (await confirmLoss({ title: `Delete the policy for ${service}?`, text, filters, action: 'Delete' })) await api.delete(policyPath(service));
   }
@@ -102,7 +103,7 @@ export function createPolicies(container, { api, role, nodes, onOpenTask }) {
       if (request < shownRequest) return;
       shownRequest = request;
       policies = fresh;
-      firedTasks = tasks.filter((task) => task.trigger).sort((a, b) => Date.parse(b.start) - Date.parse(a.start));
+      firedTasks = tasks.filter((task) => task.trigger);
       render();
       empty.hidden = policies.length > 0;
       setText(loadFailure, '');

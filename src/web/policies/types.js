@@ -3,7 +3,7 @@
 /**
  * @typedef {{type: string, threshold: number, period: number, count: number, uriList?: string[], uriRegex?: string}} Checker
  * @typedef {{service: string, duration: string, silence: string, policy: {type: string, checkers: Checker[]}[]}} Definition
- * @typedef {{type: string, fired: number, last_fired: string | null, silenced_until: string | null, skipped: number}} Firings
+ * @typedef {{type: string, fired: number, last_fired: string | null, silenced_until: string | null, skipped: number, skip_reason: string | null}} Firings
  */
 
 /**
@@ -18,7 +18,7 @@
 
 /**
  * @typedef {Definition & Status} Policy
- * @typedef {{monitor: string, threshold: number, value: number, service: string}} Trigger
+ * @typedef {import('../types.js').Trigger} Trigger
  * @typedef {import('../types.js').Task & {trigger: Trigger}} FiredTask
  */
 

@@ -4,6 +4,8 @@ import { formatCount, formatCounted } from '../app/format.js';
 
 const MAX_NAMED_PIDS = 4;
 
+export const FILE_WARNING = "It comes from a --policy file, whose version returns at the daemon's next start or SIGHUP. To keep this change, make it there too.";
+
 /**
  * `usual` is the measurement that a new target starts with.
  * @type {Record<string, {label: string, purpose: string, usual: string}>}
@@ -11,7 +13,7 @@ const MAX_NAMED_PIDS = 4;
 export const TARGETS = {
   ON_CPU: { label: 'On-CPU profile', purpose: 'Shows which functions use the CPU.', usual: 'PROCESS_CPU' },
   OFF_CPU: { label: 'Off-CPU profile', purpose: 'Shows where threads wait.', usual: 'HTTP_AVG_RESPONSE_TIME' },
-  NETWORK: { label: 'Network task', purpose: 'Samples the failing and slow calls.', usual: 'HTTP_ERROR_RATE' },
+  NETWORK: { label: 'Network task', purpose: 'Samples failing and slow calls.', usual: 'HTTP_ERROR_RATE' },
 };
 
 /**
@@ -50,10 +52,24 @@ function describeSeconds(count, period) {
  * @param {import('./types.js').Checker} checker
  */
 export function describeChecker(checker) {
-  const { noun, unit } = MEASUREMENTS[checker.type];
-  const filter = describeFilter(checker);
+  const { noun, unit, hasUris } = MEASUREMENTS[checker.type];
+  const filter = hasUris ? describeFilter(checker) : '';
   const level = `${formatCount(Number(checker.threshold))}${unit}${checker.type === 'PROCESS_CPU' ? ' of a core' : ''}`;
   return `the ${noun}${filter && ` on ${filter}`} reaches ${level} ${describeSeconds(checker.count, checker.period)}`;
+}
+
+/**
+ * What the daemon accepts but the user may not expect; otherwise empty.
+ * @param {string} targetType
+ * @param {import('./types.js').Checker} checker
+ */
+export function describeSurprise(targetType, checker) {
+  if (MEASUREMENTS[checker.type].hasUris) {
+    const stray = checker.uriList?.find((uri) => !/^\/[^?#]*$/.test(uri));
+    return stray ? `“${stray}” never matches: give a path that begins with / and has no query.` : '';
+  }
+  if (describeFilter(checker)) return 'Its URI filter has no effect: only HTTP measurements use one.';
+  return targetType === 'NETWORK' ? 'Fired by this, the task keeps only a map. An HTTP measurement also samples calls.' : '';
 }
 
 /**
