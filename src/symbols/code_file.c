@@ -174,15 +174,14 @@ static const struct profile_frame *find_frame(struct code_file *file, int descri
     }
     if (!code_tables_function(&file->tables, descriptor, address, &start, name))
         return &file->unnamed;
-    size_t length = strlen(name);
-    struct known_function *function = cache_charge(&file->entry.account, sizeof *function + length + ITEM_OVERHEAD)
-                                          ? malloc(sizeof *function + length)
-                                          : NULL;
+    size_t name_size = strlen(name) + 1;
+    size_t size = sizeof(struct known_function) + name_size;
+    struct known_function *function = cache_charge(&file->entry.account, size + ITEM_OVERHEAD) ? malloc(size) : NULL;
     if (!function)
         return &file->unnamed;
+    memcpy(function->name, name, name_size);
     function->start = start;
-    function->frame = (struct profile_frame){.name = {function->name, length}, .module = file->unnamed.module};
-    memcpy(function->name, name, length);
+    function->frame = (struct profile_frame){.name = slice_of(function->name), .module = file->unnamed.module};
     table_insert(&file->functions, &function->link, hash);
     return &function->frame;
 }

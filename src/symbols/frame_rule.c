@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #define WORD ((int32_t)sizeof(uint64_t))
+#define MAX_SEARCH 4096
 
 struct frame_rule frame_rule_of_size(enum rule_kind kind, uint32_t size)
 {
@@ -37,6 +38,20 @@ bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t 
         return false;
     memcpy(value, stack->bytes.data + within, sizeof *value);
     return true;
+}
+
+/* OpenSSL's SHA-2 keeps its first stack pointer just under sp, which no copy includes. It keeps it again above its
+ * working data, where it is the first word that points a little way up the stack. */
+static bool find_saved_pointer(const struct stack_copy *stack, uint64_t wanted, uint64_t *value)
+{
+    if (wanted + sizeof *value != stack->address)
+        return false;
+    for (uint64_t at = stack->address; at - stack->address < MAX_SEARCH && stack_copy_read(stack, at, value);
+         at += sizeof *value) {
+        if (*value > at && *value - at < MAX_SEARCH)
+            return true;
+    }
+    return false;
 }
 
 static bool combine(unsigned operation, uint64_t *left, uint64_t right)
@@ -83,7 +98,8 @@ static bool find_cfa(const struct frame_rule *rule, const struct stack_copy *sta
         } else if (step->operation == DW_OP_plus_uconst) {
             values[top] += number;
         } else if (step->operation == DW_OP_deref) {
-            if (!stack_copy_read(stack, values[top], &values[top]))
+            if (!stack_copy_read(stack, values[top], &values[top]) &&
+                !find_saved_pointer(stack, values[top], &values[top]))
                 return false;
         } else if (top < 2 || !combine(step->operation, &values[top - 1], values[top])) {
             return false;

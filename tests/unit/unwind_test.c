@@ -158,6 +158,19 @@ static void rules_that_would_take_gigabytes_are_left_out(void **state)
     }
 }
 
+static void a_stack_pointer_kept_under_sp_is_found_above(void **state)
+{
+    /* The escape says that the CFA is 8 more than the word under sp. */
+    shell(
+        "echo '.globl main; main: .cfi_startproc; mov %%rsp, %%rax; push %%rax; push $7; push $7; mov %%rax, -8(%%rsp);"
+        ".cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8; int3; nop; .cfi_endproc; .size main, . - main' |"
+        "gcc -x assembler -z noexecstack -o hasher -");
+    struct tracee *tracee = tracee_start(*state, "./hasher", false);
+
+    assert_whole(tracee, ";main;");
+    tracee_close(tracee);
+}
+
 static void every_instruction_of_stripped_go_has_a_whole_stack(void **state)
 {
     size_t in_leaf = 0;
@@ -208,6 +221,7 @@ int main(void)
         cmocka_unit_test(a_stack_is_cut_by_a_short_copy_or_little_room),
         cmocka_unit_test(a_stack_of_noise_ends),
         cmocka_unit_test(rules_that_would_take_gigabytes_are_left_out),
+        cmocka_unit_test(a_stack_pointer_kept_under_sp_is_found_above),
         cmocka_unit_test(every_instruction_of_stripped_go_has_a_whole_stack),
         cmocka_unit_test(javascript_is_named_between_native_frames),
     };
