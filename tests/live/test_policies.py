@@ -1,5 +1,6 @@
 """Policies on live processes and traffic: each target, a restart, and the scope."""
 import json
+import signal
 
 from sandbox import Sandbox, wait_until
 
@@ -58,6 +59,22 @@ def test_errors_start_sampling_and_the_silence_survives_a_restart(bench):
     bench.client(8000).call("/pay?status=500")
     wait_until("the second policy", lambda: daemon.api("/policies/orders.py")["fired"])
     assert [task["trigger"]["service"] for task in tasks(daemon)] == ["orders.py", "*"]
+
+
+@only("ebpf")
+def test_a_hung_service_is_profiled_where_it_waits(bench):
+    server = bench.server(8000, "orders.py")
+    daemon = Daemon(bench, "--request-timeout", "500ms")
+    daemon.api("/policies/orders.py", "PUT", policy("OFF_CPU", "HTTP_ERROR_RATE", 1, duration="1s"))
+    client = bench.client(8000)
+    client.call()
+    server.send_signal(signal.SIGSTOP)
+    order = {"action": "call", "uri": "/", "method": "GET", "body": "", "headers": {}, "times": 1}
+    print(json.dumps(order), file=client.process.stdin, flush=True)
+    wait_until("the profile", lambda: tasks(daemon, "done"))
+    server.send_signal(signal.SIGCONT)
+    [task] = tasks(daemon)
+    assert task["service"] == "orders.py" and profiled(daemon, task) == {server.pid}
 
 
 @only("ebpf")
