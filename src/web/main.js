@@ -110,9 +110,10 @@ function showPage(changed) {
 
 function refreshPage() {
   clearTimeout(pageTimer);
-  if (!session || !page) return;
-  if (!document.hidden) (page === 'profiles' ? profiles : policies)?.refresh();
-  pageTimer = setTimeout(refreshPage, PAGE_REFRESH_MS);
+  if (!session) return;
+  if (!document.hidden) (page ? { profiles, policies }[page] : taskList)?.refresh();
+  // The map has its own pace.
+  if (page) pageTimer = setTimeout(refreshPage, PAGE_REFRESH_MS);
 }
 
 /** @param {(...keys: (keyof Place)[]) => boolean} changed */

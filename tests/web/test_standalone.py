@@ -23,6 +23,11 @@ def test_the_map_opens_and_hostile_names_stay_text(page, bench, tmp_path):
     assert page.run("return [document.images.length, document.scripts.length]") == [0, 2]
     assert page.run("return performance.getEntriesByType('resource').length") == 0
     assert "Tasks" not in page.text() and "token" not in page.text()
+    page.press("ESCAPE")
+    page.run("location.hash = 'page=profiles'")
+    page.find("#map [role=button]", re.compile("^shop.py(?!.*onerror)")).send_keys("\n")
+    page.button("Focus on neighbours")
+    assert "profile" not in page.text().lower()
 
 
 def test_host_names_grpc_statuses_and_unread_tls_are_shown(page, bench, tmp_path):

@@ -1,6 +1,9 @@
 // Figures in the units that a person reads. An unknown one is a dash.
 
 const UNKNOWN = '–';
+// Made once: a flame graph formats thousands of figures.
+const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
+const THREE_DIGITS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 const GRPC_STATUSES = [
   'OK', 'CANCELLED', 'UNKNOWN', 'INVALID_ARGUMENT', 'DEADLINE_EXCEEDED', 'NOT_FOUND', 'ALREADY_EXISTS', 'PERMISSION_DENIED', 'RESOURCE_EXHAUSTED',
   'FAILED_PRECONDITION', 'ABORTED', 'OUT_OF_RANGE', 'UNIMPLEMENTED', 'INTERNAL', 'UNAVAILABLE', 'DATA_LOSS', 'UNAUTHENTICATED',
@@ -8,7 +11,7 @@ const GRPC_STATUSES = [
 
 /** @param {number} value */
 function threeDigits(value) {
-  return value.toLocaleString('en-US', value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+  return (value >= 100 ? WHOLE : THREE_DIGITS).format(value);
 }
 
 /** @param {number} count */

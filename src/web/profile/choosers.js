@@ -49,7 +49,7 @@ function createSpanForm(name, onChoose) {
      */
     show(service, span) {
       shown = { service, span };
-      const versions = service.versions.map((each) => [each.version, `${formatVersion(each.version)}, from ${formatTime(each.first)}`]);
+      const versions = service.versions.map((each) => [each.version, `${formatVersion(each.version)} · ${formatTime(each.first)}`]);
       version.show([['', 'All'], ...versions.reverse()], span.version);
       if (filledFor === `${span.start} ${span.end}`) return;
       filledFor = `${span.start} ${span.end}`;

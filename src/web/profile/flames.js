@@ -15,6 +15,7 @@ import { describeCall, directionOf, formatChange } from './words.js';
 
 const ROW_PIXELS = 21;
 const TEXT_PIXELS = 24;
+const FIGURE_PIXELS = 150;
 const SHADES = 4;
 /** The changes of share at which the colour deepens. */
 const STRENGTHS = [0.01, 0.05, 0.15];
@@ -48,9 +49,9 @@ function createBox(scene, { call, left, width, narrow }, pixels) {
   made.ariaLevel = String(call.depth + 1);
   const name = `${call.frame.name}${call.frame.kernel ? ' [k]' : ''}`;
   made.ariaLabel = `${name}: ${describeCall(scene, call)}`;
-  const sign = direction === 'grew' || direction === 'shrank' ? `${formatChange(change)} ` : '';
-  if (width * pixels >= TEXT_PIXELS) made.textContent = sign + name;
-  else made.classList.add('thin');
+  const sign = direction === 'grew' || direction === 'shrank' ? formatChange(change) : '';
+  // Where there is little room, the arrow stands alone and leaves the rest to the name.
+  if (width * pixels >= TEXT_PIXELS) made.textContent = `${width * pixels < FIGURE_PIXELS ? sign.charAt(0) : sign}${sign && ' '}${name}`;
   return made;
 }
 
@@ -89,6 +90,7 @@ export function createFlames({ onZoom, onPoint }) {
   /** @param {Scene} scene */
   function show(scene) {
     const focused = drawn.get(document.activeElement)?.call;
+    const rezoomed = shown?.zoomed.id !== scene.zoomed.id;
     shown = scene;
     pixels = view.clientWidth;
     const boxes = layOutFlames(scene.tree, scene.zoomed, pixels);
@@ -99,6 +101,7 @@ export function createFlames({ onZoom, onPoint }) {
     view.style.height = `${ROW_PIXELS * (2 + Math.max(...boxes.map(({ call }) => call.depth)))}px`;
     const current = (focused && elements.get(focused)) ?? made[scene.zoomed.depth];
     current.tabIndex = 0;
+    if (rezoomed) made[scene.zoomed.depth].scrollIntoView({ block: 'nearest' });
     if (focused) current.focus();
   }
 

@@ -157,8 +157,8 @@ class ProfilePage {
     const wholeBase = base && place.pid && !hasProcess(base, Number(place.pid));
     patch(this.facts, [
       ...(task ? taskCause(task) : []),
-      ...(profile ? [profileFacts(profile, base ? 'Now' : '')] : []),
-      ...(base ? [profileFacts(base, wholeBase ? `Before (all processes, as none has pid ${place.pid})` : 'Before')] : []),
+      ...(profile ? [profileFacts(profile, base ? 'Profile' : '')] : []),
+      ...(base ? [profileFacts(base, wholeBase ? `Baseline (all processes, as none has pid ${place.pid})` : 'Baseline')] : []),
     ]);
     patch(this.notice, reason ? [reason] : []);
     this.downloads.hidden = this.viewer.view.hidden = Boolean(reason);

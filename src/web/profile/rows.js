@@ -12,7 +12,7 @@ import { childrenOf, leadsToMatch, sizeOf } from './tree.js';
  */
 
 export const ROWS_AT_ONCE = 50;
-/** At first a call is open if it has this share of the zoomed one, or leads to a match, while the rows are few. */
+/** At first a call is open if a child has this share of the zoomed one, or if it leads to a match, while the rows are few. */
 const OPEN_SHARE = 0.02;
 const OPEN_ROWS = 300;
 
@@ -31,7 +31,7 @@ export function listRows({ tree, zoomed, matches }, { opened, listed }) {
     const all = childrenOf(tree, call);
     const leading = seeking ? all.filter(leadsToMatch) : [];
     const children = leading.length && !matches?.has(call.frame) ? leading : all;
-    const wanted = matches?.size ? leading.length > 0 : sizeOf(tree, call) >= OPEN_SHARE * sizeOf(tree, zoomed);
+    const wanted = matches?.size ? leading.length > 0 : all.length > 0 && sizeOf(tree, all[0]) >= OPEN_SHARE * sizeOf(tree, zoomed);
     const open = opened.get(call) ?? (call === zoomed || (wanted && rows.length < OPEN_ROWS));
     opened.set(call, open);
     rows.push({ call, open: children.length ? open : null, more: 0 });

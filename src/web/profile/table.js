@@ -13,7 +13,7 @@ import { directionOf, formatChange, originOf } from './words.js';
 
 const INDENT_PIXELS = 12;
 const TITLES = ['Total', '%', 'Self', '%'];
-const COMPARED_TITLES = ['Total before', 'Total now', 'Change', 'Self before', 'Self now', 'Change'];
+const COMPARED_TITLES = ['Baseline', 'Total', 'Change', 'Baseline', 'Self', 'Change'];
 
 /**
  * @param {Scene} scene

@@ -18,6 +18,7 @@ const ID_RADIX = 36;
 const HINTS = {
   flames: 'Callers are above, and width is share. Click or Enter zooms, Esc zooms out, arrows move, N goes to the next match.',
   tree: 'Total includes what a function calls, and self does not. Click or ← → closes and opens, Enter zooms, Esc zooms out.',
+  compared: 'A change is one of share since the baseline, in percentage points.',
 };
 
 /**
@@ -113,7 +114,7 @@ export function createViewer({ go, adjust }) {
     fill(legend, ...(chart() === flames ? legendOf(tree.compared) : []));
     fill(name, element('span', { class: 'muted' }, chart() === flames ? HINTS.flames : HINTS.tree));
     name.title = '';
-    setText(figures, base ? 'Changes are in percentage points of each profile\'s total. A box is as wide as its two shares together.' : '');
+    setText(figures, base ? `${HINTS.compared}${chart() === flames ? ' Width is both shares together.' : ''}` : '');
     if (!root.total) return fill(canvas, element('p', { class: 'empty' }, 'This process has no stacks in this profile. Choose another, or All.'));
     if (canvas.firstChild !== chart().view) fill(canvas, chart().view);
     if (changed('show') || (chart() === table && changed('zoom', 'find'))) canvas.scrollTo(0, 0);

@@ -1,0 +1,159 @@
+"""Profiles on the page, taken by a daemon from a program whose split of time is known."""
+import gzip
+import re
+import subprocess
+
+import pytest
+
+from .test_profile_view import box, choose
+from .test_tasks import new_task, refused
+
+# It connects once, to be on the map, and then works and naps by turns.
+SHOP = r"""
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define SPIN(parts) for (volatile long n = 0; n < 1000000L * (parts); n++)
+void parse(void) { SPIN(PARSE); }
+void render(void) { SPIN(10 - PARSE); }
+void nap(void) { usleep(5000); }
+int main(void)
+{
+    struct sockaddr_in to = {AF_INET, htons(8000), {htonl(INADDR_LOOPBACK)}};
+    int server = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(server, (struct sockaddr *)&to, sizeof to) || write(server, "GET / HTTP/1.1\r\n\r\n", 18) < 0)
+        return 1;
+    for (alarm(300);; nap())
+        parse(), render();
+}
+"""
+
+
+@pytest.fixture
+def shop(bench):
+    """`shop(N)` starts a build that spends N tenths of its CPU time in parse."""
+    def start(tenths):
+        program = bench.sandbox.folder / f"build{tenths}" / "shop"
+        program.parent.mkdir()
+        subprocess.run(["cc", f"-DPARSE={tenths}", "-Wl,--build-id", "-xc", "-o", program, "-"],
+                       input=SHOP, text=True, check=True)
+        return bench.sandbox.start(program)
+
+    bench.server(8000)
+    return start
+
+
+def share(page, name):
+    return float(re.search(r"total ([\d.]+)%", box(page, name).accessible_name)[1])
+
+
+def work(page, process, seconds):
+    """Waits until it has used that much more CPU time."""
+    def used():
+        with open(f"/proc/{process.pid}/schedstat") as figures:
+            return int(figures.read().split()[0]) / 1e9
+
+    goal = used() + seconds
+    page.wait("the program to work", lambda: used() > goal)
+
+
+def download(page, label, pattern):
+    page.click(label)
+    return page.wait(pattern, lambda: next((path.read_bytes() for path in page.downloads.glob(pattern)), None))
+
+
+def open_node(page, daemon, role):
+    page.open(daemon, role)
+    page.find("#map [role=button]", re.compile("^shop(?!.*server)")).send_keys("\n")
+
+
+def test_a_node_is_profiled_and_the_result_downloads(page, daemon, shop):
+    process = shop(8)
+    open_node(page, daemon, "viewer")
+    assert not page.button("Profile this").is_enabled()
+    page.see("viewer's token", page.find("#profile-reason"))
+
+    open_node(page, daemon, "operator")
+    choose(page, "Duration", "5 min")
+    page.click("Profile this")
+    page.find("progress")
+    page.see("of 300 s")
+    work(page, process, 1.5)
+    page.click("Stop and show")
+    assert share(page, "parse") > 50 > share(page, "render")
+    page.see("at 99 Hz")
+    assert b"main;parse " in download(page, "Folded", "*.folded")
+    assert b"parse" in gzip.decompress(download(page, "pprof", "*.pb.gz"))
+    assert b"<svg" in download(page, "SVG", "*.svg")
+
+    page.click("Map")
+    process.kill()
+    process.wait()
+    page.allow("tasks .* status of 400")
+    page.click("Profile this")
+    page.see("no such process", page.find("#profile-reason"))
+    page.click("← All edges")
+    page.see("On-CPU profile", page.find(".task-card"))
+    page.click("Open")
+    box(page, "parse")
+
+
+def test_the_dialog_starts_an_off_cpu_task(page, daemon, shop):
+    process = shop(1)
+    dialog = new_task(page, daemon)
+    page.field("Off-CPU", dialog).click()
+    refused(page, "Name the process")
+    assert "URI pattern" not in page.text(dialog)
+    page.fill("Process", str(process.pid), dialog)
+    page.fill("Duration", "2s", dialog)
+    page.click("Create")
+    page.click("Open")
+    assert share(page, "nap") > 50
+    page.see("blocked")
+
+
+def test_a_fired_task_shows_its_cause(page, daemon, shop):
+    checker = {"type": "PROCESS_THREAD_COUNT", "threshold": 1, "period": 1, "count": 1}
+    daemon.api("/policies/shop", "PUT", {"duration": "1s", "policy": [{"type": "ON_CPU", "checkers": [checker]}]})
+    shop(5)
+    page.open(daemon, "viewer")
+    cause = "Fired by the policy for shop: thread count was 1, with a threshold of 1."
+    page.see(cause, page.find(".task-card"))
+    page.click("Open")
+    page.see(cause, page.find("#profiles"))
+    page.find("a", "the policy for shop").click()
+    page.see("Fired once", page.find("#policies"))
+
+
+def test_two_versions_and_two_windows_compare(page, serve, shop):
+    page.allow("profiles/shop.* status of 404")
+    daemon = serve("--profile-every", "1s")
+
+    def samples(count):
+        versions = [each for service in daemon.api("/profiles")["services"] if service["service"] == "shop"
+                    for each in service["versions"]]
+        stacks = daemon.api(f"/profiles/shop?version={versions[-1]['version']}")["stacks"] if len(versions) == count else []
+        return sum(stack["count"] for stack in stacks)
+
+    for count, tenths in enumerate((1, 9), 1):
+        process = shop(tenths)
+        page.wait("enough samples", lambda: samples(count) >= 60)
+        process.kill()
+    old = next(each for each in daemon.api("/profiles")["services"] if each["service"] == "shop")["versions"][0]
+    page.open(daemon, "viewer", "page=profiles")
+    page.click(re.compile("^shop.*2 versions"))
+    choose(page, "Compare with", old["version"][:12])
+    for _ in range(2):
+        page.wait("parse to have grown", lambda: re.search(r"▲ \+[5-9]\d\.\d parse", page.text()))
+        assert re.search(r"▼ −[5-9]\d\.\d render", page.text())
+        page.driver.refresh()
+    assert b"render" in download(page, "SVG", "*.svg")
+
+    choose(page, "Compare with", "Another window")
+    baseline = page.find("form", "Baseline")
+    page.run("arguments[0].value = '2001-01-01T00:00'; arguments[1].value = '2001-01-02T00:00'",
+             page.field("From", baseline), page.field("To", baseline))
+    page.click("Apply", baseline)
+    page.see("Nothing was recorded in the baseline's window")
+    page.click("Latest", baseline)
+    page.see("▲")
