@@ -5,6 +5,10 @@
 #include "base/macros.h"
 #include "support/parser.h"
 
+/* Enough in one input to reach the caps. More would only slow the search. */
+#define FLOODS 3
+#define FLOOD_MESSAGES 1100
+
 static uint8_t take_byte(struct slice *input)
 {
     uint8_t byte = input->length ? (uint8_t)input->data[0] : 0;
@@ -21,7 +25,7 @@ static void check_probe(const struct parser *parser, struct slice head)
         abort();
 }
 
-static void run_operation(const struct fuzz_subject *subject, struct parser *parser, struct slice *input)
+static void run_operation(const struct fuzz_subject *subject, struct parser *parser, struct slice *input, int *floods)
 {
     uint8_t operation = take_byte(input);
     uint8_t amount = take_byte(input);
@@ -41,8 +45,8 @@ static void run_operation(const struct fuzz_subject *subject, struct parser *par
     case 2:
         parser->context.messages = (struct message_limits){amount & 1, amount >> 4, amount & 0x0e};
         break;
-    case 3: /* enough to reach the caps */
-        for (size_t count = (operation & 0xc0) == 0xc0 ? 1100 : 3; count; count--)
+    case 3:
+        for (size_t count = (operation & 0xc0) == 0xc0 && (*floods)++ < FLOODS ? FLOOD_MESSAGES : 3; count; count--)
             parser_feed(parser, from, bytes.length > 64 ? bytes : phrase);
         break;
     case 4:
@@ -66,8 +70,8 @@ void parser_fuzz(const struct fuzz_subject *subject, const uint8_t *data, size_t
     parser->context.joined_late = settings & 2;
     parser->context.transport = settings & 4 ? TRANSPORT_UDP : TRANSPORT_TCP;
     parser->split = settings & 8 ? 7 : 0;
-    while (input.length)
-        run_operation(subject, parser, &input);
+    for (int floods = 0; input.length;)
+        run_operation(subject, parser, &input, &floods);
     parser_close(parser, settings & 16 ? CLOSE_RUN_OVER : CLOSE_ENDED);
     parser_free(parser);
 }
