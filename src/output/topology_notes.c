@@ -50,6 +50,7 @@ static const struct meaning LIMITS[] = {
     {"http_head_bytes", "An HTTP head was too long to read, so calls may be missing"},
     {"http_pending_requests", "Too many requests were waiting on one connection, so calls may be missing"},
     {"http_unpaired_requests", "Some requests could not be paired with a response, and are not counted as calls"},
+    {"policy_measurements", "Policies had too much to measure, so one may not have fired"},
     {"pending_calls", "Too many requests or streams were open on one connection, so calls may be missing"},
     {"unpaired_calls", "Some requests could not be paired with a response, and are not counted as calls"},
     {"unreadable_messages", "Some bytes on a connection could not be read as its protocol, so calls may be missing"},

@@ -8,7 +8,9 @@ install(FILES tools/completion/talkmap.bash
 install(FILES tools/systemd/talkmap.service DESTINATION lib/systemd/system)
 install(FILES tools/systemd/tls.conf tools/systemd/profile.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap/systemd)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-if(NOT LLHTTP_LIBRARY) # compiled in, so its notice goes along
+# What is compiled in has its notice go along.
+install(FILES /usr/share/doc/libiberty-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.libiberty OPTIONAL)
+if(NOT LLHTTP_LIBRARY)
     install(FILES /usr/share/doc/node-llhttp/copyright
         DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.llhttp OPTIONAL)
 endif()
