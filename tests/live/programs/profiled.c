@@ -15,6 +15,8 @@
 #define KEPT __attribute__((noipa))
 #define STAY() __asm__ volatile("" ::: "memory")
 
+typedef void *thread_result;
+
 static int there[2], back[2];
 
 static void say(const char *line)
@@ -51,7 +53,7 @@ KEPT void burn(long microseconds)
 }
 
 #define BURNER(name)                                                                                                   \
-    KEPT void *(name)(void *microseconds)                                                                              \
+    KEPT thread_result name(void *microseconds)                                                                        \
     {                                                                                                                  \
         burn((long)microseconds);                                                                                      \
         return NULL;                                                                                                   \
@@ -96,7 +98,7 @@ KEPT void nap(long microseconds)
 }
 
 #define NAPPER(name, microseconds)                                                                                     \
-    KEPT void *(name)(void *unused)                                                                                    \
+    KEPT thread_result name(void *unused)                                                                              \
     {                                                                                                                  \
         nap(microseconds);                                                                                             \
         return unused;                                                                                                 \
