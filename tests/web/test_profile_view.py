@@ -48,8 +48,10 @@ def rows(page):
 
 
 def choose(page, menu, label):
-    page.wait(f"the option {label!r}", lambda: next(
-        (option for option in page.field(menu).find_elements("tag name", "option") if label in option.text), None)).click()
+    def find():
+        return [option for option in page.field(menu).find_elements("tag name", "option") if label in option.text]
+
+    page.wait(f"the option {label!r}", find)[0].click()
 
 
 SHOP = profile_of([("main;parse;sys_read", 50), ("main;parse", 20), (f"main;{HOSTILE}", 30)],

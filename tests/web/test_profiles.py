@@ -132,7 +132,9 @@ def test_two_versions_and_two_windows_compare(page, serve, shop):
     def samples(count):
         versions = [each for service in daemon.api("/profiles")["services"] if service["service"] == "shop"
                     for each in service["versions"]]
-        stacks = daemon.api(f"/profiles/shop?version={versions[-1]['version']}")["stacks"] if len(versions) == count else []
+        if len(versions) < count:
+            return 0
+        stacks = daemon.api(f"/profiles/shop?version={versions[-1]['version']}")["stacks"]
         return sum(stack["count"] for stack in stacks)
 
     for count, tenths in enumerate((1, 9), 1):
