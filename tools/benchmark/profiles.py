@@ -14,7 +14,7 @@ from .web import start_nginx, wrk
 
 PERIOD_SECONDS = 60
 ARMED_SECONDS = 10
-SYMBOL_MEMORY = 256e6
+SYMBOL_MEMORY = 128 * 2 ** 20
 # For each line of input, it computes for that many seconds and says how much. Its socket puts it on the map.
 BUSY = """
 import socket, sys, time
