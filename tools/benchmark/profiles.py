@@ -50,7 +50,7 @@ def start_profile(setup: Setup, sandbox: Sandbox, pid: int, *flags: Argument) ->
     process = sandbox.start("sh", "-c", 'exec "$@" 2>&1', "sh", setup.talkmap.absolute(), "profile", "--pid", pid,
                             "--duration", "10m", "--format", "json", "-o", "profile.json", *flags, cpus=WATCHER_CPU)
     assert process.stdout
-    find("talkmap: capturing", process.stdout.readline())
+    find("(talkmap: capturing)", process.stdout.readline())
     return process
 
 
