@@ -233,25 +233,6 @@ void address_space_exec(struct address_space *space)
     space->thread = space->pid;
 }
 
-/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH. False unless it is executable. */
-static bool parse_mapping(char *line, struct code_mapping *mapping)
-{
-    char *at = line;
-
-    mapping->start = strtoull(at, &at, 16);
-    if (*at != '-')
-        return false;
-    mapping->length = strtoull(at + 1, &at, 16) - mapping->start;
-    if (strnlen(at, 5) < 5 || at[3] != 'x')
-        return false;
-    mapping->offset = strtoull(at + 5, &at, 16);
-    at += strspn(at, " ");
-    mapping->inode = strtoull(at + strcspn(at, " "), &at, 10);
-    at[strcspn(at, "\n")] = '\0';
-    mapping->path = at + strspn(at, " ");
-    return true;
-}
-
 /* Once the first thread has ended, its folder shows no memory, though the others run on. */
 static void choose_thread(struct address_space *space)
 {
@@ -270,24 +251,17 @@ static void choose_thread(struct address_space *space)
         closedir(threads);
 }
 
+static void take_mapping(void *space, const struct code_mapping *mapping)
+{
+    address_space_map(space, mapping);
+}
+
 /* A failure leaves errno. */
 static bool read_mappings(struct address_space *space)
 {
     char path[PROC_PATH_SIZE];
-    struct code_mapping mapping;
-    char *line = NULL;
-    size_t room = 0;
-    FILE *maps = fopen(path_of(space, "maps", path), "re");
 
-    if (!maps)
-        return false;
-    while (getline(&line, &room, maps) > 0) {
-        if (parse_mapping(line, &mapping))
-            address_space_map(space, &mapping);
-    }
-    free(line);
-    fclose(maps);
-    return true;
+    return maps_read(path_of(space, "maps", path), take_mapping, space);
 }
 
 void address_space_refresh(struct address_space *space)

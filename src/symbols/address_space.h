@@ -1,6 +1,7 @@
 #ifndef TALKMAP_SYMBOLS_ADDRESS_SPACE_H
 #define TALKMAP_SYMBOLS_ADDRESS_SPACE_H
 
+#include "proc/maps.h"
 #include "symbols/symbol_cache.h"
 
 #define ADDRESS_SPACE_MAX_MAPPINGS 8192
@@ -9,15 +10,6 @@
 /* One process's code, for unwinding and naming its stacks. It holds the files open, so it still works after they are
  * deleted or replaced and after the process has exited. For one thread at a time. */
 struct address_space;
-
-/* Executable memory, as PERF_RECORD_MMAP2 and /proc/PID/maps tell of it. */
-struct code_mapping {
-    uint64_t start;
-    uint64_t length;
-    uint64_t offset;
-    uint64_t inode;   /* 0 if there is no file */
-    const char *path; /* or `[vdso]`, `//anon` and the like */
-};
 
 /* Registers go by their DWARF numbers. On x86-64: ax dx cx bx si di bp sp r8 to r15. On arm64: x0 to x30, sp. */
 #if defined(__aarch64__)

@@ -11,48 +11,36 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "proc/maps.h"
+
 #define PROC_PATH_SIZE 80
 
-/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
-static bool parse_line(char *line, struct mapping *mapping)
-{
-    char *at = line;
+struct listing {
+    uint32_t pid;
+    mapping_taker *take;
+    void *taker;
+};
 
-    mapping->start = strtoull(at, &at, 16);
-    if (*at != '-')
-        return false;
-    mapping->end = strtoull(at + 1, &at, 16);
-    if (strnlen(at, 5) < 5 || at[3] != 'x')
-        return false;
-    (void)strtoull(at + 5, &at, 16);
-    unsigned long major_number = strtoul(at, &at, 16);
-    if (*at != ':')
-        return false;
-    mapping->device = makedev((unsigned)major_number, (unsigned)strtoul(at + 1, &at, 16));
-    mapping->inode = strtoull(at, &at, 10);
-    at[strcspn(at, "\n")] = '\0';
-    mapping->path = at + strspn(at, " ");
-    return mapping->inode;
+static void take_code(void *taker, const struct code_mapping *code)
+{
+    const struct listing *listing = taker;
+    struct mapping mapping = {.pid = listing->pid,
+                              .start = code->start,
+                              .end = code->start + code->length,
+                              .device = code->device,
+                              .inode = code->inode,
+                              .path = code->path};
+
+    if (code->inode)
+        listing->take(listing->taker, &mapping);
 }
 
 bool mappings_list(uint32_t pid, mapping_taker *take, void *taker)
 {
     char path[PROC_PATH_SIZE];
-    struct mapping mapping = {.pid = pid};
-    char *line = NULL;
-    size_t room = 0;
 
     snprintf(path, sizeof path, "/proc/%u/maps", pid);
-    FILE *maps = fopen(path, "re");
-    if (!maps)
-        return false;
-    while (getline(&line, &room, maps) > 0) {
-        if (parse_line(line, &mapping))
-            take(taker, &mapping);
-    }
-    free(line);
-    fclose(maps);
-    return true;
+    return maps_read(path, take_code, &(struct listing){.pid = pid, .take = take, .taker = taker});
 }
 
 /* Closes `located` unless it is the mapped file. Overlayfs and btrfs show one device in a mapping and another to
