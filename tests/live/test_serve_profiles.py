@@ -171,6 +171,8 @@ def test_refusals_name_their_cause_and_the_scope_holds(bench):
     assert pids(profile(daemon, daemon.stop_task(task))) == {inside.pid} and namesake.poll() is None
 
 
+@pytest.mark.skipif(int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2,
+                    reason="kernel.perf_event_paranoid lets anybody profile the kernel")
 def test_a_process_that_cannot_be_profiled_fails_its_task_with_the_cause(bench):
     process = worker(bench)
     (bench.sandbox.folder / "data").mkdir()
@@ -180,7 +182,7 @@ def test_a_process_that_cannot_be_profiled_fails_its_task_with_the_cause(bench):
     daemon = Daemon(bench, capture="pcap", inside=bench.sandbox.namespace, wrapper=[
         "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", f"--inh-caps={capabilities}",
         f"--ambient-caps={capabilities}"])
-    task = post(daemon, pid=process.pid)
+    task = post(daemon, type="OFF_CPU", pid=process.pid)  # its user-space CPU time would need no CAP_PERFMON
     assert task["state"] == "failed" and "CAP_" in task["error"] and task["error"] in refusal(daemon, task, 404)
 
 
