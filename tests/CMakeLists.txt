@@ -1,4 +1,4 @@
-# Each unit/NAME_test.c is a cmocka program and each fuzz/NAME_fuzz.c a libFuzzer target; support/ serves them all.
+# Each NAME_test.c under unit/ is a cmocka program and each fuzz/NAME_fuzz.c a libFuzzer target; support/ serves them all.
 pkg_check_modules(TEST_LIBRARIES REQUIRED IMPORTED_TARGET cmocka libbrotlienc)
 
 file(GLOB SUPPORT CONFIGURE_DEPENDS support/*.c)
@@ -10,12 +10,14 @@ target_link_options(test_support PUBLIC ${TEST_LINK_OPTIONS})
 target_link_libraries(test_support PUBLIC talkmap_core PkgConfig::TEST_LIBRARIES)
 
 if(TALKMAP_FUZZ)
-    file(GLOB PROGRAMS CONFIGURE_DEPENDS fuzz/*_fuzz.c)
+    file(GLOB PROGRAMS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fuzz/*_fuzz.c)
 else()
-    file(GLOB PROGRAMS CONFIGURE_DEPENDS unit/*_test.c)
+    file(GLOB_RECURSE PROGRAMS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*_test.c)
 endif()
 foreach(source ${PROGRAMS})
-    get_filename_component(name ${source} NAME_WE)
+    # unit/proto/dns/dns_test.c becomes proto.dns.dns_test.
+    string(REGEX REPLACE "^[a-z]+/(.*)\\.c$" "\\1" name ${source})
+    string(REPLACE "/" "." name ${name})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE test_support)
     if(TALKMAP_FUZZ)

@@ -5,6 +5,7 @@
 #include "talkmap/call.h"
 #include "talkmap/counters.h"
 
+struct buffer;
 struct pool;
 
 enum direction {
@@ -67,11 +68,22 @@ struct parse_context {
     struct slice unread;
 };
 
+/* What the stages behind the parsers may know of a protocol. */
+enum protocol_family {
+    FAMILY_UNKNOWN,   /* no parser has the name */
+    FAMILY_HTTP,      /* its calls have a method, a URI, headers and an HTTP status */
+    FAMILY_DATABASE,  /* commands to a database or a cache */
+    FAMILY_NAMES,     /* lookups of host names */
+    FAMILY_ENCRYPTED, /* it has no calls, and marks its edge `tls` */
+};
+
 /* Turns one connection's bytes into calls. `state` is `state_size` bytes that start zeroed and never move.
  * The two directions arrive in order of cause: no byte comes before one that its sender had received. */
 struct protocol {
     const char *name;
-    bool encrypted; /* marks the edge `tls` */
+    const char *variant; /* another name that its calls can have, as `grpc` for HTTP/2; or NULL */
+    enum protocol_family family;
+    bool errors_are_5xx; /* a failed call's status tells no more than that it failed */
     size_t state_size;
     enum probe_result (*probe)(const struct probe_input *input);
     /* Takes every byte of one segment or datagram; `bytes` is borrowed until it returns. */
@@ -84,6 +96,10 @@ struct protocol {
     void (*release)(void *state, struct parse_context *context);
     /* Emits what remains and frees all. Called once, as soon as the server can send no more. */
     void (*close)(void *state, struct parse_context *context, enum close_reason reason);
+    /* Required. Gives the body of the call's request or response without the secrets that are known by their place in
+     * this protocol, such as a literal or a password argument. The sampler then removes those known by a key. The
+     * result is the body itself, a static text, or lies in `output`, which is empty at the start. */
+    struct slice (*redact)(const struct call *call, enum direction from, struct buffer *output, struct pool *pool);
 };
 
 #endif

@@ -52,10 +52,4 @@ struct sample {
     const struct sample_message *response; /* the same, and NULL if unanswered */
 };
 
-/* Otherwise it has a command and no URL, and its messages have no headers. */
-static inline bool sample_is_http(const struct sample *sample)
-{
-    return !strncmp(sample->protocol, "http", strlen("http")) || !strcmp(sample->protocol, "grpc");
-}
-
 #endif

@@ -8,7 +8,7 @@
 #include "config/config.h"
 #include "output/file.h"
 #include "policy/policy.h"
-#include "sample/rules.h"
+#include "sample/rules/rules.h"
 
 const struct flag OUTPUT_FLAGS[] = {
     {.name = "--output",

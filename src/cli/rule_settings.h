@@ -2,7 +2,7 @@
 #define TALKMAP_CLI_RULE_SETTINGS_H
 
 #include "cli/command.h"
-#include "sample/rules.h"
+#include "sample/rules/rules.h"
 
 /* The flags that say which calls to sample. */
 struct rule_settings {

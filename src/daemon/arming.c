@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/tasks.h"
 #include "store/policies.h"
+#include "task/tasks.h"
 
 struct arming {
     struct arming_options options;

@@ -1,7 +1,7 @@
 #ifndef TALKMAP_DAEMON_RELOAD_H
 #define TALKMAP_DAEMON_RELOAD_H
 
-#include "daemon/runs.h"
+#include "task/network/runs.h"
 
 /* A thread that reads the daemon's rules and policy files again at each SIGHUP, and says on standard error how that
  * went. */

@@ -1,14 +1,14 @@
 #include "daemon/status.h"
 
 #include "base/clock.h"
-#include "daemon/always_on.h"
 #include "daemon/arming.h"
 #include "daemon/reload.h"
-#include "output/metrics.h"
-#include "output/prometheus.h"
+#include "output/metrics/metrics.h"
+#include "output/metrics/prometheus.h"
 #include "policy/policies.h"
 #include "store/store.h"
-#include "symbols/symbol_cache.h"
+#include "symbols/cache/symbol_cache.h"
+#include "task/recording/always_on.h"
 
 #define DEFAULT_WINDOW_NS (300 * SECOND_NS)
 #define LONGEST_LAG_NS (2 * SECOND_NS)

@@ -2,7 +2,7 @@
 
 #include "flow/flow.h"
 #include "graph/graph.h"
-#include "output/metrics.h"
+#include "output/metrics/metrics.h"
 #include "policy/policies.h"
 #include "store/store.h"
 

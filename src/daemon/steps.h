@@ -2,7 +2,7 @@
 #define TALKMAP_DAEMON_STEPS_H
 
 #include "capture/source.h"
-#include "daemon/runs.h"
+#include "task/network/runs.h"
 
 /* Cuts the graph into steps, at each whole second of event time and wherever a task begins or ends, and hands each to
  * the metrics, the store, the policies and the runs. For the capture thread. The caller fills the pointers; the rest

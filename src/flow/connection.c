@@ -60,7 +60,7 @@ static void settle(struct connection *connection, bool failed, bool window_ends)
     bool open = is_open(connection);
     struct traffic traffic = {
         .protocol = protocol ? protocol->name : NULL,
-        .tls = protocol && protocol->encrypted,
+        .tls = protocol && protocol->family == FAMILY_ENCRYPTED,
         .request_bytes = take_unsettled(&connection->streams[connection->client_side]),
         .response_bytes = take_unsettled(&connection->streams[!connection->client_side]),
         .connections = connection->uncounted,

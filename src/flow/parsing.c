@@ -73,17 +73,8 @@ static void start_parser(struct connection *connection, const struct protocol *p
     parsing->state = pool_take_zeroed(connection->flow->parser_pool, protocol->state_size);
     parsing->stage = parsing->state ? PARSING_CALLS : PARSING_OVER;
     /* Ciphertext in mid-stream looks the same from both sides. */
-    if (!connection->client_is_certain && !(protocol->encrypted && parsing->joined_late))
+    if (!connection->client_is_certain && !(protocol->family == FAMILY_ENCRYPTED && parsing->joined_late))
         connection_set_client(connection, client_side, true);
-}
-
-static const struct protocol *find_protocol(const char *name)
-{
-    const struct protocol *const *protocol = PROTOCOLS;
-
-    while (*protocol && strcmp((*protocol)->name, name) != 0)
-        protocol++;
-    return *protocol;
 }
 
 static void feed_parser(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns,
@@ -97,7 +88,7 @@ static void feed_parser(struct connection *connection, unsigned side, struct sli
         if (parsing->protocol->feed(parsing->state, &context, direction_of(parsing, side), bytes) != PARSE_OPAQUE)
             return;
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);
-        const struct protocol *successor = context.successor ? find_protocol(context.successor) : NULL;
+        const struct protocol *successor = context.successor ? protocol_named(context.successor) : NULL;
         if (context.successor && !successor)
             parsing->protocol = NULL;
         if (!successor)

@@ -3,10 +3,10 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "policy/policies_set.h"
 #include "policy/requests.h"
+#include "policy/set.h"
 #include "policy/window.h"
-#include "proc/process_stat.h"
+#include "proc/procfs/stat.h"
 
 #define LIMIT_POLICY_MEASUREMENTS "policy_measurements"
 

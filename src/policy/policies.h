@@ -3,7 +3,7 @@
 
 #include "base/json_writer.h"
 #include "policy/policy.h"
-#include "proc/roster.h"
+#include "proc/roster/roster.h"
 #include "talkmap/sample.h"
 
 /* The armed policies, one for each service. The capture thread counts requests; a thread of their own reads /proc once

@@ -6,7 +6,8 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/pattern.h"
-#include "sample/rules.h"
+#include "proto/protocols.h"
+#include "sample/rules/rules.h"
 
 #define SLOTS (2 * REQUESTS_MAX_SERVICES)
 
@@ -134,11 +135,6 @@ static int compare_service(const void *service, const void *watch)
     return strcmp(service, ((const struct request_watch *)watch)->policy->service);
 }
 
-static bool is_http(const struct call *call)
-{
-    return slice_starts_with(slice_of(call->protocol), SLICE("http")) || !strcmp(call->protocol, "grpc");
-}
-
 void requests_offer(struct requests *requests, const struct call_site *site, const struct call *call)
 {
     if (atomic_load_explicit(&requests->next, memory_order_relaxed)) {
@@ -146,7 +142,7 @@ void requests_offer(struct requests *requests, const struct call_site *site, con
         requests->current = atomic_exchange(&requests->next, NULL);
     }
     const struct watchlist *list = requests->current;
-    if (!list || !list->count || !is_http(call))
+    if (!list || !list->count || protocol_family(call->protocol) != FAMILY_HTTP)
         return;
     const struct request_watch *named =
         bsearch(site->target_name, list->watches, list->count, sizeof *list->watches, compare_service);

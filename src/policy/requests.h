@@ -2,7 +2,7 @@
 #define TALKMAP_POLICY_REQUESTS_H
 
 #include "policy/policy.h"
-#include "proc/name.h"
+#include "proc/identity/name.h"
 #include "talkmap/counters.h"
 #include "talkmap/sample.h"
 

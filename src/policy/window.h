@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "policy/policy.h"
-#include "proc/name.h"
+#include "proc/identity/name.h"
 
 /* Zero it before filling it: keys are compared as bytes. */
 struct window_key {

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/table.h"
-#include "profile/profile_numbered.h"
+#include "profile/numbered.h"
 
 /* Room beyond the cap, so that each process can still have an `[other]` of its own. */
 #define OTHER_RESERVE (64 * KIB)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "talkmap/slice.h"
+#include "talkmap/frame.h"
 
 /* Named stacks with their weights, as a value with a capped size. Names are untrusted. For one thread at a time. */
 struct profile;
@@ -30,12 +30,6 @@ struct profile_facts {
     uint64_t cut;  /* stacks that count, but lack their root */
     /* What else the recording left out: untrusted sentences, each ended by a newline, and then a NUL. */
     char notes[PROFILE_NOTES_SIZE];
-};
-
-struct profile_frame {
-    struct slice name;   /* demangled; `[libc.so.6]` or `[unknown]` where there is none */
-    struct slice module; /* the file's base name; may be empty */
-    bool kernel;
 };
 
 struct profile_stack {

@@ -12,3 +12,19 @@ const struct protocol *const PROTOCOLS[] = {
     &HTTP1_PROTOCOL, &TLS_PROTOCOL,   &HTTP2_PROTOCOL, &POSTGRESQL_PROTOCOL,
     &MYSQL_PROTOCOL, &REDIS_PROTOCOL, &DNS_PROTOCOL,   NULL,
 };
+
+const struct protocol *protocol_named(const char *name)
+{
+    for (const struct protocol *const *each = PROTOCOLS; *each; each++) {
+        if (!strcmp((*each)->name, name) || ((*each)->variant && !strcmp((*each)->variant, name)))
+            return *each;
+    }
+    return NULL;
+}
+
+enum protocol_family protocol_family(const char *name)
+{
+    const struct protocol *protocol = protocol_named(name);
+
+    return protocol ? protocol->family : FAMILY_UNKNOWN;
+}

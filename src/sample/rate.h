@@ -1,7 +1,7 @@
 #ifndef TALKMAP_SAMPLE_RATE_H
 #define TALKMAP_SAMPLE_RATE_H
 
-#include "sample/rules.h"
+#include "sample/rules/rules.h"
 
 /* How many pairs of a rule and an edge may give samples within one second. */
 #define RATE_MAX_ENTRIES 16384

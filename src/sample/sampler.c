@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/ascii.h"
+#include "base/headers.h"
 #include "base/macros.h"
-#include "sample/ascii.h"
-#include "sample/body.h"
-#include "sample/headers.h"
+#include "proto/protocols.h"
+#include "sample/body/body.h"
 #include "sample/rate.h"
-#include "sample/statement.h"
-#include "sample/trace.h"
+#include "sample/trace_id.h"
 #include "talkmap/time.h"
 
 /* The least leaves room for Brotli's window as it doubles to 16 MiB, the most for two bodies of RULES_MAX_BODY at
@@ -176,23 +176,17 @@ static const struct sample_message *show_message(struct sampler *sampler, struct
     return shown;
 }
 
-/* A database's literals go first: the redaction of named secrets could take away a quote that delimits one. */
-static const struct sample_message *show_request(struct sampler *sampler, const struct call *call, size_t cap)
+/* The protocol's hook goes first: the redaction of named secrets could take away a quote that delimits a literal. */
+static const struct sample_message *show_side(struct sampler *sampler, const struct call *call, enum direction from,
+                                              size_t cap)
 {
-    struct message request = *call->request;
+    struct message message = from == FROM_CLIENT ? *call->request : *call->response;
+    const struct protocol *protocol = protocol_named(call->protocol);
 
+    sampler->statement.length = 0;
     if (sampler->redactor)
-        request.body = statement_redact(call, request.body, &sampler->statement, sampler->pool);
-    return show_message(sampler, &sampler->request, &request, cap);
-}
-
-static const struct sample_message *show_response(struct sampler *sampler, const struct call *call, size_t cap)
-{
-    struct message response = *call->response;
-
-    if (sampler->redactor)
-        response.body = statement_redact_reply(call, &response, &sampler->statement, sampler->pool);
-    return show_message(sampler, &sampler->response, &response, cap);
+        message.body = protocol ? protocol->redact(call, from, &sampler->statement, sampler->pool) : REDACTED;
+    return show_message(sampler, from == FROM_CLIENT ? &sampler->request : &sampler->response, &message, cap);
 }
 
 void sampler_offer(struct sampler *sampler, const struct call_site *site, const struct call *call)
@@ -228,8 +222,8 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
     if (call->response && !sample.trace_id.length)
         sample.trace_id = trace_find_id(call->response->headers, trace_id);
     if (call->request && rule->keep_request)
-        sample.request = show_request(sampler, call, rule->max_request_size);
+        sample.request = show_side(sampler, call, FROM_CLIENT, rule->max_request_size);
     if (call->response && rule->keep_response)
-        sample.response = show_response(sampler, call, rule->max_response_size);
+        sample.response = show_side(sampler, call, FROM_SERVER, rule->max_response_size);
     sampler->options.on_sample(sampler->options.listener, &sample);
 }

@@ -1,7 +1,7 @@
 #ifndef TALKMAP_SAMPLE_SAMPLER_H
 #define TALKMAP_SAMPLE_SAMPLER_H
 
-#include "sample/rules.h"
+#include "sample/rules/rules.h"
 #include "talkmap/sample.h"
 
 /* Turns the calls that rules select into samples: rate limit, decoding, redaction. For one thread. */

@@ -3,8 +3,8 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "server/payload.h"
-#include "server/routes.h"
+#include "server/http/payload.h"
+#include "server/routes/routes.h"
 
 #define LIMIT_BODY_SIZE "api_body_size"
 #define JSON_TYPE "application/json"

@@ -3,10 +3,10 @@
 
 #include <microhttpd.h>
 
-#include "server/connections.h"
+#include "config/tokens.h"
+#include "server/http/connections.h"
+#include "server/http/workers.h"
 #include "server/server.h"
-#include "server/tokens.h"
-#include "server/workers.h"
 
 #define EXCHANGE_MAX_BODY MIB
 

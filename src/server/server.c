@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "server/certificate.h"
 #include "server/exchange.h"
-#include "server/listener.h"
+#include "server/http/certificate.h"
+#include "server/http/listener.h"
 
 /* Holds a request's head and that of its answer. */
 #define CONNECTION_MEMORY (32 * KIB)

@@ -6,7 +6,7 @@
 #include <zstd.h>
 
 #include "base/error.h"
-#include "store/codec.h"
+#include "store/codec/codec.h"
 #include "talkmap/time.h"
 
 #define DATABASE_VERSION 2

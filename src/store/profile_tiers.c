@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "profile/profile_numbered.h"
+#include "profile/numbered.h"
 #include "store/history.h"
 
 #define MINUTE_S INT64_C(60)

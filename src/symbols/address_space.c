@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "symbols/cache_entry.h"
+#include "proc/procfs/rooted_file.h"
+#include "symbols/cache/entry.h"
 #include "symbols/code_file.h"
-#include "symbols/perf_map.h"
-#include "symbols/rooted_file.h"
-#include "symbols/unwind.h"
+#include "symbols/names/perf_map.h"
+#include "symbols/unwind/unwind.h"
 
 #define PROC_PATH_SIZE 80
 #define DELETED " (deleted)"

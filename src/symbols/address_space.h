@@ -1,8 +1,10 @@
 #ifndef TALKMAP_SYMBOLS_ADDRESS_SPACE_H
 #define TALKMAP_SYMBOLS_ADDRESS_SPACE_H
 
-#include "proc/maps.h"
-#include "symbols/symbol_cache.h"
+#include "base/error.h"
+#include "proc/procfs/maps.h"
+#include "symbols/cache/symbol_cache.h"
+#include "symbols/unwind/registers.h"
 
 #define ADDRESS_SPACE_MAX_MAPPINGS 8192
 #define ADDRESS_SPACE_MAX_FILES 2048
@@ -10,32 +12,6 @@
 /* One process's code, for unwinding and naming its stacks. It holds the files open, so it still works after they are
  * deleted or replaced and after the process has exited. For one thread at a time. */
 struct address_space;
-
-/* Registers go by their DWARF numbers. On x86-64: ax dx cx bx si di bp sp r8 to r15. On arm64: x0 to x30, sp. */
-#if defined(__aarch64__)
-enum {
-    REGISTER_FP = 29,
-    REGISTER_SP = 31,
-    REGISTER_COUNT = 32
-};
-#else
-enum {
-    REGISTER_FP = 6,
-    REGISTER_SP = 7,
-    REGISTER_COUNT = 16
-};
-#endif
-
-/* A thread in user space. Only `pc` is needed, but without sp and the stack little comes of it. */
-struct stack_sample {
-    uint64_t pc;
-    uint64_t registers[REGISTER_COUNT];
-    uint32_t known;        /* a bit for each register that has its value */
-    bool narrow;           /* a 32-bit process, for which only `chain` is used */
-    struct slice stack;    /* the bytes from sp upwards */
-    const uint64_t *chain; /* the kernel's walk of the user frame pointers: pc first, no PERF_CONTEXT_ marks */
-    size_t chain_length;
-};
 
 /* Reads the process's mappings now, and no table yet. `cache` must outlive it. */
 struct address_space *address_space_open(struct symbol_cache *cache, uint32_t pid, struct error *error);

@@ -3,7 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "symbols/frame_rule.h"
+#include "symbols/cache/symbol_cache.h"
+#include "symbols/unwind/frame_rule.h"
 
 /* An executable or library in the cache, shared by all the processes that map it. Any thread may use it. */
 struct code_file;

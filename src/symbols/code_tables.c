@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "symbols/debug_file.h"
-#include "symbols/prologue.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/unwind/prologue.h"
 
 /* A program's first function only calls the C library, or in the loader's case, the loader. */
 #define ENTRY_SIZE 64

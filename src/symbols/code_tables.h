@@ -1,9 +1,9 @@
 #ifndef TALKMAP_SYMBOLS_CODE_TABLES_H
 #define TALKMAP_SYMBOLS_CODE_TABLES_H
 
-#include "symbols/frame_table.h"
-#include "symbols/function_table.h"
-#include "symbols/go_table.h"
+#include "symbols/elf/go_table.h"
+#include "symbols/names/function_table.h"
+#include "symbols/unwind/frame_table.h"
 
 #define CODE_MAX_SEGMENTS 8
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "output/topology_notes.h"
-#include "sample/ascii.h"
+#include "base/ascii.h"
+#include "output/topology/notes.h"
 #include "talkmap/time.h"
 #include "tui/pen.h"
 

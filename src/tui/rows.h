@@ -1,7 +1,7 @@
 #ifndef TALKMAP_TUI_ROWS_H
 #define TALKMAP_TUI_ROWS_H
 
-#include "output/topology_words.h"
+#include "output/topology/words.h"
 #include "tui/reading.h"
 
 /* The figures of a reading's last seconds, as the lines of a list. */

@@ -7,7 +7,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "graph/model.h"
-#include "output/sample_text.h"
+#include "output/sample/text.h"
 #include "talkmap/time.h"
 
 #define KINDS (SAMPLE_ORDINARY + 1)

@@ -13,7 +13,7 @@ ROLES = ["none", "metrics", "viewer", "operator"]
 
 
 def test_the_documents_list_the_routes_and_no_others():
-    source = (ROOT / "src/server/routes.c").read_text().split("ROUTES[] = {")[1].split("\n};")[0]
+    source = (ROOT / "src/server/routes/routes.c").read_text().split("ROUTES[] = {")[1].split("\n};")[0]
     rows = re.findall(r'\{"([A-Z]+)",\s*"(/[^"]*)",\s*ROLE_(\w+),\s*\w+,\s*\{([^}]*)\}', source)
     assert len(rows) == source.count("handle_") > 0
     routes = sorted((method, path, role.lower(), re.findall(r'"(\w+)"', names)) for method, path, role, names in rows)

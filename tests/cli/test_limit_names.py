@@ -6,7 +6,7 @@ import pytest
 
 from cli_support import ROOT
 
-NOTES = ROOT / "src/output/topology_notes.c"
+NOTES = ROOT / "src/output/topology/notes.c"
 # A name reaches the counters as a literal in one of these: a call, a call of a wrapper, a variable or a macro.
 LIMIT_SITES = (r"\b(?:counters_hit_limit|pool_create|give_up\w*)\([^;{]*;"
                r"|\b(?:\w+_)?limit(?:_name)? = [^;]*;|#define LIMIT_.*")

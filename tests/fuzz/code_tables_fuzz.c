@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "proc/procfs/rooted_file.h"
 #include "support/elf_image.h"
 #include "symbols/code_tables.h"
-#include "symbols/rooted_file.h"
 
 static void read_all(int descriptor, size_t size, struct slice stack)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "capture/file_reader.h"
+#include "capture/file/reader.h"
 #include "support/frames.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

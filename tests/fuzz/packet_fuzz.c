@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "capture/packet.h"
+#include "capture/packet/packet.h"
 #include "talkmap/time.h"
 
 static const int link_types[] = {DLT_RAW, DLT_EN10MB,    DLT_LINUX_SLL, DLT_LINUX_SLL2,       DLT_NULL, DLT_NFLOG,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/armed.h"
-#include "sample/rules.h"
+#include "sample/rules/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

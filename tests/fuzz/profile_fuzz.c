@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "output/profile_changes.h"
-#include "output/profile_folded.h"
+#include "output/profile/changes.h"
+#include "output/profile/folded.h"
 
 #define HEAD "TMPF\x01"
 

@@ -1,7 +1,7 @@
 /* Any bytes give either a one-line error that names the file, or rules that are within their limits. */
 #include <stdlib.h>
 
-#include "sample/rules.h"
+#include "sample/rules/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

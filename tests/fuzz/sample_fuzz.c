@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "output/sample_text.h"
-#include "sample/redact.h"
+#include "output/sample/text.h"
+#include "redact/redact.h"
 #include "support/sampling.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -6,7 +6,7 @@
 
 #include "capture/tls/sites.h"
 #include "support/elf_image.h"
-#include "symbols/go_table.h"
+#include "symbols/elf/go_table.h"
 
 static void take_function(void *taker, const char *name, struct elf_range range)
 {

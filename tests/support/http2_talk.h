@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
+#include "proto/common/limits.h"
 #include "proto/http2/http2.h"
-#include "proto/limits.h"
 #include "support/http2_sender.h"
 #include "support/parser.h"
 #include "support/unit.h"

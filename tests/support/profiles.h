@@ -1,7 +1,7 @@
 #ifndef TALKMAP_TESTS_PROFILES_H
 #define TALKMAP_TESTS_PROFILES_H
 
-#include "output/profile_format.h"
+#include "output/profile/format.h"
 
 /* `names` is the process and then the frames, with spaces between. A kernel frame begins with `!`. */
 void profiles_add(struct profile *profile, uint32_t pid, const char *names, uint64_t count, uint64_t milliseconds);

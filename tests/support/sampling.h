@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "output/samples.h"
+#include "output/sample/samples.h"
 #include "sample/sampler.h"
 
 /* A sampler that prints into memory, and a call to change and offer to it: `POST /orders` from nginx (pid 410) to

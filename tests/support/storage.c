@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "store/codec.h"
+#include "store/codec/codec.h"
 #include "support/unit.h"
 
 int storage_create(void **state)

@@ -49,7 +49,7 @@ int tracee_enter_folder(void **state)
     char folder[] = "/tmp/talkmap-symbols-XXXXXX";
 
     return !mkdtemp(folder) || chdir(folder) || setenv("FOLDER", folder, 1) ||
-           setenv("PROGRAMS", TALKMAP_SOURCE_DIR "/tests/unit/programs", 1);
+           setenv("PROGRAMS", TALKMAP_SOURCE_DIR "/tests/unit/symbols/programs", 1);
 }
 
 int tracee_leave_folder(void **state)

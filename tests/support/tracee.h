@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "profile/profile.h"
 #include "symbols/address_space.h"
 
 /* A program that a test starts under ptrace, to take samples as the kernel would, but at chosen instructions.
@@ -17,7 +18,7 @@ struct tracee {
     char text[64 * 1024];
 };
 
-/* Group set-up and tear-down: a new folder becomes the working one, and $PROGRAMS is tests/unit/programs. */
+/* Group set-up and tear-down: a new folder becomes the working one, and $PROGRAMS is tests/unit/symbols/programs. */
 int tracee_enter_folder(void **state);
 int tracee_leave_folder(void **state);
 /* Runs a shell command, which must succeed. */

@@ -1,7 +1,7 @@
 #ifndef TALKMAP_TESTS_TRACKING_H
 #define TALKMAP_TESTS_TRACKING_H
 
-#include "capture/tracker.h"
+#include "capture/tracker/tracker.h"
 #include "talkmap/snapshot.h"
 
 /* A tracker with the real flow and graph behind it. */

@@ -7,7 +7,7 @@
 #include "base/macros.h"
 #include "base/pool.h"
 #include "base/table.h"
-#include "capture/ebpf/datagrams_recent.h"
+#include "capture/ebpf/recent_datagrams.h"
 #include "talkmap/time.h"
 
 #define MAX_CONVERSATIONS 16384

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/table.h"
-#include "proc/process.h"
+#include "proc/identity/process.h"
 
 #define READ_SLOT_COUNT 1024
 #define MAX_LISTENERS 16384

@@ -11,9 +11,10 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "capture/ebpf/bounds.h"
+#include "capture/bounds.h"
 #include "capture/ebpf/uprobes.h"
 #include "capture/tls/attach.h"
+#include "ebpf/loader.h"
 #include "flow/flow.h"
 #include "sockets.skel.h"
 
@@ -38,16 +39,6 @@ struct probes {
     bool reads_tls;
     struct tls_attach *tls;
 };
-
-static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-    return level != LIBBPF_DEBUG && getenv("TALKMAP_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
-}
-
-void probes_quieten_libbpf(void)
-{
-    libbpf_set_print(print_if_debugging);
-}
 
 static bool check_privileges(struct error *error)
 {
@@ -167,7 +158,7 @@ struct probes *probes_load(const struct source_options *options, struct error *e
         error_set(error, "out of memory");
         return NULL;
     }
-    probes_quieten_libbpf();
+    loader_quieten_libbpf();
     if (!check_privileges(error) || !find_sender_hook(&sender_hook, error) ||
         !bounds_resolve(&options->scope, &settings, &probes->points, options->counters, error))
         goto failed;

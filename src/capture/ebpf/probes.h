@@ -28,7 +28,4 @@ int probes_tls_streams(const struct probes *probes);
 bool probes_survey(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,
                    struct error *error);
 
-/* Keeps libbpf off standard error, unless TALKMAP_DEBUG is set. */
-void probes_quieten_libbpf(void);
-
 #endif

@@ -2,7 +2,7 @@
 #define TALKMAP_CAPTURE_TLS_CENSUS_H
 
 #include "base/error.h"
-#include "capture/ebpf/bounds.h"
+#include "capture/bounds.h"
 #include "tls_files_records.h"
 
 /* Asks the kernel which processes are in scope, by the same code that bounds the capture. Talkmap itself never is. */

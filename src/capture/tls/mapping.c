@@ -11,7 +11,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "proc/maps.h"
+#include "proc/procfs/maps.h"
 
 #define PROC_PATH_SIZE 80
 

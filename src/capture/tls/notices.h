@@ -1,7 +1,7 @@
 #ifndef TALKMAP_CAPTURE_TLS_NOTICES_H
 #define TALKMAP_CAPTURE_TLS_NOTICES_H
 
-#include "capture/ebpf/bounds.h"
+#include "capture/bounds.h"
 #include "capture/tls/mapping.h"
 
 /* Word from the kernel's perf events each time that code is mapped, by exec or dlopen. It stops nobody and costs

@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 #include "capture/tls/reasons.h"
-#include "symbols/go_table.h"
+#include "symbols/elf/go_table.h"
 
 #ifdef __x86_64__
 #define READS_REGISTERS true

@@ -2,7 +2,7 @@
 #define TALKMAP_CAPTURE_TLS_SITES_H
 
 #include "capture/tls/attach.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 #define TLS_MAX_SITES 64
 
@@ -22,7 +22,7 @@ void tls_sites_find(int descriptor, struct tls_sites *sites);
 
 bool tls_role_is_return(enum tls_role role);
 
-/* For sites_go.c. False if the address is not code or there is no room. */
+/* For go_sites.c. False if the address is not code or there is no room. */
 bool tls_sites_add(struct tls_sites *sites, const struct elf_file *file, enum tls_role role, uint64_t address);
 /* Adds all the sites of Go's crypto/tls, or none. */
 void tls_sites_find_go(struct elf_file *file, struct tls_sites *sites);

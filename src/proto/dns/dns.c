@@ -2,9 +2,9 @@
 #include "proto/dns/dns.h"
 
 #include "base/macros.h"
+#include "proto/common/limits.h"
 #include "proto/dns/pairing.h"
 #include "proto/dns/probe.h"
-#include "proto/limits.h"
 
 struct stream {
     struct buffer kept; /* a message that spans segments, as far as its first missing byte */
@@ -217,10 +217,12 @@ static void dns_close(void *state, struct parse_context *context, enum close_rea
 
 const struct protocol DNS_PROTOCOL = {
     .name = "dns",
+    .family = FAMILY_NAMES,
     .state_size = sizeof(struct dns_connection),
     .probe = dns_probe,
     .feed = dns_feed,
     .gap = dns_gap,
     .expire = dns_expire,
     .close = dns_close,
+    .redact = message_plain_body,
 };

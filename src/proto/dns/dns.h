@@ -1,5 +1,5 @@
-#ifndef TALKMAP_PROTO_DNS_H
-#define TALKMAP_PROTO_DNS_H
+#ifndef TALKMAP_PROTO_DNS_DNS_H
+#define TALKMAP_PROTO_DNS_DNS_H
 
 #include "talkmap/protocol.h"
 

@@ -1,6 +1,6 @@
 #include "proto/dns/hosts.h"
 
-#include "proto/hostname.h"
+#include "proto/common/hostname.h"
 
 /* One pass follows a chain of any length whose links are in order. */
 #define MAX_PASSES 4

@@ -1,9 +1,9 @@
 #include "proto/dns/pairing.h"
 
 #include "base/macros.h"
+#include "proto/common/limits.h"
 #include "proto/dns/hosts.h"
 #include "proto/dns/text.h"
-#include "proto/limits.h"
 #include "talkmap/time.h"
 
 #define PROTOCOL_NAME "dns"

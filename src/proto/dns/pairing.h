@@ -1,8 +1,8 @@
 #ifndef TALKMAP_PROTO_DNS_PAIRING_H
 #define TALKMAP_PROTO_DNS_PAIRING_H
 
+#include "proto/common/pending.h"
 #include "proto/dns/wire.h"
-#include "proto/pending.h"
 
 /* Gives each response the waiting query that has its id and its question. */
 

@@ -1,9 +1,9 @@
 #ifndef TALKMAP_PROTO_DNS_TEXT_H
 #define TALKMAP_PROTO_DNS_TEXT_H
 
+#include "proto/common/endpoint.h"
+#include "proto/common/message.h"
 #include "proto/dns/wire.h"
-#include "proto/endpoint.h"
-#include "proto/message.h"
 
 /* DNS in words, for statuses, endpoints and samples. */
 

@@ -1,6 +1,6 @@
 #include "proto/http1/exchange.h"
 
-#include "proto/endpoint.h"
+#include "proto/common/endpoint.h"
 #include "proto/http1/http1.h"
 
 enum method_kind exchange_method_kind(struct slice method)

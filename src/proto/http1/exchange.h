@@ -1,8 +1,8 @@
 #ifndef TALKMAP_PROTO_HTTP1_EXCHANGE_H
 #define TALKMAP_PROTO_HTTP1_EXCHANGE_H
 
+#include "proto/common/message.h"
 #include "proto/http1/head.h"
-#include "proto/message.h"
 
 /* Methods that change how the response is framed. */
 enum method_kind {

@@ -5,7 +5,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "proto/message.h"
+#include "proto/common/message.h"
 
 #define CONTENT_LENGTH SLICE("content-length")
 #define TRANSFER_ENCODING SLICE("transfer-encoding")

@@ -75,6 +75,8 @@ static void http1_close(void *state, struct parse_context *context, enum close_r
 
 const struct protocol HTTP1_PROTOCOL = {
     .name = "http1",
+    .family = FAMILY_HTTP,
+    .errors_are_5xx = true,
     .state_size = sizeof(struct http1_connection),
     .probe = start_line_probe,
     .feed = http1_feed,
@@ -82,4 +84,5 @@ const struct protocol HTTP1_PROTOCOL = {
     .expire = http1_expire,
     .release = http1_release,
     .close = http1_close,
+    .redact = message_plain_body,
 };

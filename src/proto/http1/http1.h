@@ -1,5 +1,5 @@
-#ifndef TALKMAP_PROTO_HTTP1_H
-#define TALKMAP_PROTO_HTTP1_H
+#ifndef TALKMAP_PROTO_HTTP1_HTTP1_H
+#define TALKMAP_PROTO_HTTP1_HTTP1_H
 
 #include "talkmap/protocol.h"
 

@@ -1,6 +1,6 @@
 #include "proto/http2/fields.h"
 
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 
 #define GRPC_CONTENT_TYPE SLICE("application/grpc")
 

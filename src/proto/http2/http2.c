@@ -1,8 +1,8 @@
 /* Cuts each direction into frames, and passes on what they say of streams. */
 #include "proto/http2/http2.h"
 
+#include "proto/common/limits.h"
 #include "proto/http2/search.h"
-#include "proto/limits.h"
 
 /* After a search, this many frames must be credible, and not just legal. */
 #define FRAMES_ON_TRIAL 4
@@ -384,10 +384,13 @@ static void http2_close(void *state, struct parse_context *context, enum close_r
 
 const struct protocol HTTP2_PROTOCOL = {
     .name = "http2",
+    .family = FAMILY_HTTP,
+    .variant = "grpc",
     .state_size = sizeof(struct http2_connection),
     .probe = http2_probe,
     .feed = http2_feed,
     .gap = http2_gap,
     .expire = http2_expire,
     .close = http2_close,
+    .redact = message_plain_body,
 };

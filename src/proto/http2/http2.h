@@ -1,5 +1,5 @@
-#ifndef TALKMAP_PROTO_HTTP2_H
-#define TALKMAP_PROTO_HTTP2_H
+#ifndef TALKMAP_PROTO_HTTP2_HTTP2_H
+#define TALKMAP_PROTO_HTTP2_HTTP2_H
 
 #include "talkmap/protocol.h"
 

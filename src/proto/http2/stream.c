@@ -1,9 +1,9 @@
 #include "proto/http2/stream.h"
 
-#include "proto/endpoint.h"
+#include "proto/common/endpoint.h"
+#include "proto/common/limits.h"
 #include "proto/http2/frame.h"
 #include "proto/http2/http2.h"
-#include "proto/limits.h"
 
 #define KEPT_SIZE (2 * sizeof(struct kept_message))
 
@@ -231,7 +231,7 @@ void http2_stream_emit(const struct http2_stream *stream, struct parse_context *
     struct message request;
     struct message response;
     struct call call = {
-        .protocol = grpc ? "grpc" : HTTP2_PROTOCOL.name,
+        .protocol = grpc ? HTTP2_PROTOCOL.variant : HTTP2_PROTOCOL.name,
         .end_ns = stream->answered ? stream->last_ns : context->time_ns,
         .answered = stream->answered,
         .method = stream->method_length ? method_of(stream) : UNKNOWN_NAME,

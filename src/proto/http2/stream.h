@@ -1,8 +1,8 @@
 #ifndef TALKMAP_PROTO_HTTP2_STREAM_H
 #define TALKMAP_PROTO_HTTP2_STREAM_H
 
+#include "proto/common/message.h"
 #include "proto/http2/fields.h"
-#include "proto/message.h"
 
 #define GRPC_PREFIX_SIZE 5
 

@@ -1,5 +1,5 @@
 /* What the client sends: its login, its commands and its uploads. */
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "proto/mysql/connection.h"
 #include "proto/mysql/shapes.h"
 

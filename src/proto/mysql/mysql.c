@@ -2,9 +2,10 @@
 #include "proto/mysql/mysql.h"
 
 #include "base/macros.h"
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "proto/mysql/connection.h"
 #include "proto/mysql/shapes.h"
+#include "proto/sql/redact.h"
 
 /* Stops behind a login that turns compression on. */
 static enum mysql_verdict read_packets(struct mysql_connection *connection, struct parse_context *context,
@@ -200,8 +201,14 @@ static void close_connection(void *state, struct parse_context *context, enum cl
     mysql_restart(&connection->streams[FROM_SERVER], context->pool);
 }
 
+static struct slice redact(const struct call *call, enum direction from, struct buffer *output, struct pool *pool)
+{
+    return sql_redact(call, from, SQL_MYSQL, output, pool);
+}
+
 const struct protocol MYSQL_PROTOCOL = {
     .name = MYSQL_NAME,
+    .family = FAMILY_DATABASE,
     .state_size = sizeof(struct mysql_connection),
     .probe = mysql_probe,
     .feed = feed,
@@ -209,4 +216,5 @@ const struct protocol MYSQL_PROTOCOL = {
     .expire = expire,
     .release = release,
     .close = close_connection,
+    .redact = redact,
 };

@@ -1,5 +1,5 @@
-#ifndef TALKMAP_PROTO_MYSQL_H
-#define TALKMAP_PROTO_MYSQL_H
+#ifndef TALKMAP_PROTO_MYSQL_MYSQL_H
+#define TALKMAP_PROTO_MYSQL_MYSQL_H
 
 #include "talkmap/protocol.h"
 

@@ -1,7 +1,7 @@
 #include "proto/postgresql/pairing.h"
 
 #include "base/macros.h"
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "proto/postgresql/postgresql.h"
 #include "proto/postgresql/wire.h"
 #include "talkmap/time.h"

@@ -1,8 +1,9 @@
 /* Runs the two readers, and finds the next message after a loss. */
 #include "proto/postgresql/postgresql.h"
 
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "proto/postgresql/connection.h"
+#include "proto/sql/redact.h"
 
 #define TLS_HANDSHAKE 22
 
@@ -158,8 +159,14 @@ static void postgresql_close(void *state, struct parse_context *context, enum cl
     buffer_release(&connection->failure.text, context->pool);
 }
 
+static struct slice redact(const struct call *call, enum direction from, struct buffer *output, struct pool *pool)
+{
+    return sql_redact(call, from, SQL_POSTGRESQL, output, pool);
+}
+
 const struct protocol POSTGRESQL_PROTOCOL = {
     .name = "postgresql",
+    .family = FAMILY_DATABASE,
     .state_size = sizeof(struct pg_connection),
     .probe = pg_probe,
     .feed = postgresql_feed,
@@ -167,4 +174,5 @@ const struct protocol POSTGRESQL_PROTOCOL = {
     .expire = postgresql_expire,
     .release = postgresql_release,
     .close = postgresql_close,
+    .redact = redact,
 };

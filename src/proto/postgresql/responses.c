@@ -1,6 +1,6 @@
 /* What the server's messages mean for the oldest waiting request. */
 #include "base/macros.h"
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "proto/postgresql/connection.h"
 
 #define DUPLICATE_STATEMENT "42P05"

@@ -1,7 +1,7 @@
 #include "proto/redis/pairing.h"
 
 #include "base/macros.h"
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "talkmap/time.h"
 
 #define PROTOCOL_NAME "redis"

@@ -1,7 +1,7 @@
 #ifndef TALKMAP_PROTO_REDIS_PAIRING_H
 #define TALKMAP_PROTO_REDIS_PAIRING_H
 
-#include "proto/pending.h"
+#include "proto/common/pending.h"
 #include "proto/redis/commands.h"
 
 /* Gives each reply its command. Only order ties the two together, so after a loss or a late start, when the server may

@@ -1,5 +1,5 @@
-#ifndef TALKMAP_PROTO_REDIS_H
-#define TALKMAP_PROTO_REDIS_H
+#ifndef TALKMAP_PROTO_REDIS_REDIS_H
+#define TALKMAP_PROTO_REDIS_REDIS_H
 
 #include "talkmap/protocol.h"
 

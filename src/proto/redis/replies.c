@@ -1,5 +1,5 @@
 /* Reads what a server sends, and tells replies from the messages that it pushes. */
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "proto/redis/connection.h"
 #include "proto/redis/transcript.h"
 

@@ -1,5 +1,5 @@
 /* Reads what a client sends: arrays of strings, and inline commands. */
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 #include "proto/redis/connection.h"
 #include "proto/redis/transcript.h"
 

@@ -1,7 +1,7 @@
 #ifndef TALKMAP_PROTO_REDIS_TRANSCRIPT_H
 #define TALKMAP_PROTO_REDIS_TRANSCRIPT_H
 
-#include "proto/message.h"
+#include "proto/common/message.h"
 #include "proto/redis/resp.h"
 
 /* Writes commands and replies as text for samples. */

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "proto/endpoint.h"
+#include "proto/common/endpoint.h"
 #include "proto/sql/token.h"
 
 /* No more of a statement is read to name it, so a parser need not gather more. */

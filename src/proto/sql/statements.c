@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "proto/limits.h"
+#include "proto/common/limits.h"
 
 #define FIRST_BUCKET_COUNT 8
 

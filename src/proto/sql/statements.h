@@ -2,7 +2,7 @@
 #define TALKMAP_PROTO_SQL_STATEMENTS_H
 
 #include "base/list.h"
-#include "proto/pending.h"
+#include "proto/common/pending.h"
 #include "proto/sql/name.h"
 
 /* The prepared statements of one connection, in pool memory. */

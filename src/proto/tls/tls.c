@@ -2,8 +2,9 @@
 
 #include "base/macros.h"
 #include "base/pool.h"
-#include "proto/hostname.h"
-#include "proto/limits.h"
+#include "proto/common/hostname.h"
+#include "proto/common/limits.h"
+#include "proto/common/message.h"
 #include "proto/tls/hello.h"
 
 #define RECORD_HEADER 5
@@ -138,11 +139,12 @@ static void tls_close(void *state, struct parse_context *context, enum close_rea
 
 const struct protocol TLS_PROTOCOL = {
     .name = "tls",
-    .encrypted = true,
+    .family = FAMILY_ENCRYPTED,
     .state_size = sizeof(struct tls_connection),
     .probe = tls_probe,
     .feed = tls_feed,
     .gap = tls_gap,
     .expire = tls_expire,
     .close = tls_close,
+    .redact = message_plain_body,
 };

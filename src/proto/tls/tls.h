@@ -1,5 +1,5 @@
-#ifndef TALKMAP_PROTO_TLS_H
-#define TALKMAP_PROTO_TLS_H
+#ifndef TALKMAP_PROTO_TLS_TLS_H
+#define TALKMAP_PROTO_TLS_TLS_H
 
 #include "talkmap/protocol.h"
 

@@ -1,4 +1,4 @@
-// Zoom and search for a flame graph as an SVG file. output/profile_svg.c draws the graph and embeds this script, which
+// Zoom and search for a flame graph as an SVG file. output/profile/svg.c draws the graph and embeds this script, which
 // is no part of the page. It is a classic script inside CDATA, so it imports nothing.
 
 /**

@@ -1,0 +1,13 @@
+#ifndef TALKMAP_FRAME_H
+#define TALKMAP_FRAME_H
+
+#include "talkmap/slice.h"
+
+/* One level of a stack. The text is untrusted. */
+struct profile_frame {
+    struct slice name;   /* demangled; `[libc.so.6]` or `[unknown]` where there is none */
+    struct slice module; /* the file's base name; may be empty */
+    bool kernel;
+};
+
+#endif

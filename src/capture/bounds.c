@@ -1,0 +1,164 @@
+#include "capture/bounds.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+#define ROOT_CGROUP_ID 1
+#define FIRST_PID_NAMESPACE 0xeffffffc
+
+_Static_assert(SCOPE_MAX_VALUES == SETTINGS_MAX_VALUES, "the kernel's scope must hold the whole of the user's");
+
+/* A cgroup's id is its folder's inode. Gives -1 for anything but a cgroup v2 folder. */
+static int open_cgroup(int base, const char *path, __u64 *id)
+{
+    struct statfs filesystem;
+    struct stat status;
+    int descriptor = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (descriptor < 0)
+        return -1;
+    if (fstatfs(descriptor, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC || fstat(descriptor, &status)) {
+        close(descriptor);
+        return -1;
+    }
+    *id = status.st_ino;
+    return descriptor;
+}
+
+static bool has_ancestor_in(int descriptor, __u64 id, const struct settings *settings)
+{
+    __u64 parent_id = 0;
+    int parent = open_cgroup(descriptor, "..", &parent_id);
+    bool found = false;
+
+    while (parent >= 0 && parent_id != id && !found) {
+        for (size_t index = 0; index < settings->cgroup_count; index++)
+            found |= settings->cgroups[index] == parent_id;
+        id = parent_id;
+        int next = open_cgroup(parent, "..", &parent_id);
+        close(parent);
+        parent = next;
+    }
+    if (parent >= 0)
+        close(parent);
+    return found;
+}
+
+static bool open_named_cgroups(const struct scope *scope, struct settings *settings, struct attach_points *points,
+                               struct error *error)
+{
+    for (size_t index = 0; index < scope->cgroup_count; index++) {
+        __u64 id = 0;
+        int descriptor = open_cgroup(AT_FDCWD, scope->cgroup_paths[index], &id);
+        if (descriptor < 0)
+            return error_set(error, "%s is not a cgroup v2 folder", scope->cgroup_paths[index]);
+        size_t same = 0;
+        while (same < points->count && settings->cgroups[same] != id)
+            same++;
+        if (same < points->count) {
+            close(descriptor);
+            continue;
+        }
+        points->descriptors[points->count++] = descriptor;
+        settings->cgroups[settings->cgroup_count++] = id;
+    }
+    size_t kept = 0;
+    for (size_t index = 0; index < points->count; index++) {
+        if (has_ancestor_in(points->descriptors[index], settings->cgroups[index], settings))
+            close(points->descriptors[index]);
+        else
+            points->descriptors[kept++] = points->descriptors[index];
+    }
+    points->count = kept;
+    return true;
+}
+
+/* Keeps the outermost cgroup so far: ids grow as cgroups are made. */
+static void consider_root(const char *path, struct attach_points *points, __u64 *best)
+{
+    __u64 id = 0;
+    int descriptor = open_cgroup(AT_FDCWD, path, &id);
+
+    if (descriptor < 0)
+        return;
+    if (points->count && id >= *best) {
+        close(descriptor);
+        return;
+    }
+    attach_points_close(points);
+    points->descriptors[points->count++] = descriptor;
+    *best = id;
+}
+
+static bool open_root_cgroup(struct settings *settings, struct attach_points *points, struct counters *counters,
+                             struct error *error)
+{
+    /* A container that shares the machine's pids can reach the machine's mounts through its first process. */
+    static const char *const host_mounts[] = {"/proc/1/root/sys/fs/cgroup", "/proc/1/root/sys/fs/cgroup/unified"};
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    struct mntent mount;
+    char line[4096];
+    __u64 id = 0;
+
+    while (mounts && getmntent_r(mounts, &mount, line, sizeof line)) {
+        if (!strcmp(mount.mnt_type, "cgroup2"))
+            consider_root(mount.mnt_dir, points, &id);
+    }
+    if (mounts)
+        endmntent(mounts);
+    for (size_t index = 0; index < ARRAY_LENGTH(host_mounts) && id != ROOT_CGROUP_ID; index++)
+        consider_root(host_mounts[index], points, &id);
+    if (!points->count)
+        return error_set(error, "cgroup v2 is not mounted (mount -t cgroup2 none /sys/fs/cgroup/unified)");
+    if (id != ROOT_CGROUP_ID) {
+        settings->cgroups[settings->cgroup_count++] = id;
+        counters_note_unseen(counters, "other_cgroups");
+        points->container_only = true;
+    } else if (settings->pid_namespace != FIRST_PID_NAMESPACE && !settings->pid_count) {
+        counters_note_unseen(counters, "other_pids");
+    }
+    return true;
+}
+
+static bool read_namespace(const char *path, __u32 *inode, struct error *error)
+{
+    struct stat status;
+
+    if (stat(path, &status))
+        return error_set(error, "%s: %m", path);
+    *inode = (__u32)status.st_ino;
+    return true;
+}
+
+bool bounds_resolve(const struct scope *scope, struct settings *settings, struct attach_points *points,
+                    struct counters *counters, struct error *error)
+{
+    points->count = 0;
+    settings->namespace_count = (__u32)scope->netns_count;
+    settings->pid_count = (__u32)scope->pid_count;
+    settings->port_count = (__u32)scope->port_count;
+    memcpy(settings->pids, scope->pids, sizeof settings->pids);
+    memcpy(settings->ports, scope->ports, sizeof settings->ports);
+    for (size_t index = 0; index < scope->netns_count; index++) {
+        if (!read_namespace(scope->netns_paths[index], &settings->namespaces[index], error))
+            return false;
+    }
+    if (!read_namespace("/proc/self/ns/pid", &settings->pid_namespace, error))
+        return false;
+    return scope->cgroup_count ? open_named_cgroups(scope, settings, points, error)
+                               : open_root_cgroup(settings, points, counters, error);
+}
+
+void attach_points_close(struct attach_points *points)
+{
+    while (points->count)
+        close(points->descriptors[--points->count]);
+}

@@ -1,0 +1,209 @@
+#include "capture/source.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "capture/file/reader.h"
+#include "capture/file/records.h"
+#include "capture/tracker/tracker.h"
+#include "talkmap/time.h"
+
+/* A pipe wakes its reader by itself. */
+#define INTERVAL_MS 1000
+
+struct file_source {
+    struct source source;
+    const char *name;
+    struct counters *counters;
+    struct file_input *input;
+    struct file_reader *reader;
+    struct packet_decoder *decoder;
+    struct tracker *tracker;
+
+    uint64_t duration_ns;
+    bool ended;
+    uint64_t frames;
+    uint64_t foreign_frames; /* of a link type that can't be decoded */
+    int foreign_link_type;
+    bool warned_of_snap_length;
+};
+
+static void count_short_frame(struct file_source *file, const struct frame *frame)
+{
+    if (!file->warned_of_snap_length)
+        log_line("%s: packets were captured only in part (a snap length of %zu bytes), so calls may be missing; "
+                 "capture with `-s 0`",
+                 file->name, frame->bytes.length);
+    file->warned_of_snap_length = true;
+    counters_hit_limit(file->counters, "snap_length", 1);
+}
+
+static void take_frame(struct file_source *file, const struct frame *frame)
+{
+    struct source *source = &file->source;
+    struct packet packet;
+
+    if (!file->frames++ || frame->time_ns < source->start_ns)
+        source->start_ns = frame->time_ns;
+    source->now_ns = MAX(source->now_ns, frame->time_ns);
+    /* The frame's own time, not the latest: one wrong timestamp must not expire all that follows it. */
+    tracker_advance(file->tracker, frame->time_ns);
+
+    if (packet_decode(file->decoder, frame, &packet)) {
+        if (packet.payload.length < packet.length)
+            count_short_frame(file, frame);
+        tracker_add_packet(file->tracker, 0, &packet);
+    } else if (!packet_link_type_is_known(frame->link_type)) {
+        file->foreign_frames++;
+        file->foreign_link_type = frame->link_type;
+    } else if (frame->bytes.length < frame->length) {
+        count_short_frame(file, frame);
+    }
+}
+
+static bool name_the_file(const struct file_source *file, struct error *error)
+{
+    return error_set(error, "cannot read %s: %s", file->name, error->text);
+}
+
+/* Packets of some interfaces can be done without, but not those of all. */
+static bool report_foreign_frames(struct file_source *file, struct error *error)
+{
+    if (!file->foreign_frames)
+        return true;
+    file_records_refuse_link_type(file->foreign_link_type, error);
+    if (file->foreign_frames == file->frames)
+        return name_the_file(file, error);
+    log_line("%s: skipped %" PRIu64 " packets: %s", file->name, file->foreign_frames, error->text);
+    counters_hit_limit(file->counters, "unknown_link_type", file->foreign_frames);
+    return true;
+}
+
+/* False if the file gave no result. */
+static bool end_file(struct file_source *file, enum file_state state, struct error *error)
+{
+    file->ended = true;
+    if (state == FILE_FAILED || (state == FILE_DAMAGED && !file->frames))
+        return name_the_file(file, error);
+    if (state == FILE_CUT) {
+        log_line("%s is cut off (truncated) after %" PRIu64 " packets; the result covers those", file->name,
+                 file->frames);
+        counters_hit_limit(file->counters, "file_truncated", 1);
+    } else if (state == FILE_DAMAGED) {
+        log_line("%s is damaged after %" PRIu64 " packets (%s); the result covers those", file->name, file->frames,
+                 error->text);
+        counters_hit_limit(file->counters, "file_damaged", 1);
+    }
+    return report_foreign_frames(file, error);
+}
+
+static enum source_state file_read(struct source *source, struct error *error)
+{
+    struct file_source *file = CONTAINER_OF(source, struct file_source, source);
+    struct frame frame;
+
+    if (file->ended)
+        return SOURCE_ENDED;
+
+    enum file_state state = file_reader_load(file->reader, error);
+    while (file_reader_next(file->reader, &frame)) {
+        if (!frame.bytes.length) /* a crash can leave zeros, which read as empty packets from 1970 */
+            continue;
+        if (file->duration_ns && file->frames && time_between(source->start_ns, frame.time_ns) >= file->duration_ns) {
+            source->now_ns = MAX(source->now_ns, source->start_ns + file->duration_ns);
+            tracker_advance(file->tracker, source->now_ns);
+            return end_file(file, FILE_ENDED, error) ? SOURCE_ENDED : SOURCE_FAILED;
+        }
+        take_frame(file, &frame);
+    }
+    source->progress = file_input_progress(file->input);
+
+    if (state == FILE_READY)
+        return SOURCE_BUSY;
+    if (state == FILE_WAITING)
+        return SOURCE_IDLE;
+    return end_file(file, state, error) ? SOURCE_ENDED : SOURCE_FAILED;
+}
+
+/* What a pipe holds has already happened. What is left of a file is missing from the result. */
+static bool stop_early(struct file_source *file, struct error *error)
+{
+    enum source_state state = SOURCE_IDLE;
+
+    if (file->source.descriptor >= 0) {
+        file_input_stop(file->input);
+        while ((state = file_read(&file->source, error)) == SOURCE_BUSY)
+            continue;
+    } else {
+        log_line("stopped before the end of %s, after %" PRIu64 " packets", file->name, file->frames);
+        counters_hit_limit(file->counters, "file_unread", 1);
+    }
+    return state == SOURCE_IDLE ? end_file(file, FILE_ENDED, error) : state == SOURCE_ENDED;
+}
+
+static bool file_finish(struct source *source, struct error *error)
+{
+    struct file_source *file = CONTAINER_OF(source, struct file_source, source);
+    bool finished = file->ended || stop_early(file, error);
+
+    packet_decoder_finish(file->decoder);
+    tracker_finish(file->tracker, source->now_ns);
+    return finished;
+}
+
+static void file_destroy(struct source *source)
+{
+    struct file_source *file = CONTAINER_OF(source, struct file_source, source);
+
+    tracker_destroy(file->tracker);
+    packet_decoder_destroy(file->decoder);
+    file_reader_destroy(file->reader);
+    file_input_close(file->input);
+    free(file);
+}
+
+static bool start_reading(struct file_source *file, const struct source_options *options, struct error *error)
+{
+    file->input = file_input_open(options->file, error);
+    if (!file->input)
+        return false;
+    file->source.descriptor = file_input_descriptor(file->input);
+    file->source.progress = file_input_progress(file->input);
+    file->reader = file_reader_create(file->input);
+    file->decoder = packet_decoder_create(options->counters);
+    file->tracker = tracker_create(
+        &(struct tracker_options){.flow = options->flow, .counters = options->counters, .scope = options->scope});
+    if (!file->reader || !file->decoder || !file->tracker)
+        return error_set(error, "out of memory");
+
+    /* A file that is no capture is refused now, before any output is begun. */
+    enum file_state state = file_reader_load(file->reader, error);
+    return state != FILE_FAILED && state != FILE_DAMAGED;
+}
+
+struct source *file_source_open(const struct source_options *options, struct error *error)
+{
+    struct file_source *file = calloc(1, sizeof *file);
+
+    if (!file) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    file->source = (struct source){.backend = "file",
+                                   .interval_ms = INTERVAL_MS,
+                                   .read = file_read,
+                                   .finish = file_finish,
+                                   .destroy = file_destroy};
+    file->name = strcmp(options->file, "-") ? options->file : "standard input";
+    file->counters = options->counters;
+    file->duration_ns = options->duration_ns;
+    if (!start_reading(file, options, error)) {
+        name_the_file(file, error);
+        file_destroy(&file->source);
+        return NULL;
+    }
+    counters_note_unseen(options->counters, "processes");
+    counters_note_unseen(options->counters, "unix");
+    return &file->source;
+}

@@ -1,0 +1,399 @@
+/* Live capture through libpcap: one handle for each namespace, merged in time order into the tracker. */
+#include <net/if.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/macros.h"
+#include "capture/pcap/handle.h"
+#include "capture/source.h"
+#include "capture/tracker/tracker.h"
+#include "flow/flow.h"
+#include "proc/procfs/netns.h"
+#include "proc/sockets/owners.h"
+
+#define DEFAULT_BUFFER_BYTES (64 * MIB) /* shared among the namespaces */
+#define LEAST_SHARE_BYTES (8 * MIB)
+#define BATCH_FRAMES 4096
+#define IDLE_INTERVAL_MS 250
+#define MAX_PAYLOAD_BYTES (256 * KIB)
+/* A block comes within two of its timer's ticks. Frames that take much longer were skipped inside libpcap. */
+#define OVERDUE_NS (500 * MILLISECOND_NS)
+
+/* One watched namespace. */
+struct lane {
+    struct pcap_source *live;
+    struct handle *handle; /* NULL if the namespace lacks the interface, or once that has gone */
+    uint32_t netns;
+    uint64_t complete_ns;      /* all its packets before this have been read */
+    uint64_t waiting_since_ns; /* monotonic; 0 unless it is behind and no block has come */
+    bool has_next;
+    struct packet next; /* read, and waiting for its turn */
+    char *payload;      /* holds the bytes of `next`; NULL for a lane that is alone */
+};
+
+struct pcap_source {
+    struct source source;
+    struct counters *counters;
+    struct owners *owners;
+    struct tracker *tracker;
+    uint64_t end_ns;    /* later packets are left out */
+    bool has_interface; /* some namespace has the one that was asked for */
+    size_t lane_count;
+    struct lane lanes[SCOPE_MAX_VALUES];
+};
+
+static struct pcap_source *live_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct pcap_source, source);
+}
+
+static void track_packet(void *context, const struct packet *packet)
+{
+    struct lane *lane = context;
+
+    lane->complete_ns = packet->time_ns;
+    if (packet->time_ns <= lane->live->end_ns)
+        tracker_add_packet(lane->live->tracker, lane->netns, packet);
+}
+
+/* The kernel gets a block back as soon as its last frame has been read, so a waiting packet needs its own bytes. */
+static void keep_packet(void *context, const struct packet *packet)
+{
+    struct lane *lane = context;
+    struct slice payload = slice_head(packet->payload, MAX_PAYLOAD_BYTES);
+
+    if (payload.length)
+        memcpy(lane->payload, payload.data, payload.length);
+    lane->next = *packet;
+    lane->next.payload = (struct slice){lane->payload, payload.length};
+    lane->has_next = true;
+    lane->complete_ns = packet->time_ns;
+}
+
+/* What was seen until an interface went is still a result, so the run goes on. */
+static int read_lane(struct lane *lane, int limit)
+{
+    struct error error;
+    int frames =
+        lane->handle ? handle_read(lane->handle, limit, lane->payload ? keep_packet : track_packet, lane, &error) : 0;
+
+    if (frames > 0)
+        lane->waiting_since_ns = 0;
+    if (frames >= 0)
+        return frames;
+    log_line("capture has stopped on an interface: %s", error.text);
+    counters_note_unseen(lane->live->counters, "interface");
+    handle_take_stock(lane->handle);
+    handle_close(lane->handle);
+    lane->handle = NULL;
+    return 0;
+}
+
+static bool is_behind(const struct lane *lane)
+{
+    return lane->handle && handle_is_behind(lane->handle);
+}
+
+/* The lane has nothing ready. Unless the kernel holds frames in an open block, it is complete up to `stock_ns`. */
+static void note_empty(struct lane *lane, uint64_t stock_ns)
+{
+    if (is_behind(lane)) {
+        uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+        if (!lane->waiting_since_ns)
+            lane->waiting_since_ns = now_ns;
+        if (now_ns - lane->waiting_since_ns < OVERDUE_NS)
+            return;
+        handle_write_off(lane->handle);
+    }
+    lane->waiting_since_ns = 0;
+    lane->complete_ns = stock_ns;
+}
+
+static bool read_alone(struct lane *lane, uint64_t stock_ns)
+{
+    for (int total = 0, frames = 0; total < BATCH_FRAMES; total += frames) {
+        frames = read_lane(lane, BATCH_FRAMES - total);
+        if (!frames) {
+            note_empty(lane, stock_ns);
+            return false;
+        }
+    }
+    return true;
+}
+
+static int fill(struct lane *lane, uint64_t stock_ns)
+{
+    int frames = 0;
+
+    while (!lane->has_next && frames < BATCH_FRAMES) {
+        if (!read_lane(lane, 1)) {
+            note_empty(lane, stock_ns);
+            break;
+        }
+        frames++;
+    }
+    return frames;
+}
+
+static struct lane *earliest_lane(struct pcap_source *live)
+{
+    struct lane *earliest = live->lanes;
+
+    for (struct lane *lane = live->lanes + 1; lane < live->lanes + live->lane_count; lane++) {
+        if (lane->complete_ns < earliest->complete_ns)
+            earliest = lane;
+    }
+    return earliest;
+}
+
+/* A packet's turn comes when no lane can still bring an earlier one. */
+static bool read_merged(struct pcap_source *live, uint64_t stock_ns)
+{
+    bool any_waiting = false;
+    int frames = 0;
+
+    for (size_t index = 0; index < live->lane_count; index++)
+        frames += fill(&live->lanes[index], stock_ns);
+    struct lane *lane = earliest_lane(live);
+    for (; lane->has_next && frames < BATCH_FRAMES; lane = earliest_lane(live)) {
+        lane->has_next = false;
+        track_packet(lane, &lane->next);
+        frames += fill(lane, stock_ns);
+    }
+    for (size_t index = 0; index < live->lane_count; index++)
+        any_waiting |= live->lanes[index].has_next;
+    /* A lane that is behind wakes the reader when its block comes; one that is not needs only a newer stocktaking. */
+    return frames >= BATCH_FRAMES || (any_waiting && !is_behind(lane));
+}
+
+/* Returns whether more can be read at once. */
+static bool read_batch(struct pcap_source *live, uint64_t stock_ns)
+{
+    struct epoll_event events[SCOPE_MAX_VALUES];
+
+    (void)epoll_wait(live->source.descriptor, events, SCOPE_MAX_VALUES, 0);
+    bool busy = live->lane_count == 1 ? read_alone(live->lanes, stock_ns) : read_merged(live, stock_ns);
+    uint64_t complete_ns = MIN(earliest_lane(live)->complete_ns, live->end_ns);
+
+    live->source.now_ns = MAX(live->source.now_ns, complete_ns);
+    tracker_advance(live->tracker, live->source.now_ns);
+    return busy;
+}
+
+/* Returns the time up to which every captured frame has been counted. */
+static uint64_t take_stock(struct pcap_source *live)
+{
+    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+
+    for (size_t index = 0; index < live->lane_count; index++) {
+        if (live->lanes[index].handle)
+            handle_take_stock(live->lanes[index].handle);
+    }
+    return now_ns;
+}
+
+static enum source_state read_source(struct source *source, struct error *error)
+{
+    struct pcap_source *live = live_of(source);
+
+    (void)error;
+    owners_rest(live->owners);
+    return read_batch(live, take_stock(live)) ? SOURCE_BUSY : SOURCE_IDLE;
+}
+
+static bool has_more_before_end(const struct pcap_source *live)
+{
+    for (const struct lane *lane = live->lanes; lane < live->lanes + live->lane_count; lane++) {
+        if (is_behind(lane) || (lane->has_next && lane->next.time_ns <= live->end_ns))
+            return true;
+    }
+    return false;
+}
+
+static bool finish_source(struct source *source, struct error *error)
+{
+    struct pcap_source *live = live_of(source);
+    struct epoll_event event;
+
+    (void)error;
+    live->end_ns = MAX(take_stock(live), source->now_ns);
+    /* No packet after the end is wanted, so a lane that has caught up holds no other back. */
+    while (has_more_before_end(live)) {
+        if (!read_batch(live, UINT64_MAX) && has_more_before_end(live))
+            (void)epoll_wait(source->descriptor, &event, 1, HANDLE_BATCH_MS);
+    }
+    source->now_ns = live->end_ns;
+    for (size_t index = 0; index < live->lane_count; index++) {
+        if (live->lanes[index].handle)
+            handle_finish(live->lanes[index].handle);
+    }
+    tracker_finish(live->tracker, source->now_ns);
+    return true;
+}
+
+static void destroy_source(struct source *source)
+{
+    struct pcap_source *live = live_of(source);
+
+    tracker_destroy(live->tracker);
+    owners_destroy(live->owners);
+    for (size_t index = 0; index < live->lane_count; index++) {
+        handle_close(live->lanes[index].handle);
+        free(live->lanes[index].payload);
+    }
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    free(live);
+}
+
+static const char *interface_of(const struct source_options *options)
+{
+    return options->interface && strcmp(options->interface, "any") != 0 ? options->interface : NULL;
+}
+
+static bool start_lane(struct pcap_source *live, struct lane *lane, const struct source_options *options,
+                       struct error *error)
+{
+    size_t sharers = MAX(options->scope.netns_count, 1);
+    size_t buffer_bytes = options->buffer_bytes ? options->buffer_bytes / sharers
+                                                : MAX(DEFAULT_BUFFER_BYTES / sharers, LEAST_SHARE_BYTES);
+    /* By edge, since a lane whose packet is waiting for its turn stays readable. */
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+    lane->handle = handle_open(interface_of(options), buffer_bytes, options->counters, error);
+    return lane->handle &&
+           (!epoll_ctl(live->source.descriptor, EPOLL_CTL_ADD, handle_descriptor(lane->handle), &event) ||
+            error_set(error, "cannot wait for packets: %m"));
+}
+
+/* Runs inside the namespace. */
+static bool add_lane(struct pcap_source *live, uint32_t netns, const struct source_options *options, bool capture,
+                     struct error *error)
+{
+    const char *interface = interface_of(options);
+
+    for (size_t index = 0; index < live->lane_count; index++) {
+        if (live->lanes[index].netns == netns)
+            return true;
+    }
+    if (!handle_is_permitted(error) || !owners_add_netns(live->owners, netns, error))
+        return false;
+    struct lane *lane = &live->lanes[live->lane_count++];
+    *lane = (struct lane){.live = live, .netns = netns};
+    if (interface && !if_nametoindex(interface))
+        return true;
+    live->has_interface = true;
+    return !capture || start_lane(live, lane, options, error);
+}
+
+static bool add_lanes(struct pcap_source *live, const struct source_options *options, bool capture, struct error *error)
+{
+    const struct scope *scope = &options->scope;
+
+    for (size_t index = 0; index < MAX(scope->netns_count, 1); index++) {
+        struct netns_visit visit;
+
+        if (!netns_enter(scope->netns_count ? scope->netns_paths[index] : NULL, &visit, error))
+            return false;
+        bool added = add_lane(live, visit.inode, options, capture, error);
+        if (!netns_leave(&visit, error) || !added)
+            return false;
+    }
+    if (!live->has_interface)
+        return error_set(error, "-i %s: no such interface%s", options->interface,
+                         scope->netns_count ? " in any namespace that --netns names" : "");
+    for (size_t index = 0; live->lane_count > 1 && index < live->lane_count; index++) {
+        if (!(live->lanes[index].payload = malloc(MAX_PAYLOAD_BYTES)))
+            return error_set(error, "out of memory");
+    }
+    return scope->netns_count || owners_add_neighbours(live->owners, error);
+}
+
+static struct pcap_source *prepare(const struct source_options *options, bool capture, struct error *error)
+{
+    struct pcap_source *live = calloc(1, sizeof *live);
+
+    if (!live) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    live->counters = options->counters;
+    live->end_ns = UINT64_MAX;
+    live->source = (struct source){.backend = "pcap",
+                                   .descriptor = epoll_create1(EPOLL_CLOEXEC),
+                                   .interval_ms = IDLE_INTERVAL_MS,
+                                   .progress = -1,
+                                   .read = read_source,
+                                   .finish = finish_source,
+                                   .destroy = destroy_source};
+    if (live->source.descriptor < 0)
+        error_set(error, "cannot wait for packets: %m");
+    else
+        live->owners = owners_create(&options->scope, options->counters, error);
+    if (!live->owners || !add_lanes(live, options, capture, error)) {
+        destroy_source(&live->source);
+        return NULL;
+    }
+    counters_note_unseen(options->counters, "unix");
+    return live;
+}
+
+/* The handles are open already, so no connection falls between this list and its first packet. */
+static bool adopt_old_sockets(struct pcap_source *live)
+{
+    struct old_socket *sockets = NULL;
+    size_t total = 0;
+    bool listed = true;
+
+    for (const struct lane *lane = live->lanes; listed && lane < live->lanes + live->lane_count; lane++) {
+        size_t count = 0;
+        struct socket_facts *facts =
+            lane->handle ? owners_list_sockets(live->owners, lane->netns, handle_interface(lane->handle),
+                                               2 * (size_t)FLOW_MAX_CONNECTIONS - total, &count)
+                         : NULL;
+        struct old_socket *more = reallocarray(sockets, total + count + 1, sizeof *sockets);
+
+        listed = more != NULL;
+        sockets = more ? more : sockets;
+        for (const struct socket_facts *one = facts; listed && count--; one++)
+            sockets[total++] = (struct old_socket){lane->netns, one->interface,     one->local,
+                                                   one->remote, one->round_trip_ns, one->bytes};
+        free(facts);
+    }
+    owners_set_patient(live->owners, true);
+    tracker_adopt(live->tracker, sockets, total, live->source.start_ns);
+    owners_set_patient(live->owners, false);
+    free(sockets);
+    return listed;
+}
+
+struct source *pcap_source_open(const struct source_options *options, struct error *error)
+{
+    struct pcap_source *live = prepare(options, true, error);
+
+    if (!live)
+        return NULL;
+    live->source.start_ns = live->source.now_ns = clock_read_ns(CLOCK_REALTIME);
+    live->tracker = tracker_create(&(struct tracker_options){.flow = options->flow,
+                                                             .counters = options->counters,
+                                                             .scope = options->scope,
+                                                             .finder = owners_finder(live->owners)});
+    if (!live->tracker || !adopt_old_sockets(live)) {
+        error_set(error, "out of memory");
+        destroy_source(&live->source);
+        return NULL;
+    }
+    return &live->source;
+}
+
+bool pcap_source_check(const struct source_options *options, struct error *error)
+{
+    struct pcap_source *live = prepare(options, false, error);
+
+    if (live)
+        destroy_source(&live->source);
+    return live != NULL;
+}

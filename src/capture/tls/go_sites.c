@@ -1,0 +1,114 @@
+/* A probe in the middle of an instruction would break the program, so a function is probed only if it starts with Go's
+ * stack check and decodes to its very end. */
+#include <Zydis/Zydis.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "capture/tls/reasons.h"
+#include "capture/tls/sites.h"
+#include "symbols/elf/go_table.h"
+
+#define FIRST_GO_WITH_REGISTER_CALLS 17
+#define MAX_FUNCTION_BYTES (64 * KIB)
+#define MAX_CHECK_INSTRUCTIONS 5
+#define STACK_GUARD_OFFSET 16 /* in the goroutine, which R14 points to */
+
+struct go_probe {
+    const char *function;
+    enum tls_role entry;
+    bool at_returns;
+    enum tls_role end;
+};
+
+static const struct go_probe go_probes[] = {
+    {.function = "crypto/tls.(*Conn).Write", .entry = TLS_GO_WRITE},
+    {.function = "crypto/tls.(*Conn).Read", .entry = TLS_GO_READ, .at_returns = true, .end = TLS_GO_READ_END},
+};
+
+struct code {
+    ZydisDecoder decoder;
+    const unsigned char *bytes;
+    size_t size;
+    size_t next;
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static bool step(struct code *code)
+{
+    if (code->next >= code->size ||
+        !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&code->decoder, code->bytes + code->next, code->size - code->next,
+                                             &code->instruction, code->operands)))
+        return false;
+    code->next += code->instruction.length;
+    return true;
+}
+
+static bool compares_stack_guard(const struct code *code)
+{
+    const ZydisDecodedOperand *guard = &code->operands[1];
+
+    return code->instruction.mnemonic == ZYDIS_MNEMONIC_CMP && guard->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           guard->mem.base == ZYDIS_REGISTER_R14 && guard->mem.disp.value == STACK_GUARD_OFFSET;
+}
+
+/* When the stack must grow, or the goroutine is preempted, the check jumps away and the function starts again. */
+static bool pass_stack_check(struct code *code)
+{
+    for (int count = 0; count < MAX_CHECK_INSTRUCTIONS && step(code); count++) {
+        if (!compares_stack_guard(code))
+            continue;
+        /* The assembler may pad before a jump. */
+        while (step(code)) {
+            if (code->instruction.mnemonic != ZYDIS_MNEMONIC_NOP)
+                return code->instruction.mnemonic == ZYDIS_MNEMONIC_JBE;
+        }
+    }
+    return false;
+}
+
+static bool add_function(struct elf_file *file, const struct go_probe *probe, struct elf_range range,
+                         struct tls_sites *sites)
+{
+    unsigned char *bytes = range.size <= MAX_FUNCTION_BYTES ? elf_file_copy(file, range) : NULL;
+    struct code code = {.bytes = bytes, .size = range.size};
+    size_t returns = 0;
+
+    ZydisDecoderInit(&code.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    bool sound =
+        bytes && pass_stack_check(&code) && tls_sites_add(sites, file, probe->entry, range.address + code.next);
+    while (sound && step(&code)) {
+        if (code.instruction.mnemonic != ZYDIS_MNEMONIC_RET)
+            continue;
+        returns++;
+        if (probe->at_returns)
+            sound = tls_sites_add(sites, file, probe->end, range.address + code.next - code.instruction.length);
+    }
+    free(bytes);
+    return sound && returns && code.next == code.size;
+}
+
+void tls_sites_find_go(struct elf_file *file, struct tls_sites *sites)
+{
+    unsigned version = go_version(file);
+    size_t before = sites->count;
+    struct error ignored;
+    struct elf_range range;
+
+    if (version && version < FIRST_GO_WITH_REGISTER_CALLS) {
+        sites->obstacle = TLS_REASON_OLD_GO;
+        return;
+    }
+    struct go_table *table = go_table_read(file, &ignored);
+    bool sound = table;
+    /* The linker drops a method that the program never calls. */
+    for (size_t index = 0; sound && index < ARRAY_LENGTH(go_probes); index++) {
+        if (go_table_find(table, go_probes[index].function, &range))
+            sound = add_function(file, &go_probes[index], range, sites);
+    }
+    go_table_destroy(table);
+    if (!sound) {
+        sites->count = before;
+        sites->obstacle = TLS_REASON_UNKNOWN_GO;
+    }
+}

@@ -1,0 +1,332 @@
+#include "output/diff/diff.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/macros.h"
+#include "cli/commands/diff_input.h"
+#include "cli/files.h"
+#include "output/file.h"
+#include "output/profile/changes.h"
+#include "output/profile/folded.h"
+#include "talkmap/time.h"
+
+#define MAX_PERCENT 1e6
+#define DEFAULT_SHARE_POINTS 0.5
+
+/* Of profiles, a format shows either the functions that changed or all the stacks. */
+struct diff_format {
+    const char *name;
+    void (*write_edges)(FILE *stream, const struct diff *diff); /* NULL if it is for profiles alone */
+    void (*write_functions)(FILE *stream, const struct profile_changes *changes);
+    bool (*write_stacks)(FILE *stream, const struct profile_view *view);
+};
+
+struct diff_settings {
+    /* Each is 0 where no flag gave one. */
+    struct diff_thresholds thresholds;
+    double share_points;
+    const struct diff_format *format;
+    const char *output;
+    bool exit_code;
+};
+
+static const struct diff_format FORMATS[] = {
+    {.name = "table", .write_edges = diff_write_table, .write_functions = profile_changes_write_table},
+    {.name = "json", .write_edges = diff_write_json, .write_functions = profile_changes_write_json},
+    {.name = "svg", .write_stacks = profile_write_svg},
+    {.name = "tree", .write_stacks = profile_write_tree},
+};
+
+static const struct diff_format *find_format(const char *name)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(FORMATS); index++) {
+        if (!strcmp(FORMATS[index].name, name))
+            return &FORMATS[index];
+    }
+    return NULL;
+}
+
+static bool take_format(void *target, const char *text, struct error *error)
+{
+    const struct diff_format **format = target;
+
+    *format = find_format(text);
+    return *format || error_set(error, "not one of table, json, svg, tree");
+}
+
+static bool take_percent(void *target, const char *text, struct error *error)
+{
+    char *end = NULL;
+    double percent = strtod(text, &end);
+
+    if (end != text + strspn(text, "0123456789.") || (*end && strcmp(end, "%") != 0) || percent <= 0 ||
+        percent > MAX_PERCENT)
+        return error_set(error, "not a percentage above 0 and up to a million, such as 50 or 0.5%%");
+    *(double *)target = percent;
+    return true;
+}
+
+static bool take_calls(void *target, const char *text, struct error *error)
+{
+    return flag_parse_number(text, UINT32_MAX, target, error);
+}
+
+static const struct flag DIFF_FLAGS[] = {
+    {.name = "--format",
+     .value = "table|json|svg|tree",
+     .take = take_format,
+     .offset = offsetof(struct diff_settings, format),
+     .help = "The first is the default; svg and tree are for profiles"},
+    {.name = "--exit-code",
+     .offset = offsetof(struct diff_settings, exit_code),
+     .help = "Exit with 1 if there are differences"},
+    {0},
+};
+
+static const struct flag THRESHOLD_FLAGS[] = {
+    {.name = "--rate-change",
+     .value = "PERCENT",
+     .take = take_percent,
+     .offset = offsetof(struct diff_thresholds, rate_percent),
+     .help = "The higher rate is this much above the lower (50)"},
+    {.name = "--error-change",
+     .value = "POINTS",
+     .take = take_percent,
+     .offset = offsetof(struct diff_thresholds, error_points),
+     .help = "The percentages that failed are this far apart (1)"},
+    {.name = "--latency-change",
+     .value = "PERCENT",
+     .take = take_percent,
+     .offset = offsetof(struct diff_thresholds, latency_percent),
+     .help = "The higher latency is this much above the lower (50)"},
+    {.name = "--min-latency",
+     .value = "TIME",
+     .take = flag_take_duration,
+     .offset = offsetof(struct diff_thresholds, least_latency_ns),
+     .help = "Latencies less far apart than this are alike (1ms)"},
+    {.name = "--min-calls",
+     .value = "COUNT",
+     .take = take_calls,
+     .offset = offsetof(struct diff_thresholds, least_calls),
+     .help = "The figures of fewer calls are not judged (5)"},
+    {0},
+};
+
+static const struct flag SHARE_FLAGS[] = {
+    {.name = "--share-change",
+     .value = "POINTS",
+     .take = take_percent,
+     .offset = offsetof(struct diff_settings, share_points),
+     .help = "A function's percentages of the whole are this far apart (0.5)"},
+    {0},
+};
+
+static struct diff_thresholds with_defaults(const struct diff_thresholds *given)
+{
+    return (struct diff_thresholds){
+        .rate_percent = given->rate_percent > 0 ? given->rate_percent : 50,
+        .error_points = given->error_points > 0 ? given->error_points : 1,
+        .latency_percent = given->latency_percent > 0 ? given->latency_percent : 50,
+        .least_latency_ns = given->least_latency_ns ? given->least_latency_ns : MILLISECOND_NS,
+        .least_calls = given->least_calls ? given->least_calls : 5,
+    };
+}
+
+static bool is_standard_input(const char *path)
+{
+    return !strcmp(path, "-");
+}
+
+static void log_doubts(const struct diff_topology *old, const struct diff_topology *new)
+{
+    if (old->had_losses || new->had_losses)
+        log_line("a capture lost events or reached a limit, so its figures may be too low");
+    if (!diff_topology_sees_alike(old, new))
+        log_line("the captures could not see the same things, so edges may only seem to come or go");
+    if (old->seconds <= 0 || new->seconds <= 0)
+        log_line("a window has no length, so rates are not compared");
+}
+
+static bool write_diff(const struct diff_settings *settings, const struct diff *diff, struct error *error)
+{
+    struct output_file *output = output_file_open(settings->output, false, error);
+    FILE *stream = output ? output_file_begin(output, error) : NULL;
+
+    if (stream)
+        (settings->format ? settings->format : FORMATS)->write_edges(stream, diff);
+    bool written = stream && output_file_finish(output, error);
+    output_file_destroy(output);
+    return written;
+}
+
+static bool compare(const struct diff_settings *settings, const struct diff_topology *old,
+                    const struct diff_topology *new, struct error *error)
+{
+    const struct diff_thresholds thresholds = with_defaults(&settings->thresholds);
+    struct diff *diff = diff_create(old, new, &thresholds);
+
+    if (!diff)
+        return error_set(error, "out of memory");
+    bool passed = write_diff(settings, diff, error);
+    if (passed)
+        log_doubts(old, new);
+    if (passed && settings->exit_code && diff->row_count)
+        passed = error_set(error, "%zu %s", diff->row_count, diff->row_count == 1 ? "edge differs" : "edges differ");
+    diff_destroy(diff);
+    return passed;
+}
+
+static bool compare_topologies(const struct diff_settings *settings, const struct diff_input *input,
+                               struct error *error)
+{
+    struct diff_topology *old = diff_topology_parse(input->names[DIFF_OLD], input->texts[DIFF_OLD], error);
+    struct diff_topology *new = old ? diff_topology_parse(input->names[DIFF_NEW], input->texts[DIFF_NEW], error) : NULL;
+    bool passed = new &&compare(settings, old, new, error);
+
+    diff_topology_destroy(old);
+    diff_topology_destroy(new);
+    return passed;
+}
+
+/* As for `talkmap profile`, the output's extension counts, but text is a table here. */
+static const struct diff_format *choose_profile_format(const struct diff_settings *settings)
+{
+    const struct profile_format *named = profile_format_for(settings->output);
+    const struct diff_format *format = named->write == profile_write_tree ? NULL : find_format(named->name);
+
+    return settings->format ? settings->format : format ? format : FORMATS;
+}
+
+static bool write_changes(const struct diff_settings *settings, const struct profile_changes *changes,
+                          struct error *error)
+{
+    const struct diff_format *format = choose_profile_format(settings);
+    struct output_file *output = output_file_open(settings->output, false, error);
+    FILE *stream = output ? output_file_begin(output, error) : NULL;
+    bool written = stream;
+
+    if (stream && format->write_functions)
+        format->write_functions(stream, changes);
+    else if (stream && !format->write_stacks(stream, changes->calls->view))
+        written = error_set(error, "out of memory");
+    written = written && output_file_finish(output, error);
+    output_file_destroy(output);
+    return written;
+}
+
+static bool compare_view(const struct diff_settings *settings, const struct profile_view *view, struct error *error)
+{
+    struct profile_changes *changes =
+        profile_changes_create(view, settings->share_points > 0 ? settings->share_points : DEFAULT_SHARE_POINTS);
+
+    if (!changes)
+        return error_set(error, "out of memory");
+    bool passed = write_changes(settings, changes, error);
+    if (passed && settings->exit_code && changes->row_count)
+        passed = error_set(error, "%zu %s", changes->row_count,
+                           changes->row_count == 1 ? "function differs" : "functions differ");
+    profile_changes_destroy(changes);
+    return passed;
+}
+
+static void log_notes(const char *name, const struct profile *profile)
+{
+    for (struct slice notes = slice_of(profile_read_facts(profile)->notes), sentence;
+         profile_next_note(&notes, &sentence);)
+        log_line("%s: %.*s", name, (int)sentence.length, sentence.data);
+}
+
+static bool compare_profiles(const struct diff_settings *settings, const struct diff_input *input, struct error *error)
+{
+    struct profile *old = profile_folded_parse(input->names[DIFF_OLD], input->texts[DIFF_OLD], error);
+    struct profile *new = old ? profile_folded_parse(input->names[DIFF_NEW], input->texts[DIFF_NEW], error) : NULL;
+    char title[256];
+    const struct profile_view view = {.profile = new, .base = old, .by = PROFILE_BY_FOLDED, .title = title};
+    bool passed = false;
+
+    snprintf(title, sizeof title, "%.120s and %.120s", basename(input->names[DIFF_OLD]),
+             basename(input->names[DIFF_NEW]));
+    if (new) {
+        log_notes(input->names[DIFF_OLD], old);
+        log_notes(input->names[DIFF_NEW], new);
+        passed = compare_view(settings, &view, error);
+    }
+    profile_destroy(old);
+    profile_destroy(new);
+    return passed;
+}
+
+static bool check_flags_fit(const struct diff_settings *settings, bool are_profiles, struct error *error)
+{
+    const struct diff_thresholds *given = &settings->thresholds;
+
+    if (are_profiles && (given->rate_percent > 0 || given->error_points > 0 || given->latency_percent > 0 ||
+                         given->least_latency_ns || given->least_calls))
+        return error_set(error, "the files are profiles, whose only threshold is --share-change");
+    if (!are_profiles && settings->share_points > 0)
+        return error_set(error, "--share-change is for profiles, and the files are topologies");
+    if (!are_profiles && settings->format && !settings->format->write_edges)
+        return error_set(error, "--format %s is for profiles, and the files are topologies", settings->format->name);
+    return true;
+}
+
+static enum exit_status compare_files(const struct diff_settings *settings, const struct diff_input *input,
+                                      struct error *error)
+{
+    if (!check_flags_fit(settings, input->are_profiles, error))
+        return STATUS_USAGE;
+    bool passed = (input->are_profiles ? compare_profiles : compare_topologies)(settings, input, error);
+    return passed ? STATUS_DONE : STATUS_FAILED;
+}
+
+static enum exit_status run_diff(void *argument, const struct operands *operands, struct error *error)
+{
+    const struct diff_settings *settings = argument;
+    const char *const *paths = operands->values;
+    struct diff_input input;
+
+    if (is_standard_input(paths[DIFF_OLD]) && is_standard_input(paths[DIFF_NEW])) {
+        error_set(error, "only one of OLD and NEW can be standard input");
+        return STATUS_USAGE;
+    }
+    if (!files_keep_apart(settings->output, paths[DIFF_OLD], error) ||
+        !files_keep_apart(settings->output, paths[DIFF_NEW], error))
+        return STATUS_USAGE;
+    enum exit_status status =
+        diff_input_read(&input, paths, error) ? compare_files(settings, &input, error) : STATUS_FAILED;
+    diff_input_release(&input);
+    return status;
+}
+
+static const struct flag_group DIFF_GROUPS[] = {
+    {"Output", DIFF_FLAGS, 0},
+    {NULL, OUTPUT_FLAGS, offsetof(struct diff_settings, output)},
+    {"What counts as a change in an edge", THRESHOLD_FLAGS, offsetof(struct diff_settings, thresholds)},
+    {"What counts as a change in a profile", SHARE_FLAGS, 0},
+    {0},
+};
+
+static const struct example DIFF_EXAMPLES[] = {
+    {"talkmap diff before.json after.json", "What a deployment changed"},
+    {"talkmap diff --exit-code --rate-change 200 before.json after.json", "Fail a check, but let rates triple"},
+    {"talkmap diff before.folded after.folded", "Which functions grew and shrank"},
+    {"talkmap diff before.folded after.folded -o changes.svg", "The same as a flame graph"},
+    {0},
+};
+
+const struct command DIFF_COMMAND = {
+    .name = "diff",
+    .summary = "Compare two topology files, or two profiles",
+    .description = "Compares two files from `talkmap map --format json`, and lists the edges that came, went or\n"
+                   "changed much in rate, errors or latency. The windows may differ in length.\n"
+                   "Or compares two files of folded stacks, as from `talkmap profile --format folded`, and lists the\n"
+                   "functions whose share grew or shrank. One of the files may be - for standard input.\n",
+    .operands = "OLD NEW",
+    .least_operands = 2,
+    .most_operands = 2,
+    .groups = DIFF_GROUPS,
+    .examples = DIFF_EXAMPLES,
+    .settings_size = sizeof(struct diff_settings),
+    .run = run_diff,
+};

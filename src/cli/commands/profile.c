@@ -1,0 +1,247 @@
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/macros.h"
+#include "cli/files.h"
+#include "cli/stop.h"
+#include "output/file.h"
+#include "output/profile/words.h"
+#include "recorder/recorder.h"
+#include "talkmap/time.h"
+
+#define MAX_FREQUENCY 10000
+#define NAMED_PIDS 8
+/* As long as the longest --duration, and so safe to add to a clock. */
+#define UNTIL_STOPPED_NS (UINT64_C(100) * 365 * 24 * 3600 * SECOND_NS)
+
+struct targets {
+    uint32_t pids[RECORDER_MAX_PROCESSES];
+    size_t count;
+};
+
+struct profile_settings {
+    struct targets targets;
+    uint64_t duration_ns;
+    uint32_t frequency;
+    bool off_cpu;
+    enum profile_weight by;
+    const struct profile_format *format; /* NULL if no flag gave one */
+    const char *output;
+};
+
+static bool add_pid(struct targets *targets, const char *text, struct error *error)
+{
+    uint32_t pid = 0;
+
+    if (!flag_parse_number(text, INT32_MAX, &pid, error))
+        return false;
+    for (size_t index = 0; index < targets->count; index++) {
+        if (targets->pids[index] == pid)
+            return true;
+    }
+    if (targets->count == ARRAY_LENGTH(targets->pids))
+        return error_set(error, "at most %d processes can be profiled at once", RECORDER_MAX_PROCESSES);
+    targets->pids[targets->count++] = pid;
+    return true;
+}
+
+/* Takes a list too, as pidof and pgrep print it. */
+static bool take_pids(void *target, const char *text, struct error *error)
+{
+    static const char separators[] = ", \n";
+    char word[UNITS_TEXT_SIZE];
+
+    do {
+        size_t length = strcspn(text, separators);
+        snprintf(word, sizeof word, "%.*s", (int)length, text);
+        if (!add_pid(target, word, error))
+            return false;
+        text += length + strspn(text + length, separators);
+    } while (*text);
+    return true;
+}
+
+static bool take_frequency(void *target, const char *text, struct error *error)
+{
+    return flag_parse_number(text, MAX_FREQUENCY, target, error);
+}
+
+static bool take_weight(void *target, const char *text, struct error *error)
+{
+    return profile_weight_parse(text, target, error);
+}
+
+static bool take_format(void *target, const char *text, struct error *error)
+{
+    const struct profile_format **format = target;
+
+    *format = profile_format_find(text, false, error);
+    return *format;
+}
+
+static const struct flag RECORDING_FLAGS[] = {
+    {.name = "--pid",
+     .value = "PID",
+     .take = take_pids,
+     .offset = offsetof(struct profile_settings, targets),
+     .help = "A process, with all its threads; repeat it, or use commas, for more"},
+    {.name = "--duration",
+     .value = "TIME",
+     .take = flag_take_duration,
+     .offset = offsetof(struct profile_settings, duration_ns),
+     .help = "Stop after this long"},
+    {.name = "--frequency",
+     .value = "HZ",
+     .take = take_frequency,
+     .offset = offsetof(struct profile_settings, frequency),
+     .help = "Stacks for each second of CPU (99)"},
+    {.name = "--off-cpu",
+     .offset = offsetof(struct profile_settings, off_cpu),
+     .help = "Record where threads are blocked, not where they run"},
+    {0},
+};
+
+static const struct flag FORMAT_FLAGS[] = {
+    {.name = "--format",
+     .value = "tree|svg|folded|pprof|json",
+     .take = take_format,
+     .offset = offsetof(struct profile_settings, format),
+     .help = "By default, what the extension of -o says, or else tree"},
+    {.name = "--by",
+     .value = "count|duration",
+     .take = take_weight,
+     .offset = offsetof(struct profile_settings, by),
+     .help = "How to weigh stacks; count, but duration with --off-cpu"},
+    {0},
+};
+
+static void log_start(const struct profile_settings *settings)
+{
+    const struct targets *targets = &settings->targets;
+    char text[256];
+    size_t used = 0;
+
+    if (settings->off_cpu)
+        used += (size_t)snprintf(text, sizeof text, "off-CPU stacks: pid");
+    else
+        used += (size_t)snprintf(text, sizeof text, "on-CPU stacks at %u Hz: pid",
+                                 settings->frequency ? settings->frequency : RECORDER_DEFAULT_FREQUENCY);
+    for (size_t index = 0; index < MIN(targets->count, NAMED_PIDS); index++)
+        used += (size_t)snprintf(text + used, sizeof text - used, "%s %u", index ? "," : "", targets->pids[index]);
+    if (targets->count > NAMED_PIDS)
+        snprintf(text + used, sizeof text - used, " and %zu more", targets->count - NAMED_PIDS);
+    log_line("capturing %s%s", text, !settings->duration_ns && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "");
+}
+
+static void log_result(const struct profile *profile)
+{
+    const struct profile_facts *facts = profile_read_facts(profile);
+    char summary[PROFILE_LINE_SIZE];
+
+    log_line("%s", profile_words_summary(profile, summary));
+    for (struct slice notes = slice_of(facts->notes), sentence; profile_next_note(&notes, &sentence);)
+        log_line("%.*s", (int)sentence.length, sentence.data);
+    if (!profile_stack_count(profile) && !facts->lost)
+        log_line("%s", facts->kind == PROFILE_OFF_CPU ? "no thread blocked; without --off-cpu it shows where they run"
+                                                      : "no thread was seen running; --off-cpu shows where they wait");
+}
+
+static struct profile *record(const struct profile_settings *settings, const struct stop *stop, struct error *error)
+{
+    const struct recorder_options options = {
+        .kind = settings->off_cpu ? PROFILE_OFF_CPU : PROFILE_ON_CPU,
+        .frequency = settings->frequency,
+        .pids = settings->targets.pids,
+        .pid_count = settings->targets.count,
+    };
+    struct recorder *recorder = recorder_open(&options, error);
+
+    if (!recorder)
+        return NULL;
+    log_start(settings);
+    return recorder_run(recorder, settings->duration_ns ? settings->duration_ns : UNTIL_STOPPED_NS,
+                        stop_descriptor(stop), error);
+}
+
+static bool write_profile(const struct profile_view *view, const struct profile_format *format,
+                          struct output_file *output, struct error *error)
+{
+    FILE *stream = output_file_begin(output, error);
+
+    if (!stream)
+        return false;
+    return format->write(stream, view) ? output_file_finish(output, error) : error_set(error, "out of memory");
+}
+
+static bool profile_into(const struct profile_settings *settings, const struct profile_format *format,
+                         struct output_file *output, struct error *error)
+{
+    struct stop *stop = stop_create(error);
+    struct profile *profile = stop ? record(settings, stop, error) : NULL;
+    const struct profile_view view = {.profile = profile, .by = settings->by};
+    bool done = profile && write_profile(&view, format, output, error);
+
+    if (done && !output_file_reader_left(output))
+        log_result(profile);
+    profile_destroy(profile);
+    stop_destroy(stop);
+    return done;
+}
+
+static bool check_settings(const struct profile_settings *settings, struct error *error)
+{
+    if (!settings->targets.count)
+        return error_set(error, "profile needs --pid PID");
+    if (settings->off_cpu && settings->frequency)
+        return error_set(error, "--frequency can't go with --off-cpu, which is not sampled by a clock");
+    return true;
+}
+
+static enum exit_status run_profile(void *argument, const struct operands *operands, struct error *error)
+{
+    const struct profile_settings *settings = argument;
+    const struct profile_format *format = settings->format ? settings->format : profile_format_for(settings->output);
+    enum exit_status status = STATUS_USAGE;
+
+    (void)operands;
+    if (!check_settings(settings, error))
+        return STATUS_USAGE;
+    struct output_file *output = output_file_open(settings->output, false, error);
+    if (!output)
+        return STATUS_FAILED;
+    if (format->binary && isatty(output_file_descriptor(output)))
+        error_set(error, "%s is binary, and not for a terminal; add -o FILE", format->name);
+    else
+        status = profile_into(settings, format, output, error) ? STATUS_DONE : STATUS_FAILED;
+    output_file_destroy(output);
+    return status;
+}
+
+static const struct flag_group PROFILE_GROUPS[] = {
+    {"What to record", RECORDING_FLAGS, 0},
+    {"Output", FORMAT_FLAGS, 0},
+    {NULL, OUTPUT_FLAGS, offsetof(struct profile_settings, output)},
+    {0},
+};
+
+static const struct example PROFILE_EXAMPLES[] = {
+    {"sudo talkmap profile --pid 1234 --duration 10s", "Where its CPU time goes, as a tree"},
+    {"sudo talkmap profile --pid 1234 --duration 30s -o flame.svg", "A flame graph, for a browser"},
+    {"sudo talkmap profile --pid 1234 --off-cpu", "Where it waits, until Ctrl-C"},
+    {"sudo talkmap profile --pid 1234,1235 -o before.folded", "Several processes, for `talkmap diff`"},
+    {"sudo talkmap profile --pid 1234 --duration 30s -o cpu.pprof", "For `go tool pprof`"},
+    {0},
+};
+
+const struct command PROFILE_COMMAND = {
+    .name = "profile",
+    .summary = "Show in which functions a process runs or waits",
+    .description =
+        "Takes stacks from running processes until --duration is over, SIGINT or SIGTERM arrives, or they\n"
+        "have all exited. Then it prints where their time went. They need no agent, no restart and no frame\n"
+        "pointers.\n",
+    .groups = PROFILE_GROUPS,
+    .examples = PROFILE_EXAMPLES,
+    .settings_size = sizeof(struct profile_settings),
+    .run = run_profile,
+};

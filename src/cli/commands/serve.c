@@ -1,0 +1,313 @@
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "cli/commands/serve_settings.h"
+#include "cli/files.h"
+#include "cli/stop.h"
+#include "daemon/reload.h"
+#include "daemon/status.h"
+#include "daemon/steps.h"
+#include "output/metrics/metrics.h"
+#include "store/store.h"
+#include "symbols/cache/symbol_cache.h"
+#include "task/recording/always_on.h"
+
+#define STEP_PATIENCE_NS (2 * SECOND_NS)
+
+struct serve {
+    const struct serve_settings *settings;
+    struct watch watch;
+    struct server *server;
+    struct sampling_context sampling;
+    struct runs *runs;
+    struct roster *roster; /* NULL if a file is served */
+    struct steps steps;
+    struct status status;
+};
+
+static bool is_live(const struct serve *serve)
+{
+    return !serve->settings->watch.backend.source.file;
+}
+
+static void offer_call(void *listener, const struct call_site *site, const struct call *call)
+{
+    struct serve *serve = listener;
+
+    runs_offer(serve->runs, site, call);
+    policies_offer(serve->steps.policies, site, call);
+}
+
+static void advance(void *listener, uint64_t now_ns)
+{
+    steps_advance(&((struct serve *)listener)->steps, now_ns);
+}
+
+static bool take_orders(void *listener)
+{
+    struct serve *serve = listener;
+
+    if (runs_have_orders(serve->runs))
+        steps_take_orders(&serve->steps, clock_read_ns(CLOCK_REALTIME));
+    return true;
+}
+
+/* Threads inherit this, so each signal waits for the one that takes it. */
+static void block_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+/* The folder and the port come before the capture: a daemon that is refused has attached nothing. */
+static bool claim(struct serve *serve, struct error *error)
+{
+    const struct serve_settings *settings = serve->settings;
+    bool pcap = backend_wanted(&settings->watch.backend) == BACKEND_PCAP;
+    const char *live_backend = pcap ? "pcap" : "ebpf";
+    struct store_options options = {
+        .folder = settings->server.data_directory,
+        .backend = is_live(serve) ? live_backend : "file",
+        .retention_ns = settings->retention_ns,
+        .max_disk_bytes = settings->max_disk_bytes,
+        .patience_ns = is_live(serve) ? STEP_PATIENCE_NS : 0,
+        .replay = !is_live(serve),
+    };
+
+    serve->status.store = store_open(&options, error);
+    serve->server = serve->status.store ? server_create(&settings->server, error) : NULL;
+    if (!serve->server)
+        return false;
+    serve->sampling = (struct sampling_context){
+        .store = serve->status.store,
+        .counters = &serve->watch.counters,
+        .redact = !settings->watch.no_redact,
+    };
+    return own_api_init(&serve->sampling.own_api, is_live(serve) ? server_address(serve->server) : &(struct address){0},
+                        options.folder, error);
+}
+
+static bool prepare_profiling(struct serve *serve, struct error *error)
+{
+    serve->status.symbols = symbol_cache_create(SYMBOL_CACHE_DEFAULT_BYTES);
+    if (!serve->status.symbols)
+        return error_set(error, "out of memory");
+    if (!is_live(serve))
+        return true;
+    serve->roster = roster_create(&serve->settings->watch.backend.source.scope, error);
+    return serve->roster != NULL;
+}
+
+static bool open_capture(struct serve *serve, struct error *error)
+{
+    struct watch_hooks hooks = {
+        .listener = serve,
+        .on_call = offer_call,
+        .messages = runs_message_limits(serve->runs),
+        .on_alarm = advance,
+        .on_turn = take_orders,
+        .wake = {.fd = runs_descriptor(serve->runs), .events = POLLIN},
+        .announces = true,
+    };
+
+    serve->status.metrics = metrics_create();
+    if (!serve->status.metrics)
+        return error_set(error, "out of memory");
+    if (!watch_open(&serve->watch, &serve->settings->watch, &hooks, error))
+        return false;
+    serve->steps = (struct steps){
+        .flow = serve->watch.flow,
+        .graph = serve->watch.graph,
+        .source = serve->watch.source,
+        .metrics = serve->status.metrics,
+        .store = serve->status.store,
+        .runs = serve->runs,
+        .roster = serve->roster,
+        .counters = &serve->watch.counters,
+    };
+    steps_begin(&serve->steps);
+    return true;
+}
+
+static bool open_tasks(struct serve *serve, struct error *error)
+{
+    struct tasks_options options = {
+        .store = serve->status.store,
+        .runs = is_live(serve) ? serve->runs : NULL,
+        .roster = serve->roster,
+        .symbols = serve->status.symbols,
+        .backend = serve->watch.source->backend,
+        .retention_ns = serve->settings->retention_ns,
+    };
+
+    serve->status.tasks = tasks_create(&options, error);
+    if (!serve->status.tasks)
+        return false;
+    /* Those that resume take all from the start of the capture. */
+    runs_review(serve->runs, serve->watch.source->start_ns);
+    runs_switch(serve->runs, serve->watch.source->start_ns);
+    steps_begin(&serve->steps);
+    return true;
+}
+
+static bool open_policies(struct serve *serve, struct error *error)
+{
+    struct arming_options options = {
+        .store = serve->status.store,
+        .tasks = serve->status.tasks,
+        .roster = serve->roster,
+        .files = &serve->settings->policy_files,
+    };
+
+    serve->status.arming = arming_create(&options, error);
+    if (!serve->status.arming)
+        return false;
+    serve->steps.policies = arming_policies(serve->status.arming);
+    serve->status.reload = reload_create(serve->settings->rules_path, serve->runs, serve->status.arming, error);
+    return serve->status.reload != NULL;
+}
+
+static bool open_always_on(struct serve *serve, struct error *error)
+{
+    struct always_on_options options = {
+        .store = serve->status.store,
+        .roster = serve->roster,
+        .symbols = serve->status.symbols,
+        .every_ns = serve->settings->profile_every_ns,
+        .for_ns = serve->settings->profile_for_ns,
+    };
+
+    if (!options.every_ns)
+        return true;
+    serve->status.profile_every_ns = options.every_ns;
+    serve->status.always_on = always_on_start(&options, error);
+    return serve->status.always_on != NULL;
+}
+
+static bool begin_serving(struct serve *serve, struct error *error)
+{
+    struct server_backend backend = status_backend(&serve->status);
+    char suffix[128];
+
+    if (!server_start(serve->server, &backend, error))
+        return false;
+    snprintf(suffix, sizeof suffix, "; listening on %s", server_url(serve->server));
+    watch_announce(&serve->watch, suffix);
+    return true;
+}
+
+static bool capture(struct serve *serve, struct error *error)
+{
+    bool whole = watch_run(&serve->watch, error);
+
+    steps_finish(&serve->steps);
+    runs_close(serve->runs);
+    watch_log_losses(&serve->watch);
+    return whole;
+}
+
+static bool serve_file(struct serve *serve, struct error *error)
+{
+    struct pollfd stop = {.fd = stop_descriptor(serve->watch.stop), .events = POLLIN};
+
+    if (!capture(serve, error))
+        return false;
+    store_flush(serve->status.store);
+    if (poll(&stop, 1, 0) > 0)
+        return true;
+    serve->status.file_start_ns = serve->watch.source->start_ns;
+    serve->status.file_end_ns = serve->steps.start_ns;
+    if (!begin_serving(serve, error))
+        return false;
+    while (poll(&stop, 1, -1) < 0) {
+        if (errno != EINTR)
+            return error_set(error, "cannot wait for a signal: %m");
+    }
+    return true;
+}
+
+static void close_all(struct serve *serve)
+{
+    if (serve->runs)
+        runs_close(serve->runs);
+    policies_stop(serve->steps.policies);
+    tasks_close(serve->status.tasks);
+    server_destroy(serve->server);
+    reload_destroy(serve->status.reload);
+    always_on_stop(serve->status.always_on);
+    tasks_destroy(serve->status.tasks);
+    /* While the watch is open, a second signal still ends a wait for the disk. */
+    if (serve->status.store)
+        store_flush(serve->status.store);
+    watch_close(&serve->watch);
+    arming_destroy(serve->status.arming);
+    runs_destroy(serve->runs);
+    roster_destroy(serve->roster);
+    symbol_cache_destroy(serve->status.symbols);
+    metrics_destroy(serve->status.metrics);
+    store_close(serve->status.store);
+}
+
+static enum exit_status run_serve(void *argument, const struct operands *operands, struct error *error)
+{
+    struct serve_settings *settings = argument;
+    struct serve serve = {.settings = settings};
+    struct rules *rules = NULL;
+    enum exit_status status = STATUS_DONE;
+
+    (void)operands;
+    if (settings->rules_path)
+        status = files_load_rules(settings->rules_path, &rules, error);
+    if (status == STATUS_DONE)
+        status = serve_settings_complete(settings, error);
+    if (status != STATUS_DONE) {
+        rules_destroy(rules);
+        policy_files_release(&settings->policy_files);
+        return status;
+    }
+    block_signals();
+    if (claim(&serve, error))
+        serve.runs = runs_create(&serve.sampling, rules, error);
+    else
+        rules_destroy(rules);
+    bool done = serve.runs && prepare_profiling(&serve, error) && open_capture(&serve, error) &&
+                open_tasks(&serve, error) && open_policies(&serve, error) && open_always_on(&serve, error) &&
+                (is_live(&serve) ? begin_serving(&serve, error) && capture(&serve, error) : serve_file(&serve, error));
+    close_all(&serve);
+    policy_files_release(&settings->policy_files);
+    return done ? STATUS_DONE : STATUS_FAILED;
+}
+
+static const struct flag_group SERVE_GROUPS[] = {
+    {"The API", SERVE_API_FLAGS, 0},
+    {"History", SERVE_HISTORY_FLAGS, 0},
+    {"Profiles and policies", SERVE_PROFILE_FLAGS, 0},
+    WATCH_FLAG_GROUPS(offsetof(struct serve_settings, watch)),
+    {0},
+};
+
+static const struct example SERVE_EXAMPLES[] = {
+    {"sudo talkmap serve", "The whole machine, on " SERVER_DEFAULT_LISTEN},
+    {"sudo talkmap serve --rules rules.yaml --retention 7d --max-disk 200M", "With samples, and a smaller history"},
+    {"sudo talkmap serve --policy policy.yaml --profile-every 1m", "With profiles that take themselves"},
+    {"talkmap serve -r capture.pcap --data data", "A capture file, through the same API"},
+    {0},
+};
+
+const struct command SERVE_COMMAND = {
+    .name = "serve",
+    .summary = "Keep history, run tasks, and serve the API and metrics",
+    .description = "Runs until SIGINT or SIGTERM. It keeps the map's history, runs tasks and policies, and serves\n"
+                   "them with Prometheus metrics over HTTP. Requests need a token from the data folder:\n"
+                   "metrics.token, viewer.token or operator.token.\n",
+    .groups = SERVE_GROUPS,
+    .examples = SERVE_EXAMPLES,
+    .settings_size = sizeof(struct serve_settings),
+    .run = run_serve,
+};

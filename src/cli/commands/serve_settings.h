@@ -1,0 +1,31 @@
+#ifndef TALKMAP_CLI_COMMANDS_SERVE_SETTINGS_H
+#define TALKMAP_CLI_COMMANDS_SERVE_SETTINGS_H
+
+#include <limits.h>
+
+#include "cli/watch.h"
+#include "daemon/arming.h"
+#include "server/server.h"
+
+struct serve_settings {
+    struct watch_settings watch;
+    struct server_options server;
+    const char *listen;
+    const char *rules_path;
+    uint64_t retention_ns;
+    uint64_t max_disk_bytes;
+    struct policy_files policy_files;
+    uint64_t profile_every_ns;
+    uint64_t profile_for_ns;
+    char default_data[PATH_MAX];
+};
+
+extern const struct flag SERVE_API_FLAGS[];
+extern const struct flag SERVE_HISTORY_FLAGS[];
+extern const struct flag SERVE_PROFILE_FLAGS[];
+
+/* Refuses flags that contradict each other, fills in the defaults and reads the policy files. Whatever the result, the
+ * caller ends with `policy_files_release`. */
+enum exit_status serve_settings_complete(struct serve_settings *settings, struct error *error);
+
+#endif

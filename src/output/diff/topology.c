@@ -1,0 +1,210 @@
+/* Reads a topology file back. A figure that is absent counts as none; one of the wrong type is refused. */
+#include "output/diff/topology.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SCHEMA 1
+#define LARGEST_NUMBER 0x1p64
+
+/* Reads the members of one object, and remembers the first that is wrong. */
+struct fields {
+    const json_t *object;
+    const char *wrong;
+};
+
+static const json_t *take_member(struct fields *fields, const char *key, json_type type, bool required)
+{
+    const json_t *value = json_object_get(fields->object, key);
+
+    if (value && json_typeof(value) == type)
+        return value;
+    if (!fields->wrong && (required || (value && !json_is_null(value))))
+        fields->wrong = key;
+    return NULL;
+}
+
+static const char *take_text(struct fields *fields, const char *key, bool required)
+{
+    const json_t *value = take_member(fields, key, JSON_STRING, required);
+    return value ? json_string_value(value) : "";
+}
+
+static double take_number(struct fields *fields, const char *key, double largest, double fallback)
+{
+    const json_t *value = take_member(fields, key, JSON_REAL, false);
+    double number = json_real_value(value);
+
+    if (number >= 0 && number <= largest)
+        return value ? number : fallback;
+    if (!fields->wrong)
+        fields->wrong = key;
+    return fallback;
+}
+
+static double take_count(struct fields *fields, const char *key)
+{
+    return take_number(fields, key, LARGEST_NUMBER, 0);
+}
+
+static bool ends_in_a_pid(const char *id)
+{
+    const char *dash = strrchr(id, '-');
+    return dash && dash[1] && !dash[1 + strspn(dash + 1, "0123456789")];
+}
+
+/* Gives the name of a wrong member, or NULL. */
+static const char *read_node(const json_t *object, struct diff_node *node)
+{
+    struct fields fields = {.object = object};
+
+    node->id = take_text(&fields, "id", true);
+    node->name = take_text(&fields, "name", true);
+    node->hostname = take_text(&fields, "hostname", false);
+    node->home = take_text(&fields, "container", false);
+    if (!*node->home)
+        node->home = take_text(&fields, "unit", false);
+    node->is_address = !strcmp(take_text(&fields, "kind", false), "address");
+    node->is_one_pid = ends_in_a_pid(node->id);
+    return fields.wrong;
+}
+
+static void read_figures(struct fields *fields, struct diff_edge *edge)
+{
+    static const char *const latencies[DIFF_LATENCIES] = {"mean", "p50", "p95", "p99"};
+    struct diff_counts *counts = &edge->counts;
+    double unanswered = take_count(fields, "unanswered");
+    double failed_connects = take_count(fields, "failed_connects");
+    double connections = take_count(fields, "connections");
+
+    counts->calls = take_count(fields, "calls");
+    counts->attempts = failed_connects + (counts->calls + unanswered > 0 ? counts->calls + unanswered : connections);
+    counts->failures = fmin(take_count(fields, "errors") + unanswered + failed_connects, counts->attempts);
+    counts->bytes = take_count(fields, "request_bytes") + take_count(fields, "response_bytes");
+
+    struct fields latency = {.object = take_member(fields, "latency_ms", JSON_OBJECT, false)};
+    for (size_t index = 0; index < DIFF_LATENCIES; index++)
+        edge->latency_ms[index] = take_number(&latency, latencies[index], LARGEST_NUMBER, NAN);
+    if (latency.wrong && !fields->wrong)
+        fields->wrong = "latency_ms";
+}
+
+static const char *read_edge(const json_t *object, const json_t *nodes_by_id, struct diff_edge *edge)
+{
+    struct fields fields = {.object = object};
+
+    if (read_node(json_object_get(nodes_by_id, take_text(&fields, "source", true)), &edge->source))
+        return "source";
+    if (read_node(json_object_get(nodes_by_id, take_text(&fields, "target", true)), &edge->target))
+        return "target";
+    edge->id = take_text(&fields, "id", false);
+    edge->transport = take_text(&fields, "transport", false);
+    edge->path = take_text(&fields, "path", false);
+    edge->protocol = take_text(&fields, "protocol", false);
+    edge->port = (unsigned)take_number(&fields, "port", UINT16_MAX, 0);
+    read_figures(&fields, edge);
+    return fields.wrong;
+}
+
+static bool index_nodes(const json_t *nodes, json_t *nodes_by_id, struct error *error)
+{
+    for (size_t index = 0; index < json_array_size(nodes); index++) {
+        struct diff_node node;
+        const char *wrong = read_node(json_array_get(nodes, index), &node);
+        if (wrong)
+            return error_set(error, "not a topology: nodes[%zu] has no valid \"%s\"", index, wrong);
+        if (json_object_set(nodes_by_id, node.id, json_array_get(nodes, index)))
+            return error_set(error, "out of memory");
+    }
+    return true;
+}
+
+static bool read_graph(struct diff_topology *topology, const json_t *nodes, const json_t *edges, struct error *error)
+{
+    json_t *nodes_by_id = json_object();
+
+    topology->edge_count = json_array_size(edges);
+    topology->edges = calloc(topology->edge_count + 1, sizeof *topology->edges);
+    if (!nodes_by_id || !topology->edges) {
+        json_decref(nodes_by_id);
+        return error_set(error, "out of memory");
+    }
+    bool valid = index_nodes(nodes, nodes_by_id, error);
+    for (size_t index = 0; valid && index < topology->edge_count; index++) {
+        const char *wrong = read_edge(json_array_get(edges, index), nodes_by_id, &topology->edges[index]);
+        valid = !wrong || error_set(error, "not a topology: edges[%zu] has no valid \"%s\"", index, wrong);
+    }
+    json_decref(nodes_by_id);
+    return valid;
+}
+
+static bool had_losses(const json_t *capture)
+{
+    return json_number_value(json_object_get(capture, "lost_events")) > 0 ||
+           json_number_value(json_object_get(capture, "gaps")) > 0 ||
+           json_object_size(json_object_get(capture, "limits_hit")) > 0;
+}
+
+static bool read_document(struct diff_topology *topology, struct error *error)
+{
+    struct fields fields = {.object = topology->document};
+    double schema = json_real_value(take_member(&fields, "schema", JSON_REAL, true));
+
+    if (schema > SCHEMA)
+        return error_set(error, "has schema %g, and this talkmap reads only schema %d; use a newer talkmap", schema,
+                         SCHEMA);
+    if (schema < SCHEMA)
+        fields.wrong = "schema";
+    const json_t *nodes = take_member(&fields, "nodes", JSON_ARRAY, true);
+    const json_t *edges = take_member(&fields, "edges", JSON_ARRAY, true);
+    struct fields window = {.object = take_member(&fields, "window", JSON_OBJECT, true)};
+    topology->seconds = take_number(&window, "seconds", LARGEST_NUMBER, NAN);
+    if (fields.wrong || isnan(topology->seconds))
+        return error_set(error, "not a topology: it has no valid \"%s\"; `talkmap map --format json` writes one",
+                         fields.wrong ? fields.wrong : "window.seconds");
+    topology->had_losses = had_losses(json_object_get(topology->document, "capture"));
+    return read_graph(topology, nodes, edges, error);
+}
+
+struct diff_topology *diff_topology_parse(const char *name, const char *text, struct error *error)
+{
+    json_error_t syntax;
+    struct diff_topology *topology = calloc(1, sizeof *topology);
+
+    if (!topology) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    topology->document = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &syntax);
+    if (topology->document && read_document(topology, error))
+        return topology;
+    if (topology->document)
+        error_set(error, "%s: %s", name, error->text);
+    else
+        error_set(error, "%s:%d: not a topology, since it is not JSON: %s; `talkmap map --format json` writes one",
+                  name, syntax.line, syntax.text);
+    diff_topology_destroy(topology);
+    return NULL;
+}
+
+void diff_topology_destroy(struct diff_topology *topology)
+{
+    if (!topology)
+        return;
+    json_decref(topology->document);
+    free(topology->edges);
+    free(topology);
+}
+
+static const json_t *unseen_of(const struct diff_topology *topology)
+{
+    const json_t *unseen = json_object_get(json_object_get(topology->document, "capture"), "unseen");
+    return json_array_size(unseen) ? unseen : json_null();
+}
+
+bool diff_topology_sees_alike(const struct diff_topology *one, const struct diff_topology *other)
+{
+    return json_equal(unseen_of(one), unseen_of(other));
+}

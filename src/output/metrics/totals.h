@@ -1,0 +1,76 @@
+#ifndef TALKMAP_OUTPUT_METRICS_TOTALS_H
+#define TALKMAP_OUTPUT_METRICS_TOTALS_H
+
+/* What metrics.c keeps and text.c prints, shared with their tests. */
+
+#include "output/metrics/prometheus.h"
+#include "talkmap/counters.h"
+#include "talkmap/time.h"
+
+#define METRICS_MAX_LOCAL_PAIRS 512
+#define METRICS_MAX_OUTBOUND_PAIRS 192
+#define METRICS_MAX_INBOUND_PAIRS 192
+#define METRICS_MAX_FOLDED_PAIRS 128
+#define METRICS_MAX_PAIRS                                                                                              \
+    (METRICS_MAX_LOCAL_PAIRS + METRICS_MAX_OUTBOUND_PAIRS + METRICS_MAX_INBOUND_PAIRS + METRICS_MAX_FOLDED_PAIRS +     \
+     SEEN_AT_KINDS)
+
+/* How long a pair must have been idle before a new one may take its place. */
+#define METRICS_IDLE_NS (3600 * SECOND_NS)
+
+/* Upper bounds. Queries add buckets up across machines and releases, so these never change. */
+#define METRICS_BOUNDS 20
+extern const uint64_t METRICS_BOUNDS_NS[METRICS_BOUNDS];
+
+enum seen_at {
+    SEEN_AT_CLIENT,
+    SEEN_AT_SERVER,
+    SEEN_AT_BOTH,
+    SEEN_AT_KINDS,
+};
+
+enum connection_type {
+    CONNECTION_PLAIN,
+    CONNECTION_DATABASE,
+    CONNECTION_TYPES,
+};
+
+enum pair_figure {
+    PAIR_REQUEST_BYTES,
+    PAIR_RESPONSE_BYTES,
+    PAIR_CONNECTIONS,
+    PAIR_OPEN_CONNECTIONS,
+    PAIR_FAILED_CONNECTS,
+    PAIR_RETRANSMITS,
+    PAIR_UNANSWERED,
+    PAIR_FIGURES,
+};
+
+struct request_totals {
+    uint64_t requests;
+    uint64_t failed;
+    double sum_ns;
+    uint64_t buckets[METRICS_BOUNDS + 1]; /* not cumulative */
+};
+
+/* All that passed between two names. A connection's protocol is known only once it has carried bytes, so only
+ * requests are split by type. */
+struct pair_totals {
+    struct prometheus_label client;
+    struct prometheus_label server;
+    enum seen_at seen_at;
+    uint64_t figures[PAIR_FIGURES];
+    struct request_totals types[CONNECTION_TYPES];
+};
+
+/* Holds no pointer, and may be copied up to the end of its last pair. */
+struct metrics_totals {
+    char backend[16]; /* empty before the first step */
+    struct counters counters;
+    size_t pair_count;
+    struct pair_totals pairs[METRICS_MAX_PAIRS];
+};
+
+void metrics_write_totals(FILE *stream, const struct metrics_totals *totals);
+
+#endif

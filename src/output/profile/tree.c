@@ -1,0 +1,89 @@
+/* A profile, or a comparison, as an indented tree with the heaviest callee first. */
+#include <stdlib.h>
+
+#include "output/profile/words.h"
+
+#define MAX_CALLS 50000
+#define FIGURE_FORMAT "%8s %6s  "
+
+static int compare_calls(const void *left, const void *right, void *calls)
+{
+    const struct profile_call *one = left;
+    const struct profile_call *other = right;
+    double difference = profile_calls_width(calls, one->total) - profile_calls_width(calls, other->total);
+
+    if (difference != 0)
+        return difference > 0 ? -1 : 1;
+    return (one->label > other->label) - (one->label < other->label);
+}
+
+static void write_figure(FILE *stream, const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES])
+{
+    char weight[UNITS_TEXT_SIZE];
+    char share[UNITS_TEXT_SIZE];
+
+    if (calls->view->base)
+        profile_words_write_shares(stream, calls, weights);
+    else
+        fprintf(stream, FIGURE_FORMAT, profile_words_weight(calls, weights[PROFILE_NEW], weight),
+                profile_words_share(calls, weights, PROFILE_NEW, share));
+}
+
+static void write_column_headings(FILE *stream, const struct profile_calls *calls)
+{
+    if (calls->view->base) {
+        profile_words_write_share_headings(stream, "TOTAL");
+        profile_words_write_share_headings(stream, "SELF");
+    } else {
+        fprintf(stream, FIGURE_FORMAT FIGURE_FORMAT, "TOTAL", "%", "SELF", "%");
+    }
+    fputs("FUNCTION\n", stream);
+}
+
+/* `room` holds the callees of each level in turn. The floor leaves no more in all than it has places. */
+static void write_callees(FILE *stream, struct profile_calls *calls, const struct profile_call *parent, double floor,
+                          struct profile_call *room)
+{
+    size_t count = 0;
+
+    for (struct profile_call child = {0}; profile_calls_next(calls, parent, &child);) {
+        if (profile_calls_width(calls, child.total) >= floor)
+            room[count++] = child;
+    }
+    qsort_r(room, count, sizeof *room, compare_calls, calls);
+    for (const struct profile_call *call = room; call < room + count; call++) {
+        write_figure(stream, calls, call->total);
+        write_figure(stream, calls, call->self);
+        fprintf(stream, "%*s", 2 * (int)parent->depth, "");
+        profile_words_write_label(stream, call->label);
+        write_callees(stream, calls, call, floor, room + count);
+    }
+}
+
+static bool write_calls(FILE *stream, struct profile_calls *calls)
+{
+    profile_calls_join_roots(calls);
+    const struct call_floor floor = profile_calls_floor(calls, MAX_CALLS);
+    const struct profile_call root = profile_calls_root(calls);
+    struct profile_call *room = calloc(floor.count + 1, sizeof *room);
+
+    if (!room)
+        return false;
+    profile_words_write_heading(stream, calls, floor.width);
+    if (calls->row_count)
+        write_column_headings(stream, calls);
+    else
+        fputs("No stacks.\n", stream);
+    write_callees(stream, calls, &root, floor.width, room);
+    free(room);
+    return true;
+}
+
+bool profile_write_tree(FILE *stream, const struct profile_view *view)
+{
+    struct profile_calls *calls = profile_calls_create(view);
+    bool written = calls && write_calls(stream, calls);
+
+    profile_calls_destroy(calls);
+    return written;
+}

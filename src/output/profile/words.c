@@ -1,0 +1,208 @@
+#include "output/profile/words.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+
+#include "base/text.h"
+#include "output/topology/words.h"
+#include "profile/numbered.h"
+
+#define TITLE_COLUMNS 60
+#define NAMED_PROCESSES 3
+#define SHARES_FORMAT "%9s %7s %7s  "
+
+static void append(char text[PROFILE_LINE_SIZE], const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+static void append(char text[PROFILE_LINE_SIZE], const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text + used, PROFILE_LINE_SIZE - used, format, arguments);
+    va_end(arguments);
+}
+
+static void append_printable(char text[PROFILE_LINE_SIZE], struct slice bytes)
+{
+    size_t used = strlen(text);
+
+    text_printable(bytes, text + used, PROFILE_LINE_SIZE - used);
+}
+
+static const char *name_count(enum profile_kind kind, uint64_t count)
+{
+    if (kind == PROFILE_OFF_CPU)
+        return count == 1 ? " block" : " blocks";
+    return count == 1 ? " sample" : " samples";
+}
+
+char *profile_words_summary(const struct profile *profile, char text[PROFILE_LINE_SIZE])
+{
+    const struct profile_facts *facts = profile_read_facts(profile);
+    uint64_t count = profile_total_count(profile);
+    uint64_t duration_ns = 0;
+    char figure[UNITS_TEXT_SIZE];
+
+    for (size_t index = 0; index < profile_stack_count(profile); index++)
+        duration_ns = profile_sum(duration_ns, profile_numbered_at(profile, index).duration_ns);
+    snprintf(text, PROFILE_LINE_SIZE, "%" PRIu64 "%s", count, name_count(facts->kind, count));
+    if (facts->frequency)
+        append(text, " at %" PRIu32 " Hz", facts->frequency);
+    if (duration_ns)
+        append(text, " (%s %s)", units_format_duration(duration_ns, figure),
+               facts->kind == PROFILE_OFF_CPU ? "blocked" : "of CPU");
+    if (facts->start_ns && facts->end_ns >= facts->start_ns) {
+        append(text, " in %s", units_format_duration(facts->end_ns - facts->start_ns, figure));
+        append(text, " from %s", units_format_time(facts->start_ns, figure));
+    }
+    append(text, "; %" PRIu64 " %s lost, %" PRIu64 " cut", facts->lost, facts->lost == 1 ? "stack" : "stacks",
+           facts->cut);
+    return text;
+}
+
+char *profile_words_weight(const struct profile_calls *calls, uint64_t weight, char text[UNITS_TEXT_SIZE])
+{
+    if (calls->by == PROFILE_BY_DURATION && weight)
+        return units_format_duration(weight, text);
+    if (calls->by == PROFILE_BY_FOLDED)
+        snprintf(text, UNITS_TEXT_SIZE, "%.16g", (double)weight / PROFILE_FOLDED_SCALE);
+    else
+        snprintf(text, UNITS_TEXT_SIZE, "%" PRIu64, weight);
+    return text;
+}
+
+const char *profile_words_unit(const struct profile_calls *calls, uint64_t weight)
+{
+    return calls->by == PROFILE_BY_COUNT ? name_count(profile_read_facts(calls->view->profile)->kind, weight) : "";
+}
+
+char *profile_words_share(const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES],
+                          enum profile_side side, char text[UNITS_TEXT_SIZE])
+{
+    double percent = 100 * profile_calls_share(calls, weights, side);
+
+    if (percent < 0.05)
+        snprintf(text, UNITS_TEXT_SIZE, "%s", weights[side] ? "<0.1%" : "-");
+    else
+        snprintf(text, UNITS_TEXT_SIZE, "%.1f%%", percent);
+    return text;
+}
+
+char *profile_words_change(const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES],
+                           char text[UNITS_TEXT_SIZE])
+{
+    double change = profile_calls_change(calls, weights);
+
+    if (fabs(change) < 0.05)
+        snprintf(text, UNITS_TEXT_SIZE, "0.0");
+    else
+        snprintf(text, UNITS_TEXT_SIZE, "%+.1f", change);
+    return text;
+}
+
+void profile_words_write_shares(FILE *stream, const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES])
+{
+    char texts[3][UNITS_TEXT_SIZE];
+
+    fprintf(stream, SHARES_FORMAT, profile_words_share(calls, weights, PROFILE_OLD, texts[0]),
+            profile_words_share(calls, weights, PROFILE_NEW, texts[1]), profile_words_change(calls, weights, texts[2]));
+}
+
+void profile_words_write_share_headings(FILE *stream, const char *figure)
+{
+    char first[UNITS_TEXT_SIZE];
+
+    snprintf(first, sizeof first, "%s OLD", figure);
+    fprintf(stream, SHARES_FORMAT, first, "NEW", "POINTS");
+}
+
+void profile_words_write_label(FILE *stream, const struct call_label *label)
+{
+    text_write_printable(stream, label->name);
+    fputs(label->kernel ? PROFILE_KERNEL_MARK "\n" : "\n", stream);
+}
+
+static void append_processes(const struct profile_calls *calls, char line[PROFILE_LINE_SIZE])
+{
+    const struct profile_call root = profile_calls_root(calls);
+    size_t count = 0;
+
+    for (struct profile_call child = {0}; profile_calls_next(calls, &root, &child); count++) {
+        if (count < NAMED_PROCESSES)
+            append(line, "%s%s", count ? ", " : " of ", words_fit(child.label->name, TITLE_COLUMNS / 2).text);
+    }
+    if (count > NAMED_PROCESSES)
+        append(line, " and %zu more", count - NAMED_PROCESSES);
+}
+
+static void make_title(const struct profile_calls *calls, char line[PROFILE_LINE_SIZE])
+{
+    const struct profile_view *view = calls->view;
+
+    if (calls->by == PROFILE_BY_FOLDED)
+        append(line, "Comparison");
+    else
+        append(line, "%s-CPU %s", profile_read_facts(view->profile)->kind == PROFILE_OFF_CPU ? "Off" : "On",
+               view->base ? "comparison" : "profile");
+    if (view->title)
+        append(line, " of %s", words_fit(slice_of(view->title), WORDS_MAX_COLUMNS).text);
+    else
+        append_processes(calls, line);
+    if (calls->by != PROFILE_BY_FOLDED)
+        append(line, ", by %s", calls->by == PROFILE_BY_COUNT ? "count" : "duration");
+}
+
+/* When they are used up, the last line is replaced. */
+static char *add_line(struct profile_heading *heading)
+{
+    heading->count += heading->count < PROFILE_HEADING_LINES;
+    char *line = heading->lines[heading->count - 1];
+    *line = '\0';
+    return line;
+}
+
+static void describe_side(const struct profile_calls *calls, enum profile_side side, struct profile_heading *heading)
+{
+    const struct profile *profile = side == PROFILE_OLD ? calls->view->base : calls->view->profile;
+    const char *prefix = !calls->view->base ? "" : side == PROFILE_OLD ? "Old: " : "New: ";
+    struct slice notes = slice_of(profile_read_facts(profile)->notes);
+    char text[PROFILE_LINE_SIZE];
+    char *line = add_line(heading);
+
+    if (calls->by == PROFILE_BY_FOLDED)
+        append(line, "%sa total weight of %s", prefix, profile_words_weight(calls, calls->totals[side], text));
+    else
+        append(line, "%s%s", prefix, profile_words_summary(profile, text));
+    /* Three lines are kept for the other side and what follows. */
+    for (struct slice sentence; heading->count + 3 < PROFILE_HEADING_LINES && profile_next_note(&notes, &sentence);) {
+        line = add_line(heading);
+        append(line, "%s", prefix);
+        append_printable(line, sentence);
+    }
+}
+
+void profile_words_heading(const struct profile_calls *calls, double floor, struct profile_heading *heading)
+{
+    heading->count = 0;
+    make_title(calls, add_line(heading));
+    if (calls->view->base)
+        describe_side(calls, PROFILE_OLD, heading);
+    describe_side(calls, PROFILE_NEW, heading);
+    if (calls->old_root)
+        append(add_line(heading), "The old root, %s, is shown under the new one's name",
+               words_fit(calls->old_root->name, TITLE_COLUMNS).text);
+    if (floor > 0)
+        append(add_line(heading), "Calls under %.2g%% are left out, and count in their callers' totals", 100 * floor);
+}
+
+void profile_words_write_heading(FILE *stream, const struct profile_calls *calls, double floor)
+{
+    struct profile_heading heading;
+
+    profile_words_heading(calls, floor, &heading);
+    for (size_t index = 0; index < heading.count; index++)
+        fprintf(stream, "%s\n", heading.lines[index]);
+    fputc('\n', stream);
+}

@@ -1,0 +1,19 @@
+#ifndef TALKMAP_OUTPUT_SAMPLE_JSON_H
+#define TALKMAP_OUTPUT_SAMPLE_JSON_H
+
+#include "base/json_writer.h"
+#include "output/sample/samples.h"
+
+/* One object on each line. */
+extern const struct sample_format SAMPLE_FORMAT_JSONL;
+
+/* Writes one sample as an object. `key` is NULL inside an array and at the top. */
+void sample_json_write(struct json_writer *writer, const char *key, const struct sample *sample);
+
+/* Writes a body as a string: itself if it is text, else its base64. */
+void sample_json_write_body(struct json_writer *writer, const char *key, const struct sample_message *message);
+
+/* Writes the members `rule`, `reason`, `edge`, `source`, `target`, `protocol`, `endpoint` and `trace_id`. */
+void sample_json_write_context(struct json_writer *writer, const struct sample *sample);
+
+#endif

@@ -1,0 +1,193 @@
+#include "output/topology/json.h"
+
+#include "base/histogram.h"
+#include "base/json_writer.h"
+#include "base/macros.h"
+#include "base/units.h"
+#include "output/topology/notes.h"
+#include "output/topology/topology.h"
+#include "talkmap/time.h"
+
+#define SCHEMA 1
+
+static void write_milliseconds(struct json_writer *writer, const char *key, double duration_ns)
+{
+    json_write_real(writer, key, duration_ns / (double)MILLISECOND_NS);
+}
+
+void topology_json_write_latency(struct json_writer *writer, const struct latency *latency)
+{
+    static const struct {
+        const char *key;
+        unsigned percent;
+    } percentiles[] = {{"p50", 50}, {"p75", 75}, {"p90", 90}, {"p95", 95}, {"p99", 99}};
+
+    if (!latency->count) {
+        json_write_null(writer, "latency_ms");
+        return;
+    }
+    json_write_open(writer, "latency_ms", '{');
+    write_milliseconds(writer, "min", (double)latency->min_ns);
+    write_milliseconds(writer, "mean", latency_mean_ns(latency));
+    for (size_t index = 0; index < ARRAY_LENGTH(percentiles); index++) {
+        uint64_t duration_ns = latency_percentile_ns(latency, percentiles[index].percent);
+        write_milliseconds(writer, percentiles[index].key, (double)duration_ns);
+    }
+    write_milliseconds(writer, "max", (double)latency->max_ns);
+    json_write_close(writer, '}');
+}
+
+void topology_json_write_window(struct json_writer *writer, uint64_t start_ns, uint64_t end_ns)
+{
+    char text[UNITS_TEXT_SIZE];
+
+    json_write_open(writer, "window", '{');
+    json_write_string(writer, "start", units_format_time(start_ns, text));
+    json_write_string(writer, "end", units_format_time(end_ns, text));
+    json_write_real(writer, "seconds", (double)time_between(start_ns, end_ns) / (double)SECOND_NS);
+    json_write_close(writer, '}');
+}
+
+static void write_capture(struct json_writer *writer, const struct snapshot *snapshot)
+{
+    const struct counters *counters = &snapshot->counters;
+
+    json_write_open(writer, "capture", '{');
+    json_write_string(writer, "backend", snapshot->backend);
+    json_write_count(writer, "lost_events", counters->lost_events);
+    json_write_count(writer, "gaps", counters->gaps);
+    json_write_open(writer, "limits_hit", '{');
+    for (size_t index = 0; index < counters->limit_count; index++)
+        json_write_count(writer, counters->limits[index].name, counters->limits[index].count);
+    json_write_close(writer, '}');
+    if (counters->limit_count) {
+        json_write_open(writer, "limit_notes", '{');
+        for (size_t index = 0; index < counters->limit_count; index++)
+            json_write_string(writer, counters->limits[index].name, notes_explain_limit(counters->limits[index].name));
+        json_write_close(writer, '}');
+    }
+    json_write_open(writer, "unseen", '[');
+    for (size_t index = 0; index < counters->unseen_count; index++)
+        json_write_string(writer, NULL, counters->unseen[index]);
+    json_write_close(writer, ']');
+    json_write_close(writer, '}');
+}
+
+static void write_if_known(struct json_writer *writer, const char *key, const char *text)
+{
+    if (*text)
+        json_write_string(writer, key, text);
+}
+
+static void write_node(struct json_writer *writer, const struct snapshot_node *node)
+{
+    json_write_open(writer, NULL, '{');
+    json_write_string(writer, "id", node->id);
+    json_write_string(writer, "kind", node->kind == NODE_PROCESS ? "process" : "address");
+    json_write_string(writer, "name", node->name);
+    write_if_known(writer, "hostname", node->hostname);
+    if (node->kind == NODE_PROCESS) {
+        json_write_open(writer, "pids", '[');
+        for (size_t index = 0; index < node->pid_count; index++)
+            json_write_count(writer, NULL, node->pids[index]);
+        json_write_close(writer, ']');
+    }
+    if (node->pids_truncated)
+        json_write_boolean(writer, "pids_truncated", true);
+    write_if_known(writer, "user", node->user);
+    write_if_known(writer, "unit", node->unit);
+    write_if_known(writer, "container", node->container);
+    write_if_known(writer, "pod_uid", node->pod_uid);
+    if (node->netns)
+        json_write_count(writer, "netns", node->netns);
+    json_write_close(writer, '}');
+}
+
+static void write_connections(struct json_writer *writer, const struct edge_totals *totals)
+{
+    json_write_count(writer, "connections", totals->connections);
+    json_write_count(writer, "open_connections", totals->open_connections);
+    json_write_count(writer, "failed_connects", totals->failed_connects);
+    json_write_count(writer, "retransmits", totals->retransmits);
+    if (totals->rtt_count)
+        write_milliseconds(writer, "rtt_ms", (double)totals->rtt_sum_ns / (double)totals->rtt_count);
+    else
+        json_write_null(writer, "rtt_ms");
+}
+
+static void write_statuses(struct json_writer *writer, const char *key, const struct snapshot_status *statuses,
+                           size_t count)
+{
+    json_write_open(writer, key, '{');
+    for (size_t index = 0; index < count; index++)
+        json_write_count(writer, statuses[index].code, statuses[index].calls);
+    json_write_close(writer, '}');
+}
+
+static void write_calls(struct json_writer *writer, const struct snapshot *snapshot, const struct snapshot_edge *edge)
+{
+    json_write_count(writer, "calls", edge->totals.calls);
+    json_write_real(writer, "calls_per_second", snapshot_rate(snapshot, edge->totals.calls));
+    json_write_count(writer, "errors", edge->totals.errors);
+    json_write_count(writer, "unanswered", edge->totals.unanswered);
+    write_statuses(writer, "status", edge->statuses, edge->status_count);
+    if (edge->grpc_status_count)
+        write_statuses(writer, "grpc_status", edge->grpc_statuses, edge->grpc_status_count);
+    topology_json_write_latency(writer, &edge->latency);
+}
+
+static void write_endpoint(struct json_writer *writer, const struct snapshot_endpoint *endpoint)
+{
+    json_write_open(writer, NULL, '{');
+    json_write_slice(writer, "name", endpoint->name);
+    json_write_count(writer, "calls", endpoint->calls);
+    json_write_count(writer, "errors", endpoint->errors);
+    topology_json_write_latency(writer, &endpoint->latency);
+    json_write_close(writer, '}');
+}
+
+static void write_edge(struct json_writer *writer, const struct snapshot *snapshot, const struct snapshot_edge *edge)
+{
+    json_write_open(writer, NULL, '{');
+    json_write_string(writer, "id", edge->id);
+    json_write_string(writer, "source", edge->source->id);
+    json_write_string(writer, "target", edge->target->id);
+    json_write_string(writer, "transport", transport_name(edge->transport));
+    if (edge->transport == TRANSPORT_UNIX)
+        json_write_string(writer, "path", edge->path);
+    else
+        json_write_count(writer, "port", edge->port);
+    json_write_string(writer, "protocol", edge->protocol);
+    json_write_boolean(writer, "tls", edge->tls);
+    write_if_known(writer, "tls_unread", edge->tls_unread);
+    write_connections(writer, &edge->totals);
+    write_calls(writer, snapshot, edge);
+    json_write_count(writer, "request_bytes", edge->totals.request_bytes);
+    json_write_count(writer, "response_bytes", edge->totals.response_bytes);
+    json_write_open(writer, "endpoints", '[');
+    for (size_t index = 0; index < edge->endpoint_count; index++)
+        write_endpoint(writer, &edge->endpoints[index]);
+    json_write_close(writer, ']');
+    json_write_close(writer, '}');
+}
+
+bool topology_write_json(FILE *stream, const struct snapshot *snapshot)
+{
+    struct json_writer writer = {.stream = stream};
+
+    json_write_open(&writer, NULL, '{');
+    json_write_count(&writer, "schema", SCHEMA);
+    topology_json_write_window(&writer, snapshot->start_ns, snapshot->end_ns);
+    write_capture(&writer, snapshot);
+    json_write_open(&writer, "nodes", '[');
+    for (size_t index = 0; index < snapshot->node_count; index++)
+        write_node(&writer, &snapshot->nodes[index]);
+    json_write_close(&writer, ']');
+    json_write_open(&writer, "edges", '[');
+    for (size_t index = 0; index < snapshot->edge_count; index++)
+        write_edge(&writer, snapshot, &snapshot->edges[index]);
+    json_write_close(&writer, ']');
+    json_write_close(&writer, '}');
+    fputc('\n', stream);
+    return true;
+}

@@ -1,0 +1,315 @@
+/* Turns each second's measurements into matches, and enough matches into tasks. */
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "policy/requests.h"
+#include "policy/set.h"
+#include "policy/window.h"
+
+#define RETRY_SECONDS 5
+/* Steps come in a rush after a stall, and CPU time over a few milliseconds says nothing of a second. */
+#define SHORTEST_INTERVAL_NS (SECOND_NS / 2)
+
+/* One second's value of one measurement. */
+struct measurement {
+    enum policy_monitor monitor;
+    uint64_t second;
+    double value;
+    const char *service;
+    const struct roster_process *process; /* NULL if it is of the whole service */
+};
+
+/* Seconds within a silence don't count, so what a task has covered never starts the next one. */
+static void check(struct policies *policies, const struct armed *armed, size_t target_place, size_t checker_place,
+                  const struct measurement *measurement)
+{
+    const struct policy_target *target = &armed->policy->targets[target_place];
+    const struct policy_checker *checker = &target->checkers[checker_place];
+
+    if (checker->monitor != measurement->monitor || measurement->value < checker->threshold ||
+        measurement->second * SECOND_NS <= armed_silent_until(armed, target->type, measurement->service))
+        return;
+    struct window_key key = {.serial = armed->serial,
+                             .birth = measurement->process ? measurement->process->birth : 0,
+                             .pid = measurement->process ? measurement->process->pid : 0,
+                             .target = (uint16_t)target_place,
+                             .checker = (uint16_t)checker_place};
+    memcpy(key.service, measurement->service, strnlen(measurement->service, NAME_SIZE - 1));
+    struct window *window = window_find(&policies->windows, &key, checker, POLICIES_MAX_WINDOWS);
+    if (window)
+        window_add_match(window, measurement->second, measurement->value);
+    else
+        policies->unmeasured++;
+}
+
+static void check_all(struct policies *policies, const struct armed *armed, const struct measurement *measurement)
+{
+    for (size_t target = 0; target < armed->policy->target_count; target++) {
+        for (size_t checker = 0; checker < armed->policy->targets[target].checker_count; checker++)
+            check(policies, armed, target, checker, measurement);
+    }
+}
+
+static struct armed *find_serial(const struct policies *policies, uint64_t serial)
+{
+    for (size_t index = 0; index < policies->armed_count; index++) {
+        if (policies->armed[index]->serial == serial)
+            return policies->armed[index];
+    }
+    return NULL;
+}
+
+static void measure_requests(struct policies *policies, struct armed *armed, const struct request_sums *sums)
+{
+    armed->request_second = sums->second;
+    for (size_t target = 0; target < armed->policy->target_count; target++) {
+        for (size_t checker = 0; checker < armed->policy->targets[target].checker_count; checker++) {
+            const struct request_tally *tally = &sums->tallies[target][checker];
+            struct measurement measurement = {.monitor = armed->policy->targets[target].checkers[checker].monitor,
+                                              .second = sums->second,
+                                              .service = sums->service};
+
+            if (measurement.monitor == MONITOR_HTTP_ERROR_RATE && tally->requests)
+                measurement.value = 100.0 * (double)tally->errors / (double)tally->requests;
+            else if (tally->answered)
+                measurement.value = (double)tally->answered_ns / (double)(tally->answered * MILLISECOND_NS);
+            check(policies, armed, target, checker, &measurement);
+        }
+    }
+}
+
+static int compare_pid(const void *pid, const void *reading)
+{
+    uint32_t one = *(const uint32_t *)pid;
+    uint32_t other = ((const struct cpu_reading *)reading)->pid;
+
+    return (one > other) - (one < other);
+}
+
+/* Percent of one core since the last reading, or 0 if there is none to go by. `reading` gets the one to keep. */
+static double cpu_percent(const struct armed *armed, const struct roster_process *process, struct cpu_reading *reading)
+{
+    const struct cpu_reading *last =
+        armed->reading_count ? bsearch(&process->pid, armed->readings, armed->reading_count, sizeof *last, compare_pid)
+                             : NULL;
+
+    *reading = (struct cpu_reading){process->pid, process->birth, process->cpu_ns, process->read_ns};
+    if (!last || last->birth != process->birth)
+        return 0;
+    uint64_t interval_ns = time_between(last->read_ns, process->read_ns);
+    if (interval_ns < SHORTEST_INTERVAL_NS) {
+        *reading = *last;
+        return 0;
+    }
+    return 100.0 * (double)time_between(last->cpu_ns, process->cpu_ns) / (double)interval_ns;
+}
+
+static void measure_processes(struct policies *policies, struct armed *armed, uint64_t second, double load)
+{
+    size_t total = policies_list_processes(policies, armed->policy, false);
+    size_t count = MIN(total, POLICIES_MAX_PROCESSES);
+    struct cpu_reading *readings = calloc(count + 1, sizeof *readings);
+
+    policies->unmeasured += total - (readings ? count : 0);
+    if (!readings)
+        return;
+    for (size_t index = 0; index < count; index++) {
+        const struct roster_process *process = &policies->processes[index];
+        const struct measurement measurements[] = {
+            {MONITOR_PROCESS_CPU, second, cpu_percent(armed, process, &readings[index]), process->name, process},
+            {MONITOR_PROCESS_THREAD_COUNT, second, process->threads, process->name, process},
+            {MONITOR_SYSTEM_LOAD, second, load, process->name, NULL},
+        };
+        for (size_t at = 0; at < ARRAY_LENGTH(measurements); at++)
+            check_all(policies, armed, &measurements[at]);
+    }
+    free(armed->readings);
+    armed->readings = readings;
+    armed->reading_count = count;
+}
+
+static void measure(struct policies *policies, uint64_t second)
+{
+    struct request_sums sums;
+    double load = -1;
+
+    while (requests_take(policies->requests, &sums)) {
+        struct armed *armed = find_serial(policies, sums.serial);
+        if (armed)
+            measure_requests(policies, armed, &sums);
+    }
+    for (size_t index = 0; index < policies->armed_count; index++) {
+        struct armed *armed = policies->armed[index];
+        if (load < 0 && policy_has_monitor(armed->policy, MONITOR_SYSTEM_LOAD))
+            load = policies->reader.load(policies->reader.context);
+        if (policy_measures_processes(armed->policy))
+            measure_processes(policies, armed, second, load);
+    }
+}
+
+/* They would start the same target for the same service. */
+static bool are_rivals(const struct window_key *one, const struct window_key *other)
+{
+    return one->serial == other->serial && one->target == other->target && !strcmp(one->service, other->service);
+}
+
+static bool is_due(const struct window *window, uint64_t second)
+{
+    return (window->reached || window->matches >= window->count) && second >= window->retry_second;
+}
+
+/* Of the checkers that fire together the first in the policy, and of its processes the one furthest over. */
+static struct window *choose_rival(const struct policies *policies, struct window *chosen, uint64_t second)
+{
+    for (struct window *window = NULL; (window = window_next(&policies->windows, window));) {
+        if (is_due(window, second) && are_rivals(&window->key, &chosen->key) &&
+            (window->key.checker < chosen->key.checker ||
+             (window->key.checker == chosen->key.checker && window->value > chosen->value)))
+            chosen = window;
+    }
+    return chosen;
+}
+
+/* After a refusal the matches stay, since they have started nothing. */
+static void settle_rivals(struct policies *policies, const struct window_key *key, bool started, uint64_t second)
+{
+    for (struct window *window = NULL; (window = window_next(&policies->windows, window));) {
+        if (!are_rivals(&window->key, key))
+            continue;
+        if (started)
+            window_clear(window);
+        window->reached = false;
+        window->retry_second = started ? 0 : second + RETRY_SECONDS;
+    }
+}
+
+/* A process may have ended since its matches. `*` also counts requests to servers outside the scope, and to talkmap
+ * itself, since the capture thread can't tell. */
+static bool is_watched(struct policies *policies, const struct armed *armed, const struct window_key *key)
+{
+    bool any = policy_is_for_any(armed->policy);
+
+    if (!any && !key->pid)
+        return true;
+    size_t count =
+        policies->reader.list(policies->reader.context, &(struct roster_query){.name = key->service, .on_map = any},
+                              policies->processes, POLICIES_MAX_PROCESSES);
+    for (size_t index = 0; index < MIN(count, POLICIES_MAX_PROCESSES); index++) {
+        const struct roster_process *process = &policies->processes[index];
+        if (!key->pid || (process->pid == key->pid && process->birth == key->birth))
+            return true;
+    }
+    return false;
+}
+
+static bool start_task(struct policies *policies, const struct policy *policy, const struct window *window,
+                       uint64_t *start_ns, struct error *error)
+{
+    const struct policy_target *target = &policy->targets[window->key.target];
+    const struct policy_checker *checker = &target->checkers[window->key.checker];
+    bool of_process = target->type != POLICY_NETWORK;
+    char *samplings = NULL;
+    size_t length = 0;
+    struct json_writer writer = {.stream = open_memstream(&samplings, &length)};
+
+    if (!writer.stream)
+        return error_set(error, "out of memory");
+    policy_write_samplings(target, checker, &writer);
+    bool started = !fclose(writer.stream) || error_set(error, "out of memory");
+    const struct policy_firing firing = {.type = target->type,
+                                         .service = window->key.service,
+                                         .pid = of_process ? window->key.pid : 0,
+                                         .pid_birth = of_process ? window->key.birth : 0,
+                                         .duration_ns = policy->duration_ns,
+                                         .samplings = samplings,
+                                         .policy_service = policy->service,
+                                         .monitor = policy_monitor_name(checker->monitor),
+                                         .threshold = checker->threshold,
+                                         .value = window->value};
+    started = started && policies->options.start(policies->options.context, &firing, start_ns, error);
+    free(samplings);
+    return started;
+}
+
+/* It lets go of the lock meanwhile, so the policy may be replaced or deleted before the result is noted. */
+static bool fire(struct policies *policies, struct armed *armed, const struct window *window, uint64_t second)
+{
+    struct policy *policy = policy_hold(armed->policy);
+    enum policy_target_type type = policy->targets[window->key.target].type;
+    uint64_t start_ns = second * SECOND_NS;
+    struct error error = {0};
+    bool started = armed_reserve_silence(armed, start_ns, &error);
+
+    if (started) {
+        pthread_mutex_unlock(&policies->lock);
+        started = start_task(policies, policy, window, &start_ns, &error);
+        pthread_mutex_lock(&policies->lock);
+        armed = policies_find(policies, policy->service);
+    }
+    policies->fired += started;
+    policies->skipped += !started;
+    if (armed && !started) {
+        armed->history[type].skipped++;
+        snprintf(armed->history[type].skip_reason, ARMED_REASON_SIZE, "%.*s", ARMED_REASON_SIZE - 1, error.text);
+    } else if (armed && armed_reserve_silence(armed, second * SECOND_NS, &error)) {
+        armed_note_start(armed, type, window->key.service, start_ns);
+    }
+    /* If the store is failing, the silence still holds until a restart. */
+    if (armed)
+        policies_save(policies, armed);
+    policy_release(policy);
+    return started;
+}
+
+static void judge_window(struct policies *policies, struct window *window, uint64_t second)
+{
+    while (is_due(window, second) && !policies->stopping) {
+        struct armed *armed = find_serial(policies, window->key.serial);
+        struct window *chosen = armed ? choose_rival(policies, window, second) : window;
+
+        if (armed && is_watched(policies, armed, &chosen->key))
+            settle_rivals(policies, &chosen->key, fire(policies, armed, chosen, second), second);
+        else
+            window_clear(chosen);
+    }
+}
+
+/* When the clock is set back, what lies in its future would otherwise count, or keep silent, for too long. */
+static void follow_clock_back(struct policies *policies, uint64_t second)
+{
+    uint64_t back_ns = (policies->judged_second - second) * SECOND_NS;
+
+    for (struct window *window = NULL; (window = window_next(&policies->windows, window));) {
+        window_clear(window);
+        window->second = window->retry_second = 0;
+    }
+    for (size_t index = 0; index < policies->armed_count; index++) {
+        struct armed *armed = policies->armed[index];
+        for (size_t at = 0; at < armed->silence_count; at++)
+            armed->silences[at].start_ns = time_between(back_ns, armed->silences[at].start_ns);
+    }
+}
+
+void policies_judge(struct policies *policies)
+{
+    uint64_t second = policies->second;
+    struct table *windows = &policies->windows;
+
+    if (second == policies->judged_second || !policies->reader.list)
+        return;
+    pthread_mutex_lock(&policies->lock);
+    if (second < policies->judged_second)
+        follow_clock_back(policies, second);
+    policies->judged_second = second;
+    measure(policies, second);
+    for (struct window *window = NULL; (window = window_next(windows, window));)
+        window_advance(window, second);
+    for (struct window *window = window_next(windows, NULL), *next; window; window = next) {
+        judge_window(policies, window, second);
+        window->reached = false;
+        next = window_next(windows, window);
+        if (!window->matches)
+            window_remove(windows, window);
+    }
+    pthread_mutex_unlock(&policies->lock);
+}

@@ -1,0 +1,21 @@
+#ifndef TALKMAP_PROC_PROCFS_MAPS_H
+#define TALKMAP_PROC_PROCFS_MAPS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Executable memory, as PERF_RECORD_MMAP2 and /proc/PID/maps tell of it. */
+struct code_mapping {
+    uint64_t start;
+    uint64_t length;
+    uint64_t offset;
+    dev_t device;
+    uint64_t inode;   /* 0 if there is no file */
+    const char *path; /* or `[vdso]`, `//anon` and the like; untrusted */
+};
+
+/* Lends `take` each executable mapping of a process's `maps` file. A failure leaves errno. */
+bool maps_read(const char *path, void (*take)(void *taker, const struct code_mapping *mapping), void *taker);
+
+#endif

@@ -1,0 +1,22 @@
+#ifndef TALKMAP_PROC_PROCFS_NETNS_H
+#define TALKMAP_PROC_PROCFS_NETNS_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A visit of the calling thread to a network namespace. A socket that it makes meanwhile stays in that namespace,
+ * and keeps it alive until it is closed. */
+struct netns_visit {
+    uint32_t inode; /* of the visited namespace; never 0 */
+    int home;       /* -1 if the thread didn't have to move */
+};
+
+/* `path` is NULL for the thread's own namespace, which takes no privilege. On failure the thread has not moved. */
+bool netns_enter(const char *path, struct netns_visit *visit, struct error *error);
+bool netns_leave(struct netns_visit *visit, struct error *error);
+
+/* The inode of a process's namespace; 0 if it is gone or /proc refuses. */
+uint32_t netns_of_process(uint32_t pid);
+
+#endif

@@ -1,0 +1,381 @@
+#include "proc/roster/roster.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/budget.h"
+#include "base/clock.h"
+#include "proc/procfs/boundary.h"
+#include "proc/procfs/holders.h"
+#include "proc/procfs/stat.h"
+#include "proc/roster/sightings.h"
+
+#define SHORTEST_REST_NS (SECOND_NS / 2)
+#define LONGEST_REST_NS (60 * SECOND_NS)
+#define YOUNG_NS (10 * SECOND_NS) /* a program sets its title early or never */
+#define PROOF_LIFE_NS (5 * SECOND_NS)
+#define MAX_PROBED_PIDS 256 /* past so many new pids, listing /proc is cheaper than trying each */
+
+/* One process of the machine, in scope or not. */
+struct member {
+    struct roster_process process; /* the name is /proc's, and is read only for those inside */
+    uint64_t image;
+    uint64_t began_ns;  /* its present program, as far as is known */
+    uint64_t due_ns;    /* of the next examination: a launcher becomes its program soon or never */
+    uint64_t proven_ns; /* when it was last tested against the scope */
+    uint64_t port_due_ns;
+    uint64_t on_map_ns; /* 0 if it never was */
+    char map_name[NAME_SIZE];
+    bool inside; /* ports aside */
+    bool gone;
+    bool descends;
+    bool has_port;
+};
+
+struct roster {
+    pthread_mutex_t lock; /* for all but `sightings` */
+    struct boundary boundary;
+    struct process_namer *namer;
+    uint32_t own_pid;
+    uint32_t last_pid; /* of the machine, at the last look for new processes; 0 before the first */
+    uint32_t resume_pid;
+    uint64_t looked_ns;
+    uint64_t listed_ns;
+    uint64_t reviewed_ns;
+    struct budget newcomers; /* these bound the cost on a machine with thousands of processes */
+    struct budget elders;
+    size_t count;
+    uint32_t pids[ROSTER_MAX_PROCESSES]; /* rising */
+    struct member *members[ROSTER_MAX_PROCESSES];
+    uint32_t listing[ROSTER_MAX_PROCESSES];
+    struct sightings sightings;
+};
+
+struct roster *roster_create(const struct scope *scope, struct error *error)
+{
+    struct roster *roster = calloc(1, sizeof *roster);
+
+    if (!roster) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    pthread_mutex_init(&roster->lock, NULL);
+    pthread_mutex_init(&roster->sightings.lock, NULL);
+    roster->own_pid = (uint32_t)getpid();
+    roster->newcomers = (struct budget){.one_in = 2500, .burst_ns = 50 * MILLISECOND_NS};
+    roster->elders = (struct budget){.one_in = 5000, .burst_ns = MILLISECOND_NS};
+    if (!(roster->namer = process_namer_create()))
+        error_set(error, "out of memory");
+    else if (boundary_init(&roster->boundary, scope, error))
+        return roster;
+    roster_destroy(roster);
+    return NULL;
+}
+
+void roster_destroy(struct roster *roster)
+{
+    if (!roster)
+        return;
+    for (size_t index = 0; index < roster->count; index++)
+        free(roster->members[index]);
+    boundary_destroy(&roster->boundary);
+    process_namer_destroy(roster->namer);
+    pthread_mutex_destroy(&roster->sightings.lock);
+    pthread_mutex_destroy(&roster->lock);
+    free(roster);
+}
+
+void roster_add_step(struct roster *roster, const struct snapshot *step)
+{
+    if (roster && step->node_count)
+        sightings_add(&roster->sightings, step, clock_read_ns(CLOCK_MONOTONIC));
+}
+
+/* Where `pid` is or would go. */
+static size_t place_of(const struct roster *roster, uint32_t pid)
+{
+    size_t low = 0;
+
+    for (size_t high = roster->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (roster->pids[middle] < pid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Finds or adds it. NULL if it is no process, or at the cap. */
+static struct member *meet(struct roster *roster, uint32_t pid)
+{
+    size_t place = place_of(roster, pid);
+    size_t behind = roster->count - place;
+    uint64_t cpu_ns = 0;
+
+    if (behind && roster->pids[place] == pid)
+        return roster->members[place];
+    if (roster->count == ROSTER_MAX_PROCESSES || !process_stat_cpu(pid, &cpu_ns))
+        return NULL;
+    struct member *member = malloc(sizeof *member);
+    if (!member)
+        return NULL;
+    *member = (struct member){.process.pid = pid};
+    memmove(&roster->pids[place + 1], &roster->pids[place], behind * sizeof *roster->pids);
+    memmove(&roster->members[place + 1], &roster->members[place], behind * sizeof(void *));
+    roster->pids[place] = pid;
+    roster->members[place] = member;
+    roster->count++;
+    return member;
+}
+
+static bool is_inside(const struct boundary *boundary, struct member *member)
+{
+    const struct scope *scope = &boundary->scope;
+    uint32_t pid = member->process.pid;
+
+    if ((scope->netns_count && !boundary_has_netns_of(boundary, pid)) ||
+        (scope->cgroup_count && !boundary_has_cgroup_of(boundary, pid)))
+        return false;
+    /* A descendant stays one when its parent ends. */
+    member->descends = member->descends || !scope->pid_count || boundary_has_ancestor_of(boundary, pid);
+    return member->descends;
+}
+
+static void read_name(struct roster *roster, struct member *member)
+{
+    struct process *process = process_read(roster->namer, member->process.pid);
+
+    snprintf(member->process.name, NAME_SIZE, "%s", process ? process->name : "");
+    member->inside = process != NULL;
+    process_release(process);
+}
+
+static void examine(struct roster *roster, struct member *member, bool thorough, uint64_t now_ns)
+{
+    struct roster_process *process = &member->process;
+    struct process_stat stat;
+
+    member->gone = !process_stat_read(process->pid, &stat);
+    if (member->gone) {
+        member->inside = false;
+        return;
+    }
+    if (!member->due_ns || stat.birth != process->birth)
+        *member =
+            (struct member){.process.pid = process->pid, .began_ns = time_between(process_stat_age(&stat), now_ns)};
+    if (member->due_ns && stat.image != member->image) {
+        member->began_ns = now_ns;
+        *member->map_name = *process->name = '\0';
+    }
+    uint64_t age_ns = time_between(member->began_ns, now_ns);
+    bool was_due = member->due_ns <= now_ns;
+    if (was_due || !age_ns)
+        member->due_ns = now_ns + (stat.kernel ? LONGEST_REST_NS : MIN(MAX(age_ns, SHORTEST_REST_NS), LONGEST_REST_NS));
+    member->image = stat.image;
+    process->birth = stat.birth;
+    process->threads = stat.threads;
+    if (stat.kernel || stat.ended) {
+        member->inside = false;
+    } else if (thorough || was_due || !member->inside || now_ns - member->proven_ns >= PROOF_LIFE_NS) {
+        member->inside = is_inside(&roster->boundary, member);
+        member->proven_ns = now_ns;
+    }
+    if (member->inside && (thorough || !*process->name || (was_due && age_ns < YOUNG_NS)))
+        read_name(roster, member);
+}
+
+/* Pids are given out in rising order, so those since the last look are the only ones that can be new. */
+static void meet_newcomers(struct roster *roster, bool thorough, uint64_t now_ns)
+{
+    if (!thorough && roster->looked_ns && now_ns - roster->looked_ns < SHORTEST_REST_NS)
+        return;
+    uint32_t last_pid = machine_stat_read().last_pid;
+    /* A container's /proc/loadavg may be made up, and a fork may be under way, so list all now and then. */
+    bool listing = thorough || !roster->last_pid || last_pid - roster->last_pid > MAX_PROBED_PIDS ||
+                   now_ns - roster->listed_ns > LONGEST_REST_NS;
+
+    if (listing && !thorough && !budget_allows(&roster->newcomers, now_ns))
+        return;
+    if (listing) {
+        uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        size_t count = holders_list_processes(roster->listing, ROSTER_MAX_PROCESSES);
+        for (size_t index = 0; index < count; index++)
+            meet(roster, roster->listing[index]);
+        roster->listed_ns = now_ns;
+        if (!thorough)
+            budget_spend(&roster->newcomers, now_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+    }
+    for (uint32_t pid = roster->last_pid; !listing && pid <= last_pid; pid++)
+        meet(roster, pid);
+    roster->last_pid = last_pid;
+    roster->looked_ns = now_ns;
+}
+
+static void take_sightings(struct roster *roster, uint64_t now_ns)
+{
+    struct sighting sighting;
+
+    for (size_t cursor = 0; sightings_take(&roster->sightings, &cursor, &sighting);) {
+        struct member *member = meet(roster, sighting.pid);
+        if (!member || time_between(sighting.seen_ns, now_ns) > ROSTER_ON_MAP_NS)
+            continue;
+        if (!member->on_map_ns || strcmp(member->map_name, sighting.name) != 0)
+            examine(roster, member, false, now_ns);
+        member->on_map_ns = sighting.seen_ns;
+        memcpy(member->map_name, sighting.name, NAME_SIZE);
+    }
+}
+
+static bool is_on_map(const struct member *member, uint64_t now_ns)
+{
+    return member->on_map_ns && time_between(member->on_map_ns, now_ns) <= ROSTER_ON_MAP_NS;
+}
+
+/* Without CAP_SYS_PTRACE, /proc hides parts of a name that the probes can see. */
+static const char *name_of(const struct member *member)
+{
+    return *member->map_name ? member->map_name : member->process.name;
+}
+
+static bool is_asked_for(const struct roster *roster, const struct member *member, const struct roster_query *query,
+                         uint64_t now_ns)
+{
+    return member->inside && (!query->name || !strcmp(name_of(member), query->name)) &&
+           (!query->on_map || (is_on_map(member, now_ns) && member->process.pid != roster->own_pid));
+}
+
+/* Sockets are searched only for a process that was asked for by name or pid: doing so for all would take seconds. */
+static bool has_port(struct roster *roster, struct member *member, const struct roster_query *query, uint64_t now_ns)
+{
+    if (!roster->boundary.scope.port_count || member->has_port || is_on_map(member, now_ns))
+        return true;
+    if (!query->name || (!query->thorough && now_ns < member->port_due_ns))
+        return false;
+    member->port_due_ns = member->due_ns;
+    member->has_port = boundary_has_port_of(&roster->boundary, member->process.pid);
+    return member->has_port;
+}
+
+/* A process that has not run since the last reading is as it was, which spares most reading of /proc. */
+static bool measure(struct roster *roster, struct member *member, uint64_t now_ns)
+{
+    uint64_t cpu_ns = 0;
+
+    member->gone = !process_stat_cpu(member->process.pid, &cpu_ns);
+    if (member->gone)
+        return member->inside = false;
+    uint64_t read_ns = clock_read_ns(CLOCK_MONOTONIC);
+    if (cpu_ns != member->process.cpu_ns)
+        examine(roster, member, false, now_ns);
+    member->process.cpu_ns = cpu_ns;
+    member->process.read_ns = read_ns;
+    return member->inside;
+}
+
+static void copy_out(const struct member *member, struct roster_process *process)
+{
+    *process = member->process;
+    memcpy(process->name, name_of(member), NAME_SIZE);
+}
+
+static void forget_gone(struct roster *roster)
+{
+    size_t kept = 0;
+
+    for (size_t index = 0; index < roster->count; index++) {
+        struct member *member = roster->members[index];
+        if (member->gone) {
+            free(member);
+        } else {
+            roster->pids[kept] = member->process.pid;
+            roster->members[kept++] = member;
+        }
+    }
+    roster->count = kept;
+}
+
+/* Examines those that are due. Where the budget ends, the next review begins, so that none waits for ever. */
+static void review(struct roster *roster, bool thorough, uint64_t now_ns)
+{
+    size_t first = place_of(roster, roster->resume_pid);
+
+    roster->resume_pid = 0;
+    for (size_t step = 0; step < roster->count; step++) {
+        struct member *member = roster->members[(first + step) % roster->count];
+        struct budget *budget = now_ns - member->began_ns < YOUNG_NS ? &roster->newcomers : &roster->elders;
+
+        if (thorough || !member->due_ns) {
+            examine(roster, member, thorough, now_ns);
+        } else if (member->due_ns <= now_ns && budget_allows(budget, now_ns)) {
+            uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+            examine(roster, member, false, now_ns);
+            budget_spend(budget, now_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+        } else if (member->due_ns <= now_ns && !roster->resume_pid) {
+            roster->resume_pid = member->process.pid;
+        }
+    }
+    forget_gone(roster);
+    roster->reviewed_ns = now_ns;
+}
+
+size_t roster_list(struct roster *roster, const struct roster_query *query, struct roster_process *processes,
+                   size_t size)
+{
+    size_t count = 0;
+
+    pthread_mutex_lock(&roster->lock);
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    if (!query->on_map)
+        meet_newcomers(roster, query->thorough, now_ns);
+    take_sightings(roster, now_ns);
+    if (query->thorough || now_ns - roster->reviewed_ns >= SHORTEST_REST_NS)
+        review(roster, query->thorough, now_ns);
+    for (size_t index = 0; index < roster->count; index++) {
+        struct member *member = roster->members[index];
+        if (!member->due_ns)
+            examine(roster, member, false, now_ns);
+        /* Measuring may show that it has become another program. */
+        if (!is_asked_for(roster, member, query, now_ns) || !has_port(roster, member, query, now_ns) ||
+            !measure(roster, member, now_ns) || !is_asked_for(roster, member, query, now_ns))
+            continue;
+        if (count < size)
+            copy_out(member, &processes[count]);
+        count++;
+    }
+    pthread_mutex_unlock(&roster->lock);
+    return count;
+}
+
+static bool explain_absence(uint32_t pid, struct error *error)
+{
+    struct process_stat stat;
+    uint64_t cpu_ns = 0;
+
+    if (!process_stat_read(pid, &stat) || stat.ended)
+        return error_set(error, "no such process: pid %u is not running", pid);
+    if (stat.kernel)
+        return error_set(error, "no such process: pid %u is a kernel thread", pid);
+    if (!process_stat_cpu(pid, &cpu_ns))
+        return error_set(error, "no such process: %u is the id of a thread; give its process's pid", pid);
+    return error_set(error, "pid %u is outside the scope that talkmap was started with", pid);
+}
+
+bool roster_find_pid(struct roster *roster, uint32_t pid, struct roster_process *process, struct error *error)
+{
+    pthread_mutex_lock(&roster->lock);
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    take_sightings(roster, now_ns);
+    struct member *member = meet(roster, pid);
+    if (member)
+        examine(roster, member, true, now_ns);
+    bool found = member && member->inside &&
+                 has_port(roster, member, &(struct roster_query){.name = name_of(member), .thorough = true}, now_ns) &&
+                 measure(roster, member, now_ns);
+
+    if (found)
+        copy_out(member, process);
+    pthread_mutex_unlock(&roster->lock);
+    return found || explain_absence(pid, error);
+}

@@ -1,0 +1,208 @@
+#include "proc/sockets/neighbours.h"
+
+#include <ifaddrs.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/budget.h"
+#include "base/log.h"
+#include "proc/procfs/holders.h"
+#include "proc/procfs/netns.h"
+
+#define MAX_NEIGHBOURS 1024
+#define MAX_ADDRESSES 8
+#define MAX_OPEN 32
+#define OPEN_LIFE_NS SECOND_NS
+#define ADDRESS_LIFE_NS (30 * SECOND_NS)
+#define LEAST_SURVEY_INTERVAL_NS (100 * MILLISECOND_NS)
+
+struct entry {
+    uint32_t netns;
+    uint32_t pid; /* of a process in it; 0 while a survey has not met one */
+    uint64_t addresses_ns;
+    uint64_t used_ns;
+    struct sockets *sockets;
+    size_t address_count;
+    struct address addresses[MAX_ADDRESSES];
+};
+
+struct neighbours {
+    uint32_t own_netns;
+    struct counters *counters;
+    struct budget budget;
+    uint64_t surveyed_ns;
+    size_t open_count;
+    size_t count;
+    struct entry entries[MAX_NEIGHBOURS];
+    uint32_t pids[MAX_LISTED_PROCESSES];
+};
+
+static void close_entry(struct neighbours *neighbours, struct entry *entry)
+{
+    neighbours->open_count -= entry->sockets != NULL;
+    sockets_close(entry->sockets);
+    entry->sockets = NULL;
+}
+
+static void read_addresses(struct neighbours *neighbours, struct entry *entry)
+{
+    struct ifaddrs *list = NULL;
+
+    entry->address_count = 0;
+    if (getifaddrs(&list))
+        return;
+    for (const struct ifaddrs *item = list; item; item = item->ifa_next) {
+        const void *raw = item->ifa_addr;
+        int family = raw ? item->ifa_addr->sa_family : AF_UNSPEC;
+
+        if (family != AF_INET && family != AF_INET6)
+            continue;
+        struct address address = family == AF_INET
+                                     ? address_from_ipv4(&((const struct sockaddr_in *)raw)->sin_addr, 0)
+                                     : address_from_ipv6(&((const struct sockaddr_in6 *)raw)->sin6_addr, 0);
+        if (address_is_loopback(&address))
+            continue;
+        if (entry->address_count == MAX_ADDRESSES)
+            counters_hit_limit(neighbours->counters, "namespace_addresses", 1);
+        else
+            entry->addresses[entry->address_count++] = address;
+    }
+    freeifaddrs(list);
+}
+
+static void open_sockets(struct neighbours *neighbours, struct entry *entry)
+{
+    entry->sockets = sockets_open();
+    neighbours->open_count += entry->sockets != NULL;
+}
+
+static void visit(struct neighbours *neighbours, struct entry *entry, void (*work)(struct neighbours *, struct entry *))
+{
+    struct netns_visit stay;
+    struct error error;
+    char path[40];
+
+    snprintf(path, sizeof path, "/proc/%u/ns/net", entry->pid);
+    if (!netns_enter(path, &stay, &error)) {
+        if (netns_of_process(entry->pid))
+            counters_note_unseen(neighbours->counters, "container_processes");
+        return;
+    }
+    if (stay.inode == entry->netns)
+        work(neighbours, entry);
+    if (!netns_leave(&stay, &error))
+        log_line("%s", error.text);
+}
+
+static void meet(struct neighbours *neighbours, uint32_t netns, uint32_t pid)
+{
+    struct entry *entry = neighbours->entries;
+
+    while (entry < neighbours->entries + neighbours->count && entry->netns != netns)
+        entry++;
+    if (entry == neighbours->entries + MAX_NEIGHBOURS) {
+        counters_hit_limit(neighbours->counters, "namespaces", 1);
+        return;
+    }
+    if (entry == neighbours->entries + neighbours->count)
+        neighbours->entries[neighbours->count++] = (struct entry){.netns = netns};
+    if (!entry->pid)
+        entry->pid = pid;
+    counters_note_unseen(neighbours->counters, "container_loopback");
+}
+
+static void survey(struct neighbours *neighbours, uint64_t now_ns)
+{
+    size_t pid_count = holders_list_processes(neighbours->pids, ARRAY_LENGTH(neighbours->pids));
+
+    for (size_t index = 0; index < neighbours->count; index++)
+        neighbours->entries[index].pid = 0;
+    for (size_t index = 0; index < pid_count; index++) {
+        uint32_t netns = netns_of_process(neighbours->pids[index]);
+        if (netns && netns != neighbours->own_netns)
+            meet(neighbours, netns, neighbours->pids[index]);
+    }
+    for (size_t index = neighbours->count; index--;) {
+        struct entry *entry = &neighbours->entries[index];
+
+        if (!entry->pid) {
+            close_entry(neighbours, entry);
+            *entry = neighbours->entries[--neighbours->count];
+        } else if (!entry->address_count || time_between(entry->addresses_ns, now_ns) > ADDRESS_LIFE_NS) {
+            visit(neighbours, entry, read_addresses);
+            entry->addresses_ns = now_ns;
+        }
+    }
+    neighbours->surveyed_ns = now_ns;
+    budget_spend(&neighbours->budget, now_ns, time_between(now_ns, clock_read_ns(CLOCK_MONOTONIC)));
+}
+
+struct neighbours *neighbours_create(uint32_t own_netns, struct counters *counters, uint64_t now_ns)
+{
+    struct neighbours *neighbours = calloc(1, sizeof *neighbours);
+
+    if (!neighbours)
+        return NULL;
+    neighbours->own_netns = own_netns;
+    neighbours->counters = counters;
+    neighbours->budget = (struct budget){.one_in = 100, .burst_ns = 20 * MILLISECOND_NS};
+    survey(neighbours, now_ns);
+    return neighbours;
+}
+
+void neighbours_release(struct neighbours *neighbours, uint64_t now_ns)
+{
+    for (size_t index = 0; neighbours->open_count && index < neighbours->count; index++) {
+        if (time_between(neighbours->entries[index].used_ns, now_ns) > OPEN_LIFE_NS)
+            close_entry(neighbours, &neighbours->entries[index]);
+    }
+}
+
+void neighbours_destroy(struct neighbours *neighbours)
+{
+    if (neighbours)
+        neighbours_release(neighbours, UINT64_MAX);
+    free(neighbours);
+}
+
+static size_t seek(const struct neighbours *neighbours, const struct address *address, size_t index)
+{
+    for (; address && index < neighbours->count; index++) {
+        const struct entry *entry = &neighbours->entries[index];
+        for (size_t held = 0; held < entry->address_count; held++) {
+            if (!memcmp(entry->addresses[held].ip, address->ip, sizeof address->ip))
+                return index;
+        }
+    }
+    return index;
+}
+
+bool neighbours_next(struct neighbours *neighbours, const struct address *address, size_t *cursor, uint64_t now_ns,
+                     struct neighbour *neighbour)
+{
+    size_t index = seek(neighbours, address, *cursor);
+    /* A container that has been restarted has its old address in a new namespace. */
+    bool unknown = index >= neighbours->count ||
+                   (!neighbours->entries[index].sockets &&
+                    netns_of_process(neighbours->entries[index].pid) != neighbours->entries[index].netns);
+
+    if (unknown && !*cursor && time_between(neighbours->surveyed_ns, now_ns) > LEAST_SURVEY_INTERVAL_NS &&
+        budget_allows(&neighbours->budget, now_ns)) {
+        survey(neighbours, now_ns);
+        index = seek(neighbours, address, 0);
+    }
+    if (index >= neighbours->count)
+        return false;
+
+    struct entry *entry = &neighbours->entries[index];
+    if (!entry->sockets && neighbours->open_count >= MAX_OPEN)
+        neighbours_release(neighbours, UINT64_MAX);
+    if (!entry->sockets)
+        visit(neighbours, entry, open_sockets);
+    entry->used_ns = now_ns;
+    *cursor = index + 1;
+    *neighbour = (struct neighbour){entry->netns, entry->sockets};
+    return true;
+}

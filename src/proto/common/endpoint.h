@@ -1,0 +1,12 @@
+#ifndef TALKMAP_PROTO_COMMON_ENDPOINT_H
+#define TALKMAP_PROTO_COMMON_ENDPOINT_H
+
+#include "talkmap/slice.h"
+
+#define ENDPOINT_MAX_LENGTH 200
+
+/* Names an HTTP operation: `GET` and `/orders/17?full=1` give `GET /orders/{id}`. The result lies in `text`, has no
+ * NUL at its end and is still untrusted. One that would not fit ends in `...`. */
+struct slice endpoint_from_uri(struct slice method, struct slice target, char text[ENDPOINT_MAX_LENGTH]);
+
+#endif

@@ -1,0 +1,79 @@
+#include "recorder/blocks.h"
+
+#include "base/macros.h"
+#include "talkmap/time.h"
+
+void blocks_sample(struct thread_blocks *blocks, struct tally_weight *stack, bool typical)
+{
+    /* If it seemed blocked, the switch that ended that was lost. */
+    blocks->blocked = false;
+    blocks->sampled = stack;
+    blocks->typical = typical;
+}
+
+void blocks_see(struct thread_blocks *blocks, struct tally_weight *stack, uint64_t time_ns)
+{
+    blocks->seen = stack;
+    blocks->seen_ns = time_ns;
+}
+
+void blocks_leave(struct thread_blocks *blocks, bool blocked, uint64_t time_ns)
+{
+    if (blocks->blocked || !blocked)
+        blocks->sampled = NULL;
+    if (blocks->seen_ns <= time_ns)
+        blocks->seen = NULL;
+    blocks->blocked = blocked;
+    blocks->since_ns = time_ns;
+}
+
+static size_t class_of(uint64_t duration_ns)
+{
+    size_t class = 0;
+
+    for (uint64_t bound = 4 * MICROSECOND_NS; duration_ns >= bound && class < BLOCK_CLASSES - 1; bound *= 4)
+        class += 1;
+    return class;
+}
+
+/* A long wait must not be put down to the place of a short one, so only the neighbouring classes will do. */
+static struct tally_weight *find_like(const struct thread_blocks *blocks, size_t class)
+{
+    if (blocks->like[class])
+        return blocks->like[class];
+    if (class > 0 && blocks->like[class - 1])
+        return blocks->like[class - 1];
+    return class + 1 < BLOCK_CLASSES ? blocks->like[class + 1] : NULL;
+}
+
+void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct tally_weight *unsampled,
+                   uint64_t time_ns)
+{
+    bool seen = blocks->seen && blocks->seen_ns <= time_ns;
+    bool blocked = blocks->blocked;
+    uint64_t since_ns = blocked ? blocks->since_ns : blocks->seen_ns;
+    size_t class = class_of(time_between(since_ns, time_ns));
+    struct tally_weight *stack = seen ? blocks->seen : blocks->sampled;
+
+    if (blocked && blocks->sampled && blocks->typical)
+        blocks->like[class] = blocks->sampled;
+    blocks->blocked = false;
+    blocks->sampled = NULL;
+    if (seen)
+        blocks->seen = NULL;
+    if ((!blocked && !seen) || time_ns <= window->start_ns)
+        return;
+    if (!stack && (stack = find_like(blocks, class))) {
+        window->estimated++;
+    } else if (!stack) {
+        stack = unsampled;
+        window->unsampled++;
+    }
+    stack->count++;
+    stack->duration_ns += time_between(MAX(since_ns, window->start_ns), time_ns);
+}
+
+bool blocks_want_look(const struct thread_blocks *blocks, uint64_t time_ns)
+{
+    return blocks->blocked && !blocks->sampled && !blocks->seen && blocks->since_ns < time_ns;
+}

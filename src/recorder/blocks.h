@@ -1,0 +1,41 @@
+#ifndef TALKMAP_RECORDER_BLOCKS_H
+#define TALKMAP_RECORDER_BLOCKS_H
+
+#include "recorder/tally.h"
+
+/* Turns one thread's context switches, given in order, into weights. Every block has its two switches, but only some
+ * may have a stack. */
+
+/* Durations are alike if they have the same logarithm to base 4. */
+#define BLOCK_CLASSES 12
+
+/* What all threads share. */
+struct block_window {
+    uint64_t start_ns;  /* UINT64_MAX until it opens */
+    uint64_t estimated; /* blocks that were given the stack of a like one */
+    uint64_t unsampled; /* blocks with no stack at all */
+};
+
+/* Starts zeroed. */
+struct thread_blocks {
+    bool blocked;
+    uint64_t since_ns;
+    struct tally_weight *sampled; /* the stack of this block, or of the switch that is about to come */
+    bool typical;                 /* it is from a site where other stacks were held back */
+    struct tally_weight *seen;    /* a stack read from /proc, perhaps ahead of the switches */
+    uint64_t seen_ns;
+    struct tally_weight *like[BLOCK_CLASSES];
+};
+
+void blocks_sample(struct thread_blocks *blocks, struct tally_weight *stack, bool typical);
+/* The thread was found waiting in `stack`, by a look that began at `time_ns`. */
+void blocks_see(struct thread_blocks *blocks, struct tally_weight *stack, uint64_t time_ns);
+void blocks_leave(struct thread_blocks *blocks, bool blocked, uint64_t time_ns);
+/* The thread runs again, or the window ends. A block that has no stack goes to `unsampled`. */
+void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct tally_weight *unsampled,
+                   uint64_t time_ns);
+
+/* Whether it has been blocked since before `time_ns`, in a stack that is not known. */
+bool blocks_want_look(const struct thread_blocks *blocks, uint64_t time_ns);
+
+#endif

@@ -1,0 +1,79 @@
+#ifndef TALKMAP_RECORDER_INTERNAL_H
+#define TALKMAP_RECORDER_INTERNAL_H
+
+#include "recorder/blocks.h"
+#include "recorder/perf/events.h"
+#include "recorder/recorder.h"
+#include "recorder/target.h"
+
+#define RECORDER_MAX_THREADS 65536
+
+struct program {
+    struct tally_program tally;
+    struct program *earlier;
+    char command[16];  /* as at its exec */
+    uint64_t named_ns; /* when /proc gave its name; 0 for the first */
+};
+
+/* A process that is recorded. */
+struct subject {
+    uint32_t pid;
+    int pidfd; /* -1 once it has exited */
+    struct address_space *space;
+    struct program *program; /* the latest */
+    size_t program_count;
+    size_t thread_count;
+    int refusal; /* the errno for the last thread that could not be followed */
+    bool followed;
+};
+
+struct thread {
+    struct table_link link;
+    uint32_t tid;
+    struct subject *subject;
+    bool left_out;
+    bool unknown; /* its switches may not tell whether it is blocked */
+    struct thread_blocks blocks;
+};
+
+/* Times are of CLOCK_MONOTONIC. */
+struct recorder {
+    struct perf_events_options options;
+    struct perf_events *events;
+    struct symbol_cache *symbols;
+    struct symbol_cache *own_symbols;
+    struct process_namer *namer;
+    struct profile *profile;
+    struct tally tally;
+    struct table threads;
+    struct subject subjects[RECORDER_MAX_PROCESSES];
+    size_t subject_count;
+    struct block_window window;
+    uint64_t end_ns;     /* UINT64_MAX until it is known */
+    uint64_t samples;    /* on-CPU, those outside the window too */
+    uint64_t departures; /* switches away from a CPU that were read */
+    uint64_t untracked;  /* blocks of threads past the cap */
+    uint64_t throttles;
+    size_t threads_left_out;
+    bool sparing;     /* some threads are followed only on the CPUs that they were bound to */
+    bool news_missed; /* a ring has overflowed since /proc was last read */
+    struct blocked_thread look;
+};
+
+/* Takes in the records up to now, and returns that time. */
+uint64_t recorder_drain(struct recorder *recorder);
+
+/* Begins the subject's next program. `command` is NULL unless an exec at `time_ns` told it. False if memory ran out. */
+bool subject_begin_program(struct recorder *recorder, struct subject *subject, const char *command, uint64_t time_ns);
+
+/* Adds the thread if it is new. NULL at the cap. */
+struct thread *threads_get(struct recorder *recorder, struct subject *subject, uint32_t tid);
+void threads_remove(struct recorder *recorder, struct thread *thread);
+
+/* Opens events on the threads that have none, of one subject or with NULL of all. */
+void threads_follow(struct recorder *recorder, struct subject *only);
+
+/* Reads the stacks of up to `most` threads: those in an unknown state, and those that have long been blocked. */
+void threads_look(struct recorder *recorder, size_t most);
+
+#endif

@@ -1,0 +1,360 @@
+#include "recorder/perf/events.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "talkmap/time.h"
+
+#define MAX_TOTAL_RING_BYTES (64 * MIB)
+#define ON_CPU_RING_BYTES (4 * MIB)
+#define OFF_CPU_RING_BYTES (8 * MIB)
+#define MAX_RING_BYTES (16 * MIB)
+#define MIN_RING_BYTES (64 * KIB)
+/* A record's size has 16 bits, and the call chain and the registers need their share. */
+#define ON_CPU_STACK_BYTES (60 * KIB)
+#define OFF_CPU_STACK_BYTES (32 * KIB)
+#define MIN_STACK_BYTES (8 * KIB)
+#define MIN_STACKS_IN_RING 16
+#define SAMPLE_OVERHEAD_BYTES KIB
+#define WANTED_FILE_LIMIT ((rlim_t)4 * PERF_EVENTS_MAX_DESCRIPTORS)
+
+struct ring {
+    int cpu;
+    int descriptor;
+    struct perf_event_mmap_page *page;
+    uint64_t head;
+    uint64_t tail;
+    struct perf_event_header next; /* of the record at the tail */
+    uint64_t next_ns;              /* UINT64_MAX if there is none */
+};
+
+struct perf_events {
+    struct perf_events_options options;
+    struct perf_event_attr attributes;
+    size_t page_bytes;
+    size_t ring_bytes;
+    size_t ring_count;
+    struct ring rings[PERF_EVENTS_MAX_CPUS];
+    int descriptor_ceiling;
+    size_t descriptor_count;
+    int descriptors[PERF_EVENTS_MAX_DESCRIPTORS];
+    uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that wraps round its ring */
+};
+
+static int open_event(const struct perf_event_attr *attributes, pid_t tid, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static struct perf_event_attr software_event(uint64_t config, bool user_only)
+{
+    return (struct perf_event_attr){.size = sizeof(struct perf_event_attr),
+                                    .type = PERF_TYPE_SOFTWARE,
+                                    .config = config,
+                                    .read_format = PERF_FORMAT_LOST,
+                                    .disabled = 1,
+                                    .exclude_kernel = user_only,
+                                    .exclude_callchain_kernel = user_only,
+                                    .use_clockid = 1,
+                                    .clockid = CLOCK_MONOTONIC};
+}
+
+int perf_events_try(bool user_only)
+{
+    struct perf_event_attr attributes = software_event(PERF_COUNT_SW_CPU_CLOCK, user_only);
+    int descriptor = open_event(&attributes, 0, -1);
+
+    if (descriptor < 0)
+        return errno;
+    close(descriptor);
+    return 0;
+}
+
+static void close_rings(struct perf_events *events)
+{
+    for (; events->ring_count; events->ring_count--) {
+        struct ring *ring = &events->rings[events->ring_count - 1];
+
+        munmap(ring->page, events->page_bytes + events->ring_bytes);
+        close(ring->descriptor);
+    }
+}
+
+/* A ring belongs to an event of our own that never counts, so it outlasts any thread of the target. 0 or an errno. */
+static int open_rings(struct perf_events *events, int cpu_count)
+{
+    struct perf_event_attr attributes = software_event(PERF_COUNT_SW_DUMMY, true);
+
+    attributes.watermark = 1;
+    attributes.wakeup_watermark = (uint32_t)(events->ring_bytes / (events->options.kind == PROFILE_ON_CPU ? 3 : 8));
+    for (int cpu = 0; cpu < cpu_count; cpu++) {
+        int descriptor = open_event(&attributes, getpid(), cpu);
+
+        if (descriptor < 0 && errno == ENODEV)
+            continue;
+        if (descriptor < 0)
+            return errno;
+        void *page =
+            mmap(NULL, events->page_bytes + events->ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        if (page == MAP_FAILED) {
+            int cause = errno;
+
+            close(descriptor);
+            return cause;
+        }
+        events->rings[events->ring_count++] = (struct ring){.cpu = cpu, .descriptor = descriptor, .page = page};
+    }
+    return events->ring_count ? 0 : ENODEV;
+}
+
+/* On-CPU, a ring should hold half a second of a busy CPU. */
+static size_t wanted_ring_bytes(const struct perf_events_options *options)
+{
+    size_t bytes = ON_CPU_RING_BYTES;
+
+    if (options->kind != PROFILE_ON_CPU)
+        return OFF_CPU_RING_BYTES;
+    while (bytes < MAX_RING_BYTES && bytes / ON_CPU_STACK_BYTES * options->period_ns < SECOND_NS / 2)
+        bytes *= 2;
+    return bytes;
+}
+
+static bool open_largest_rings(struct perf_events *events, struct error *error)
+{
+    int cpu_count = (int)MIN(sysconf(_SC_NPROCESSORS_CONF), PERF_EVENTS_MAX_CPUS);
+    size_t least = MAX(MIN_RING_BYTES, events->page_bytes);
+    int cause;
+
+    events->ring_bytes = wanted_ring_bytes(&events->options);
+    while (events->ring_bytes > least && events->ring_bytes * (size_t)cpu_count > MAX_TOTAL_RING_BYTES)
+        events->ring_bytes /= 2;
+    while ((cause = open_rings(events, cpu_count))) {
+        close_rings(events);
+        errno = cause;
+        if (cause != EPERM && cause != ENOMEM)
+            return error_set(error, "can't open a perf ring: %m");
+        if (events->ring_bytes == least)
+            return error_set(error, "can't lock memory for the perf rings: grant CAP_IPC_LOCK, or raise "
+                                    "kernel.perf_event_mlock_kb or `ulimit -l`");
+        events->ring_bytes /= 2;
+    }
+    return true;
+}
+
+/* Descriptors are given out lowest first, so a ceiling on their numbers leaves a quarter to the rest of the program
+ * however many recordings run. */
+static int find_descriptor_ceiling(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {MIN(limit.rlim_max, WANTED_FILE_LIMIT), limit.rlim_max};
+    if (raised.rlim_cur > limit.rlim_cur && !setrlimit(RLIMIT_NOFILE, &raised))
+        limit = raised;
+    return (int)(MIN(limit.rlim_cur, WANTED_FILE_LIMIT) / 4 * 3);
+}
+
+static void describe_events(struct perf_events *events)
+{
+    bool on_cpu = events->options.kind == PROFILE_ON_CPU;
+    size_t stack_bytes = MAX(MIN_STACK_BYTES, events->ring_bytes / MIN_STACKS_IN_RING);
+    struct perf_event_attr *attributes = &events->attributes;
+
+    *attributes =
+        software_event(on_cpu ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_CONTEXT_SWITCHES, events->options.user_only);
+    attributes->sample_period = on_cpu ? events->options.period_ns : 1;
+    attributes->context_switch = !on_cpu;
+    attributes->inherit = attributes->inherit_thread = 1;
+    record_ask(attributes, (uint32_t)MIN(stack_bytes, on_cpu ? ON_CPU_STACK_BYTES : OFF_CPU_STACK_BYTES));
+}
+
+/* Stacks may fill only part of a ring. The rest is for the switches, which carry the counts and the times. */
+static void grant_room(struct perf_events *events, const struct ring *ring)
+{
+    int64_t share = (int64_t)(events->ring_bytes / 8 * 5);
+    int64_t unread = (int64_t)(__atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) - ring->tail);
+    int64_t sample_bytes = (int64_t)(events->attributes.sample_stack_user + SAMPLE_OVERHEAD_BYTES);
+
+    block_probes_grant(events->options.probes, ring->cpu, (share - unread) / sample_bytes, share / sample_bytes / 4);
+}
+
+struct perf_events *perf_events_open(const struct perf_events_options *options, struct error *error)
+{
+    struct perf_events *events = calloc(1, sizeof *events);
+
+    if (!events) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    events->options = *options;
+    events->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    events->descriptor_ceiling = find_descriptor_ceiling();
+    if (!open_largest_rings(events, error)) {
+        free(events);
+        return NULL;
+    }
+    describe_events(events);
+    for (size_t index = 0; index < events->ring_count; index++)
+        grant_room(events, &events->rings[index]);
+    return events;
+}
+
+static void close_events_from(struct perf_events *events, size_t first)
+{
+    while (events->descriptor_count > first)
+        close(events->descriptors[--events->descriptor_count]);
+}
+
+void perf_events_close(struct perf_events *events)
+{
+    if (!events)
+        return;
+    close_events_from(events, 0);
+    close_rings(events);
+    free(events);
+}
+
+size_t perf_events_room(const struct perf_events *events)
+{
+    int highest = events->descriptor_count ? events->descriptors[events->descriptor_count - 1]
+                                           : events->rings[events->ring_count - 1].descriptor;
+    size_t below_ceiling = (size_t)MAX(events->descriptor_ceiling - highest - 1, 0);
+
+    return MIN(below_ceiling, PERF_EVENTS_MAX_DESCRIPTORS - events->descriptor_count) / events->ring_count;
+}
+
+static int follow_on(struct perf_events *events, uint32_t tid, const struct ring *ring)
+{
+    int filter = block_probes_filter(events->options.probes);
+
+    if (events->descriptor_count == PERF_EVENTS_MAX_DESCRIPTORS)
+        return EMFILE;
+    int descriptor = open_event(&events->attributes, (pid_t)tid, ring->cpu);
+    if (descriptor < 0)
+        return errno;
+    events->descriptors[events->descriptor_count++] = descriptor;
+    if (descriptor >= events->descriptor_ceiling)
+        return EMFILE;
+    if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) ||
+        (filter >= 0 && ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, filter)) ||
+        ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0))
+        return errno == ENODEV ? ESRCH : errno;
+    return 0;
+}
+
+int perf_events_follow(struct perf_events *events, uint32_t tid, bool sparing)
+{
+    size_t first = events->descriptor_count;
+    cpu_set_t allowed;
+    int cause = 0;
+
+    if (sparing && sched_getaffinity((pid_t)tid, sizeof allowed, &allowed))
+        sparing = false;
+    for (size_t index = 0; index < events->ring_count && !cause; index++) {
+        if (!sparing || CPU_ISSET((size_t)events->rings[index].cpu, &allowed))
+            cause = follow_on(events, tid, &events->rings[index]);
+    }
+    if (cause)
+        close_events_from(events, first);
+    return cause;
+}
+
+size_t perf_events_watch(const struct perf_events *events, struct pollfd watched[PERF_EVENTS_MAX_CPUS])
+{
+    for (size_t index = 0; index < events->ring_count; index++)
+        watched[index] = (struct pollfd){.fd = events->rings[index].descriptor, .events = POLLIN};
+    return events->ring_count;
+}
+
+static const char *ring_at(const struct perf_events *events, const struct ring *ring, uint64_t position)
+{
+    return (const char *)ring->page + events->page_bytes + (position & (events->ring_bytes - 1));
+}
+
+/* Records are multiples of 8 bytes, so neither the header nor the time can wrap. */
+static void peek(const struct perf_events *events, struct ring *ring)
+{
+    ring->next_ns = UINT64_MAX;
+    if (ring->tail >= ring->head)
+        return;
+    memcpy(&ring->next, ring_at(events, ring, ring->tail), sizeof ring->next);
+    if (ring->next.size >= sizeof ring->next)
+        memcpy(&ring->next_ns, ring_at(events, ring, ring->tail + record_time_offset(&ring->next)), sizeof(uint64_t));
+}
+
+static void take_next(struct perf_events *events, struct ring *ring, record_taker *take, void *context)
+{
+    size_t before_end = events->ring_bytes - (ring->tail & (events->ring_bytes - 1));
+    const void *bytes = ring_at(events, ring, ring->tail);
+    struct record record;
+
+    if (ring->next.size > before_end) {
+        memcpy(events->joined, bytes, before_end);
+        memcpy((char *)events->joined + before_end, ring_at(events, ring, 0), ring->next.size - before_end);
+        bytes = events->joined;
+    }
+    record_decode(bytes, &record);
+    take(context, &record);
+    ring->tail += ring->next.size;
+    /* The kernel reads the tail at each record, so writing it after each small one would cost the target. */
+    if (record.type == RECORD_STACK)
+        __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+    peek(events, ring);
+}
+
+void perf_events_drain(struct perf_events *events, uint64_t until_ns, record_taker *take, void *context)
+{
+    struct ring *waiting[PERF_EVENTS_MAX_CPUS];
+    size_t count = 0;
+
+    for (size_t index = 0; index < events->ring_count; index++) {
+        struct ring *ring = &events->rings[index];
+
+        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+        peek(events, ring);
+        if (ring->next_ns <= until_ns)
+            waiting[count++] = ring;
+    }
+    while (count) {
+        size_t first = 0;
+
+        for (size_t index = 1; index < count; index++) {
+            if (waiting[index]->next_ns < waiting[first]->next_ns)
+                first = index;
+        }
+        struct ring *ring = waiting[first];
+        take_next(events, ring, take, context);
+        if (ring->next_ns > until_ns) {
+            __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+            grant_room(events, ring);
+            waiting[first] = waiting[--count];
+        }
+    }
+}
+
+struct perf_events_totals perf_events_stop(struct perf_events *events)
+{
+    struct perf_events_totals totals = {0};
+
+    for (size_t index = 0; index < events->descriptor_count; index++) {
+        struct {
+            uint64_t value, lost;
+        } counts;
+
+        ioctl(events->descriptors[index], PERF_EVENT_IOC_DISABLE, 0);
+        if (read(events->descriptors[index], &counts, sizeof counts) == sizeof counts) {
+            totals.counted += counts.value;
+            totals.lost_records += counts.lost;
+        }
+    }
+    return totals;
+}

@@ -1,0 +1,97 @@
+#include "recorder/perf/probes.h"
+
+#include <bpf/bpf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "blocks_records.h"
+
+/* It needs the types of the records. */
+#include "blocks.skel.h"
+#include "ebpf/loader.h"
+
+struct block_probes {
+    struct blocks_bpf *skeleton;
+};
+
+/* Through a pointer, since the analyser takes the generated code's hand-over of memory to libbpf for a leak. */
+static struct blocks_bpf *(*const volatile open_skeleton)(void) = blocks_bpf__open;
+
+struct block_probes *block_probes_load(void)
+{
+    struct block_probes *probes = calloc(1, sizeof *probes);
+
+    if (!probes)
+        return NULL;
+    loader_quieten_libbpf();
+    probes->skeleton = open_skeleton();
+    if (probes->skeleton && !blocks_bpf__load(probes->skeleton))
+        return probes;
+    block_probes_destroy(probes);
+    return NULL;
+}
+
+void block_probes_destroy(struct block_probes *probes)
+{
+    if (probes)
+        blocks_bpf__destroy(probes->skeleton);
+    free(probes);
+}
+
+int block_probes_filter(const struct block_probes *probes)
+{
+    return probes ? bpf_program__fd(probes->skeleton->progs.ration_stacks) : -1;
+}
+
+void block_probes_grant(struct block_probes *probes, int cpu, int64_t room, int64_t reserve)
+{
+    if (!probes || cpu >= BLOCKS_MAX_CPUS)
+        return;
+    probes->skeleton->bss->cpus[cpu].room = room;
+    probes->skeleton->bss->cpus[cpu].reserve = reserve;
+}
+
+bool block_probes_skipped(const struct block_probes *probes, const struct stack_sample *sample)
+{
+    return probes && probes->skeleton->bss->sites[block_site_slot(sample->pc, sample->registers[REGISTER_SP])].skipped;
+}
+
+static bool read_saved(struct block_probes *probes, uint32_t tid, struct saved_registers *saved)
+{
+    union bpf_iter_link_info only = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only, .iter_info_len = sizeof only);
+    int link = bpf_link_create(bpf_program__fd(probes->skeleton->progs.tell_registers), 0, BPF_TRACE_ITER, &options);
+
+    if (link < 0)
+        return false;
+    int iterator = bpf_iter_create(link);
+    bool found = iterator >= 0 && read(iterator, saved, sizeof *saved) == sizeof *saved;
+    if (iterator >= 0)
+        close(iterator);
+    close(link);
+    return found;
+}
+
+static size_t saved_index(size_t dwarf_number)
+{
+#if defined(__aarch64__)
+    return dwarf_number;
+#else
+    static const uint8_t INDEXES[REGISTER_COUNT] = {10, 12, 11, 5, 13, 14, 4, SAVED_SP, 9, 8, 7, 6, 3, 2, 1, 0};
+
+    return INDEXES[dwarf_number];
+#endif
+}
+
+void block_probes_complete(struct block_probes *probes, uint32_t tid, struct stack_sample *sample)
+{
+    struct saved_registers saved;
+
+    if (!probes || !read_saved(probes, tid, &saved) || saved.values[SAVED_PC] != sample->pc ||
+        saved.values[SAVED_SP] != sample->registers[REGISTER_SP])
+        return;
+    for (size_t number = 0; number < REGISTER_COUNT; number++) {
+        sample->registers[number] = saved.values[saved_index(number)];
+        sample->known |= UINT32_C(1) << number;
+    }
+}

@@ -1,0 +1,325 @@
+#include "recorder/recorder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "recorder/internal.h"
+
+/* Files and names are read while their process still runs, so news may not wait long in a ring that is not filling. */
+#define ON_CPU_TICK_NS (250 * MILLISECOND_NS)
+#define OFF_CPU_TICK_NS (100 * MILLISECOND_NS)
+#define LOOKS_IN_TICK 256
+#define NOTABLE_SAMPLES 10
+/* The kernel's timer goes no faster. */
+#define MAX_FREQUENCY 100000
+
+__attribute__((format(printf, 2, 3))) static void note(struct recorder *recorder, const char *format, ...)
+{
+    char sentence[PROFILE_NOTES_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    profile_note(recorder->profile, slice_of(sentence));
+}
+
+static void close_subject(struct subject *subject)
+{
+    for (struct program *earlier; subject->program; subject->program = earlier) {
+        earlier = subject->program->earlier;
+        free(subject->program);
+    }
+    address_space_close(subject->space);
+    if (subject->pidfd >= 0)
+        close(subject->pidfd);
+}
+
+static void destroy(struct recorder *recorder)
+{
+    perf_events_close(recorder->events);
+    block_probes_destroy(recorder->options.probes);
+    for (struct table_link *link = recorder->threads.count ? table_next(&recorder->threads, NULL) : NULL, *next; link;
+         link = next) {
+        next = table_next(&recorder->threads, link);
+        threads_remove(recorder, CONTAINER_OF(link, struct thread, link));
+    }
+    table_destroy(&recorder->threads);
+    tally_destroy(&recorder->tally);
+    for (size_t index = 0; index < recorder->subject_count; index++)
+        close_subject(&recorder->subjects[index]);
+    symbol_cache_destroy(recorder->own_symbols);
+    process_namer_destroy(recorder->namer);
+    profile_destroy(recorder->profile);
+    free(recorder);
+}
+
+static bool add_subject(struct recorder *recorder, uint32_t pid, struct error *error)
+{
+    struct subject subject = {.pid = pid, .refusal = ESRCH};
+
+    for (size_t index = 0; index < recorder->subject_count; index++) {
+        if (recorder->subjects[index].pid == pid)
+            return true;
+    }
+    if (recorder->subject_count == RECORDER_MAX_PROCESSES)
+        return error_set(error, "one recording takes at most %d processes", RECORDER_MAX_PROCESSES);
+    subject.pidfd = target_open(pid, error);
+    if (subject.pidfd < 0)
+        return false;
+    if (!target_check_readable(pid, error) || !(subject.space = address_space_open(recorder->symbols, pid, error)) ||
+        !(subject_begin_program(recorder, &subject, NULL, 0) || error_set(error, "out of memory"))) {
+        close_subject(&subject);
+        return false;
+    }
+    recorder->subjects[recorder->subject_count++] = subject;
+    return true;
+}
+
+static void forget_pidfd(struct subject *subject)
+{
+    close(subject->pidfd);
+    subject->pidfd = -1;
+}
+
+/* Leaves the last refusal in `error`. */
+static bool follow_subjects(struct recorder *recorder, const struct recorder_options *options, struct error *error)
+{
+    size_t refused = 0;
+    size_t followed = 0;
+
+    for (size_t index = 0; index < options->pid_count; index++)
+        refused += !add_subject(recorder, options->pids[index], error);
+    if (!recorder->subject_count)
+        return false;
+    if (options->kind == PROFILE_OFF_CPU)
+        recorder->options.probes = block_probes_load();
+    recorder->events = perf_events_open(&recorder->options, error);
+    if (!recorder->events)
+        return false;
+    threads_follow(recorder, NULL);
+    for (size_t index = 0; index < recorder->subject_count; index++) {
+        struct subject *subject = &recorder->subjects[index];
+
+        if (subject->followed) {
+            followed++;
+            /* What it mapped before its events were open made no record. */
+            address_space_refresh(subject->space);
+        } else {
+            refused++;
+            target_explain(subject->pid, subject->refusal, error);
+            forget_pidfd(subject);
+        }
+    }
+    if (followed && refused)
+        note(recorder, "%zu of %zu processes could not be profiled: %s.", refused, followed + refused, error->text);
+    return followed > 0;
+}
+
+static bool prepare(struct recorder *recorder, const struct recorder_options *options, struct error *error)
+{
+    uint32_t frequency = options->frequency ? options->frequency : RECORDER_DEFAULT_FREQUENCY;
+
+    recorder->window.start_ns = recorder->end_ns = UINT64_MAX;
+    recorder->options = (struct perf_events_options){.kind = options->kind, .period_ns = SECOND_NS / frequency};
+    if (!options->pid_count)
+        return error_set(error, "there is no process to profile");
+    if (frequency > MAX_FREQUENCY)
+        return error_set(error, "the frequency can be at most %d Hz", MAX_FREQUENCY);
+    if (!target_check_access(options->kind, &recorder->options.user_only, error))
+        return false;
+    if (!options->symbols)
+        recorder->own_symbols = symbol_cache_create(SYMBOL_CACHE_DEFAULT_BYTES);
+    recorder->symbols = options->symbols ? options->symbols : recorder->own_symbols;
+    recorder->namer = process_namer_create();
+    recorder->profile = profile_create(options->kind);
+    if (!recorder->symbols || !recorder->namer || !recorder->profile || !tally_init(&recorder->tally) ||
+        !table_init(&recorder->threads))
+        return error_set(error, "out of memory");
+    profile_facts(recorder->profile)->frequency = options->kind == PROFILE_ON_CPU ? frequency : 0;
+    return true;
+}
+
+struct recorder *recorder_open(const struct recorder_options *options, struct error *error)
+{
+    struct recorder *recorder = calloc(1, sizeof *recorder);
+
+    if (!recorder) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    if (!prepare(recorder, options, error) || !follow_subjects(recorder, options, error)) {
+        destroy(recorder);
+        return NULL;
+    }
+    /* The window opens after the look, so each block in it was either seen or began with a record. */
+    if (options->kind == PROFILE_OFF_CPU)
+        threads_look(recorder, RECORDER_MAX_THREADS);
+    recorder->window.start_ns = clock_read_ns(CLOCK_MONOTONIC);
+    profile_facts(recorder->profile)->start_ns = clock_read_ns(CLOCK_REALTIME);
+    return recorder;
+}
+
+/* The kernel takes the events from a process that gains privileges at an exec, just as if it had exited. */
+static void follow_again(struct recorder *recorder, struct subject *subject)
+{
+    subject->followed = false;
+    threads_follow(recorder, subject);
+    if (subject->followed) {
+        address_space_refresh(subject->space);
+        subject_begin_program(recorder, subject, NULL, 0);
+    } else if (subject->refusal != ESRCH) {
+        note(recorder, "Process %u gained privileges, and could not be profiled from then on.", subject->pid);
+    }
+}
+
+static void tick(struct recorder *recorder)
+{
+    bool missed = recorder->news_missed;
+
+    recorder->news_missed = false;
+    for (size_t index = 0; index < recorder->subject_count; index++) {
+        struct subject *subject = &recorder->subjects[index];
+
+        if (subject->pidfd >= 0 && !subject->thread_count && !missed)
+            follow_again(recorder, subject);
+        else if (subject->pidfd >= 0 && missed)
+            address_space_refresh(subject->space);
+    }
+    if (recorder->options.kind != PROFILE_OFF_CPU)
+        return;
+    for (struct table_link *link = NULL; missed && (link = table_next(&recorder->threads, link));)
+        CONTAINER_OF(link, struct thread, link)->unknown = true;
+    threads_look(recorder, LOOKS_IN_TICK);
+}
+
+/* Waits until a ring wants draining or the time has come. False if the recording is to end. */
+static bool await_work(struct recorder *recorder, uint64_t until_ns, int stop)
+{
+    struct pollfd watched[RECORDER_MAX_PROCESSES + 1 + PERF_EVENTS_MAX_CPUS];
+    size_t count = recorder->subject_count;
+    uint64_t wait_ns = time_between(clock_read_ns(CLOCK_MONOTONIC), until_ns);
+    struct timespec timeout = {.tv_sec = (time_t)(wait_ns / SECOND_NS), .tv_nsec = (long)(wait_ns % SECOND_NS)};
+    bool any_runs = false;
+
+    for (size_t index = 0; index < count; index++)
+        watched[index] = (struct pollfd){.fd = recorder->subjects[index].pidfd, .events = POLLIN};
+    watched[count] = (struct pollfd){.fd = stop, .events = POLLIN};
+    if (ppoll(watched, count + 1 + perf_events_watch(recorder->events, watched + count + 1), &timeout, NULL) < 0)
+        return errno == EINTR;
+    for (size_t index = 0; index < count; index++) {
+        if (watched[index].revents)
+            forget_pidfd(&recorder->subjects[index]);
+        any_runs |= recorder->subjects[index].pidfd >= 0;
+    }
+    return any_runs && !watched[count].revents;
+}
+
+static void take_until_end(struct recorder *recorder, int stop)
+{
+    uint64_t tick_ns = recorder->options.kind == PROFILE_ON_CPU ? ON_CPU_TICK_NS : OFF_CPU_TICK_NS;
+    uint64_t next_tick_ns = recorder->window.start_ns + tick_ns;
+
+    while (await_work(recorder, MIN(next_tick_ns, recorder->end_ns), stop) &&
+           clock_read_ns(CLOCK_MONOTONIC) < recorder->end_ns) {
+        uint64_t now_ns = recorder_drain(recorder);
+
+        if (now_ns >= next_tick_ns) {
+            tick(recorder);
+            next_tick_ns = now_ns + tick_ns;
+        }
+    }
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    recorder->end_ns = MIN(recorder->end_ns, now_ns);
+}
+
+static void close_blocks(struct recorder *recorder, const struct perf_events_totals *totals)
+{
+    const struct block_window *window = &recorder->window;
+    /* A block makes up to three records, so the number of switches is the closer bound. */
+    uint64_t missed = MIN(totals->lost_records, time_between(recorder->departures, totals->counted));
+
+    for (struct table_link *link = NULL; (link = table_next(&recorder->threads, link));) {
+        struct thread *thread = CONTAINER_OF(link, struct thread, link);
+
+        blocks_resume(&thread->blocks, &recorder->window, &thread->subject->program->tally.unsampled, recorder->end_ns);
+    }
+    missed += recorder->untracked;
+    profile_facts(recorder->profile)->lost = missed + window->estimated + window->unsampled;
+    if (window->estimated || window->unsampled)
+        note(recorder,
+             "Threads blocked too often to take every stack. Of the blocks whose stacks were lost, %" PRIu64
+             " are counted under a like block of the same thread, and %" PRIu64 " under [not sampled].",
+             window->estimated, window->unsampled);
+    if (missed)
+        note(recorder, "Up to %" PRIu64 " blocks are missing from the counts and the times%s.", missed,
+             recorder->options.probes ? "" : "; with CAP_BPF, stacks would be rationed to prevent that");
+}
+
+/* A thread's timer on a CPU first fires after a whole period there, so brief threads are never seen. */
+static void close_samples(struct recorder *recorder, const struct perf_events_totals *totals)
+{
+    uint64_t due = totals->counted / recorder->options.period_ns;
+    uint64_t missed = time_between(recorder->samples + totals->lost_records, due);
+
+    profile_facts(recorder->profile)->lost = totals->lost_records;
+    if (!recorder->options.user_only && !recorder->throttles && missed >= NOTABLE_SAMPLES && missed > due / 5)
+        note(recorder,
+             "About %" PRIu64 "%% of the CPU time has no samples, since threads ran for less than one period on a CPU; "
+             "raise the frequency.",
+             100 * missed / due);
+}
+
+static void note_shortfalls(struct recorder *recorder)
+{
+    if (recorder->options.user_only)
+        note(recorder, "Time in the kernel is left out; run as root, or grant CAP_PERFMON.");
+    if (recorder->threads_left_out)
+        note(recorder,
+             "%zu threads were left out, those that had run least: each takes a descriptor for each CPU, "
+             "up to %d in all or three quarters of `ulimit -n`.",
+             recorder->threads_left_out, PERF_EVENTS_MAX_DESCRIPTORS);
+    if (recorder->sparing)
+        note(recorder, "Threads were followed only on the CPUs that they were allowed at the start.");
+    if (recorder->throttles)
+        note(recorder,
+             "The kernel paused the sampling %" PRIu64 " times; lower the frequency, or raise "
+             "kernel.perf_event_max_sample_rate.",
+             recorder->throttles);
+}
+
+struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, int stop, struct error *error)
+{
+    struct profile *profile = recorder->profile;
+    struct profile_facts *facts = profile_facts(profile);
+    uint64_t start_ns = recorder->window.start_ns;
+
+    (void)error;
+    recorder->end_ns = start_ns + MIN(duration_ns, UINT64_MAX - 1 - start_ns);
+    take_until_end(recorder, stop);
+    struct perf_events_totals totals = perf_events_stop(recorder->events);
+    recorder_drain(recorder);
+
+    facts->end_ns = facts->start_ns + (recorder->end_ns - start_ns);
+    if (recorder->options.kind == PROFILE_OFF_CPU)
+        close_blocks(recorder, &totals);
+    else
+        close_samples(recorder, &totals);
+    note_shortfalls(recorder);
+    perf_events_close(recorder->events);
+    recorder->events = NULL;
+
+    tally_flush(&recorder->tally, recorder->symbols, profile);
+    for (size_t index = 0; index < recorder->subject_count; index++) {
+        for (struct program *program = recorder->subjects[index].program; program; program = program->earlier)
+            tally_flush_program(&program->tally, profile);
+    }
+    recorder->profile = NULL;
+    destroy(recorder);
+    return profile;
+}

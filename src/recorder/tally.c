@@ -1,0 +1,167 @@
+#include "recorder/tally.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "symbols/names/kernel_names.h"
+
+#define MAX_BYTES (16 * MIB)
+#define MAX_KERNEL_DEPTH 64
+#define MAX_NAMES_BYTES (2 * KIB)
+
+/* It has no padding, so it is compared as bytes. */
+struct stack_shape {
+    struct tally_program *program;
+    uint16_t kernel_depth;
+    uint16_t user_depth;
+    uint16_t names_length;
+    uint16_t cut;
+};
+
+struct stack {
+    struct table_link link;
+    struct tally_weight weight;
+    struct stack_shape shape;
+    uint64_t words[]; /* kernel addresses, then user places, both leaf first; then kernel names */
+};
+
+bool tally_init(struct tally *tally)
+{
+    tally->bytes = 0;
+    return table_init(&tally->stacks);
+}
+
+static void free_stacks(struct tally *tally)
+{
+    for (struct table_link *link = table_next(&tally->stacks, NULL), *next; link; link = next) {
+        next = table_next(&tally->stacks, link);
+        table_remove(&tally->stacks, link);
+        free(CONTAINER_OF(link, struct stack, link));
+    }
+    tally->bytes = 0;
+}
+
+void tally_destroy(struct tally *tally)
+{
+    if (tally->stacks.count)
+        free_stacks(tally);
+    table_destroy(&tally->stacks);
+}
+
+bool tally_is_full(const struct tally *tally)
+{
+    return tally->bytes >= MAX_BYTES;
+}
+
+static size_t body_bytes(const struct stack_shape *shape)
+{
+    return ((size_t)shape->kernel_depth + shape->user_depth) * sizeof(uint64_t) + shape->names_length;
+}
+
+static struct tally_weight *intern(struct tally *tally, const struct stack_shape *shape, const uint64_t *words)
+{
+    size_t length = body_bytes(shape);
+    uint64_t hash = hash_bytes(hash_bytes(tally->stacks.seed, shape, sizeof *shape), words, length);
+    struct stack *stack;
+
+    for (struct table_link *link = table_find(&tally->stacks, hash); link; link = table_find_next(link)) {
+        stack = CONTAINER_OF(link, struct stack, link);
+        if (!memcmp(&stack->shape, shape, sizeof *shape) && !memcmp(stack->words, words, length))
+            return &stack->weight;
+    }
+    stack = tally_is_full(tally) ? NULL : malloc(sizeof *stack + length);
+    if (!stack)
+        return &shape->program->overflow;
+    *stack = (struct stack){.shape = *shape};
+    memcpy(stack->words, words, length);
+    table_insert(&tally->stacks, &stack->link, hash);
+    tally->bytes += sizeof *stack + length;
+    return &stack->weight;
+}
+
+struct tally_weight *tally_find(struct tally *tally, struct tally_program *program, const struct raw_stack *raw)
+{
+    uint64_t words[PROFILE_MAX_DEPTH + MAX_NAMES_BYTES / sizeof(uint64_t)];
+    struct stack_shape shape = {.program = program,
+                                .kernel_depth = (uint16_t)MIN(raw->kernel_depth, MAX_KERNEL_DEPTH),
+                                .names_length = (uint16_t)MIN(raw->kernel_names.length, MAX_NAMES_BYTES)};
+    size_t room = PROFILE_MAX_DEPTH - (shape.names_length ? MAX_KERNEL_DEPTH : shape.kernel_depth);
+    bool whole = !raw->user_hidden;
+
+    for (size_t index = 0; index < shape.kernel_depth; index++)
+        words[index] = raw->kernel[index];
+    if (raw->has_user)
+        shape.user_depth =
+            (uint16_t)address_space_unwind(program->space, &raw->user, words + shape.kernel_depth, room, &whole);
+    if (shape.names_length)
+        memcpy(words + shape.kernel_depth + shape.user_depth, raw->kernel_names.data, shape.names_length);
+    shape.cut = !whole || raw->kernel_depth > MAX_KERNEL_DEPTH;
+    return intern(tally, &shape, words);
+}
+
+static void add(struct profile *profile, const struct tally_program *program, struct tally_weight weight,
+                const struct profile_frame *frames, size_t depth)
+{
+    profile_add(profile, &(struct profile_stack){.pid = program->pid,
+                                                 .process = slice_of(program->name),
+                                                 .frames = frames,
+                                                 .depth = depth,
+                                                 .count = weight.count,
+                                                 .duration_ns = weight.duration_ns});
+}
+
+static void add_named(const struct stack *stack, struct kernel_names *kernel, struct profile *profile)
+{
+    const struct stack_shape *shape = &stack->shape;
+    const uint64_t *places = stack->words + shape->kernel_depth;
+    struct slice names = {(const char *)(places + shape->user_depth), shape->names_length};
+    struct profile_frame frames[PROFILE_MAX_DEPTH];
+    struct profile_frame *const end = frames + PROFILE_MAX_DEPTH;
+    struct profile_frame *root = end;
+    const struct profile_frame unnamed = {.name = SLICE("[kernel]"), .module = SLICE("kernel"), .kernel = true};
+
+    for (size_t index = 0; index < shape->kernel_depth; index++)
+        *--root = kernel ? kernel_names_find(kernel, stack->words[index] - (index > 0)) : unnamed;
+    for (const char *newline; end - root < MAX_KERNEL_DEPTH && (newline = memchr(names.data, '\n', names.length));) {
+        *--root = unnamed;
+        root->name = slice_head(names, (size_t)(newline - names.data));
+        names = slice_skip(names, root->name.length + 1);
+    }
+    for (size_t index = 0; index < shape->user_depth; index++)
+        *--root = address_space_name(shape->program->space, places[index]);
+    if (root == end)
+        *--root = (struct profile_frame){.name = SLICE("[unknown]"), .module = SLICE("")};
+
+    /* The profile counts a stack as cut if it has no room for it, and it must not count twice. */
+    uint64_t cut_before = profile_facts(profile)->cut;
+    add(profile, shape->program, stack->weight, root, (size_t)(end - root));
+    if (shape->cut)
+        profile_facts(profile)->cut = cut_before + stack->weight.count;
+}
+
+void tally_flush(struct tally *tally, struct symbol_cache *symbols, struct profile *profile)
+{
+    struct kernel_names *kernel = kernel_names_open(symbols);
+
+    for (struct table_link *link = NULL; (link = table_next(&tally->stacks, link));) {
+        const struct stack *stack = CONTAINER_OF(link, struct stack, link);
+
+        if (stack->weight.count)
+            add_named(stack, kernel, profile);
+    }
+    kernel_names_close(kernel);
+    free_stacks(tally);
+}
+
+void tally_flush_program(struct tally_program *program, struct profile *profile)
+{
+    uint64_t cut_before = profile_facts(profile)->cut;
+
+    if (program->overflow.count)
+        add(profile, program, program->overflow, &(struct profile_frame){SLICE("[other]"), SLICE(""), false}, 1);
+    profile_facts(profile)->cut = cut_before + program->overflow.count;
+    if (program->unsampled.count)
+        add(profile, program, program->unsampled, &(struct profile_frame){SLICE("[not sampled]"), SLICE(""), false}, 1);
+    program->overflow = program->unsampled = (struct tally_weight){0};
+}

@@ -1,0 +1,185 @@
+/* The threads of a recording: finding them, and looking at those that make no records. */
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "recorder/internal.h"
+
+/* A thread that starts while the events are being opened inherits none unless its parent had them already. */
+#define MAX_PASSES 4
+#define LONG_BLOCK_NS (20 * MILLISECOND_NS)
+
+struct candidate {
+    struct subject *subject;
+    uint32_t tid;
+    uint64_t rank;
+};
+
+struct candidates {
+    struct recorder *recorder;
+    struct subject *subject; /* being listed */
+    struct candidate *items;
+    size_t count;
+    size_t capacity;
+    size_t dropped;
+};
+
+static struct thread *find(const struct recorder *recorder, uint32_t tid)
+{
+    const struct table *threads = &recorder->threads;
+
+    for (struct table_link *link = table_find(threads, hash_word(threads->seed, tid)); link;
+         link = table_find_next(link)) {
+        struct thread *thread = CONTAINER_OF(link, struct thread, link);
+
+        if (thread->tid == tid)
+            return thread;
+    }
+    return NULL;
+}
+
+struct thread *threads_get(struct recorder *recorder, struct subject *subject, uint32_t tid)
+{
+    struct thread *thread = find(recorder, tid);
+
+    if (thread || recorder->threads.count >= RECORDER_MAX_THREADS || !(thread = calloc(1, sizeof *thread)))
+        return thread;
+    thread->tid = tid;
+    thread->subject = subject;
+    subject->thread_count++;
+    table_insert(&recorder->threads, &thread->link, hash_word(recorder->threads.seed, tid));
+    return thread;
+}
+
+void threads_remove(struct recorder *recorder, struct thread *thread)
+{
+    thread->subject->thread_count--;
+    table_remove(&recorder->threads, &thread->link);
+    free(thread);
+}
+
+static void add_candidate(void *context, uint32_t tid)
+{
+    struct candidates *list = context;
+
+    if (find(list->recorder, tid))
+        return;
+    if (list->count == list->capacity) {
+        size_t capacity = MAX(2 * list->capacity, 64);
+        struct candidate *items =
+            capacity > RECORDER_MAX_THREADS ? NULL : reallocarray(list->items, capacity, sizeof *items);
+
+        if (!items) {
+            list->dropped++;
+            return;
+        }
+        list->items = items;
+        list->capacity = capacity;
+    }
+    list->items[list->count++] = (struct candidate){.subject = list->subject, .tid = tid};
+}
+
+static int by_falling_rank(const void *one, const void *other)
+{
+    const struct candidate *first = one;
+    const struct candidate *second = other;
+
+    return (first->rank < second->rank) - (first->rank > second->rank);
+}
+
+/* First threads come first, since they start most others; then those that have run most. */
+static void rank(struct candidates *list)
+{
+    for (struct candidate *item = list->items; item < list->items + list->count; item++)
+        item->rank =
+            item->tid == item->subject->pid ? UINT64_MAX : target_thread_cpu_time(item->subject->pid, item->tid);
+    qsort(list->items, list->count, sizeof *list->items, by_falling_rank);
+}
+
+/* False if it got no events. */
+static bool follow(struct recorder *recorder, const struct candidate *candidate)
+{
+    struct subject *subject = candidate->subject;
+
+    /* Its start is in the rings if it inherited events, and a second set would count it twice. */
+    recorder_drain(recorder);
+    if (find(recorder, candidate->tid))
+        return false;
+    int cause = perf_events_follow(recorder->events, candidate->tid, recorder->sparing);
+    if (cause == ESRCH)
+        return false;
+    struct thread *thread = threads_get(recorder, subject, candidate->tid);
+    if (thread) {
+        thread->left_out = cause != 0;
+        thread->unknown = true;
+    }
+    if (cause) {
+        subject->refusal = cause;
+        recorder->threads_left_out += cause == EMFILE || subject->followed;
+        return false;
+    }
+    subject->followed = true;
+    return true;
+}
+
+void threads_follow(struct recorder *recorder, struct subject *only)
+{
+    struct candidates list = {.recorder = recorder};
+    bool progress = true;
+
+    for (int pass = 0; pass < MAX_PASSES && progress; pass++) {
+        progress = false;
+        list.count = list.dropped = 0;
+        for (size_t index = 0; index < recorder->subject_count; index++) {
+            list.subject = &recorder->subjects[index];
+            if (list.subject->pidfd >= 0 && (!only || only == list.subject))
+                target_list_threads(list.subject->pid, add_candidate, &list);
+        }
+        if (list.count > perf_events_room(recorder->events)) {
+            recorder->sparing = true;
+            rank(&list);
+        }
+        for (size_t index = 0; index < list.count; index++)
+            progress |= follow(recorder, &list.items[index]);
+    }
+    recorder->threads_left_out += list.dropped;
+    free(list.items);
+}
+
+static void look_at(struct recorder *recorder, struct thread *thread)
+{
+    struct subject *subject = thread->subject;
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+
+    thread->unknown = false;
+    if (subject->pidfd >= 0 &&
+        target_read_blocked(subject->pid, thread->tid, recorder->options.probes, &recorder->look))
+        blocks_see(&thread->blocks, tally_find(&recorder->tally, &subject->program->tally, &recorder->look.stack),
+                   now_ns);
+}
+
+void threads_look(struct recorder *recorder, size_t most)
+{
+    uint64_t long_ago_ns = recorder_drain(recorder) - LONG_BLOCK_NS;
+    /* Draining changes the table, so the choice is made first. */
+    uint32_t *tids = calloc(MIN(most, recorder->threads.count) + 1, sizeof *tids);
+    size_t count = 0;
+
+    for (struct table_link *link = NULL; tids && count < most && (link = table_next(&recorder->threads, link));) {
+        const struct thread *thread = CONTAINER_OF(link, struct thread, link);
+
+        if (!thread->left_out && !thread->blocks.seen &&
+            (thread->unknown || blocks_want_look(&thread->blocks, long_ago_ns)))
+            tids[count++] = thread->tid;
+    }
+    for (size_t index = 0; index < count; index++) {
+        struct thread *thread = find(recorder, tids[index]);
+
+        if (thread)
+            look_at(recorder, thread);
+        recorder_drain(recorder);
+    }
+    free(tids);
+}

@@ -1,0 +1,12 @@
+#ifndef TALKMAP_SAMPLE_TRACE_ID_H
+#define TALKMAP_SAMPLE_TRACE_ID_H
+
+#include "talkmap/slice.h"
+
+#define TRACE_ID_SIZE 256
+
+/* The id in the first well-formed one of `traceparent`, `sw8`, `b3` and `X-B3-TraceId`; empty if there is none.
+ * It points into `headers` or `storage`. */
+struct slice trace_find_id(struct slice headers, char storage[TRACE_ID_SIZE]);
+
+#endif

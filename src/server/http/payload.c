@@ -1,0 +1,60 @@
+#include "server/http/payload.h"
+
+#include <sys/mman.h>
+
+#define MAX_GROWTH MIB
+
+static bool grow(struct payload *payload)
+{
+    size_t more = payload->data ? MIN(payload->capacity, MAX_GROWTH) : PAYLOAD_FREE_SIZE;
+    void *data;
+
+    if (!payload->data)
+        data = mmap(NULL, more, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    else if (connections_reserve(payload->connections, payload->client, more))
+        data = mremap(payload->data, payload->capacity, payload->capacity + more, MREMAP_MAYMOVE);
+    else
+        return false;
+    if (data == MAP_FAILED)
+        return false;
+    payload->data = data;
+    payload->capacity += more;
+    return true;
+}
+
+bool payload_append(struct payload *payload, struct slice bytes)
+{
+    while (!payload->data || bytes.length > payload->capacity - payload->length) {
+        if (!grow(payload))
+            return false;
+    }
+    memcpy(payload->data + payload->length, bytes.data, bytes.length);
+    payload->length += bytes.length;
+    return true;
+}
+
+static ssize_t write_bytes(void *cookie, const char *bytes, size_t length)
+{
+    struct payload *payload = cookie;
+
+    /* One failure spoils the whole, so the rest is not worth another try, nor another count. */
+    payload->spoiled = payload->spoiled || !payload_append(payload, (struct slice){bytes, length});
+    return payload->spoiled ? 0 : (ssize_t)length;
+}
+
+FILE *payload_open(struct payload *payload)
+{
+    return fopencookie(payload, "w", (cookie_io_functions_t){.write = write_bytes});
+}
+
+void payload_release(struct payload *payload)
+{
+    if (payload->data)
+        munmap(payload->data, payload->capacity);
+    *payload = (struct payload){.connections = payload->connections, .client = payload->client};
+}
+
+struct slice payload_slice(const struct payload *payload)
+{
+    return (struct slice){payload->data ? payload->data : "", payload->length};
+}

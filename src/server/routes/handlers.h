@@ -1,0 +1,20 @@
+#ifndef TALKMAP_SERVER_ROUTES_HANDLERS_H
+#define TALKMAP_SERVER_ROUTES_HANDLERS_H
+
+#include "server/http/request.h"
+
+/* What routes.c lists. Each group has its file. */
+
+request_handler handle_health, handle_metrics, handle_whoami;
+request_handler handle_topology, handle_nodegraph, handle_series, handle_history;
+request_handler handle_samples, handle_sample;
+request_handler handle_tasks, handle_task, handle_task_start, handle_task_stop, handle_task_topology;
+request_handler handle_task_profile;
+request_handler handle_profiles, handle_service_profile;
+request_handler handle_policies, handle_policy, handle_policy_save, handle_policy_delete;
+request_handler handle_page_file;
+
+/* The page's file that a URL's path names, or NULL. */
+const struct page_file *find_page_file(const char *path);
+
+#endif

@@ -1,0 +1,99 @@
+#include <microhttpd.h>
+
+#include "base/units.h"
+#include "output/topology/json.h"
+#include "output/topology/nodegraph.h"
+#include "output/topology/topology.h"
+#include "server/routes/handlers.h"
+#include "store/span.h"
+
+static bool write_graph(struct request *request, bool (*write)(FILE *stream, const struct snapshot *snapshot))
+{
+    uint64_t from_ns;
+    uint64_t to_ns;
+
+    if (!request_get_window(request, &from_ns, &to_ns))
+        return false;
+    struct snapshot *snapshot = store_read_topology(request->backend->store, from_ns, to_ns, &request->error);
+    if (!snapshot)
+        return request_fail_backend(request);
+    bool written = write(request->answer.stream, snapshot);
+    snapshot_destroy(snapshot);
+    return written || request_fail_memory(request);
+}
+
+bool handle_topology(struct request *request)
+{
+    return write_graph(request, topology_write_json);
+}
+
+bool handle_nodegraph(struct request *request)
+{
+    return write_graph(request, nodegraph_write);
+}
+
+static void write_point(void *listener, const struct series_point *point)
+{
+    struct json_writer *writer = listener;
+    char time[UNITS_TEXT_SIZE];
+
+    json_write_open(writer, NULL, '{');
+    json_write_string(writer, "time", units_format_time(point->time_ns, time));
+    json_write_count(writer, "calls", point->totals.calls);
+    json_write_count(writer, "errors", point->totals.errors);
+    json_write_count(writer, "unanswered", point->totals.unanswered);
+    topology_json_write_latency(writer, &point->latency);
+    json_write_count(writer, "request_bytes", point->totals.request_bytes);
+    json_write_count(writer, "response_bytes", point->totals.response_bytes);
+    json_write_count(writer, "connections", point->totals.connections);
+    json_write_count(writer, "failed_connects", point->totals.failed_connects);
+    json_write_close(writer, '}');
+}
+
+static bool get_step(struct request *request, uint64_t *step_ns)
+{
+    const char *text = request_parameter(request, "step");
+
+    return !text || (units_parse_duration(text, SECOND_NS, step_ns) && *step_ns) ||
+           request_fail(request, MHD_HTTP_BAD_REQUEST,
+                        "'step' must be a duration above zero, such as 10s or 5m, not '%.64s'", text);
+}
+
+bool handle_series(struct request *request)
+{
+    struct json_writer *writer = &request->answer;
+    struct series_query query = {.edge_id = request->id, .on_point = write_point, .listener = writer};
+    struct series_window window;
+
+    if (!request_get_window(request, &query.from_ns, &query.to_ns) || !get_step(request, &query.step_ns))
+        return false;
+    json_write_open(writer, NULL, '{');
+    json_write_open(writer, "points", '[');
+    if (!store_read_series(request->backend->store, &query, &window, &request->error))
+        return request_fail_backend(request);
+    if (!window.edge_known)
+        return request_fail(request, MHD_HTTP_NOT_FOUND, "the history holds no edge '%s'", request->id);
+    json_write_close(writer, ']');
+    topology_json_write_window(writer, window.start_ns, window.end_ns);
+    json_write_count(writer, "step_seconds", window.step_ns / SECOND_NS);
+    json_write_close(writer, '}');
+    return true;
+}
+
+bool handle_history(struct request *request)
+{
+    uint64_t from_ns;
+    uint64_t to_ns;
+
+    request->backend->default_window(request->backend->context, &from_ns, &to_ns);
+    if (!store_read_oldest(request->backend->store, &from_ns, &request->error))
+        return request_fail_backend(request);
+    json_write_open(&request->answer, NULL, '{');
+    if (time_between(from_ns, to_ns) >= MILLISECOND_NS)
+        topology_json_write_window(&request->answer, from_ns, to_ns);
+    else
+        json_write_null(&request->answer, "window");
+    json_write_count(&request->answer, "disk_bytes", store_status(request->backend->store).disk_bytes);
+    json_write_close(&request->answer, '}');
+    return true;
+}

@@ -1,0 +1,115 @@
+#include <inttypes.h>
+#include <microhttpd.h>
+#include <stdlib.h>
+
+#include "base/ascii.h"
+#include "base/units.h"
+#include "server/routes/handlers.h"
+#include "server/routes/stored_har.h"
+#include "store/store.h"
+
+#define DEFAULT_LIMIT 100
+
+/* The stored object, with what only the store knows in front. */
+static void write_sample(void *listener, const struct stored_sample *sample)
+{
+    struct json_writer *writer = listener;
+    struct slice members = ascii_between(sample->json, 1, sample->json.length - 1);
+    char id[UNITS_TEXT_SIZE];
+
+    snprintf(id, sizeof id, "%" PRIu64, sample->id);
+    json_write_open(writer, NULL, '{');
+    json_write_string(writer, "id", id);
+    json_write_string(writer, "task", sample->task_id && *sample->task_id ? sample->task_id : NULL);
+    if (members.length)
+        fputc(',', writer->stream);
+    fwrite(members.data, 1, members.length, writer->stream);
+    json_write_close(writer, '}');
+}
+
+/* 0 for anything but digits. */
+static uint64_t parse_count(const char *text)
+{
+    return text[strspn(text, ASCII_DIGITS)] ? 0 : MIN(strtoull(text, NULL, 10), (uint64_t)INT64_MAX);
+}
+
+static bool get_query(struct request *request, struct sample_query *query)
+{
+    static const char *const reasons[] = {"5xx", "4xx", "slow", "uri", "unanswered", NULL};
+    const char *page_size = request_parameter(request, "limit");
+
+    query->edge_id = request_parameter(request, "edge");
+    query->task_id = request_parameter(request, "task");
+    query->cursor = request_parameter(request, "cursor");
+    query->limit = page_size ? (size_t)MIN(parse_count(page_size), STORE_MAX_SAMPLES) : DEFAULT_LIMIT;
+    if (!query->limit)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'limit' must be a whole number above zero, not '%.64s'",
+                            page_size);
+    if (query->cursor && !store_cursor_is_valid(query->cursor))
+        return request_fail(request, MHD_HTTP_BAD_REQUEST,
+                            "'cursor' must be the 'next' of an earlier answer, not '%.64s'", query->cursor);
+    if (!request_get_choice(request, "reason", reasons, &query->reason) ||
+        !request_get_times(request, &query->from_ns, &query->to_ns))
+        return false;
+    if (request_parameter(request, "to"))
+        query->to_ns = MAX(query->to_ns, 1); /* to the store, 0 means no bound */
+    return true;
+}
+
+bool handle_samples(struct request *request)
+{
+    struct json_writer *writer = &request->answer;
+    struct sample_query query = {.on_sample = write_sample, .listener = writer};
+    char next[STORE_CURSOR_SIZE];
+
+    if (!get_query(request, &query))
+        return false;
+    json_write_open(writer, NULL, '{');
+    json_write_open(writer, "samples", '[');
+    if (!store_read_samples(request->backend->store, &query, next, &request->error))
+        return request_fail_backend(request);
+    json_write_close(writer, ']');
+    json_write_string(writer, "next", *next ? next : NULL);
+    json_write_close(writer, '}');
+    return true;
+}
+
+struct lookup {
+    struct request *request;
+    bool as_har;
+    bool found;
+    bool failed;
+};
+
+static void write_found(void *listener, const struct stored_sample *sample)
+{
+    struct lookup *lookup = listener;
+    struct request *request = lookup->request;
+
+    lookup->found = true;
+    if (lookup->as_har)
+        lookup->failed = !stored_har_write(request->answer.stream, sample, &request->error);
+    else
+        write_sample(&request->answer, sample);
+}
+
+bool handle_sample(struct request *request)
+{
+    static const char *const formats[] = {"json", "har", NULL};
+    const char *format = formats[0];
+    struct lookup lookup = {.request = request};
+    struct sample_query query = {.id = parse_count(request->id), .on_sample = write_found, .listener = &lookup};
+    char next[STORE_CURSOR_SIZE];
+
+    if (!request_get_choice(request, "format", formats, &format))
+        return false;
+    lookup.as_har = format == formats[1];
+    if (query.id && (!store_read_samples(request->backend->store, &query, next, &request->error) || lookup.failed))
+        return request_fail_backend(request);
+    if (!lookup.found)
+        return request_fail(request, MHD_HTTP_NOT_FOUND, "the history holds no sample '%s'", request->id);
+    if (lookup.as_har)
+        request_set_header(request, "Content-Disposition", "attachment; filename=\"talkmap-%" PRIu64 ".har\"",
+                           query.id);
+    return true;
+}

@@ -1,0 +1,92 @@
+#include <microhttpd.h>
+
+#include "output/topology/topology.h"
+#include "server/routes/handlers.h"
+#include "server/routes/profile_answer.h"
+#include "task/tasks.h"
+
+/* The cause of a failure is in `request->error` already. */
+static bool succeeded(struct request *request, enum tasks_result result)
+{
+    static const unsigned statuses[] = {[TASKS_DONE] = MHD_HTTP_OK,
+                                        [TASKS_REFUSED] = MHD_HTTP_BAD_REQUEST,
+                                        [TASKS_UNKNOWN] = MHD_HTTP_NOT_FOUND,
+                                        [TASKS_CONFLICT] = MHD_HTTP_CONFLICT,
+                                        [TASKS_FAILED] = MHD_HTTP_SERVICE_UNAVAILABLE};
+
+    request->status = statuses[result];
+    return result == TASKS_DONE;
+}
+
+bool handle_tasks(struct request *request)
+{
+    tasks_write_all(request->backend->tasks, &request->answer);
+    return true;
+}
+
+bool handle_task(struct request *request)
+{
+    return succeeded(request, tasks_write_one(request->backend->tasks, request->id, &request->answer, &request->error));
+}
+
+static bool check_task(struct request *request)
+{
+    if (!tasks_check(request->backend->tasks, request->body, &request->error))
+        return succeeded(request, TASKS_REFUSED);
+    json_write_open(&request->answer, NULL, '{');
+    json_write_boolean(&request->answer, "valid", true);
+    json_write_close(&request->answer, '}');
+    return true;
+}
+
+bool handle_task_start(struct request *request)
+{
+    bool dry_run = false;
+
+    if (!request_get_dry_run(request, &dry_run))
+        return false;
+    if (dry_run)
+        return check_task(request);
+    if (!succeeded(request, tasks_start(request->backend->tasks, request->body, request->id, &request->error)) ||
+        !handle_task(request))
+        return false;
+    request->status = MHD_HTTP_CREATED;
+    request_set_header(request, MHD_HTTP_HEADER_LOCATION, "/api/v1/tasks/%s", request->id);
+    return true;
+}
+
+bool handle_task_stop(struct request *request)
+{
+    return succeeded(request, tasks_stop(request->backend->tasks, request->id, &request->error)) &&
+           handle_task(request);
+}
+
+bool handle_task_topology(struct request *request)
+{
+    struct snapshot *topology;
+
+    if (!succeeded(request, tasks_topology(request->backend->tasks, request->id, &topology, &request->error)))
+        return false;
+    bool written = topology_write_json(request->answer.stream, topology);
+    snapshot_destroy(topology);
+    return written || request_fail_memory(request);
+}
+
+static bool read_base(struct request *request, const char *id, struct profile **base)
+{
+    return succeeded(request, tasks_profile(request->backend->tasks, id, base, &request->error)) ||
+           request_fail(request, request->status, "base: %s", request->error.text);
+}
+
+bool handle_task_profile(struct request *request)
+{
+    const char *base_id = request_parameter(request, "base");
+    struct profile_answer answer;
+
+    bool written =
+        profile_answer_begin(&answer, request, base_id != NULL) &&
+        succeeded(request, tasks_profile(request->backend->tasks, request->id, &answer.profile, &request->error)) &&
+        (!base_id || read_base(request, base_id, &answer.base)) && profile_answer_write(&answer, request);
+    profile_answer_release(&answer);
+    return written;
+}

@@ -1,0 +1,34 @@
+#ifndef TALKMAP_SYMBOLS_UNWIND_REGISTERS_H
+#define TALKMAP_SYMBOLS_UNWIND_REGISTERS_H
+
+#include <stdint.h>
+
+#include "talkmap/slice.h"
+
+/* Registers go by their DWARF numbers. On x86-64: ax dx cx bx si di bp sp r8 to r15. On arm64: x0 to x30, sp. */
+#if defined(__aarch64__)
+enum {
+    REGISTER_FP = 29,
+    REGISTER_SP = 31,
+    REGISTER_COUNT = 32
+};
+#else
+enum {
+    REGISTER_FP = 6,
+    REGISTER_SP = 7,
+    REGISTER_COUNT = 16
+};
+#endif
+
+/* A thread in user space. Only `pc` is needed, but without sp and the stack little comes of it. */
+struct stack_sample {
+    uint64_t pc;
+    uint64_t registers[REGISTER_COUNT];
+    uint32_t known;        /* a bit for each register that has its value */
+    bool narrow;           /* a 32-bit process, for which only `chain` is used */
+    struct slice stack;    /* the bytes from sp upwards */
+    const uint64_t *chain; /* the kernel's walk of the user frame pointers: pc first, no PERF_CONTEXT_ marks */
+    size_t chain_length;
+};
+
+#endif

@@ -1,0 +1,209 @@
+/* A task as the API shows it, as it is stored, and as a policy asks for it. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "policy/policies.h"
+#include "store/store.h"
+#include "task/task.h"
+
+static const char *const STATES[] = {
+    [TASK_SCHEDULED] = "scheduled", [TASK_RUNNING] = "running",         [TASK_DONE] = "done",
+    [TASK_FAILED] = "failed",       [TASK_INTERRUPTED] = "interrupted",
+};
+
+static void write_count_or_null(struct json_writer *writer, const char *key, uint64_t count)
+{
+    if (count)
+        json_write_count(writer, key, count);
+    else
+        json_write_null(writer, key);
+}
+
+/* `json` is an array or an object. */
+static void write_verbatim(struct json_writer *writer, const char *key, const char *json)
+{
+    size_t length = strlen(json);
+
+    json_write_open(writer, key, json[0]);
+    fwrite(json + 1, 1, length - 2, writer->stream);
+    json_write_close(writer, json[length - 1]);
+}
+
+static void write_trigger(struct json_writer *writer, const struct task *task)
+{
+    if (!task_was_fired(task)) {
+        json_write_null(writer, "trigger");
+        return;
+    }
+    json_write_open(writer, "trigger", '{');
+    json_write_string(writer, "monitor", task->trigger.monitor);
+    json_write_count(writer, "threshold", task->trigger.threshold);
+    json_write_real(writer, "value", task->trigger.value);
+    json_write_string(writer, "service", task->trigger.service);
+    json_write_close(writer, '}');
+}
+
+static void write_profile(struct json_writer *writer, const struct task_profile *profile)
+{
+    if (!profile->stored) {
+        json_write_null(writer, "profile");
+        return;
+    }
+    json_write_open(writer, "profile", '{');
+    json_write_count(writer, "stacks", profile->stacks);
+    json_write_count(writer, "lost", profile->lost);
+    json_write_count(writer, "cut", profile->cut);
+    json_write_close(writer, '}');
+}
+
+void task_write(const struct task *task, struct json_writer *writer)
+{
+    char time[UNITS_TEXT_SIZE];
+
+    json_write_open(writer, NULL, '{');
+    json_write_string(writer, "id", task->id);
+    json_write_string(writer, "type", policy_target_name(task->type));
+    json_write_string(writer, "state", STATES[task->state]);
+    json_write_string(writer, "start", units_format_time(task->start_ns, time));
+    json_write_string(writer, "end", task->end_ns ? units_format_time(task->end_ns, time) : NULL);
+    write_trigger(writer, task);
+    json_write_string(writer, "name", task->name);
+    json_write_string(writer, "service", *task->target.service ? task->target.service : NULL);
+    write_count_or_null(writer, "pid", task->target.pid);
+    write_count_or_null(writer, "duration_ms", task->duration_ns / MILLISECOND_NS);
+    write_count_or_null(writer, "frequency", task->frequency);
+    write_profile(writer, &task->profile);
+    json_write_string(writer, "error", task->cause);
+    write_verbatim(writer, "samplings", task->samplings);
+    json_write_close(writer, '}');
+}
+
+static bool close_stream(FILE *stream)
+{
+    bool whole = !ferror(stream);
+
+    return !fclose(stream) && whole;
+}
+
+bool task_save(const struct task *task, struct store *store)
+{
+    char *json = NULL;
+    size_t length = 0;
+    struct json_writer writer = {.stream = open_memstream(&json, &length)};
+
+    if (!writer.stream)
+        return false;
+    json_write_open(&writer, NULL, '{');
+    write_verbatim(&writer, "request", task->request);
+    json_write_string(&writer, "error", task->cause);
+    json_write_count(&writer, "pid_birth", task->target.pid_birth);
+    json_write_string(&writer, "service", task->target.service);
+    write_trigger(&writer, task);
+    write_profile(&writer, &task->profile);
+    json_write_close(&writer, '}');
+    bool saved = close_stream(writer.stream);
+    struct stored_task stored = {
+        task->id, policy_target_name(task->type), STATES[task->state], task->start_ns, task->end_ns, {json, length}};
+    saved = saved && store_put_task(store, &stored);
+    free(json);
+    return saved;
+}
+
+static uint64_t read_count(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+/* Leaves `text` as it is if the member is missing. */
+static void read_text(const json_t *object, const char *key, char *text, size_t size)
+{
+    const char *value = json_string_value(json_object_get(object, key));
+
+    if (value)
+        snprintf(text, size, "%s", value);
+}
+
+/* Any member but the request may be missing from a record that an earlier release wrote. */
+static void read_record(struct task *task, const json_t *record)
+{
+    const json_t *trigger = json_object_get(record, "trigger");
+    const json_t *profile = json_object_get(record, "profile");
+
+    task->target.pid_birth = read_count(record, "pid_birth");
+    read_text(record, "service", task->target.service, sizeof task->target.service);
+    read_text(trigger, "monitor", task->trigger.monitor, sizeof task->trigger.monitor);
+    read_text(trigger, "service", task->trigger.service, sizeof task->trigger.service);
+    task->trigger.threshold = read_count(trigger, "threshold");
+    task->trigger.value = json_number_value(json_object_get(trigger, "value"));
+    task->profile = (struct task_profile){
+        .stored = json_is_object(profile),
+        .stacks = read_count(profile, "stacks"),
+        .lost = read_count(profile, "lost"),
+        .cut = read_count(profile, "cut"),
+    };
+}
+
+struct task *task_load(const struct stored_task *stored, struct error *error)
+{
+    json_t *record = json_loadb(stored->json.data, stored->json.length, 0, NULL);
+    char *request = json_dumps(json_object_get(record, "request"), JSON_COMPACT);
+    struct task *task = task_parse(slice_of(request ? request : ""), error);
+    size_t state = TASK_SCHEDULED;
+
+    while (state < TASK_INTERRUPTED && strcmp(STATES[state], stored->state) != 0)
+        state++;
+    if (task) {
+        snprintf(task->id, sizeof task->id, "%s", stored->id);
+        task->start_ns = stored->start_ns;
+        read_record(task, record);
+        task_end(task, (enum task_state)state, stored->end_ns, json_string_value(json_object_get(record, "error")));
+    }
+    free(request);
+    json_decref(record);
+    return task;
+}
+
+static void write_firing(struct json_writer *writer, const struct policy_firing *firing)
+{
+    char duration[UNITS_TEXT_SIZE];
+
+    snprintf(duration, sizeof duration, "%" PRIu64 "ms", (firing->duration_ns + MILLISECOND_NS - 1) / MILLISECOND_NS);
+    json_write_open(writer, NULL, '{');
+    json_write_string(writer, "type", policy_target_name(firing->type));
+    json_write_string(writer, "duration", duration);
+    if (firing->pid)
+        json_write_count(writer, "pid", firing->pid);
+    else
+        json_write_string(writer, "service", firing->service);
+    write_verbatim(writer, "samplings", firing->samplings);
+    json_write_close(writer, '}');
+}
+
+struct task *task_from_firing(const struct policy_firing *firing, struct error *error)
+{
+    struct slice request = {0};
+    char *json = NULL;
+    struct json_writer writer = {.stream = open_memstream(&json, &request.length)};
+    struct task *task = NULL;
+
+    if (writer.stream)
+        write_firing(&writer, firing);
+    if (writer.stream && close_stream(writer.stream)) {
+        request.data = json;
+        task = task_parse(request, error);
+    } else {
+        error_set(error, "out of memory");
+    }
+    free(json);
+    if (!task)
+        return NULL;
+    /* The very bytes, which JSON may not have been able to hold. */
+    snprintf(task->target.service, sizeof task->target.service, "%s", firing->service);
+    task->target.pid_birth = firing->pid_birth;
+    task->trigger = (struct task_trigger){.threshold = firing->threshold, .value = firing->value};
+    snprintf(task->trigger.monitor, sizeof task->trigger.monitor, "%s", firing->monitor);
+    snprintf(task->trigger.service, sizeof task->trigger.service, "%s", firing->policy_service);
+    return task;
+}

@@ -1,0 +1,264 @@
+#include "task/recording/always_on.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "recorder/recorder.h"
+#include "store/profiles.h"
+#include "task/recording/choice.h"
+#include "task/recording/split.h"
+
+#define FIRST_LOOK_NS (500 * MILLISECOND_NS) /* over which the first round judges who is busy */
+#define LIST_HEADROOM 64
+#define QUIET_NS (3600 * SECOND_NS) /* without a failure, after which the next is logged again */
+
+enum failure {
+    FAILURE_TO_RECORD,
+    FAILURE_TO_STORE,
+    FAILURE_KINDS,
+};
+
+struct always_on {
+    struct always_on_options options;
+    int stop; /* readable once it must end */
+    pthread_t thread;
+
+    /* The thread's own. */
+    struct process_list look;
+    uint64_t look_ns;
+    uint64_t quiet_until_ns[FAILURE_KINDS];
+
+    _Atomic uint64_t rounds;
+    _Atomic uint64_t profiles;
+    _Atomic uint64_t left_out;
+    _Atomic uint64_t failures;
+};
+
+static void note_failure(struct always_on *always_on, enum failure kind, const char *cause)
+{
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+
+    if (now_ns >= always_on->quiet_until_ns[kind])
+        log_line("can't %s an always-on profile: %s", kind == FAILURE_TO_RECORD ? "take" : "store", cause);
+    always_on->quiet_until_ns[kind] = now_ns + always_on->options.every_ns + QUIET_NS;
+    always_on->failures++;
+}
+
+/* False if it must end. */
+static bool wait_until(const struct always_on *always_on, uint64_t due_ns)
+{
+    struct pollfd stop = {.fd = always_on->stop, .events = POLLIN};
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+
+    do {
+        uint64_t left_ns = due_ns - MIN(now_ns, due_ns);
+        if (ppoll(&stop, 1, &(struct timespec){(time_t)(left_ns / SECOND_NS), (long)(left_ns % SECOND_NS)}, NULL) > 0)
+            return false;
+        now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    } while (now_ns < due_ns);
+    return true;
+}
+
+/* `expected` is a guess at the count. The caller frees the processes. */
+static struct process_list list_processes(struct always_on *always_on, bool on_map, size_t expected)
+{
+    for (;;) {
+        size_t room = expected + LIST_HEADROOM;
+        struct roster_process *processes = reallocarray(NULL, room, sizeof *processes);
+        if (!processes) {
+            note_failure(always_on, FAILURE_TO_RECORD, "out of memory");
+            return (struct process_list){0};
+        }
+        expected = roster_list(always_on->options.roster, &(struct roster_query){.on_map = on_map}, processes, room);
+        if (expected <= room)
+            return (struct process_list){processes, expected};
+        free(processes);
+    }
+}
+
+/* It asks afresh, since the process may have left the scope or its pid have been reused. */
+static bool identify(const struct always_on *always_on, uint32_t pid, uint64_t birth, struct program *program)
+{
+    struct roster_process process;
+    struct error ignored;
+
+    *program = (struct program){0};
+    /* In this order, a process that exits meanwhile is not taken for one whose executable can't be read. */
+    if (!process_version(pid, program->version))
+        snprintf(program->version, sizeof program->version, "unknown");
+    if (!roster_find_pid(always_on->options.roster, pid, &process, &ignored) || process.birth != birth) {
+        *program = (struct program){0};
+        return false;
+    }
+    snprintf(program->service, sizeof program->service, "%s", process.name);
+    return true;
+}
+
+struct round {
+    struct subject subjects[ALWAYS_ON_MAX_PROCESSES];
+    uint64_t births[ALWAYS_ON_MAX_PROCESSES];
+    uint32_t pids[ALWAYS_ON_MAX_PROCESSES];
+    size_t count;
+    size_t left_out;
+};
+
+static void choose_subjects(struct always_on *always_on, struct round *round)
+{
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    struct looks looks = {
+        .before = always_on->look, .elapsed_ns = now_ns - always_on->look_ns, .own_pid = (uint32_t)getpid()};
+
+    looks.now = list_processes(always_on, false, looks.before.count);
+    looks.on_map = list_processes(always_on, true, looks.now.count);
+    const struct choice choice = always_on_choose(&looks);
+    for (size_t index = 0; index < choice.count; index++) {
+        const struct roster_process *process = choice.chosen[index].process;
+        if (!identify(always_on, process->pid, process->birth, &round->subjects[round->count].before))
+            continue;
+        round->subjects[round->count].pid = round->pids[round->count] = process->pid;
+        round->births[round->count++] = process->birth;
+    }
+    round->left_out = choice.left_out;
+    free(looks.before.processes);
+    free(looks.on_map.processes);
+    always_on->look = looks.now;
+    always_on->look_ns = now_ns;
+}
+
+static void store_program(struct always_on *always_on, const struct round *round, const struct profile *recording,
+                          const struct program *program)
+{
+    struct profile *profile = always_on_split(recording, round->subjects, round->count, program);
+    struct error error;
+
+    if (!profile) {
+        note_failure(always_on, FAILURE_TO_STORE, "out of memory");
+        return;
+    }
+    if (round->left_out)
+        profile_note(profile,
+                     SLICE("More processes were busy than one recording takes, so the least busy were left out."));
+    if (profile_stack_count(profile) || profile_facts(profile)->lost) {
+        if (store_add_profile(always_on->options.store, program->service, program->version, profile, &error))
+            always_on->profiles++;
+        else
+            note_failure(always_on, FAILURE_TO_STORE, error.text);
+    }
+    profile_destroy(profile);
+}
+
+/* Each subject gives two, of which the second is most often the first again. */
+static const struct program *program_at(const struct round *round, size_t index)
+{
+    return index % 2 ? &round->subjects[index / 2].after : &round->subjects[index / 2].before;
+}
+
+static void store_programs(struct always_on *always_on, const struct round *round, const struct profile *recording)
+{
+    for (size_t index = 0; index < 2 * round->count; index++) {
+        const struct program *program = program_at(round, index);
+        size_t first = 0;
+        while (!program_equals(program_at(round, first), program))
+            first++;
+        if (first == index && *program->service)
+            store_program(always_on, round, recording, program);
+    }
+}
+
+static void record(struct always_on *always_on, struct round *round)
+{
+    const struct recorder_options options = {
+        .kind = PROFILE_ON_CPU, .pids = round->pids, .pid_count = round->count, .symbols = always_on->options.symbols};
+    struct error error;
+    struct recorder *recorder = recorder_open(&options, &error);
+    struct profile *recording =
+        recorder ? recorder_run(recorder, always_on->options.for_ns, always_on->stop, &error) : NULL;
+    bool any_running = false;
+
+    for (size_t index = 0; index < round->count; index++)
+        any_running |= identify(always_on, round->pids[index], round->births[index], &round->subjects[index].after);
+    if (recording)
+        store_programs(always_on, round, recording);
+    else if (any_running)
+        note_failure(always_on, FAILURE_TO_RECORD, error.text);
+    profile_destroy(recording);
+}
+
+static void *run(void *argument)
+{
+    struct always_on *always_on = argument;
+
+    always_on->look_ns = clock_read_ns(CLOCK_MONOTONIC);
+    always_on->look = list_processes(always_on, false, 0);
+    for (uint64_t due_ns = always_on->look_ns + FIRST_LOOK_NS; wait_until(always_on, due_ns);) {
+        struct round round = {0};
+
+        choose_subjects(always_on, &round);
+        always_on->left_out += round.left_out;
+        if (round.count)
+            record(always_on, &round);
+        always_on->rounds++;
+        /* Periods that were missed are not made up for. */
+        uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+        due_ns = MAX(due_ns + always_on->options.every_ns, now_ns);
+    }
+    free(always_on->look.processes);
+    return NULL;
+}
+
+struct always_on *always_on_start(const struct always_on_options *options, struct error *error)
+{
+    struct always_on *always_on = calloc(1, sizeof *always_on);
+    sigset_t all;
+    sigset_t before;
+
+    if (!always_on) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    always_on->options = *options;
+    always_on->stop = eventfd(0, EFD_CLOEXEC);
+    if (always_on->stop < 0) {
+        error_set(error, "can't start always-on profiling: %m");
+        free(always_on);
+        return NULL;
+    }
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&always_on->thread, NULL, run, always_on);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!code)
+        return always_on;
+    error_set(error, "can't start always-on profiling: %s", strerror(code));
+    close(always_on->stop);
+    free(always_on);
+    return NULL;
+}
+
+void always_on_stop(struct always_on *always_on)
+{
+    if (!always_on)
+        return;
+    eventfd_write(always_on->stop, 1);
+    pthread_join(always_on->thread, NULL);
+    close(always_on->stop);
+    free(always_on);
+}
+
+struct always_on_counters always_on_counters(struct always_on *always_on)
+{
+    if (!always_on)
+        return (struct always_on_counters){0};
+    return (struct always_on_counters){.rounds = always_on->rounds,
+                                       .profiles = always_on->profiles,
+                                       .left_out = always_on->left_out,
+                                       .failures = always_on->failures};
+}

@@ -1,0 +1,29 @@
+#ifndef TALKMAP_TASK_RECORDING_SPLIT_H
+#define TALKMAP_TASK_RECORDING_SPLIT_H
+
+#include "proc/identity/name.h"
+#include "profile/profile.h"
+#include "symbols/elf/process_version.h"
+
+/* Takes one program's share out of a recording of many processes. */
+
+struct program {
+    char service[NAME_SIZE];
+    char version[PROCESS_VERSION_SIZE];
+};
+
+/* A process, and what it ran as the recording began and ended. `after` is zeroed if it has exited. */
+struct subject {
+    uint32_t pid;
+    struct program before;
+    struct program after;
+};
+
+bool program_equals(const struct program *one, const struct program *other);
+
+/* A stack that may belong to either side of an exec is lost to the earlier program. The recording's own `lost` and
+ * `cut` name no process, so they are shared out by stacks, rounded up. NULL if memory ran out. */
+struct profile *always_on_split(const struct profile *recording, const struct subject *subjects, size_t count,
+                                const struct program *program);
+
+#endif

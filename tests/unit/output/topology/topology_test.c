@@ -1,0 +1,224 @@
+#include "output/topology/topology.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "support/scene.h"
+#include "support/unit.h"
+
+#define HOSTILE "\x1b[2J\"];\\\n<b>&lt;`#\xff"
+#define WIDE "注文サービス注文サービス注文サービス注文サービス注文サービス注文サービス注文サービス"
+
+typedef bool writer(FILE *stream, const struct snapshot *snapshot);
+
+static char *print(struct scene *scene, writer *write)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+
+    assert_true(write(stream, scene_snapshot(scene)));
+    assert_int_equal(fclose(stream), 0);
+    return text;
+}
+
+/* Checks that the output holds the pieces in order, up to a NULL. */
+static void assert_prints(struct scene *scene, writer *write, const char *const *pieces)
+{
+    char *text = print(scene, write);
+
+    for (const char *rest = text; rest && *pieces; pieces++) {
+        rest = strstr(rest, *pieces);
+        if (!rest)
+            fail_msg("no \"%s\" at its place in\n%s", *pieces, text);
+    }
+    free(text);
+}
+
+#define ASSERT_PRINTS(scene, write, ...) assert_prints(scene, write, (const char *const[]){__VA_ARGS__, NULL})
+
+static void add_shop(struct scene *scene)
+{
+    struct process nginx = scene_process("nginx", 410);
+    struct process orders = scene_process("orders.py", 502);
+    struct conversation inner = scene_between(&nginx, &orders, 9000);
+
+    nginx.user = "www-data";
+    scene_add_calls(scene, scene_between(NULL, &nginx, 80), scene_call("GET /", "200", 3100000), 5000);
+    scene_add_calls(scene, inner, scene_call("GET /orders/{id}", "200", 2000000), 1188);
+    scene_add_calls(scene, inner, scene_call("POST /orders", "503", 48500000), 12);
+    scene_add_calls(scene, inner, (struct call){.protocol = "http1"}, 2);
+    scene_add_traffic(scene, inner,
+                      (struct traffic){.protocol = "http1",
+                                       .request_bytes = 210400,
+                                       .response_bytes = 1840022,
+                                       .connections = 4,
+                                       .open_connections = 2,
+                                       .retransmits = 3,
+                                       .rtt_sum_ns = 60000,
+                                       .rtt_count = 2});
+    scene_add_traffic(scene, scene_between(&orders, NULL, 5432), (struct traffic){.request_bytes = 512});
+}
+
+static void add_crowd(struct scene *scene, uint64_t seed, unsigned edges)
+{
+    static const char *const names[] = {
+        "api", "worker.py", "redis-server", "checkout/index.js", HOSTILE, WIDE, HOSTILE WIDE HOSTILE WIDE HOSTILE WIDE};
+    static const char *const homes[] = {"", "3f9c2a1b7d40", WIDE};
+
+    for (unsigned index = 0; index < edges; index++) {
+        struct process ends[2];
+        for (size_t side = 0; side < 2; side++) {
+            ends[side] = scene_process(names[random_below(&seed, ARRAY_LENGTH(names))], 1 + index);
+            ends[side].home = ends[side].unit = homes[random_below(&seed, ARRAY_LENGTH(homes))];
+        }
+        struct conversation conversation = scene_between(&ends[0], index % 5 ? &ends[1] : NULL, (uint16_t)(80 + index));
+        struct call call = scene_call(ends[0].name, index % 7 ? "200" : "500", 977ULL << random_below(&seed, 36));
+        conversation.transport = (enum transport)random_below(&seed, 3);
+        conversation.path = ends[1].name;
+        call.protocol = index % 4 ? "http1" : "postgresql";
+        scene_add_calls(scene, conversation, call, 1 + random_below(&seed, 300));
+        scene_add_traffic(scene, conversation,
+                          (struct traffic){.tls = index % 8 == 0, .request_bytes = 3ULL << random_below(&seed, 62)});
+    }
+}
+
+static void json_has_every_field(void **state)
+{
+    struct scene *scene = *state;
+    struct process client = scene_process(HOSTILE, 9);
+    struct conversation local = {TRANSPORT_UNIX, .client.process = &client, .path = "/run/x"};
+
+    add_shop(scene);
+    scene_add_traffic(scene, local, (struct traffic){.connections = 1});
+    counters_hit_limit(&scene->counters, "endpoints", 4);
+    ASSERT_PRINTS(scene, topology_write_json, "{\"schema\":1,\"window\":{\"start\":\"1970-01-01T00:00:00.000Z\"",
+                  "\"seconds\":10.0},\"capture\":{\"backend\":\"ebpf\",\"lost_events\":0,\"gaps\":0,",
+                  "\"limits_hit\":{\"endpoints\":4},\"limit_notes\":{\"endpoints\":\"An edge had too many",
+                  "},\"unseen\":[]}", "\"kind\":\"process\",\"name\":\"nginx\",\"pids\":[410],\"user\":\"www-data\"}",
+                  "\"kind\":\"address\",\"name\":\"192.0.2.7:5432\"}",
+                  "\"transport\":\"unix\",\"path\":\"/run/x\",\"protocol\":\"unknown\"", "\"rtt_ms\":null",
+                  "\"status\":{},\"latency_ms\":null",
+                  "\"port\":9000,\"protocol\":\"http1\",\"tls\":false,\"connections\":4,\"open_connections\":2,",
+                  "\"failed_connects\":0,\"retransmits\":3,\"rtt_ms\":0.03,\"calls\":1200,\"calls_per_second\":120.0,",
+                  "\"errors\":12,\"unanswered\":2,\"status\":{\"200\":1188,\"503\":12},",
+                  "\"latency_ms\":{\"min\":2.0,\"mean\":2.465,\"p50\":2.0", "\"p99\":2.0", "\"max\":48.5}",
+                  "\"request_bytes\":210400,\"response_bytes\":1840022,",
+                  "{\"name\":\"POST /orders\",\"calls\":12,\"errors\":12,\"latency_ms\":{");
+    char *text = print(scene, topology_write_json);
+    json_t *document = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    json_t *name = json_object_get(json_array_get(json_object_get(document, "nodes"), 0), "name");
+    assert_string_equal(json_string_value(name), "\x1b[2J\"];\\\n<b>&lt;`#\xef\xbf\xbd");
+    json_decref(document);
+    free(text);
+}
+
+static void the_table_puts_failing_then_busy_edges_first(void **state)
+{
+    add_shop(*state);
+    ASSERT_PRINTS(*state, topology_write_table, "3 edges, 1 failing (!), 6200 calls in 10.0s", "CALLER", "\n! nginx",
+                  "-> orders.py:9000", "http1", "1200", "120", "1.0%", "2.02ms", "210kB", "1.84MB\n",
+                  "12 of 12 failed: POST /orders\n", "2 requests got no answer\n", "  192.0.2.1 -> nginx:80",
+                  "  orders.py -> 192.0.2.7:5432 ", "512B");
+}
+
+static void the_table_says_what_it_missed(void **state)
+{
+    struct scene *scene = *state;
+
+    scene->counters.lost_events = 7;
+    scene->counters.gaps = 1;
+    counters_hit_limit(&scene->counters, "new_limit", 2);
+    counters_hit_limit(&scene->counters, "endpoints", 1);
+    counters_note_unseen(&scene->counters, "unix");
+    counters_note_unseen(&scene->counters, "new_thing");
+    ASSERT_PRINTS(scene, topology_write_table, "No traffic seen in 10.0s", "--duration", "lost 7 events", "had 1 gap,",
+                  "too many endpoints", "new_limit, hit 2 times", "can't see new thing.", "Unix sockets");
+}
+
+static void equal_names_are_told_apart(void **state)
+{
+    struct process twins[] = {scene_process("app", 1), scene_process("app", 2), scene_process("app", 3),
+                              scene_process("app", 4)};
+
+    twins[0].home = twins[0].unit = "blue.service";
+    twins[1].home = twins[1].container = "3f9c2a1b7d40";
+    twins[2].home = "elsewhere";
+    scene_add_traffic(*state, scene_between(&twins[0], &twins[1], 80), (struct traffic){.connections = 2});
+    scene_add_traffic(*state, scene_between(&twins[2], &twins[3], 80), (struct traffic){.connections = 1});
+    ASSERT_PRINTS(*state, topology_write_table, "app (blue.service)", "-> app (3f9c2a1b7d40):80", "app (p",
+                  "-> app (p");
+}
+
+static void assert_fits_a_terminal(const char *text)
+{
+    size_t column = 0;
+
+    for (struct slice rest = slice_of(text); rest.length;) {
+        uint32_t code = 0;
+        size_t length = text_decode_utf8(rest, &code);
+        assert_true(length && (code >= ' ' || code == '\n'));
+        column = code == '\n' ? 0 : column + (code >= 0x3000 ? 2 : 1);
+        if (column > 100)
+            fail_msg("a line is too wide in\n%s", text);
+        rest = slice_skip(rest, length);
+    }
+}
+
+static void the_table_fits_whatever_the_names(void **state)
+{
+    struct scene *scene = *state;
+
+    for (unsigned seed = 1; seed <= 60; seed++) {
+        scene_restart(scene, seed % 2);
+        scene->counters.lost_events = UINT64_MAX;
+        add_crowd(scene, seed, seed);
+        char *text = print(scene, topology_write_table);
+        assert_fits_a_terminal(text);
+        free(text);
+    }
+}
+
+static void hostile_names_stay_text_in_diagrams(void **state)
+{
+    struct process client = scene_process(HOSTILE, 1);
+    struct process server = scene_process("direction LR fa:fa-car _a_b_", 2);
+
+    scene_add_calls(*state, scene_between(&client, &server, 80), scene_call("GET /", "500", 1000), 1);
+    ASSERT_PRINTS(*state, topology_write_dot, "digraph",
+                  "[label=\"\\\\x1b[2J\\\"];\\\\\\\\x0a<b>&amp;lt;`#\\\\xff\"];\n", "\" -> \"", "errors: 1 of 1");
+    ASSERT_PRINTS(*state, topology_write_mermaid, "flowchart LR\n",
+                  "n0(\"#92;x1b#91;2J#34;#93;#59;#92;#92;x0a#60;b#62;#38;lt#59;#96;#35;#92;xff\")\n",
+                  "n1(\"direction#32;LR fa#58;fa-car #95;a_b#95;\")\n", "n0 ==>|\"http1 :80<br>", "\"| n1\n");
+}
+
+static void the_same_traffic_gives_the_same_bytes(void **state)
+{
+    for (const struct topology_format *const *format = TOPOLOGY_FORMATS; *format; format++) {
+        char *texts[2];
+        for (size_t run = 0; run < 2; run++) {
+            scene_restart(*state, false);
+            add_crowd(*state, 5, 200);
+            texts[run] = print(*state, (*format)->write);
+        }
+        assert_string_equal(texts[0], texts[1]);
+        free(texts[0]);
+        free(texts[1]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENE_TEST(json_has_every_field),
+        SCENE_TEST(the_table_puts_failing_then_busy_edges_first),
+        SCENE_TEST(the_table_says_what_it_missed),
+        SCENE_TEST(equal_names_are_told_apart),
+        SCENE_TEST(the_table_fits_whatever_the_names),
+        SCENE_TEST(hostile_names_stay_text_in_diagrams),
+        SCENE_TEST(the_same_traffic_gives_the_same_bytes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
