@@ -3,6 +3,30 @@
 #include <stdio.h>
 #include <string.h>
 
+static const struct {
+    const char *name;
+    const char *meaning;
+} LIMITS[] = {
+#define LIMIT(constant, name, meaning) {name, meaning},
+#include "talkmap/limits.def"
+#undef LIMIT
+};
+_Static_assert(NO_LIMIT < COUNTERS_MAX_LIMITS, "every limit needs a counter, and one is for `other`");
+
+const char *limit_name(enum limit limit)
+{
+    return LIMITS[limit].name;
+}
+
+const char *limit_explain(const char *name)
+{
+    for (enum limit limit = 0; limit < NO_LIMIT; limit++) {
+        if (!strcmp(LIMITS[limit].name, name))
+            return LIMITS[limit].meaning;
+    }
+    return "Some figures may be incomplete, because a limit was reached";
+}
+
 static size_t limit_index(const struct counters *counters, const char *name)
 {
     size_t index = 0;
@@ -11,7 +35,7 @@ static size_t limit_index(const struct counters *counters, const char *name)
     return index;
 }
 
-void counters_hit_limit(struct counters *counters, const char *name, uint64_t count)
+void counters_hit_named(struct counters *counters, const char *name, uint64_t count)
 {
     if (!count)
         return;
@@ -25,6 +49,17 @@ void counters_hit_limit(struct counters *counters, const char *name, uint64_t co
         counters->limits[counters->limit_count++].count = 0;
     }
     counters->limits[index].count += count;
+}
+
+void counters_hit_limit(struct counters *counters, enum limit limit, uint64_t count)
+{
+    counters_hit_named(counters, limit_name(limit), count);
+}
+
+void counters_add_limits(struct counters *counters, const struct counters *more)
+{
+    for (size_t index = 0; index < more->limit_count; index++)
+        counters_hit_named(counters, more->limits[index].name, more->limits[index].count);
 }
 
 uint64_t counters_limit(const struct counters *counters, const char *name)

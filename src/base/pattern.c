@@ -174,8 +174,8 @@ bool matcher_test(struct matcher *matcher, const struct pattern *pattern, struct
     if (result >= 0)
         return true;
     if (result != PCRE2_ERROR_NOMATCH)
-        counters_hit_limit(counters, "pattern_steps", 1);
+        counters_hit_limit(counters, LIMIT_PATTERN_STEPS, 1);
     else if (cut)
-        counters_hit_limit(counters, "pattern_subject", 1);
+        counters_hit_limit(counters, LIMIT_PATTERN_SUBJECT, 1);
     return false;
 }

@@ -22,7 +22,7 @@ struct pool {
     size_t weight;      /* of the blocks in use */
     size_t peak_weight; /* since the last burst ended */
     struct counters *counters;
-    const char *limit_name;
+    enum limit limit;
     struct spare *spares[SIZE_CLASSES];
 };
 
@@ -37,12 +37,12 @@ static size_t size_class(size_t *size)
     return shift * 4 + steps - 4;
 }
 
-struct pool *pool_create(size_t cap, struct counters *counters, const char *limit_name)
+struct pool *pool_create(size_t cap, struct counters *counters, enum limit limit)
 {
     struct pool *pool = malloc(sizeof *pool);
 
     if (pool)
-        *pool = (struct pool){.cap = cap, .counters = counters, .limit_name = limit_name};
+        *pool = (struct pool){.cap = cap, .counters = counters, .limit = limit};
     return pool;
 }
 
@@ -94,7 +94,7 @@ void *pool_take(struct pool *pool, size_t size)
     if (rounded <= pool->cap - pool->used)
         block = spare ? spare : malloc(rounded);
     if (!block) {
-        counters_hit_limit(pool->counters, pool->limit_name, 1);
+        counters_hit_limit(pool->counters, pool->limit, 1);
         return NULL;
     }
     ASAN_UNPOISON_MEMORY_REGION(block, rounded);

@@ -10,8 +10,8 @@
  * go back to the C library, and after a burst to the system. For one thread. */
 struct pool;
 
-/* `cap` is in bytes. Each refusal counts as the limit `limit_name`; both pointers must outlive the pool. */
-struct pool *pool_create(size_t cap, struct counters *counters, const char *limit_name);
+/* `cap` is in bytes. Each refusal counts as the limit `limit`; both pointers must outlive the pool. */
+struct pool *pool_create(size_t cap, struct counters *counters, enum limit limit);
 /* Every block must have been given back. Accepts NULL. */
 void pool_destroy(struct pool *pool);
 

@@ -22,7 +22,7 @@ static void keep_increase(struct counters *counters, struct counters *before)
     counters->gaps -= before->gaps;
     counters->limit_count = 0;
     for (const struct limit_count *limit = totals.limits; limit < totals.limits + totals.limit_count; limit++)
-        counters_hit_limit(counters, limit->name, limit->count - counters_limit(before, limit->name));
+        counters_hit_named(counters, limit->name, limit->count - counters_limit(before, limit->name));
     *before = totals;
 }
 

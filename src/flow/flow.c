@@ -22,9 +22,9 @@ struct flow *flow_create(const struct flow_options *options)
     flow->tick_ns = MIN(SECOND_NS, MAX(options->request_timeout_ns / 4, 10 * MILLISECOND_NS));
     flow->alarm_ns = FLOW_NO_ALARM;
     list_init(&flow->active);
-    flow->connection_pool = pool_create(CONNECTION_MEMORY, options->counters, "connections");
-    flow->reorder_pool = pool_create(REORDER_MEMORY, options->counters, "reorder_memory");
-    flow->parser_pool = pool_create(PARSER_MEMORY, options->counters, "parser_memory");
+    flow->connection_pool = pool_create(CONNECTION_MEMORY, options->counters, LIMIT_CONNECTIONS);
+    flow->reorder_pool = pool_create(REORDER_MEMORY, options->counters, LIMIT_REORDER_MEMORY);
+    flow->parser_pool = pool_create(PARSER_MEMORY, options->counters, LIMIT_PARSER_MEMORY);
     if (flow->connection_pool && flow->reorder_pool && flow->parser_pool)
         return flow;
     flow_destroy(flow);

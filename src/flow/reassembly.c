@@ -187,7 +187,7 @@ static void enforce_cap(struct connection *connection, unsigned side)
 
     while (stream->held_bytes > MAX_HELD_BYTES) {
         if (stream->acknowledged < stream->held->piece.start)
-            counters_hit_limit(connection->flow->options.counters, "reorder_bytes", 1);
+            counters_hit_limit(connection->flow->options.counters, LIMIT_REORDER_BYTES, 1);
         force_before(connection, side, stream->held->piece.start + 1);
         deliver_ready(connection);
     }

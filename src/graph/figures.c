@@ -32,7 +32,7 @@ static void add_to_protocol(struct graph *graph, struct figures *figures, const 
             return;
         }
     }
-    counters_hit_limit(graph->counters, "edge_protocols", 1);
+    counters_hit_limit(graph->counters, LIMIT_EDGE_PROTOCOLS, 1);
 }
 
 static bool outweighs(const struct protocol_share *one, const struct protocol_share *other)
@@ -85,7 +85,7 @@ static uint64_t *status_calls(struct graph *graph, const struct edge *edge, stru
     } else if (!is_plain_code(code)) {
         return &list->other_calls;
     } else if (list->count == GRAPH_MAX_EDGE_STATUSES || graph->status_count >= share_of(edge, GRAPH_MAX_STATUSES)) {
-        counters_hit_limit(graph->counters, "status_codes", 1);
+        counters_hit_limit(graph->counters, LIMIT_STATUS_CODES, 1);
         return &list->other_calls;
     } else {
         status = take_from_arena(graph, sizeof *status);
@@ -107,7 +107,7 @@ static struct endpoint *create_endpoint(struct graph *graph, struct edge *edge, 
         return &figures->other_endpoint;
     bool edge_is_full = figures->endpoint_count == GRAPH_MAX_EDGE_ENDPOINTS;
     if (edge_is_full || graph->endpoints.count >= share_of(edge, GRAPH_MAX_ENDPOINTS)) {
-        counters_hit_limit(graph->counters, edge_is_full ? "endpoints" : "total_endpoints", 1);
+        counters_hit_limit(graph->counters, edge_is_full ? LIMIT_ENDPOINTS : LIMIT_TOTAL_ENDPOINTS, 1);
         return &figures->other_endpoint;
     }
     struct endpoint *endpoint = take_from_arena(graph, sizeof *endpoint + name.length);
@@ -146,7 +146,7 @@ static void add_latency(struct graph *graph, struct edge *edge, struct endpoint 
     graph->slab.capacity = graph->slab.capacity / 4 * 3;
     binned &= histogram_add(&endpoint->latency, &graph->slab, duration_ns);
     if (!binned)
-        counters_hit_limit(graph->counters, "latency_memory", 1);
+        counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, 1);
 }
 
 void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct call *call)

@@ -127,7 +127,7 @@ static struct node *choose_node(struct graph *graph, const struct conversation *
             *pending = key->category;
             return NULL;
         }
-        counters_hit_limit(graph->counters, one_pid ? "pid_nodes" : "process_nodes", 1);
+        counters_hit_limit(graph->counters, one_pid ? LIMIT_PID_NODES : LIMIT_PROCESS_NODES, 1);
         if (!one_pid) {
             node_key_of_other(key);
             return node_find(graph, key);
@@ -168,10 +168,10 @@ static struct edge *fold_edge(struct graph *graph, const struct wanted_edge *wan
     static const unsigned steps[] = {FOLD_SOURCE, FOLD_TARGET, FOLD_TARGET | FOLD_PORT, FOLD_SOURCE | FOLD_TARGET};
     enum edge_class category = classify(wanted);
     bool outbound = category == EDGE_CLASS_OUTBOUND;
-    const char *limit = outbound ? "outbound_edges" : "process_edges";
+    enum limit limit = outbound ? LIMIT_OUTBOUND_EDGES : LIMIT_PROCESS_EDGES;
 
     if (wanted->source_key->category == NODE_CLASS_ADDRESS)
-        limit = "inbound_edges";
+        limit = LIMIT_INBOUND_EDGES;
     counters_hit_limit(graph->counters, limit, 1);
     for (size_t step = outbound; step < ARRAY_LENGTH(steps); step++) {
         struct edge *edge = take_edge(graph, *wanted, steps[step]);
@@ -270,7 +270,7 @@ struct graph *graph_create(const struct graph_options *options)
     graph->counters = options->counters;
     list_init(&graph->holds);
     list_init(&graph->spare_hosts);
-    graph->pool = pool_create(POOL_CAP, options->counters, "graph_memory");
+    graph->pool = pool_create(POOL_CAP, options->counters, LIMIT_GRAPH_MEMORY);
     graph->arena = malloc(GRAPH_ARENA_SIZE);
     if (graph->pool && graph->arena && table_init(&graph->nodes) && table_init(&graph->edges) &&
         table_init(&graph->endpoints) && table_init(&graph->hosts) &&

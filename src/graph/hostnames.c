@@ -69,7 +69,7 @@ static void settle(struct graph *graph, struct host *host)
     }
     leave_spares(graph, host);
     if (graph->spare_host_count == GRAPH_MAX_SPARE_HOSTS) {
-        counters_hit_limit(graph->counters, "hostnames", 1);
+        counters_hit_limit(graph->counters, LIMIT_HOSTNAMES, 1);
         destroy_host(graph, CONTAINER_OF(graph->spare_hosts.next, struct host, spare));
     }
     list_move_to_end(&graph->spare_hosts, &host->spare);

@@ -165,21 +165,22 @@ static enum edge_class class_of(const struct snapshot_edge *model)
     return model->target->kind == NODE_ADDRESS ? EDGE_CLASS_OUTBOUND : EDGE_CLASS_LOCAL;
 }
 
-/* The name of the limit that keeps a new edge out, or NULL. */
-static const char *limit_for(const struct merge *merge, const struct snapshot_edge *model)
+/* The limit that keeps a new edge out, or NO_LIMIT. */
+static enum limit limit_for(const struct merge *merge, const struct snapshot_edge *model)
 {
-    static const char *const names[] = {"process_edges", "outbound_edges", "inbound_edges", "process_edges"};
+    static const enum limit limits[] = {LIMIT_PROCESS_EDGES, LIMIT_OUTBOUND_EDGES, LIMIT_INBOUND_EDGES,
+                                        LIMIT_PROCESS_EDGES};
     enum edge_class category = class_of(model);
     size_t processes = merge->graph.node_counts[NODE_CLASS_PROGRAM];
 
     if (category == EDGE_CLASS_LAST_RESORT)
-        return NULL;
+        return NO_LIMIT;
     size_t cap = category == EDGE_CLASS_FOLDED_PROCESS ? MAX_FOLDED_EDGES : GRAPH_MAX_EDGES_OF_CLASS;
     if (merge->graph.edge_counts[category] >= cap)
-        return names[category];
+        return limits[category];
     processes += model->source->kind == NODE_PROCESS && !known_node(merge, model->source);
     processes += model->target->kind == NODE_PROCESS && !known_node(merge, model->target);
-    return processes > GRAPH_MAX_PROGRAM_NODES + GRAPH_MAX_PID_NODES ? "process_nodes" : NULL;
+    return processes > GRAPH_MAX_PROGRAM_NODES + GRAPH_MAX_PID_NODES ? LIMIT_PROCESS_NODES : NO_LIMIT;
 }
 
 static struct edge *create_edge(struct merge *merge, const struct snapshot_edge *model)
@@ -235,8 +236,8 @@ static struct edge *take_edge(struct merge *merge, struct snapshot_edge model)
         struct edge *edge = find_by_id(&merge->graph.edges, offsetof(struct edge, id), model.id);
         if (edge)
             return edge;
-        const char *limit = limit_for(merge, &model);
-        if (!limit)
+        enum limit limit = limit_for(merge, &model);
+        if (limit == NO_LIMIT)
             return create_edge(merge, &model);
         counters_hit_limit(&merge->counters, limit, !counted);
         fold(&model);
@@ -258,7 +259,7 @@ static void add_protocol(struct merge *merge, struct figures *figures, const str
     while (share < end && share->name && share->name != name)
         share++;
     if (share == end)
-        counters_hit_limit(&merge->counters, "edge_protocols", 1);
+        counters_hit_limit(&merge->counters, LIMIT_EDGE_PROTOCOLS, 1);
     else
         *share = (struct protocol_share){name, share->calls + added->calls, share->bytes + added->bytes};
 }
@@ -275,7 +276,7 @@ static uint64_t *calls_with_status(struct merge *merge, const struct edge *edge,
     bool full =
         list->count == GRAPH_MAX_EDGE_STATUSES || merge->graph.status_count >= allowance(edge, GRAPH_MAX_STATUSES);
     struct status *status = full ? NULL : allocate(merge, sizeof *status, SLICE(""));
-    counters_hit_limit(&merge->counters, "status_codes", full);
+    counters_hit_limit(&merge->counters, LIMIT_STATUS_CODES, full);
     if (!status)
         return &list->other_calls;
     snprintf(status->code, sizeof status->code, "%s", code);
@@ -308,9 +309,9 @@ static struct endpoint *take_endpoint(struct merge *merge, struct edge *edge, st
     if (slice_equals(name, SLICE(SNAPSHOT_OTHER)))
         return &figures->other_endpoint;
     if (figures->endpoint_count == GRAPH_MAX_EDGE_ENDPOINTS)
-        counters_hit_limit(&merge->counters, "endpoints", 1);
+        counters_hit_limit(&merge->counters, LIMIT_ENDPOINTS, 1);
     else if (table->count >= allowance(edge, GRAPH_MAX_ENDPOINTS))
-        counters_hit_limit(&merge->counters, "total_endpoints", 1);
+        counters_hit_limit(&merge->counters, LIMIT_TOTAL_ENDPOINTS, 1);
     else
         endpoint = allocate(merge, sizeof *endpoint, name);
     if (!endpoint)
@@ -335,7 +336,7 @@ static void add_latencies(struct merge *merge, struct edge *edge, const struct s
         endpoint->errors += added->endpoints[index].errors;
         binned &= histogram_merge(&endpoint->latency, slab, &added->endpoints[index].latency);
     }
-    counters_hit_limit(&merge->counters, "latency_memory", !binned);
+    counters_hit_limit(&merge->counters, LIMIT_LATENCY_MEMORY, !binned);
 }
 
 void merge_totals(struct edge_totals *sum, const struct edge_totals *added)
@@ -386,8 +387,7 @@ static void add_window(struct merge *merge, const struct snapshot *added)
     }
     merge->counters.lost_events += counters->lost_events;
     merge->counters.gaps += counters->gaps;
-    for (size_t index = 0; index < counters->limit_count; index++)
-        counters_hit_limit(&merge->counters, counters->limits[index].name, counters->limits[index].count);
+    counters_add_limits(&merge->counters, counters);
     for (size_t index = 0; index < counters->unseen_count; index++)
         counters_note_unseen(&merge->counters, counters->unseen[index]);
 }

@@ -8,8 +8,6 @@
 #include "policy/window.h"
 #include "proc/procfs/stat.h"
 
-#define LIMIT_POLICY_MEASUREMENTS "policy_measurements"
-
 static size_t list_roster(void *roster, const struct roster_query *query, struct roster_process *processes, size_t size)
 {
     return roster_list(roster, query, processes, size);

@@ -167,8 +167,7 @@ uint64_t requests_end_second(struct requests *requests, uint64_t second, struct 
     pthread_mutex_unlock(&requests->lock);
     dropped += requests->count - kept;
 
-    for (size_t index = 0; index < requests->counters.limit_count; index++)
-        counters_hit_limit(counters, requests->counters.limits[index].name, requests->counters.limits[index].count);
+    counters_add_limits(counters, &requests->counters);
     requests->counters.limit_count = requests->count = requests->dropped = 0;
     memset(requests->slots, 0, sizeof requests->slots);
     return dropped;

@@ -118,7 +118,7 @@ static bool scan_inner(struct scan *scan, struct span span, struct slice inner, 
     if (ascii_find(inner, 0, ":=%<\\") == inner.length)
         return false;
     if (scan->depth == REDACT_MAX_DEPTH) {
-        counters_hit_limit(redactor->counters, "redaction_depth", 1);
+        counters_hit_limit(redactor->counters, LIMIT_REDACTION_DEPTH, 1);
         replace(scan, span, SLICE(""));
         return true;
     }

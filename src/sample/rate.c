@@ -81,7 +81,7 @@ bool rate_admit(struct rate *rate, const struct rule *rule, const char *edge_id,
     struct entry *entry = find_entry(rate, hash, time_ns);
 
     if (!entry) {
-        counters_hit_limit(rate->counters, "sampled_edges", 1);
+        counters_hit_limit(rate->counters, LIMIT_SAMPLED_EDGES, 1);
         return false;
     }
     bool reopen = !entry->in_window || window_is_over(entry, time_ns);
@@ -92,7 +92,7 @@ bool rate_admit(struct rate *rate, const struct rule *rule, const char *edge_id,
     if (reopen)
         list_move_to_end(&rate->by_age, &entry->age);
     if (MAX(in_window, in_second) >= rule->max_per_second) {
-        counters_hit_limit(rate->counters, "samples_per_second", 1);
+        counters_hit_limit(rate->counters, LIMIT_SAMPLES_PER_SECOND, 1);
         return false;
     }
     if (reopen)

@@ -62,7 +62,7 @@ struct sampler *sampler_create(const struct sampler_options *options)
     sampler->options = *options;
     struct message_limits limits = sampler_message_limits(sampler);
     size_t memory = LEAST_MEMORY + BODY_COPIES * (limits.request_body + limits.response_body);
-    sampler->pool = pool_create(MIN(memory, MOST_MEMORY), options->counters, "sample_memory");
+    sampler->pool = pool_create(MIN(memory, MOST_MEMORY), options->counters, LIMIT_SAMPLE_MEMORY);
     sampler->rate = rate_create(options->counters);
     if (options->redact)
         sampler->redactor = create_redactor(options, sampler->pool);

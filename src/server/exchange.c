@@ -6,7 +6,6 @@
 #include "server/http/payload.h"
 #include "server/routes/routes.h"
 
-#define LIMIT_BODY_SIZE "api_body_size"
 #define JSON_TYPE "application/json"
 #define CLOSED_POLICY "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 /* A query with an answer this large has left free memory behind that is worth giving back. */
@@ -98,7 +97,7 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 
 static bool refuse_size(struct exchange *exchange)
 {
-    connections_count(exchange->service->connections, LIMIT_BODY_SIZE);
+    connections_count(exchange->service->connections, LIMIT_API_BODY_SIZE);
     return request_fail(&exchange->request, MHD_HTTP_CONTENT_TOO_LARGE, "the body is larger than %zu bytes",
                         EXCHANGE_MAX_BODY);
 }

@@ -244,8 +244,8 @@ void store_add_step(struct store *store, const struct snapshot *step)
     store->unreported_steps = store->unreported_samples = 0;
     pthread_mutex_unlock(&store->lock);
 
-    counters_hit_limit(&counted.counters, "history_steps", lost_steps);
-    counters_hit_limit(&counted.counters, "history_samples", lost_samples);
+    counters_hit_limit(&counted.counters, LIMIT_HISTORY_STEPS, lost_steps);
+    counters_hit_limit(&counted.counters, LIMIT_HISTORY_SAMPLES, lost_samples);
     bool wanted = !unchanged || has_figures(&counted);
     struct write *write = wanted ? copy_snapshot(WRITE_STEP, NULL, &counted) : NULL;
 

@@ -136,7 +136,7 @@ struct snapshot *history_sum(const struct history *history, size_t tier_count, s
     }
     snapshot->start_ns = (uint64_t)window.start_s * SECOND_NS;
     snapshot->end_ns = (uint64_t)window.end_s * SECOND_NS;
-    counters_hit_limit(&snapshot->counters, "history_damaged", sum.damaged_rows);
+    counters_hit_limit(&snapshot->counters, LIMIT_HISTORY_DAMAGED, sum.damaged_rows);
     return snapshot;
 }
 

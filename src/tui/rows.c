@@ -32,8 +32,7 @@ bool sheet_init(struct sheet *sheet, const struct reading *reading, uint64_t win
         return false;
     struct counters merged = sheet->sum->counters;
     sheet->sum->counters = reading->counters;
-    for (size_t index = 0; index < merged.limit_count; index++)
-        counters_hit_limit(&sheet->sum->counters, merged.limits[index].name, merged.limits[index].count);
+    counters_add_limits(&sheet->sum->counters, &merged);
     sheet->sum->start_ns = start_ns;
     sheet->sum->end_ns = reading->end_ns;
     sheet->labels = words_label_nodes(sheet->sum);

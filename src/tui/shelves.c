@@ -143,7 +143,7 @@ static bool take_ration(struct shelves *shelves, const struct call *call, bool f
         return true;
     }
     if (first)
-        counters_hit_limit(shelves->options.counters, "top_sample_rate", 1);
+        counters_hit_limit(shelves->options.counters, LIMIT_TOP_SAMPLE_RATE, 1);
     return false;
 }
 
@@ -197,7 +197,7 @@ static void keep_within_caps(struct shelves *shelves)
             drop_from_aisle(shelves, failing->bytes > others->bytes ? failing : others);
         else
             return;
-        counters_hit_limit(shelves->options.counters, "top_samples", 1);
+        counters_hit_limit(shelves->options.counters, LIMIT_TOP_SAMPLES, 1);
     }
 }
 
@@ -213,7 +213,7 @@ void shelves_add(struct shelves *shelves, const struct call *call, const struct 
     }
     if (!copy || !shelf) {
         free(copy);
-        counters_hit_limit(shelves->options.counters, "top_samples", 1);
+        counters_hit_limit(shelves->options.counters, LIMIT_TOP_SAMPLES, 1);
         return;
     }
     if (shelf->count == (shelves->options.paced ? PACES[copy->kind].depth : SHELVES_DEPTH))

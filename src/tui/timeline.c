@@ -42,7 +42,7 @@ static void append(struct timeline *timeline, struct snapshot *snapshot)
 
     if (!step) {
         snapshot_destroy(snapshot);
-        counters_hit_limit(timeline->counters, "top_window", 1);
+        counters_hit_limit(timeline->counters, LIMIT_TOP_WINDOW, 1);
         return;
     }
     snapshot->counters = (struct counters){0};
@@ -85,7 +85,7 @@ static void slide(struct timeline *timeline)
         forget_before(timeline, timeline->end_ns - span_ns);
     while (is_too_large(timeline)) {
         forget_before(timeline, timeline->steps[1]->snapshot->start_ns);
-        counters_hit_limit(timeline->counters, "top_window", 1);
+        counters_hit_limit(timeline->counters, LIMIT_TOP_WINDOW, 1);
     }
 }
 
@@ -97,8 +97,8 @@ static void join_last_two(struct timeline *timeline)
     bool whole = merge && merge_add(merge, earlier->snapshot) && merge_add(merge, later->snapshot);
     struct snapshot *sum = whole ? merge_snapshot(merge) : NULL;
 
-    for (size_t index = 0; sum && index < sum->counters.limit_count; index++)
-        counters_hit_limit(timeline->counters, sum->counters.limits[index].name, sum->counters.limits[index].count);
+    if (sum)
+        counters_add_limits(timeline->counters, &sum->counters);
     append(timeline, sum);
     merge_destroy(merge);
     shared_step_release(earlier);

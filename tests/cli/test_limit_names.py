@@ -1,40 +1,35 @@
-"""Holds docs/limits.md and the table's notes to the names that the source can report."""
+"""Holds the table of limits, the notes and docs/limits.md to what the source can report."""
 
 import re
 
-import pytest
-
 from cli_support import ROOT
 
-NOTES = ROOT / "src/output/topology/notes.c"
-# A name reaches the counters as a literal in one of these: a call, a call of a wrapper, a variable or a macro.
-LIMIT_SITES = (r"\b(?:counters_hit_limit|pool_create|give_up\w*)\([^;{]*;"
-               r"|\b(?:\w+_)?limit(?:_name)? = [^;]*;|#define LIMIT_.*")
-UNSEEN_SITES = r"\bcounters_note_unseen\([^;{]*;"
-KINDS = pytest.mark.parametrize("sites, heading, table", [
-    (LIMIT_SITES, "Counted limits", "LIMITS"),
-    (UNSEEN_SITES, "What a capture can't see", "UNSEEN"),
-], ids=["limits", "unseen"])
-
-
-def names_in_source(sites):
-    source = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
-    names = {name for site in re.findall(sites, source) for name in re.findall(r'"([a-z0-9_]+)"', site)}
-    assert names
-    return sorted(names)
+SOURCE = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
+LIMITS = re.findall(r'^LIMIT\((\w+), "(\w+)",', (ROOT / "include/talkmap/limits.def").read_text(), re.MULTILINE)
+UNSEEN = sorted({name for site in re.findall(r"\bcounters_note_unseen\([^;{]*;", SOURCE)
+                 for name in re.findall(r'"(\w+)"', site)})
 
 
 def between(text, start, end):
     return text.split(start)[1].split(end)[0]
 
 
-@KINDS
-def test_the_page_has_one_row_for_each_name(sites, heading, table):
+def documented(heading):
     section = between((ROOT / "docs/limits.md").read_text(), f"\n## {heading}\n", "\n## ")
-    assert sorted(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) == names_in_source(sites)
+    return sorted(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE))
 
 
-@KINDS
-def test_the_notes_have_one_sentence_for_each_name(sites, heading, table):
-    sentences = between(NOTES.read_text(), f" {table}[] = {{", "};")
-    assert sorted(re.findall(r'\{"(\w+)",', sentences)) == names_in_source(sites)
+def test_each_limit_is_counted_somewhere_under_its_own_name():
+    assert LIMITS
+    assert [name for constant, name in LIMITS if constant != name.upper()] == []
+    assert [name for constant, name in LIMITS if not re.search(rf"\bLIMIT_{constant}\b", SOURCE)] == []
+
+
+def test_the_page_has_one_row_for_each_limit():
+    assert documented("Counted limits") == sorted(name for _, name in LIMITS)
+
+
+def test_the_page_and_the_notes_explain_each_thing_unseen():
+    sentences = between((ROOT / "src/output/topology/notes.c").read_text(), " UNSEEN[] = {", "};")
+    assert UNSEEN
+    assert documented("What a capture can't see") == sorted(re.findall(r'\{"(\w+)",', sentences)) == UNSEEN

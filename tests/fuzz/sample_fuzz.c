@@ -38,7 +38,7 @@ static bool is_json(struct slice text)
 static void check_json_stays_json(struct slice text)
 {
     struct counters counters = {0};
-    struct pool *pool = pool_create(64 * MIB, &counters, "memory");
+    struct pool *pool = pool_create(64 * MIB, &counters, LIMIT_SAMPLE_MEMORY);
     struct redactor *redactor = redactor_create((const char *[]){"a", NULL}, pool, &counters);
     struct slice shown = redactor_apply(redactor, REDACT_BODY, text);
 

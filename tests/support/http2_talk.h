@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "proto/common/limits.h"
 #include "proto/http2/http2.h"
 #include "support/http2_sender.h"
 #include "support/parser.h"

@@ -1,7 +1,6 @@
 #ifndef TALKMAP_TESTS_MYSQL_TALK_H
 #define TALKMAP_TESTS_MYSQL_TALK_H
 
-#include "proto/common/limits.h"
 #include "proto/mysql/mysql.h"
 #include "support/mysql_packets.h"
 #include "support/unit.h"

@@ -92,7 +92,7 @@ struct parser *parser_open_with_memory(const struct protocol *protocol, size_t p
         .transport = TRANSPORT_TCP,
         .caught_up = true,
         .messages = {.keep = true, .request_body = 4 * KIB, .response_body = 4 * KIB},
-        .pool = pool_create(pool_cap, &parser->counters, "parser_memory"),
+        .pool = pool_create(pool_cap, &parser->counters, LIMIT_PARSER_MEMORY),
         .counters = &parser->counters,
         .emit = record_call,
         .name_host = record_name,

@@ -57,7 +57,7 @@ struct datagrams *datagrams_create(const struct ebpf_context *context)
         return NULL;
     datagrams->context = context;
     list_init(&datagrams->conversations);
-    datagrams->pool = pool_create(CONVERSATION_MEMORY, context->counters, "udp_conversations");
+    datagrams->pool = pool_create(CONVERSATION_MEMORY, context->counters, LIMIT_UDP_CONVERSATIONS);
     if (datagrams->pool && table_init(&datagrams->ends))
         return datagrams;
     datagrams_destroy(datagrams, 0);
@@ -156,7 +156,7 @@ static struct udp_end *open_conversation(struct datagrams *datagrams, const stru
                                          uint64_t time_ns)
 {
     if (datagrams->count == MAX_CONVERSATIONS) {
-        counters_hit_limit(datagrams->context->counters, "udp_conversations", 1);
+        counters_hit_limit(datagrams->context->counters, LIMIT_UDP_CONVERSATIONS, 1);
         close_oldest(datagrams, CONNECTION_ENDED, time_ns);
     }
     struct udp_conversation *conversation = pool_take_zeroed(datagrams->pool, sizeof *conversation);

@@ -182,7 +182,7 @@ void ebpf_owners_add_listener(struct ebpf_owners *owners, const struct socket_re
     if (!listener) {
         listener = owners->listeners.count < MAX_LISTENERS ? calloc(1, sizeof *listener) : NULL;
         if (!listener) {
-            counters_hit_limit(owners->counters, "listeners", 1);
+            counters_hit_limit(owners->counters, LIMIT_LISTENERS, 1);
             return;
         }
         listener->place = place;

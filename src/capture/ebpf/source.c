@@ -146,8 +146,8 @@ static void take_counters(struct ebpf_source *ebpf)
 
     probes_count_limits(ebpf->probes);
     counters->lost_events += take_increase(&shared->lost_records, &ebpf->lost_records);
-    counters_hit_limit(counters, "kernel_socket_memory", take_increase(&shared->lost_sockets, &ebpf->lost_sockets));
-    counters_hit_limit(counters, "closing_totals", lost_totals);
+    counters_hit_limit(counters, LIMIT_KERNEL_SOCKET_MEMORY, take_increase(&shared->lost_sockets, &ebpf->lost_sockets));
+    counters_hit_limit(counters, LIMIT_CLOSING_TOTALS, lost_totals);
     ebpf->closes_were_lost |= lost_totals > 0;
 }
 

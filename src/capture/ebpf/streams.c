@@ -82,8 +82,8 @@ struct streams *streams_create(const struct ebpf_context *context)
     list_init(&streams->lingering[0]);
     list_init(&streams->lingering[1]);
     list_init(&streams->early);
-    streams->pool = pool_create(STREAM_MEMORY, context->counters, "connections");
-    streams->early_pool = pool_create(EARLY_MEMORY, context->counters, "early_data");
+    streams->pool = pool_create(STREAM_MEMORY, context->counters, LIMIT_CONNECTIONS);
+    streams->early_pool = pool_create(EARLY_MEMORY, context->counters, LIMIT_EARLY_DATA);
     if (streams->pool && streams->early_pool && table_init(&streams->table))
         return streams;
     streams_destroy(streams, 0);
@@ -204,7 +204,7 @@ void streams_add_early_data(struct streams *streams, const struct data_record *r
 {
     /* Nearly all that is kept is taken at once. What is left belongs to handshakes that failed. */
     if (streams->early_count == MAX_EARLY_RECORDS) {
-        counters_hit_limit(streams->context->counters, "early_data", 1);
+        counters_hit_limit(streams->context->counters, LIMIT_EARLY_DATA, 1);
         drop_early(streams, CONTAINER_OF(streams->early.next, struct early_data, place));
     }
     struct early_data *early = pool_take(streams->early_pool, sizeof *early + record->captured);
@@ -262,7 +262,7 @@ static struct stream_entry *open_entry(struct streams *streams, const struct soc
     char shown[UNIX_PATH_SIZE];
 
     if (streams->table.count >= FLOW_MAX_CONNECTIONS + (record->flags & SOCKET_CLOSED ? CLOSING_RESERVE : 0U)) {
-        counters_hit_limit(context->counters, "connections", 1);
+        counters_hit_limit(context->counters, LIMIT_CONNECTIONS, 1);
         return NULL;
     }
     struct stream_entry *entry = pool_take(streams->pool, sizeof *entry);

@@ -36,7 +36,7 @@ static void count_short_frame(struct file_source *file, const struct frame *fram
                  "capture with `-s 0`",
                  file->name, frame->bytes.length);
     file->warned_of_snap_length = true;
-    counters_hit_limit(file->counters, "snap_length", 1);
+    counters_hit_limit(file->counters, LIMIT_SNAP_LENGTH, 1);
 }
 
 static void take_frame(struct file_source *file, const struct frame *frame)
@@ -76,7 +76,7 @@ static bool report_foreign_frames(struct file_source *file, struct error *error)
     if (file->foreign_frames == file->frames)
         return name_the_file(file, error);
     log_line("%s: skipped %" PRIu64 " packets: %s", file->name, file->foreign_frames, error->text);
-    counters_hit_limit(file->counters, "unknown_link_type", file->foreign_frames);
+    counters_hit_limit(file->counters, LIMIT_UNKNOWN_LINK_TYPE, file->foreign_frames);
     return true;
 }
 
@@ -89,11 +89,11 @@ static bool end_file(struct file_source *file, enum file_state state, struct err
     if (state == FILE_CUT) {
         log_line("%s is cut off (truncated) after %" PRIu64 " packets; the result covers those", file->name,
                  file->frames);
-        counters_hit_limit(file->counters, "file_truncated", 1);
+        counters_hit_limit(file->counters, LIMIT_FILE_TRUNCATED, 1);
     } else if (state == FILE_DAMAGED) {
         log_line("%s is damaged after %" PRIu64 " packets (%s); the result covers those", file->name, file->frames,
                  error->text);
-        counters_hit_limit(file->counters, "file_damaged", 1);
+        counters_hit_limit(file->counters, LIMIT_FILE_DAMAGED, 1);
     }
     return report_foreign_frames(file, error);
 }
@@ -137,7 +137,7 @@ static bool stop_early(struct file_source *file, struct error *error)
             continue;
     } else {
         log_line("stopped before the end of %s, after %" PRIu64 " packets", file->name, file->frames);
-        counters_hit_limit(file->counters, "file_unread", 1);
+        counters_hit_limit(file->counters, LIMIT_FILE_UNREAD, 1);
     }
     return state == SOURCE_IDLE ? end_file(file, FILE_ENDED, error) : state == SOURCE_ENDED;
 }

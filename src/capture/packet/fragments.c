@@ -46,7 +46,7 @@ struct fragments *fragments_create(struct counters *counters)
     fragments->counters = counters;
     list_init(&fragments->waiting);
     list_init(&fragments->remembered);
-    fragments->pool = pool_create(FRAGMENTS_MAX_MEMORY, counters, "fragment_memory");
+    fragments->pool = pool_create(FRAGMENTS_MAX_MEMORY, counters, LIMIT_FRAGMENT_MEMORY);
     if (fragments->pool && table_init(&fragments->table))
         return fragments;
     fragments_destroy(fragments);
@@ -58,12 +58,12 @@ static struct datagram *oldest(const struct list *list)
     return list_is_empty(list) ? NULL : CONTAINER_OF(list->next, struct datagram, age);
 }
 
-/* `limit` counts it, unless that is NULL or nothing is lost. */
-static void give_up(struct fragments *fragments, struct datagram *datagram, const char *limit)
+/* `limit` counts it, unless that is NO_LIMIT or nothing is lost. */
+static void give_up(struct fragments *fragments, struct datagram *datagram, enum limit limit)
 {
     if (datagram->delivered)
         fragments->remembered_count--;
-    else if (limit)
+    else if (limit != NO_LIMIT)
         counters_hit_limit(fragments->counters, limit, 1);
     table_remove(&fragments->table, &datagram->link);
     list_remove(&datagram->age);
@@ -71,7 +71,7 @@ static void give_up(struct fragments *fragments, struct datagram *datagram, cons
     pool_give(fragments->pool, datagram, sizeof *datagram);
 }
 
-static void give_up_old(struct fragments *fragments, struct list *list, uint64_t now_ns, const char *limit)
+static void give_up_old(struct fragments *fragments, struct list *list, uint64_t now_ns, enum limit limit)
 {
     list_for_each (link, list) {
         struct datagram *datagram = CONTAINER_OF(link, struct datagram, age);
@@ -83,16 +83,16 @@ static void give_up_old(struct fragments *fragments, struct list *list, uint64_t
 
 void fragments_expire(struct fragments *fragments, uint64_t now_ns)
 {
-    give_up_old(fragments, &fragments->waiting, now_ns, "fragment_timeout");
-    give_up_old(fragments, &fragments->remembered, now_ns, NULL);
+    give_up_old(fragments, &fragments->waiting, now_ns, LIMIT_FRAGMENT_TIMEOUT);
+    give_up_old(fragments, &fragments->remembered, now_ns, NO_LIMIT);
 }
 
 void fragments_destroy(struct fragments *fragments)
 {
     if (!fragments)
         return;
-    give_up_old(fragments, &fragments->waiting, UINT64_MAX, NULL);
-    give_up_old(fragments, &fragments->remembered, UINT64_MAX, NULL);
+    give_up_old(fragments, &fragments->waiting, UINT64_MAX, NO_LIMIT);
+    give_up_old(fragments, &fragments->remembered, UINT64_MAX, NO_LIMIT);
     if (fragments->pool)
         buffer_release(&fragments->whole, fragments->pool);
     table_destroy(&fragments->table);
@@ -106,7 +106,7 @@ static void make_room(struct fragments *fragments)
     list_for_each (link, &fragments->waiting) {
         if (pool_used(fragments->pool) < FRAGMENTS_MAX_MEMORY - 4 * (size_t)MAX_LENGTH)
             break;
-        give_up(fragments, CONTAINER_OF(link, struct datagram, age), "fragment_memory");
+        give_up(fragments, CONTAINER_OF(link, struct datagram, age), LIMIT_FRAGMENT_MEMORY);
     }
 }
 
@@ -120,7 +120,7 @@ static struct datagram *find_or_start(struct fragments *fragments, const struct 
             return datagram;
     }
     if (fragments->table.count - fragments->remembered_count >= FRAGMENTS_MAX_DATAGRAMS)
-        give_up(fragments, oldest(&fragments->waiting), "fragment_datagrams");
+        give_up(fragments, oldest(&fragments->waiting), LIMIT_FRAGMENT_DATAGRAMS);
 
     struct datagram *datagram = pool_take_zeroed(fragments->pool, sizeof *datagram);
     if (!datagram)
@@ -192,7 +192,7 @@ static void deliver(struct fragments *fragments, struct datagram *datagram, stru
     datagram->start_ns = fragment->time_ns;
     list_move_to_end(&fragments->remembered, &datagram->age);
     if (fragments->remembered_count > MAX_REMEMBERED)
-        give_up(fragments, oldest(&fragments->remembered), NULL);
+        give_up(fragments, oldest(&fragments->remembered), NO_LIMIT);
 }
 
 bool fragments_add(struct fragments *fragments, struct fragment *fragment)

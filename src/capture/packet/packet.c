@@ -326,7 +326,7 @@ bool packet_decode(struct packet_decoder *decoder, const struct frame *frame, st
     enum layer layer = packet_link_take(frame->link_type, &walk.span, packet);
     for (int depth = 0; layer < LAYER_PAYLOAD; depth++) {
         if (depth == MAX_LAYERS) {
-            counters_hit_limit(decoder->counters, "tunnel_depth", 1);
+            counters_hit_limit(decoder->counters, LIMIT_TUNNEL_DEPTH, 1);
             return false;
         }
         layer = take_layer(&walk, layer);

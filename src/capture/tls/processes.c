@@ -272,7 +272,7 @@ bool tls_processes_reason(struct tls_processes *processes, uint32_t pid, const c
 
 void tls_processes_count(struct tls_processes *processes, struct counters *counters)
 {
-    counters_hit_limit(counters, "tls_files", atomic_exchange(&processes->refused_files, 0));
-    counters_hit_limit(counters, "tls_probes", atomic_exchange(&processes->refused_probes, 0));
-    counters_hit_limit(counters, "tls_processes", atomic_exchange(&processes->refused_processes, 0));
+    counters_hit_limit(counters, LIMIT_TLS_FILES, atomic_exchange(&processes->refused_files, 0));
+    counters_hit_limit(counters, LIMIT_TLS_PROBES, atomic_exchange(&processes->refused_probes, 0));
+    counters_hit_limit(counters, LIMIT_TLS_PROCESSES, atomic_exchange(&processes->refused_processes, 0));
 }

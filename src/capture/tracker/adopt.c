@@ -42,7 +42,7 @@ static struct track *adopt_socket(struct tracker *tracker, const struct old_sock
         return NULL;
     /* Evicting would free a track that is still to be paired. */
     if (tracker->counts[TRACK_OPEN] >= FLOW_MAX_CONNECTIONS) {
-        counters_hit_limit(tracker->options.counters, "connections", 1);
+        counters_hit_limit(tracker->options.counters, LIMIT_CONNECTIONS, 1);
         return NULL;
     }
     struct track *track = track_create(tracker, &sighting, TRACK_OPEN);

@@ -36,7 +36,7 @@ static bool open_connection(struct tracker *tracker, struct track *track)
         return false;
     track->connection = connection_open(tracker->options.flow, track->view.key.transport, NULL, track->last_ns);
     if (!track->connection) {
-        counters_hit_limit(tracker->options.counters, "connections", 1);
+        counters_hit_limit(tracker->options.counters, LIMIT_CONNECTIONS, 1);
         return false;
     }
     for (unsigned side = 0; side < 2; side++) {

@@ -70,7 +70,7 @@ static void make_room(struct tracker *tracker, uint64_t time_ns)
         track_free(tracker, oldest(tracker, TRACK_ENDED), CONNECTION_ENDED, time_ns);
     if (counts[TRACK_OPENING] + counts[TRACK_OPEN] + counts[TRACK_DATAGRAMS] < FLOW_MAX_CONNECTIONS)
         return;
-    counters_hit_limit(tracker->options.counters, "connections", 1);
+    counters_hit_limit(tracker->options.counters, LIMIT_CONNECTIONS, 1);
     if (counts[TRACK_OPENING] > RESERVED_TRACKS)
         track_free(tracker, oldest(tracker, TRACK_OPENING), CONNECTION_FAILED, time_ns);
     else if (counts[TRACK_DATAGRAMS] > RESERVED_TRACKS)
@@ -117,7 +117,7 @@ struct track *track_create(struct tracker *tracker, const struct sighting *sight
     make_room(tracker, time_ns);
     struct track *track = allocate_track(tracker);
     if (!track) {
-        counters_hit_limit(tracker->options.counters, "connections", 1);
+        counters_hit_limit(tracker->options.counters, LIMIT_CONNECTIONS, 1);
         return NULL;
     }
     *track = (struct track){.view = view_of(sighting, 0),
@@ -144,7 +144,7 @@ static struct view *copy_view(struct tracker *tracker, struct track *track, cons
     struct view *view = track->view_count < TRACK_MAX_VIEWS ? malloc(sizeof *view) : NULL;
 
     if (!view) {
-        counters_hit_limit(tracker->options.counters, "connection_views", 1);
+        counters_hit_limit(tracker->options.counters, LIMIT_CONNECTION_VIEWS, 1);
         return NULL;
     }
     *view = *model;

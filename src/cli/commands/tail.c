@@ -84,7 +84,7 @@ static void queue_sample(void *listener, const struct sample *sample)
     if (record)
         tail->format->write(record, sample, tail->written++);
     else
-        counters_hit_limit(&tail->watch.counters, "output_queue", 1);
+        counters_hit_limit(&tail->watch.counters, LIMIT_OUTPUT_QUEUE, 1);
 }
 
 static bool end_turn(void *listener)
@@ -126,7 +126,7 @@ static bool start(struct tail *tail, const struct tail_settings *settings, struc
 
 static void log_summary(const struct tail *tail)
 {
-    uint64_t dropped = counters_limit(&tail->watch.counters, "output_queue");
+    uint64_t dropped = counters_limit(&tail->watch.counters, limit_name(LIMIT_OUTPUT_QUEUE));
 
     watch_log_losses(&tail->watch);
     if (dropped)

@@ -184,7 +184,7 @@ static struct pair_totals *pair_of(struct metrics *metrics, const struct snapsho
     struct pair_totals *pair = take_pair(metrics, &key, category);
     if (pair)
         return pair;
-    counters_hit_limit(&metrics->totals.counters, "metric_pairs", 1);
+    counters_hit_limit(&metrics->totals.counters, LIMIT_METRIC_PAIRS, 1);
     prometheus_set_label(category == PAIR_CLASS_OUTBOUND ? &key.server : &key.client, SNAPSHOT_OTHER);
     pair = take_pair(metrics, &key, category);
     if (pair)
@@ -244,8 +244,7 @@ static void add_counters(struct counters *totals, const struct counters *step)
 {
     totals->lost_events += step->lost_events;
     totals->gaps += step->gaps;
-    for (size_t index = 0; index < step->limit_count; index++)
-        counters_hit_limit(totals, step->limits[index].name, step->limits[index].count);
+    counters_add_limits(totals, step);
     for (size_t index = 0; index < step->unseen_count; index++)
         counters_note_unseen(totals, step->unseen[index]);
 }

@@ -63,7 +63,7 @@ static void write_capture(struct json_writer *writer, const struct snapshot *sna
     if (counters->limit_count) {
         json_write_open(writer, "limit_notes", '{');
         for (size_t index = 0; index < counters->limit_count; index++)
-            json_write_string(writer, counters->limits[index].name, notes_explain_limit(counters->limits[index].name));
+            json_write_string(writer, counters->limits[index].name, limit_explain(counters->limits[index].name));
         json_write_close(writer, '}');
     }
     json_write_open(writer, "unseen", '[');

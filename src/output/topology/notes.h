@@ -12,7 +12,4 @@ void notes_write(FILE *stream, const struct snapshot *snapshot, const char *pref
 
 bool notes_exist(const struct snapshot *snapshot);
 
-/* What it means that a limit was reached: a sentence without its full stop. */
-const char *notes_explain_limit(const char *name);
-
 #endif

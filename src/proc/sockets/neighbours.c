@@ -65,7 +65,7 @@ static void read_addresses(struct neighbours *neighbours, struct entry *entry)
         if (address_is_loopback(&address))
             continue;
         if (entry->address_count == MAX_ADDRESSES)
-            counters_hit_limit(neighbours->counters, "namespace_addresses", 1);
+            counters_hit_limit(neighbours->counters, LIMIT_NAMESPACE_ADDRESSES, 1);
         else
             entry->addresses[entry->address_count++] = address;
     }
@@ -103,7 +103,7 @@ static void meet(struct neighbours *neighbours, uint32_t netns, uint32_t pid)
     while (entry < neighbours->entries + neighbours->count && entry->netns != netns)
         entry++;
     if (entry == neighbours->entries + MAX_NEIGHBOURS) {
-        counters_hit_limit(neighbours->counters, "namespaces", 1);
+        counters_hit_limit(neighbours->counters, LIMIT_NAMESPACES, 1);
         return;
     }
     if (entry == neighbours->entries + neighbours->count)

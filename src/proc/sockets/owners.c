@@ -295,7 +295,7 @@ static struct owner find(struct owner_finder *finder, const struct owner_query *
     }
     if (owner.match == OWNER_PUT_OFF) {
         owner.provisional = true;
-        counters_hit_limit(owners->counters, "owner_lookups", 1);
+        counters_hit_limit(owners->counters, LIMIT_OWNER_LOOKUPS, 1);
     }
     return owner;
 }
@@ -470,7 +470,7 @@ struct socket_facts *owners_list_sockets(struct owners *owners, uint32_t netns, 
     list_space(owners, &watched, &watched, interface, &list);
     while (owners->neighbours && neighbours_next(owners->neighbours, NULL, &cursor, owners->now_ns, &other))
         list_space(owners, &watched, &other, interface, &list);
-    counters_hit_limit(owners->counters, "connections", list.left_out);
+    counters_hit_limit(owners->counters, LIMIT_CONNECTIONS, list.left_out);
     *count = list.count;
     return list.sockets;
 }

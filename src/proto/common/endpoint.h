@@ -3,6 +3,9 @@
 
 #include "talkmap/slice.h"
 
+/* The endpoint, or the status, that could not be learned. */
+#define UNKNOWN_NAME SLICE("unknown")
+
 #define ENDPOINT_MAX_LENGTH 200
 
 /* Names an HTTP operation: `GET` and `/orders/17?full=1` give `GET /orders/{id}`. The result lies in `text`, has no

@@ -1,7 +1,6 @@
 #include "proto/common/pending.h"
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "talkmap/time.h"
 
 static uint8_t copy_text(char *place, struct slice text, size_t cap)

@@ -2,7 +2,6 @@
 #include "proto/dns/dns.h"
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "proto/dns/pairing.h"
 #include "proto/dns/probe.h"
 
@@ -50,7 +49,7 @@ static void feed_datagram(struct dns_connection *connection, struct parse_contex
     stream->start_ns = stream->end_ns = context->time_ns;
     stream->holed = false;
     if (!dns_read_message(&message, bytes)) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
         return;
     }
     stream->holed = !dns_is_whole(&message);
@@ -76,7 +75,7 @@ static bool end_message(struct dns_connection *connection, struct parse_context 
     bool readable = dns_read_message(&message, bytes) && is_in_turn(&message, from);
 
     if (stream->adrift ? !readable || !dns_is_whole(&message) : !readable && !stream->holed) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, !stream->adrift);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !stream->adrift);
         lose(connection, context, from);
         return false;
     }

@@ -1,7 +1,6 @@
 #include "proto/dns/pairing.h"
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "proto/dns/hosts.h"
 #include "proto/dns/text.h"
 #include "talkmap/time.h"

@@ -59,6 +59,4 @@ enum parse_result responses_gap(struct http1_connection *connection, struct pars
 void responses_end_unframed(struct http1_connection *connection, struct parse_context *context);
 void responses_close(struct http1_connection *connection, struct parse_context *context, enum close_reason reason);
 
-#define LIMIT_BAD_MESSAGES "http_bad_messages"
-
 #endif

@@ -45,7 +45,7 @@ static void destroy(struct pairing *pairing, struct parse_context *context, stru
 static void give_up(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
 {
     if (!exchange->emitted)
-        counters_hit_limit(context->counters, "http_unpaired_requests", 1);
+        counters_hit_limit(context->counters, LIMIT_HTTP_UNPAIRED_REQUESTS, 1);
     destroy(pairing, context, exchange);
 }
 
@@ -175,7 +175,7 @@ void pairing_add_request(struct pairing *pairing, struct parse_context *context,
     if (pairing->waiting.count < PAIRING_MAX_PENDING)
         pairing->sending = exchange_create(context, head, start_ns);
     else
-        counters_hit_limit(context->counters, "http_pending_requests", 1);
+        counters_hit_limit(context->counters, LIMIT_HTTP_PENDING_REQUESTS, 1);
     if (!pairing->sending) {
         add_unrecorded(pairing, head);
         return;

@@ -47,7 +47,7 @@ static bool extend_line(struct reader *reader, struct parse_context *context, st
 
     if (!reader->oversized && reader->lines.length + piece.length > READER_MAX_HEAD) {
         reader->oversized = true;
-        counters_hit_limit(context->counters, "http_head_bytes", 1);
+        counters_hit_limit(context->counters, LIMIT_HTTP_HEAD_BYTES, 1);
     }
     return buffer_append(&reader->lines, context->pool, slice_head(piece, room));
 }

@@ -38,7 +38,7 @@ static void lose_place(struct http1_connection *connection, struct parse_context
     } else if (!side->guessing) {
         side->needs_turn = false;
         if (!side->may_upgrade)
-            counters_hit_limit(context->counters, LIMIT_BAD_MESSAGES, 1);
+            counters_hit_limit(context->counters, LIMIT_HTTP_BAD_MESSAGES, 1);
     }
     /* A wrong guess changes nothing: the place was lost already. */
     if (loss == LOSS_GAP || !side->guessing)

@@ -64,7 +64,7 @@ static void begin_search(struct response_side *side, struct pool *pool)
 static void take_bad_bytes(struct http1_connection *connection, struct parse_context *context)
 {
     if (!connection->responses.guessing)
-        counters_hit_limit(context->counters, LIMIT_BAD_MESSAGES, 1);
+        counters_hit_limit(context->counters, LIMIT_HTTP_BAD_MESSAGES, 1);
     pairing_lose_responses(&connection->pairing, context, LOSS_BAD_BYTES, false);
     begin_search(&connection->responses, context->pool);
 }

@@ -1,7 +1,5 @@
 #include "proto/http2/fields.h"
 
-#include "proto/common/limits.h"
-
 #define GRPC_CONTENT_TYPE SLICE("application/grpc")
 
 static struct slice copy_value(char *place, size_t cap, struct slice value)
@@ -50,7 +48,7 @@ static void take_pseudo_field(struct http2_fields *fields, struct http2_field_te
     } else if (slice_equals(field->name, SLICE(":path"))) {
         fields->path = copy_value(text->path, sizeof text->path, field->value);
         if (fields->path.length < field->value.length)
-            counters_hit_limit(counters, LIMIT_HTTP2_HEADERS, 1);
+            counters_hit_limit(counters, LIMIT_HTTP2_HEADER_BYTES, 1);
     }
 }
 
@@ -122,9 +120,9 @@ void http2_fields_decode(struct hpack_decoder *decoder, struct parse_context *co
         }
     }
     if (!all_kept)
-        counters_hit_limit(context->counters, LIMIT_HTTP2_HEADERS, 1);
+        counters_hit_limit(context->counters, LIMIT_HTTP2_HEADER_BYTES, 1);
     if (block.length && !cut)
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
     if (block.length || cut) {
         fields->incomplete = true;
         hpack_forget(decoder);

@@ -1,7 +1,6 @@
 /* Cuts each direction into frames, and passes on what they say of streams. */
 #include "proto/http2/http2.h"
 
-#include "proto/common/limits.h"
 #include "proto/http2/search.h"
 
 /* After a search, this many frames must be credible, and not just legal. */
@@ -162,7 +161,7 @@ static void read_header(struct http2_streams *streams, struct reader *reader, st
         return;
     bool broke_block = reader->block.stream;
     if (!reader->on_trial)
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
     lose_place(streams, reader, context);
     /* A real frame may begin inside what was taken for a header. */
     buffer_append(&reader->held, context->pool,
@@ -182,7 +181,7 @@ static void read_block_part(struct http2_streams *streams, struct reader *reader
     }
     if (!block->cut) {
         if (part.length > room)
-            counters_hit_limit(context->counters, LIMIT_HTTP2_HEADERS, 1);
+            counters_hit_limit(context->counters, LIMIT_HTTP2_HEADER_BYTES, 1);
         block->cut = !buffer_append(&block->bytes, context->pool, slice_head(part, room)) || part.length > room;
     }
     if (block_ends)

@@ -1,7 +1,6 @@
 #include "proto/http2/stream.h"
 
 #include "proto/common/endpoint.h"
-#include "proto/common/limits.h"
 #include "proto/http2/frame.h"
 #include "proto/http2/http2.h"
 

@@ -1,6 +1,5 @@
 #include "proto/http2/streams.h"
 
-#include "proto/common/limits.h"
 #include "talkmap/time.h"
 
 /* Ids only rise, so a sorted array grows at its end, and no choice of ids makes a search slow. */

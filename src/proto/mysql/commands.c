@@ -1,5 +1,4 @@
 /* What the client sends: its login, its commands and its uploads. */
-#include "proto/common/limits.h"
 #include "proto/mysql/connection.h"
 #include "proto/mysql/shapes.h"
 
@@ -113,7 +112,7 @@ static enum mysql_verdict take_login(struct mysql_connection *connection, struct
         return MYSQL_TLS;
     connection->capabilities = connection->offered ? connection->offered & wanted : wanted;
     if ((connection->capabilities & (MYSQL_CAN_ZSTD | MYSQL_CAN_COMPRESS)) == MYSQL_CAN_ZSTD) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
         return MYSQL_OPAQUE;
     }
     connection->awaits_login = false;

@@ -2,7 +2,6 @@
 #include "proto/mysql/mysql.h"
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "proto/mysql/connection.h"
 #include "proto/mysql/shapes.h"
 #include "proto/sql/redact.h"
@@ -125,7 +124,8 @@ static enum parse_result feed_client(struct mysql_connection *connection, struct
     bool hopeless = !connection->client_in_step && reader->stage == MYSQL_IN_HEAD && mysql_reader_sequence(reader) > 2;
 
     if (verdict == MYSQL_MISFIT || hopeless) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, connection->client_in_step && connection->sure);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES,
+                           connection->client_in_step && connection->sure);
         lose_client(connection, context);
     }
     return PARSE_OK;
@@ -147,7 +147,7 @@ static void feed_server(struct mysql_connection *connection, struct parse_contex
         call->end_ns = MAX(context->time_ns, 1);
     if (connection->server_mode == MYSQL_SERVER_ADRIFT ||
         read_stream(connection, context, FROM_SERVER, &bytes) != MYSQL_GO_ON) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, connection->sure);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, connection->sure);
         mysql_take_stray(connection, context);
     }
 }

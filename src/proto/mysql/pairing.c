@@ -1,5 +1,4 @@
 /* Decides when a finished call can be believed, and what a loss costs. */
-#include "proto/common/limits.h"
 #include "proto/mysql/connection.h"
 #include "talkmap/time.h"
 

@@ -1,7 +1,6 @@
 #include "proto/postgresql/pairing.h"
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "proto/postgresql/postgresql.h"
 #include "proto/postgresql/wire.h"
 #include "talkmap/time.h"

@@ -1,7 +1,6 @@
 /* Runs the two readers, and finds the next message after a loss. */
 #include "proto/postgresql/postgresql.h"
 
-#include "proto/common/limits.h"
 #include "proto/postgresql/connection.h"
 #include "proto/sql/redact.h"
 
@@ -92,7 +91,7 @@ static enum parse_result postgresql_feed(void *state, struct parse_context *cont
         }
         enum pg_reading reading = pg_reader_take(reader, context, from, &bytes);
         if (reading == PG_READ_BAD) {
-            counters_hit_limit(context->counters, LIMIT_UNREADABLE, !reader->guessing);
+            counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !reader->guessing);
             lose_place(connection, context, from);
             break;
         }

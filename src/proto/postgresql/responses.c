@@ -1,6 +1,5 @@
 /* What the server's messages mean for the oldest waiting request. */
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "proto/postgresql/connection.h"
 
 #define DUPLICATE_STATEMENT "42P05"
@@ -288,7 +287,7 @@ enum parse_result pg_take_response(struct pg_connection *connection, struct pars
     bool fits = message->type == PG_ERROR ? take_error(connection, context, message, request)
                                           : request && take_reply(connection, context, message, request);
     if (!fits) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, !connection->pairing.unsure);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->pairing.unsure);
         pg_lose_step(connection, context, true);
     }
     if (connection->pairing.unsure)

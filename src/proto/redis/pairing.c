@@ -1,7 +1,6 @@
 #include "proto/redis/pairing.h"
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "talkmap/time.h"
 
 #define PROTOCOL_NAME "redis"

@@ -1,5 +1,4 @@
 /* Reads what a server sends, and tells replies from the messages that it pushes. */
-#include "proto/common/limits.h"
 #include "proto/redis/connection.h"
 #include "proto/redis/transcript.h"
 
@@ -164,7 +163,7 @@ static void take_surplus(struct redis_connection *connection, struct parse_conte
 {
     /* A server that refuses a connection says why without being asked. */
     if (!connection->pairing.in_doubt && !is_error(&connection->reply))
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
     connection->replies_off = false;
     redis_pairing_refute(&connection->pairing, context);
 }
@@ -257,7 +256,7 @@ static enum parse_result take_bad_bytes(struct redis_connection *connection, str
         context->successor = "unknown";
         return PARSE_OPAQUE;
     }
-    counters_hit_limit(context->counters, LIMIT_UNREADABLE, !connection->adrift[FROM_SERVER]);
+    counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->adrift[FROM_SERVER]);
     redis_replies_lose(connection, context);
     return PARSE_OK;
 }

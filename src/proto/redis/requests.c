@@ -1,5 +1,4 @@
 /* Reads what a client sends: arrays of strings, and inline commands. */
-#include "proto/common/limits.h"
 #include "proto/redis/connection.h"
 #include "proto/redis/transcript.h"
 
@@ -237,7 +236,7 @@ enum parse_result redis_requests_feed(struct redis_connection *connection, struc
     while (bytes.length && outcome == GOES_ON)
         outcome = read_some(connection, context, &bytes);
     if (outcome == BROKEN) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, !connection->adrift[FROM_CLIENT]);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->adrift[FROM_CLIENT]);
         lose(connection, context);
     }
     return outcome == REPLICATION ? PARSE_OPAQUE : PARSE_OK;

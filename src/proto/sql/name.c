@@ -1,7 +1,6 @@
 #include "proto/sql/name.h"
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 
 #define MAX_COMMON_TABLES 16
 #define MAX_TRACKED_DEPTH 64

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "proto/common/limits.h"
 
 #define FIRST_BUCKET_COUNT 8
 
@@ -146,7 +145,7 @@ static void insert(struct sql_statements *table, struct parse_context *context, 
                    struct sql_statement *statement)
 {
     if (table->count == SQL_MAX_STATEMENTS) {
-        counters_hit_limit(context->counters, LIMIT_STATEMENTS, 1);
+        counters_hit_limit(context->counters, LIMIT_PREPARED_STATEMENTS, 1);
         remove_oldest(table, context->pool);
     }
     if (table->count >= table->bucket_count)

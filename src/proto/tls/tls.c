@@ -3,7 +3,6 @@
 #include "base/macros.h"
 #include "base/pool.h"
 #include "proto/common/hostname.h"
-#include "proto/common/limits.h"
 #include "proto/common/message.h"
 #include "proto/tls/hello.h"
 
@@ -116,7 +115,7 @@ static enum parse_result tls_feed(void *state, struct parse_context *context, en
     if (!hello_find_server_name(buffer_slice(&connection->handshake), &name)) {
         if (connection->handshake.length < MAX_HELLO)
             return may_go_on ? PARSE_OK : PARSE_OPAQUE;
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE, 1);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
     }
     name = hostname_normalise(name, text);
     if (name.length)

@@ -96,7 +96,7 @@ static struct excerpt decompress(struct body_decoder *decoder, const struct mess
     add_codings(&codings, message->headers, SLICE("content-encoding"));
     add_codings(&codings, message->headers, SLICE("transfer-encoding"));
     if (codings.count > BODY_MAX_CODINGS && body.bytes.length) {
-        counters_hit_limit(decoder->counters, "sample_decompression", 1);
+        counters_hit_limit(decoder->counters, LIMIT_SAMPLE_DECOMPRESSION, 1);
         return decoder->redactor ? (struct excerpt){SLICE(""), true} : body;
     }
     for (size_t left = codings.count; left && body.bytes.length; left--) {

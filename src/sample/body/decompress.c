@@ -174,7 +174,7 @@ static enum decompress_result step_zstd(struct decompressor *decompressor, size_
     ZSTD_ErrorCode code = ZSTD_getErrorCode(status);
     if (code != ZSTD_error_frameParameter_windowTooLarge && code != ZSTD_error_memory_allocation)
         return DECOMPRESS_BROKEN;
-    counters_hit_limit(decompressor->counters, "sample_decompression", 1);
+    counters_hit_limit(decompressor->counters, LIMIT_SAMPLE_DECOMPRESSION, 1);
     return DECOMPRESS_REFUSED;
 }
 
@@ -221,7 +221,7 @@ enum decompress_result decompressor_run(struct decompressor *decompressor, enum 
         }
     }
     if (more && is_bomb(decompressor, input.length, total))
-        counters_hit_limit(decompressor->counters, "sample_decompression", 1);
+        counters_hit_limit(decompressor->counters, LIMIT_SAMPLE_DECOMPRESSION, 1);
     if (decompressor->brotli)
         BrotliDecoderDestroyInstance(decompressor->brotli);
     decompressor->brotli = NULL;

@@ -88,9 +88,9 @@ static void enforce_deadline(struct connections *connections, struct client *cli
     if (client->dismissed || time_between(client->since_ns, time_ns) / SECOND_NS < seconds[client->phase])
         return;
     if (client->phase == CLIENT_READING)
-        counters_hit_limit(&connections->counters, "api_request_time", 1);
+        counters_hit_limit(&connections->counters, LIMIT_API_REQUEST_TIME, 1);
     if (client->phase == CLIENT_SENDING)
-        counters_hit_limit(&connections->counters, "api_answer_time", 1);
+        counters_hit_limit(&connections->counters, LIMIT_API_ANSWER_TIME, 1);
     dismiss(connections, client);
 }
 
@@ -199,7 +199,7 @@ static bool make_room(struct connections *connections)
                  {CLIENT_SENDING, SLOW_READER_NS},
                  {CLIENT_READING, 0}};
 
-    counters_hit_limit(&connections->counters, "api_connections", 1);
+    counters_hit_limit(&connections->counters, LIMIT_API_CONNECTIONS, 1);
     for (size_t index = 0; index < ARRAY_LENGTH(order); index++) {
         uint64_t latest_ns = time_between(order[index].least_ns, now_ns());
         struct client *client = find_oldest(connections, order[index].phase, latest_ns, 0);
@@ -272,7 +272,7 @@ static bool make_memory(struct connections *connections, size_t bytes)
 {
     while (bytes > CONNECTIONS_MAX_MEMORY - connections->memory) {
         struct client *slow = find_oldest(connections, CLIENT_SENDING, time_between(SLOW_READER_NS, now_ns()), 1);
-        counters_hit_limit(&connections->counters, "api_memory", 1);
+        counters_hit_limit(&connections->counters, LIMIT_API_MEMORY, 1);
         if (!slow)
             return false;
         dismiss(connections, slow);
@@ -292,10 +292,10 @@ bool connections_reserve(struct connections *connections, struct client *client,
     return reserved;
 }
 
-void connections_count(struct connections *connections, const char *limit_name)
+void connections_count(struct connections *connections, enum limit limit)
 {
     pthread_mutex_lock(&connections->lock);
-    counters_hit_limit(&connections->counters, limit_name, 1);
+    counters_hit_limit(&connections->counters, limit, 1);
     pthread_mutex_unlock(&connections->lock);
 }
 

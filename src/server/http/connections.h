@@ -46,8 +46,8 @@ void connections_enter(struct connections *connections, struct client *client, e
 /* Counts `bytes` against the cap on memory, if need be at the cost of clients that are slow to read their answers. */
 bool connections_reserve(struct connections *connections, struct client *client, size_t bytes);
 
-/* The API's limits since the start. The name is one for `counters_hit_limit`. */
-void connections_count(struct connections *connections, const char *limit_name);
+/* The API's limits since the start. */
+void connections_count(struct connections *connections, enum limit limit);
 void connections_read_counters(struct connections *connections, struct counters *counters);
 
 #endif

@@ -381,7 +381,7 @@ void runs_add_step(struct runs *runs, struct snapshot *step)
             step = NULL;
             announce_change(runs);
         } else {
-            counters_hit_limit(runs->context->counters, "task_queue", 1);
+            counters_hit_limit(runs->context->counters, LIMIT_TASK_QUEUE, 1);
         }
         pthread_mutex_unlock(&runs->lock);
     }

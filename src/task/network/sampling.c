@@ -30,7 +30,7 @@ static void store_sample(void *listener, const struct sample *sample)
     rewind(sampling->stream);
     sample_json_write(&(struct json_writer){.stream = sampling->stream}, NULL, sample);
     if (fflush(sampling->stream) || ferror(sampling->stream)) {
-        counters_hit_limit(context->counters, "sample_memory", 1);
+        counters_hit_limit(context->counters, LIMIT_SAMPLE_MEMORY, 1);
         return;
     }
     struct stored_sample stored = {

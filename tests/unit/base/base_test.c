@@ -12,13 +12,13 @@
 static void pool_refuses_at_its_cap_and_reuses_blocks(void **state)
 {
     struct counters counters = {0};
-    struct pool *pool = pool_create(1024, &counters, "test_memory");
+    struct pool *pool = pool_create(1024, &counters, LIMIT_PARSER_MEMORY);
     void *block = pool_take(pool, 1000);
 
     assert_non_null(block);
     assert_null(pool_take(pool, 1));
     assert_null(pool_take(pool, SIZE_MAX));
-    assert_int_equal(counters_limit(&counters, "test_memory"), 2);
+    assert_int_equal(counters_limit(&counters, "parser_memory"), 2);
     pool_give(pool, block, 1000);
     assert_ptr_equal(pool_take(pool, 990), block);
     pool_give(pool, block, 990);
@@ -59,7 +59,7 @@ static void limit_names_past_the_cap_fold_into_other(void **state)
 
     for (int index = 0; index < COUNTERS_MAX_LIMITS + 9; index++) {
         snprintf(name, sizeof name, "limit_%d", index);
-        counters_hit_limit(&counters, name, 1);
+        counters_hit_named(&counters, name, 1);
     }
     assert_int_equal(counters.limit_count, COUNTERS_MAX_LIMITS);
     assert_int_equal(counters_limit(&counters, "other"), 10);

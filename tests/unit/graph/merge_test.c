@@ -59,7 +59,7 @@ static void windows_add_up_to_what_one_graph_gives(void **state)
     for (unsigned window = 0; window < 20; window++) {
         add_random_traffic(scene, &seed);
         scene->counters = (struct counters){.lost_events = 1, .gaps = 2};
-        counters_hit_limit(&scene->counters, "connections", 3);
+        counters_hit_limit(&scene->counters, LIMIT_CONNECTIONS, 3);
         counters_note_unseen(&scene->counters, "unix");
         add_window(merge, scene);
     }

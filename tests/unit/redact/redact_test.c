@@ -13,7 +13,7 @@ static struct redactor *redactor;
 
 static int set_up(void **state)
 {
-    pool = pool_create(64 * MIB, &counters, "memory");
+    pool = pool_create(64 * MIB, &counters, LIMIT_SAMPLE_MEMORY);
     redactor = redactor_create((const char *[]){"x-tenant", "ssn", "contraseña", NULL}, pool, &counters);
     return !redactor;
 }
@@ -144,7 +144,7 @@ static void json_in_strings_at_any_depth(void **state)
 
 static void nothing_shows_when_memory_runs_out(void **state)
 {
-    struct pool *small = pool_create(16, &counters, "sample_memory");
+    struct pool *small = pool_create(16, &counters, LIMIT_SAMPLE_MEMORY);
     struct redactor *starved = redactor_create((const char *[]){NULL}, small, &counters);
 
     assert_slice(redactor_apply(starved, REDACT_BODY, SLICE("a=1&token=b")), "REDACTED");

@@ -11,7 +11,8 @@ static void offer(struct shelves *shelves, unsigned endpoint, bool error, uint64
 {
     char name[32];
     struct conversation conversation = {0};
-    struct call_site site = {&conversation, "edge", "web", "api", false};
+    struct call_site site = {
+        .conversation = &conversation, .edge_id = "edge", .source_name = "web", .target_name = "api"};
     struct sample_message response = {.body = body, .text = true};
 
     snprintf(name, sizeof name, "GET /%u", endpoint);

@@ -93,7 +93,7 @@ static void json_has_every_field(void **state)
 
     add_shop(scene);
     scene_add_traffic(scene, local, (struct traffic){.connections = 1});
-    counters_hit_limit(&scene->counters, "endpoints", 4);
+    counters_hit_limit(&scene->counters, LIMIT_ENDPOINTS, 4);
     ASSERT_PRINTS(scene, topology_write_json, "{\"schema\":1,\"window\":{\"start\":\"1970-01-01T00:00:00.000Z\"",
                   "\"seconds\":10.0},\"capture\":{\"backend\":\"ebpf\",\"lost_events\":0,\"gaps\":0,",
                   "\"limits_hit\":{\"endpoints\":4},\"limit_notes\":{\"endpoints\":\"An edge had too many",
@@ -130,8 +130,8 @@ static void the_table_says_what_it_missed(void **state)
 
     scene->counters.lost_events = 7;
     scene->counters.gaps = 1;
-    counters_hit_limit(&scene->counters, "new_limit", 2);
-    counters_hit_limit(&scene->counters, "endpoints", 1);
+    counters_hit_named(&scene->counters, "new_limit", 2);
+    counters_hit_limit(&scene->counters, LIMIT_ENDPOINTS, 1);
     counters_note_unseen(&scene->counters, "unix");
     counters_note_unseen(&scene->counters, "new_thing");
     ASSERT_PRINTS(scene, topology_write_table, "No traffic seen in 10.0s", "--duration", "lost 7 events", "had 1 gap,",

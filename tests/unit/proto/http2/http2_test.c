@@ -246,7 +246,7 @@ static void huge_headers_are_cut_and_their_calls_count(void **state)
     sender_headers(&talk->server, 7, END_STREAM, ":status=200");
     expect_calls(talk, "GET /a 431, GET /a 431, GET /a 431, GET /b 200");
     assert_true(parser_call(talk->parser, 0)->request->headers.length <= HTTP2_MAX_LINES);
-    assert_int_equal(limit_of(talk, LIMIT_HTTP2_HEADERS), 3);
+    assert_int_equal(limit_of(talk, "http2_header_bytes"), 3);
 }
 
 static void open_streams_are_capped_and_their_memory_returns(void **state)
@@ -262,7 +262,7 @@ static void open_streams_are_capped_and_their_memory_returns(void **state)
         deliver(talk);
     }
     assert_int_equal(talk->parser->call_count, HTTP2_MAX_STREAMS);
-    assert_int_equal(limit_of(talk, LIMIT_PENDING_CALLS), 5);
+    assert_int_equal(limit_of(talk, "pending_calls"), 5);
     parser_wait(talk->parser, SECOND_NS);
     assert_true(pool_used(talk->parser->context.pool) < 8 * KIB);
 }

@@ -94,7 +94,7 @@ static void a_missed_table_gives_unknown_and_never_another_entry(void **state)
     assert_slice(parser_call(talk->parser, 0)->method, "GET");
     assert_int_equal(parser_call(talk->parser, 1)->http_status, 0);
     assert_slice(parser_call(talk->parser, 3)->request->headers, "");
-    assert_int_equal(limit_of(talk, LIMIT_UNNAMED_CALLS), 3);
+    assert_int_equal(limit_of(talk, "unnamed_calls"), 3);
 }
 
 static void grpc_on_an_open_channel_is_told_by_its_shape(void **state)
@@ -113,7 +113,7 @@ static void grpc_on_an_open_channel_is_told_by_its_shape(void **state)
     assert_string_equal(parser_call(talk->parser, 0)->protocol, "grpc");
     assert_slice(parser_call(talk->parser, 0)->grpc_status, "unknown");
     assert_string_equal(parser_call(talk->parser, 1)->protocol, "http2");
-    assert_int_equal(limit_of(talk, LIMIT_UNNAMED_CALLS), 1);
+    assert_int_equal(limit_of(talk, "unnamed_calls"), 1);
 }
 
 static void a_gap_inside_data_loses_nothing(void **state)
@@ -151,7 +151,7 @@ static void a_lost_insertion_shifts_no_status(void **state)
     deliver(talk);
     parser_wait(talk->parser, 60 * SECOND_NS);
     expect_calls(talk, "GET /a 201, GET /a unknown, GET /a 429");
-    assert_int_equal(limit_of(talk, LIMIT_UNPAIRED_CALLS), 1);
+    assert_int_equal(limit_of(talk, "unpaired_calls"), 1);
 }
 
 static void a_gap_inside_a_header_block_keeps_the_call(void **state)
@@ -228,7 +228,7 @@ static void a_stream_whose_end_was_lost_is_counted_in_time(void **state)
     parser_wait(talk->parser, 60 * SECOND_NS);
     expect_calls(talk, "POST /a/Ended 200, GET /hung unanswered");
     assert_slice(parser_call(talk->parser, 0)->grpc_status, "unknown");
-    assert_int_equal(limit_of(talk, LIMIT_UNNAMED_CALLS), 1);
+    assert_int_equal(limit_of(talk, "unnamed_calls"), 1);
 }
 
 static void broken_frames_are_counted_and_passed(void **state)
@@ -242,7 +242,7 @@ static void broken_frames_are_counted_and_passed(void **state)
     sender_headers(&talk->server, 3, END_STREAM, ":status=400");
     talk->parser->split = 1;
     expect_calls(talk, "GET /a 200, GET / 400");
-    assert_int_equal(limit_of(talk, LIMIT_UNREADABLE), 2);
+    assert_int_equal(limit_of(talk, "unreadable_messages"), 2);
 }
 
 static void without_memory_nothing_is_made_up(void **state)

@@ -227,7 +227,7 @@ static void compression_is_read_and_found_again(void **state)
     compressed_call(session, "select * from b", true);
     session->parser->split = 0;
     parser_feed(session->parser, FROM_CLIENT, SLICE("\4\0\0\0\x40\0\0junk"));
-    assert_int_equal(limit(session, LIMIT_UNREADABLE), 1);
+    assert_int_equal(limit(session, "unreadable_messages"), 1);
     parser_gap(session->parser, FROM_SERVER, 10);
     compressed_call(session, "select * from c", true);
     assert_calls(session, "SELECT a OK, SELECT b OK, SELECT c OK");
@@ -249,7 +249,7 @@ static void zstd_is_counted_as_unreadable(void **state)
 
     log_in(session, MYSQL_CAN_ZSTD);
     assert_null(session->parser->state);
-    assert_int_equal(limit(session, LIMIT_UNREADABLE), 1);
+    assert_int_equal(limit(session, "unreadable_messages"), 1);
 }
 
 static void a_gap_within_a_packet_costs_nothing(void **state)
@@ -293,7 +293,7 @@ static void a_result_that_lost_rows_keeps_its_time(void **state)
     parser_wait(session->parser, SECOND_NS);
     assert_string_equal(parser_summary(session->parser), "SELECT big unknown, SELECT big OK");
     assert_int_equal(call_at(session, 1)->end_ns - call_at(session, 1)->start_ns, MILLISECOND_NS);
-    assert_int_equal(limit(session, LIMIT_UNNAMED_CALLS), 1);
+    assert_int_equal(limit(session, "unnamed_calls"), 1);
 }
 
 static void a_lost_response_costs_one_call_and_no_statement(void **state)
@@ -307,7 +307,7 @@ static void a_lost_response_costs_one_call_and_no_statement(void **state)
     execute(session, 1, 0);
     answer_rows(session, 1);
     assert_calls(session, "PREPARE SELECT a OK, SELECT a OK");
-    assert_int_equal(limit(session, LIMIT_UNPAIRED_CALLS), 1);
+    assert_int_equal(limit(session, "unpaired_calls"), 1);
 }
 
 static void a_command_whose_end_and_response_are_lost_takes_no_other(void **state)
@@ -336,7 +336,7 @@ static void a_response_too_many_undoes_the_held_calls_and_their_ids(void **state
     execute(session, 1, 0);
     answer_ok(session);
     assert_calls(session, "unknown OK");
-    assert_int_equal(limit(session, LIMIT_UNPAIRED_CALLS), 1);
+    assert_int_equal(limit(session, "unpaired_calls"), 1);
 }
 
 static void a_busy_pooled_connection_is_soon_believed(void **state)
@@ -366,7 +366,7 @@ static void commands_past_the_cap_are_counted_and_never_paired(void **state)
     parser_close(session->parser, CLOSE_ENDED);
     assert_int_equal(session->parser->call_count, PENDING_MAX_CALLS + 1);
     assert_slice(call_at(session, PENDING_MAX_CALLS)->endpoint, "ROLLBACK");
-    assert_int_equal(limit(session, LIMIT_PENDING_CALLS), 6);
+    assert_int_equal(limit(session, "pending_calls"), 6);
 }
 
 static void held_calls_have_a_cap(void **state)
@@ -379,7 +379,7 @@ static void held_calls_have_a_cap(void **state)
         answer_ok(session);
     }
     assert_int_equal(session->parser->call_count, 0);
-    assert_int_equal(limit(session, LIMIT_UNPAIRED_CALLS), 5);
+    assert_int_equal(limit(session, "unpaired_calls"), 5);
 }
 
 #define SESSION_TEST(test) cmocka_unit_test_setup_teardown(test, open_session, close_session)

@@ -17,7 +17,7 @@ static void in_every_way(void **state)
         if (!session.parser->context.joined_late)
             log_in(&session, session.out.omits_eof ? MYSQL_CAN_OMIT_EOF : 0);
         test(&session);
-        assert_int_equal(limit(&session, LIMIT_UNREADABLE) + limit(&session, LIMIT_UNPAIRED_CALLS), 0);
+        assert_int_equal(limit(&session, "unreadable_messages") + limit(&session, "unpaired_calls"), 0);
         parser_free(session.parser);
     }
 }
@@ -93,7 +93,7 @@ static void prepared_statements_are_named_until_they_are_closed(struct session *
                           "unknown 1243, RESET_CONNECTION OK, unknown 1243");
     assert_slice(call_at(session, 2)->request->body, "select * from users where name = ?");
     assert_slice(call_at(session, 3)->response->body, "ERROR 1062 (HY000)");
-    assert_int_equal(limit(session, LIMIT_UNNAMED_CALLS), 2);
+    assert_int_equal(limit(session, "unnamed_calls"), 2);
 }
 
 static void a_cursor_is_opened_and_fetched(struct session *session)

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "proto/postgresql/pairing.h"
 #include "proto/postgresql/postgresql.h"
 #include "support/postgresql_wire.h"
@@ -199,7 +198,7 @@ static void a_joined_connection_counts_unknown_statements(void **state)
     PLAY(parser, ">QEND", "<CCOMMIT|Z");
     assert_string_equal(parser_summary(parser), "unknown OK, END OK");
     assert_true(parser_call(parser, 0)->request->truncated);
-    assert_int_equal(counters_limit(&parser->counters, LIMIT_UNNAMED_CALLS), 1);
+    assert_int_equal(counters_limit(&parser->counters, "unnamed_calls"), 1);
     assert_int_equal(parser->counters.limit_count, 1);
 }
 
@@ -211,7 +210,7 @@ static void a_reply_too_many_drops_the_held_calls(void **state)
     PLAY(parser, ">QSELECT * FROM a", "<E42P01|Z", "<" ROWS, ">QSELECT * FROM b", "<" ROWS);
     parser_close(parser, CLOSE_ENDED);
     assert_string_equal(parser_summary(parser), "SELECT b OK");
-    assert_int_equal(counters_limit(&parser->counters, LIMIT_UNPAIRED_CALLS), 1);
+    assert_int_equal(counters_limit(&parser->counters, "unpaired_calls"), 1);
 }
 
 static void a_gap_costs_only_the_calls_that_it_touches(void **state)
@@ -245,7 +244,7 @@ static void bad_bytes_are_counted_and_passed_over(void **state)
     PLAY(parser, ">QEND", "<CCOMMIT|Z");
     parser_wait(parser, SECOND_NS);
     assert_string_equal(parser_summary(parser), "END OK");
-    assert_int_equal(counters_limit(&parser->counters, LIMIT_UNREADABLE), 1);
+    assert_int_equal(counters_limit(&parser->counters, "unreadable_messages"), 1);
 }
 
 static void run_batch(struct parser *parser, size_t size)
@@ -267,8 +266,8 @@ static void batches_are_counted_up_to_a_cap(void **state)
     assert_int_equal(parser->call_count, 5000);
     assert_int_equal(parser->counters.limit_count, 0);
     run_batch(parser, PG_MAX_REQUESTS / 2 + 5);
-    assert_int_equal(counters_limit(&parser->counters, LIMIT_PENDING_CALLS), 1);
-    assert_int_equal(counters_limit(&parser->counters, LIMIT_UNPAIRED_CALLS), PG_MAX_REQUESTS / 2 + 5);
+    assert_int_equal(counters_limit(&parser->counters, "pending_calls"), 1);
+    assert_int_equal(counters_limit(&parser->counters, "unpaired_calls"), PG_MAX_REQUESTS / 2 + 5);
     run_batch(parser, 3);
     parser_close(parser, CLOSE_ENDED);
     assert_int_equal(parser->call_count, 5003);

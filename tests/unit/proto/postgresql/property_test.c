@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/common/limits.h"
+#include "proto/common/endpoint.h"
 #include "support/postgresql_wire.h"
 #include "support/properties.h"
 #include "support/unit.h"

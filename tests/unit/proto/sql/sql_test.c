@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "proto/common/limits.h"
 #include "proto/postgresql/postgresql.h"
 #include "proto/sql/error_text.h"
 #include "proto/sql/statements.h"
@@ -129,7 +128,7 @@ static void the_least_recently_used_statement_is_forgotten(void **state)
         assert_ptr_equal(sql_statements_find(&table, key_of(&(uint32_t){0})), statement);
     }
     sql_statement_release(statement, context->pool);
-    assert_int_equal(counters_limit(&parser->counters, LIMIT_STATEMENTS), 1);
+    assert_int_equal(counters_limit(&parser->counters, "prepared_statements"), 1);
     for (uint32_t id = 0; id <= SQL_MAX_STATEMENTS; id++)
         assert_int_equal(sql_statements_find(&table, key_of(&id)) != NULL, id != 1);
     assert_slice(sql_statements_find(&table, key_of(&(uint32_t){2}))->text, "DELETE FROM t");
@@ -143,7 +142,7 @@ static void the_least_recently_used_statement_is_forgotten(void **state)
 static void check_errors(enum sql_dialect dialect, const char *const (*cases)[2], size_t count)
 {
     struct counters counters = {0};
-    struct pool *pool = pool_create(MIB, &counters, "memory");
+    struct pool *pool = pool_create(MIB, &counters, LIMIT_SAMPLE_MEMORY);
     struct buffer output = {0};
 
     for (size_t index = 0; index < count; index++) {

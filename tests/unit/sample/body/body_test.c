@@ -33,7 +33,7 @@ static char packed[3][PACKED_SIZE];
 
 static int set_up(void **state)
 {
-    pool = pool_create(64 * MIB, &counters, "memory");
+    pool = pool_create(64 * MIB, &counters, LIMIT_SAMPLE_MEMORY);
     redactor = redactor_create((const char *[]){NULL}, pool, &counters);
     redacting = body_decoder_create(redactor, pool, &counters);
     revealing = body_decoder_create(NULL, pool, &counters);
