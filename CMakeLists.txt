@@ -48,6 +48,7 @@ target_include_directories(talkmap_core SYSTEM PUBLIC ${BPF_OUTPUT})
 target_compile_definitions(talkmap_core PUBLIC TALKMAP_VERSION="${PROJECT_VERSION}")
 target_compile_options(talkmap_core PRIVATE ${WARNINGS})
 target_link_libraries(talkmap_core PUBLIC PkgConfig::LIBRARIES llhttp_library ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} m)
+include(tools/cmake/protobuf.cmake)
 
 add_executable(talkmap src/cli/main.c)
 target_compile_options(talkmap PRIVATE ${WARNINGS})
