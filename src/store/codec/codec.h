@@ -2,27 +2,16 @@
 #define TALKMAP_STORE_CODEC_CODEC_H
 
 #include "base/histogram.h"
+#include "base/varint.h"
 
 /* Snapshots as bytes. They are stored, so the layout changes only with the schema's version. */
 
-/* Begins a snapshot, before its layout's number. Layout 1 has neither, and its first number is never written so. */
+/* A snapshot begins with this mark and its layout's number. One of layout 1 has neither, and can't be mistaken for one
+ * that does: the mark is a zero in two bytes, which `encode_number` never writes. */
 #define CODEC_MARK SLICE("\x80\x00")
 #define CODEC_LAYOUT 2
 
 #define CODEC_MAX_BINS ((size_t)HISTOGRAM_PAGES * HISTOGRAM_PAGE_BUCKETS)
-
-/* Starts zeroed, and the caller frees `data`. Once memory has run out, `failed` is set and nothing more is added. */
-struct encoding {
-    char *data;
-    size_t length;
-    size_t capacity;
-    bool failed;
-};
-
-static inline struct slice encoding_slice(const struct encoding *encoding)
-{
-    return (struct slice){encoding->data ? encoding->data : "", encoding->length};
-}
 
 void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snapshot);
 /* Takes any bytes, and reads every layout. NULL if they are no snapshot, or with `*no_memory` set. */
