@@ -17,6 +17,21 @@ enum write_kind {
     WRITE_TASK_DELETION,
 };
 
+/* Each part of the queue has its own cap, so that no kind of write crowds out another. */
+enum queue_part {
+    QUEUE_STEPS,
+    QUEUE_SAMPLES,
+    QUEUE_TASKS,
+    QUEUE_PARTS,
+};
+
+static inline enum queue_part queue_part_of(enum write_kind kind)
+{
+    if (kind == WRITE_SAMPLE)
+        return QUEUE_SAMPLES;
+    return kind == WRITE_STEP || kind == WRITE_TASK_TOPOLOGY ? QUEUE_STEPS : QUEUE_TASKS;
+}
+
 #define WRITE_TEXTS 3
 
 /* One block, which holds what it points at. */
@@ -35,6 +50,7 @@ struct store {
     char backend[16];
     bool replay;
     uint64_t patience_ns;
+    size_t sample_queue_bytes;
     struct budget budget;
     pthread_t thread;
     bool has_thread;
@@ -47,6 +63,7 @@ struct store {
     pthread_cond_t progress; /* the clock moved, or a round ended */
     struct write *first;     /* a write stays here until it is committed */
     struct write **end;
+    size_t part_bytes[QUEUE_PARTS];
     uint64_t rounds_asked;
     uint64_t rounds_done;
     uint64_t settled_ns; /* the clock as the last round began */

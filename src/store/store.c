@@ -11,6 +11,7 @@
 #include "store/queue.h"
 
 #define FLUSH_TIMEOUT_NS (5 * SECOND_NS)
+#define SAMPLE_QUEUE_PER_BUFFER 4
 
 static bool start_thread(struct store *store, struct error *error)
 {
@@ -47,6 +48,8 @@ struct store *store_open(const struct store_options *options, struct error *erro
                        .end = &store->first,
                        .rounds_asked = 1,
                        .status = {.healthy = true}};
+    size_t buffer_bytes = MIN(options->capture_buffer_bytes, STORE_MAX_SAMPLE_QUEUE_BYTES / SAMPLE_QUEUE_PER_BUFFER);
+    store->sample_queue_bytes = MAX(SAMPLE_QUEUE_PER_BUFFER * buffer_bytes, STORE_MIN_SAMPLE_QUEUE_BYTES);
     snprintf(store->backend, sizeof store->backend, "%s", options->backend ? options->backend : "");
     store->folder = folder_open(options->folder, options->replay, &store->database, error);
     if (store->folder >= 0 && start_thread(store, error))
@@ -164,19 +167,20 @@ static struct write *copy_snapshot(enum write_kind kind, const char *task_id, co
     return write;
 }
 
-/* Samples and topologies leave half of the queue to steps, and tasks have room of their own beyond it. A write so large
- * that it might never fit is taken while its part is at most half full. */
+static size_t part_cap(const struct store *store, enum queue_part part)
+{
+    if (part != QUEUE_SAMPLES)
+        return STORE_QUEUE_BYTES;
+    return store->status.healthy && !store->replay ? store->sample_queue_bytes : STORE_SMALL_SAMPLE_QUEUE_BYTES;
+}
+
+/* A write so large that it might never fit is taken while its part is at most half full. */
 static bool has_room(const struct store *store, const struct write *write)
 {
-    static const size_t caps[] = {[WRITE_STEP] = STORE_QUEUE_BYTES,
-                                  [WRITE_SAMPLE] = STORE_QUEUE_BYTES / 2,
-                                  [WRITE_TASK_TOPOLOGY] = STORE_QUEUE_BYTES / 2,
-                                  [WRITE_TASK] = STORE_QUEUE_BYTES + MIB,
-                                  [WRITE_TASK_DELETION] = STORE_QUEUE_BYTES + MIB};
+    enum queue_part part = queue_part_of(write->kind);
+    size_t cap = part_cap(store, part);
 
-    if (write->size > caps[write->kind] / 2)
-        return store->status.queued_bytes <= caps[write->kind] / 2;
-    return store->status.queued_bytes + write->size <= caps[write->kind];
+    return store->part_bytes[part] + MIN(write->size, cap / 2) <= cap;
 }
 
 /* Needs the lock. Takes the write, which may be NULL for want of memory. */
@@ -193,6 +197,7 @@ static bool enqueue(struct store *store, struct write *write)
     *store->end = write;
     store->end = &write->next;
     store->status.queued_bytes += write->size;
+    store->part_bytes[queue_part_of(write->kind)] += write->size;
     /* Samples wait for their second's step, and share its commit. */
     if (write->kind != WRITE_SAMPLE || store->status.queued_bytes > STORE_QUEUE_BYTES / 16)
         store_ask_for_round(store);

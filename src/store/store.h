@@ -12,7 +12,13 @@
 struct store;
 
 #define STORE_MIN_DISK (256 * KIB)
-#define STORE_QUEUE_BYTES (4 * MIB)
+#define STORE_QUEUE_BYTES (4 * MIB) /* of steps that wait for the disk, and as much of tasks */
+/* Samples have a part of the queue to themselves. Capture hands over a whole kernel buffer of them faster than any disk
+ * commits, so the part is four times that buffer, which allows for base64, escapes and several rule sets. */
+#define STORE_MIN_SAMPLE_QUEUE_BYTES (64 * MIB)
+#define STORE_MAX_SAMPLE_QUEUE_BYTES (1024 * MIB)
+/* While the disk is failing, and for a capture file, whose reader can wait. */
+#define STORE_SMALL_SAMPLE_QUEUE_BYTES (2 * MIB)
 #define STORE_MAX_POINTS 4000
 #define STORE_MAX_SAMPLES 1000           /* in one answer */
 #define STORE_MAX_SAMPLE_BYTES (4 * MIB) /* an answer ends with the sample that passes this */
@@ -22,6 +28,7 @@ struct store_options {
     const char *backend; /* for the topology of a window with no steps */
     uint64_t retention_ns;
     uint64_t max_disk_bytes;
+    size_t capture_buffer_bytes; /* 0 for the default */
     /* How long a read waits for a step that is due: one that ends at most this long after the last. 0 never waits;
      * a live daemon wants two seconds. */
     uint64_t patience_ns;
@@ -142,8 +149,8 @@ struct stored_task {
     struct slice json; /* whatever else its owner needs */
 };
 
-/* Each replaces what was there for that id, and is written at once. A full queue refuses only a topology; one is kept
- * only for a task that was put before it. False if it was not queued. */
+/* Each replaces what was there for that id, and is written at once. A topology is kept only for
+ * a task that was put before it. False if it was not queued. */
 bool store_put_task(struct store *store, const struct stored_task *task);
 bool store_put_task_topology(struct store *store, const char *task_id, const struct snapshot *topology);
 /* With its topology, profile and samples. */

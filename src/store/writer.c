@@ -1,4 +1,5 @@
 /* The store's thread. In each round it commits what is queued, rolls it up and deletes what must go. */
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -103,6 +104,7 @@ static void retire(struct store *store, size_t count)
         struct write *write = store->first;
         store->first = write->next;
         store->status.queued_bytes -= write->size;
+        store->part_bytes[queue_part_of(write->kind)] -= write->size;
         store->status.written_steps += write->kind == WRITE_STEP;
         store->status.written_samples += write->kind == WRITE_SAMPLE;
         free(write);
@@ -226,6 +228,9 @@ void *writer_run(void *argument)
         pthread_cond_broadcast(&store->progress);
         pthread_mutex_unlock(&store->lock);
 
+        /* A burst of samples would otherwise stay in the heap. */
+        if (written && before.queued_bytes > STORE_QUEUE_BYTES)
+            malloc_trim(0);
         if (!written && (before.healthy || last))
             log_line("can't write the history: %s; %s", error.text, last ? "its latest part is lost" : "trying again");
         else if (written && !before.healthy)

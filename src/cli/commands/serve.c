@@ -76,6 +76,7 @@ static bool claim(struct serve *serve, struct error *error)
         .backend = is_live(serve) ? live_backend : "file",
         .retention_ns = settings->retention_ns,
         .max_disk_bytes = settings->max_disk_bytes,
+        .capture_buffer_bytes = settings->watch.backend.source.buffer_bytes,
         .patience_ns = is_live(serve) ? STEP_PATIENCE_NS : 0,
         .replay = !is_live(serve),
     };

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "store/queue.h"
 #include "support/storage.h"
 #include "support/unit.h"
 
@@ -149,6 +150,50 @@ static void the_file_shrinks_when_data_expires(void **state)
     assert_in_range(storage_bytes(storage), 1, 200 * KIB);
 }
 
+/* Holding the database stands for a commit that outlasts the burst. */
+static struct store_status add_burst(struct storage *storage, unsigned count)
+{
+    static const char json[200000] = "{}";
+    struct error error;
+
+    store_begin_read(storage->store, 0);
+    while (count--)
+        store_add_sample(storage->store,
+                         &(struct stored_sample){0, storage_time(0), "e", "uri", NULL, {json, sizeof json}});
+    storage_step_with_calls(storage, 0, 20, 1000);
+    struct store_status status = store_status(storage->store);
+    assert_true(store_end_read(storage->store, &error));
+    for (unsigned poll = 0; poll < PATIENCE_POLLS && store_status(storage->store).queued_bytes; poll++)
+        usleep(10000);
+    return status;
+}
+
+static void a_ring_full_of_samples_waits_for_a_healthy_disk(void **state)
+{
+    struct storage *storage = *state;
+    unsigned count = 16 * MIB / 200000;
+
+    storage_open(storage);
+    struct store_status status = add_burst(storage, count);
+    assert_int_equal(status.dropped_samples + status.dropped_steps, 0);
+    assert_int_equal(storage_sql(storage, "SELECT count(*) FROM samples"), count);
+    assert_int_equal(storage_calls(storage, 0, 1), 20);
+}
+
+static void samples_past_their_cap_are_counted_and_cost_no_step(void **state)
+{
+    struct storage *storage = *state;
+    size_t cap = 80 * MIB;
+
+    storage->options.capture_buffer_bytes = cap / 4;
+    storage_open(storage);
+    struct store_status status = add_burst(storage, 450);
+    assert_in_range(status.queued_bytes, cap - 200000, cap + KIB);
+    assert_int_equal(status.dropped_samples, 450 - cap / 200000);
+    assert_int_equal(storage_calls(storage, 0, 1), 20);
+    assert_int_equal(counters_limit(&storage->answer->counters, "history_samples"), status.dropped_samples);
+}
+
 static void limit_files(rlim_t bytes)
 {
     struct rlimit limit;
@@ -169,7 +214,10 @@ static void a_full_disk_blocks_nothing_and_heals(void **state)
 
     /* No file can be written now, the test's own output included, so it is judged afterwards. */
     limit_files(0);
-    add_samples(storage, 1, 1000);
+    add_samples(storage, 1, 1);
+    store_flush(storage->store);
+    add_samples(storage, 1, 999);
+    uint64_t sample_bytes = store_status(storage->store).queued_bytes;
     for (uint64_t second = 1; second < 1500; second++)
         step_with_many_edges(storage, second, &seed);
     bool flushed = store_flush(storage->store);
@@ -179,7 +227,8 @@ static void a_full_disk_blocks_nothing_and_heals(void **state)
     assert_false(flushed || full.healthy);
     assert_non_null(strstr(full.problem, "can't write the history"));
     assert_true(full.dropped_steps > 0 && full.dropped_samples > 0 && full.write_errors > 0);
-    assert_in_range(full.queued_bytes, STORE_QUEUE_BYTES / 2, STORE_QUEUE_BYTES);
+    assert_in_range(sample_bytes, 1, STORE_SMALL_SAMPLE_QUEUE_BYTES);
+    assert_in_range(full.queued_bytes - sample_bytes, STORE_QUEUE_BYTES / 2, STORE_QUEUE_BYTES);
     assert_int_equal(readable, 20);
 
     for (unsigned poll = 0; poll < PATIENCE_POLLS && !store_status(storage->store).healthy; poll++)
@@ -243,6 +292,8 @@ int main(void)
         STORAGE_TEST(newer_foreign_and_corrupt_databases_are_refused),
         STORAGE_TEST(max_disk_holds_and_samples_leave_room_for_history),
         STORAGE_TEST(the_file_shrinks_when_data_expires),
+        STORAGE_TEST(a_ring_full_of_samples_waits_for_a_healthy_disk),
+        STORAGE_TEST(samples_past_their_cap_are_counted_and_cost_no_step),
         STORAGE_TEST(a_full_disk_blocks_nothing_and_heals),
         STORAGE_TEST(a_killed_process_loses_only_its_last_steps),
     };
