@@ -6,6 +6,8 @@
 
 #include "talkmap/slice.h"
 
+#define TEXT_BYTE_ORDER_MARK SLICE("\xef\xbb\xbf") /* in UTF-8 */
+
 /* The length of the valid UTF-8 character that starts `bytes`, or 0. Stores its code point. */
 size_t text_decode_utf8(struct slice bytes, uint32_t *code_point);
 

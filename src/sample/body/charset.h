@@ -9,19 +9,16 @@ struct excerpt {
     bool truncated; /* the body goes on after `bytes` */
 };
 
-/* Converts bodies to UTF-8. */
-struct charset;
+/* To both functions a NUL character is invalid, or an array of small integers would pass for text. */
 
-/* NULL if memory ran out. `pool` outlives it. */
-struct charset *charset_create(struct pool *pool);
-/* Accepts NULL. */
-void charset_destroy(struct charset *charset);
+/* Converts `body` from the charset that `content_type` declares to at most `cap` bytes of UTF-8, which lie in `output`.
+ * Returns how many bytes it converted. That is 0, and `body` is unchanged, if no charset is declared, if iconv does not
+ * know it, or if the body is not valid in it. */
+size_t charset_convert(struct slice content_type, size_t cap, struct excerpt *body, struct buffer *output,
+                       struct pool *pool);
 
-/* If `body` is text, makes it at most `cap` bytes of UTF-8 that end between characters; they may be borrowed from
- * `charset` until the next call. Otherwise returns false and changes nothing. */
-bool charset_decode(struct charset *charset, struct slice content_type, size_t cap, struct excerpt *body);
-
-/* Whether `bytes` are printable UTF-8. Their last character may be cut. */
-bool charset_is_plain_text(struct slice bytes);
+/* If `body` is valid UTF-8 or `content_type` is a text type, cuts it between characters to at most `cap` bytes.
+ * Otherwise returns false and changes nothing. */
+bool charset_take_utf8(struct slice content_type, size_t cap, struct excerpt *body);
 
 #endif

@@ -2,6 +2,7 @@
 
 #define ZLIB_CONST
 #include <brotli/encode.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -166,36 +167,114 @@ static void bombs_and_huge_windows_count(void **state)
 
 #define TYPE(charset) "Content-Type: text/plain; charset=" charset
 
-static void charsets(void **state)
+static void a_declared_charset_is_converted(void **state)
 {
     assert_text(TYPE("ISO-8859-1"), SLICE("caf\xe9"), 5, "café", false);
-    assert_text(TYPE("\"latin1\""), SLICE("caf\xe9"), 4, "caf", true);
     assert_text(TYPE("Shift_JIS"), SLICE("\x93\xfa\x96\x7b\\"), 99, "日本\\", false);
-    assert_text(TYPE("gb2312"), SLICE("\xd6\xd0\xce\xc4"), 5, "中", true);
     assert_text(TYPE("windows-1258"), SLICE("ca"), 99, "ca", false);
-    assert_text(TYPE("utf-16"), SLICE("h\0i\0"), 2, "hi", false);
-    assert_text(TYPE("latin1"), SLICE("\xfe\xff\0h\xd8\x3d\xde\x00"), 99, "h😀", false);
-    assert_text(TYPE("../x"), SLICE("\xef\xbb\xbfhé"), 3, "hé", false);
-    assert_text("", SLICE("\xff\xfe\0\0h\0\0\0"), 99, "h", false);
-    assert_text("", SLICE("<?xml encoding='latin1'?>\xe9"), 99, "<?xml encoding='latin1'?>é", false);
-    assert_text("", SLICE("a😀"), 4, "a", true);
+    assert_text(TYPE("IBM037"), SLICE("\x88\x89"), 99, "hi", false);
+    assert_text(TYPE("utf-16le"), SLICE("h\0i\0"), 2, "hi", false);
+    assert_text(TYPE("utf-16le"), SLICE("\xff\xfeh\0i\0"), 99, "hi", false);
+    assert_text(TYPE("utf-16"), SLICE("\xfe\xff\0h\xd8\x3d\xde\x00"), 99, "h😀", false);
+    assert_text(TYPE("utf-32"), SLICE("\xff\xfe\0\0h\0\0\0"), 99, "h", false);
+    assert_text("Content-Type: application/x-own; charset=koi8-r", SLICE("\xc4\xc1"), 99, "да", false);
+}
+
+static void any_other_body_is_utf8_or_binary(void **state)
+{
+    assert_text("", SLICE("\xef\xbb\xbfhé"), 3, "hé", false);
+    assert_text("", SLICE("\x01é"), 99, "\x01é", false);
+    assert_text("Content-Type: text/html", SLICE("<meta charset=latin1>\xe9"), 99, "<meta charset=latin1>\xe9", false);
+    assert_text("Content-Type: application/problem+JSON; v=1", SLICE("\"\xe9\""), 99, "\"\xe9\"", false);
+    assert_text(TYPE("us-ascii"), SLICE("café"), 99, "café", false); /* not valid in its charset */
+    check_binary(decode(redacting, "Content-Type: application/vnd.openxmlformats", SLICE("\xe9"), 9), SLICE("\xe9"));
+    check_binary(decode(redacting, "Content-Type: a/b; charset=utf-8", SLICE("\xe9"), 99), SLICE("\xe9"));
+    check_binary(decode(redacting, "", SLICE("<?xml encoding='latin1'?>\xe9"), 99),
+                 SLICE("<?xml encoding='latin1'?>\xe9"));
     check_binary(decode(redacting, "", SLICE("caf\xc3"), 99), SLICE("caf\xc3"));
     check_binary(decode(redacting, "", SLICE("\0\1\2\3"), 3), SLICE("\0\1\2"));
+}
+
+static void an_array_of_16_bit_integers_is_not_letters(void **state)
+{
+    static const uint16_t arrays[][6] = {{72, 101, 108, 108, 111, 33}, {0xfeff, 101, 108, 108, 111, 33}};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(arrays); index++) {
+        struct slice bytes = {(const char *)arrays[index], sizeof arrays[index]};
+        check_binary(decode(redacting, "", bytes, 99), bytes);
+        check_binary(decode(revealing, "Content-Type: application/octet-stream", bytes, 99), bytes);
+        check_binary(decode(revealing, "Content-Type: a/b; charset=latin1", bytes, 99), bytes);
+    }
+}
+
+static void a_cut_falls_between_characters(void **state)
+{
+    static const char *const cut_on_the_wire[][2] = {{"", "中\xe6\x96"},
+                                                     {TYPE("utf-8"), "中\xe6\x96"},
+                                                     {TYPE("gb2312"), "\xd6\xd0\xce"},
+                                                     {TYPE("utf-16be"), "\x4e\x2d\xd8\x3d"}};
+
+    assert_text("", SLICE("a😀"), 4, "a", true);
+    assert_text("Content-Type: text/plain", SLICE("\xff😀"), 4, "\xff", true);
+    assert_text(TYPE("\"latin1\""), SLICE("caf\xe9"), 4, "caf", true);
+    assert_text(TYPE("gb2312"), SLICE("\xd6\xd0\xce\xc4"), 5, "中", true);
+    for (size_t index = 0; index < ARRAY_LENGTH(cut_on_the_wire); index++) {
+        struct message message = {slice_of(cut_on_the_wire[index][0]), slice_of(cut_on_the_wire[index][1]), 9, true};
+        struct sample_message shown = {0};
+        body_decode(redacting, &message, 99, &shown);
+        assert_slice(shown.body, "中");
+        assert_true(shown.text && shown.truncated);
+    }
+}
+
+static void only_a_plain_name_reaches_iconv(void **state)
+{
+    static const char *const names[] = {"no-such-charset",
+                                        "../x",
+                                        "latin1//IGNORE",
+                                        "latin1/",
+                                        "'latin1,x'",
+                                        "lat!in1",
+                                        "-",
+                                        "",
+                                        "latin1-latin1-latin1-latin1-latin1-latin1-latin1"};
+    char headers[128];
+
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+        snprintf(headers, sizeof headers, "Content-Type: a/b; charset=%s", names[index]);
+        check_binary(decode(redacting, headers, SLICE("caf\xe9"), 99), SLICE("caf\xe9"));
+        assert_text(headers, SLICE("café"), 99, "café", false);
+    }
 }
 
 static void no_charset_hides_a_secret(void **state)
 {
     assert_text(TYPE("utf-16"), SLICE("token=hush"), 99, "token=REDACTED", false);
-    assert_text("", SLICE("p\0w\0d\0=\0x\0"), 99, "pwd=REDACTED", false);
+    assert_text(TYPE("IBM037"), SLICE("token=hush"), 99, "token=REDACTED", false);
+    assert_text(TYPE("utf-16le"), SLICE("p\0w\0d\0=\0x\0"), 99, "pwd=REDACTED", false);
+    assert_text(TYPE("utf-16be"), SLICE("p\0w\0d\0=\0x\0"), 99, "pwd=REDACTED", false);
+    assert_text(TYPE("latin1"), SLICE("\xff\xfep\0w\0d\0=\0x\0"), 99, "pwd=REDACTED", false);
+    assert_text(TYPE("latin1"), SLICE("\xef\xbb\xbfpwd=x"), 99, "pwd=REDACTED", false);
+    assert_text(TYPE("latin1"), SLICE("\xe9 pwd=x"), 99, "é pwd=REDACTED", false);
+    assert_text(TYPE("sjis"), SLICE("{\"pwd\":\"a\\\"b\"}"), 99, "{\"pwd\":\"REDACTED\"}", false);
+    assert_text("Content-Type: text/plain", SLICE("\xfe\xff\0p\0w\0d\0=\0x"), 99, "pwd=REDACTED", false);
+    check_binary(decode(redacting, "", SLICE("p\0w\0d\0=\0x\0"), 99), SLICE("pwd=REDACTED"));
     check_binary(decode(redacting, "", SLICE("\x01\x00\x20\x00p\0w\0d\0=\0x\0"), 99), SLICE("\x01 pwd=REDACTED"));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_coding_at_the_cap),          cmocka_unit_test(members_and_stacked_codings),
-        cmocka_unit_test(a_cut_stream_gives_what_it_holds), cmocka_unit_test(a_broken_stream_hides_no_secret),
-        cmocka_unit_test(bombs_and_huge_windows_count),     cmocka_unit_test(charsets),
+        cmocka_unit_test(every_coding_at_the_cap),
+        cmocka_unit_test(members_and_stacked_codings),
+        cmocka_unit_test(a_cut_stream_gives_what_it_holds),
+        cmocka_unit_test(a_broken_stream_hides_no_secret),
+        cmocka_unit_test(bombs_and_huge_windows_count),
+        cmocka_unit_test(a_declared_charset_is_converted),
+        cmocka_unit_test(any_other_body_is_utf8_or_binary),
+        cmocka_unit_test(an_array_of_16_bit_integers_is_not_letters),
+        cmocka_unit_test(a_cut_falls_between_characters),
+        cmocka_unit_test(only_a_plain_name_reaches_iconv),
         cmocka_unit_test(no_charset_hides_a_secret),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
