@@ -1,96 +1,83 @@
 #include "config/encoding.h"
 
+#include <iconv.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK 0xfeff
 #define DOS_END_OF_FILE 0x1a
 
-struct encoding {
-    size_t width; /* of a code unit, in bytes */
-    bool big_endian;
-};
-
-static uint32_t read_unit(struct slice bytes, struct encoding encoding)
+/* The table in section 5.2 of YAML 1.2. A `?` stands for any byte. */
+static const char *encoding_of(struct slice bytes)
 {
-    uint32_t unit = 0;
+    static const struct {
+        char start[5];
+        size_t length;
+        const char *encoding;
+    } table[] = {
+        {"\0\0\xfe\xff", 4, "UTF-32BE"}, {"\0\0\0?", 4, "UTF-32BE"},  {"\xff\xfe\0\0", 4, "UTF-32LE"},
+        {"?\0\0\0", 4, "UTF-32LE"},      {"\xfe\xff", 2, "UTF-16BE"}, {"\0?", 2, "UTF-16BE"},
+        {"\xff\xfe", 2, "UTF-16LE"},     {"?\0", 2, "UTF-16LE"},      {"", 0, "UTF-8"},
+    };
 
-    for (size_t index = 0; index < encoding.width; index++)
-        unit = unit << 8 | (unsigned char)bytes.data[encoding.big_endian ? index : encoding.width - 1 - index];
-    return unit;
-}
-
-/* A document starts with a mark or with ASCII, so its first unit gives a wide encoding away. */
-static struct encoding detect(struct slice bytes)
-{
-    static const struct encoding wide[] = {{4, false}, {4, true}, {2, false}, {2, true}};
-
-    for (size_t index = 0; index < sizeof wide / sizeof *wide; index++) {
-        uint32_t first = bytes.length >= wide[index].width ? read_unit(bytes, wide[index]) : 0;
-        if (first == BYTE_ORDER_MARK || (first && first < 0x80))
-            return wide[index];
+    for (size_t row = 0;; row++) {
+        size_t at = 0;
+        while (at < bytes.length && at < table[row].length &&
+               (table[row].start[at] == '?' || table[row].start[at] == bytes.data[at]))
+            at++;
+        if (at == table[row].length)
+            return table[row].encoding;
     }
-    return (struct encoding){1, false};
 }
 
-/* The length of the valid character that starts `bytes`, or 0. */
-static size_t decode(struct slice bytes, struct encoding encoding, uint32_t *code)
+/* Makes every line end in LF, and drops a DOS end-of-file byte and byte order marks. Files joined by `cat` can have a
+ * mark on any line. Stops at a control character and returns what is left. `line` counts the lines that it passed. */
+static struct slice clean_lines(char *text, size_t length, size_t *line)
 {
-    if (encoding.width == 1)
-        return text_decode_utf8(bytes, code);
-    if (bytes.length < encoding.width)
-        return 0;
-    *code = read_unit(bytes, encoding);
-    if (*code < 0xd800 || *code > 0xdfff)
-        return *code <= 0x10ffff ? encoding.width : 0;
-    if (encoding.width != 2 || *code >= 0xdc00 || bytes.length < 4)
-        return 0;
-    uint32_t low = read_unit(slice_skip(bytes, 2), encoding) - 0xdc00;
-    *code = 0x10000 + ((*code - 0xd800) << 10) + low;
-    return low < 0x400 ? 4 : 0;
-}
+    struct slice rest = {text, length - (length && text[length - 1] == DOS_END_OF_FILE)};
+    char *out = text;
 
-static char *write_utf8(char *out, uint32_t code)
-{
-    static const uint32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    *out++ = (char)(leads[following] | code >> 6 * following);
-    while (following--)
-        *out++ = (char)(0x80 | (code >> 6 * following & 0x3f));
-    return out;
-}
-
-static bool convert(const char *name, struct slice bytes, char *out, struct error *error)
-{
-    const struct encoding encoding = detect(bytes);
-    size_t line = 1;
-
-    for (uint32_t code = 0, previous = '\n'; bytes.length; previous = code) {
-        size_t length = decode(bytes, encoding, &code);
-        if (!length)
-            return error_set(error, "%s:%zu: not valid UTF-%zu; save it as UTF-8", name, line, encoding.width * 8);
-        bytes = slice_skip(bytes, length);
-        if (code == BYTE_ORDER_MARK && (previous == '\n' || previous == BYTE_ORDER_MARK))
-            continue;
-        if ((code == '\n' && previous == '\r') || (code == DOS_END_OF_FILE && !bytes.length))
-            continue;
-        if (code == '\r' || code == '\n') {
+    while (rest.length) {
+        char byte = rest.data[0];
+        if ((out == text || out[-1] == '\n') && slice_starts_with(rest, TEXT_BYTE_ORDER_MARK)) {
+            rest = slice_skip(rest, TEXT_BYTE_ORDER_MARK.length);
+        } else if (byte == '\r' || byte == '\n') {
+            rest = slice_skip(rest, slice_starts_with(rest, SLICE("\r\n")) ? 2 : 1);
             *out++ = '\n';
-            line++;
-        } else if (code < ' ' && code != '\t') {
-            return error_set(error, "%s:%zu: not JSON or YAML text: it holds the control character 0x%02x", name, line,
-                             code);
+            ++*line;
+        } else if ((unsigned char)byte >= ' ' || byte == '\t') {
+            rest = slice_skip(rest, 1);
+            *out++ = byte;
         } else {
-            out = write_utf8(out, code);
+            return rest;
         }
     }
-    return true;
+    *out = '\0';
+    return rest;
+}
+
+/* `text` has room for `size` bytes and a NUL. */
+static bool convert(const char *name, struct slice bytes, char *text, size_t size, struct error *error)
+{
+    const char *encoding = encoding_of(bytes);
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    char *in = (char *)bytes.data;
+    char *out = text;
+    size_t line = 1;
+
+    if ((intptr_t)converter == -1)
+        return error_set(error, "%s: cannot convert from %s: %m", name, encoding);
+    iconv(converter, &in, &bytes.length, &out, &size);
+    iconv_close(converter);
+    struct slice control = clean_lines(text, (size_t)(out - text), &line);
+    if (control.length)
+        return error_set(error, "%s:%zu: not JSON or YAML text: it holds the control character 0x%02x", name, line,
+                         control.data[0]);
+    return !bytes.length || error_set(error, "%s:%zu: not valid %.6s; save it as UTF-8", name, line, encoding);
 }
 
 /* YAML allows tabs on a line that is blank or only a comment, but libyaml takes them for indentation. */
-static void replace_idle_tabs(char *text)
+static void untab_blank_lines(char *text)
 {
     while (*text) {
         size_t indent = strspn(text, " \t");
@@ -103,17 +90,17 @@ static void replace_idle_tabs(char *text)
 
 char *encoding_normalize(const char *name, struct slice bytes, struct error *error)
 {
-    /* Two bytes of UTF-16 become at most three. */
-    char *text = calloc(bytes.length + bytes.length / 2 + 1, 1);
+    const size_t size = bytes.length + bytes.length / 2; /* two bytes of UTF-16 become at most three */
+    char *text = malloc(size + 1);
 
     if (!text) {
         error_set(error, "out of memory");
         return NULL;
     }
-    if (!convert(name, bytes, text, error)) {
+    if (!convert(name, bytes, text, size, error)) {
         free(text);
         return NULL;
     }
-    replace_idle_tabs(text);
+    untab_blank_lines(text);
     return text;
 }
