@@ -1,6 +1,7 @@
 #include "output/sample/json.h"
 
-#include "base/base64.h"
+#include <gnutls/gnutls.h>
+
 #include "base/units.h"
 #include "talkmap/time.h"
 
@@ -8,14 +9,16 @@
 
 void sample_json_write_body(struct json_writer *writer, const char *key, const struct sample_message *message)
 {
-    if (message->text) {
+    const gnutls_datum_t bytes = {(unsigned char *)message->body.data, (unsigned)message->body.length};
+    gnutls_datum_t base64 = {0};
+
+    if (message->text || !bytes.size)
         json_write_slice(writer, key, message->body);
-        return;
-    }
-    /* Base64 needs no escapes, so it goes straight to the stream between a pair of quotes. */
-    json_write_open(writer, key, '"');
-    base64_write(writer->stream, message->body);
-    json_write_close(writer, '"');
+    else if (gnutls_base64_encode2(&bytes, &base64))
+        json_write_null(writer, key);
+    else
+        json_write_slice(writer, key, (struct slice){(const char *)base64.data, base64.size});
+    gnutls_free(base64.data);
 }
 
 static void write_optional(struct json_writer *writer, const char *key, struct slice text)

@@ -10,10 +10,10 @@ extern const struct sample_format SAMPLE_FORMAT_JSONL;
 /* Writes one sample as an object. `key` is NULL inside an array and at the top. */
 void sample_json_write(struct json_writer *writer, const char *key, const struct sample *sample);
 
-/* Writes a body as a string: itself if it is text, else its base64. */
+/* Writes a body as a string: itself if it is text, else its base64. It is null if memory runs out. */
 void sample_json_write_body(struct json_writer *writer, const char *key, const struct sample_message *message);
 
-/* Writes the members `rule`, `reason`, `edge`, `source`, `target`, `protocol`, `endpoint` and `trace_id`. */
+/* Writes the members that a HAR entry repeats under `_talkmap`: the rule, the edge and its ends, the outcome. */
 void sample_json_write_context(struct json_writer *writer, const struct sample *sample);
 
 #endif

@@ -4,13 +4,14 @@
 
 #include "base/ascii.h"
 #include "base/units.h"
+#include "output/sample/har.h"
+#include "output/sample/json_reader.h"
 #include "server/routes/handlers.h"
-#include "server/routes/stored_har.h"
 #include "store/store.h"
 
 #define DEFAULT_LIMIT 100
 
-/* The stored object, with what only the store knows in front. */
+/* The stored JSON, unparsed, with the sample's `id` and `task` added in front. */
 static void write_sample(void *listener, const struct stored_sample *sample)
 {
     struct json_writer *writer = listener;
@@ -81,6 +82,13 @@ struct lookup {
     bool failed;
 };
 
+static void write_har(void *stream, const struct sample *sample)
+{
+    SAMPLE_FORMAT_HAR.begin(stream);
+    SAMPLE_FORMAT_HAR.write(stream, sample, 0);
+    SAMPLE_FORMAT_HAR.end(stream);
+}
+
 static void write_found(void *listener, const struct stored_sample *sample)
 {
     struct lookup *lookup = listener;
@@ -88,7 +96,7 @@ static void write_found(void *listener, const struct stored_sample *sample)
 
     lookup->found = true;
     if (lookup->as_har)
-        lookup->failed = !stored_har_write(request->answer.stream, sample, &request->error);
+        lookup->failed = !sample_json_read(sample->json, write_har, request->answer.stream, &request->error);
     else
         write_sample(&request->answer, sample);
 }

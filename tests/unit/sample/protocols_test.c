@@ -3,8 +3,8 @@
 
 #include "output/sample/har.h"
 #include "output/sample/json.h"
+#include "output/sample/json_reader.h"
 #include "output/sample/text.h"
-#include "server/routes/stored_har.h"
 #include "support/sampling.h"
 #include "support/unit.h"
 
@@ -44,6 +44,11 @@ static char *print(void (*make)(struct sampling *), const struct sample_format *
     return sampling_finish(&sampling);
 }
 
+static void write_har(void *stream, const struct sample *sample)
+{
+    SAMPLE_FORMAT_HAR.write(stream, sample, 0);
+}
+
 /* As the daemon gives a sample that it has stored. */
 static char *print_stored_har(void (*make)(struct sampling *))
 {
@@ -51,10 +56,9 @@ static char *print_stored_har(void (*make)(struct sampling *))
     char *text = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&text, &length);
-    struct stored_sample stored = {.edge_id = "e1", .reason = "5xx", .json = slice_of(json)};
     struct error error;
 
-    assert_true(stored_har_write(stream, &stored, &error));
+    assert_true(sample_json_read(slice_of(json), write_har, stream, &error));
     assert_int_equal(fclose(stream), 0);
     free(json);
     return text;

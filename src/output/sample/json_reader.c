@@ -1,0 +1,157 @@
+#include "output/sample/json_reader.h"
+
+#include <arpa/inet.h>
+#include <gnutls/gnutls.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/timestamp.h"
+
+/* `message` points into the JSON tree and into the other two members. */
+struct owned_message {
+    struct sample_message message;
+    struct sample_header *headers;
+    gnutls_datum_t binary_body;
+};
+
+static struct slice slice_of_json(const json_t *string)
+{
+    return json_is_string(string) ? (struct slice){json_string_value(string), json_string_length(string)} : SLICE("");
+}
+
+static struct slice member(const json_t *object, const char *key)
+{
+    return slice_of_json(json_object_get(object, key));
+}
+
+static bool read_message(const json_t *object, struct owned_message *owned, struct error *error)
+{
+    const json_t *headers = json_object_get(object, "headers");
+    struct sample_message *message = &owned->message;
+
+    message->header_count = json_array_size(headers);
+    message->headers = owned->headers = calloc(message->header_count + 1, sizeof *owned->headers);
+    if (!owned->headers)
+        return error_set(error, "out of memory");
+    message->body = member(object, "body");
+    message->text = !slice_equals(member(object, "encoding"), SLICE("base64"));
+    message->truncated = json_is_true(json_object_get(object, "truncated"));
+    if (!message->text && message->body.length) {
+        const gnutls_datum_t base64 = {(unsigned char *)message->body.data, (unsigned)message->body.length};
+        int fault = gnutls_base64_decode2(&base64, &owned->binary_body);
+        if (fault)
+            return error_set(error, "cannot read the stored sample's body: %s", gnutls_strerror(fault));
+        message->body = (struct slice){(const char *)owned->binary_body.data, owned->binary_body.size};
+    }
+    message->size = message->body.length;
+    for (size_t index = 0; index < message->header_count; index++) {
+        const json_t *pair = json_array_get(headers, index);
+        struct sample_header *header = &owned->headers[index];
+        *header =
+            (struct sample_header){slice_of_json(json_array_get(pair, 0)), slice_of_json(json_array_get(pair, 1))};
+        if (message->body.length && slice_equals_folded(header->name, SLICE("content-length")))
+            message->size = strtoull(header->value.data, NULL, 10);
+    }
+    return true;
+}
+
+static struct process read_process(const json_t *party)
+{
+    return (struct process){.pid = (uint32_t)json_integer_value(json_object_get(party, "pid"))};
+}
+
+/* A server with no known process is named `ip:port` or `[ip]:port`. */
+static bool read_address(const json_t *party, struct address *address)
+{
+    const char *name = member(party, "name").data;
+    const char *colon = strrchr(name, ':');
+    bool bracketed = *name == '[';
+    char text[ADDRESS_TEXT_SIZE];
+    struct in6_addr ip;
+
+    if (!colon || read_process(party).pid)
+        return false;
+    snprintf(text, sizeof text, "%.*s", (int)(colon - name) - 2 * bracketed, name + bracketed);
+    if (inet_pton(bracketed ? AF_INET6 : AF_INET, text, &ip) != 1)
+        return false;
+    *address = (bracketed ? address_from_ipv6 : address_from_ipv4)(&ip, (uint16_t)strtoul(colon + 1, NULL, 10));
+    return true;
+}
+
+static struct call_site read_site(const json_t *root, const struct conversation *conversation)
+{
+    const json_t *source = json_object_get(root, "source");
+    const json_t *target = json_object_get(root, "target");
+
+    return (struct call_site){.conversation = conversation,
+                              .edge_id = member(root, "edge").data,
+                              .source_name = member(source, "name").data,
+                              .target_name = member(target, "name").data,
+                              .source_hostname = json_string_value(json_object_get(source, "hostname")),
+                              .target_hostname = json_string_value(json_object_get(target, "hostname")),
+                              .tls = json_is_true(json_object_get(root, "tls"))};
+}
+
+/* Adds the rest to a sample that has its time and messages. */
+static void lend_sample(const json_t *root, struct sample sample,
+                        void (*on_sample)(void *listener, const struct sample *sample), void *listener)
+{
+    const json_t *target = json_object_get(root, "target");
+    const json_t *status = json_object_get(root, "status");
+    struct process client = read_process(json_object_get(root, "source"));
+    struct process server = read_process(target);
+    struct conversation conversation = {.client.process = &client, .server.process = &server};
+    struct call_site site = read_site(root, &conversation);
+    char digits[sizeof "-2147483648"];
+
+    /* The formats show no address for a Unix socket. */
+    conversation.transport = read_address(target, &conversation.server.address) ? TRANSPORT_TCP : TRANSPORT_UNIX;
+    sample.site = &site;
+    sample.rule = json_string_value(json_object_get(root, "rule"));
+    sample.reason = member(root, "reason").data;
+    sample.protocol = member(root, "protocol").data;
+    sample.duration_ns = (uint64_t)llround(json_number_value(json_object_get(root, "duration_ms")) * MILLISECOND_NS);
+    sample.answered = !json_is_null(status);
+    sample.http_status = (int)json_integer_value(status);
+    snprintf(digits, sizeof digits, "%d", sample.http_status);
+    sample.status = sample.http_status ? slice_of(digits) : slice_of_json(status);
+    /* Samples from early releases have no `error`. */
+    sample.error =
+        json_is_true(json_object_get(root, "error")) || !strcmp(sample.reason, "5xx") || sample.http_status >= 500;
+    sample.grpc_status = member(root, "grpc_status");
+    sample.method = member(root, "method");
+    sample.uri = member(root, "uri");
+    sample.version = SLICE("");
+    sample.endpoint = member(root, "endpoint");
+    sample.trace_id = member(root, "trace_id");
+    on_sample(listener, &sample);
+}
+
+bool sample_json_read(struct slice json, void (*on_sample)(void *listener, const struct sample *sample), void *listener,
+                      struct error *error)
+{
+    struct owned_message request = {0};
+    struct owned_message response = {0};
+    json_error_t fault;
+    json_t *root = json_loadb(json.data, json.length, JSON_ALLOW_NUL, &fault);
+
+    if (!root)
+        return error_set(error, "cannot read the stored sample: %s", fault.text);
+    struct sample sample = {
+        .request = json_is_object(json_object_get(root, "request")) ? &request.message : NULL,
+        .response = json_is_object(json_object_get(root, "response")) ? &response.message : NULL,
+    };
+    bool valid = (timestamp_parse(member(root, "time").data, &sample.start_ns) ||
+                  error_set(error, "cannot read the stored sample: it has no valid 'time'")) &&
+                 read_message(json_object_get(root, "request"), &request, error) &&
+                 read_message(json_object_get(root, "response"), &response, error);
+    if (valid)
+        lend_sample(root, sample, on_sample, listener);
+    free(request.headers);
+    gnutls_free(request.binary_body.data);
+    free(response.headers);
+    gnutls_free(response.binary_body.data);
+    json_decref(root);
+    return valid;
+}

@@ -1,0 +1,141 @@
+/* A sample that is read back from its JSON must print as it did when it was new. */
+#include "support/unit.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "output/sample/json.h"
+#include "output/sample/json_reader.h"
+#include "support/sampling.h"
+
+struct example {
+    const char *protocol;
+    int http_status;
+    const char *status; /* empty if unanswered */
+    const char *grpc_status;
+    const char *uri;
+    struct slice body;
+};
+
+struct printer {
+    const struct sample_format *format;
+    FILE *stream;
+};
+
+static char *print_new(const struct example *example, const struct sample_format *format)
+{
+    struct sampling sampling;
+    struct call *call = &sampling.call;
+
+    sampling_start(&sampling, "samplings: [{name: all, uri_pattern: ., when_5xx: true}]", false, format);
+    sampling.site.target_hostname = "db.example";
+    sampling.site.tls = example->http_status == 200;
+    sampling.request =
+        (struct message){SLICE("b3: 80f198ee56343ba8\nX: \"é\"\n"), example->body, example->body.length, false};
+    sampling.response = (struct message){SLICE("Content-Length: 9000\n"), SLICE("the start"), 9000, true};
+    call->protocol = example->protocol;
+    call->http_status = example->http_status;
+    call->status = slice_of(example->status);
+    call->grpc_status = slice_of(example->grpc_status);
+    call->uri = slice_of(example->uri);
+    call->version = SLICE("");
+    call->error = call->answered = *example->status;
+    if (!call->answered)
+        call->response = NULL;
+    assert_true(sampling_offer(&sampling));
+    return sampling_finish(&sampling);
+}
+
+static void print_sample(void *listener, const struct sample *sample)
+{
+    const struct printer *printer = listener;
+
+    if (printer->format->begin)
+        printer->format->begin(printer->stream);
+    printer->format->write(printer->stream, sample, 0);
+    if (printer->format->end)
+        printer->format->end(printer->stream);
+}
+
+static char *print_stored(const char *json, const struct sample_format *format)
+{
+    char *text = NULL;
+    size_t length = 0;
+    struct printer printer = {format, open_memstream(&text, &length)};
+    struct error error;
+
+    if (!sample_json_read(slice_of(json), print_sample, &printer, &error))
+        fail_msg("%s", error.text);
+    assert_int_equal(fclose(printer.stream), 0);
+    return text;
+}
+
+static void every_format_prints_the_same_after_a_round_trip(void **state)
+{
+    static char every_byte[1000];
+    const struct example examples[] = {
+        {"http1", 503, "503", "", "/orders?a=b", SLICE("{\"é\":\"<\x1b\"}")},
+        {"http1", 0, "", "", "/orders", SLICE("")},
+        {"http2", 503, "503", "", "/", {every_byte, sizeof every_byte}},
+        {"http2", 503, "503", "", "/", SLICE("\xff\0")},
+        {"grpc", 200, "200", "14", "/shop.Stock/Reserve", SLICE("\0\0\0")},
+        {"postgresql", 0, "42P01", "", "", SLICE("SELECT * FROM orders")},
+        {"mysql", 0, "1146", "", "", SLICE("SELECT * FROM orders")},
+        {"redis", 0, "", "", "", SLICE("GET key")},
+        {"dns", 0, "SERVFAIL", "", "", SLICE("A example.org")},
+    };
+
+    for (size_t at = 0; at < sizeof every_byte; at++)
+        every_byte[at] = (char)at;
+    for (size_t index = 0; index < ARRAY_LENGTH(examples); index++) {
+        char *json = print_new(&examples[index], &SAMPLE_FORMAT_JSONL);
+        for (const struct sample_format *const *format = SAMPLE_FORMATS; *format; format++) {
+            char *wanted = print_new(&examples[index], *format);
+            char *printed = print_stored(json, *format);
+            assert_string_equal(printed, wanted);
+            free(wanted);
+            free(printed);
+        }
+        free(json);
+    }
+}
+
+static void a_sample_without_error_or_tls_is_read(void **state)
+{
+    char *text = print_stored("{\"id\":\"7\",\"time\":\"2026-01-02T03:04:05.678Z\",\"reason\":\"slow\",\"status\":502,"
+                              "\"target\":{\"name\":\"[2001:db8::7]:80\",\"pid\":null},\"protocol\":\"http1\"}",
+                              SAMPLE_FORMATS[2]);
+
+    assert_non_null(strstr(text, "\"startedDateTime\":\"2026-01-02T03:04:05.678Z\""));
+    assert_non_null(strstr(text, "\"url\":\"http://[2001:db8::7]:80/\""));
+    assert_non_null(strstr(text, "\"error\":true"));
+    free(text);
+}
+
+static void damaged_json_gets_its_cause(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"time\":", "cannot read the stored sample: unexpected token"},
+        {"[]", "no valid 'time'"},
+        {"{\"time\":\"1\",\"request\":{\"body\":\"AA==\",\"encoding\":\"base64\"},"
+         "\"response\":{\"body\":\"!\",\"encoding\":\"base64\"}}",
+         "cannot read the stored sample's body"},
+    };
+    struct error error;
+
+    for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
+        assert_false(sample_json_read(slice_of(cases[index][0]), print_sample, NULL, &error));
+        assert_non_null(strstr(error.text, cases[index][1]));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_format_prints_the_same_after_a_round_trip),
+        cmocka_unit_test(a_sample_without_error_or_tls_is_read),
+        cmocka_unit_test(damaged_json_gets_its_cause),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
