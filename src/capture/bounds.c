@@ -2,17 +2,17 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <mntent.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "proc/procfs/cgroups.h"
+#include "proc/procfs/namespaces.h"
+#include "proc/procfs/procfs.h"
 
 #define ROOT_CGROUP_ID 1
-#define FIRST_PID_NAMESPACE 0xeffffffc
 
 _Static_assert(SCOPE_MAX_VALUES == SETTINGS_MAX_VALUES, "the kernel's scope must hold the whole of the user's");
 
@@ -81,45 +81,45 @@ static bool open_named_cgroups(const struct scope *scope, struct settings *setti
     return true;
 }
 
-/* Keeps the outermost cgroup so far: ids grow as cgroups are made. */
-static void consider_root(const char *path, struct attach_points *points, __u64 *best)
-{
-    __u64 id = 0;
-    int descriptor = open_cgroup(AT_FDCWD, path, &id);
+struct root_search {
+    int descriptor; /* of the outermost cgroup so far, or -1 */
+    __u64 id;
+};
 
+/* Ids grow as cgroups are made, so the lowest is the outermost. */
+static void consider_root(void *taker, const char *folder, const char *cgroup)
+{
+    struct root_search *best = taker;
+    __u64 id = 0;
+    int descriptor = open_cgroup(AT_FDCWD, folder, &id);
+
+    (void)cgroup;
     if (descriptor < 0)
         return;
-    if (points->count && id >= *best) {
+    if (best->descriptor >= 0 && id >= best->id) {
         close(descriptor);
         return;
     }
-    attach_points_close(points);
-    points->descriptors[points->count++] = descriptor;
-    *best = id;
+    if (best->descriptor >= 0)
+        close(best->descriptor);
+    *best = (struct root_search){descriptor, id};
 }
 
 static bool open_root_cgroup(struct settings *settings, struct attach_points *points, struct counters *counters,
                              struct error *error)
 {
-    /* A container that shares the machine's pids can reach the machine's mounts through its first process. */
-    static const char *const host_mounts[] = {"/proc/1/root/sys/fs/cgroup", "/proc/1/root/sys/fs/cgroup/unified"};
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    struct mntent mount;
-    char line[4096];
-    __u64 id = 0;
+    /* A container that shares the machine's pids can reach the machine's mounts through process 1. */
+    static const char *const host_mounts[] = {"root/sys/fs/cgroup", "root/sys/fs/cgroup/unified"};
+    struct root_search root = {.descriptor = -1};
 
-    while (mounts && getmntent_r(mounts, &mount, line, sizeof line)) {
-        if (!strcmp(mount.mnt_type, "cgroup2"))
-            consider_root(mount.mnt_dir, points, &id);
-    }
-    if (mounts)
-        endmntent(mounts);
-    for (size_t index = 0; index < ARRAY_LENGTH(host_mounts) && id != ROOT_CGROUP_ID; index++)
-        consider_root(host_mounts[index], points, &id);
-    if (!points->count)
+    cgroups_list_mounts(consider_root, &root);
+    for (size_t index = 0; index < ARRAY_LENGTH(host_mounts) && root.id != ROOT_CGROUP_ID; index++)
+        consider_root(&root, procfs_path(1, host_mounts[index]).text, NULL);
+    if (root.descriptor < 0)
         return error_set(error, "cgroup v2 is not mounted (mount -t cgroup2 none /sys/fs/cgroup/unified)");
-    if (id != ROOT_CGROUP_ID) {
-        settings->cgroups[settings->cgroup_count++] = id;
+    points->descriptors[points->count++] = root.descriptor;
+    if (root.id != ROOT_CGROUP_ID) {
+        settings->cgroups[settings->cgroup_count++] = root.id;
         counters_note_unseen(counters, "other_cgroups");
         points->container_only = true;
     } else if (settings->pid_namespace != FIRST_PID_NAMESPACE && !settings->pid_count) {
@@ -151,7 +151,7 @@ bool bounds_resolve(const struct scope *scope, struct settings *settings, struct
         if (!read_namespace(scope->netns_paths[index], &settings->namespaces[index], error))
             return false;
     }
-    if (!read_namespace("/proc/self/ns/pid", &settings->pid_namespace, error))
+    if (!read_namespace(procfs_path(PROCFS_MACHINE, "self/ns/pid").text, &settings->pid_namespace, error))
         return false;
     return scope->cgroup_count ? open_named_cgroups(scope, settings, points, error)
                                : open_root_cgroup(settings, points, counters, error);

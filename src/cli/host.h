@@ -2,24 +2,8 @@
 #define TALKMAP_CLI_HOST_H
 
 #include <stdbool.h>
-#include <stddef.h>
 
-/* Facts about the machine and this process's place in it. Nothing here changes or attaches anything. */
-
-/* Copies what follows `prefix` and any blanks in the first line of `path` that begins with it. False if none does. */
-bool host_read_line(const char *path, const char *prefix, char *text, size_t size);
-
-/* False if cgroup v2 is not mounted. */
-bool host_find_cgroup_mount(char *path, size_t size);
-
-enum host_namespace {
-    HOST_PID_NAMESPACE,
-    HOST_CGROUP_NAMESPACE,
-    HOST_USER_NAMESPACE,
-};
-
-/* Whether this process is known to be in a namespace other than the machine's first, as in a container. */
-bool host_is_inside(enum host_namespace kind);
+/* The capabilities that each way of capturing needs, by name, for error messages. */
 
 enum host_need {
     NEED_EBPF = 1,

@@ -7,14 +7,14 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "cli/host.h"
+#include "proc/procfs/cgroups.h"
+#include "proc/procfs/stat.h"
 
 static bool has_room(size_t count, struct error *error)
 {
@@ -110,25 +110,23 @@ static bool verify_cgroup(const char *path, struct error *error)
 
     if (statfs(path, &system) || stat(path, &status)) {
         error_set(error, "--cgroup %s: %m", path);
-        return host_find_cgroup_mount(mount, sizeof mount) && suggest_below(mount, path, error);
+        return cgroups_find_mount(mount) && suggest_below(mount, path, error);
     }
     if (system.f_type == CGROUP2_SUPER_MAGIC && S_ISDIR(status.st_mode))
         return true;
-    if (host_find_cgroup_mount(mount, sizeof mount))
+    if (cgroups_find_mount(mount))
         return error_set(error, "--cgroup %s: not a cgroup v2 folder; those are under %s", path, mount);
     return error_set(error, "--cgroup %s: not a cgroup v2 folder, and cgroup v2 is not mounted", path);
 }
 
 static bool verify_pid(uint32_t pid, struct error *error)
 {
-    char path[40];
-    char leader[40];
+    struct process_status status;
 
     if (kill((pid_t)pid, 0) && errno == ESRCH)
         return error_set(error, "--pid %u: no such process", pid);
-    snprintf(path, sizeof path, "/proc/%u/status", pid);
-    if (host_read_line(path, "Tgid:", leader, sizeof leader) && strtoul(leader, NULL, 10) != pid)
-        return error_set(error, "--pid %u: a thread, not a process; did you mean %s?", pid, leader);
+    if (process_status_read(pid, &status) && status.pid != pid)
+        return error_set(error, "--pid %u: a thread, not a process; did you mean %u?", pid, status.pid);
     return true;
 }
 

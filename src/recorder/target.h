@@ -20,12 +20,6 @@ void target_explain(uint32_t pid, int cause, struct error *error);
 /* Whether this process may take stacks of this kind, and if only their user part. */
 bool target_check_access(enum profile_kind kind, bool *user_only, struct error *error);
 
-typedef void thread_taker(void *context, uint32_t tid);
-void target_list_threads(uint32_t pid, thread_taker *take, void *context);
-
-/* In clock ticks; 0 if the thread has gone. */
-uint64_t target_thread_cpu_time(uint32_t pid, uint32_t tid);
-
 struct blocked_thread {
     struct raw_stack stack; /* points into the rest */
     char kernel_names[8 * KIB];

@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "proc/procfs/procfs.h"
+#include "proc/procfs/stat.h"
 #include "recorder/internal.h"
 
 /* A thread that starts while the events are being opened inherits none unless its parent had them already. */
@@ -18,8 +20,6 @@ struct candidate {
 };
 
 struct candidates {
-    struct recorder *recorder;
-    struct subject *subject; /* being listed */
     struct candidate *items;
     size_t count;
     size_t capacity;
@@ -60,12 +60,8 @@ void threads_remove(struct recorder *recorder, struct thread *thread)
     free(thread);
 }
 
-static void add_candidate(void *context, uint32_t tid)
+static void add_candidate(struct candidates *list, struct subject *subject, uint32_t tid)
 {
-    struct candidates *list = context;
-
-    if (find(list->recorder, tid))
-        return;
     if (list->count == list->capacity) {
         size_t capacity = MAX(2 * list->capacity, 64);
         struct candidate *items =
@@ -78,7 +74,18 @@ static void add_candidate(void *context, uint32_t tid)
         list->items = items;
         list->capacity = capacity;
     }
-    list->items[list->count++] = (struct candidate){.subject = list->subject, .tid = tid};
+    list->items[list->count++] = (struct candidate){.subject = subject, .tid = tid};
+}
+
+static void add_new_threads(const struct recorder *recorder, struct candidates *list, struct subject *subject)
+{
+    struct procfs_listing threads = procfs_listing_open(subject->pid, "task");
+
+    while (procfs_listing_next(&threads)) {
+        if (!find(recorder, threads.number))
+            add_candidate(list, subject, threads.number);
+    }
+    procfs_listing_close(&threads);
 }
 
 static int by_falling_rank(const void *one, const void *other)
@@ -89,12 +96,17 @@ static int by_falling_rank(const void *one, const void *other)
     return (first->rank < second->rank) - (first->rank > second->rank);
 }
 
-/* First threads come first, since they start most others; then those that have run most. */
+/* Main threads come first, since they start most others; then those that have run most. */
 static void rank(struct candidates *list)
 {
-    for (struct candidate *item = list->items; item < list->items + list->count; item++)
-        item->rank =
-            item->tid == item->subject->pid ? UINT64_MAX : target_thread_cpu_time(item->subject->pid, item->tid);
+    for (struct candidate *item = list->items; item < list->items + list->count; item++) {
+        struct process_stat stat;
+
+        if (item->tid == item->subject->pid)
+            item->rank = UINT64_MAX;
+        else if (process_stat_read_thread(item->subject->pid, item->tid, &stat))
+            item->rank = stat.cpu_ticks;
+    }
     qsort(list->items, list->count, sizeof *list->items, by_falling_rank);
 }
 
@@ -126,16 +138,16 @@ static bool follow(struct recorder *recorder, const struct candidate *candidate)
 
 void threads_follow(struct recorder *recorder, struct subject *only)
 {
-    struct candidates list = {.recorder = recorder};
+    struct candidates list = {0};
     bool progress = true;
 
     for (int pass = 0; pass < MAX_PASSES && progress; pass++) {
         progress = false;
         list.count = list.dropped = 0;
         for (size_t index = 0; index < recorder->subject_count; index++) {
-            list.subject = &recorder->subjects[index];
-            if (list.subject->pidfd >= 0 && (!only || only == list.subject))
-                target_list_threads(list.subject->pid, add_candidate, &list);
+            struct subject *subject = &recorder->subjects[index];
+            if (subject->pidfd >= 0 && (!only || only == subject))
+                add_new_threads(recorder, &list, subject);
         }
         if (list.count > perf_events_room(recorder->events)) {
             recorder->sparing = true;

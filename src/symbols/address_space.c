@@ -1,22 +1,19 @@
 #include "symbols/address_space.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "proc/procfs/procfs.h"
 #include "proc/procfs/rooted_file.h"
 #include "symbols/cache/entry.h"
 #include "symbols/code_file.h"
 #include "symbols/names/perf_map.h"
 #include "symbols/unwind/unwind.h"
 
-#define PROC_PATH_SIZE 80
 #define DELETED " (deleted)"
 /* A place is the address of a `struct profile_frame`, or with this bit, of code that no ELF file holds. */
 #define PLACE_OUTSIDE_FILES (UINT64_C(1) << 62)
@@ -49,12 +46,6 @@ struct address_space {
     size_t module_count;
     struct perf_map *perf_map;
 };
-
-static char *path_of(const struct address_space *space, const char *name, char path[PROC_PATH_SIZE])
-{
-    snprintf(path, PROC_PATH_SIZE, "/proc/%u/%s", space->thread, name);
-    return path;
-}
 
 /* The first region that ends after `address`. */
 static size_t region_index(const struct address_space *space, uint64_t address)
@@ -125,44 +116,6 @@ static void insert_region(struct address_space *space, const struct region *regi
     space->count = total;
 }
 
-static int keep_if_inode(int descriptor, const struct stat *status, uint64_t inode)
-{
-    if (descriptor < 0 || status->st_ino == inode)
-        return descriptor;
-    close(descriptor);
-    return -1;
-}
-
-static bool links_to(const char *link, const char *path)
-{
-    char target[PATH_MAX];
-    ssize_t length = readlink(link, target, sizeof target);
-
-    return length > 0 && slice_equals((struct slice){target, (size_t)length}, slice_of(path));
-}
-
-/* News comes late, when the address or the path may lead to another file. Hence the checks. */
-static int open_mapped(const struct address_space *space, const struct code_mapping *mapping, struct stat *status)
-{
-    char link[PROC_PATH_SIZE];
-
-    snprintf(link, sizeof link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, space->thread, mapping->start,
-             mapping->start + mapping->length);
-    int descriptor = linked_file_open(link, status);
-    /* Overlayfs may show one inode in a mapping and another to stat. */
-    if (descriptor >= 0 && status->st_ino != mapping->inode && !links_to(link, mapping->path))
-        descriptor = keep_if_inode(descriptor, status, mapping->inode);
-    /* The mapping has been split, its process has ended, or a capability is missing. */
-    if (descriptor < 0)
-        descriptor = keep_if_inode(rooted_file_open(space->root, mapping->path, status), status, mapping->inode);
-    if (descriptor < 0 && links_to(path_of(space, "exe", link), mapping->path))
-        descriptor = keep_if_inode(linked_file_open(link, status), status, mapping->inode);
-    /* For a process that has only changed its root, /proc gives paths from ours. */
-    if (descriptor < 0 && space->root != OWN_ROOT)
-        descriptor = keep_if_inode(rooted_file_open(OWN_ROOT, mapping->path, status), status, mapping->inode);
-    return descriptor;
-}
-
 /* Takes over the hold on `file`. */
 static const struct module *add_module(struct address_space *space, struct code_file *file, struct slice name)
 {
@@ -203,7 +156,7 @@ static const struct module *find_module(struct address_space *space, const struc
     size_t length = strlen(path);
     if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
         path[length - strlen(DELETED)] = '\0';
-    int descriptor = open_mapped(space, mapping, &status);
+    int descriptor = mapped_file_open(space->thread, space->root, mapping, &status);
     return add_module(space, descriptor < 0 ? NULL : code_file_hold(cache, descriptor, &status, path),
                       slice_of(strrchr(path, '/') + 1));
 }
@@ -236,19 +189,15 @@ void address_space_exec(struct address_space *space)
 /* Once the first thread has ended, its folder shows no memory, though the others run on. */
 static void choose_thread(struct address_space *space)
 {
-    char path[PROC_PATH_SIZE];
-    char target;
+    char target[2];
 
     space->thread = space->pid;
-    if (readlink(path_of(space, "exe", path), &target, 1) > 0)
+    if (procfs_read_link(space->pid, "exe", target, sizeof target).length)
         return;
-    DIR *threads = opendir(path_of(space, "task", path));
-    for (const struct dirent *entry; threads && space->thread == space->pid && (entry = readdir(threads));) {
-        if (entry->d_name[0] != '.')
-            space->thread = (uint32_t)strtoul(entry->d_name, NULL, 10);
-    }
-    if (threads)
-        closedir(threads);
+    struct procfs_listing threads = procfs_listing_open(space->pid, "task");
+    while (space->thread == space->pid && procfs_listing_next(&threads))
+        space->thread = threads.number;
+    procfs_listing_close(&threads);
 }
 
 static void take_mapping(void *space, const struct code_mapping *mapping)
@@ -256,41 +205,19 @@ static void take_mapping(void *space, const struct code_mapping *mapping)
     address_space_map(space, mapping);
 }
 
-/* A failure leaves errno. */
-static bool read_mappings(struct address_space *space)
-{
-    char path[PROC_PATH_SIZE];
-
-    return maps_read(path_of(space, "maps", path), take_mapping, space);
-}
-
 void address_space_refresh(struct address_space *space)
 {
     choose_thread(space);
-    read_mappings(space);
-}
-
-static bool is_ours(const struct address_space *space, const char *name, const char *ours)
-{
-    char path[PROC_PATH_SIZE];
-    struct stat one;
-    struct stat other;
-
-    return !stat(path_of(space, name, path), &one) && !stat(ours, &other) && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
+    maps_read(space->thread, take_mapping, space);
 }
 
 static int open_root(const struct address_space *space)
 {
-    char path[PROC_PATH_SIZE];
+    int root = process_root_open(space->thread);
 
-    if (is_ours(space, "ns/mnt", "/proc/self/ns/mnt") && is_ours(space, "root", "/"))
-        return OWN_ROOT;
-    int root = open(path_of(space, "root", path), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (root >= 0 && cache_take_descriptor(space->account.cache))
+    if (root == OWN_ROOT || cache_take_descriptor(space->account.cache))
         return root;
-    if (root >= 0)
-        close(root);
+    close(root);
     return OWN_ROOT;
 }
 
@@ -305,7 +232,7 @@ struct address_space *address_space_open(struct symbol_cache *cache, uint32_t pi
     *space = (struct address_space){.account = {.cache = cache}, .pid = pid};
     choose_thread(space);
     space->root = open_root(space);
-    if (!read_mappings(space)) {
+    if (!maps_read(space->thread, take_mapping, space)) {
         if (errno == ENOENT || errno == ESRCH)
             error_set(error, "there is no process %u", pid);
         else

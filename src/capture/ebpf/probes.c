@@ -3,10 +3,8 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
-#include <linux/capability.h>
 #include <malloc.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -16,6 +14,7 @@
 #include "capture/tls/attach.h"
 #include "ebpf/loader.h"
 #include "flow/flow.h"
+#include "proc/procfs/capability.h"
 #include "sockets.skel.h"
 
 #define DEFAULT_RING_BYTES (16 * MIB)
@@ -42,17 +41,11 @@ struct probes {
 
 static bool check_privileges(struct error *error)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];
+    const char *bpf = capability_held(CAP_BPF) ? "" : " CAP_BPF";
+    const char *perfmon = capability_held(CAP_PERFMON) ? "" : " CAP_PERFMON";
+    /* To load a program, though for nothing else, the kernel takes CAP_SYS_ADMIN in its place. */
+    const char *net_admin = capability_held(CAP_NET_ADMIN) || capability_held(CAP_SYS_ADMIN) ? "" : " CAP_NET_ADMIN";
 
-    if (syscall(SYS_capget, &header, data))
-        return true;
-    uint64_t held = (uint64_t)data[1].effective << 32 | data[0].effective;
-    if (held >> CAP_SYS_ADMIN & 1)
-        held |= UINT64_C(1) << CAP_BPF | UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_NET_ADMIN;
-    const char *bpf = held >> CAP_BPF & 1 ? "" : " CAP_BPF";
-    const char *perfmon = held >> CAP_PERFMON & 1 ? "" : " CAP_PERFMON";
-    const char *net_admin = held >> CAP_NET_ADMIN & 1 ? "" : " CAP_NET_ADMIN";
     if (!*bpf && !*perfmon && !*net_admin)
         return true;
     return error_set(error, "eBPF needs root, or CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN (missing:%s%s%s)", bpf, perfmon,

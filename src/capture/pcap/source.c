@@ -11,7 +11,7 @@
 #include "capture/source.h"
 #include "capture/tracker/tracker.h"
 #include "flow/flow.h"
-#include "proc/procfs/netns.h"
+#include "proc/procfs/namespaces.h"
 #include "proc/sockets/owners.h"
 
 #define DEFAULT_BUFFER_BYTES (64 * MIB) /* shared among the namespaces */

@@ -55,14 +55,14 @@ static void take_process(void *taker, const struct census_entry *entry)
         tls_processes_examine(attach->processes, entry);
 }
 
-static void take_notice(void *taker, const struct mapping *mapping)
+static void take_notice(void *taker, uint32_t pid, const struct code_mapping *mapping)
 {
     struct tls_attach *attach = taker;
 
     if (attach->stopping)
         return;
-    if (attach->asked.pid != mapping->pid && !census_ask(attach->census, mapping->pid, &attach->asked))
-        attach->asked = (struct census_entry){.pid = mapping->pid};
+    if (attach->asked.pid != pid && !census_ask(attach->census, pid, &attach->asked))
+        attach->asked = (struct census_entry){.pid = pid};
     if (attach->asked.in_scope)
         tls_processes_add_mapping(attach->processes, &attach->asked, mapping);
 }

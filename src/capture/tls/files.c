@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "capture/tls/links.h"
 #include "capture/tls/reasons.h"
+#include "proc/procfs/rooted_file.h"
 
 #define LINGER_NS (600 * SECOND_NS)
 #define MEMORY_SLOTS 8192
@@ -321,8 +322,7 @@ static struct tls_verdict unopened(void)
     return (struct tls_verdict){.obstacle = errno == ENODEV ? NULL : TLS_REASON_NOT_YET};
 }
 
-static struct tls_verdict probe_located(struct tls_files *files, int located, struct version version,
-                                        const struct mapping *mapping)
+static struct tls_verdict probe_located(struct tls_files *files, int located, struct version version, const char *path)
 {
     struct memory *memory = &files->memories[hash_bytes(0, &version, sizeof version) % MEMORY_SLOTS];
 
@@ -332,10 +332,11 @@ static struct tls_verdict probe_located(struct tls_files *files, int located, st
         if (file->handle && !memcmp(&file->version, &version, sizeof version))
             return found(files, file);
     }
-    int descriptor = mapping_open(located);
+    struct stat status;
+    int descriptor = located_file_open(located, &status);
     if (descriptor < 0)
         return unopened();
-    struct tls_verdict verdict = probe_opened(files, descriptor, version, mapping->path);
+    struct tls_verdict verdict = probe_opened(files, descriptor, version, path);
     if (!verdict.file)
         close(descriptor);
     if (!verdict.file && !tls_verdict_may_change(&verdict))
@@ -348,14 +349,14 @@ bool tls_verdict_may_change(const struct tls_verdict *verdict)
     return verdict->shortage || (verdict->obstacle && !strcmp(verdict->obstacle, TLS_REASON_NOT_YET));
 }
 
-struct tls_verdict tls_files_probe(struct tls_files *files, const struct mapping *mapping)
+struct tls_verdict tls_files_probe(struct tls_files *files, uint32_t pid, const struct code_mapping *mapping)
 {
     struct stat status;
-    int located = mapping_locate(mapping, &status);
+    int located = mapped_file_locate(pid, mapping, &status);
 
     if (located < 0)
         return unopened();
-    struct tls_verdict verdict = probe_located(files, located, version_of(&status), mapping);
+    struct tls_verdict verdict = probe_located(files, located, version_of(&status), mapping->path);
     close(located);
     return verdict;
 }

@@ -3,8 +3,8 @@
 
 #include "capture/tls/attach.h"
 #include "capture/tls/census.h"
-#include "capture/tls/mapping.h"
 #include "capture/tls/writers.h"
+#include "proc/procfs/maps.h"
 
 /* The files that have probes, and a memory of those that need none. */
 struct tls_files;
@@ -36,7 +36,7 @@ void tls_files_destroy(struct tls_files *files);
 void tls_files_abandon(struct tls_files *files);
 
 /* Probes the mapped file if it has TLS code and no probes yet. */
-struct tls_verdict tls_files_probe(struct tls_files *files, const struct mapping *mapping);
+struct tls_verdict tls_files_probe(struct tls_files *files, uint32_t pid, const struct code_mapping *mapping);
 
 /* Notes that a process maps the file. False if it has lost its probes. */
 bool tls_files_keep(struct tls_files *files, tls_file_handle handle);

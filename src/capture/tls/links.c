@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "proc/procfs/procfs.h"
 
 /* From Linux 6.6, and so newer than the oldest headers and libbpf that talkmap builds with. */
 #define ATTACH_UPROBE_MULTI 48
@@ -162,12 +163,11 @@ static bool attach_role(struct tls_links *links, const char *path, const struct 
 bool tls_links_attach(struct tls_links *links, int descriptor, const struct tls_sites *sites, uint64_t cookie,
                       const struct bpf_program *const programs[TLS_ROLE_COUNT])
 {
-    char path[32];
+    const struct procfs_path path = procfs_descriptor_path(descriptor);
 
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     links->count = 0;
     for (int role = 0; role < TLS_ROLE_COUNT; role++) {
-        if (programs[role] && !attach_role(links, path, sites, (enum tls_role)role, cookie, programs[role])) {
+        if (programs[role] && !attach_role(links, path.text, sites, (enum tls_role)role, cookie, programs[role])) {
             int cause = errno;
             tls_links_detach(&links, 1);
             errno = cause;

@@ -127,7 +127,7 @@ static void copy_out(const struct perf_event_mmap_page *ring, uint64_t position,
     memcpy((char *)bytes + first, data, size - first);
 }
 
-static bool read_ring(struct perf_event_mmap_page *ring, mapping_taker *take, void *taker)
+static bool read_ring(struct perf_event_mmap_page *ring, notice_taker *take, void *taker)
 {
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
     struct mapping_record record;
@@ -146,17 +146,17 @@ static bool read_ring(struct perf_event_mmap_page *ring, mapping_taker *take, vo
         tail += MAX(size, sizeof record.header);
         __atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
         if (is_mapping && record.inode)
-            take(taker, &(struct mapping){.pid = record.pid,
-                                          .start = record.start,
-                                          .end = record.start + record.length,
-                                          .device = makedev(record.major_number, record.minor_number),
-                                          .inode = record.inode,
-                                          .path = record.path});
+            take(taker, record.pid,
+                 &(struct code_mapping){.start = record.start,
+                                        .length = record.length,
+                                        .device = makedev(record.major_number, record.minor_number),
+                                        .inode = record.inode,
+                                        .path = record.path});
     }
     return whole;
 }
 
-bool notices_read(struct notices *notices, mapping_taker *take, void *taker)
+bool notices_read(struct notices *notices, notice_taker *take, void *taker)
 {
     bool whole = true;
 

@@ -49,6 +49,7 @@ struct tls_processes {
 struct examination {
     struct tls_processes *processes;
     struct findings *findings;
+    uint32_t pid;
     size_t mappings;
 };
 
@@ -165,13 +166,15 @@ static void add_file(struct tls_processes *processes, struct findings *findings,
         processes->refused_files++;
 }
 
-static void take_mapping(void *taker, const struct mapping *mapping)
+static void take_mapping(void *taker, const struct code_mapping *mapping)
 {
     struct examination *examination = taker;
     struct tls_processes *processes = examination->processes;
     struct findings *findings = examination->findings;
-    struct tls_verdict verdict = tls_files_probe(processes->files, mapping);
 
+    if (!mapping->inode)
+        return;
+    struct tls_verdict verdict = tls_files_probe(processes->files, examination->pid, mapping);
     examination->mappings++;
     if (verdict.file)
         add_file(processes, findings, verdict.file);
@@ -215,11 +218,11 @@ void tls_processes_examine(struct tls_processes *processes, const struct census_
 {
     struct tls_process *process = meet(processes, entry);
     struct findings findings = {0};
-    struct examination examination = {.processes = processes, .findings = &findings};
+    struct examination examination = {.processes = processes, .findings = &findings, .pid = entry->pid};
 
     if (!process || is_up_to_date(processes, process, entry))
         return;
-    if (!mappings_list(entry->pid, take_mapping, &examination) && (errno == EACCES || errno == EPERM))
+    if (!maps_read(entry->pid, take_mapping, &examination) && (errno == EACCES || errno == EPERM))
         findings.obstacle = TLS_REASON_DENIED;
     /* What was known of a process that is ending stays its last word. */
     else if (!examination.mappings || (findings.unsettled && findings.file_count < process->findings.file_count))
@@ -231,13 +234,14 @@ void tls_processes_examine(struct tls_processes *processes, const struct census_
 }
 
 void tls_processes_add_mapping(struct tls_processes *processes, const struct census_entry *entry,
-                               const struct mapping *mapping)
+                               const struct code_mapping *mapping)
 {
     struct tls_process *process = meet(processes, entry);
 
     if (!process)
         return;
-    take_mapping(&(struct examination){.processes = processes, .findings = &process->findings}, mapping);
+    take_mapping(&(struct examination){.processes = processes, .findings = &process->findings, .pid = entry->pid},
+                 mapping);
     process->reason = reason_from(&process->findings);
 }
 

@@ -18,7 +18,7 @@ void tls_processes_destroy(struct tls_processes *processes);
 void tls_processes_examine(struct tls_processes *processes, const struct census_entry *entry);
 /* Probes one new mapping of such a process, which may have ended since. */
 void tls_processes_add_mapping(struct tls_processes *processes, const struct census_entry *entry,
-                               const struct mapping *mapping);
+                               const struct code_mapping *mapping);
 /* Call after examining all that are in scope: the others have ended or left it. */
 void tls_processes_end_round(struct tls_processes *processes);
 

@@ -2,10 +2,11 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+
+#include "proc/procfs/procfs.h"
 
 /* One that does nothing if it goes astray. */
 #define LEASE_SIGNAL SIGURG
@@ -31,13 +32,11 @@ void writers_close(struct writers *writers)
 struct writer_watch writers_watch(const struct writers *writers, int file)
 {
     const struct f_owner_ex this_thread = {.type = F_OWNER_TID, .pid = gettid()};
-    char path[32];
 
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     return (struct writer_watch){
         .leased = !fcntl(file, F_SETSIG, LEASE_SIGNAL) && !fcntl(file, F_SETOWN_EX, &this_thread) &&
                   !fcntl(file, F_SETLEASE, F_RDLCK),
-        .number = inotify_add_watch(writers->inotify, path, IN_MODIFY),
+        .number = inotify_add_watch(writers->inotify, procfs_descriptor_path(file).text, IN_MODIFY),
     };
 }
 

@@ -8,6 +8,9 @@
 #include "cli/backend.h"
 #include "cli/host.h"
 #include "cli/scope.h"
+#include "proc/procfs/cgroups.h"
+#include "proc/procfs/namespaces.h"
+#include "proc/procfs/procfs.h"
 #include "recorder/recorder.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
@@ -50,11 +53,12 @@ __attribute__((format(printf, 2, 3))) static void print_row(const char *label, c
 
 static void print_lockdown(void)
 {
+    FILE *stream = fopen("/sys/kernel/security/lockdown", "re");
     char modes[128];
-    const char *mode = NULL;
+    const char *mode = stream && fgets(modes, sizeof modes, stream) ? strchr(modes, '[') : NULL;
 
-    if (host_read_line("/sys/kernel/security/lockdown", "", modes, sizeof modes))
-        mode = strchr(modes, '[');
+    if (stream)
+        fclose(stream);
     if (!mode)
         print_row("lockdown", "none reported");
     else if (!strncmp(mode, "[confidentiality]", strlen("[confidentiality]")))
@@ -63,9 +67,11 @@ static void print_lockdown(void)
         print_row("lockdown", "%.*s", (int)strcspn(mode + 1, "]"), mode + 1);
 }
 
-static void print_namespace(const char *label, enum host_namespace kind, const char *consequence)
+static void print_namespace(const char *label, const char *link, uint64_t first_inode, const char *consequence)
 {
-    if (host_is_inside(kind))
+    uint64_t inode = procfs_inode(PROCFS_SELF, link);
+
+    if (inode && inode != first_inode)
         print_row(label, "not the machine's: %s", consequence);
     else
         print_row(label, "the machine's");
@@ -82,14 +88,13 @@ static void print_machine(void)
     print_row("BTF", "%s",
               access(BTF_PATH, F_OK) ? "missing: eBPF needs /sys mounted and a kernel with CONFIG_DEBUG_INFO_BTF=y"
                                      : BTF_PATH);
-    print_row("cgroup v2", "%s",
-              host_find_cgroup_mount(mount, sizeof mount) ? mount : "not mounted: mount -t cgroup2 none FOLDER");
+    print_row("cgroup v2", "%s", cgroups_find_mount(mount) ? mount : "not mounted: mount -t cgroup2 none FOLDER");
     print_lockdown();
-    print_namespace("pid namespace", HOST_PID_NAMESPACE,
+    print_namespace("pid namespace", "ns/pid", FIRST_PID_NAMESPACE,
                     "processes outside it have no pid here; start the container with --pid=host");
-    print_namespace("cgroup namespace", HOST_CGROUP_NAMESPACE,
+    print_namespace("cgroup namespace", "ns/cgroup", FIRST_CGROUP_NAMESPACE,
                     "eBPF sees only the cgroups below its root; start the container with --cgroupns=host");
-    print_namespace("user namespace", HOST_USER_NAMESPACE, "root here can't load eBPF; run outside it");
+    print_namespace("user namespace", "ns/user", FIRST_USER_NAMESPACE, "root here can't load eBPF; run outside it");
 }
 
 static void print_unseen(const char *name)

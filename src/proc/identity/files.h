@@ -10,7 +10,6 @@
 /* Room for what /proc says of one process. A class path can take tens of KiB before Java's main class. */
 struct process_files {
     char arguments[128 * KIB];
-    char status[4 * KIB];
     char cgroups[8 * KIB];
     char command[64];
     char executable[PATH_MAX];
@@ -23,8 +22,5 @@ struct slice process_files_arguments(struct process_files *files, uint32_t pid);
 struct slice process_files_cgroup(struct process_files *files, uint32_t pid);
 /* False if the process is gone. The hostname is read for containers only. */
 bool process_files_facts(struct process_files *files, uint32_t pid, struct process_facts *facts);
-
-/* 0 if unknown. */
-uint32_t process_files_parent(struct process_files *files, uint32_t pid);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "proc/identity/home.h"
 #include "proc/identity/name.h"
+#include "proc/procfs/stat.h"
 
 #define MAX_USERS 256
 #define USER_SIZE 64
@@ -84,7 +85,7 @@ static void find_name(struct process_namer *namer, struct process_facts facts, c
 
     for (int i = 0; i < MAX_GENERATIONS && facts.pid && name_is_parents(&facts); i++) {
         struct process_facts parent;
-        if (!process_files_facts(&namer->scratch, process_files_parent(&namer->scratch, facts.pid), &parent) ||
+        if (!process_files_facts(&namer->scratch, process_parent(facts.pid), &parent) ||
             !slice_starts_with(parent.executable, SLICE("python")))
             break;
         facts = parent;

@@ -1,9 +1,15 @@
 #include "proc/procfs/maps.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+
+#include "proc/procfs/procfs.h"
+
+struct maps_reader {
+    mapping_taker *take;
+    void *taker;
+};
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
 static bool parse_line(char *line, struct code_mapping *mapping)
@@ -22,25 +28,21 @@ static bool parse_line(char *line, struct code_mapping *mapping)
         return false;
     mapping->device = makedev((unsigned)major_number, (unsigned)strtoul(at + 1, &at, 16));
     mapping->inode = strtoull(at, &at, 10);
-    at[strcspn(at, "\n")] = '\0';
     mapping->path = at + strspn(at, " ");
     return true;
 }
 
-bool maps_read(const char *path, void (*take)(void *taker, const struct code_mapping *mapping), void *taker)
+static bool take_line(void *taker, char *line)
 {
+    const struct maps_reader *reader = taker;
     struct code_mapping mapping;
-    char *line = NULL;
-    size_t room = 0;
-    FILE *maps = fopen(path, "re");
 
-    if (!maps)
-        return false;
-    while (getline(&line, &room, maps) > 0) {
-        if (parse_line(line, &mapping))
-            take(taker, &mapping);
-    }
-    free(line);
-    fclose(maps);
+    if (parse_line(line, &mapping))
+        reader->take(reader->taker, &mapping);
     return true;
+}
+
+bool maps_read(uint32_t pid, mapping_taker *take, void *taker)
+{
+    return procfs_read_lines(pid, "maps", take_line, &(struct maps_reader){take, taker});
 }

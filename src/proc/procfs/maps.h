@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Executable memory, as PERF_RECORD_MMAP2 and /proc/PID/maps tell of it. */
+/* Executable memory, as PERF_RECORD_MMAP2 and /proc/PID/maps describe it. */
 struct code_mapping {
     uint64_t start;
     uint64_t length;
@@ -15,7 +15,9 @@ struct code_mapping {
     const char *path; /* or `[vdso]`, `//anon` and the like; untrusted */
 };
 
-/* Lends `take` each executable mapping of a process's `maps` file. A failure leaves errno. */
-bool maps_read(const char *path, void (*take)(void *taker, const struct code_mapping *mapping), void *taker);
+typedef void mapping_taker(void *taker, const struct code_mapping *mapping);
+
+/* Lends `take` each executable mapping of a process. A failure leaves errno. */
+bool maps_read(uint32_t pid, mapping_taker *take, void *taker);
 
 #endif

@@ -6,8 +6,8 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
-#include "proc/procfs/boundary.h"
-#include "proc/procfs/holders.h"
+#include "proc/identity/scope_filter.h"
+#include "proc/procfs/descriptors.h"
 #include "proc/procfs/stat.h"
 #include "proc/roster/sightings.h"
 
@@ -35,7 +35,7 @@ struct member {
 
 struct roster {
     pthread_mutex_t lock; /* for all but `sightings` */
-    struct boundary boundary;
+    struct scope_filter filter;
     struct process_namer *namer;
     uint32_t own_pid;
     uint32_t last_pid; /* of the machine, at the last look for new processes; 0 before the first */
@@ -67,7 +67,7 @@ struct roster *roster_create(const struct scope *scope, struct error *error)
     roster->elders = (struct budget){.one_in = 5000, .burst_ns = MILLISECOND_NS};
     if (!(roster->namer = process_namer_create()))
         error_set(error, "out of memory");
-    else if (boundary_init(&roster->boundary, scope, error))
+    else if (scope_filter_init(&roster->filter, scope, error))
         return roster;
     roster_destroy(roster);
     return NULL;
@@ -79,7 +79,7 @@ void roster_destroy(struct roster *roster)
         return;
     for (size_t index = 0; index < roster->count; index++)
         free(roster->members[index]);
-    boundary_destroy(&roster->boundary);
+    scope_filter_destroy(&roster->filter);
     process_namer_destroy(roster->namer);
     pthread_mutex_destroy(&roster->sightings.lock);
     pthread_mutex_destroy(&roster->lock);
@@ -130,16 +130,16 @@ static struct member *meet(struct roster *roster, uint32_t pid)
     return member;
 }
 
-static bool is_inside(const struct boundary *boundary, struct member *member)
+static bool is_inside(const struct scope_filter *filter, struct member *member)
 {
-    const struct scope *scope = &boundary->scope;
+    const struct scope *scope = &filter->scope;
     uint32_t pid = member->process.pid;
 
-    if ((scope->netns_count && !boundary_has_netns_of(boundary, pid)) ||
-        (scope->cgroup_count && !boundary_has_cgroup_of(boundary, pid)))
+    if ((scope->netns_count && !scope_filter_has_netns_of(filter, pid)) ||
+        (scope->cgroup_count && !scope_filter_has_cgroup_of(filter, pid)))
         return false;
     /* A descendant stays one when its parent ends. */
-    member->descends = member->descends || !scope->pid_count || boundary_has_ancestor_of(boundary, pid);
+    member->descends = member->descends || !scope->pid_count || scope_filter_has_ancestor_of(filter, pid);
     return member->descends;
 }
 
@@ -179,7 +179,7 @@ static void examine(struct roster *roster, struct member *member, bool thorough,
     if (stat.kernel || stat.ended) {
         member->inside = false;
     } else if (thorough || was_due || !member->inside || now_ns - member->proven_ns >= PROOF_LIFE_NS) {
-        member->inside = is_inside(&roster->boundary, member);
+        member->inside = is_inside(&roster->filter, member);
         member->proven_ns = now_ns;
     }
     if (member->inside && (thorough || !*process->name || (was_due && age_ns < YOUNG_NS)))
@@ -200,7 +200,7 @@ static void meet_newcomers(struct roster *roster, bool thorough, uint64_t now_ns
         return;
     if (listing) {
         uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        size_t count = holders_list_processes(roster->listing, ROSTER_MAX_PROCESSES);
+        size_t count = procfs_list_processes(roster->listing, ROSTER_MAX_PROCESSES);
         for (size_t index = 0; index < count; index++)
             meet(roster, roster->listing[index]);
         roster->listed_ns = now_ns;
@@ -249,12 +249,14 @@ static bool is_asked_for(const struct roster *roster, const struct member *membe
 /* Sockets are searched only for a process that was asked for by name or pid: doing so for all would take seconds. */
 static bool has_port(struct roster *roster, struct member *member, const struct roster_query *query, uint64_t now_ns)
 {
-    if (!roster->boundary.scope.port_count || member->has_port || is_on_map(member, now_ns))
+    const struct scope *scope = &roster->filter.scope;
+
+    if (!scope->port_count || member->has_port || is_on_map(member, now_ns))
         return true;
     if (!query->name || (!query->thorough && now_ns < member->port_due_ns))
         return false;
     member->port_due_ns = member->due_ns;
-    member->has_port = boundary_has_port_of(&roster->boundary, member->process.pid);
+    member->has_port = descriptors_use_port(member->process.pid, scope->ports, scope->port_count);
     return member->has_port;
 }
 

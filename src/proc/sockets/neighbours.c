@@ -2,14 +2,13 @@
 
 #include <ifaddrs.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/budget.h"
 #include "base/log.h"
-#include "proc/procfs/holders.h"
-#include "proc/procfs/netns.h"
+#include "proc/procfs/namespaces.h"
+#include "proc/procfs/procfs.h"
 
 #define MAX_NEIGHBOURS 1024
 #define MAX_ADDRESSES 8
@@ -82,10 +81,8 @@ static void visit(struct neighbours *neighbours, struct entry *entry, void (*wor
 {
     struct netns_visit stay;
     struct error error;
-    char path[40];
 
-    snprintf(path, sizeof path, "/proc/%u/ns/net", entry->pid);
-    if (!netns_enter(path, &stay, &error)) {
+    if (!netns_enter(procfs_path(entry->pid, "ns/net").text, &stay, &error)) {
         if (netns_of_process(entry->pid))
             counters_note_unseen(neighbours->counters, "container_processes");
         return;
@@ -115,7 +112,7 @@ static void meet(struct neighbours *neighbours, uint32_t netns, uint32_t pid)
 
 static void survey(struct neighbours *neighbours, uint64_t now_ns)
 {
-    size_t pid_count = holders_list_processes(neighbours->pids, ARRAY_LENGTH(neighbours->pids));
+    size_t pid_count = procfs_list_processes(neighbours->pids, ARRAY_LENGTH(neighbours->pids));
 
     for (size_t index = 0; index < neighbours->count; index++)
         neighbours->entries[index].pid = 0;

@@ -2,14 +2,13 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#include <linux/capability.h>
 
 #include "base/budget.h"
 #include "base/hash.h"
-#include "proc/procfs/holders.h"
+#include "proc/procfs/capability.h"
+#include "proc/procfs/procfs.h"
+#include "proc/sockets/holders.h"
 #include "proc/sockets/names.h"
 #include "proc/sockets/neighbours.h"
 
@@ -332,16 +331,6 @@ static void undo_nat(struct owner_finder *finder, struct owner_query *query)
     query->remote = site.tuple.remote;
 }
 
-static bool can_read_processes(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-
-    return !access("/proc/self/fd", F_OK) && !syscall(SYS_capget, &header, sets) &&
-           (sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE)) &&
-           (sets[0].effective & (CAP_TO_MASK(CAP_DAC_READ_SEARCH) | CAP_TO_MASK(CAP_DAC_OVERRIDE)));
-}
-
 struct owners *owners_create(const struct scope *scope, struct counters *counters, struct error *error)
 {
     struct owners *owners = calloc(1, sizeof *owners);
@@ -357,7 +346,7 @@ struct owners *owners_create(const struct scope *scope, struct counters *counter
     owners->finder = (struct owner_finder){find, is_gone, undo_nat};
     owners->counters = counters;
     owners->lookups = owners->searches = (struct budget){.one_in = 10, .burst_ns = 500 * MILLISECOND_NS};
-    if (!can_read_processes())
+    if (!procfs_inode(PROCFS_SELF, "fd") || !capability_reads_other_users())
         counters_note_unseen(counters, "processes");
     return owners;
 }

@@ -9,6 +9,7 @@
 #include <linux/tcp.h>
 
 #include "base/macros.h"
+#include "proc/procfs/stat.h"
 #include "proc/sockets/netlink.h"
 #include "talkmap/time.h"
 
@@ -30,8 +31,9 @@ static int open_netlink(int protocol)
 struct sockets *sockets_open(void)
 {
     struct sockets *sockets = malloc(sizeof *sockets);
+    long entries;
     /* Asking would load the conntrack module on a machine that has no use for it. */
-    bool has_conntrack = !access("/proc/sys/net/netfilter/nf_conntrack_count", F_OK);
+    bool has_conntrack = sysctl_read("net/netfilter/nf_conntrack_count", &entries);
 
     if (sockets)
         *sockets = (struct sockets){.diag = open_netlink(NETLINK_SOCK_DIAG),

@@ -39,13 +39,11 @@ static uint64_t hash_file(int descriptor, uint64_t size)
 bool process_version(uint32_t pid, char version[PROCESS_VERSION_SIZE])
 {
     unsigned char id[ELF_MAX_BUILD_ID];
-    char path[32];
     struct stat status;
     struct error error;
     Elf64_Shdr note;
 
-    snprintf(path, sizeof path, "/proc/%u/exe", pid);
-    int descriptor = linked_file_open(path, &status);
+    int descriptor = executable_open(pid, &status);
     if (descriptor < 0)
         return false;
     struct elf_file *file = elf_file_open(descriptor, &error);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "proc/procfs/procfs.h"
 #include "symbols/cache/entry.h"
 
 /* The list gives no sizes. Further than this from a symbol lies code that was loaded since, or that has no name. */
@@ -56,7 +57,7 @@ struct kernel_names *kernel_names_open_list(struct symbol_cache *cache, const ch
 
 struct kernel_names *kernel_names_open(struct symbol_cache *cache)
 {
-    return kernel_names_open_list(cache, "/proc/kallsyms");
+    return kernel_names_open_list(cache, PROCFS_KERNEL_SYMBOLS);
 }
 
 void kernel_names_close(struct kernel_names *names)

@@ -1,7 +1,6 @@
 #include "symbols/names/perf_map.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "proc/procfs/rooted_file.h"
+#include "proc/procfs/stat.h"
 #include "symbols/cache/entry.h"
 #include "symbols/names/demangle.h"
 
@@ -16,7 +16,6 @@
 #define MAX_WORK (8 * (uint64_t)PERF_MAP_MAX_BYTES)
 #define ADDRESSES_BETWEEN_LOOKS 64
 #define CLOCK_SLACK_S 2
-#define STAT_FIELDS_BEFORE_START 20 /* spaces, counted from the command's name */
 
 struct name {
     struct name *next;
@@ -45,40 +44,16 @@ struct perf_map {
     struct name *names;
 };
 
-static void read_process_file(uint32_t pid, const char *name, char *text, size_t size)
-{
-    snprintf(text, size, "/proc/%u/%s", pid, name);
-    int descriptor = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t length = descriptor < 0 ? 0 : read(descriptor, text, size - 1);
-
-    text[MAX(length, 0)] = '\0';
-    if (descriptor >= 0)
-        close(descriptor);
-}
-
-/* The last number on a line: the innermost of a process's ids, or the user as whom it makes files. */
-static uint32_t last_number(const char *status, const char *label, uint32_t otherwise)
-{
-    const char *line = strstr(status, label);
-    const char *tab = line ? memrchr(line, '\t', 1 + strcspn(line + 1, "\n")) : NULL;
-
-    return tab ? (uint32_t)strtoul(tab, NULL, 10) : otherwise;
-}
-
 static void read_process(struct perf_map *map, uint32_t pid)
 {
-    char text[16 * KIB];
+    struct process_status status;
+    struct process_stat stat;
+    bool known = process_status_read(pid, &status);
 
-    read_process_file(pid, "status", text, sizeof text);
-    map->inner_pid = last_number(text, "\nNStgid:", pid);
-    map->owner = last_number(text, "\nUid:", 0);
-    read_process_file(pid, "stat", text, sizeof text);
-    const char *field = strrchr(text, ')');
-    for (int index = 0; field && index < STAT_FIELDS_BEFORE_START; index++)
-        field = strchr(field + 1, ' ');
-    if (field)
-        map->started = (time_t)((clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME)) / SECOND_NS) +
-                       strtol(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+    map->inner_pid = known ? status.inner_pid : pid;
+    map->owner = known ? status.file_uid : 0;
+    if (process_stat_read(pid, &stat))
+        map->started = (time_t)((clock_read_ns(CLOCK_REALTIME) - process_stat_age(&stat)) / SECOND_NS);
 }
 
 /* Anyone can write to /tmp, and nobody removes these files when a pid falls free. */

@@ -12,7 +12,7 @@
 
 #include "base/budget.h"
 #include "capture/source.h"
-#include "proc/procfs/netns.h"
+#include "proc/procfs/namespaces.h"
 #include "proc/sockets/owners.h"
 #include "support/tracking.h"
 #include "support/unit.h"

@@ -111,18 +111,18 @@ static void past_the_cap_processes_are_counted_and_ended_ones_make_room(void **s
 {
     struct tls_files *files = tls_files_create(&(struct tls_attach_options){0}, NULL);
     struct tls_processes *processes = tls_processes_create(files);
-    const struct mapping gone = {.pid = NO_PID, .path = ""};
+    const struct code_mapping gone = {.inode = 1, .path = ""};
     struct counters counters = {0};
 
-    for (uint32_t pid = 1; pid <= TLS_MAX_PROCESSES + 3; pid++)
+    for (uint32_t pid = NO_PID + 1; pid <= NO_PID + TLS_MAX_PROCESSES + 3; pid++)
         tls_processes_add_mapping(processes, &(struct census_entry){.pid = pid}, &gone);
     tls_processes_count(processes, &counters);
     assert_int_equal(counters_limit(&counters, "tls_processes"), 3);
-    assert_string_equal(reason_for(processes, TLS_MAX_PROCESSES + 1), "unknown");
+    assert_string_equal(reason_for(processes, NO_PID + TLS_MAX_PROCESSES + 1), "unknown");
 
     tls_processes_end_round(processes);
     tls_processes_end_round(processes);
-    assert_string_equal(reason_for(processes, 1), TLS_REASON_NOT_YET);
+    assert_string_equal(reason_for(processes, NO_PID + 1), TLS_REASON_NOT_YET);
     tls_processes_add_mapping(processes, &(struct census_entry){.pid = NO_PID}, &gone);
     assert_string_equal(reason_for(processes, NO_PID), TLS_REASON_NOT_YET);
     tls_processes_count(processes, &counters);

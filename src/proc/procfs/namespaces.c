@@ -1,27 +1,19 @@
-#include "proc/procfs/netns.h"
+#include "proc/procfs/namespaces.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "proc/procfs/procfs.h"
 
 #define OWN_PATH "/proc/thread-self/ns/net"
 #define NAMELESS_INODE 1 /* stands for the thread's own namespace where there is no /proc */
 
-static uint32_t inode_at(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) ? 0 : (uint32_t)status.st_ino;
-}
-
 uint32_t netns_of_process(uint32_t pid)
 {
-    char path[40];
-
-    snprintf(path, sizeof path, "/proc/%u/ns/net", pid);
-    return inode_at(path);
+    return (uint32_t)procfs_inode(pid, "ns/net");
 }
 
 static bool move_to(int target, const char *path, struct netns_visit *visit, struct error *error)
@@ -42,7 +34,7 @@ static bool move_to(int target, const char *path, struct netns_visit *visit, str
 
 bool netns_enter(const char *path, struct netns_visit *visit, struct error *error)
 {
-    uint32_t own = inode_at(OWN_PATH);
+    uint32_t own = (uint32_t)procfs_inode(PROCFS_SELF, "ns/net");
     struct stat status;
     bool entered = false;
 
@@ -69,4 +61,23 @@ bool netns_leave(struct netns_visit *visit, struct error *error)
     close(visit->home);
     visit->home = -1;
     return left;
+}
+
+/* The kernel tells a hostname only to a thread inside its namespace. Entering our own first proves that there is a
+ * way back. A container's /etc/hostname would be a file of its choosing, which could block. */
+bool uname_of_process(uint32_t pid, struct utsname *host)
+{
+    int ours = procfs_open(PROCFS_SELF, "ns/uts", O_RDONLY);
+    int theirs = procfs_open(pid, "ns/uts", O_RDONLY);
+    bool known = false;
+
+    if (ours >= 0 && theirs >= 0 && setns(ours, CLONE_NEWUTS) == 0 && setns(theirs, CLONE_NEWUTS) == 0) {
+        known = uname(host) == 0;
+        setns(ours, CLONE_NEWUTS);
+    }
+    if (ours >= 0)
+        close(ours);
+    if (theirs >= 0)
+        close(theirs);
+    return known;
 }

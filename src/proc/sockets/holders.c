@@ -1,14 +1,13 @@
-#include "proc/procfs/holders.h"
+#include "proc/sockets/holders.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "proc/procfs/netns.h"
+#include "proc/procfs/descriptors.h"
+#include "proc/procfs/namespaces.h"
+#include "proc/procfs/stat.h"
 
 /* Inodes are handed out in order, so their low bits spread them evenly. */
 #define MEMORY_SETS 32768
@@ -22,7 +21,6 @@
 /* No process holds a socket while it is passed to another, so one vain search is not final. An entry with no pid
  * counts them in its `descriptor`. */
 #define MAX_VAIN_SEARCHES 2
-#define PATH_SIZE 64
 
 struct holders {
     struct holder recent[RECENT_HOLDERS]; /* the last first */
@@ -40,80 +38,9 @@ void holders_destroy(struct holders *holders)
     free(holders);
 }
 
-static bool is_number(const char *name)
-{
-    return name[0] >= '0' && name[0] <= '9';
-}
-
-static uint32_t number_of(const char *text)
-{
-    return (uint32_t)strtoul(text, NULL, 10);
-}
-
-static void read_text(const char *path, char *text, size_t size)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = descriptor < 0 ? 0 : read(descriptor, text, size - 1);
-
-    text[MAX(length, 0)] = '\0';
-    if (descriptor >= 0)
-        close(descriptor);
-}
-
-uint32_t holders_parent(uint32_t pid)
-{
-    char path[PATH_SIZE];
-    char text[128];
-
-    snprintf(path, sizeof path, "/proc/%u/stat", pid);
-    read_text(path, text, sizeof text);
-    const char *after_name = strrchr(text, ')');
-    return after_name && strlen(after_name) > strlen(") S ") ? number_of(after_name + strlen(") S ")) : 0;
-}
-
-/* The pid that was last given out; 0 if unknown. */
-static uint32_t read_newest_pid(void)
-{
-    char text[128];
-
-    read_text("/proc/loadavg", text, sizeof text);
-    const char *last = strrchr(text, ' ');
-    return last ? number_of(last + 1) : 0;
-}
-
-size_t holders_list_processes(uint32_t *pids, size_t size)
-{
-    DIR *folder = opendir("/proc");
-    size_t count = 0;
-
-    if (!folder)
-        return 0;
-    for (const struct dirent *entry; count < size && (entry = readdir(folder));) {
-        if (is_number(entry->d_name))
-            pids[count++] = number_of(entry->d_name);
-    }
-    closedir(folder);
-    return count;
-}
-
-uint32_t holders_socket_at(int folder, const char *path)
-{
-    static const char prefix[] = "socket:[";
-    char target[32];
-    ssize_t length = readlinkat(folder, path, target, sizeof target - 1);
-
-    if (length < (ssize_t)sizeof prefix || memcmp(target, prefix, sizeof prefix - 1) != 0)
-        return 0;
-    target[length] = '\0';
-    return number_of(target + sizeof prefix - 1);
-}
-
 static bool holds(const struct holder *holder)
 {
-    char path[PATH_SIZE];
-
-    snprintf(path, sizeof path, "/proc/%u/fd/%u", holder->pid, holder->descriptor);
-    return holders_socket_at(AT_FDCWD, path) == holder->inode;
+    return descriptor_socket(holder->pid, holder->descriptor) == holder->inode;
 }
 
 /* The socket's place in memory, else the one that is best given up for it. */
@@ -134,27 +61,20 @@ static struct holder *place_of(struct holders *holders, uint32_t inode)
 /* Remembers all sockets of a process, and returns whether `wanted->inode` is among them. */
 static bool scan(struct holders *holders, uint32_t pid, struct holder *wanted)
 {
-    char path[PATH_SIZE];
+    struct procfs_listing descriptors = procfs_listing_open(pid, "fd");
     bool found = false;
 
-    snprintf(path, sizeof path, "/proc/%u/fd", pid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        uint32_t inode = is_number(entry->d_name) ? holders_socket_at(dirfd(folder), entry->d_name) : 0;
-        if (!inode)
-            continue;
+    for (uint32_t inode; (inode = descriptors_next_socket(&descriptors));) {
         struct holder *place = place_of(holders, inode);
         /* init keeps a copy of each listener that it has passed to a service. */
         if (pid != 1 || place->inode != inode || !place->pid || inode == wanted->inode)
-            *place = (struct holder){inode, pid, number_of(entry->d_name)};
+            *place = (struct holder){inode, pid, descriptors.number};
         if (inode == wanted->inode) {
             *wanted = *place;
             found = true;
         }
     }
-    closedir(folder);
+    procfs_listing_close(&descriptors);
     return found;
 }
 
@@ -182,13 +102,9 @@ static bool search_memory(struct holders *holders, struct holder *wanted)
 /* /proc opens a thread by its id too, with all its process's descriptors. */
 static bool is_process(uint32_t pid)
 {
-    char path[PATH_SIZE];
-    char text[512];
+    struct process_status status;
 
-    snprintf(path, sizeof path, "/proc/%u/status", pid);
-    read_text(path, text, sizeof text);
-    const char *line = strstr(text, "\nTgid:");
-    return line && number_of(line + strlen("\nTgid:")) == pid;
+    return process_status_read(pid, &status) && status.pid == pid;
 }
 
 static bool scan_recent(struct holders *holders, size_t index, struct holder *wanted)
@@ -199,7 +115,7 @@ static bool scan_recent(struct holders *holders, size_t index, struct holder *wa
 static bool search_recent(struct holders *holders, struct holder *wanted)
 {
     /* A process that has only just started is the likeliest to be gone in a moment. */
-    for (uint32_t newest = read_newest_pid(), pid = newest; pid > 1 && newest - pid < NEWEST_PIDS; pid--) {
+    for (uint32_t newest = machine_stat_read().last_pid, pid = newest; pid > 1 && newest - pid < NEWEST_PIDS; pid--) {
         if (is_process(pid) && scan(holders, pid, wanted))
             return true;
     }
@@ -228,7 +144,7 @@ static bool scan_if(struct holders *holders, uint32_t pid, uint32_t netns, bool 
 static bool search_processes(struct holders *holders, uint32_t netns, bool inside, struct holder *wanted)
 {
     const uint32_t *pids = holders->pids;
-    size_t count = holders_list_processes(holders->pids, ARRAY_LENGTH(holders->pids));
+    size_t count = procfs_list_processes(holders->pids, ARRAY_LENGTH(holders->pids));
     size_t middle = 0;
 
     while (middle < count && (!inside || !holders->recent[0].pid || pids[middle] <= holders->recent[0].pid))
@@ -283,7 +199,7 @@ uint32_t holder_eldest(const struct holder *holder)
     uint32_t pid = holder->pid;
 
     for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
-        elder.pid = holders_parent(pid);
+        elder.pid = process_parent(pid);
         if (elder.pid <= 1 || !holds(&elder))
             break;
         pid = elder.pid;
@@ -291,19 +207,14 @@ uint32_t holder_eldest(const struct holder *holder)
     return pid;
 }
 
-/* Children are listed from the first to the last. inetd and its kin pass a socket as standard input. */
+/* Moves `holder` to the youngest child that has the socket too. Servers like inetd pass a socket as standard input. */
 static bool pass_to_child(struct holder *holder)
 {
-    char path[PATH_SIZE];
-    char text[4 * KIB];
+    uint32_t children[MAX_CHILDREN];
+    size_t count = process_children(holder->pid, children, ARRAY_LENGTH(children));
 
-    snprintf(path, sizeof path, "/proc/%u/task/%u/children", holder->pid, holder->pid);
-    read_text(path, text, sizeof text);
-    char *end = strrchr(text, ' ');
-    for (int tried = 0; end && tried < MAX_CHILDREN; tried++) {
-        *end = '\0';
-        end = strrchr(text, ' ');
-        struct holder child = {holder->inode, number_of(end ? end + 1 : text), holder->descriptor};
+    for (size_t index = 0; index < count; index++) {
+        struct holder child = {holder->inode, children[index], holder->descriptor};
         struct holder served = {child.inode, child.pid, STDIN_FILENO};
         bool inherited = holds(&child);
         if (inherited || holds(&served)) {

@@ -1,8 +1,7 @@
-#ifndef TALKMAP_PROC_PROCFS_HOLDERS_H
-#define TALKMAP_PROC_PROCFS_HOLDERS_H
+#ifndef TALKMAP_PROC_SOCKETS_HOLDERS_H
+#define TALKMAP_PROC_SOCKETS_HOLDERS_H
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 /* Finds the process that holds a socket, through /proc/PID/fd. It remembers every socket that a search passes and
@@ -35,15 +34,5 @@ bool holders_find(struct holders *holders, uint32_t inode, uint32_t netns, enum 
 /* Of the processes that share a socket since a fork: the one that made it, and the one that it was last passed to. */
 uint32_t holder_eldest(const struct holder *holder);
 uint32_t holder_youngest(const struct holder *holder);
-
-/* Lists up to `size` processes in rising order, and returns how many. */
-size_t holders_list_processes(uint32_t *pids, size_t size);
-#define MAX_LISTED_PROCESSES 131072
-
-/* The inode of the socket that a link in /proc/PID/fd stands for; 0 if it is no socket's. */
-uint32_t holders_socket_at(int folder, const char *path);
-
-/* 0 if unknown. */
-uint32_t holders_parent(uint32_t pid);
 
 #endif

@@ -1,7 +1,8 @@
-#ifndef TALKMAP_PROC_PROCFS_NETNS_H
-#define TALKMAP_PROC_PROCFS_NETNS_H
+#ifndef TALKMAP_PROC_PROCFS_NAMESPACES_H
+#define TALKMAP_PROC_PROCFS_NAMESPACES_H
 
 #include <stdint.h>
+#include <sys/utsname.h>
 
 #include "base/error.h"
 
@@ -16,7 +17,15 @@ struct netns_visit {
 bool netns_enter(const char *path, struct netns_visit *visit, struct error *error);
 bool netns_leave(struct netns_visit *visit, struct error *error);
 
-/* The inode of a process's namespace; 0 if it is gone or /proc refuses. */
+/* The inode of a process's network namespace; 0 if it is gone or /proc refuses. */
 uint32_t netns_of_process(uint32_t pid);
+
+/* The kernel gives the machine's first namespaces fixed inode numbers. */
+#define FIRST_CGROUP_NAMESPACE 0xeffffffb
+#define FIRST_PID_NAMESPACE 0xeffffffc
+#define FIRST_USER_NAMESPACE 0xeffffffd
+
+/* What `uname` says in a process's UTS namespace. It needs CAP_SYS_ADMIN. */
+bool uname_of_process(uint32_t pid, struct utsname *host);
 
 #endif
