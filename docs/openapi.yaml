@@ -5,8 +5,8 @@ info:
   description: |
     The API of `talkmap serve`. `x-role` names the least role that may use an operation; each of `none`, `metrics`,
     `viewer` and `operator` may do all that those before it may. Every GET also takes HEAD. An empty parameter is the
-    same as none; an unknown or repeated one is refused. Later releases may add fields. Names, paths, headers and bodies
-    are captured text: never treat them as markup.
+    same as none, except `dry_run`. An unknown or repeated one is refused, except by `/healthz` and `/metrics`. Later
+    releases may add fields. Names, paths, headers and bodies are captured text: never treat them as markup.
   license: {name: Apache-2.0}
 servers:
   - url: http://127.0.0.1:7117
@@ -18,6 +18,7 @@ paths:
     get:
       operationId: getHealth
       summary: Whether the daemon can do its job
+      description: It answers 503 with the cause while the history can't be written.
       x-role: none
       security: []
       responses:
@@ -49,6 +50,15 @@ paths:
     get:
       operationId: getNodeGraph
       summary: The graph for Grafana's Node Graph panel
+      description: |
+        `id`, `source` and `target` are the topology's ids. A node's `title` is its name, and its `subtitle` the pid
+        with `--per-pid`, else its host name, container or unit. Its figures are of the calls that it served or, if
+        nothing connects to it, of those that it made. `mainstat` is calls a second, and `secondarystat` their mean
+        latency in ms, or null. A node's `arc__success`, `arc__failed` and `arc__no_calls` sum to 1; errors, unanswered
+        requests and failed connects count as failed. The context menu has `detail__calls`, `detail__failed` and
+        `detail__bytes`; for a node also `detail__kind` (`process` or `address`) and `detail__figures` (`calls served`
+        or `calls made`); and for an edge `detail__protocol`, `detail__port`, `detail__p99` and
+        `detail__open_connections`.
       x-role: metrics
       parameters:
         - $ref: "#/components/parameters/From"
@@ -103,7 +113,12 @@ paths:
     get:
       operationId: getTopology
       summary: The graph of a window
-      description: By default the last five minutes, less any before the first stored step, or the whole of a capture file.
+      description: |
+        The default window is the last five minutes up to the last whole second, less any before the first stored step,
+        or the whole of a capture file. With `from` alone it ends where the default does. With `to` alone it begins one
+        default length before `to`, or before now if that is earlier. It is then widened to whole stored steps, and
+        leaves out time that has been deleted or has not come. Series and node graphs choose their windows in the same
+        way.
       x-role: viewer
       parameters:
         - $ref: "#/components/parameters/From"
@@ -172,6 +187,9 @@ paths:
     get:
       operationId: getSample
       summary: One sample
+      description: |
+        The history keeps no HTTP version, address or scheme. So a stored sample's HAR has an empty `httpVersion`, no
+        `serverIPAddress`, and a URL made of `http` and the Host header.
       x-role: viewer
       parameters:
         - $ref: "#/components/parameters/Id"
@@ -184,7 +202,7 @@ paths:
               schema:
                 oneOf:
                   - $ref: "#/components/schemas/Sample"
-                  - {type: object, required: [log], additionalProperties: true}
+                  - $ref: "#/components/schemas/Har"
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tasks:
     get:
@@ -205,6 +223,9 @@ paths:
     post:
       operationId: startTask
       summary: Start or schedule a task
+      description: |
+        Once this has answered, the very next call belongs to the task, or its profile is recording or has `failed`. A
+        call that was already under way counts, but its sample may lack the request.
       x-role: operator
       parameters:
         - name: dry_run
@@ -242,7 +263,9 @@ paths:
     post:
       operationId: stopTask
       summary: Stop a task
-      description: Stopping one that has ended changes nothing.
+      description: |
+        Once this has answered, the task holds every call that ended before it and no later one, or its profile is
+        stored. Stopping a task that has ended changes nothing.
       x-role: operator
       parameters:
         - $ref: "#/components/parameters/Id"
@@ -253,6 +276,10 @@ paths:
     get:
       operationId: getTaskTopology
       summary: The graph that a task has seen so far
+      description: |
+        It reaches up to the last whole second. The first calls on a connection that is older than the daemon show
+        later, once their pairing is proven. For a task with a `pid` it has all the edges of that process's node, unless
+        the daemon runs with `--per-pid`.
       x-role: viewer
       parameters:
         - $ref: "#/components/parameters/Id"
@@ -263,6 +290,10 @@ paths:
     get:
       operationId: getTaskProfile
       summary: The profile of an ON_CPU or OFF_CPU task that has ended
+      description: |
+        A task that is scheduled or running answers 409, a NETWORK task 400, and one that ended with no profile 404. A
+        `base` must be of the same type. A flame graph is served in a sandbox, with no access to the page's token or to
+        the network.
       x-role: viewer
       parameters:
         - $ref: "#/components/parameters/Id"
@@ -297,6 +328,10 @@ paths:
     get:
       operationId: getServiceProfile
       summary: The sum of a service's always-on profiles, by default of all
+      description: |
+        A window takes in every recording that it overlaps, and one with none answers 404. Any of the `base_` parameters
+        asks for a comparison. A recording covers many services, and its `lost` and `cut` are shared among them in
+        proportion to their stacks, rounded up.
       x-role: viewer
       parameters:
         - $ref: "#/components/parameters/Service"
@@ -341,6 +376,7 @@ paths:
     put:
       operationId: savePolicy
       summary: Replace a service's policy whole
+      description: This clears the policy's matches, and keeps its counts and silences. Deleting clears those too.
       x-role: operator
       parameters:
         - $ref: "#/components/parameters/Service"
@@ -382,7 +418,12 @@ components:
 
   parameters:
     Id: {name: id, in: path, required: true, schema: {type: string}}
-    Service: {name: service, in: path, required: true, description: "A node's name, or for a policy `*`.", schema: {type: string}}
+    Service:
+      name: service
+      in: path
+      required: true
+      schema: {type: string}
+      description: A node's name, percent-encoded, or for a policy `*`. It may hold a slash.
     Format:
       name: format
       in: query
@@ -400,9 +441,11 @@ components:
   responses:
     Error:
       description: |
-        400: a bad request. 401: no valid token. 403: the wrong role. 404: no such route or id. 405: the wrong method.
-        409: too many active tasks or policies, or a profile that is yet to come.
-        413: a body over 1 MiB. 503: the history is failing, or memory is short.
+        400: a bad request. 401: no valid token, whether or not the route exists. 403: the wrong role. 404: no such
+        route or id. 405: the wrong method; `Allow` names the right ones. 409: too many active tasks or policies, or a
+        profile that is yet to come. 413: a body over 1 MiB. 503: the history is failing, the daemon is stopping, or
+        memory is short. A request that is not valid HTTP, or whose head is too long (414 or 431), gets a fixed HTML
+        answer instead.
       content:
         application/json:
           schema:
@@ -441,7 +484,7 @@ components:
     Window:
       type: object
       nullable: true
-      description: What an answer really covers.
+      description: What an answer really covers, in UTC.
       required: [start, end, seconds]
       properties:
         start: {type: string, format: date-time}
@@ -450,7 +493,9 @@ components:
     Latency:
       type: object
       nullable: true
-      description: In milliseconds; null with no calls.
+      description: |
+        Milliseconds from a request's first byte to its response's last; null with no calls. `min`, `mean` and `max` are
+        exact. Percentiles are by nearest rank, and within 1.6% from a microsecond to 39 hours.
       required: [min, mean, p50, p75, p90, p95, p99, max]
       properties:
         min: {type: number}
@@ -466,68 +511,126 @@ components:
       additionalProperties: {type: integer}
     Topology:
       type: object
+      description: |
+        `schema` is 1. Invalid UTF-8 becomes U+FFFD. An id has at most 28 letters, digits and dashes. It is derived from
+        what the thing is, so it is the same in the next run and after a restart.
       required: [schema, window, capture, nodes, edges]
       properties:
         schema: {type: integer}
         window: {$ref: "#/components/schemas/Window"}
         capture:
           type: object
+          description: |
+            `limits_hit` counts how often each limit was reached. The figures are exact when it, `lost_events`, `gaps`
+            and `unseen` are zero or empty.
           required: [backend, lost_events, gaps, limits_hit, unseen]
           properties:
-            backend: {type: string}
-            lost_events: {type: integer}
-            gaps: {type: integer}
+            backend: {type: string, description: "`ebpf`, `pcap` or `file`."}
+            lost_events: {type: integer, description: Packets or records that the kernel dropped.}
+            gaps:
+              type: integer
+              description: |
+                Stretches of a stream that a parser needed and didn't get. Bytes that are skipped on purpose, or lost on
+                a connection that is not parsed, are no gap.
             limits_hit: {$ref: "#/components/schemas/Counts"}
-            limit_notes: {type: object, additionalProperties: {type: string}, description: What each limit hit means.}
-            unseen: {type: array, items: {type: string}}
+            limit_notes:
+              type: object
+              additionalProperties: {type: string}
+              description: What each limit that was reached means; left out if there are none.
+            unseen: {type: array, items: {type: string}, description: What this capture can't see.}
         nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
         edges: {type: array, items: {$ref: "#/components/schemas/Edge"}}
     Node:
       type: object
+      description: |
+        `user`, `unit`, `container` and `pod_uid` are the user, systemd service, container id and Kubernetes pod of the
+        process seen last. Each is left out where unknown.
       required: [id, kind, name]
       properties:
-        id: {type: string}
+        id:
+          type: string
+          description: |
+            Of a process, derived from its name and its container or unit; with `--per-pid` it ends in `-PID`. Of an
+            address, derived from its name and `netns`. The node that takes what is past a cap has the id and name
+            `other`.
         kind: {type: string, enum: [process, address]}
-        name: {type: string}
+        name:
+          type: string
+          description: |
+            Of a process, the program or an interpreter's script, module or jar. Of an address, `ip` for a caller and
+            `ip:port` for a callee. An unowned end of a Unix socket has the socket's path if it is the callee, else
+            `unknown`.
         hostname: {type: string, description: From a watched DNS answer or TLS hello.}
-        pids: {type: array, items: {type: integer}}
-        pids_truncated: {type: boolean}
+        pids:
+          type: array
+          items: {type: integer}
+          description: Up to 256, rising. In a sum of history, a node with more keeps those of the last step.
+        pids_truncated: {type: boolean, description: True if there were more.}
         user: {type: string}
         unit: {type: string}
         container: {type: string}
         pod_uid: {type: string}
-        netns: {type: integer}
+        netns:
+          type: integer
+          description: |
+            The network namespace's inode, for a loopback, link-local or wildcard address or an abstract socket. These
+            are a separate node in each namespace.
     Edge:
       type: object
+      description: |
+        `status` counts calls by the protocol's own code, which for gRPC is the HTTP status, and sums to `calls`.
+        `grpc_status` counts gRPC calls by their code or `unknown`, and is left out if there are none.
       required: [id, source, target, transport, protocol, tls, connections, open_connections, failed_connects,
                  retransmits, rtt_ms, calls, calls_per_second, errors, unanswered, status, latency_ms, request_bytes,
                  response_bytes, endpoints]
       properties:
-        id: {type: string}
+        id: {type: string, description: "Derived from its nodes' ids, its transport, and its port or path."}
         source: {type: string, description: The caller's node.}
         target: {type: string, description: The callee's node.}
         transport: {type: string, enum: [tcp, udp, unix]}
-        port: {type: integer}
-        path: {type: string, description: Of a Unix socket; it stands in place of `port`.}
-        protocol: {type: string}
-        tls: {type: boolean}
-        tls_unread: {type: string, description: Why `--tls` could not read it.}
-        connections: {type: integer}
-        open_connections: {type: integer}
-        failed_connects: {type: integer}
-        retransmits: {type: integer}
-        rtt_ms: {type: number, nullable: true}
-        calls: {type: integer}
-        calls_per_second: {type: number}
-        errors: {type: integer}
-        unanswered: {type: integer}
+        port: {type: integer, description: The callee's; 0 where many were merged at a cap.}
+        path:
+          type: string
+          description: Of a Unix socket, in place of `port`. It is `@name` if abstract, and empty if unnamed or merged.
+        protocol:
+          type: string
+          description: |
+            The one with most calls, else most bytes. `tls` is traffic that was not read, and `unknown` is traffic that
+            no parser recognised.
+        tls:
+          type: boolean
+          description: Some traffic was encrypted. Where `--tls` read it, `protocol` is the inner one.
+        tls_unread:
+          type: string
+          description: |
+            Why `--tls` could not read it: the callee's reason if neither end is probed. It is left out if the edge has
+            calls or unanswered requests.
+        connections: {type: integer, description: Established in the window.}
+        open_connections: {type: integer, description: Open at the window's end.}
+        failed_connects: {type: integer, description: Refused or timed out.}
+        retransmits: {type: integer, description: Segments sent again.}
+        rtt_ms: {type: number, nullable: true, description: The mean round trip; null where unknown.}
+        calls:
+          type: integer
+          description: Requests whose final response began. One counts when its response ends, or when the run does.
+        calls_per_second: {type: number, description: 0 if the window has no length.}
+        errors: {type: integer, description: "Calls that failed, by their protocol's rule."}
+        unanswered:
+          type: integer
+          description: |
+            Requests that got nothing before their connection ended, or within `--request-timeout` of their last byte.
+            They are neither calls nor errors.
         status: {$ref: "#/components/schemas/Counts"}
         grpc_status: {$ref: "#/components/schemas/Counts"}
         latency_ms: {$ref: "#/components/schemas/Latency"}
-        request_bytes: {type: integer}
-        response_bytes: {type: integer}
+        request_bytes:
+          type: integer
+          description: |
+            Transport payload from the caller, with heads and without retransmissions. For TLS, the encrypted bytes.
+        response_bytes: {type: integer, description: The same from the callee.}
         endpoints:
           type: array
+          description: Busiest first. Their calls sum to the edge's.
           items:
             type: object
             required: [name, calls, errors, latency_ms]
@@ -538,6 +641,7 @@ components:
               latency_ms: {$ref: "#/components/schemas/Latency"}
     Point:
       type: object
+      description: One step of an edge. A step with no traffic is a point of zeros.
       required: [time, calls, errors, unanswered, latency_ms, request_bytes, response_bytes, connections, failed_connects]
       properties:
         time: {type: string, format: date-time, description: The step's start.}
@@ -551,6 +655,10 @@ components:
         failed_connects: {type: integer}
     Reason:
       type: string
+      description: |
+        The first of these that holds for the rule. `unanswered`: there was no answer, and the rule has `when_5xx` or no
+        condition. `5xx`: any protocol's error, with `when_5xx`. `4xx`: with `when_4xx`. `slow`: the call was answered
+        and took at least `min_duration`. `uri`: the rule has no condition.
       enum: [5xx, 4xx, slow, uri, unanswered]
     Party:
       type: object
@@ -562,42 +670,70 @@ components:
     Message:
       type: object
       nullable: true
+      description: |
+        Null if the rule doesn't keep it or there was none. Outside HTTP it has no headers, and a request's body is its
+        statement or command.
       required: [headers, body, encoding, truncated]
       properties:
-        headers: {type: array, items: {type: array, minItems: 2, maxItems: 2, items: {type: string}}}
+        headers:
+          type: array
+          items: {type: array, minItems: 2, maxItems: 2, items: {type: string}}
+          description: Pairs of name and value, in the order sent. A byte that is not UTF-8 becomes U+FFFD.
         body: {type: string}
         encoding: {type: string, enum: [utf-8, base64]}
-        truncated: {type: boolean}
+        truncated:
+          type: boolean
+          description: The body lacks its end, which was past the rule's size, lost or never sent.
     Sample:
       type: object
+      description: |
+        `talkmap tail --format jsonl` prints the same without `id` and `task`. `schema` is 1. `source` is the caller and
+        `target` the callee.
       required: [id, task, schema, time, rule, reason, edge, source, target, protocol, endpoint, trace_id, method, uri,
                  status, duration_ms, request, response]
       properties:
         id: {type: string}
         task: {type: string, nullable: true, description: Null if the daemon's own rules took it.}
         schema: {type: integer}
-        time: {type: string, format: date-time}
-        rule: {type: string, nullable: true}
+        time: {type: string, format: date-time, description: Of the request's first byte.}
+        rule: {type: string, nullable: true, description: The rule's name.}
         reason: {$ref: "#/components/schemas/Reason"}
-        edge: {type: string}
+        edge: {type: string, description: The edge's id in the topology.}
         source: {$ref: "#/components/schemas/Party"}
         target: {$ref: "#/components/schemas/Party"}
         protocol: {type: string}
-        tls: {type: boolean}
+        tls: {type: boolean, description: It was read from inside TLS.}
         endpoint: {type: string}
         error: {type: boolean, description: It counts in `errors`.}
-        grpc_status: {type: string}
-        trace_id: {type: string, nullable: true}
-        method: {type: string}
-        uri: {type: string, nullable: true}
+        grpc_status: {type: string, description: "Only of an answered gRPC call: its code, such as `14`, or `unknown`."}
+        trace_id:
+          type: string
+          nullable: true
+          description: |
+            From `traceparent`, `sw8`, `b3` or `X-B3-TraceId`, in that order, in the request or else the response.
+        method: {type: string, description: "Outside HTTP, the command."}
+        uri: {type: string, nullable: true, description: The request target with its query; null outside HTTP.}
         status:
+          description: A number for HTTP, else the protocol's own code; null if unanswered.
           oneOf: [{type: integer}, {type: string, nullable: true}]
-        duration_ms: {type: number}
+        duration_ms: {type: number, description: Until the response's last byte.}
         request: {$ref: "#/components/schemas/Message"}
         response: {$ref: "#/components/schemas/Message"}
+    Har:
+      type: object
+      description: |
+        HTTP Archive 1.2. An entry's `url` is absolute, with the Host header or else the callee's address, and is
+        `https` for a call read from TLS. Outside HTTP it is like `postgresql://192.0.2.7:5432/SELECT%20orders`,
+        `status` is 0 and `statusText` is the protocol's code. An unanswered call has the `status` 0. `statusText` is
+        the status's name for gRPC, and empty for HTTP. All the time counts as `wait`. A binary response has
+        `content.encoding`, a binary request `postData._encoding`, and a cut body `_truncated`. `_talkmap` holds the
+        sample's `rule`, `reason`, `edge`, `source`, `target`, `protocol`, `tls`, `endpoint`, `error`, `grpc_status` and
+        `trace_id`.
+      required: [log]
+      additionalProperties: true
     Samplings:
       type: array
-      description: Rules, as in a rules file.
+      description: Rules, as in a rules file. A NETWORK task with none keeps only its topology.
       items: {type: object, additionalProperties: true}
     TaskType:
       type: string
@@ -609,13 +745,21 @@ components:
         type: {$ref: "#/components/schemas/TaskType"}
         samplings: {$ref: "#/components/schemas/Samplings"}
         redact: {type: array, items: {type: string}, description: More names to redact.}
-        name: {type: string}
+        name: {type: string, description: A label.}
         start:
-          description: RFC 3339 or epoch milliseconds; the default is now.
+          description: RFC 3339 or epoch milliseconds. The default, and any time in the past, is now.
           oneOf: [{type: string}, {type: integer}]
-        duration: {type: string, description: Such as `30s`. A profile needs one; a NETWORK task with none runs until stopped.}
+        duration:
+          type: string
+          description: |
+            Such as `30s`. A profile needs one, of at most `24h`. A NETWORK task with none runs until it is stopped.
         frequency: {type: integer, minimum: 1, maximum: 1000, description: For ON_CPU; the default is 99.}
-        service: {type: string, description: The node whose calls or stacks are taken. A profile needs this or `pid`.}
+        service:
+          type: string
+          description: |
+            A node's name. A NETWORK task takes the calls with it at either end. A profile needs this or `pid`, and
+            takes up to 256 processes that have the name when it begins, on the map or not. It is refused if no such
+            process is running in the daemon's scope.
         pid: {type: integer, description: The process whose calls or stacks are taken. Not together with `service`.}
     Task:
       type: object
@@ -623,7 +767,16 @@ components:
       properties:
         id: {type: string}
         type: {$ref: "#/components/schemas/TaskType"}
-        state: {type: string, enum: [scheduled, running, done, failed, interrupted]}
+        state:
+          type: string
+          enum: [scheduled, running, done, failed, interrupted]
+          description: |
+            `scheduled` lasts through a restart; if the start passed meanwhile, the task begins late and runs for its
+            whole duration. A `running` NETWORK task resumes after a restart or a crash. `done`: it was stopped, its
+            duration is over, or its profiled processes have exited. `failed`: its process was gone or can't be
+            profiled, its time passed while the daemon was down, or its profile could not be stored. `interrupted`: a
+            NETWORK task could not resume, or the daemon ended during a profile, which is kept after a signal and lost
+            after a crash.
         start: {type: string, format: date-time}
         end: {type: string, format: date-time, nullable: true}
         trigger:
@@ -654,13 +807,20 @@ components:
         samplings: {$ref: "#/components/schemas/Samplings"}
     Profile:
       type: object
+      description: |
+        `schema` is 1. A sum's window runs from its first profile's start to its last one's end, and its times are null
+        if there were none.
       required: [schema, type, frequency, window, lost, cut, notes, frames, stacks]
       properties:
         schema: {type: integer}
         type: {type: string, enum: [ON_CPU, OFF_CPU]}
-        frequency: {type: integer, description: In Hz; 0 for OFF_CPU.}
+        frequency: {type: integer, description: "In Hz; 0 for OFF_CPU, and for a sum of different frequencies."}
         window: {$ref: "#/components/schemas/Window"}
-        lost: {type: integer, description: Stacks that were never taken in.}
+        lost:
+          type: integer
+          description: |
+            Stacks that were rationed or found a ring buffer full. On-CPU it is the kernel's count of dropped records,
+            which includes those of new mappings and threads.
         cut: {type: integer, description: Stacks that count but lack their root.}
         notes: {type: array, items: {type: string}, description: What else the recording left out.}
         frames:
