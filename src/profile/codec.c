@@ -1,64 +1,87 @@
-/* The stored form: MAGIC, a byte for the version, and one zstd frame with a checksum. In the frame, a number is a
- * base-128 varint and a name is its length and its bytes:
+/* The stored form: MAGIC, a byte for the version, and one zstd frame with a checksum. That holds numbers and text as
+ * in base/varint.h. Version 1 is:
  *
  *     kind, frequency, start, end, lost, cut, notes
  *     the number of frames, and for each: name, module, kernel
- *     the number of stacks, and for each: pid, process, count, duration, depth, its frames' numbers
+ *     the number of stacks, and for each: pid, process, its value in each column, depth, its frames' numbers
+ *
+ * Version 2 ends each frame with its file and line. In place of the kind it describes the event: name, title, by, and
+ * for both columns their type, unit and words. It is written only for what version 1 can't hold, so that an older
+ * talkmap reads as much as it can.
  */
-#include <stdio.h>
 #include <stdlib.h>
 #include <zstd.h>
 
 #include "base/macros.h"
+#include "base/varint.h"
 #include "profile/numbered.h"
 
 #define MAGIC "TMPF"
-#define VERSION 1
+#define LATEST_VERSION 2
 #define HEAD_LENGTH (sizeof MAGIC) /* the version takes the place of the NUL */
 #define MAX_PLAIN_BYTES (4 * PROFILE_MAX_BYTES)
+#define DAMAGED "the stored profile is damaged"
 
-static void put_number(FILE *stream, uint64_t number)
+static int choose_version(const struct profile *profile)
 {
-    for (; number > 0x7f; number >>= 7)
-        putc_unlocked((int)(number & 0x7f) | 0x80, stream);
-    putc_unlocked((int)number, stream);
-}
-
-static void put_name(FILE *stream, struct slice name)
-{
-    put_number(stream, name.length);
-    fwrite(name.data, 1, name.length, stream);
-}
-
-static void put_profile(FILE *stream, const struct profile *profile)
-{
-    const struct profile_facts *facts = profile_read_facts(profile);
-    const uint64_t head[] = {facts->kind, facts->frequency, facts->start_ns, facts->end_ns, facts->lost, facts->cut};
-
-    for (size_t index = 0; index < ARRAY_LENGTH(head); index++)
-        put_number(stream, head[index]);
-    put_name(stream, slice_of(facts->notes));
-    put_number(stream, profile_frame_count(profile));
     for (uint32_t number = 0; number < profile_frame_count(profile); number++) {
         const struct profile_frame frame = profile_frame_at(profile, number);
-        put_name(stream, frame.name);
-        put_name(stream, frame.module);
-        put_number(stream, frame.kernel);
+        if (frame.file.length || frame.line)
+            return 2;
     }
-    put_number(stream, profile_stack_count(profile));
-    for (size_t index = 0; index < profile_stack_count(profile); index++) {
-        const struct numbered_stack stack = profile_numbered_at(profile, index);
-        put_number(stream, stack.pid);
-        put_name(stream, stack.process);
-        put_number(stream, stack.count);
-        put_number(stream, stack.duration_ns);
-        put_number(stream, stack.depth);
-        for (size_t level = 0; level < stack.depth; level++)
-            put_number(stream, stack.frames[level]);
+    return profile_event_well_known(profile_event(profile)) < 0 ? 2 : 1;
+}
+
+static void put_event(struct encoding *out, const struct profile_event *event)
+{
+    encode_text(out, event->name);
+    encode_text(out, event->title);
+    encode_number(out, event->by);
+    for (size_t column = 0; column < PROFILE_COLUMNS; column++) {
+        encode_text(out, event->columns[column].type);
+        encode_number(out, event->columns[column].unit);
+        encode_text(out, event->columns[column].words);
     }
 }
 
-static char *pack(struct slice plain, size_t *length)
+static void put_profile(struct encoding *out, const struct profile *profile, int version)
+{
+    const struct profile_event *event = profile_event(profile);
+    const struct profile_facts *facts = profile_read_facts(profile);
+    const uint64_t head[] = {facts->frequency, facts->start_ns, facts->end_ns, facts->lost, facts->cut};
+
+    if (version == 1)
+        encode_number(out, (uint64_t)profile_event_well_known(event));
+    else
+        put_event(out, event);
+    for (size_t index = 0; index < ARRAY_LENGTH(head); index++)
+        encode_number(out, head[index]);
+    encode_text(out, facts->notes);
+    encode_number(out, profile_frame_count(profile));
+    for (uint32_t number = 0; number < profile_frame_count(profile); number++) {
+        const struct profile_frame frame = profile_frame_at(profile, number);
+        encode_slice(out, frame.name);
+        encode_slice(out, frame.module);
+        encode_number(out, frame.kernel);
+        if (version > 1) {
+            encode_slice(out, frame.file);
+            encode_number(out, frame.line);
+        }
+    }
+    encode_number(out, profile_stack_count(profile));
+    for (size_t index = 0; index < profile_stack_count(profile); index++) {
+        const struct numbered_stack stack = profile_numbered_at(profile, index);
+        encode_number(out, stack.pid);
+        encode_slice(out, stack.process);
+        for (size_t column = 0; column < profile_event_width(event); column++)
+            encode_number(out, stack.values[column]);
+        encode_number(out, stack.depth);
+        for (size_t level = 0; level < stack.depth; level++)
+            encode_number(out, stack.frames[level]);
+    }
+}
+
+static char *pack(struct slice plain, int version, size_t *length)
 {
     size_t room = ZSTD_compressBound(plain.length);
     char *bytes = malloc(HEAD_LENGTH + room);
@@ -75,144 +98,150 @@ static char *pack(struct slice plain, size_t *length)
         return NULL;
     }
     memcpy(bytes, MAGIC, HEAD_LENGTH);
-    bytes[HEAD_LENGTH - 1] = VERSION;
+    bytes[HEAD_LENGTH - 1] = (char)version;
     *length = HEAD_LENGTH + packed;
     return bytes;
 }
 
 char *profile_encode(const struct profile *profile, size_t *length)
 {
-    char *plain = NULL;
-    size_t plain_length = 0;
-    FILE *stream = open_memstream(&plain, &plain_length);
+    struct encoding plain = {0};
+    int version = choose_version(profile);
 
-    if (!stream)
-        return NULL;
-    put_profile(stream, profile);
-    bool failed = ferror(stream);
-    char *bytes = fclose(stream) || failed ? NULL : pack((struct slice){plain, plain_length}, length);
-    free(plain);
+    put_profile(&plain, profile, version);
+    char *bytes = plain.failed ? NULL : pack(encoding_slice(&plain), version, length);
+    free(plain.data);
     return bytes;
 }
 
-/* Once `bad`, every number is 0. */
-struct reader {
-    struct slice rest;
-    bool bad;
-};
-
-static uint64_t take_number(struct reader *reader, uint64_t most)
+/* The formats print an event's words as they are. */
+static void take_words(struct decoding *in, char words[PROFILE_WORDS_SIZE])
 {
-    uint64_t number = 0;
-
-    for (unsigned shift = 0; !reader->bad && shift < 64 && reader->rest.length; shift += 7) {
-        unsigned char byte = (unsigned char)*reader->rest.data;
-        reader->rest = slice_skip(reader->rest, 1);
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (number > most)
-            break;
-        if (!(byte & 0x80))
-            return number;
+    decode_text(in, words, PROFILE_WORDS_SIZE);
+    for (; *words; words++) {
+        if (*words < ' ' || *words > '~')
+            decode_fail(in);
     }
-    reader->bad = true;
-    return 0;
 }
 
-static struct slice take_name(struct reader *reader)
+static struct profile_event take_event(struct decoding *in)
 {
-    size_t length = take_number(reader, PROFILE_MAX_NAME);
-    struct slice name = slice_head(reader->rest, length);
+    struct profile_event event;
 
-    reader->bad |= name.length < length;
-    reader->rest = slice_skip(reader->rest, length);
-    return name;
+    take_words(in, event.name);
+    take_words(in, event.title);
+    event.by = (enum profile_unit)decode_at_most(in, PROFILE_UNITS - 1);
+    for (size_t column = 0; column < PROFILE_COLUMNS; column++) {
+        take_words(in, event.columns[column].type);
+        event.columns[column].unit = (enum profile_unit)decode_at_most(in, PROFILE_UNITS - 1);
+        take_words(in, event.columns[column].words);
+        if ((event.columns[column].unit == PROFILE_UNIT_COUNT) != (column == PROFILE_COUNT))
+            decode_fail(in);
+    }
+    if (profile_event_column(&event, event.by) == PROFILE_COLUMNS)
+        decode_fail(in);
+    int kind = profile_event_well_known(&event);
+    return kind < 0 ? event : PROFILE_EVENTS[kind];
 }
 
-static void take_facts(struct reader *reader, struct profile_facts *facts)
+static void take_facts(struct decoding *in, struct profile_facts *facts)
 {
-    facts->kind = (enum profile_kind)take_number(reader, PROFILE_OFF_CPU);
-    facts->frequency = (uint32_t)take_number(reader, UINT32_MAX);
-    facts->start_ns = take_number(reader, UINT64_MAX);
-    facts->end_ns = take_number(reader, UINT64_MAX);
-    facts->lost = take_number(reader, UINT64_MAX);
-    facts->cut = take_number(reader, UINT64_MAX);
-    struct slice notes = take_name(reader);
-    snprintf(facts->notes, sizeof facts->notes, "%.*s", (int)notes.length, notes.data);
+    facts->frequency = (uint32_t)decode_at_most(in, UINT32_MAX);
+    facts->start_ns = decode_number(in);
+    facts->end_ns = decode_number(in);
+    facts->lost = decode_number(in);
+    facts->cut = decode_number(in);
+    decode_text(in, facts->notes, sizeof facts->notes);
 }
 
 /* Frames are distinct, so each gets the number that it was written with. */
-static void take_frames(struct reader *reader, struct profile *profile)
+static void take_frames(struct decoding *in, struct profile *profile, int version)
 {
-    uint64_t count = take_number(reader, reader->rest.length);
+    size_t count = decode_count(in, SIZE_MAX);
 
-    for (uint64_t number = 0; number < count && !reader->bad; number++) {
-        struct profile_frame frame;
-        frame.name = take_name(reader);
-        frame.module = take_name(reader);
-        frame.kernel = take_number(reader, 1);
-        reader->bad |= profile_number_frame(profile, &frame) != number;
+    for (size_t number = 0; number < count && !in->failed; number++) {
+        struct profile_frame frame = {.name = decode_slice(in, PROFILE_MAX_NAME)};
+        frame.module = decode_slice(in, PROFILE_MAX_NAME);
+        frame.kernel = decode_at_most(in, 1);
+        if (version > 1) {
+            frame.file = decode_slice(in, PROFILE_MAX_NAME);
+            frame.line = (uint32_t)decode_at_most(in, UINT32_MAX);
+        }
+        if (profile_number_frame(profile, &frame) != number)
+            decode_fail(in);
     }
 }
 
-static void take_stack(struct reader *reader, struct profile *profile, size_t frame_count)
+static void take_stack(struct decoding *in, struct profile *profile, size_t frame_count)
 {
     uint32_t numbers[PROFILE_MAX_DEPTH];
     struct numbered_stack stack = {.frames = numbers};
 
-    stack.pid = (uint32_t)take_number(reader, UINT32_MAX);
-    stack.process = take_name(reader);
-    stack.count = take_number(reader, UINT64_MAX);
-    stack.duration_ns = take_number(reader, UINT64_MAX);
-    stack.depth = take_number(reader, frame_count ? PROFILE_MAX_DEPTH : 0);
+    stack.pid = (uint32_t)decode_at_most(in, UINT32_MAX);
+    stack.process = decode_slice(in, PROFILE_MAX_NAME);
+    for (size_t column = 0; column < profile_event_width(profile_event(profile)); column++)
+        stack.values[column] = decode_number(in);
+    stack.depth = decode_at_most(in, frame_count ? PROFILE_MAX_DEPTH : 0);
     for (size_t level = 0; level < stack.depth; level++)
-        numbers[level] = (uint32_t)take_number(reader, frame_count - 1);
-    if (!reader->bad)
+        numbers[level] = (uint32_t)decode_at_most(in, frame_count - 1);
+    if (!in->failed)
         profile_add_numbered(profile, &stack);
 }
 
-static bool take_profile(struct slice plain, struct profile *profile)
+static struct profile *take_profile(struct decoding *in, int version, struct error *error)
 {
-    struct reader reader = {.rest = plain};
+    const struct profile_event event =
+        version == 1 ? PROFILE_EVENTS[decode_at_most(in, PROFILE_OFF_CPU)] : take_event(in);
+    struct profile *profile = profile_create_for(&event);
 
+    if (!profile) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
     /* A full profile is a little over the cap, by its `[other]` stacks, and must come back as it was. */
     profile_set_cap(profile, 2 * PROFILE_MAX_BYTES);
-    take_facts(&reader, profile_facts(profile));
-    take_frames(&reader, profile);
+    take_facts(in, profile_facts(profile));
+    take_frames(in, profile, version);
     size_t frame_count = profile_frame_count(profile);
-    for (uint64_t left = take_number(&reader, reader.rest.length); left && !reader.bad; left--)
-        take_stack(&reader, profile, frame_count);
+    for (size_t left = decode_count(in, SIZE_MAX); left && !in->failed; left--)
+        take_stack(in, profile, frame_count);
     profile_set_cap(profile, PROFILE_MAX_BYTES);
-    return !reader.bad && !reader.rest.length;
+    if (!in->failed && !in->rest.length)
+        return profile;
+    error_set(error, DAMAGED);
+    profile_destroy(profile);
+    return NULL;
 }
 
-static bool check_head(struct slice bytes, struct error *error)
+static bool take_head(struct slice bytes, int *version, struct error *error)
 {
     if (bytes.length < HEAD_LENGTH || !slice_starts_with(bytes, SLICE(MAGIC)))
         return error_set(error, "not a stored profile");
-    unsigned version = (unsigned char)bytes.data[HEAD_LENGTH - 1];
-    if (version != VERSION)
-        return error_set(error, "the stored profile has version %u, and this talkmap reads %d", version, VERSION);
+    *version = (unsigned char)bytes.data[HEAD_LENGTH - 1];
+    if (!*version || *version > LATEST_VERSION)
+        return error_set(error, "the stored profile has version %d, and this talkmap reads 1 to %d", *version,
+                         LATEST_VERSION);
     return true;
 }
 
 struct profile *profile_decode(struct slice bytes, struct error *error)
 {
-    if (!check_head(bytes, error))
+    struct profile *profile = NULL;
+    int version = 0;
+
+    if (!take_head(bytes, &version, error))
         return NULL;
     struct slice packed = slice_skip(bytes, HEAD_LENGTH);
     unsigned long long length = ZSTD_getFrameContentSize(packed.data, packed.length); /* huge for an error */
     if (!length || length > MAX_PLAIN_BYTES) {
-        error_set(error, "the stored profile is damaged");
+        error_set(error, DAMAGED);
         return NULL;
     }
     char *plain = malloc(length);
-    struct profile *profile = plain ? profile_create(PROFILE_ON_CPU) : NULL;
-    if (!profile || ZSTD_decompress(plain, length, packed.data, packed.length) != length ||
-        !take_profile((struct slice){plain, length}, profile)) {
-        error_set(error, "%s", profile ? "the stored profile is damaged" : "out of memory");
-        profile_destroy(profile);
-        profile = NULL;
-    }
+    if (plain && ZSTD_decompress(plain, length, packed.data, packed.length) == length)
+        profile = take_profile(&(struct decoding){.rest = {plain, length}}, version, error);
+    else
+        error_set(error, "%s", plain ? DAMAGED : "out of memory");
     free(plain);
     return profile;
 }

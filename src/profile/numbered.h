@@ -13,8 +13,7 @@ struct numbered_stack {
     struct slice process;
     const uint32_t *frames; /* root first */
     size_t depth;
-    uint64_t count;
-    uint64_t duration_ns;
+    uint64_t values[PROFILE_COLUMNS];
 };
 
 size_t profile_frame_count(const struct profile *profile);
@@ -26,7 +25,7 @@ uint32_t profile_number_frame(struct profile *profile, const struct profile_fram
 /* As `profile_add`, for at most PROFILE_MAX_DEPTH frames, which may include PROFILE_NO_FRAME. */
 void profile_add_numbered(struct profile *profile, const struct numbered_stack *stack);
 
-/* Weights come from files too, so their sums stop at the greatest value instead of wrapping. */
+/* Values can come from files, so their sums stop at the greatest value instead of wrapping. */
 static inline uint64_t profile_sum(uint64_t one, uint64_t other)
 {
     return one > UINT64_MAX - other ? UINT64_MAX : one + other;

@@ -32,6 +32,8 @@ enum {
     FRAME_NAME,
     FRAME_MODULE,
     FRAME_KERNEL,
+    FRAME_FILE, /* this and the next are left out of a frame that has neither */
+    FRAME_LINE,
     FRAME_WORDS
 };
 enum {
@@ -40,18 +42,14 @@ enum {
     STACK_FRAMES
 };
 
-struct weight {
-    uint64_t count;
-    uint64_t duration_ns;
-};
-
 struct profile {
+    struct profile_event event;
     struct profile_facts facts;
     struct set names;
     struct set frames;
     struct set stacks;
-    struct weight *weights; /* by stack */
-    size_t weight_capacity;
+    uint64_t (*values)[PROFILE_COLUMNS]; /* by stack */
+    size_t value_capacity;
     uint64_t total_count;
     size_t bytes;
     size_t cap;
@@ -114,28 +112,32 @@ static uint32_t intern_name(struct profile *profile, struct slice name, size_t c
 
 static uint32_t intern_frame(struct profile *profile, const struct profile_frame *frame, size_t cap)
 {
+    bool has_source = frame->file.length || frame->line;
     const uint32_t key[FRAME_WORDS] = {
         [FRAME_NAME] = intern_name(profile, frame->name, cap),
         [FRAME_MODULE] = intern_name(profile, frame->module, cap),
         [FRAME_KERNEL] = frame->kernel,
+        [FRAME_FILE] = has_source ? intern_name(profile, frame->file, cap) : 0,
+        [FRAME_LINE] = frame->line,
     };
+    size_t words = has_source ? FRAME_WORDS : FRAME_FILE;
 
-    if (key[FRAME_NAME] == NONE || key[FRAME_MODULE] == NONE)
+    if (key[FRAME_NAME] == NONE || key[FRAME_MODULE] == NONE || key[FRAME_FILE] == NONE)
         return NONE;
-    return intern(profile, &profile->frames, (struct slice){(const char *)key, sizeof key}, cap);
+    return intern(profile, &profile->frames, (struct slice){(const char *)key, words * sizeof *key}, cap);
 }
 
-static bool make_room_for_weight(struct profile *profile)
+static bool make_room_for_values(struct profile *profile)
 {
-    if (profile->stacks.table.count < profile->weight_capacity)
+    if (profile->stacks.table.count < profile->value_capacity)
         return true;
-    size_t capacity = MAX(64, profile->weight_capacity * 2);
-    struct weight *weights = reallocarray(profile->weights, capacity, sizeof *weights);
-    if (!weights)
+    size_t capacity = MAX(64, profile->value_capacity * 2);
+    uint64_t(*values)[PROFILE_COLUMNS] = reallocarray(profile->values, capacity, sizeof *values);
+    if (!values)
         return false;
-    memset(weights + profile->weight_capacity, 0, (capacity - profile->weight_capacity) * sizeof *weights);
-    profile->weights = weights;
-    profile->weight_capacity = capacity;
+    memset(values + profile->value_capacity, 0, (capacity - profile->value_capacity) * sizeof *values);
+    profile->values = values;
+    profile->value_capacity = capacity;
     return true;
 }
 
@@ -145,7 +147,7 @@ static bool add_within(struct profile *profile, const struct numbered_stack *sta
 
     key[STACK_PID] = stack->pid;
     key[STACK_PROCESS] = intern_name(profile, stack->process, cap);
-    if (key[STACK_PROCESS] == NONE || !make_room_for_weight(profile))
+    if (key[STACK_PROCESS] == NONE || !make_room_for_values(profile))
         return false;
     for (size_t level = 0; level < stack->depth; level++) {
         if (stack->frames[level] == NONE)
@@ -156,10 +158,9 @@ static bool add_within(struct profile *profile, const struct numbered_stack *sta
     uint32_t number = intern(profile, &profile->stacks, bytes, cap);
     if (number == NONE)
         return false;
-    struct weight *weight = &profile->weights[number];
-    weight->count = profile_sum(weight->count, stack->count);
-    weight->duration_ns = profile_sum(weight->duration_ns, stack->duration_ns);
-    profile->total_count = profile_sum(profile->total_count, stack->count);
+    for (size_t column = 0; column < PROFILE_COLUMNS; column++)
+        profile->values[number][column] = profile_sum(profile->values[number][column], stack->values[column]);
+    profile->total_count = profile_sum(profile->total_count, stack->values[PROFILE_COUNT]);
     return true;
 }
 
@@ -182,18 +183,23 @@ static void add_stack(struct profile *profile, const struct numbered_stack *stac
     bool whole = add_within(profile, stack, profile->cap);
 
     if (!whole && !add_as_other(profile, *stack))
-        profile->facts.lost = profile_sum(profile->facts.lost, stack->count);
+        profile->facts.lost = profile_sum(profile->facts.lost, stack->values[PROFILE_COUNT]);
     else if (!whole || cut)
-        profile->facts.cut = profile_sum(profile->facts.cut, stack->count);
+        profile->facts.cut = profile_sum(profile->facts.cut, stack->values[PROFILE_COUNT]);
 }
 
 struct profile *profile_create(enum profile_kind kind)
+{
+    return profile_create_for(&PROFILE_EVENTS[kind]);
+}
+
+struct profile *profile_create_for(const struct profile_event *event)
 {
     struct profile *profile = calloc(1, sizeof *profile);
 
     if (!profile)
         return NULL;
-    profile->facts.kind = kind;
+    profile->event = *event;
     profile->cap = PROFILE_MAX_BYTES;
     if (table_init(&profile->names.table) && table_init(&profile->frames.table) && table_init(&profile->stacks.table))
         return profile;
@@ -208,13 +214,18 @@ void profile_destroy(struct profile *profile)
     destroy_set(&profile->names);
     destroy_set(&profile->frames);
     destroy_set(&profile->stacks);
-    free(profile->weights);
+    free(profile->values);
     free(profile);
 }
 
 void profile_set_cap(struct profile *profile, size_t bytes)
 {
     profile->cap = MIN(bytes, UINT32_MAX); /* so numbers fit their type */
+}
+
+const struct profile_event *profile_event(const struct profile *profile)
+{
+    return &profile->event;
 }
 
 struct profile_facts *profile_facts(struct profile *profile)
@@ -273,8 +284,7 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
         .process = stack->process,
         .frames = numbers,
         .depth = MIN(stack->depth, PROFILE_MAX_DEPTH),
-        .count = stack->count,
-        .duration_ns = stack->duration_ns,
+        .values = {stack->values[PROFILE_COUNT], stack->values[PROFILE_AMOUNT]},
     };
     size_t dropped = stack->depth - numbered.depth;
 
@@ -312,7 +322,7 @@ static uint32_t copy_frame(struct profile *into, const struct profile *from, uin
     return copy;
 }
 
-void profile_merge(struct profile *into, const struct profile *from, uint32_t pid)
+static void merge(struct profile *into, const struct profile *from, uint32_t pid, bool keep_pids)
 {
     uint32_t *known = calloc(profile_frame_count(from) + 1, sizeof *known);
     uint32_t numbers[PROFILE_MAX_DEPTH];
@@ -325,9 +335,20 @@ void profile_merge(struct profile *into, const struct profile *from, uint32_t pi
         for (size_t level = 0; level < stack.depth; level++)
             numbers[level] = copy_frame(into, from, stack.frames[level], known);
         stack.frames = numbers;
+        stack.pid = keep_pids ? stack.pid : 0;
         add_stack(into, &stack, false);
     }
     free(known);
+}
+
+void profile_merge(struct profile *into, const struct profile *from, uint32_t pid)
+{
+    merge(into, from, pid, true);
+}
+
+void profile_merge_without_pids(struct profile *into, const struct profile *from)
+{
+    merge(into, from, 0, false);
 }
 
 size_t profile_frame_count(const struct profile *profile)
@@ -338,11 +359,14 @@ size_t profile_frame_count(const struct profile *profile)
 struct profile_frame profile_frame_at(const struct profile *profile, uint32_t number)
 {
     const uint32_t *key = profile->frames.entries[number]->key;
+    bool has_source = profile->frames.entries[number]->length == FRAME_WORDS * sizeof *key;
 
     return (struct profile_frame){
         .name = key_of(profile->names.entries[key[FRAME_NAME]]),
         .module = key_of(profile->names.entries[key[FRAME_MODULE]]),
         .kernel = key[FRAME_KERNEL],
+        .line = has_source ? key[FRAME_LINE] : 0,
+        .file = has_source ? key_of(profile->names.entries[key[FRAME_FILE]]) : SLICE(""),
     };
 }
 
@@ -360,8 +384,7 @@ struct numbered_stack profile_numbered_at(const struct profile *profile, size_t 
         .process = key_of(profile->names.entries[entry->key[STACK_PROCESS]]),
         .frames = entry->key + STACK_FRAMES,
         .depth = entry->length / sizeof *entry->key - STACK_FRAMES,
-        .count = profile->weights[index].count,
-        .duration_ns = profile->weights[index].duration_ns,
+        .values = {profile->values[index][PROFILE_COUNT], profile->values[index][PROFILE_AMOUNT]},
     };
 }
 
@@ -377,7 +400,6 @@ struct profile_stack profile_stack_at(const struct profile *profile, size_t inde
         .process = stack.process,
         .frames = frames,
         .depth = stack.depth,
-        .count = stack.count,
-        .duration_ns = stack.duration_ns,
+        .values = {stack.values[PROFILE_COUNT], stack.values[PROFILE_AMOUNT]},
     };
 }

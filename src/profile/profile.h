@@ -5,9 +5,11 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "profile/event.h"
 #include "talkmap/frame.h"
 
-/* Named stacks with their weights, as a value with a capped size. Names are untrusted. For one thread at a time. */
+/* Stacks of named frames, each with its values, in a capped amount of memory. Names are untrusted. For one thread at a
+ * time. */
 struct profile;
 
 #define PROFILE_MAX_DEPTH 256 /* a deeper stack loses its root, and counts as cut */
@@ -15,19 +17,13 @@ struct profile;
 #define PROFILE_NOTES_SIZE 1024
 #define PROFILE_MAX_BYTES ((size_t)16 << 20)
 
-enum profile_kind {
-    PROFILE_ON_CPU,
-    PROFILE_OFF_CPU,
-};
-
-/* What a profile says of itself. */
+/* How and when a profile was taken, and what it lacks. */
 struct profile_facts {
-    enum profile_kind kind;
-    uint32_t frequency; /* in Hz; 0 for off-CPU, or if unknown */
+    uint32_t frequency; /* in Hz; 0 if no timer took the stacks, or if unknown */
     uint64_t start_ns;  /* since the epoch; 0 if unknown */
     uint64_t end_ns;
-    uint64_t lost; /* stacks that were never taken in */
-    uint64_t cut;  /* stacks that count, but lack their root */
+    uint64_t lost; /* stacks that are missing */
+    uint64_t cut;  /* stacks that are counted, but lack their root */
     /* What else the recording left out: untrusted sentences, each ended by a newline, and then a NUL. */
     char notes[PROFILE_NOTES_SIZE];
 };
@@ -37,17 +33,20 @@ struct profile_stack {
     struct slice process;               /* its name, as on the map */
     const struct profile_frame *frames; /* root first */
     size_t depth;
-    uint64_t count;       /* samples, or times blocked */
-    uint64_t duration_ns; /* of CPU, or blocked */
+    uint64_t values[PROFILE_COLUMNS];
 };
 
 /* NULL if memory ran out. */
 struct profile *profile_create(enum profile_kind kind);
+/* The same for any event, which is copied. */
+struct profile *profile_create_for(const struct profile_event *event);
 /* Accepts NULL. */
 void profile_destroy(struct profile *profile);
 
 /* Replaces PROFILE_MAX_BYTES as the cap on the memory that names and stacks take. */
 void profile_set_cap(struct profile *profile, size_t bytes);
+
+const struct profile_event *profile_event(const struct profile *profile);
 
 /* The caller may change them. */
 struct profile_facts *profile_facts(struct profile *profile);
@@ -61,11 +60,12 @@ bool profile_next_note(struct slice *notes, struct slice *sentence);
 /* The sum of the stacks' counts. */
 uint64_t profile_total_count(const struct profile *profile);
 
-/* Copies a stack, or adds to an equal one. Past the cap its weight goes to a stack named `[other]`, and counts as cut.
- */
+/* Copies a stack, or adds to an equal one. Past the cap its values go to a stack `[other]`, and it counts as cut. */
 void profile_add(struct profile *profile, const struct profile_stack *stack);
-/* Adds the stacks of `from`, of one process or with a `pid` of 0 of all, and widens the window. */
+/* Adds the stacks of one process in `from`, or of all if `pid` is 0, and widens the window. The events must match. */
 void profile_merge(struct profile *into, const struct profile *from, uint32_t pid);
+/* Adds all its stacks with a pid of 0, so that equal stacks of different processes become one. */
+void profile_merge_without_pids(struct profile *into, const struct profile *from);
 
 size_t profile_stack_count(const struct profile *profile);
 /* `frames` is room for the result, which is valid until the profile changes. */

@@ -91,7 +91,7 @@ static void take_record(void *context, const struct record *record)
     struct recorder *recorder = context;
     struct subject *subject = find_subject(recorder, record->pid);
 
-    recorder->news_missed |= record->type == RECORD_LOSS;
+    recorder->records_lost |= record->type == RECORD_LOSS;
     recorder->throttles += record->type == RECORD_THROTTLE;
     if (!subject)
         return;
@@ -108,7 +108,7 @@ static void take_record(void *context, const struct record *record)
         subject_begin_program(recorder, subject, record->command, record->time_ns);
         break;
     default:
-        if (record->type == RECORD_STACK && recorder->options.kind == PROFILE_ON_CPU)
+        if (record->type == RECORD_STACK && recorder->options.source->timed)
             take_cpu_sample(recorder, subject, record);
         else
             take_thread_record(recorder, subject, record);
@@ -119,7 +119,7 @@ uint64_t recorder_drain(struct recorder *recorder)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
     /* Samples past the end are only counted, to be compared with the events' own totals. */
-    uint64_t until_ns = recorder->options.kind == PROFILE_ON_CPU ? now_ns : MIN(now_ns, recorder->end_ns);
+    uint64_t until_ns = recorder->options.source->timed ? now_ns : MIN(now_ns, recorder->end_ns);
 
     perf_events_drain(recorder->events, until_ns, take_record, recorder);
     return now_ns;

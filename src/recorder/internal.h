@@ -55,8 +55,8 @@ struct recorder {
     uint64_t untracked;  /* blocks of threads past the cap */
     uint64_t throttles;
     size_t threads_left_out;
-    bool sparing;     /* some threads are followed only on the CPUs that they were bound to */
-    bool news_missed; /* a ring has overflowed since /proc was last read */
+    bool sparing;      /* some threads are followed only on the CPUs that they were bound to */
+    bool records_lost; /* a ring has overflowed since /proc was last read */
     struct blocked_thread look;
 };
 

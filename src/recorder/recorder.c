@@ -10,9 +10,6 @@
 #include "base/clock.h"
 #include "recorder/internal.h"
 
-/* Files and names are read while their process still runs, so news may not wait long in a ring that is not filling. */
-#define ON_CPU_TICK_NS (250 * MILLISECOND_NS)
-#define OFF_CPU_TICK_NS (100 * MILLISECOND_NS)
 #define LOOKS_IN_TICK 256
 #define NOTABLE_SAMPLES 10
 /* The kernel's timer goes no faster. */
@@ -97,7 +94,7 @@ static bool follow_subjects(struct recorder *recorder, const struct recorder_opt
         refused += !add_subject(recorder, options->pids[index], error);
     if (!recorder->subject_count)
         return false;
-    if (options->kind == PROFILE_OFF_CPU)
+    if (recorder->options.source->switches)
         recorder->options.probes = block_probes_load();
     recorder->events = perf_events_open(&recorder->options, error);
     if (!recorder->events)
@@ -126,7 +123,8 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
     uint32_t frequency = options->frequency ? options->frequency : RECORDER_DEFAULT_FREQUENCY;
 
     recorder->window.start_ns = recorder->end_ns = UINT64_MAX;
-    recorder->options = (struct perf_events_options){.kind = options->kind, .period_ns = SECOND_NS / frequency};
+    recorder->options =
+        (struct perf_events_options){.source = &PERF_SOURCES[options->kind], .period_ns = SECOND_NS / frequency};
     if (!options->pid_count)
         return error_set(error, "there is no process to profile");
     if (frequency > MAX_FREQUENCY)
@@ -141,7 +139,7 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
     if (!recorder->symbols || !recorder->namer || !recorder->profile || !tally_init(&recorder->tally) ||
         !table_init(&recorder->threads))
         return error_set(error, "out of memory");
-    profile_facts(recorder->profile)->frequency = options->kind == PROFILE_ON_CPU ? frequency : 0;
+    profile_facts(recorder->profile)->frequency = recorder->options.source->timed ? frequency : 0;
     return true;
 }
 
@@ -158,7 +156,7 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
         return NULL;
     }
     /* The window opens after the look, so each block in it was either seen or began with a record. */
-    if (options->kind == PROFILE_OFF_CPU)
+    if (recorder->options.source->switches)
         threads_look(recorder, RECORDER_MAX_THREADS);
     recorder->window.start_ns = clock_read_ns(CLOCK_MONOTONIC);
     profile_facts(recorder->profile)->start_ns = clock_read_ns(CLOCK_REALTIME);
@@ -180,9 +178,9 @@ static void follow_again(struct recorder *recorder, struct subject *subject)
 
 static void tick(struct recorder *recorder)
 {
-    bool missed = recorder->news_missed;
+    bool missed = recorder->records_lost;
 
-    recorder->news_missed = false;
+    recorder->records_lost = false;
     for (size_t index = 0; index < recorder->subject_count; index++) {
         struct subject *subject = &recorder->subjects[index];
 
@@ -191,7 +189,7 @@ static void tick(struct recorder *recorder)
         else if (subject->pidfd >= 0 && missed)
             address_space_refresh(subject->space);
     }
-    if (recorder->options.kind != PROFILE_OFF_CPU)
+    if (!recorder->options.source->switches)
         return;
     for (struct table_link *link = NULL; missed && (link = table_next(&recorder->threads, link));)
         CONTAINER_OF(link, struct thread, link)->unknown = true;
@@ -222,7 +220,7 @@ static bool await_work(struct recorder *recorder, uint64_t until_ns, int stop)
 
 static void take_until_end(struct recorder *recorder, int stop)
 {
-    uint64_t tick_ns = recorder->options.kind == PROFILE_ON_CPU ? ON_CPU_TICK_NS : OFF_CPU_TICK_NS;
+    uint64_t tick_ns = recorder->options.source->tick_ns;
     uint64_t next_tick_ns = recorder->window.start_ns + tick_ns;
 
     while (await_work(recorder, MIN(next_tick_ns, recorder->end_ns), stop) &&
@@ -306,7 +304,7 @@ struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, in
     recorder_drain(recorder);
 
     facts->end_ns = facts->start_ns + (recorder->end_ns - start_ns);
-    if (recorder->options.kind == PROFILE_OFF_CPU)
+    if (recorder->options.source->switches)
         close_blocks(recorder, &totals);
     else
         close_samples(recorder, &totals);

@@ -107,8 +107,7 @@ static void add(struct profile *profile, const struct tally_program *program, st
                                                  .process = slice_of(program->name),
                                                  .frames = frames,
                                                  .depth = depth,
-                                                 .count = weight.count,
-                                                 .duration_ns = weight.duration_ns});
+                                                 .values = {weight.count, weight.duration_ns}});
 }
 
 static void add_named(const struct stack *stack, struct kernel_names *kernel, struct profile *profile)
@@ -159,9 +158,9 @@ void tally_flush_program(struct tally_program *program, struct profile *profile)
     uint64_t cut_before = profile_facts(profile)->cut;
 
     if (program->overflow.count)
-        add(profile, program, program->overflow, &(struct profile_frame){SLICE("[other]"), SLICE(""), false}, 1);
+        add(profile, program, program->overflow, &(struct profile_frame){.name = SLICE("[other]")}, 1);
     profile_facts(profile)->cut = cut_before + program->overflow.count;
     if (program->unsampled.count)
-        add(profile, program, program->unsampled, &(struct profile_frame){SLICE("[not sampled]"), SLICE(""), false}, 1);
+        add(profile, program, program->unsampled, &(struct profile_frame){.name = SLICE("[not sampled]")}, 1);
     program->overflow = program->unsampled = (struct tally_weight){0};
 }

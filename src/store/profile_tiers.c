@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "profile/numbered.h"
 #include "store/history.h"
 
 #define MINUTE_S INT64_C(60)
@@ -57,30 +56,12 @@ void profile_tiers_add(struct database *database, const char *service, const cha
 /* Replaces a profile by one whose stacks have no pid. It stays as it is if memory ran out. */
 static void drop_pids(struct profile **profile)
 {
-    struct profile *copy = profile_create(PROFILE_ON_CPU);
-    uint32_t *numbers = calloc(profile_frame_count(*profile) + 1, sizeof *numbers);
-    uint32_t frames[PROFILE_MAX_DEPTH];
+    struct profile *copy = profile_create_for(profile_event(*profile));
 
-    if (!copy || !numbers) {
-        profile_destroy(copy);
-        free(numbers);
+    if (!copy)
         return;
-    }
-    *profile_facts(copy) = *profile_facts(*profile);
+    profile_merge_without_pids(copy, *profile);
     profile_note(copy, SLICE("Some stacks were summed without their pids, to save room."));
-    for (uint32_t number = 0; number < profile_frame_count(*profile); number++) {
-        const struct profile_frame frame = profile_frame_at(*profile, number);
-        numbers[number] = profile_number_frame(copy, &frame);
-    }
-    for (size_t index = 0; index < profile_stack_count(*profile); index++) {
-        struct numbered_stack stack = profile_numbered_at(*profile, index);
-        for (size_t level = 0; level < stack.depth; level++)
-            frames[level] = numbers[stack.frames[level]];
-        stack.frames = frames;
-        stack.pid = 0;
-        profile_add_numbered(copy, &stack);
-    }
-    free(numbers);
     profile_destroy(*profile);
     *profile = copy;
 }
@@ -105,8 +86,9 @@ bool profile_tiers_merge(struct database *database, int64_t id, struct profile_t
         total->pids_dropped = true;
     }
     if (total->pids_dropped)
-        drop_pids(&part);
-    profile_merge(total->profile, part, total->pid);
+        profile_merge_without_pids(total->profile, part);
+    else
+        profile_merge(total->profile, part, total->pid);
     profile_destroy(part);
     return true;
 }

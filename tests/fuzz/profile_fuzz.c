@@ -1,4 +1,4 @@
-/* The input is read as a stored profile, as what one holds inside its checksum, and as folded stacks. Whatever is
+/* The input is read as a stored profile, as what one of each version holds inside its checksum, and as folded stacks. Whatever is
  * accepted is written in each format, and must survive being stored. */
 #include <stdlib.h>
 #include <zstd.h>
@@ -16,7 +16,7 @@ static void write_all(FILE *stream, const struct profile_view *view)
     }
 }
 
-static void use(struct profile *profile, enum profile_weight by)
+static void use(struct profile *profile)
 {
     struct profile_frame frames[PROFILE_MAX_DEPTH];
     struct error error;
@@ -32,10 +32,11 @@ static void use(struct profile *profile, enum profile_weight by)
     if (profile_stack_count(profile))
         profile_merge(other, profile, profile_stack_at(profile, 0, frames).pid);
 
-    const struct profile_view comparison = {.profile = profile, .base = other, .by = by};
+    const struct profile_view comparison = {.profile = profile, .base = other};
     struct profile_changes *changes = profile_changes_create(&comparison, 0.5);
     FILE *stream = fopen("/dev/null", "we");
-    write_all(stream, &(struct profile_view){.profile = profile, .by = by});
+    write_all(stream, &(struct profile_view){.profile = profile});
+    write_all(stream, &(struct profile_view){.profile = profile, .by = PROFILE_UNIT_COUNT});
     write_all(stream, &comparison);
     profile_changes_write_table(stream, changes);
     profile_changes_write_json(stream, changes);
@@ -54,12 +55,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = strndup((const char *)data, size);
     struct error error;
 
-    use(profile_decode((struct slice){(const char *)data, size}, &error), PROFILE_BY_DEFAULT);
+    use(profile_decode((struct slice){(const char *)data, size}, &error));
     memcpy(stored, head.data, head.length);
     size_t length = head.length + ZSTD_compress(stored + head.length, room, data, size, 1);
-    use(profile_decode((struct slice){stored, length}, &error), PROFILE_BY_DEFAULT);
+    for (char version = 1; version <= 2; version++) {
+        stored[head.length - 1] = version;
+        use(profile_decode((struct slice){stored, length}, &error));
+    }
     if (profile_folded_recognize(text))
-        use(profile_folded_parse("input", text, &error), PROFILE_BY_FOLDED);
+        use(profile_folded_parse("input", text, &error));
     free(stored);
     free(text);
     return 0;

@@ -109,6 +109,17 @@ def test_waits_go_by_duration_or_count_and_by_process(page, daemon):
     page.see("can't be compared")
 
 
+def test_a_type_that_describes_its_columns_is_weighed_in_bytes(page, daemon):
+    columns = [{"type": "objects", "unit": "count", "words": "object"},
+               {"type": "space", "unit": "bytes", "words": "in use"}]
+    stacks = [("small", 99, {"bytes": 1000000}), ("large", 1, {"bytes": 9000000})]
+    show(page, daemon, profile_of(stacks, type="HEAP", frequency=0, by="bytes", columns=columns))
+    page.see("100 objects, 10 MB in use")
+    assert "total 90% (9 MB)" in box(page, "large").accessible_name and "Bytes" in page.field("By").text
+    choose(page, "By", "Count")
+    assert "total 1% (1 object)" in box(page, "large").accessible_name
+
+
 def test_a_comparison_says_in_words_what_grew_and_shrank(page, daemon):
     show(page, daemon, SHOP, profile_of([("main;parse", 100), ("main;gone", 100)]))
     choose(page, "Compare with", "task 2")

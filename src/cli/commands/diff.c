@@ -14,7 +14,7 @@
 #define MAX_PERCENT 1e6
 #define DEFAULT_SHARE_POINTS 0.5
 
-/* Of profiles, a format shows either the functions that changed or all the stacks. */
+/* For profiles, a format has either `write_functions` or `write_stacks`. */
 struct diff_format {
     const char *name;
     void (*write_edges)(FILE *stream, const struct diff *diff); /* NULL if it is for profiles alone */
@@ -189,7 +189,7 @@ static bool compare_topologies(const struct diff_settings *settings, const struc
     return passed;
 }
 
-/* As for `talkmap profile`, the output's extension counts, but text is a table here. */
+/* Without --format the output's extension decides, as in `talkmap profile`, but the default is the table. */
 static const struct diff_format *choose_profile_format(const struct diff_settings *settings)
 {
     const struct profile_format *named = profile_format_for(settings->output);
@@ -242,7 +242,7 @@ static bool compare_profiles(const struct diff_settings *settings, const struct 
     struct profile *old = profile_folded_parse(input->names[DIFF_OLD], input->texts[DIFF_OLD], error);
     struct profile *new = old ? profile_folded_parse(input->names[DIFF_NEW], input->texts[DIFF_NEW], error) : NULL;
     char title[256];
-    const struct profile_view view = {.profile = new, .base = old, .by = PROFILE_BY_FOLDED, .title = title};
+    const struct profile_view view = {.profile = new, .base = old, .title = title};
     bool passed = false;
 
     snprintf(title, sizeof title, "%.120s and %.120s", basename(input->names[DIFF_OLD]),

@@ -17,9 +17,7 @@ static const struct {
 } OTHER_FORMATS[] = {
     {"\x1f\x8b", "gzipped, as pprof is"},
     {"<?xml", "XML, as a flame graph is"},
-    {"On-CPU profile", "a profile as a tree"},
-    {"Off-CPU profile", "a profile as a tree"},
-    {"{\"schema\":1,\"type\":\"O", "a profile as JSON"},
+    {"{\"schema\":1,\"type\":\"", "a profile as JSON"},
 };
 
 static char *make_text(struct slice bytes, const char *name, struct error *error)
@@ -30,6 +28,11 @@ static char *make_text(struct slice bytes, const char *name, struct error *error
     for (size_t index = 0; index < ARRAY_LENGTH(OTHER_FORMATS); index++) {
         if (slice_starts_with(bytes, slice_of(OTHER_FORMATS[index].start)))
             fault = OTHER_FORMATS[index].what;
+    }
+    for (const struct profile_event *event = PROFILE_EVENTS; *event->name; event++) {
+        if (slice_starts_with(bytes, slice_of(event->title)) &&
+            slice_starts_with(slice_skip(bytes, strlen(event->title)), SLICE(" profile")))
+            fault = "a profile as a tree";
     }
     if (fault)
         error_set(error, "%s: cannot be compared, since it is %s; " HOW_TO_MAKE, name, fault);

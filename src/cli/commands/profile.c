@@ -24,7 +24,7 @@ struct profile_settings {
     uint64_t duration_ns;
     uint32_t frequency;
     bool off_cpu;
-    enum profile_weight by;
+    enum profile_unit by;
     const struct profile_format *format; /* NULL if no flag gave one */
     const char *output;
 };
@@ -133,7 +133,7 @@ static void log_start(const struct profile_settings *settings)
     log_line("capturing %s%s", text, !settings->duration_ns && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "");
 }
 
-static void log_result(const struct profile *profile)
+static void log_result(const struct profile_settings *settings, const struct profile *profile)
 {
     const struct profile_facts *facts = profile_read_facts(profile);
     char summary[PROFILE_LINE_SIZE];
@@ -142,8 +142,8 @@ static void log_result(const struct profile *profile)
     for (struct slice notes = slice_of(facts->notes), sentence; profile_next_note(&notes, &sentence);)
         log_line("%.*s", (int)sentence.length, sentence.data);
     if (!profile_stack_count(profile) && !facts->lost)
-        log_line("%s", facts->kind == PROFILE_OFF_CPU ? "no thread blocked; without --off-cpu it shows where they run"
-                                                      : "no thread was seen running; --off-cpu shows where they wait");
+        log_line("%s", settings->off_cpu ? "no thread blocked; without --off-cpu it shows where they run"
+                                         : "no thread was seen running; --off-cpu shows where they wait");
 }
 
 static struct profile *record(const struct profile_settings *settings, const struct stop *stop, struct error *error)
@@ -182,7 +182,7 @@ static bool profile_into(const struct profile_settings *settings, const struct p
     bool done = profile && write_profile(&view, format, output, error);
 
     if (done && !output_file_reader_left(output))
-        log_result(profile);
+        log_result(settings, profile);
     profile_destroy(profile);
     stop_destroy(stop);
     return done;

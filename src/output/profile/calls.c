@@ -18,17 +18,22 @@ static const struct profile *profile_of(const struct profile_view *view, size_t 
     return side == PROFILE_OLD ? view->base : view->profile;
 }
 
+static int compare_text(struct slice one, struct slice other)
+{
+    int order = one.length && other.length ? memcmp(one.data, other.data, MIN(one.length, other.length)) : 0;
+
+    return order ? order : (one.length > other.length) - (one.length < other.length);
+}
+
 static int compare_mentions(const void *left, const void *right)
 {
     const struct call_label *one = &((const struct mention *)left)->label;
     const struct call_label *other = &((const struct mention *)right)->label;
-    int order = memcmp(one->name.data, other->name.data, MIN(one->name.length, other->name.length));
+    int order = compare_text(one->name, other->name);
 
-    if (order)
-        return order;
-    if (one->name.length != other->name.length)
-        return one->name.length < other->name.length ? -1 : 1;
-    return one->kernel - other->kernel;
+    order = order ? order : one->kernel - other->kernel;
+    order = order ? order : compare_text(one->file, other->file);
+    return order ? order : (one->line > other->line) - (one->line < other->line);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -55,14 +60,15 @@ static size_t count_mentions(const struct profile *profile)
     return profile ? profile_frame_count(profile) + profile_stack_count(profile) : 0;
 }
 
-static struct call_label label_mention(const struct profile *profile, size_t index)
+static struct call_label label_mention(const struct profile *profile, size_t index, bool by_line)
 {
     size_t frame_count = profile_frame_count(profile);
     struct profile_frame frame =
         index < frame_count ? profile_frame_at(profile, (uint32_t)index)
                             : (struct profile_frame){.name = profile_numbered_at(profile, index - frame_count).process};
 
-    return (struct call_label){frame.name.length ? frame.name : SLICE("[unknown]"), frame.kernel};
+    return (struct call_label){frame.name.length ? frame.name : SLICE("[unknown]"), frame.kernel,
+                               by_line ? frame.line : 0, by_line ? frame.file : SLICE("")};
 }
 
 /* Numbers the distinct labels in the order of their names, and gives each mention's number, the old side's first. */
@@ -82,7 +88,7 @@ static uint32_t *number_labels(struct profile_calls *calls)
     for (size_t side = 0; side < PROFILE_SIDES; side++) {
         const struct profile *profile = profile_of(calls->view, side);
         for (size_t index = 0; index < count_mentions(profile); index++, count++)
-            mentions[count] = (struct mention){label_mention(profile, index), &numbers[count]};
+            mentions[count] = (struct mention){label_mention(profile, index, calls->by_line), &numbers[count]};
     }
     qsort(mentions, count, sizeof *mentions, compare_mentions);
     for (size_t index = 0; index < count; index++) {
@@ -118,7 +124,7 @@ static void fill_rows(struct profile_calls *calls, const uint32_t *mentioned)
         for (size_t index = 0; profile && index < profile_stack_count(profile); index++) {
             const struct numbered_stack stack = profile_numbered_at(profile, index);
             struct call_row row = {.labels = next, .depth = 1 + stack.depth};
-            row.weights[side] = calls->by == PROFILE_BY_COUNT ? stack.count : stack.duration_ns;
+            row.weights[side] = stack.values[calls->column];
             if (!row.weights[side])
                 continue;
             *next++ = mentioned[profile_frame_count(profile) + index];
@@ -145,14 +151,16 @@ static void merge_rows(struct profile_calls *calls)
     calls->row_count = kept;
 }
 
-struct profile_calls *profile_calls_create(const struct profile_view *view)
+struct profile_calls *profile_calls_create(const struct profile_view *view, bool by_line)
 {
     struct profile_calls *calls = calloc(1, sizeof *calls);
 
     if (!calls)
         return NULL;
     calls->view = view;
-    calls->by = profile_view_weight(view);
+    calls->column = profile_view_column(view);
+    calls->unit = profile_event(view->profile)->columns[calls->column].unit;
+    calls->by_line = by_line;
     uint32_t *mentioned = number_labels(calls);
     if (mentioned && make_room_for_rows(calls)) {
         fill_rows(calls, mentioned);

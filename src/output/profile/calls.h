@@ -3,8 +3,8 @@
 
 #include "output/profile/format.h"
 
-/* A view's stacks by name alone, with the process as their root, sorted and merged. The calls below any call are then
- * a run of rows, so the tree is walked without being built. */
+/* A view's stacks as rows of labels, with the process first, sorted and with equal rows merged. All that is below one
+ * call is then in adjacent rows, so the call tree can be walked without being built. */
 
 enum profile_side {
     PROFILE_OLD, /* all zeros, unless the view has a base */
@@ -15,6 +15,8 @@ enum profile_side {
 struct call_label {
     struct slice name; /* untrusted, and never empty */
     bool kernel;
+    uint32_t line; /* this and `file` are empty unless the calls are `by_line` */
+    struct slice file;
 };
 
 struct call_row {
@@ -26,7 +28,9 @@ struct call_row {
 /* Borrows the view and its profiles. */
 struct profile_calls {
     const struct profile_view *view;
-    enum profile_weight by; /* never the default */
+    size_t column; /* that the weights are from */
+    enum profile_unit unit;
+    bool by_line;
     struct call_label *labels;
     size_t label_count;
     struct call_row *rows;
@@ -46,8 +50,8 @@ struct profile_call {
     uint64_t self[PROFILE_SIDES];
 };
 
-/* NULL if memory ran out. */
-struct profile_calls *profile_calls_create(const struct profile_view *view);
+/* A function's frames make one call, or with `by_line` one for each file and line. NULL if memory ran out. */
+struct profile_calls *profile_calls_create(const struct profile_view *view, bool by_line);
 /* Accepts NULL. */
 void profile_calls_destroy(struct profile_calls *calls);
 
@@ -67,14 +71,14 @@ double profile_calls_change(const struct profile_calls *calls, const uint64_t we
 /* Its share; in a comparison, the mean of both, so that what vanished has a width too. */
 double profile_calls_width(const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES]);
 
-/* The calls that are at least `width` wide. */
+/* Calls narrower than `width` are left out. `count` and `depth` describe those that remain. */
 struct call_floor {
-    double width; /* 0 if that is all of them */
+    double width; /* 0 if none is left out */
     size_t count;
     size_t depth;
 };
 
-/* A low floor that leaves at most `most` calls, which must be over PROFILE_MAX_DEPTH + 1. */
+/* Raises the width until at most `most` calls remain. `most` must be over PROFILE_MAX_DEPTH + 1. */
 struct call_floor profile_calls_floor(const struct profile_calls *calls, size_t most);
 
 #endif

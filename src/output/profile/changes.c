@@ -13,7 +13,7 @@
 
 static const char *const SIDES[PROFILE_SIDES] = {"old", "new"};
 
-/* `counted_in` is, by label, the last row that it was counted in. */
+/* `counted_in` holds the last row in which each label was counted, so that recursion counts once. */
 static void count_row(struct function_change *functions, const struct call_row **counted_in, const struct call_row *row)
 {
     for (size_t level = 0; level < row->depth; level++) {
@@ -82,7 +82,7 @@ struct profile_changes *profile_changes_create(const struct profile_view *view, 
 
     if (!changes)
         return NULL;
-    changes->calls = profile_calls_create(view);
+    changes->calls = profile_calls_create(view, false);
     if (changes->calls && find_changes(changes, least_points))
         return changes;
     profile_changes_destroy(changes);
@@ -150,7 +150,7 @@ static void write_json_rows(struct json_writer *writer, const char *key, const s
 void profile_changes_write_json(FILE *stream, const struct profile_changes *changes)
 {
     struct json_writer writer = {.stream = stream};
-    double scale = changes->calls->by == PROFILE_BY_FOLDED ? PROFILE_FOLDED_SCALE : 1;
+    double scale = changes->calls->unit == PROFILE_UNIT_FOLDED ? PROFILE_FOLDED_SCALE : 1;
 
     json_write_open(&writer, NULL, '{');
     json_write_count(&writer, "schema", SCHEMA);

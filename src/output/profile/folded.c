@@ -12,10 +12,15 @@
 
 /* flamegraph.pl's mark of a kernel frame. */
 #define KERNEL_SUFFIX "_[k]"
-#define MICROSECOND_NS 1000
 #define MAX_TOTAL 1e16
 #define MAX_PARSED_MIB 512
 #define QUOTED_COLUMNS 60
+
+static const struct profile_event FOLDED_EVENT = {
+    "FOLDED",
+    "Folded",
+    PROFILE_UNIT_FOLDED,
+    {{"lines", PROFILE_UNIT_COUNT, "line"}, {"weight", PROFILE_UNIT_FOLDED, "in all"}}};
 
 static bool is_blank(char byte)
 {
@@ -62,14 +67,14 @@ static void write_label(FILE *stream, const struct call_label *label, bool root,
 bool profile_write_folded(FILE *stream, const struct profile_view *view)
 {
     const struct profile_view alone = {.profile = view->profile, .by = view->by};
-    struct profile_calls *calls = profile_calls_create(&alone);
+    struct profile_calls *calls = profile_calls_create(&alone, false);
 
     if (!calls)
         return false;
+    uint64_t scale = PROFILE_UNIT_STYLES[calls->unit].folded_scale;
     for (const struct call_row *row = calls->rows; row < calls->rows + calls->row_count; row++) {
         uint64_t weight = row->weights[PROFILE_NEW];
-        if (calls->by != PROFILE_BY_COUNT)
-            weight = MAX(1, weight / MICROSECOND_NS + (weight % MICROSECOND_NS >= MICROSECOND_NS / 2));
+        weight = MAX(1, weight / scale + (2 * (weight % scale) >= scale));
         for (size_t level = 0; level < row->depth; level++)
             write_label(stream, &calls->labels[row->labels[level]], !level, level + 1 == row->depth);
         fprintf(stream, "%" PRIu64 "\n", weight);
@@ -135,8 +140,7 @@ static void add_stack(struct profile *profile, struct slice text, double weight)
         .process = trim(text),
         .frames = frames + first,
         .depth = ARRAY_LENGTH(frames) - first,
-        .count = 1,
-        .duration_ns = (uint64_t)round(weight * PROFILE_FOLDED_SCALE),
+        .values = {1, (uint64_t)round(weight * PROFILE_FOLDED_SCALE)},
     };
     profile_add(profile, &stack);
 }
@@ -170,7 +174,7 @@ static bool read_stacks(struct profile *profile, const char *name, const char *t
 
 struct profile *profile_folded_parse(const char *name, const char *text, struct error *error)
 {
-    struct profile *profile = profile_create(PROFILE_ON_CPU);
+    struct profile *profile = profile_create_for(&FOLDED_EVENT);
     char note[PROFILE_LINE_SIZE];
 
     if (!profile) {

@@ -3,23 +3,29 @@
 
 #include <stdio.h>
 
+#include "base/units.h"
 #include "profile/profile.h"
 
-enum profile_weight {
-    PROFILE_BY_DEFAULT, /* on-CPU by count, off-CPU by duration */
-    PROFILE_BY_COUNT,
-    PROFILE_BY_DURATION,
-    PROFILE_BY_FOLDED, /* as read from a folded file, in no known unit: `duration_ns` is the weight times the scale */
+#define PROFILE_FOLDED_SCALE 1000 /* PROFILE_UNIT_FOLDED to a weight of 1 */
+
+/* How the formats write the values of one unit. */
+struct profile_unit_style {
+    const char *name;      /* in pprof and JSON */
+    const char *by;        /* for --by, and in titles */
+    const char *json_key;  /* of a stack's value */
+    uint64_t json_scale;   /* divides that value */
+    uint64_t folded_scale; /* divides a folded stack's weight */
+    char *(*format)(uint64_t value, char text[UNITS_TEXT_SIZE]);
 };
 
-#define PROFILE_FOLDED_SCALE 1000
+extern const struct profile_unit_style PROFILE_UNIT_STYLES[PROFILE_UNITS];
 
 /* What to write. For one process alone, pass what `profile_merge` gives for its pid. */
 struct profile_view {
     const struct profile *profile;
     const struct profile *base; /* the older profile, to compare with; else NULL */
-    enum profile_weight by;
-    const char *title; /* untrusted; NULL to name the processes */
+    enum profile_unit by;       /* of the column that weighs stacks; PROFILE_UNIT_NONE for the event's default */
+    const char *title;          /* untrusted; NULL to name the processes */
 };
 
 struct profile_format {
@@ -41,11 +47,13 @@ const struct profile_format *profile_format_find(const char *name, bool comparin
 /* The format that the extension of `path` stands for, or else the tree. Accepts NULL. */
 const struct profile_format *profile_format_for(const char *path);
 
-/* What the view's `by` comes to. */
-enum profile_weight profile_view_weight(const struct profile_view *view);
+/* False, with the cause, if the base is of another event or no column has the unit `by`. */
+bool profile_view_check(const struct profile_view *view, struct error *error);
+/* The column that weighs its stacks. */
+size_t profile_view_column(const struct profile_view *view);
 
-/* Reads `count` or `duration`. */
-bool profile_weight_parse(const char *text, enum profile_weight *by, struct error *error);
+/* Reads the value of --by, such as `count` or `duration`. It takes the units that some kind of profile has. */
+bool profile_weight_parse(const char *text, enum profile_unit *by, struct error *error);
 
 bool profile_write_tree(FILE *stream, const struct profile_view *view);
 bool profile_write_svg(FILE *stream, const struct profile_view *view);

@@ -18,16 +18,37 @@ static void write_window(struct json_writer *writer, const struct profile_facts 
     json_write_close(writer, '}');
 }
 
+static void write_event(struct json_writer *writer, const struct profile_event *event)
+{
+    json_write_string(writer, "type", event->name);
+    if (profile_event_well_known(event) >= 0)
+        return;
+    json_write_string(writer, "by", PROFILE_UNIT_STYLES[event->by].by);
+    json_write_open(writer, "columns", '[');
+    for (size_t column = 0; column < profile_event_width(event); column++) {
+        json_write_open(writer, NULL, '{');
+        json_write_string(writer, "type", event->columns[column].type);
+        json_write_string(writer, "unit", PROFILE_UNIT_STYLES[event->columns[column].unit].name);
+        json_write_string(writer, "words", event->columns[column].words);
+        json_write_close(writer, '}');
+    }
+    json_write_close(writer, ']');
+}
+
 static void write_frame(struct json_writer *writer, struct profile_frame frame)
 {
     json_write_open(writer, NULL, '{');
     json_write_slice(writer, "name", frame.name);
     json_write_slice(writer, "module", frame.module);
     json_write_boolean(writer, "kernel", frame.kernel);
+    if (frame.file.length)
+        json_write_slice(writer, "file", frame.file);
+    if (frame.line)
+        json_write_count(writer, "line", frame.line);
     json_write_close(writer, '}');
 }
 
-static void write_stack(struct json_writer *writer, struct numbered_stack stack)
+static void write_stack(struct json_writer *writer, const struct profile_event *event, struct numbered_stack stack)
 {
     json_write_open(writer, NULL, '{');
     json_write_count(writer, "pid", stack.pid);
@@ -36,8 +57,13 @@ static void write_stack(struct json_writer *writer, struct numbered_stack stack)
     for (size_t level = 0; level < stack.depth; level++)
         json_write_count(writer, NULL, stack.frames[level]);
     json_write_close(writer, ']');
-    json_write_count(writer, "count", stack.count);
-    json_write_real(writer, "duration_ms", (double)stack.duration_ns / (double)MILLISECOND_NS);
+    for (size_t column = 0; column < profile_event_width(event); column++) {
+        const struct profile_unit_style *style = &PROFILE_UNIT_STYLES[event->columns[column].unit];
+        if (style->json_scale == 1)
+            json_write_count(writer, style->json_key, stack.values[column]);
+        else
+            json_write_real(writer, style->json_key, (double)stack.values[column] / (double)style->json_scale);
+    }
     json_write_close(writer, '}');
 }
 
@@ -49,7 +75,7 @@ bool profile_write_json(FILE *stream, const struct profile_view *view)
 
     json_write_open(&writer, NULL, '{');
     json_write_count(&writer, "schema", SCHEMA);
-    json_write_string(&writer, "type", facts->kind == PROFILE_OFF_CPU ? "OFF_CPU" : "ON_CPU");
+    write_event(&writer, profile_event(profile));
     json_write_count(&writer, "frequency", facts->frequency);
     write_window(&writer, facts);
     json_write_count(&writer, "lost", facts->lost);
@@ -64,7 +90,7 @@ bool profile_write_json(FILE *stream, const struct profile_view *view)
     json_write_close(&writer, ']');
     json_write_open(&writer, "stacks", '[');
     for (size_t index = 0; index < profile_stack_count(profile); index++)
-        write_stack(&writer, profile_numbered_at(profile, index));
+        write_stack(&writer, profile_event(profile), profile_numbered_at(profile, index));
     json_write_close(&writer, ']');
     json_write_close(&writer, '}');
     fputc('\n', stream);

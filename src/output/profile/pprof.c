@@ -1,7 +1,7 @@
-/* pprof's profile.proto, gzipped. Its repeated fields may come in any order, so each string is written when it is
- * first needed, and the only nested messages are small enough for a fixed buffer. */
+/* pprof's format, gzipped. Protobuf reads messages that follow one another as one, so each string, frame and stack is
+ * packed as a small Profile of its own, and the whole is never in memory. */
 #define ZLIB_CONST
-#include <stdlib.h>
+#include <pprof.pb-c.h>
 #include <zlib.h>
 
 #include "base/macros.h"
@@ -10,107 +10,30 @@
 #include "profile/numbered.h"
 #include "talkmap/time.h"
 
-enum {
-    FIELD_SAMPLE_TYPE = 1,
-    FIELD_SAMPLE = 2,
-    FIELD_MAPPING = 3,
-    FIELD_LOCATION = 4,
-    FIELD_FUNCTION = 5,
-    FIELD_STRING = 6,
-    FIELD_TIME = 9,
-    FIELD_DURATION = 10,
-    FIELD_PERIOD_TYPE = 11,
-    FIELD_PERIOD = 12,
-    FIELD_COMMENT = 13,
-    FIELD_DEFAULT_SAMPLE_TYPE = 14,
-};
-enum {
-    TYPE_NAME = 1,
-    TYPE_UNIT = 2
-};
-enum {
-    SAMPLE_LOCATIONS = 1,
-    SAMPLE_VALUES = 2,
-    SAMPLE_LABEL = 3
-};
-enum {
-    LABEL_KEY = 1,
-    LABEL_TEXT = 2
-};
-enum {
-    MAPPING_ID = 1,
-    MAPPING_FILE = 5,
-    MAPPING_HAS_FUNCTIONS = 7
-};
-enum {
-    LOCATION_ID = 1,
-    LOCATION_MAPPING = 2,
-    LOCATION_LINE = 4
-};
-enum {
-    LINE_FUNCTION = 1
-};
-enum {
-    FUNCTION_ID = 1,
-    FUNCTION_NAME = 2
-};
-enum {
-    WIRE_NUMBER = 0,
-    WIRE_BYTES = 2
-};
-
-#define MAX_VARINT 10
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define DEFAULT_MEMORY_LEVEL 8
 
-/* Room for the largest, a sample. Start with `length` at 0. */
-struct message {
-    size_t length;
-    char bytes[(PROFILE_MAX_DEPTH + 32) * MAX_VARINT];
-};
+/* A pointer to a new message, as in MESSAGE(Line, line, .number = 1). It lasts until the end of the block. */
+#define MESSAGE(Type, type, ...) (&(Pprof__##Type){PROTOBUF_C_MESSAGE_INIT(&pprof__##type##__descriptor), __VA_ARGS__})
+/* Writes a Profile that has only these fields. */
+#define WRITE(writer, ...) pprof__profile__pack_to_buffer(MESSAGE(Profile, profile, __VA_ARGS__), &(writer)->buffer)
 
 struct writer {
+    ProtobufCBuffer buffer;
     FILE *stream;
     z_stream gzip;
-    /* Two sets that number what they hold: the frames of these profiles are just names. */
+    /* These profiles have no stacks. Their tables of frames number the distinct strings and mappings. */
     struct profile *strings;
     struct profile *mappings;
     bool failed;
 };
 
-static void put_varint(struct message *message, uint64_t number)
-{
-    for (; number > 0x7f; number >>= 7)
-        message->bytes[message->length++] = (char)(number | 0x80);
-    message->bytes[message->length++] = (char)number;
-}
-
-/* The fields are signed. */
-static void put_number(struct message *message, unsigned field, uint64_t number)
-{
-    put_varint(message, field << 3 | WIRE_NUMBER);
-    put_varint(message, MIN(number, INT64_MAX));
-}
-
-static void put_length(struct message *message, unsigned field, size_t length)
-{
-    put_varint(message, field << 3 | WIRE_BYTES);
-    put_varint(message, length);
-}
-
-static void put_message(struct message *message, unsigned field, const struct message *inner)
-{
-    put_length(message, field, inner->length);
-    memcpy(message->bytes + message->length, inner->bytes, inner->length);
-    message->length += inner->length;
-}
-
-static void deflate_bytes(struct writer *writer, struct slice bytes, int flush)
+static void deflate_bytes(struct writer *writer, const uint8_t *bytes, size_t length, int flush)
 {
     unsigned char packed[16 * KIB];
 
-    writer->gzip.next_in = (const unsigned char *)bytes.data;
-    writer->gzip.avail_in = (unsigned)bytes.length;
+    writer->gzip.next_in = bytes;
+    writer->gzip.avail_in = (unsigned)length;
     do {
         writer->gzip.next_out = packed;
         writer->gzip.avail_out = sizeof packed;
@@ -120,26 +43,14 @@ static void deflate_bytes(struct writer *writer, struct slice bytes, int flush)
     writer->gzip.next_in = writer->gzip.next_out = NULL;
 }
 
-static void write_bytes(struct writer *writer, unsigned field, struct slice bytes)
+static void append(ProtobufCBuffer *buffer, size_t length, const uint8_t *bytes)
 {
-    struct message head = {0};
-
-    put_length(&head, field, bytes.length);
-    deflate_bytes(writer, (struct slice){head.bytes, head.length}, Z_NO_FLUSH);
-    deflate_bytes(writer, bytes, Z_NO_FLUSH);
+    deflate_bytes(CONTAINER_OF(buffer, struct writer, buffer), bytes, length, Z_NO_FLUSH);
 }
 
-static void write_message(struct writer *writer, unsigned field, const struct message *message)
+static int64_t to_signed(uint64_t number)
 {
-    write_bytes(writer, field, (struct slice){message->bytes, message->length});
-}
-
-static void write_number(struct writer *writer, unsigned field, uint64_t number)
-{
-    struct message message = {0};
-
-    put_number(&message, field, number);
-    deflate_bytes(writer, (struct slice){message.bytes, message.length}, Z_NO_FLUSH);
+    return (int64_t)MIN(number, INT64_MAX);
 }
 
 /* True if `name` is new to `set`. */
@@ -152,119 +63,113 @@ static bool number_name(struct writer *writer, struct profile *set, struct slice
     return *number == known;
 }
 
-static uint32_t write_string(struct writer *writer, struct slice bytes)
+/* Gives its index, and writes it only the first time. */
+static int64_t write_string(struct writer *writer, struct slice bytes)
 {
     char text[PROFILE_PRINTABLE_SIZE];
     uint32_t index = 0;
 
-    if (number_name(writer, writer->strings, bytes, &index))
-        write_bytes(writer, FIELD_STRING, slice_of(text_printable(bytes, text, sizeof text)));
+    if (number_name(writer, writer->strings, bytes, &index)) {
+        text_printable(bytes, text, sizeof text);
+        WRITE(writer, .n_strings = 1, .strings = &(char *){text});
+    }
     return index;
 }
 
-static void write_type(struct writer *writer, unsigned field, const char *name, const char *unit)
-{
-    struct message type = {0};
-
-    put_number(&type, TYPE_NAME, write_string(writer, slice_of(name)));
-    put_number(&type, TYPE_UNIT, write_string(writer, slice_of(unit)));
-    write_message(writer, field, &type);
-}
-
+/* Gives its id, and writes it only the first time. Without `has_functions` pprof would look for the file. */
 static uint64_t write_mapping(struct writer *writer, struct slice file)
 {
-    struct message mapping = {0};
     uint32_t number = 0;
 
     if (number_name(writer, writer->mappings, file, &number)) {
-        put_number(&mapping, MAPPING_ID, number + 1);
-        put_number(&mapping, MAPPING_FILE, write_string(writer, file));
-        put_number(&mapping, MAPPING_HAS_FUNCTIONS, true); /* or pprof would look for the file */
-        write_message(writer, FIELD_MAPPING, &mapping);
+        Pprof__Mapping *mapping =
+            MESSAGE(Mapping, mapping, .id = number + 1, .file_text = write_string(writer, file), .has_functions = true);
+        WRITE(writer, .n_mappings = 1, .mappings = &mapping);
     }
     return (uint64_t)number + 1;
 }
 
-/* A function with no system name keeps its name as it is: pprof takes it as demangled. */
+/* The function gets no system name, so pprof takes its name as demangled and leaves it alone. */
 static void write_frame(struct writer *writer, uint64_t id, struct profile_frame frame)
 {
-    struct message function = {0};
-    struct message line = {0};
-    struct message location = {0};
+    Pprof__Function *function = MESSAGE(Function, function, .id = id, .name_text = write_string(writer, frame.name));
+    Pprof__Line *line = MESSAGE(Line, line, .function_id = id, .number = frame.line);
+    Pprof__Location *location = MESSAGE(Location, location, .id = id, .n_lines = 1, .lines = &line);
 
-    put_number(&function, FUNCTION_ID, id);
-    put_number(&function, FUNCTION_NAME, write_string(writer, frame.name));
-    write_message(writer, FIELD_FUNCTION, &function);
-    put_number(&line, LINE_FUNCTION, id);
-    put_number(&location, LOCATION_ID, id);
-    put_number(&location, LOCATION_MAPPING,
-               write_mapping(writer, frame.kernel ? SLICE("[kernel.kallsyms]") : frame.module));
-    put_message(&location, LOCATION_LINE, &line);
-    write_message(writer, FIELD_LOCATION, &location);
+    function->file_text = write_string(writer, frame.file);
+    location->mapping_id = write_mapping(writer, frame.kernel ? SLICE("[kernel.kallsyms]") : frame.module);
+    WRITE(writer, .n_functions = 1, .functions = &function, .n_locations = 1, .locations = &location);
 }
 
-static void put_label(struct writer *writer, struct message *sample, const char *key, struct slice text)
+static void add_label(struct writer *writer, Pprof__Sample *sample, const char *key, struct slice value)
 {
-    struct message label = {0};
+    Pprof__Label *label = sample->labels[sample->n_labels++];
 
-    put_number(&label, LABEL_KEY, write_string(writer, slice_of(key)));
-    put_number(&label, LABEL_TEXT, write_string(writer, text));
-    put_message(sample, SAMPLE_LABEL, &label);
+    label->key_text = write_string(writer, slice_of(key));
+    label->value_text = write_string(writer, value);
 }
 
 /* `unknown` is the location of a stack with no frames, which pprof would otherwise show nowhere. */
-static void write_stack(struct writer *writer, struct numbered_stack stack, uint64_t unknown)
+static void write_stack(struct writer *writer, struct numbered_stack stack, size_t width, uint64_t unknown)
 {
-    struct message sample = {0};
-    struct message locations = {0};
+    uint64_t locations[PROFILE_MAX_DEPTH] = {unknown};
+    int64_t values[PROFILE_COLUMNS];
+    Pprof__Label *labels[] = {&(Pprof__Label)PPROF__LABEL__INIT, &(Pprof__Label)PPROF__LABEL__INIT};
+    Pprof__Sample *sample = MESSAGE(Sample, sample, .n_location_ids = MAX(stack.depth, 1), .location_ids = locations,
+                                    .n_values = width, .values = values, .labels = labels);
     char pid[UNITS_TEXT_SIZE];
 
-    for (size_t level = stack.depth; level--;)
-        put_varint(&locations, (uint64_t)stack.frames[level] + 1);
-    if (!stack.depth)
-        put_varint(&locations, unknown);
-    put_message(&sample, SAMPLE_LOCATIONS, &locations);
-    put_number(&sample, SAMPLE_VALUES, stack.count);
-    put_number(&sample, SAMPLE_VALUES, stack.duration_ns);
+    for (size_t level = 0; level < stack.depth; level++)
+        locations[level] = (uint64_t)stack.frames[stack.depth - 1 - level] + 1;
+    for (size_t column = 0; column < PROFILE_COLUMNS; column++)
+        values[column] = to_signed(stack.values[column]);
     if (stack.process.length)
-        put_label(writer, &sample, "process", stack.process);
+        add_label(writer, sample, "process", stack.process);
     snprintf(pid, sizeof pid, "%u", stack.pid);
     if (stack.pid)
-        put_label(writer, &sample, "pid", slice_of(pid));
-    write_message(writer, FIELD_SAMPLE, &sample);
+        add_label(writer, sample, "pid", slice_of(pid));
+    WRITE(writer, .n_samples = 1, .samples = &sample);
 }
 
-static void write_facts(struct writer *writer, const struct profile_view *view)
+/* The last column is the period's, and the default unless the view chooses, as in Go's own profiles. */
+static void write_columns(struct writer *writer, const struct profile_view *view)
 {
-    const struct profile_facts *facts = profile_read_facts(view->profile);
-    bool off_cpu = facts->kind == PROFILE_OFF_CPU;
-    const char *counted = off_cpu ? "blocks" : "samples";
-    const char *timed = off_cpu ? "off_cpu" : "cpu";
-    char summary[PROFILE_LINE_SIZE];
+    const struct profile_event *event = profile_event(view->profile);
+    uint32_t frequency = profile_read_facts(view->profile)->frequency;
+    size_t last = profile_event_width(event) - 1;
 
-    write_type(writer, FIELD_SAMPLE_TYPE, counted, "count");
-    write_type(writer, FIELD_SAMPLE_TYPE, timed, "nanoseconds");
-    /* Time, unless told otherwise, as in Go's own CPU profiles. */
-    write_number(writer, FIELD_DEFAULT_SAMPLE_TYPE,
-                 write_string(writer, slice_of(view->by == PROFILE_BY_COUNT ? counted : timed)));
-    write_type(writer, FIELD_PERIOD_TYPE, timed, "nanoseconds");
-    write_number(writer, FIELD_PERIOD, facts->frequency ? SECOND_NS / facts->frequency : 1);
-    if (facts->start_ns && facts->end_ns >= facts->start_ns) {
-        write_number(writer, FIELD_TIME, facts->start_ns);
-        write_number(writer, FIELD_DURATION, facts->end_ns - facts->start_ns);
+    for (size_t index = 0; index <= last; index++) {
+        Pprof__Column *column = &(Pprof__Column)PPROF__COLUMN__INIT;
+        column->type_text = write_string(writer, slice_of(event->columns[index].type));
+        column->unit_text = write_string(writer, slice_of(PROFILE_UNIT_STYLES[event->columns[index].unit].name));
+        WRITE(writer, .n_columns = 1, .columns = &column);
+        if (index == (view->by ? profile_view_column(view) : last))
+            WRITE(writer, .default_column_text = column->type_text);
+        if (index == last)
+            WRITE(writer, .period_column = column, .period = frequency ? (int64_t)(SECOND_NS / frequency) : 1);
     }
-    write_number(writer, FIELD_COMMENT, write_string(writer, slice_of(profile_words_summary(view->profile, summary))));
-    for (struct slice notes = slice_of(facts->notes), sentence; profile_next_note(&notes, &sentence);)
-        write_number(writer, FIELD_COMMENT, write_string(writer, sentence));
+}
+
+static void write_comment(struct writer *writer, struct slice text)
+{
+    WRITE(writer, .n_comment_text = 1, .comment_text = &(int64_t){write_string(writer, text)});
 }
 
 static void write_profile(struct writer *writer, const struct profile_view *view)
 {
     const struct profile *profile = view->profile;
+    const struct profile_facts *facts = profile_read_facts(profile);
     uint64_t unknown = profile_frame_count(profile) + 1;
+    char summary[PROFILE_LINE_SIZE];
 
-    write_string(writer, SLICE("")); /* the format wants it first */
-    write_facts(writer, view);
+    write_string(writer, SLICE(""));
+    write_columns(writer, view);
+    if (facts->start_ns && facts->end_ns >= facts->start_ns)
+        WRITE(writer, .start_ns = to_signed(facts->start_ns),
+              .duration_ns = to_signed(facts->end_ns - facts->start_ns));
+    write_comment(writer, slice_of(profile_words_summary(profile, summary)));
+    for (struct slice notes = slice_of(facts->notes), sentence; profile_next_note(&notes, &sentence);)
+        write_comment(writer, sentence);
     /* pprof shows the first mapping as the program. */
     if (profile_stack_count(profile))
         write_mapping(writer, profile_numbered_at(profile, 0).process);
@@ -272,16 +177,17 @@ static void write_profile(struct writer *writer, const struct profile_view *view
         write_frame(writer, (uint64_t)number + 1, profile_frame_at(profile, number));
     write_frame(writer, unknown, (struct profile_frame){.name = SLICE("[unknown]")});
     for (size_t index = 0; index < profile_stack_count(profile); index++)
-        write_stack(writer, profile_numbered_at(profile, index), unknown);
-    deflate_bytes(writer, SLICE(""), Z_FINISH);
+        write_stack(writer, profile_numbered_at(profile, index), profile_event_width(profile_event(profile)), unknown);
+    deflate_bytes(writer, NULL, 0, Z_FINISH);
 }
 
 bool profile_write_pprof(FILE *stream, const struct profile_view *view)
 {
     struct writer writer = {
+        .buffer.append = append,
         .stream = stream,
-        .strings = profile_create(PROFILE_ON_CPU),
-        .mappings = profile_create(PROFILE_ON_CPU),
+        .strings = profile_create_for(profile_event(view->profile)),
+        .mappings = profile_create_for(profile_event(view->profile)),
     };
     bool ready = writer.strings && writer.mappings &&
                  deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, DEFAULT_MEMORY_LEVEL,

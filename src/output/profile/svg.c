@@ -48,7 +48,7 @@ static void write_escaped(FILE *stream, struct slice text, size_t most)
     for (; text.length && most; most--) {
         uint32_t code = 0;
         size_t length = text_decode_utf8(text, &code);
-        if (!length || code == 0xfffe || code == 0xffff) /* XML has no way to say these */
+        if (!length || code == 0xfffe || code == 0xffff) /* XML forbids these */
             fputs("&#xfffd;", stream);
         else if (code == '<' || code == '>' || code == '&' || code == '"')
             fprintf(stream, "&#%u;", code);
@@ -117,7 +117,8 @@ static void write_figure(const struct drawing *drawing, const char *name, const 
 {
     const struct profile_calls *calls = drawing->calls;
     char texts[3][UNITS_TEXT_SIZE];
-    char figure[PROFILE_LINE_SIZE];
+    char weight[PROFILE_LINE_SIZE];
+    char figure[2 * PROFILE_LINE_SIZE];
 
     profile_words_share(calls, weights, PROFILE_NEW, texts[0]);
     if (!weights[PROFILE_OLD] && !weights[PROFILE_NEW])
@@ -127,8 +128,8 @@ static void write_figure(const struct drawing *drawing, const char *name, const 
                  weights[PROFILE_OLD] ? profile_words_share(calls, weights, PROFILE_OLD, texts[1]) : "0",
                  weights[PROFILE_NEW] ? texts[0] : "0", profile_words_change(calls, weights, texts[2]));
     else
-        snprintf(figure, sizeof figure, "%s%s, %s", profile_words_weight(calls, weights[PROFILE_NEW], texts[1]),
-                 profile_words_unit(calls, weights[PROFILE_NEW]), texts[0]);
+        snprintf(figure, sizeof figure, "%s, %s", profile_words_weight_and_noun(calls, weights[PROFILE_NEW], weight),
+                 texts[0]);
     fputs(name, drawing->stream);
     write_escaped(drawing->stream, slice_of(figure), SIZE_MAX);
 }
@@ -193,7 +194,7 @@ static void write_calls(const struct drawing *drawing, const struct profile_call
     }
 }
 
-/* Gives where the next one goes. */
+/* Returns the left edge of the next key. */
 static double write_key(FILE *stream, double left, size_t baseline, struct colour colour, const char *text)
 {
     fprintf(stream, "<rect x=\"%.0f\" y=\"%zu\" width=\"11\" height=\"11\"", left, baseline - 10);
@@ -284,7 +285,7 @@ static void write_document(FILE *stream, const struct profile_calls *calls)
 
 bool profile_write_svg(FILE *stream, const struct profile_view *view)
 {
-    struct profile_calls *calls = profile_calls_create(view);
+    struct profile_calls *calls = profile_calls_create(view, false);
 
     if (!calls)
         return false;

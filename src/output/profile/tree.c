@@ -40,7 +40,7 @@ static void write_column_headings(FILE *stream, const struct profile_calls *call
     fputs("FUNCTION\n", stream);
 }
 
-/* `room` holds the callees of each level in turn. The floor leaves no more in all than it has places. */
+/* `room` has a place for every call above the floor. Each level sorts its callees there, and passes the rest down. */
 static void write_callees(FILE *stream, struct profile_calls *calls, const struct profile_call *parent, double floor,
                           struct profile_call *room)
 {
@@ -81,7 +81,8 @@ static bool write_calls(FILE *stream, struct profile_calls *calls)
 
 bool profile_write_tree(FILE *stream, const struct profile_view *view)
 {
-    struct profile_calls *calls = profile_calls_create(view);
+    /* Lines move from one version to the next, so a comparison goes by function. */
+    struct profile_calls *calls = profile_calls_create(view, !view->base);
     bool written = calls && write_calls(stream, calls);
 
     profile_calls_destroy(calls);

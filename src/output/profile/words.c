@@ -31,28 +31,28 @@ static void append_printable(char text[PROFILE_LINE_SIZE], struct slice bytes)
     text_printable(bytes, text + used, PROFILE_LINE_SIZE - used);
 }
 
-static const char *name_count(enum profile_kind kind, uint64_t count)
+static char *format_counted(const struct profile *profile, uint64_t count, char text[PROFILE_LINE_SIZE])
 {
-    if (kind == PROFILE_OFF_CPU)
-        return count == 1 ? " block" : " blocks";
-    return count == 1 ? " sample" : " samples";
+    const char *noun = profile_event(profile)->columns[PROFILE_COUNT].words;
+
+    snprintf(text, PROFILE_LINE_SIZE, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+    return text;
 }
 
 char *profile_words_summary(const struct profile *profile, char text[PROFILE_LINE_SIZE])
 {
     const struct profile_facts *facts = profile_read_facts(profile);
-    uint64_t count = profile_total_count(profile);
-    uint64_t duration_ns = 0;
+    const struct profile_column *column = &profile_event(profile)->columns[PROFILE_AMOUNT];
+    uint64_t amount = 0;
     char figure[UNITS_TEXT_SIZE];
 
-    for (size_t index = 0; index < profile_stack_count(profile); index++)
-        duration_ns = profile_sum(duration_ns, profile_numbered_at(profile, index).duration_ns);
-    snprintf(text, PROFILE_LINE_SIZE, "%" PRIu64 "%s", count, name_count(facts->kind, count));
+    for (size_t index = 0; column->unit && index < profile_stack_count(profile); index++)
+        amount = profile_sum(amount, profile_numbered_at(profile, index).values[PROFILE_AMOUNT]);
+    format_counted(profile, profile_total_count(profile), text);
     if (facts->frequency)
         append(text, " at %" PRIu32 " Hz", facts->frequency);
-    if (duration_ns)
-        append(text, " (%s %s)", units_format_duration(duration_ns, figure),
-               facts->kind == PROFILE_OFF_CPU ? "blocked" : "of CPU");
+    if (amount)
+        append(text, " (%s %s)", PROFILE_UNIT_STYLES[column->unit].format(amount, figure), column->words);
     if (facts->start_ns && facts->end_ns >= facts->start_ns) {
         append(text, " in %s", units_format_duration(facts->end_ns - facts->start_ns, figure));
         append(text, " from %s", units_format_time(facts->start_ns, figure));
@@ -64,18 +64,14 @@ char *profile_words_summary(const struct profile *profile, char text[PROFILE_LIN
 
 char *profile_words_weight(const struct profile_calls *calls, uint64_t weight, char text[UNITS_TEXT_SIZE])
 {
-    if (calls->by == PROFILE_BY_DURATION && weight)
-        return units_format_duration(weight, text);
-    if (calls->by == PROFILE_BY_FOLDED)
-        snprintf(text, UNITS_TEXT_SIZE, "%.16g", (double)weight / PROFILE_FOLDED_SCALE);
-    else
-        snprintf(text, UNITS_TEXT_SIZE, "%" PRIu64, weight);
-    return text;
+    /* A weight of 0 is written with no unit. */
+    return PROFILE_UNIT_STYLES[weight ? calls->unit : PROFILE_UNIT_COUNT].format(weight, text);
 }
 
-const char *profile_words_unit(const struct profile_calls *calls, uint64_t weight)
+char *profile_words_weight_and_noun(const struct profile_calls *calls, uint64_t weight, char text[PROFILE_LINE_SIZE])
 {
-    return calls->by == PROFILE_BY_COUNT ? name_count(profile_read_facts(calls->view->profile)->kind, weight) : "";
+    return calls->column == PROFILE_COUNT ? format_counted(calls->view->profile, weight, text)
+                                          : profile_words_weight(calls, weight, text);
 }
 
 char *profile_words_share(const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES],
@@ -121,6 +117,13 @@ void profile_words_write_share_headings(FILE *stream, const char *figure)
 void profile_words_write_label(FILE *stream, const struct call_label *label)
 {
     text_write_printable(stream, label->name);
+    if (label->file.length || label->line) {
+        fputs(" (", stream);
+        text_write_printable(stream, label->file.length ? label->file : SLICE("?"));
+        if (label->line)
+            fprintf(stream, ":%" PRIu32, label->line);
+        fputc(')', stream);
+    }
     fputs(label->kernel ? PROFILE_KERNEL_MARK "\n" : "\n", stream);
 }
 
@@ -141,20 +144,19 @@ static void make_title(const struct profile_calls *calls, char line[PROFILE_LINE
 {
     const struct profile_view *view = calls->view;
 
-    if (calls->by == PROFILE_BY_FOLDED)
+    if (calls->unit == PROFILE_UNIT_FOLDED)
         append(line, "Comparison");
     else
-        append(line, "%s-CPU %s", profile_read_facts(view->profile)->kind == PROFILE_OFF_CPU ? "Off" : "On",
-               view->base ? "comparison" : "profile");
+        append(line, "%s %s", profile_event(view->profile)->title, view->base ? "comparison" : "profile");
     if (view->title)
         append(line, " of %s", words_fit(slice_of(view->title), WORDS_MAX_COLUMNS).text);
     else
         append_processes(calls, line);
-    if (calls->by != PROFILE_BY_FOLDED)
-        append(line, ", by %s", calls->by == PROFILE_BY_COUNT ? "count" : "duration");
+    if (calls->unit != PROFILE_UNIT_FOLDED)
+        append(line, ", by %s", PROFILE_UNIT_STYLES[calls->unit].by);
 }
 
-/* When they are used up, the last line is replaced. */
+/* Returns an empty line to fill. In a full heading that is the last one again. */
 static char *add_line(struct profile_heading *heading)
 {
     heading->count += heading->count < PROFILE_HEADING_LINES;
@@ -171,7 +173,7 @@ static void describe_side(const struct profile_calls *calls, enum profile_side s
     char text[PROFILE_LINE_SIZE];
     char *line = add_line(heading);
 
-    if (calls->by == PROFILE_BY_FOLDED)
+    if (calls->unit == PROFILE_UNIT_FOLDED)
         append(line, "%sa total weight of %s", prefix, profile_words_weight(calls, calls->totals[side], text));
     else
         append(line, "%s%s", prefix, profile_words_summary(profile, text));

@@ -4,7 +4,8 @@
 #include "base/units.h"
 #include "output/profile/calls.h"
 
-/* What the formats for people say of a profile. All text from here is valid UTF-8 with no control character. */
+/* The wording that the tree, the flame graph and the table share. All text from here is valid UTF-8 with no control
+ * character. */
 
 #define PROFILE_PRINTABLE_SIZE (4 * PROFILE_MAX_NAME + 1)
 #define PROFILE_LINE_SIZE 512
@@ -28,6 +29,8 @@ void profile_words_write_heading(FILE *stream, const struct profile_calls *calls
 char *profile_words_summary(const struct profile *profile, char text[PROFILE_LINE_SIZE]);
 /* `495` or `1.50s` */
 char *profile_words_weight(const struct profile_calls *calls, uint64_t weight, char text[UNITS_TEXT_SIZE]);
+/* `495 samples` or `1.50s` */
+char *profile_words_weight_and_noun(const struct profile_calls *calls, uint64_t weight, char text[PROFILE_LINE_SIZE]);
 /* `12.5%`, or `-` for a weight of 0 */
 char *profile_words_share(const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES],
                           enum profile_side side, char text[UNITS_TEXT_SIZE]);
@@ -35,15 +38,12 @@ char *profile_words_share(const struct profile_calls *calls, const uint64_t weig
 char *profile_words_change(const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES],
                            char text[UNITS_TEXT_SIZE]);
 
-/* What follows a weight: ` samples`, ` blocks` or nothing. */
-const char *profile_words_unit(const struct profile_calls *calls, uint64_t weight);
-
 /* The columns of a comparison, each followed by two spaces: the old share, the new one and the change. */
 void profile_words_write_shares(FILE *stream, const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES]);
 /* Their headings, for `figure`, which is TOTAL or SELF. */
 void profile_words_write_share_headings(FILE *stream, const char *figure);
 
-/* The name, marked if it is the kernel's, and a newline. */
+/* `work`, `vfs_read [k]` or `work (app.py:12)`, and a newline. */
 void profile_words_write_label(FILE *stream, const struct call_label *label);
 
 #endif

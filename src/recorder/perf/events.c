@@ -15,17 +15,27 @@
 #include "talkmap/time.h"
 
 #define MAX_TOTAL_RING_BYTES (64 * MIB)
-#define ON_CPU_RING_BYTES (4 * MIB)
-#define OFF_CPU_RING_BYTES (8 * MIB)
 #define MAX_RING_BYTES (16 * MIB)
 #define MIN_RING_BYTES (64 * KIB)
-/* A record's size has 16 bits, and the call chain and the registers need their share. */
-#define ON_CPU_STACK_BYTES (60 * KIB)
-#define OFF_CPU_STACK_BYTES (32 * KIB)
 #define MIN_STACK_BYTES (8 * KIB)
 #define MIN_STACKS_IN_RING 16
 #define SAMPLE_OVERHEAD_BYTES KIB
 #define WANTED_FILE_LIMIT ((rlim_t)4 * PERF_EVENTS_MAX_DESCRIPTORS)
+
+const struct perf_source PERF_SOURCES[] = {
+    [PROFILE_ON_CPU] = {.config = PERF_COUNT_SW_CPU_CLOCK,
+                        .timed = true,
+                        .ring_bytes = 4 * MIB,
+                        .wakeups = 3,
+                        .stack_bytes = 60 * KIB,
+                        .tick_ns = 250 * MILLISECOND_NS},
+    [PROFILE_OFF_CPU] = {.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                         .switches = true,
+                         .ring_bytes = 8 * MIB,
+                         .wakeups = 8,
+                         .stack_bytes = 32 * KIB,
+                         .tick_ns = 100 * MILLISECOND_NS},
+};
 
 struct ring {
     int cpu;
@@ -95,7 +105,7 @@ static int open_rings(struct perf_events *events, int cpu_count)
     struct perf_event_attr attributes = software_event(PERF_COUNT_SW_DUMMY, true);
 
     attributes.watermark = 1;
-    attributes.wakeup_watermark = (uint32_t)(events->ring_bytes / (events->options.kind == PROFILE_ON_CPU ? 3 : 8));
+    attributes.wakeup_watermark = (uint32_t)(events->ring_bytes / events->options.source->wakeups);
     for (int cpu = 0; cpu < cpu_count; cpu++) {
         int descriptor = open_event(&attributes, getpid(), cpu);
 
@@ -116,14 +126,13 @@ static int open_rings(struct perf_events *events, int cpu_count)
     return events->ring_count ? 0 : ENODEV;
 }
 
-/* On-CPU, a ring should hold half a second of a busy CPU. */
+/* With a timer, a ring should hold half a second of a busy CPU's stacks. */
 static size_t wanted_ring_bytes(const struct perf_events_options *options)
 {
-    size_t bytes = ON_CPU_RING_BYTES;
+    const struct perf_source *source = options->source;
+    size_t bytes = source->ring_bytes;
 
-    if (options->kind != PROFILE_ON_CPU)
-        return OFF_CPU_RING_BYTES;
-    while (bytes < MAX_RING_BYTES && bytes / ON_CPU_STACK_BYTES * options->period_ns < SECOND_NS / 2)
+    while (source->timed && bytes < MAX_RING_BYTES && bytes / source->stack_bytes * options->period_ns < SECOND_NS / 2)
         bytes *= 2;
     return bytes;
 }
@@ -165,16 +174,15 @@ static int find_descriptor_ceiling(void)
 
 static void describe_events(struct perf_events *events)
 {
-    bool on_cpu = events->options.kind == PROFILE_ON_CPU;
+    const struct perf_source *source = events->options.source;
     size_t stack_bytes = MAX(MIN_STACK_BYTES, events->ring_bytes / MIN_STACKS_IN_RING);
     struct perf_event_attr *attributes = &events->attributes;
 
-    *attributes =
-        software_event(on_cpu ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_CONTEXT_SWITCHES, events->options.user_only);
-    attributes->sample_period = on_cpu ? events->options.period_ns : 1;
-    attributes->context_switch = !on_cpu;
+    *attributes = software_event(source->config, events->options.user_only);
+    attributes->sample_period = source->timed ? events->options.period_ns : 1;
+    attributes->context_switch = source->switches;
     attributes->inherit = attributes->inherit_thread = 1;
-    record_ask(attributes, (uint32_t)MIN(stack_bytes, on_cpu ? ON_CPU_STACK_BYTES : OFF_CPU_STACK_BYTES));
+    record_ask(attributes, (uint32_t)MIN(stack_bytes, source->stack_bytes));
 }
 
 /* Stacks may fill only part of a ring. The rest is for the switches, which carry the counts and the times. */

@@ -14,9 +14,23 @@ struct perf_events;
 #define PERF_EVENTS_MAX_DESCRIPTORS 16384
 #define PERF_EVENTS_MAX_CPUS 1024
 
+/* How perf takes the stacks of one kind of profile. */
+struct perf_source {
+    uint64_t config; /* a software event */
+    bool timed;      /* a stack for each period of CPU time; otherwise one for each event */
+    bool switches;   /* context switches are recorded too, to time each block */
+    size_t ring_bytes;
+    size_t wakeups;     /* the reader is woken when 1/wakeups of a ring has filled */
+    size_t stack_bytes; /* to copy; with the call chain and the registers it must fit a record's 16-bit size */
+    uint64_t tick_ns; /* the longest that a record waits, since mappings and names must be read while a process runs */
+};
+
+/* By `enum profile_kind`. */
+extern const struct perf_source PERF_SOURCES[];
+
 struct perf_events_options {
-    enum profile_kind kind;
-    uint64_t period_ns; /* on-CPU */
+    const struct perf_source *source;
+    uint64_t period_ns; /* if it is timed */
     bool user_only;
     struct block_probes *probes; /* may be NULL */
 };

@@ -143,7 +143,7 @@ static bool holds_text(const char *body, size_t length, size_t offset)
     return offset < length && memchr(body + offset, '\0', length - offset);
 }
 
-static enum record_type decode_news(const struct perf_event_header *header, size_t length, struct record *record)
+static enum record_type decode_side_band(const struct perf_event_header *header, size_t length, struct record *record)
 {
     const void *body = header + 1;
     const struct mapping_body *mapping = body;
@@ -203,6 +203,6 @@ void record_decode(const struct perf_event_header *header, struct record *record
         record->type = RECORD_STACK;
         decode_stack((struct words){(const void *)(body + sizeof identity), length / sizeof(uint64_t)}, &record->stack);
     } else {
-        record->type = decode_news(header, length, record);
+        record->type = decode_side_band(header, length, record);
     }
 }

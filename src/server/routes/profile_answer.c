@@ -45,7 +45,7 @@ bool profile_answer_begin(struct profile_answer *answer, struct request *request
 /* With `or_all`, a profile that holds nothing of the process stays whole. False if memory ran out. */
 static bool narrow(struct profile **profile, uint32_t pid, bool or_all)
 {
-    struct profile *part = profile_create(profile_facts(*profile)->kind);
+    struct profile *part = profile_create_for(profile_event(*profile));
 
     if (!part)
         return false;
@@ -82,13 +82,13 @@ static bool allow_svg_script(struct request *request)
 
 bool profile_answer_write(struct profile_answer *answer, struct request *request)
 {
-    if (answer->base && profile_facts(answer->base)->kind != profile_facts(answer->profile)->kind)
-        return request_fail(request, MHD_HTTP_BAD_REQUEST, "an ON_CPU and an OFF_CPU profile cannot be compared");
-    /* A base is often of the process that this one replaced. */
+    /* The base often predates a restart, and so lacks this pid. */
     if (answer->pid &&
         (!narrow(&answer->profile, answer->pid, false) || (answer->base && !narrow(&answer->base, answer->pid, true))))
         return request_fail_memory(request);
     struct profile_view view = {.profile = answer->profile, .base = answer->base, .by = answer->by};
+    if (!profile_view_check(&view, &request->error))
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", request->error.text);
     if (!answer->format->write(request->answer.stream, &view))
         return request_fail_memory(request);
     request->content_type = answer->format->content_type;

@@ -7,7 +7,7 @@
 /* What the routes that give a profile share. A function that returns false has failed the request. */
 struct profile_answer {
     const struct profile_format *format;
-    enum profile_weight by;
+    enum profile_unit by;
     uint32_t pid; /* 0 for all */
 
     struct profile *profile; /* the handler fills these in, and the answer owns them */

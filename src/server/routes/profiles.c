@@ -42,7 +42,7 @@ static void write_version(void *listener, const struct stored_version *version)
     json_write_close(writer, '}');
 }
 
-/* To the store an end of 0 means none, so the default is the latest time, and `to=0` the earliest. */
+/* The store takes a `to_ns` of 0 as no end. So a missing `to` becomes 0, and `to=0` becomes 1. */
 static bool read_window(struct request *request, struct profile_query *query, bool of_base)
 {
     query->to_ns = INT64_MAX;

@@ -39,7 +39,7 @@ struct profile *always_on_split(const struct profile *recording, const struct su
                                 const struct program *program)
 {
     const struct profile_facts *whole = profile_read_facts(recording);
-    struct profile *profile = profile_create(whole->kind);
+    struct profile *profile = profile_create_for(profile_event(recording));
     struct profile_frame frames[PROFILE_MAX_DEPTH];
     uint64_t unplaced = 0;
 
@@ -54,7 +54,7 @@ struct profile *always_on_split(const struct profile *recording, const struct su
             const struct profile_stack stack = profile_stack_at(recording, index, frames);
             profile_add(profile, &stack);
         } else if (subject && !owner && program_equals(&subject->before, program)) {
-            unplaced += head.count;
+            unplaced += head.values[PROFILE_COUNT];
         }
     }
     uint64_t taken = profile_total_count(profile);

@@ -5,6 +5,7 @@ import { formatCount, formatCounted, formatDuration, formatPercent, formatTime }
 import { describeWindow } from '../app/range.js';
 import { actionButton, goButton } from '../panels/parts.js';
 import { TYPE_NAMES, stateBadge, titleOf, triggerLine } from '../tasks/describe.js';
+import { describeSize, kindOf } from './kinds.js';
 import { NO_PROFILE } from './sources.js';
 
 /**
@@ -100,9 +101,8 @@ export function taskProgress(task, isOperator) {
 }
 
 /** @param {Profile} profile */
-export function noStacks({ type }) {
-  if (type === 'ON_CPU') return notice('No stacks', 'It did not use the CPU in this window. Profile it under load, or take an off-CPU profile to see where it waits.');
-  return notice('No stacks', 'It never blocked in this window. Take an on-CPU profile to see where it runs.');
+export function noStacks(profile) {
+  return notice('No stacks', kindOf(profile).empty);
 }
 
 /** @param {Task} task */
@@ -117,19 +117,15 @@ export function taskCause(task) {
  * @param {string} label
  */
 export function profileFacts(profile, label) {
-  const { type, frequency, window, lost, cut, stacks, notes = [] } = profile;
+  const { window, lost, cut, stacks, notes = [] } = profile;
   const count = stacks.reduce((sum, stack) => sum + stack.count, 0);
-  const time = formatDuration(stacks.reduce((sum, stack) => sum + stack.duration_ms, 0));
-  const size = type === 'ON_CPU'
-    ? `${formatCounted(count, 'sample')}${frequency ? ` at ${frequency} Hz` : ''}, ${time} of CPU`
-    : `${formatCounted(count, 'wait')}, ${time} blocked over all threads`;
   const losses = [
     lost && `${formatCounted(lost, 'stack')} lost (${formatPercent(lost, lost + count)})`,
     cut && `${formatCounted(cut, 'stack')} cut short of the root (${formatPercent(Math.min(cut, count), count)})`,
   ].filter(Boolean).join(', ');
   return element('p', { class: 'muted' },
     label && element('strong', {}, `${label} `),
-    `${window?.start ? `${describeWindow(window)} · ` : ''}${size} · `,
+    `${window?.start ? `${describeWindow(window)} · ` : ''}${describeSize(profile)} · `,
     losses ? element('span', { class: 'warning' }, `⚠ ${losses}`) : 'no stacks lost or cut',
     ...notes.map((note) => element('span', { class: 'warning' }, ` · ⚠ ${note}`)));
 }

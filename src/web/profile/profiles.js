@@ -202,7 +202,7 @@ function whyNotDrawn(answers, place) {
     if (!answer) return notice('Loading…');
     if (answer instanceof ApiError && answer.status === 404 && !place.profile) return notice(`Nothing was recorded in the ${side}'s window`, otherwise);
     if (answer instanceof Error) return notice(`The ${side} can't be read`, `Cause: ${answer.message}.`, actionButton('retry', 'Try again'));
-    if (type && answer.type !== type) return notice("An on-CPU and an off-CPU profile can't be compared", otherwise);
+    if (type && answer.type !== type) return notice("Profiles of different types can't be compared", otherwise);
     if (!answer.stacks.length) return index || !place.profile ? notice(`The ${side} has no stacks`, otherwise) : noStacks(answer);
     type = answer.type;
   }

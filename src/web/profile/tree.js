@@ -1,8 +1,11 @@
 // The call tree of a profile, or of two that are compared. A node's children are worked out when they are first asked for,
 // so the cost follows what is shown.
 
+import { weightOf } from './kinds.js';
+
 /**
  * @typedef {import('../types.js').Profile} Profile
+ * @typedef {import('./kinds.js').Weight} Weight
  * @typedef {import('../types.js').Frame & {hash: number}} Frame
  * @typedef {{frames: Frame[], weight: number, inBase: boolean, deepestMatch: number}} Stack Its first frame is the root's.
  */
@@ -82,7 +85,7 @@ export function hasProcess(profile, pid) {
 /**
  * @param {Profile} profile
  * @param {Profile | null} base
- * @param {{by: 'count' | 'duration', pid: number}} options A pid of 0 is all. A base in which that pid did not run is kept whole.
+ * @param {{by: Weight, pid: number}} options A pid of 0 is all. A base in which that pid did not run is kept whole.
  * @returns {Tree}
  */
 export function buildTree(profile, base, { by, pid }) {
@@ -96,7 +99,7 @@ export function buildTree(profile, base, { by, pid }) {
   const named = sides.some(({ stacks }) => stacks.some((stack) => stack.process !== stacks[0].process));
   sides.forEach((side, index) => {
     for (const stack of side.stacks) {
-      const weight = by === 'count' ? stack.count : stack.duration_ms;
+      const weight = weightOf(stack, by);
       const frames = named ? [root.frame, intern({ name: stack.process, module: '', kernel: false })] : [root.frame];
       for (const frame of stack.frames) frames.push(side.frames[frame]);
       if (weight > 0) addStack(root, { frames, weight, inBase: index > 0, deepestMatch: -1 });
@@ -114,7 +117,7 @@ function share(part, whole) {
 }
 
 /**
- * The room that a call takes. Both sides of a comparison give it some, so that what is gone still shows.
+ * A call's width: the sum of its shares on both sides of a comparison, so that a call that is gone still shows.
  * @param {Tree} tree
  * @param {Call} call
  */
@@ -205,14 +208,15 @@ export function leadsToMatch(call) {
 /**
  * The largest first.
  * @param {Profile} profile
- * @param {'count' | 'duration'} by
+ * @param {Weight} by
  */
 export function processesOf(profile, by) {
   /** @type {Map<number, {pid: number, name: string, weight: number}>} */
   const processes = new Map();
-  for (const { pid, process, count, duration_ms: duration } of profile.stacks) {
+  for (const stack of profile.stacks) {
+    const { pid, process } = stack;
     const known = processes.get(pid) ?? { pid, name: process, weight: 0 };
-    known.weight += by === 'count' ? count : duration;
+    known.weight += weightOf(stack, by);
     processes.set(pid, known);
   }
   return [...processes.values()].sort((a, b) => b.weight - a.weight);

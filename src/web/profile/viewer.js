@@ -3,10 +3,11 @@
 import { element, fill, setText } from '../app/dom.js';
 import { formatPercent } from '../app/format.js';
 import { createFlames } from './flames.js';
+import { kindOf, weightFormat } from './kinds.js';
 import { createMenu } from './menu.js';
 import { createTable } from './table.js';
 import { buildTree, findCall, processesOf, search } from './tree.js';
-import { describeCall, originOf, weightFormat } from './words.js';
+import { describeCall, originOf } from './words.js';
 
 /**
  * @typedef {import('../app/address.js').Place} Place
@@ -26,7 +27,7 @@ const HINTS = {
  * @param {Place} place
  */
 export function weighedBy(profile, place) {
-  return profile.type === 'OFF_CPU' && place.by !== 'count' ? 'duration' : 'count';
+  return place.by === 'count' ? 'count' : kindOf(profile).by;
 }
 
 /** @param {boolean} compared */
@@ -84,8 +85,9 @@ export function createViewer({ go, adjust }) {
     const options = processes.filter(({ pid }) => pid).map((each) => [String(each.pid), `${each.name}, pid ${each.pid} (${formatPercent(each.weight, whole)})`]);
     process.show([['', 'All'], ...options], place.pid);
     process.view.hidden = !options.length && !place.pid;
-    weight.show([['', 'Duration'], ['count', 'Count']], place.by === 'count' ? 'count' : '');
-    weight.view.hidden = profile.type !== 'OFF_CPU';
+    const { by } = kindOf(profile);
+    weight.show([['', `${by[0].toUpperCase()}${by.slice(1)}`], ['count', 'Count']], place.by === 'count' ? 'count' : '');
+    weight.view.hidden = by === 'count';
     for (const toggle of toggles) toggle.ariaPressed = String((toggle.value === 'tree') === (place.show === 'tree'));
     if (find.value !== place.find) find.value = place.find;
   }
@@ -106,7 +108,7 @@ export function createViewer({ go, adjust }) {
     const { root } = tree;
     const matched = search(tree, place.find);
     const zoomed = place.zoom ? findCall(tree, parseInt(place.zoom, ID_RADIX)) : root;
-    scene = { tree, zoomed, matches: place.find ? matched.frames : null, formatWeight: weightFormat(profile.type, by) };
+    scene = { tree, zoomed, matches: place.find ? matched.frames : null, formatWeight: weightFormat(profile, by) };
     showControls(place, profile);
     const shares = `${base ? `${formatPercent(matched.baseTotal, root.baseTotal)} → ` : ''}${formatPercent(matched.total, root.total)} matched`;
     setText(found, place.find && (matched.total || matched.baseTotal ? shares : 'No match'));

@@ -1,6 +1,6 @@
 // A profile's figures in words.
 
-import { formatCounted, formatDuration, formatPercent } from '../app/format.js';
+import { formatPercent } from '../app/format.js';
 import { changeOf } from './tree.js';
 
 /**
@@ -13,15 +13,6 @@ import { changeOf } from './tree.js';
 
 /** A smaller change of share would print as 0.0. */
 const LEAST_CHANGE = 0.0005;
-
-/**
- * @param {import('../types.js').ProfileType} type
- * @param {'count' | 'duration'} by
- * @returns {(weight: number) => string}
- */
-export function weightFormat(type, by) {
-  return by === 'duration' ? formatDuration : (count) => formatCounted(count, type === 'ON_CPU' ? 'sample' : 'wait');
-}
 
 /** @param {number} change */
 export function directionOf(change) {

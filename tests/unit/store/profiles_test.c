@@ -13,7 +13,7 @@ static void add_stack(struct profile *profile, uint32_t pid, const char *functio
 {
     const struct profile_frame frames[] = {{.name = SLICE("main")}, {.name = slice_of(function)}};
 
-    profile_add(profile, &(struct profile_stack){pid, SLICE("orders"), frames, 2, count, count * 10});
+    profile_add(profile, &(struct profile_stack){pid, SLICE("orders"), frames, 2, {count, count * 10}});
 }
 
 /* Ten seconds, with one stack in `work` and `noise` others that don't compress. */

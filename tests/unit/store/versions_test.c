@@ -16,14 +16,15 @@
 /* A task's, and two recordings that the second step turns into a sum. */
 static void write_profiles(struct store *store)
 {
-    const struct profile_frame frames[] = {{SLICE("main"), SLICE("web"), false}, {SLICE("vfs_read"), SLICE(""), true}};
+    const struct profile_frame frames[] = {{.name = SLICE("main"), .module = SLICE("web")},
+                                           {.name = SLICE("vfs_read"), .kernel = true}};
     struct profile *profile = profile_create(PROFILE_ON_CPU);
     struct error error;
 
-    profile_add(profile, &(struct profile_stack){410, SLICE("web"), frames, 2, 7, 70 * MILLISECOND_NS});
+    profile_add(profile, &(struct profile_stack){410, SLICE("web"), frames, 2, {7, 70 * MILLISECOND_NS}});
     for (uint64_t second = 5; second < 100; second += 60) {
         *profile_facts(profile) =
-            (struct profile_facts){PROFILE_ON_CPU, 99, storage_time(second), storage_time(second + 10), 1, 2, "A.\n"};
+            (struct profile_facts){99, storage_time(second), storage_time(second + 10), 1, 2, "A.\n"};
         assert_true(store_add_profile(store, "web", "5eed", profile, &error));
     }
     store_put_task(store,
@@ -45,8 +46,8 @@ static void assert_and_free_profile(struct profile *profile, uint64_t recordings
     assert_slice(stack.process, "web");
     assert_slice(frames[0].module, "web");
     assert_slice(frames[1].name, "vfs_read");
-    assert_int_equal(stack.count, 7 * recordings);
-    assert_int_equal(stack.duration_ns, 70 * MILLISECOND_NS * recordings);
+    assert_int_equal(stack.values[PROFILE_COUNT], 7 * recordings);
+    assert_int_equal(stack.values[PROFILE_AMOUNT], 70 * MILLISECOND_NS * recordings);
     assert_true(facts->frequency == 99 && facts->lost == recordings && facts->cut == 2 * recordings);
     assert_int_equal(facts->end_ns, storage_time(75));
     assert_string_equal(facts->notes, "A.\n");

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "output/profile/changes.h"
 #include "support/profiles.h"
 
 #define assert_holds(text, part)                                                                                       \
@@ -26,8 +27,9 @@ static void off_cpu_is_folded_in_microseconds_unless_by_count(void **state)
     struct profile *shop = profiles_make_shop(PROFILE_ON_CPU);
 
     assert_written("folded", &(struct profile_view){.profile = shop}, counts);
-    profile_facts(shop)->kind = PROFILE_OFF_CPU;
-    assert_written("folded", &(struct profile_view){.profile = shop, .by = PROFILE_BY_COUNT}, counts);
+    profile_destroy(shop);
+    shop = profiles_make_shop(PROFILE_OFF_CPU);
+    assert_written("folded", &(struct profile_view){.profile = shop, .by = PROFILE_UNIT_COUNT}, counts);
     assert_written("folded", &(struct profile_view){.profile = shop},
                    "shop;main 50000\nshop;main;load;vfs_read_[k] 700000\nshop;main;price 250000\n");
     profile_destroy(shop);
@@ -39,7 +41,8 @@ static void no_name_breaks_a_folded_line(void **state)
         {.name = SLICE("La/B;::run\n\xff")}, {.name = {0}}, {.name = SLICE("job 2")}};
     struct profile *profile = profile_create(PROFILE_ON_CPU);
 
-    profile_add(profile, &(struct profile_stack){.process = SLICE("# a;b"), .frames = frames, .depth = 3, .count = 5});
+    profile_add(profile,
+                &(struct profile_stack){.process = SLICE("# a;b"), .frames = frames, .depth = 3, .values = {5}});
     assert_written("folded", &(struct profile_view){.profile = profile},
                    "_ a:b;La/B:::run\\x0a\\xff;[unknown];job_2 5\n");
     profile_destroy(profile);
@@ -131,6 +134,14 @@ static void too_many_calls_leave_out_the_thinnest_and_say_so(void **state)
     profile_destroy(profile);
 }
 
+static void need_go(void)
+{
+    if (system("command -v go >/dev/null")) { /* NOLINT(cert-env33-c) */
+        print_message("go is not on PATH\n");
+        skip();
+    }
+}
+
 /* Gives what pprof prints, with each run of spaces as one. */
 static void run_pprof(const struct profile_view *view, const char *flags, char *text, size_t size)
 {
@@ -154,10 +165,7 @@ static void go_reads_the_right_figures_from_pprof(void **state)
 {
     char text[8 * KIB];
 
-    if (system("command -v go >/dev/null")) { /* NOLINT(cert-env33-c) */
-        print_message("go is not on PATH\n");
-        skip();
-    }
+    need_go();
     struct profile *shop = profiles_make_shop(PROFILE_ON_CPU);
     run_pprof(&(struct profile_view){.profile = shop}, "-top", text, sizeof text);
     assert_holds(text, "File: shop\n");
@@ -166,16 +174,128 @@ static void go_reads_the_right_figures_from_pprof(void **state)
     assert_holds(text, " 700ms 70.00% 70.00% 700ms 70.00% vfs_read\n");
     assert_holds(text, " 50ms 5.00% 100% 1000ms 100% main\n");
 
-    profile_facts(shop)->kind = PROFILE_OFF_CPU;
+    profile_destroy(shop);
+    shop = profiles_make_shop(PROFILE_OFF_CPU);
     profiles_add(shop, 8, "shop std::vector<int>::at(long)", 4, 1);
     profiles_add(shop, 8, "shop", 2, 1);
-    run_pprof(&(struct profile_view){.profile = shop, .by = PROFILE_BY_COUNT}, "-traces", text, sizeof text);
+    run_pprof(&(struct profile_view){.profile = shop, .by = PROFILE_UNIT_COUNT}, "-traces", text, sizeof text);
     assert_holds(text, "Type: blocks\n");
     assert_holds(text, " pid: 7\n process: shop\n 30 vfs_read\n load\n main\n");
     assert_holds(text, " pid: 8\n process: shop\n 10 price\n main\n");
     assert_holds(text, " 4 std::vector<int>::at(long)\n");
     assert_holds(text, " 2 [unknown]\n");
     profile_destroy(shop);
+}
+
+static void assert_output_holds(const char *format, const struct profile_view *view, const char *part)
+{
+    char *text = profiles_write(format, view, NULL);
+
+    assert_holds(text, part);
+    free(text);
+}
+
+static void bytes_and_lines_show_in_every_text_format(void **state)
+{
+    struct profile *heap = profiles_make_heap(1000000);
+    const struct profile_view view = {.profile = heap};
+    const struct profile_view by_count = {.profile = heap, .by = PROFILE_UNIT_COUNT};
+
+    assert_written("tree", &view,
+                   "Heap profile of app, by bytes\n"
+                   "110 objects (5.00MB in use); 0 stacks lost, 0 cut\n\n"
+                   "   TOTAL      %      SELF      %  FUNCTION\n"
+                   "  5.00MB 100.0%         0      -  app\n"
+                   "  3.00MB  60.0%    3.00MB  60.0%    fill (cache.py:12)\n"
+                   "  1.00MB  20.0%    1.00MB  20.0%    fill (cache.py:40)\n"
+                   "  1.00MB  20.0%    1.00MB  20.0%    parse\n");
+    assert_written("folded", &view, "app;fill 4000000\napp;parse 1000000\n");
+    assert_written("folded", &by_count, "app;fill 100\napp;parse 10\n");
+    assert_output_holds("svg", &view, "<title>fill\ntotal 4.00MB, 80.0%");
+    assert_output_holds("svg", &by_count, "<title>parse\ntotal 10 objects, 9.1%");
+    assert_output_holds("json", &view,
+                        "\"type\":\"HEAP\",\"by\":\"bytes\",\"columns\":["
+                        "{\"type\":\"objects\",\"unit\":\"count\",\"words\":\"object\"},"
+                        "{\"type\":\"space\",\"unit\":\"bytes\",\"words\":\"in use\"}]");
+    assert_output_holds("json", &view,
+                        "\"file\":\"cache.py\",\"line\":40},{\"name\":\"parse\",\"module\":\"\",\"kernel\":false}]");
+    assert_output_holds("json", &view, "\"frames\":[1],\"count\":99,\"bytes\":1000000}");
+    profile_destroy(heap);
+}
+
+static void bytes_are_compared_by_function(void **state)
+{
+    struct profile *old = profiles_make_heap(1000000);
+    struct profile *new = profiles_make_heap(4000000);
+    const struct profile_view view = {.profile = new, .base = old};
+    struct profile_changes *changes = profile_changes_create(&view, 0.5);
+    char table[KIB] = "";
+    FILE *stream = fmemopen(table, sizeof table, "w");
+
+    profile_changes_write_table(stream, changes);
+    fclose(stream);
+    assert_holds(table, "1 grew, 1 shrank, 1 alike, as shares of 5.00MB and 8.00MB\n");
+    assert_holds(table, "20.0%   50.0%   +30.0  parse\n");
+    assert_output_holds("tree", &view, "80.0%   50.0%   -30.0    fill\n");
+    assert_output_holds("svg", &view, "Heap comparison of app, by bytes");
+    profile_changes_destroy(changes);
+    profile_destroy(old);
+    profile_destroy(new);
+}
+
+static void a_view_must_fit_its_event(void **state)
+{
+    struct profile *heap = profiles_make_heap(1);
+    struct profile *shop = profiles_make_shop(PROFILE_ON_CPU);
+    enum profile_unit by = PROFILE_UNIT_NONE;
+    struct error error;
+
+    assert_true(profile_view_check(&(struct profile_view){heap, heap, PROFILE_UNIT_BYTES, NULL}, &error));
+    assert_false(profile_view_check(&(struct profile_view){.profile = heap, .base = shop}, &error));
+    assert_string_equal(error.text, "profiles of the types ON_CPU and HEAP cannot be compared");
+    assert_true(profile_weight_parse("duration", &by, &error));
+    assert_false(profile_view_check(&(struct profile_view){.profile = heap, .by = by}, &error));
+    assert_string_equal(error.text, "a profile of the type HEAP cannot be weighed by duration");
+    assert_false(profile_weight_parse("weight", &by, &error));
+    assert_holds(error.text, "a profile is weighed by count or by duration");
+    profile_destroy(heap);
+    profile_destroy(shop);
+}
+
+static struct profile *make_goroutines(void)
+{
+    struct profile *profile = profile_create_for(&(struct profile_event){"GOROUTINE", "Goroutine", PROFILE_UNIT_COUNT, {{"goroutines", PROFILE_UNIT_COUNT, "goroutine"}}});
+
+    profiles_add(profile, 7, "app wait", 3, 0);
+    return profile;
+}
+
+static void an_event_may_only_count(void **state)
+{
+    struct profile *profile = make_goroutines();
+
+    assert_output_holds("tree", &(struct profile_view){.profile = profile}, "by count\n3 goroutines; 0 stacks lost");
+    assert_output_holds("json", &(struct profile_view){.profile = profile}, "\"frames\":[0],\"count\":3}]");
+    profile_destroy(profile);
+}
+
+static void go_reads_other_columns_and_lines_from_pprof(void **state)
+{
+    char text[8 * KIB];
+
+    need_go();
+    struct profile *heap = profiles_make_heap(1000000);
+    struct profile *goroutines = make_goroutines();
+    run_pprof(&(struct profile_view){.profile = heap}, "-top -lines -unit=B", text, sizeof text);
+    assert_holds(text, "Type: space\n");
+    assert_holds(text, " 3000000B 60.00% 60.00% 3000000B 60.00% fill cache.py:12\n");
+    run_pprof(&(struct profile_view){.profile = heap}, "-top -sample_index=objects", text, sizeof text);
+    assert_holds(text, " 100 90.91% 90.91% 100 90.91% fill\n");
+    run_pprof(&(struct profile_view){.profile = goroutines}, "-top", text, sizeof text);
+    assert_holds(text, "Type: goroutines\n");
+    assert_holds(text, " 3 100% 100% 3 100% wait\n");
+    profile_destroy(heap);
+    profile_destroy(goroutines);
 }
 
 static void a_file_name_suggests_a_format(void **state)
@@ -198,6 +318,11 @@ int main(void)
         cmocka_unit_test(an_empty_profile_can_be_written_and_compared),
         cmocka_unit_test(too_many_calls_leave_out_the_thinnest_and_say_so),
         cmocka_unit_test(go_reads_the_right_figures_from_pprof),
+        cmocka_unit_test(bytes_and_lines_show_in_every_text_format),
+        cmocka_unit_test(bytes_are_compared_by_function),
+        cmocka_unit_test(a_view_must_fit_its_event),
+        cmocka_unit_test(an_event_may_only_count),
+        cmocka_unit_test(go_reads_other_columns_and_lines_from_pprof),
         cmocka_unit_test(a_file_name_suggests_a_format),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,7 +43,7 @@ static void add_stack(struct profile *profile, uint32_t pid, const char *process
 {
     const struct profile_frame frame = {.name = SLICE("main")};
 
-    profile_add(profile, &(struct profile_stack){pid, slice_of(process), &frame, 1, count, count});
+    profile_add(profile, &(struct profile_stack){pid, slice_of(process), &frame, 1, {count, count}});
 }
 
 static void assert_share(const struct profile *recording, struct program program, uint64_t count, uint64_t lost)
