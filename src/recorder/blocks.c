@@ -5,7 +5,7 @@
 
 void blocks_sample(struct thread_blocks *blocks, struct tally_weight *stack, bool typical)
 {
-    /* If it seemed blocked, the switch that ended that was lost. */
+    /* A thread that gives a sample is running. If it was marked as blocked, the record of its waking was lost. */
     blocks->blocked = false;
     blocks->sampled = stack;
     blocks->typical = typical;
@@ -36,14 +36,14 @@ static size_t class_of(uint64_t duration_ns)
     return class;
 }
 
-/* A long wait must not be put down to the place of a short one, so only the neighbouring classes will do. */
-static struct tally_weight *find_like(const struct thread_blocks *blocks, size_t class)
+/* Tries only the same and the neighbouring classes, so that a long wait never gets the stack of a short one. */
+static struct tally_weight *find_similar(const struct thread_blocks *blocks, size_t class)
 {
-    if (blocks->like[class])
-        return blocks->like[class];
-    if (class > 0 && blocks->like[class - 1])
-        return blocks->like[class - 1];
-    return class + 1 < BLOCK_CLASSES ? blocks->like[class + 1] : NULL;
+    if (blocks->similar[class])
+        return blocks->similar[class];
+    if (class > 0 && blocks->similar[class - 1])
+        return blocks->similar[class - 1];
+    return class + 1 < BLOCK_CLASSES ? blocks->similar[class + 1] : NULL;
 }
 
 void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct tally_weight *unsampled,
@@ -56,14 +56,14 @@ void blocks_resume(struct thread_blocks *blocks, struct block_window *window, st
     struct tally_weight *stack = seen ? blocks->seen : blocks->sampled;
 
     if (blocked && blocks->sampled && blocks->typical)
-        blocks->like[class] = blocks->sampled;
+        blocks->similar[class] = blocks->sampled;
     blocks->blocked = false;
     blocks->sampled = NULL;
     if (seen)
         blocks->seen = NULL;
     if ((!blocked && !seen) || time_ns <= window->start_ns)
         return;
-    if (!stack && (stack = find_like(blocks, class))) {
+    if (!stack && (stack = find_similar(blocks, class))) {
         window->estimated++;
     } else if (!stack) {
         stack = unsampled;

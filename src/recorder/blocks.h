@@ -6,13 +6,13 @@
 /* Turns one thread's context switches, given in order, into weights. Every block has its two switches, but only some
  * may have a stack. */
 
-/* Durations are alike if they have the same logarithm to base 4. */
+/* Blocks are classed by duration, each class four times as long as the one before. */
 #define BLOCK_CLASSES 12
 
 /* What all threads share. */
 struct block_window {
     uint64_t start_ns;  /* UINT64_MAX until it opens */
-    uint64_t estimated; /* blocks that were given the stack of a like one */
+    uint64_t estimated; /* blocks that were given the stack of one of similar length */
     uint64_t unsampled; /* blocks with no stack at all */
 };
 
@@ -21,14 +21,14 @@ struct thread_blocks {
     bool blocked;
     uint64_t since_ns;
     struct tally_weight *sampled; /* the stack of this block, or of the switch that is about to come */
-    bool typical;                 /* it is from a site where other stacks were held back */
-    struct tally_weight *seen;    /* a stack read from /proc, perhaps ahead of the switches */
+    bool typical;                 /* the filter skipped other stacks at its site, so it can stand for them */
+    struct tally_weight *seen;    /* a stack read from /proc, perhaps before the block's switch was drained */
     uint64_t seen_ns;
-    struct tally_weight *like[BLOCK_CLASSES];
+    struct tally_weight *similar[BLOCK_CLASSES]; /* the latest typical stack of each class */
 };
 
 void blocks_sample(struct thread_blocks *blocks, struct tally_weight *stack, bool typical);
-/* The thread was found waiting in `stack`, by a look that began at `time_ns`. */
+/* /proc showed the thread waiting in `stack`. The reading began at `time_ns`. */
 void blocks_see(struct thread_blocks *blocks, struct tally_weight *stack, uint64_t time_ns);
 void blocks_leave(struct thread_blocks *blocks, bool blocked, uint64_t time_ns);
 /* The thread runs again, or the window ends. A block that has no stack goes to `unsampled`. */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "recorder/internal.h"
 
-/* For a process that never stops calling exec. Later programs go by the name of the last of these. */
+/* Per process. After this many execs, later programs are recorded under the name of the last one. */
 #define MAX_PROGRAMS 64
 
 bool subject_begin_program(struct recorder *recorder, struct subject *subject, const char *command, uint64_t time_ns)
@@ -16,7 +16,7 @@ bool subject_begin_program(struct recorder *recorder, struct subject *subject, c
 
     if (!program)
         return false;
-    /* /proc was already speaking of its successor. */
+    /* The earlier program's name was read from /proc after this exec, so it is really the new program's. */
     if (earlier && command && earlier->named_ns > time_ns)
         snprintf(earlier->tally.name, sizeof earlier->tally.name, "%s", earlier->command);
 
@@ -46,7 +46,7 @@ static void take_cpu_sample(struct recorder *recorder, struct subject *subject, 
     recorder->samples++;
     if (record->time_ns < recorder->window.start_ns || record->time_ns > recorder->end_ns)
         return;
-    /* Only blocks keep hold of their stacks, so here a long recording can make room. */
+    /* Flushing is safe here: only off-CPU recordings keep pointers to stacks. */
     if (tally_is_full(&recorder->tally))
         tally_flush(&recorder->tally, recorder->symbols, recorder->profile);
 

@@ -8,6 +8,7 @@
 
 #define RECORDER_MAX_THREADS 65536
 
+/* What a process runs, from one exec to the next. */
 struct program {
     struct tally_program tally;
     struct program *earlier;
@@ -60,7 +61,7 @@ struct recorder {
     struct blocked_thread look;
 };
 
-/* Takes in the records up to now, and returns that time. */
+/* Handles the records up to now, and returns that time. */
 uint64_t recorder_drain(struct recorder *recorder);
 
 /* Begins the subject's next program. `command` is NULL unless an exec at `time_ns` told it. False if memory ran out. */

@@ -155,7 +155,7 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
         destroy(recorder);
         return NULL;
     }
-    /* The window opens after the look, so each block in it was either seen or began with a record. */
+    /* Threads that are blocked already make no record, so their stacks are read from /proc before the window opens. */
     if (recorder->options.source->switches)
         threads_look(recorder, RECORDER_MAX_THREADS);
     recorder->window.start_ns = clock_read_ns(CLOCK_MONOTONIC);
@@ -163,7 +163,7 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
     return recorder;
 }
 
-/* The kernel takes the events from a process that gains privileges at an exec, just as if it had exited. */
+/* The kernel detaches the events of a process that gains privileges at an exec, so they must be opened again. */
 static void follow_again(struct recorder *recorder, struct subject *subject)
 {
     subject->followed = false;
@@ -236,10 +236,10 @@ static void take_until_end(struct recorder *recorder, int stop)
     recorder->end_ns = MIN(recorder->end_ns, now_ns);
 }
 
-static void close_blocks(struct recorder *recorder, const struct perf_events_totals *totals)
+static void finish_blocks(struct recorder *recorder, const struct perf_events_totals *totals)
 {
     const struct block_window *window = &recorder->window;
-    /* A block makes up to three records, so the number of switches is the closer bound. */
+    /* A block makes up to three records, so the lost records overstate it. The switches not read are a second bound. */
     uint64_t missed = MIN(totals->lost_records, time_between(recorder->departures, totals->counted));
 
     for (struct table_link *link = NULL; (link = table_next(&recorder->threads, link));) {
@@ -260,7 +260,7 @@ static void close_blocks(struct recorder *recorder, const struct perf_events_tot
 }
 
 /* A thread's timer on a CPU first fires after a whole period there, so brief threads are never seen. */
-static void close_samples(struct recorder *recorder, const struct perf_events_totals *totals)
+static void finish_samples(struct recorder *recorder, const struct perf_events_totals *totals)
 {
     uint64_t due = totals->counted / recorder->options.period_ns;
     uint64_t missed = time_between(recorder->samples + totals->lost_records, due);
@@ -305,9 +305,9 @@ struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, in
 
     facts->end_ns = facts->start_ns + (recorder->end_ns - start_ns);
     if (recorder->options.source->switches)
-        close_blocks(recorder, &totals);
+        finish_blocks(recorder, &totals);
     else
-        close_samples(recorder, &totals);
+        finish_samples(recorder, &totals);
     note_shortfalls(recorder);
     perf_events_close(recorder->events);
     recorder->events = NULL;

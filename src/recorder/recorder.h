@@ -22,7 +22,7 @@ struct recorder_options {
 /* It is recording on return. Fails, with the cause, if none of the processes can be profiled. */
 struct recorder *recorder_open(const struct recorder_options *options, struct error *error);
 
-/* Takes stacks in until `duration_ns` after the opening, until every process has exited, or until `stop`, a descriptor
+/* Records until `duration_ns` after the opening, until every process has exited, or until `stop`, a descriptor
  * or -1, is readable. Then it ends the recording and frees the recorder. The caller frees the profile. */
 struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, int stop, struct error *error);
 

@@ -132,7 +132,7 @@ static void add_named(const struct stack *stack, struct kernel_names *kernel, st
     if (root == end)
         *--root = (struct profile_frame){.name = SLICE("[unknown]"), .module = SLICE("")};
 
-    /* The profile counts a stack as cut if it has no room for it, and it must not count twice. */
+    /* `profile_add` may count this stack as cut too, for lack of room. It must count only once. */
     uint64_t cut_before = profile_facts(profile)->cut;
     add(profile, shape->program, stack->weight, root, (size_t)(end - root));
     if (shape->cut)

@@ -16,7 +16,7 @@
 
 static const struct {
     int64_t period_s;
-    int64_t keep_s; /* the top tier's only weighs it against the others when room is short */
+    int64_t keep_s; /* the top tier never expires, and has this only for `profile_tiers_evict` */
 } TIERS[TOP_TIER + 1] = {{0, DAY_S}, {10 * MINUTE_S, 7 * DAY_S}, {HOUR_S, 30 * DAY_S}, {DAY_S, 365 * DAY_S}};
 
 static int64_t to_ns(int64_t time_s)
@@ -167,7 +167,7 @@ bool profile_tiers_roll_up(struct database *database, int64_t now_s)
     return false;
 }
 
-/* A row that could give way: its `id` is 0 if there is none. */
+/* A row that could be deleted. Its `id` is 0 if there is none. */
 struct candidate {
     int64_t id;
     int64_t time_s;
@@ -241,7 +241,7 @@ bool profile_tiers_forget(struct database *database, int64_t cutoff_s)
 
 bool profile_tiers_evict(struct database *database)
 {
-    /* The store has no clock until its first step, and may be too full before that. */
+    /* The newest row stands in for the time, since the store can be too full before its first step gives it one. */
     static const char newest[] = "SELECT id, last_ns FROM profiles WHERE " PROFILE_TIERS_IS_ROOT
                                  " AND tier IN (0, 1, 2, 3) ORDER BY first_ns DESC LIMIT 1";
     int64_t now_s = first_candidate(database, database_query(database, newest, "")).time_s;

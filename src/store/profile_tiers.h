@@ -8,11 +8,11 @@
  * version in it become the parts of a sum in the next tier. So a window is read from the few highest rows that lie in
  * it, and a sum's parts can go, all at once, without changing a total. `parts_tier` is null where there are none.
  * A root's `parent` is 0, or -1 if its parent was deleted: such a row is about to go too, and is not summed again.
- * Failures stick in the database. */
+ * A failure is recorded in the database, and reported when its transaction ends. */
 
 #define PROFILE_TIERS_IS_ROOT "parent IN (0, -1)"
 
-/* `profile_encode`, whose failure sticks. The caller frees the data. */
+/* `profile_encode`, with a failure recorded in the database. The caller frees the data. */
 struct encoding profile_tiers_pack(struct database *database, const struct profile *profile);
 
 void profile_tiers_add(struct database *database, const char *service, const char *version,
@@ -34,11 +34,11 @@ int64_t profile_tiers_bytes(struct database *database);
 
 /* Each does one small part of its work, and is false if there was none to do. Times are seconds since the epoch. */
 bool profile_tiers_roll_up(struct database *database, int64_t now_s);
-/* Gives up parts that have been kept for their time. */
+/* Deletes the parts of a sum once they are older than their tier keeps them. */
 bool profile_tiers_age(struct database *database, int64_t now_s);
 /* Deletes what began before `cutoff_s`. */
 bool profile_tiers_forget(struct database *database, int64_t cutoff_s);
-/* Gives up what is furthest through its time, so that every tier gets shorter by the same factor. */
+/* Makes room by deleting what is oldest relative to its tier's retention, so all tiers shrink by the same factor. */
 bool profile_tiers_evict(struct database *database);
 
 #endif

@@ -7,7 +7,7 @@
 
 #define READ_ATTEMPTS 3
 
-/* One that is too large would only push out its like, and then go itself. */
+/* Refuses a profile over its share of the disk, which would evict the others and then be evicted itself. */
 static struct encoding pack_to_fit(struct store *store, const struct profile *profile)
 {
     struct encoding packed = profile_tiers_pack(&store->database, profile);
@@ -66,16 +66,17 @@ bool store_add_profile(struct store *store, const char *service, const char *ver
     return written;
 }
 
-/* The rows that make up a window: from the roots, it goes down only where a bound cuts a sum that has its parts. */
+/* Selects the fewest rows that cover a window. It starts from the roots, and replaces a sum by its parts only if the
+ * window's start or end falls inside it and the parts still exist. */
 #define OVERLAPS "profiles.first_ns < ?4 AND profiles.last_ns > ?3"
 #define IS_CUT "profiles.parts_tier NOT NULL AND (profiles.first_ns < ?3 OR profiles.last_ns > ?4)"
-#define WITH_TILES                                                                                                     \
+#define WITH_WINDOW_ROWS                                                                                               \
     "WITH RECURSIVE walk (id, cut) AS (SELECT id, " IS_CUT " FROM profiles WHERE " PROFILE_TIERS_IS_ROOT               \
     " AND (?1 IS NULL OR service = ?1) AND (?2 IS NULL OR version = ?2) AND " OVERLAPS                                 \
     " UNION SELECT profiles.id, " IS_CUT " FROM walk JOIN profiles ON parent = walk.id WHERE cut AND " OVERLAPS "),"   \
-    " tiles AS (SELECT profiles.* FROM walk CROSS JOIN profiles USING (id) WHERE NOT cut) "
+    " window_rows AS (SELECT profiles.* FROM walk CROSS JOIN profiles USING (id) WHERE NOT cut) "
 
-static sqlite3_stmt *select_tiles(struct database *database, const char *sql, const struct profile_query *query)
+static sqlite3_stmt *select_window_rows(struct database *database, const char *sql, const struct profile_query *query)
 {
     uint64_t to_ns = query->to_ns ? MIN(query->to_ns, DATABASE_LAST_TIME_NS) : DATABASE_LAST_TIME_NS;
 
@@ -87,12 +88,12 @@ bool store_read_versions(struct store *store, const struct profile_query *query,
                          void (*on_version)(void *listener, const struct stored_version *version), void *listener,
                          struct error *error)
 {
-    static const char sql[] = WITH_TILES "SELECT service, version, min(first_ns), max(last_ns), sum(recordings)"
-                                         " FROM tiles GROUP BY 1, 2 ORDER BY 1, 3, 2";
+    static const char sql[] = WITH_WINDOW_ROWS "SELECT service, version, min(first_ns), max(last_ns), sum(recordings)"
+                                               " FROM window_rows GROUP BY 1, 2 ORDER BY 1, 3, 2";
     struct database *database = &store->database;
 
     store_begin_read(store, 0);
-    sqlite3_stmt *rows = select_tiles(database, sql, query);
+    sqlite3_stmt *rows = select_window_rows(database, sql, query);
     for (size_t count = 0; database_next(database, rows); count++) {
         if (count == STORE_MAX_VERSIONS) {
             database_fail(database, "the window has too many versions to list: ask for a shorter one");
@@ -107,36 +108,38 @@ bool store_read_versions(struct store *store, const struct profile_query *query,
     return store_end_read(store, error);
 }
 
-struct tiles {
+struct row_ids {
     int64_t ids[STORE_MAX_MERGED_PROFILES];
     size_t count;
 };
 
-/* Newest first, so that what passes the sum's cap is the oldest. */
-static bool find_tiles(struct store *store, const struct profile_query *query, struct tiles *tiles, struct error *error)
+/* Newest first, so that if the sum reaches its cap the oldest stacks go to `[other]`. */
+static bool find_window_rows(struct store *store, const struct profile_query *query, struct row_ids *found,
+                             struct error *error)
 {
     struct database *database = &store->database;
 
     store_begin_read(store, 0);
-    sqlite3_stmt *rows = select_tiles(database, WITH_TILES "SELECT id FROM tiles ORDER BY first_ns DESC", query);
-    for (tiles->count = 0; database_next(database, rows); tiles->count++) {
-        if (tiles->count == STORE_MAX_MERGED_PROFILES) {
+    sqlite3_stmt *rows =
+        select_window_rows(database, WITH_WINDOW_ROWS "SELECT id FROM window_rows ORDER BY first_ns DESC", query);
+    for (found->count = 0; database_next(database, rows); found->count++) {
+        if (found->count == STORE_MAX_MERGED_PROFILES) {
             database_fail(database, "the window has too many profiles to sum: ask for a shorter one, or one version");
             break;
         }
-        tiles->ids[tiles->count] = sqlite3_column_int64(rows, 0);
+        found->ids[found->count] = sqlite3_column_int64(rows, 0);
     }
     return store_end_read(store, error);
 }
 
-/* The database is given up between rows, so that a long sum holds up no step. A row may then be `*gone`. */
-static bool merge_tiles(struct store *store, const struct tiles *tiles, struct profile_total *total, bool *gone,
-                        struct error *error)
+/* Unlocks the database between rows, so that a long sum delays no write. Sets `*gone` if one was deleted meanwhile. */
+static bool merge_window_rows(struct store *store, const struct row_ids *found, struct profile_total *total, bool *gone,
+                              struct error *error)
 {
     *gone = false;
-    for (size_t index = 0; index < tiles->count && !*gone; index++) {
+    for (size_t index = 0; index < found->count && !*gone; index++) {
         store_begin_read(store, 0);
-        *gone = !profile_tiers_merge(&store->database, tiles->ids[index], total);
+        *gone = !profile_tiers_merge(&store->database, found->ids[index], total);
         if (!store_end_read(store, error))
             return false;
     }
@@ -146,19 +149,19 @@ static bool merge_tiles(struct store *store, const struct tiles *tiles, struct p
 bool store_read_profile(struct store *store, const struct profile_query *query, struct profile **profile,
                         struct error *error)
 {
-    struct tiles tiles;
+    struct row_ids found;
 
     *profile = NULL;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        if (!find_tiles(store, query, &tiles, error))
+        if (!find_window_rows(store, query, &found, error))
             return false;
-        if (!tiles.count)
+        if (!found.count)
             return true;
         struct profile_total total = {.profile = profile_create(PROFILE_ON_CPU), .pid = query->pid};
         if (!total.profile)
             return error_set(error, "out of memory");
         bool gone;
-        bool read = merge_tiles(store, &tiles, &total, &gone, error);
+        bool read = merge_window_rows(store, &found, &total, &gone, error);
         if (read && !gone) {
             *profile = total.profile;
             return true;

@@ -4,8 +4,8 @@
 #include "profile/profile.h"
 #include "store/store.h"
 
-/* Profiles in the store. They pass the queue by: a write waits for the disk and says why it failed, so nothing here is
- * for the thread that captures, or to be called under a lock that it takes. */
+/* Profiles in the store. These writes bypass the queue: they wait for the disk and report failures. So never call this
+ * from the capture thread, or under a lock that it takes. */
 
 #define STORE_MAX_MERGED_PROFILES 2048 /* stored rows in one answer; a day is one row for each version */
 #define STORE_MAX_VERSIONS 10000       /* in one listing */
@@ -21,7 +21,7 @@ bool store_read_task_profile(struct store *store, const char *task_id, struct pr
 bool store_add_profile(struct store *store, const char *service, const char *version, const struct profile *profile,
                        struct error *error);
 
-/* A window takes in every recording that it overlaps, and whole sums where the recordings themselves are gone. */
+/* A window includes every recording that it overlaps. Where only their sum is left, it includes all of that sum. */
 struct profile_query {
     const char *service; /* a listing takes NULL for all */
     const char *version; /* NULL for all */

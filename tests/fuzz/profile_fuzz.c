@@ -1,5 +1,5 @@
-/* The input is read as a stored profile, as what one of each version holds inside its checksum, and as folded stacks. Whatever is
- * accepted is written in each format, and must survive being stored. */
+/* The input is read as a stored profile, as what one of each version holds inside its checksum, and as folded stacks.
+ * Whatever is accepted is written in each format, and must survive being stored. */
 #include <stdlib.h>
 #include <zstd.h>
 

@@ -43,8 +43,14 @@ struct profile *profiles_make_shop(enum profile_kind kind)
 
 struct profile *profiles_make_heap(uint64_t parsed)
 {
-    static const struct profile_event event = {"HEAP", "Heap", PROFILE_UNIT_BYTES, {{"objects", PROFILE_UNIT_COUNT, "object"}, {"space", PROFILE_UNIT_BYTES, "in use"}}};
-    const struct profile_frame frames[] = {{.name = SLICE("fill"), .file = SLICE("cache.py"), .line = 12}, {.name = SLICE("fill"), .file = SLICE("cache.py"), .line = 40}, {.name = SLICE("parse")}};
+    static const struct profile_event event = {
+        "HEAP",
+        "Heap",
+        PROFILE_UNIT_BYTES,
+        {{"objects", PROFILE_UNIT_COUNT, "object"}, {"space", PROFILE_UNIT_BYTES, "in use"}}};
+    const struct profile_frame frames[] = {{.name = SLICE("fill"), .file = SLICE("cache.py"), .line = 12},
+                                           {.name = SLICE("fill"), .file = SLICE("cache.py"), .line = 40},
+                                           {.name = SLICE("parse")}};
     struct profile *profile = profile_create_for(&event);
 
     profile_add(profile, &(struct profile_stack){7, SLICE("app"), &frames[0], 1, {1, 3000000}});

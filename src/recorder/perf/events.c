@@ -99,7 +99,7 @@ static void close_rings(struct perf_events *events)
     }
 }
 
-/* A ring belongs to an event of our own that never counts, so it outlasts any thread of the target. 0 or an errno. */
+/* Each ring belongs to a dummy event on talkmap itself, so it outlasts any thread of the target. 0 or an errno. */
 static int open_rings(struct perf_events *events, int cpu_count)
 {
     struct perf_event_attr attributes = software_event(PERF_COUNT_SW_DUMMY, true);

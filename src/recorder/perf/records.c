@@ -19,7 +19,7 @@ enum {
 #endif
 #define SAMPLED_COUNT (REGISTER_COUNT + 1)
 
-/* It begins a sample and ends any other record. */
+/* At the start of a sample, and at the end of every other record. */
 struct identity {
     uint32_t pid;
     uint32_t tid;

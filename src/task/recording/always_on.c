@@ -16,9 +16,9 @@
 #include "task/recording/choice.h"
 #include "task/recording/split.h"
 
-#define FIRST_LOOK_NS (500 * MILLISECOND_NS) /* over which the first round judges who is busy */
+#define FIRST_INTERVAL_NS (500 * MILLISECOND_NS) /* over which CPU use is measured before the first round */
 #define LIST_HEADROOM 64
-#define QUIET_NS (3600 * SECOND_NS) /* without a failure, after which the next is logged again */
+#define QUIET_NS (3600 * SECOND_NS) /* a failure is logged only after this long without one */
 
 enum failure {
     FAILURE_TO_RECORD,
@@ -31,9 +31,9 @@ struct always_on {
     int stop; /* readable once it must end */
     pthread_t thread;
 
-    /* The thread's own. */
-    struct process_list look;
-    uint64_t look_ns;
+    /* Only its thread uses these. */
+    struct process_list reading; /* of CPU times, at the last round */
+    uint64_t reading_ns;
     uint64_t quiet_until_ns[FAILURE_KINDS];
 
     _Atomic uint64_t rounds;
@@ -84,14 +84,14 @@ static struct process_list list_processes(struct always_on *always_on, bool on_m
     }
 }
 
-/* It asks afresh, since the process may have left the scope or its pid have been reused. */
+/* Finds what a process runs. It asks the roster again, since the process may have left the scope or lost its pid. */
 static bool identify(const struct always_on *always_on, uint32_t pid, uint64_t birth, struct program *program)
 {
     struct roster_process process;
     struct error ignored;
 
     *program = (struct program){0};
-    /* In this order, a process that exits meanwhile is not taken for one whose executable can't be read. */
+    /* The version is read first, so that a process that exits meanwhile is dropped and not stored as "unknown". */
     if (!process_version(pid, program->version))
         snprintf(program->version, sizeof program->version, "unknown");
     if (!roster_find_pid(always_on->options.roster, pid, &process, &ignored) || process.birth != birth) {
@@ -103,40 +103,40 @@ static bool identify(const struct always_on *always_on, uint32_t pid, uint64_t b
 }
 
 struct round {
-    struct subject subjects[ALWAYS_ON_MAX_PROCESSES];
+    struct recorded_process processes[ALWAYS_ON_MAX_PROCESSES];
     uint64_t births[ALWAYS_ON_MAX_PROCESSES];
     uint32_t pids[ALWAYS_ON_MAX_PROCESSES];
     size_t count;
     size_t left_out;
 };
 
-static void choose_subjects(struct always_on *always_on, struct round *round)
+static void choose_processes(struct always_on *always_on, struct round *round)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
-    struct looks looks = {
-        .before = always_on->look, .elapsed_ns = now_ns - always_on->look_ns, .own_pid = (uint32_t)getpid()};
+    struct cpu_readings readings = {
+        .before = always_on->reading, .elapsed_ns = now_ns - always_on->reading_ns, .own_pid = (uint32_t)getpid()};
 
-    looks.now = list_processes(always_on, false, looks.before.count);
-    looks.on_map = list_processes(always_on, true, looks.now.count);
-    const struct choice choice = always_on_choose(&looks);
+    readings.now = list_processes(always_on, false, readings.before.count);
+    readings.on_map = list_processes(always_on, true, readings.now.count);
+    const struct choice choice = always_on_choose(&readings);
     for (size_t index = 0; index < choice.count; index++) {
         const struct roster_process *process = choice.chosen[index].process;
-        if (!identify(always_on, process->pid, process->birth, &round->subjects[round->count].before))
+        if (!identify(always_on, process->pid, process->birth, &round->processes[round->count].before))
             continue;
-        round->subjects[round->count].pid = round->pids[round->count] = process->pid;
+        round->processes[round->count].pid = round->pids[round->count] = process->pid;
         round->births[round->count++] = process->birth;
     }
     round->left_out = choice.left_out;
-    free(looks.before.processes);
-    free(looks.on_map.processes);
-    always_on->look = looks.now;
-    always_on->look_ns = now_ns;
+    free(readings.before.processes);
+    free(readings.on_map.processes);
+    always_on->reading = readings.now;
+    always_on->reading_ns = now_ns;
 }
 
 static void store_program(struct always_on *always_on, const struct round *round, const struct profile *recording,
                           const struct program *program)
 {
-    struct profile *profile = always_on_split(recording, round->subjects, round->count, program);
+    struct profile *profile = always_on_split(recording, round->processes, round->count, program);
     struct error error;
 
     if (!profile) {
@@ -155,10 +155,10 @@ static void store_program(struct always_on *always_on, const struct round *round
     profile_destroy(profile);
 }
 
-/* Each subject gives two, of which the second is most often the first again. */
+/* Each process has two programs, before and after the recording. They differ only after an exec or an exit. */
 static const struct program *program_at(const struct round *round, size_t index)
 {
-    return index % 2 ? &round->subjects[index / 2].after : &round->subjects[index / 2].before;
+    return index % 2 ? &round->processes[index / 2].after : &round->processes[index / 2].before;
 }
 
 static void store_programs(struct always_on *always_on, const struct round *round, const struct profile *recording)
@@ -184,7 +184,7 @@ static void record(struct always_on *always_on, struct round *round)
     bool any_running = false;
 
     for (size_t index = 0; index < round->count; index++)
-        any_running |= identify(always_on, round->pids[index], round->births[index], &round->subjects[index].after);
+        any_running |= identify(always_on, round->pids[index], round->births[index], &round->processes[index].after);
     if (recording)
         store_programs(always_on, round, recording);
     else if (any_running)
@@ -196,12 +196,12 @@ static void *run(void *argument)
 {
     struct always_on *always_on = argument;
 
-    always_on->look_ns = clock_read_ns(CLOCK_MONOTONIC);
-    always_on->look = list_processes(always_on, false, 0);
-    for (uint64_t due_ns = always_on->look_ns + FIRST_LOOK_NS; wait_until(always_on, due_ns);) {
+    always_on->reading_ns = clock_read_ns(CLOCK_MONOTONIC);
+    always_on->reading = list_processes(always_on, false, 0);
+    for (uint64_t due_ns = always_on->reading_ns + FIRST_INTERVAL_NS; wait_until(always_on, due_ns);) {
         struct round round = {0};
 
-        choose_subjects(always_on, &round);
+        choose_processes(always_on, &round);
         always_on->left_out += round.left_out;
         if (round.count)
             record(always_on, &round);
@@ -210,7 +210,7 @@ static void *run(void *argument)
         uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
         due_ns = MAX(due_ns + always_on->options.every_ns, now_ns);
     }
-    free(always_on->look.processes);
+    free(always_on->reading.processes);
     return NULL;
 }
 

@@ -33,18 +33,18 @@ static void offer(struct choice *choice, const struct roster_process *process, u
     choice->chosen[place].used_ns = used_ns;
 }
 
-struct choice always_on_choose(const struct looks *looks)
+struct choice always_on_choose(const struct cpu_readings *readings)
 {
     struct choice choice = {0};
 
-    for (size_t index = 0; index < looks->now.count; index++) {
-        const struct roster_process *process = &looks->now.processes[index];
-        const struct roster_process *before = find(looks->before, process);
+    for (size_t index = 0; index < readings->now.count; index++) {
+        const struct roster_process *process = &readings->now.processes[index];
+        const struct roster_process *before = find(readings->before, process);
         uint64_t before_ns = before ? before->cpu_ns : 0;
-        uint64_t least = find(looks->on_map, process) ? ALWAYS_ON_BUSY_ON_MAP : ALWAYS_ON_BUSY_OFF_MAP;
+        uint64_t least = find(readings->on_map, process) ? ALWAYS_ON_BUSY_ON_MAP : ALWAYS_ON_BUSY_OFF_MAP;
 
-        if (process->pid != looks->own_pid && process->cpu_ns > before_ns &&
-            process->cpu_ns - before_ns >= looks->elapsed_ns / 1000 * least)
+        if (process->pid != readings->own_pid && process->cpu_ns > before_ns &&
+            process->cpu_ns - before_ns >= readings->elapsed_ns / 1000 * least)
             offer(&choice, process, process->cpu_ns - before_ns);
     }
     return choice;

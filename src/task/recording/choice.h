@@ -4,9 +4,9 @@
 #include "proc/roster/roster.h"
 #include "task/recording/always_on.h"
 
-/* Chooses the processes that are worth a recording, by the CPU that they used between two looks. */
+/* Chooses the processes that are worth a recording, by the CPU that they used between two readings. */
 
-/* In thousandths of a core. The first is one stack in a recording of 10 s. */
+/* The least CPU use that counts as busy, in thousandths of a core. 1 yields about one stack in a recording of 10 s. */
 #define ALWAYS_ON_BUSY_ON_MAP 1
 #define ALWAYS_ON_BUSY_OFF_MAP 10
 
@@ -15,7 +15,7 @@ struct process_list {
     size_t count;
 };
 
-struct looks {
+struct cpu_readings {
     struct process_list before;
     struct process_list now;
     struct process_list on_map;
@@ -32,6 +32,6 @@ struct choice {
     size_t left_out;
 };
 
-struct choice always_on_choose(const struct looks *looks);
+struct choice always_on_choose(const struct cpu_readings *readings);
 
 #endif

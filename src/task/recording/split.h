@@ -13,7 +13,7 @@ struct program {
 };
 
 /* A process, and what it ran as the recording began and ended. `after` is zeroed if it has exited. */
-struct subject {
+struct recorded_process {
     uint32_t pid;
     struct program before;
     struct program after;
@@ -21,9 +21,10 @@ struct subject {
 
 bool program_equals(const struct program *one, const struct program *other);
 
-/* A stack that may belong to either side of an exec is lost to the earlier program. The recording's own `lost` and
- * `cut` name no process, so they are shared out by stacks, rounded up. NULL if memory ran out. */
-struct profile *always_on_split(const struct profile *recording, const struct subject *subjects, size_t count,
+/* A stack that could be from before or after an exec counts as lost in the earlier program's profile. The recording's
+ * `lost` and `cut` name no process, so each program gets a part in proportion to its stacks, rounded up. NULL if memory
+ * ran out. */
+struct profile *always_on_split(const struct profile *recording, const struct recorded_process *processes, size_t count,
                                 const struct program *program);
 
 #endif

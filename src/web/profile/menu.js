@@ -14,7 +14,7 @@ export function createMenu(name, onChoose) {
     view: element('label', { class: 'menu' }, element('span', { class: 'muted' }, name), menu),
     /**
      * @param {string[][]} options Each is a value and its label.
-     * @param {string} chosen Listed even if it is none of them, as an address may name anything.
+     * @param {string} chosen Listed even if it is not among the options, since it may come from the address.
      */
     show(options, chosen) {
       const all = options.some(([value]) => value === chosen) ? options : [...options, [chosen, chosen]];

@@ -101,7 +101,7 @@ class ProfilePage {
   }
 
   /**
-   * Asks for what has not been asked for, and forgets all else.
+   * Requests the profiles that are not loaded yet, and drops those that are not needed.
    * @param {import('./sources.js').Source[]} sources
    */
   load(sources) {
@@ -142,7 +142,7 @@ class ProfilePage {
     if (!place) return;
     const service = catalogue?.services.find((each) => each.service === place.service);
     const latest = service && !place.start && !place.end && latestSpan(service, place.version);
-    // The address then names the window that is seen, and not one that moves.
+    // Fixes the window in the address, so that a reload or a shared link shows the same profile.
     if (latest && latest.start) return this.options.adjust(latest);
     const task = catalogue?.tasks.find(({ id }) => id === place.profile);
     const obstacle = catalogue ? this.obstacle(place, catalogue) : notice('Loading…');

@@ -3,7 +3,7 @@
 /**
  * @typedef {import('../app/address.js').Place} Place
  * @typedef {import('../types.js').ProfiledService} ProfiledService
- * @typedef {{version: string, start: string, end: string}} Span Some of a service's always-on profiles. No version is all.
+ * @typedef {{version: string, start: string, end: string}} Span Some of a service's always-on profiles. An empty version means all of them.
  * @typedef {{path: string, query: import('../app/api.js').Query}} Source
  */
 
@@ -11,7 +11,7 @@ const HOUR_MS = 3600000;
 /** The `base` of a comparison between two spans of one service. */
 export const BASE_SPAN = 'window';
 export const NO_BASE = { base: '', base_version: '', base_start: '', base_end: '' };
-/** Spread first to open another profile. */
+/** Spread this into a move first, to clear the open profile's settings. */
 export const NO_PROFILE = { page: 'profiles', profile: '', service: '', version: '', start: '', end: '', ...NO_BASE, by: '', pid: '', find: '', zoom: '' };
 
 /** @param {number} time */

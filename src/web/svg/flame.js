@@ -111,7 +111,7 @@
   }
 
   /**
-   * Names are full of brackets and stars, so only text that no name holds is taken as a regex.
+   * Names are full of brackets and stars, so the text is taken as a regex only if no name contains it literally.
    * @param {string} text
    * @returns {(name: string) => boolean}
    */

@@ -194,7 +194,8 @@ static void version_2_is_written_only_for_lines_or_another_event(void **state)
     const struct profile_frame frame = {.name = SLICE("run"), .line = 3};
     struct profile *shop = profiles_make_shop(PROFILE_OFF_CPU);
     struct profile *heap = profiles_make_heap(5);
-    struct profile *counts = profile_create_for(&(struct profile_event){"N", "N", PROFILE_UNIT_COUNT, {{"n", PROFILE_UNIT_COUNT, "n"}}});
+    struct profile *counts =
+        profile_create_for(&(struct profile_event){"N", "N", PROFILE_UNIT_COUNT, {{"n", PROFILE_UNIT_COUNT, "n"}}});
 
     assert_int_equal(assert_round_trip(shop), 1);
     profile_add(shop, &(struct profile_stack){.frames = &frame, .depth = 1, .values = {1, 1}});

@@ -264,7 +264,8 @@ static void a_view_must_fit_its_event(void **state)
 
 static struct profile *make_goroutines(void)
 {
-    struct profile *profile = profile_create_for(&(struct profile_event){"GOROUTINE", "Goroutine", PROFILE_UNIT_COUNT, {{"goroutines", PROFILE_UNIT_COUNT, "goroutine"}}});
+    struct profile *profile = profile_create_for(&(struct profile_event){
+        "GOROUTINE", "Goroutine", PROFILE_UNIT_COUNT, {{"goroutines", PROFILE_UNIT_COUNT, "goroutine"}}});
 
     profiles_add(profile, 7, "app wait", 3, 0);
     return profile;

@@ -16,7 +16,7 @@ static void only_the_busy_are_chosen_and_the_map_needs_less(void **state)
         {.pid = 5, .birth = 7, .cpu_ns = 1 * SECOND_NS}, /* another with the same pid */
         {.pid = 6, .cpu_ns = 2 * SECOND_NS},             /* new */
     };
-    const struct choice choice = always_on_choose(&(struct looks){
+    const struct choice choice = always_on_choose(&(struct cpu_readings){
         .before = {before, 5}, .now = {now, 6}, .on_map = {now, 2}, .elapsed_ns = 60 * SECOND_NS, .own_pid = 4});
 
     assert_int_equal(choice.count, 3);
@@ -32,7 +32,8 @@ static void past_the_cap_the_least_busy_are_counted(void **state)
 
     for (uint32_t index = 0; index < 101; index++)
         now[index] = (struct roster_process){.pid = index + 1, .cpu_ns = (index * 37 % 101 + 1) * SECOND_NS};
-    const struct choice choice = always_on_choose(&(struct looks){.now = {now, 101}, .elapsed_ns = 60 * SECOND_NS});
+    const struct choice choice =
+        always_on_choose(&(struct cpu_readings){.now = {now, 101}, .elapsed_ns = 60 * SECOND_NS});
     assert_int_equal(choice.count, ALWAYS_ON_MAX_PROCESSES);
     assert_int_equal(choice.left_out, 101 - ALWAYS_ON_MAX_PROCESSES);
     for (size_t index = 0; index < choice.count; index++)
@@ -48,11 +49,11 @@ static void add_stack(struct profile *profile, uint32_t pid, const char *process
 
 static void assert_share(const struct profile *recording, struct program program, uint64_t count, uint64_t lost)
 {
-    static const struct subject subjects[] = {
+    static const struct recorded_process processes[] = {
         {1, {"web", "aa"}, {"web", "aa"}},     {2, {"web", "aa"}, {"", ""}},      {3, {"web", "bb"}, {"web", "bb"}},
         {4, {"start.sh", "cc"}, {"db", "dd"}}, {5, {"web", "bb"}, {"web", "ee"}},
     };
-    struct profile *profile = always_on_split(recording, subjects, ARRAY_LENGTH(subjects), &program);
+    struct profile *profile = always_on_split(recording, processes, ARRAY_LENGTH(processes), &program);
 
     assert_int_equal(profile_total_count(profile), count);
     assert_int_equal(profile_facts(profile)->lost, lost);
