@@ -64,6 +64,7 @@ def test_reading_a_file(binary, tmp_path):
     assert counts[0] == counts[1] > 0
 
 
+@pytest.mark.alone
 def test_watching_through_ebpf(binary):
     if obstacle():
         pytest.skip(obstacle())

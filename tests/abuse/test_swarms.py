@@ -13,6 +13,8 @@ from sandbox import Sandbox, obstacle, wait_until
 
 from .measures import CEILING, MB, assert_flat
 
+pytestmark = pytest.mark.alone
+
 
 class Swarm:
     def __init__(self, sandbox, binary):

@@ -7,6 +7,7 @@ import pytest
 
 from cli_support import capture, read_line
 
+pytestmark = pytest.mark.daemon
 CALLS = [("/a", 200), ("/b", 503), ("/c", 404)]
 
 

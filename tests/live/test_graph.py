@@ -3,6 +3,8 @@ import pytest
 
 from .harness import only
 
+pytestmark = pytest.mark.smoke
+
 
 def test_tiers(bench):
     for port, name in ((8000, "front.py"), (8001, "middle.py"), (8002, "back.py")):

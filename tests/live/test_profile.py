@@ -14,6 +14,7 @@ from sandbox import wait_until
 from .harness import PROGRAMS
 from .profiles import Recording, build, ready, release
 
+pytestmark = pytest.mark.alone
 FAST = "--frequency=499"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 ONE_CPU = [min(os.sched_getaffinity(0))]
@@ -68,6 +69,7 @@ def refusal(binary, *flags, wrapper=()):
     return result.stderr
 
 
+@pytest.mark.smoke
 def test_c_without_frame_pointers_unwinds_through_libc(whole_life, program):
     profile = whole_life([program, "split", 40])
     assert profile.share(["_start", "main", "split", "qsort", "compare", "heavy", "burn"],
@@ -196,6 +198,7 @@ def test_an_idle_process_gives_an_empty_profile(sandbox, binary, program):
     assert (profile.stacks, profile.lost, profile.seconds) == ([], 0, 0.2)
 
 
+@pytest.mark.smoke
 def test_blocked_time_by_count_and_duration(sandbox, binary, program):
     target = ready(sandbox.start(program, "naps", cpus=ONE_CPU))
     wait_until_asleep(target.pid, threads=2)

@@ -6,6 +6,8 @@ import pytest
 
 from sandbox import wait_until
 
+pytestmark = pytest.mark.smoke
+
 
 @pytest.mark.parametrize("framing", ["", "&gzip=1&chunked=1"])
 def test_5xx_bodies(bench, framing):

@@ -27,6 +27,7 @@ def uris(daemon):
     return sorted(sample["uri"] for sample in daemon.samples())
 
 
+@pytest.mark.smoke
 def test_history_is_exact_over_several_seconds_and_a_restart(bench):
     bench.server(8000, "orders.py")
     daemon = Daemon(bench)

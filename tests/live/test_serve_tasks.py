@@ -1,6 +1,8 @@
 """NETWORK tasks on live traffic."""
 import time
 
+import pytest
+
 from sandbox import wait_until
 
 from .daemon import Daemon
@@ -11,6 +13,7 @@ def in_ms(seconds):
     return round((time.time() + seconds) * 1000)
 
 
+@pytest.mark.smoke
 def test_each_task_holds_exactly_the_calls_between_its_start_and_stop(bench):
     bench.server(8000)
     client = bench.client(8000)  # older than the daemon, so its first calls are held back for proof
@@ -62,6 +65,7 @@ def test_a_service_or_a_pid_narrows_a_task(bench):
 
 
 @only("ebpf")
+@pytest.mark.alone
 def test_a_scheduled_task_begins_and_ends_by_itself_or_says_why_not(bench):
     bench.server(8000)
     doomed_server = bench.server(8001, "doomed.py")
