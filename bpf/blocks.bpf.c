@@ -83,7 +83,7 @@ int ration_stacks(void *context __attribute__((unused)))
 
 /* /proc gives only a blocked thread's pc and sp, and code with frame pointers can't be unwound from those. */
 SEC("iter/task")
-int tell_registers(struct bpf_iter__task *context)
+int read_registers(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
     struct saved_registers saved;

@@ -1,7 +1,12 @@
 #include "ebpf/loader.h"
 
-#include <bpf/libbpf.h>
+#include <bpf/bpf.h>
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/macros.h"
 
 static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -11,4 +16,36 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
 void loader_quieten_libbpf(void)
 {
     libbpf_set_print(print_if_debugging);
+}
+
+int loader_link_to_thread(const struct bpf_program *iterator, uint32_t tid)
+{
+    union bpf_iter_link_info only = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only, .iter_info_len = sizeof only);
+
+    return bpf_link_create(bpf_program__fd(iterator), 0, BPF_TRACE_ITER, &options);
+}
+
+bool loader_iterate(int link, record_taker *take, void *taker)
+{
+    _Alignas(uint64_t) char bytes[32 * KIB];
+    size_t held = 0;
+    ssize_t count;
+    int descriptor = bpf_iter_create(link);
+
+    if (descriptor < 0)
+        return false;
+    /* The kernel answers EAGAIN after a million objects that gave no output. */
+    while ((count = read(descriptor, bytes + held, sizeof bytes - held)) > 0 ||
+           (count < 0 && (errno == EAGAIN || errno == EINTR))) {
+        size_t used = 0;
+
+        held += (size_t)MAX(count, 0);
+        for (size_t size; used < held && (size = take(taker, bytes + used, held - used));)
+            used += size;
+        held -= used;
+        memmove(bytes, bytes + used, held);
+    }
+    close(descriptor);
+    return !count;
 }

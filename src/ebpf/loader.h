@@ -1,9 +1,24 @@
 #ifndef TALKMAP_EBPF_LOADER_H
 #define TALKMAP_EBPF_LOADER_H
 
-/* What every user of a program in bpf/ needs to load it. */
+#include <bpf/libbpf.h>
+
+/* What the users of the programs in bpf/ have in common. */
+
+/* Opens a generated skeleton, such as `sockets_bpf`. The call goes through a volatile pointer, since the static
+ * analyser would take the generated code's hand-over of memory to libbpf for a leak. */
+#define LOADER_OPEN(skeleton) (loader_quieten_libbpf(), (struct skeleton * (*volatile)(void)){skeleton##__open}())
 
 /* Keeps libbpf off standard error, unless TALKMAP_DEBUG is set. */
 void loader_quieten_libbpf(void);
+
+/* Links a task iterator to one thread. The descriptor is negative if the kernel refuses. */
+int loader_link_to_thread(const struct bpf_program *iterator, uint32_t tid);
+
+/* Takes the record that begins `bytes` and returns its size, or returns 0 if the record is not whole yet. */
+typedef size_t record_taker(void *taker, const void *bytes, size_t length);
+
+/* Runs the iterator of `link` to its end, and gives each record to `take`. A failure leaves errno. */
+bool loader_iterate(int link, record_taker *take, void *taker);
 
 #endif

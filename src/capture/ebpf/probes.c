@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/macros.h"
@@ -72,13 +71,10 @@ static __u32 ring_size(size_t wanted)
     return (__u32)size;
 }
 
-/* Through a pointer, since the analyser takes the generated code's hand-over of memory to libbpf for a leak. */
-static struct sockets_bpf *(*const volatile open_skeleton)(void) = sockets_bpf__open;
-
 /* Returns 0 or an errno value. */
 static int load(struct probes *probes, const struct settings *settings, __u32 ring_bytes)
 {
-    struct sockets_bpf *skeleton = open_skeleton();
+    struct sockets_bpf *skeleton = LOADER_OPEN(sockets_bpf);
 
     sockets_bpf__destroy(probes->skeleton);
     probes->skeleton = skeleton;
@@ -274,41 +270,26 @@ int probes_tls_streams(const struct probes *probes)
     return probes->reads_tls ? bpf_map__fd(probes->skeleton->maps.tls_streams) : -1;
 }
 
-/* Gives the whole records at the start of `bytes`, and returns how many bytes they fill. */
-static size_t take_records(const char *bytes, size_t length, void (*take)(void *, const void *), void *taker)
-{
-    size_t used = 0;
+struct socket_taker {
+    void (*take)(void *taker, const void *record);
+    void *taker;
+};
 
-    while (used < length) {
-        size_t size = bytes[used] == RECORD_UNIX_SOCKET ? sizeof(struct unix_record) : sizeof(struct socket_record);
-        if (size > length - used)
-            break;
-        take(taker, bytes + used);
-        used += size;
-    }
-    return used;
+static size_t take_socket_record(void *taker, const void *record, size_t length)
+{
+    const struct socket_taker *caller = taker;
+    size_t size =
+        *(const __u8 *)record == RECORD_UNIX_SOCKET ? sizeof(struct unix_record) : sizeof(struct socket_record);
+
+    if (length < size)
+        return 0;
+    caller->take(caller->taker, record);
+    return size;
 }
 
 bool probes_survey(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,
                    struct error *error)
 {
-    _Alignas(struct socket_record) char bytes[32 * KIB];
-    size_t held = 0;
-    ssize_t count = -1;
-
-    int descriptor = bpf_iter_create(bpf_link__fd(probes->survey));
-    /* The kernel answers EAGAIN after a million objects that gave no output. */
-    while (descriptor >= 0 && (count = read(descriptor, bytes + held, sizeof bytes - held)) != 0) {
-        if (count < 0 && errno != EAGAIN && errno != EINTR)
-            break;
-        held += (size_t)MAX(count, 0);
-        size_t used = take_records(bytes, held, take, taker);
-        held -= used;
-        memmove(bytes, bytes + used, held);
-    }
-    if (count)
-        error_set(error, "cannot list the kernel's sockets: %m");
-    if (descriptor >= 0)
-        close(descriptor);
-    return !count;
+    return loader_iterate(bpf_link__fd(probes->survey), take_socket_record, &(struct socket_taker){take, taker}) ||
+           error_set(error, "cannot list the kernel's sockets: %m");
 }

@@ -1,13 +1,12 @@
 #include "capture/tls/census.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/macros.h"
+#include "ebpf/loader.h"
 #include "tls_files.skel.h"
 
 /* After this a pid may be another process's. */
@@ -25,9 +24,6 @@ struct census {
     uint32_t own_pid;
     uint64_t next_holder_search_ns;
 };
-
-/* Through a pointer, since the analyser takes the generated code's hand-over of memory to libbpf for a leak. */
-static struct tls_files_bpf *(*const volatile open_skeleton)(void) = tls_files_bpf__open;
 
 static bool load(struct tls_files_bpf *skeleton, const struct settings *settings, bool by_port)
 {
@@ -72,7 +68,8 @@ struct census *census_open(const struct settings *settings, census_taker *take, 
         error_set(error, "out of memory");
         return NULL;
     }
-    *census = (struct census){.skeleton = open_skeleton(), .take = take, .taker = taker, .own_pid = (uint32_t)getpid()};
+    *census = (struct census){
+        .skeleton = LOADER_OPEN(tls_files_bpf), .take = take, .taker = taker, .own_pid = (uint32_t)getpid()};
     bool ready = census->skeleton && load(census->skeleton, settings, by_port);
     if (ready && by_port) {
         census->newcomers =
@@ -95,36 +92,16 @@ void census_close(struct census *census)
     free(census);
 }
 
-/* Runs an iterator to its end. */
-static bool iterate(int link, census_taker *take, void *taker)
-{
-    struct census_entry entries[128];
-    size_t held = 0;
-    ssize_t count = -1;
-    int descriptor = bpf_iter_create(link);
-
-    /* The kernel answers EAGAIN after a million objects that gave no output. */
-    while (descriptor >= 0 && (count = read(descriptor, (char *)entries + held, sizeof entries - held)) != 0) {
-        if (count < 0 && errno != EAGAIN && errno != EINTR)
-            break;
-        held += (size_t)MAX(count, 0);
-        size_t whole = held / sizeof *entries;
-        for (size_t index = 0; index < whole; index++)
-            take(taker, &entries[index]);
-        held %= sizeof *entries;
-        memmove(entries, entries + whole, held);
-    }
-    if (descriptor >= 0)
-        close(descriptor);
-    return !count;
-}
-
-static void pass_if_in_scope(void *taker, const struct census_entry *entry)
+static size_t pass_if_in_scope(void *taker, const void *bytes, size_t length)
 {
     const struct census *census = taker;
+    const struct census_entry *entry = bytes;
 
+    if (length < sizeof *entry)
+        return 0;
     if (entry->in_scope && entry->pid != census->own_pid)
         census->take(census->taker, entry);
+    return sizeof *entry;
 }
 
 bool census_list(struct census *census)
@@ -132,33 +109,35 @@ bool census_list(struct census *census)
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
 
     if (census->newcomers && now_ns >= census->next_holder_search_ns) {
-        iterate(bpf_link__fd(census->skeleton->links.find_port_holders), pass_if_in_scope, census);
+        loader_iterate(bpf_link__fd(census->skeleton->links.find_port_holders), pass_if_in_scope, census);
         census->next_holder_search_ns = now_ns + HOLDER_SEARCH_NS;
     }
-    return iterate(bpf_link__fd(census->skeleton->links.list_processes), pass_if_in_scope, census);
+    return loader_iterate(bpf_link__fd(census->skeleton->links.list_processes), pass_if_in_scope, census);
 }
 
-static void keep_if_wanted(void *taker, const struct census_entry *entry)
+static size_t keep_if_wanted(void *taker, const void *bytes, size_t length)
 {
     struct census_entry *wanted = taker;
+    const struct census_entry *entry = bytes;
 
+    if (length < sizeof *entry)
+        return 0;
     if (entry->pid == wanted->pid)
         *wanted = *entry;
+    return sizeof *entry;
 }
 
 bool census_ask(struct census *census, uint32_t pid, struct census_entry *entry)
 {
     const struct tls_files_bpf *skeleton = census->skeleton;
-    union bpf_iter_link_info only = {.task.tid = pid};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only, .iter_info_len = sizeof only);
     struct census_exec exec;
 
     if (!pid || pid == census->own_pid)
         return false;
     *entry = (struct census_entry){.pid = pid};
     /* Before Linux 6.1 an iterator walks all tasks or none. */
-    int link = bpf_link_create(bpf_program__fd(skeleton->progs.list_processes), 0, BPF_TRACE_ITER, &options);
-    iterate(link >= 0 ? link : bpf_link__fd(skeleton->links.list_processes), keep_if_wanted, entry);
+    int link = loader_link_to_thread(skeleton->progs.list_processes, pid);
+    loader_iterate(link >= 0 ? link : bpf_link__fd(skeleton->links.list_processes), keep_if_wanted, entry);
     if (link >= 0)
         close(link);
     if (!entry->start_time && !bpf_map_lookup_elem(bpf_map__fd(skeleton->maps.recent_execs), &pid, &exec) &&

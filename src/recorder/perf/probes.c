@@ -14,17 +14,13 @@ struct block_probes {
     struct blocks_bpf *skeleton;
 };
 
-/* Through a pointer, since the analyser takes the generated code's hand-over of memory to libbpf for a leak. */
-static struct blocks_bpf *(*const volatile open_skeleton)(void) = blocks_bpf__open;
-
 struct block_probes *block_probes_load(void)
 {
     struct block_probes *probes = calloc(1, sizeof *probes);
 
     if (!probes)
         return NULL;
-    loader_quieten_libbpf();
-    probes->skeleton = open_skeleton();
+    probes->skeleton = LOADER_OPEN(blocks_bpf);
     if (probes->skeleton && !blocks_bpf__load(probes->skeleton))
         return probes;
     block_probes_destroy(probes);
@@ -58,9 +54,7 @@ bool block_probes_skipped(const struct block_probes *probes, const struct stack_
 
 static bool read_saved(struct block_probes *probes, uint32_t tid, struct saved_registers *saved)
 {
-    union bpf_iter_link_info only = {.task.tid = tid};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only, .iter_info_len = sizeof only);
-    int link = bpf_link_create(bpf_program__fd(probes->skeleton->progs.tell_registers), 0, BPF_TRACE_ITER, &options);
+    int link = loader_link_to_thread(probes->skeleton->progs.read_registers, tid);
 
     if (link < 0)
         return false;

@@ -1,4 +1,5 @@
 /* The probes' records, made up, as they come in the orders and amounts that a live test can't arrange. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "capture/ebpf/streams.h"
