@@ -50,7 +50,7 @@ static __always_inline bool spend(__u64 *due_ns, __u64 now_ns, __u64 interval_ns
 /* Says whether this context switch is worth a copy of the stack. Each site has a ration of its own, so that a thread's
  * one long sleep is not crowded out by its many short waits. */
 SEC("perf_event")
-int ration_stacks(void *context __attribute__((unused)))
+int limit_stacks(void *context __attribute__((unused)))
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 index = bpf_get_smp_processor_id();

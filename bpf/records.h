@@ -57,11 +57,11 @@ static inline __u32 slot_tag(__u64 conversation)
 
 /* Mapped into user space. */
 struct shared {
-    __u32 watching;    /* set by user space: count and copy packets */
-    __u32 surveyed;    /* set by user space: the sockets older than the run have been found */
-    __u32 survey_inet; /* set by user space: a survey covers more than Unix sockets */
-    __u32 body_bytes;  /* set by user space: how much of a large HTTP body to copy */
-    __u32 woken;       /* cleared by user space when it reads the ring */
+    __u32 watching;   /* set by user space: count and copy packets */
+    __u32 scanned;    /* set by user space: the sockets older than the run have been found */
+    __u32 scan_inet;  /* set by user space: a scan covers more than Unix sockets */
+    __u32 body_bytes; /* set by user space: how much of a large HTTP body to copy */
+    __u32 woken;      /* cleared by user space when it reads the ring */
     __u32 unused;
     __u64 lost_records; /* the ring was full */
     __u64 overflowed;   /* writes to the overflow table */
@@ -135,8 +135,8 @@ enum socket_flag {
     SOCKET_REPORTED = 64,  /* no record will come for any byte within its totals */
     SOCKET_ENDING = 128,   /* one end has hung up */
     SOCKET_CLOSED = 256,
-    SOCKET_FAILED = 512,    /* closed before it was established */
-    SOCKET_SURVEYED = 1024, /* found in a process's files, with no state of its own in the kernel yet */
+    SOCKET_FAILED = 512,   /* closed before it was established */
+    SOCKET_SCANNED = 1024, /* found in a process's files, with no state of its own in the kernel yet */
 };
 
 /* All that is known of a socket. It can be repeated, and makes up for any that were lost. */

@@ -61,7 +61,7 @@ static __always_inline struct socket_state *create_state(void *sk)
     return state;
 }
 
-/* Owners of sockets older than the run, by address. The survey that finds them may not make state for a socket. */
+/* Owners of sockets older than the run, by address. The scan that finds them may not make state for a socket. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 65536);

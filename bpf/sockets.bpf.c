@@ -1,5 +1,5 @@
 /* The socket probes: the hooks that every packet, send and read passes. Each header holds one part of the work. */
-#include "survey.h"
+#include "scan.h"
 #include "tcp_packet.h"
 #include "tls_go.h"
 #include "tls_openssl.h"

@@ -170,12 +170,12 @@ __noinline int start_connection(struct socket_state *state, struct tcp_facts *fa
     return 0;
 }
 
-/* For one that was connected when it was first met. After the survey, one that has carried nothing is new: a Fast Open
+/* For one that was connected when it was first met. After the scan, one that has carried nothing is new: a Fast Open
  * server sends before it is established, and an opening can go unseen like a close. */
 static __always_inline void adopt_connection(struct socket_state *state, struct tcp_facts *facts)
 {
     bool unused = facts->next_received == facts->peer_first && facts->next_sent - facts->own_first == !facts->accepted;
-    bool fresh = facts->state == BPF_TCP_SYN_RECV || (unused && shared.surveyed && facts->state == BPF_TCP_ESTABLISHED);
+    bool fresh = facts->state == BPF_TCP_SYN_RECV || (unused && shared.scanned && facts->state == BPF_TCP_ESTABLISHED);
 
     start_connection(state, facts, (facts->accepted ? SOCKET_SERVER : 0) | (fresh ? SOCKET_FRESH : 0));
 }

@@ -36,7 +36,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, MAX_RECENT_EXECS);
     __type(key, __u32);
-    __type(value, struct census_exec);
+    __type(value, struct scanned_exec);
 } recent_execs SEC(".maps");
 
 /* From a pid to its start time. */
@@ -47,11 +47,11 @@ struct {
     __type(value, __u64);
 } port_holders SEC(".maps");
 
-/* The pids of new holders. One that finds no room waits for the next census. */
+/* The pids of new holders. One that finds no room waits for the next scan. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 16);
-} newcomers SEC(".maps");
+} new_port_users SEC(".maps");
 
 static __always_inline bool holds_port(__u32 pid, __u64 start_time)
 {
@@ -60,7 +60,7 @@ static __always_inline bool holds_port(__u32 pid, __u64 start_time)
     return known && *known == start_time;
 }
 
-static __always_inline void describe(struct census_entry *entry, struct task_struct *task)
+static __always_inline void describe(struct scanned_process *entry, struct task_struct *task)
 {
     struct mm_struct___code *memory = (void *)BPF_CORE_READ(task, mm);
 
@@ -76,7 +76,7 @@ SEC("iter/task")
 int list_processes(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
-    struct census_entry entry = {};
+    struct scanned_process entry = {};
 
     if (!task || task->pid != task->tgid || task->flags & (PF_KTHREAD | PF_EXITING))
         return 0;
@@ -89,7 +89,7 @@ int list_processes(struct bpf_iter__task *context)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
-    struct census_exec exec = {};
+    struct scanned_exec exec = {};
 
     describe(&exec.entry, task);
     __u32 pid = exec.entry.pid;
@@ -112,7 +112,7 @@ static __always_inline void note_holder(struct task_struct *task, struct sock *s
         return;
     bpf_map_update_elem(&port_holders, &pid, &start_time, BPF_ANY);
     if (tell)
-        bpf_ringbuf_output(&newcomers, &pid, sizeof pid, 0);
+        bpf_ringbuf_output(&new_port_users, &pid, sizeof pid, 0);
 }
 
 /* Both changes happen in the process that asks for them. */

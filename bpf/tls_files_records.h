@@ -5,7 +5,7 @@
 
 #include <linux/types.h>
 
-struct census_entry {
+struct scanned_process {
     __u32 pid;
     __u32 in_scope;
     /* Together these name one program in one process. */
@@ -14,8 +14,8 @@ struct census_entry {
     __u64 code_pages; /* changes when code is mapped or unmapped */
 };
 
-struct census_exec {
-    struct census_entry entry;
+struct scanned_exec {
+    struct scanned_process entry;
     __u64 time_ns; /* CLOCK_MONOTONIC */
 };
 

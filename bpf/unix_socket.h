@@ -173,7 +173,7 @@ __noinline int identify_unix(struct socket_state *state, struct unix_end *end, i
     if (!conversation)
         return false;
     state->side = is_server(end);
-    state->flags = (state->side ? SOCKET_SERVER : 0) | (shared.surveyed ? SOCKET_FRESH | SOCKET_FROM_START : 0);
+    state->flags = (state->side ? SOCKET_SERVER : 0) | (shared.scanned ? SOCKET_FRESH | SOCKET_FROM_START : 0);
     state->conversation = conversation;
     if (settings.pid_count && peer_is_chosen(end->own))
         enter_scope(state);
@@ -272,7 +272,7 @@ static __always_inline void count_unix(struct socket_state *state, struct unix_s
         announce_unix(state, &end, false);
 }
 
-/* No hook tells when a Unix socket closes. Mostly the other end reads to the end; a survey finds the rest. */
+/* No hook tells when a Unix socket closes. Mostly the other end reads to the end; a scan finds the rest. */
 static __always_inline void note_unix_end(struct socket_state *state, struct unix_sock *own)
 {
     struct unix_end end;

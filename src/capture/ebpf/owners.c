@@ -176,8 +176,8 @@ void ebpf_owners_add_listener(struct ebpf_owners *owners, const struct socket_re
             remove_listener(owners, listener);
         return;
     }
-    /* The survey meets a listener once for each process that holds it. */
-    if (listener && (record->flags & SOCKET_SURVEYED))
+    /* The scan meets a listener once for each process that holds it. */
+    if (listener && (record->flags & SOCKET_SCANNED))
         return;
     if (!listener) {
         listener = owners->listeners.count < MAX_LISTENERS ? calloc(1, sizeof *listener) : NULL;

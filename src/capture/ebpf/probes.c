@@ -8,8 +8,8 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "capture/bounds.h"
 #include "capture/ebpf/uprobes.h"
+#include "capture/kernel_scope.h"
 #include "capture/tls/attach.h"
 #include "ebpf/loader.h"
 #include "flow/flow.h"
@@ -33,7 +33,7 @@ struct probes {
     struct attach_points points;
     struct bpf_link *links[SCOPE_MAX_VALUES * CGROUP_PROGRAMS + TRACING_PROGRAMS];
     size_t link_count;
-    struct bpf_link *survey;
+    struct bpf_link *scan;
     bool reads_tls;
     struct tls_attach *tls;
 };
@@ -149,7 +149,7 @@ struct probes *probes_load(const struct source_options *options, struct error *e
     }
     loader_quieten_libbpf();
     if (!check_privileges(error) || !find_sender_hook(&sender_hook, error) ||
-        !bounds_resolve(&options->scope, &settings, &probes->points, options->counters, error))
+        !kernel_scope_resolve(&options->scope, &settings, &probes->points, options->counters, error))
         goto failed;
     settings.unix_by_reader = !sender_hook;
     if (!load_what_fits(probes, &settings, options, error))
@@ -218,8 +218,8 @@ bool probes_attach(struct probes *probes, const struct source_options *options, 
         log_line("only this container's cgroup can be seen; for the whole machine, start it with --cgroupns=host");
     if (options->tls)
         attach_to_tls(probes, options);
-    const struct bpf_program *survey = skeleton->progs.survey_files;
-    return keep_link(&probes->survey, bpf_program__attach_iter(survey, NULL), survey, error);
+    const struct bpf_program *scan = skeleton->progs.scan_files;
+    return keep_link(&probes->scan, bpf_program__attach_iter(scan, NULL), scan, error);
 }
 
 void probes_destroy(struct probes *probes)
@@ -229,7 +229,7 @@ void probes_destroy(struct probes *probes)
     tls_attach_destroy(probes->tls);
     while (probes->link_count)
         bpf_link__destroy(probes->links[--probes->link_count]);
-    bpf_link__destroy(probes->survey);
+    bpf_link__destroy(probes->scan);
     attach_points_close(&probes->points);
     sockets_bpf__destroy(probes->skeleton);
     free(probes);
@@ -287,9 +287,8 @@ static size_t take_socket_record(void *taker, const void *record, size_t length)
     return size;
 }
 
-bool probes_survey(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,
-                   struct error *error)
+bool probes_scan(struct probes *probes, void (*take)(void *taker, const void *record), void *taker, struct error *error)
 {
-    return loader_iterate(bpf_link__fd(probes->survey), take_socket_record, &(struct socket_taker){take, taker}) ||
+    return loader_iterate(bpf_link__fd(probes->scan), take_socket_record, &(struct socket_taker){take, taker}) ||
            error_set(error, "cannot list the kernel's sockets: %m");
 }

@@ -25,7 +25,7 @@ int probes_overflow(const struct probes *probes);
 int probes_tls_streams(const struct probes *probes);
 
 /* Gives `take` a record for each socket that a process in talkmap's pid namespace holds, once for each holder. */
-bool probes_survey(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,
-                   struct error *error);
+bool probes_scan(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,
+                 struct error *error);
 
 #endif

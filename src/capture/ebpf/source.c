@@ -185,10 +185,10 @@ static bool begin_sweep(struct ebpf_source *ebpf, struct error *error)
     __u64 missed_changes = probes_missed_changes(ebpf->probes);
 
     ebpf->closes_were_lost |= take_increase(&missed_changes, &ebpf->missed_changes) > 0;
-    ebpf->context.shared->survey_inet = ebpf->closes_were_lost;
+    ebpf->context.shared->scan_inet = ebpf->closes_were_lost;
     streams_begin_sweep(ebpf->streams, ebpf->closes_were_lost);
     ebpf->closes_were_lost = ebpf->unix_was_used = false;
-    ebpf->sweeping = probes_survey(ebpf->probes, streams_add_swept, ebpf->streams, error);
+    ebpf->sweeping = probes_scan(ebpf->probes, streams_add_swept, ebpf->streams, error);
     ebpf->sweep_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     ebpf->swept_ns = read_clock(ebpf);
     return ebpf->sweeping;
@@ -329,14 +329,14 @@ static bool start_watching(struct ebpf_source *ebpf, const struct scope *scope, 
     tell_body_bytes(ebpf);
     source->start_ns = source->now_ns = read_clock(ebpf);
     ebpf->swept_ns = source->start_ns;
-    ebpf->context.shared->survey_inet = 1;
+    ebpf->context.shared->scan_inet = 1;
     __atomic_store_n(&ebpf->context.shared->watching, 1, __ATOMIC_SEQ_CST);
     /* A socket that is of interest only for its peer's sake may be met before that peer. */
     for (int passes = scope->pid_count || scope->port_count ? 2 : 1; passes > 0; passes--) {
-        if (!probes_survey(ebpf->probes, take_record, ebpf, error))
+        if (!probes_scan(ebpf->probes, take_record, ebpf, error))
             return false;
     }
-    ebpf->context.shared->surveyed = 1;
+    ebpf->context.shared->scanned = 1;
     return true;
 }
 

@@ -47,7 +47,7 @@ struct stream_entry {
     bool turns_only;
     bool plaintext;
     bool missed; /* by the last sweep */
-    bool hidden; /* its owner is outside talkmap's pid namespace, where no survey reaches */
+    bool hidden; /* its owner is outside talkmap's pid namespace, where no scan reaches */
 };
 
 struct early_data {
@@ -60,7 +60,7 @@ struct streams {
     struct table table;
     struct pool *pool;
     struct list live[2];      /* TCP, Unix */
-    struct list doubted;      /* not yet found by the sweep that is under way */
+    struct list unconfirmed;  /* not yet found by the sweep that is under way */
     struct list lingering[2]; /* without plaintext, with */
     size_t unix_count;
     bool unix_backlog; /* the sweep met a listener with connections to accept */
@@ -78,7 +78,7 @@ struct streams *streams_create(const struct ebpf_context *context)
     streams->context = context;
     list_init(&streams->live[0]);
     list_init(&streams->live[1]);
-    list_init(&streams->doubted);
+    list_init(&streams->unconfirmed);
     list_init(&streams->lingering[0]);
     list_init(&streams->lingering[1]);
     list_init(&streams->early);
@@ -115,7 +115,7 @@ void streams_destroy(struct streams *streams, uint64_t now_ns)
         return;
     streams_expire(streams, UINT64_MAX);
     streams_begin_sweep(streams, true);
-    list_for_each (link, &streams->doubted) {
+    list_for_each (link, &streams->unconfirmed) {
         struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
         close_entry(streams, entry, entry->unix_socket && entry->ending ? CONNECTION_ENDED : CONNECTION_WATCH_OVER,
                     now_ns);
@@ -376,8 +376,8 @@ void streams_add_socket(struct streams *streams, const struct socket_record *rec
     if (!entry)
         return;
     struct stream_end *end = &entry->ends[record->flags & SOCKET_SIDE];
-    /* The survey meets a socket once for each process that holds it. */
-    if ((record->flags & SOCKET_SURVEYED) && end->state >= (outside ? END_OUTSIDE : END_OPEN))
+    /* The scan meets a socket once for each process that holds it. */
+    if ((record->flags & SOCKET_SCANNED) && end->state >= (outside ? END_OUTSIDE : END_OPEN))
         return;
     entry->hidden |= record->owner.key && !record->owner.pid;
     name_end(streams, entry, record);
@@ -404,7 +404,7 @@ void streams_begin_sweep(struct streams *streams, bool tcp_too)
     streams->unix_backlog = false;
     for (size_t index = !tcp_too; index < 2; index++) {
         list_for_each (link, &streams->live[index])
-            list_move_to_end(&streams->doubted, link);
+            list_move_to_end(&streams->unconfirmed, link);
     }
 }
 
@@ -437,7 +437,7 @@ static bool awaits_server(const struct streams *streams, const struct stream_ent
 
 void streams_end_sweep(struct streams *streams, uint64_t now_ns)
 {
-    list_for_each (link, &streams->doubted) {
+    list_for_each (link, &streams->unconfirmed) {
         struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
         /* A TCP socket that its process has closed is in no file table, and may yet tell of its own end. */
         bool may_remain = entry->unix_socket ? awaits_server(streams, entry) : !entry->missed;

@@ -164,7 +164,7 @@ int handle_read(struct handle *handle, int limit, void (*take)(void *context, co
     return -1;
 }
 
-void handle_take_stock(struct handle *handle)
+void handle_read_stats(struct handle *handle)
 {
     struct tpacket_stats_v3 since_last = {0};
     socklen_t size = sizeof since_last;
@@ -181,7 +181,7 @@ bool handle_is_behind(const struct handle *handle)
     return (int32_t)(handle->captured - handle->read) > 0;
 }
 
-void handle_write_off(struct handle *handle)
+void handle_stop_waiting(struct handle *handle)
 {
     handle->read = handle->captured;
 }

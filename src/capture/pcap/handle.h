@@ -29,11 +29,11 @@ int handle_read(struct handle *handle, int limit, void (*take)(void *context, co
                 void *context, struct error *error);
 
 /* Adds the kernel's drops to `lost_events`, and notes how many frames it has captured so far. */
-void handle_take_stock(struct handle *handle);
+void handle_read_stats(struct handle *handle);
 /* Whether frames that were captured before the last stocktaking are still to be read. */
 bool handle_is_behind(const struct handle *handle);
 /* Stops waiting for those frames. */
-void handle_write_off(struct handle *handle);
+void handle_stop_waiting(struct handle *handle);
 
 /* The watch is over: counts the datagrams that still lack a fragment. */
 void handle_finish(struct handle *handle);

@@ -23,7 +23,7 @@
 #define OVERDUE_NS (500 * MILLISECOND_NS)
 
 /* One watched namespace. */
-struct lane {
+struct tap {
     struct pcap_source *live;
     struct handle *handle; /* NULL if the namespace lacks the interface, or once that has gone */
     uint32_t netns;
@@ -31,7 +31,7 @@ struct lane {
     uint64_t waiting_since_ns; /* monotonic; 0 unless it is behind and no block has come */
     bool has_next;
     struct packet next; /* read, and waiting for its turn */
-    char *payload;      /* holds the bytes of `next`; NULL for a lane that is alone */
+    char *payload;      /* holds the bytes of `next`; NULL for a tap that is alone */
 };
 
 struct pcap_source {
@@ -41,8 +41,8 @@ struct pcap_source {
     struct tracker *tracker;
     uint64_t end_ns;    /* later packets are left out */
     bool has_interface; /* some namespace has the one that was asked for */
-    size_t lane_count;
-    struct lane lanes[SCOPE_MAX_VALUES];
+    size_t tap_count;
+    struct tap taps[SCOPE_MAX_VALUES];
 };
 
 static struct pcap_source *live_of(struct source *source)
@@ -52,85 +52,85 @@ static struct pcap_source *live_of(struct source *source)
 
 static void track_packet(void *context, const struct packet *packet)
 {
-    struct lane *lane = context;
+    struct tap *tap = context;
 
-    lane->complete_ns = packet->time_ns;
-    if (packet->time_ns <= lane->live->end_ns)
-        tracker_add_packet(lane->live->tracker, lane->netns, packet);
+    tap->complete_ns = packet->time_ns;
+    if (packet->time_ns <= tap->live->end_ns)
+        tracker_add_packet(tap->live->tracker, tap->netns, packet);
 }
 
 /* The kernel gets a block back as soon as its last frame has been read, so a waiting packet needs its own bytes. */
 static void keep_packet(void *context, const struct packet *packet)
 {
-    struct lane *lane = context;
+    struct tap *tap = context;
     struct slice payload = slice_head(packet->payload, MAX_PAYLOAD_BYTES);
 
     if (payload.length)
-        memcpy(lane->payload, payload.data, payload.length);
-    lane->next = *packet;
-    lane->next.payload = (struct slice){lane->payload, payload.length};
-    lane->has_next = true;
-    lane->complete_ns = packet->time_ns;
+        memcpy(tap->payload, payload.data, payload.length);
+    tap->next = *packet;
+    tap->next.payload = (struct slice){tap->payload, payload.length};
+    tap->has_next = true;
+    tap->complete_ns = packet->time_ns;
 }
 
 /* What was seen until an interface went is still a result, so the run goes on. */
-static int read_lane(struct lane *lane, int limit)
+static int read_tap(struct tap *tap, int limit)
 {
     struct error error;
     int frames =
-        lane->handle ? handle_read(lane->handle, limit, lane->payload ? keep_packet : track_packet, lane, &error) : 0;
+        tap->handle ? handle_read(tap->handle, limit, tap->payload ? keep_packet : track_packet, tap, &error) : 0;
 
     if (frames > 0)
-        lane->waiting_since_ns = 0;
+        tap->waiting_since_ns = 0;
     if (frames >= 0)
         return frames;
     log_line("capture has stopped on an interface: %s", error.text);
-    counters_note_unseen(lane->live->counters, "interface");
-    handle_take_stock(lane->handle);
-    handle_close(lane->handle);
-    lane->handle = NULL;
+    counters_note_unseen(tap->live->counters, "interface");
+    handle_read_stats(tap->handle);
+    handle_close(tap->handle);
+    tap->handle = NULL;
     return 0;
 }
 
-static bool is_behind(const struct lane *lane)
+static bool is_behind(const struct tap *tap)
 {
-    return lane->handle && handle_is_behind(lane->handle);
+    return tap->handle && handle_is_behind(tap->handle);
 }
 
-/* The lane has nothing ready. Unless the kernel holds frames in an open block, it is complete up to `stock_ns`. */
-static void note_empty(struct lane *lane, uint64_t stock_ns)
+/* The tap has nothing ready. Unless the kernel holds frames in an open block, it is complete up to `stats_ns`. */
+static void note_empty(struct tap *tap, uint64_t stats_ns)
 {
-    if (is_behind(lane)) {
+    if (is_behind(tap)) {
         uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
-        if (!lane->waiting_since_ns)
-            lane->waiting_since_ns = now_ns;
-        if (now_ns - lane->waiting_since_ns < OVERDUE_NS)
+        if (!tap->waiting_since_ns)
+            tap->waiting_since_ns = now_ns;
+        if (now_ns - tap->waiting_since_ns < OVERDUE_NS)
             return;
-        handle_write_off(lane->handle);
+        handle_stop_waiting(tap->handle);
     }
-    lane->waiting_since_ns = 0;
-    lane->complete_ns = stock_ns;
+    tap->waiting_since_ns = 0;
+    tap->complete_ns = stats_ns;
 }
 
-static bool read_alone(struct lane *lane, uint64_t stock_ns)
+static bool read_alone(struct tap *tap, uint64_t stats_ns)
 {
     for (int total = 0, frames = 0; total < BATCH_FRAMES; total += frames) {
-        frames = read_lane(lane, BATCH_FRAMES - total);
+        frames = read_tap(tap, BATCH_FRAMES - total);
         if (!frames) {
-            note_empty(lane, stock_ns);
+            note_empty(tap, stats_ns);
             return false;
         }
     }
     return true;
 }
 
-static int fill(struct lane *lane, uint64_t stock_ns)
+static int fill(struct tap *tap, uint64_t stats_ns)
 {
     int frames = 0;
 
-    while (!lane->has_next && frames < BATCH_FRAMES) {
-        if (!read_lane(lane, 1)) {
-            note_empty(lane, stock_ns);
+    while (!tap->has_next && frames < BATCH_FRAMES) {
+        if (!read_tap(tap, 1)) {
+            note_empty(tap, stats_ns);
             break;
         }
         frames++;
@@ -138,45 +138,45 @@ static int fill(struct lane *lane, uint64_t stock_ns)
     return frames;
 }
 
-static struct lane *earliest_lane(struct pcap_source *live)
+static struct tap *earliest_tap(struct pcap_source *live)
 {
-    struct lane *earliest = live->lanes;
+    struct tap *earliest = live->taps;
 
-    for (struct lane *lane = live->lanes + 1; lane < live->lanes + live->lane_count; lane++) {
-        if (lane->complete_ns < earliest->complete_ns)
-            earliest = lane;
+    for (struct tap *tap = live->taps + 1; tap < live->taps + live->tap_count; tap++) {
+        if (tap->complete_ns < earliest->complete_ns)
+            earliest = tap;
     }
     return earliest;
 }
 
-/* A packet's turn comes when no lane can still bring an earlier one. */
-static bool read_merged(struct pcap_source *live, uint64_t stock_ns)
+/* A packet's turn comes when no tap can still bring an earlier one. */
+static bool read_merged(struct pcap_source *live, uint64_t stats_ns)
 {
     bool any_waiting = false;
     int frames = 0;
 
-    for (size_t index = 0; index < live->lane_count; index++)
-        frames += fill(&live->lanes[index], stock_ns);
-    struct lane *lane = earliest_lane(live);
-    for (; lane->has_next && frames < BATCH_FRAMES; lane = earliest_lane(live)) {
-        lane->has_next = false;
-        track_packet(lane, &lane->next);
-        frames += fill(lane, stock_ns);
+    for (size_t index = 0; index < live->tap_count; index++)
+        frames += fill(&live->taps[index], stats_ns);
+    struct tap *tap = earliest_tap(live);
+    for (; tap->has_next && frames < BATCH_FRAMES; tap = earliest_tap(live)) {
+        tap->has_next = false;
+        track_packet(tap, &tap->next);
+        frames += fill(tap, stats_ns);
     }
-    for (size_t index = 0; index < live->lane_count; index++)
-        any_waiting |= live->lanes[index].has_next;
-    /* A lane that is behind wakes the reader when its block comes; one that is not needs only a newer stocktaking. */
-    return frames >= BATCH_FRAMES || (any_waiting && !is_behind(lane));
+    for (size_t index = 0; index < live->tap_count; index++)
+        any_waiting |= live->taps[index].has_next;
+    /* A tap that is behind wakes the reader when its block comes; one that is not needs only a newer stocktaking. */
+    return frames >= BATCH_FRAMES || (any_waiting && !is_behind(tap));
 }
 
 /* Returns whether more can be read at once. */
-static bool read_batch(struct pcap_source *live, uint64_t stock_ns)
+static bool read_batch(struct pcap_source *live, uint64_t stats_ns)
 {
     struct epoll_event events[SCOPE_MAX_VALUES];
 
     (void)epoll_wait(live->source.descriptor, events, SCOPE_MAX_VALUES, 0);
-    bool busy = live->lane_count == 1 ? read_alone(live->lanes, stock_ns) : read_merged(live, stock_ns);
-    uint64_t complete_ns = MIN(earliest_lane(live)->complete_ns, live->end_ns);
+    bool busy = live->tap_count == 1 ? read_alone(live->taps, stats_ns) : read_merged(live, stats_ns);
+    uint64_t complete_ns = MIN(earliest_tap(live)->complete_ns, live->end_ns);
 
     live->source.now_ns = MAX(live->source.now_ns, complete_ns);
     tracker_advance(live->tracker, live->source.now_ns);
@@ -184,13 +184,13 @@ static bool read_batch(struct pcap_source *live, uint64_t stock_ns)
 }
 
 /* Returns the time up to which every captured frame has been counted. */
-static uint64_t take_stock(struct pcap_source *live)
+static uint64_t read_stats(struct pcap_source *live)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
 
-    for (size_t index = 0; index < live->lane_count; index++) {
-        if (live->lanes[index].handle)
-            handle_take_stock(live->lanes[index].handle);
+    for (size_t index = 0; index < live->tap_count; index++) {
+        if (live->taps[index].handle)
+            handle_read_stats(live->taps[index].handle);
     }
     return now_ns;
 }
@@ -200,14 +200,14 @@ static enum source_state read_source(struct source *source, struct error *error)
     struct pcap_source *live = live_of(source);
 
     (void)error;
-    owners_rest(live->owners);
-    return read_batch(live, take_stock(live)) ? SOURCE_BUSY : SOURCE_IDLE;
+    owners_release_idle(live->owners);
+    return read_batch(live, read_stats(live)) ? SOURCE_BUSY : SOURCE_IDLE;
 }
 
 static bool has_more_before_end(const struct pcap_source *live)
 {
-    for (const struct lane *lane = live->lanes; lane < live->lanes + live->lane_count; lane++) {
-        if (is_behind(lane) || (lane->has_next && lane->next.time_ns <= live->end_ns))
+    for (const struct tap *tap = live->taps; tap < live->taps + live->tap_count; tap++) {
+        if (is_behind(tap) || (tap->has_next && tap->next.time_ns <= live->end_ns))
             return true;
     }
     return false;
@@ -219,16 +219,16 @@ static bool finish_source(struct source *source, struct error *error)
     struct epoll_event event;
 
     (void)error;
-    live->end_ns = MAX(take_stock(live), source->now_ns);
-    /* No packet after the end is wanted, so a lane that has caught up holds no other back. */
+    live->end_ns = MAX(read_stats(live), source->now_ns);
+    /* No packet after the end is wanted, so a tap that has caught up holds no other back. */
     while (has_more_before_end(live)) {
         if (!read_batch(live, UINT64_MAX) && has_more_before_end(live))
             (void)epoll_wait(source->descriptor, &event, 1, HANDLE_BATCH_MS);
     }
     source->now_ns = live->end_ns;
-    for (size_t index = 0; index < live->lane_count; index++) {
-        if (live->lanes[index].handle)
-            handle_finish(live->lanes[index].handle);
+    for (size_t index = 0; index < live->tap_count; index++) {
+        if (live->taps[index].handle)
+            handle_finish(live->taps[index].handle);
     }
     tracker_finish(live->tracker, source->now_ns);
     return true;
@@ -240,9 +240,9 @@ static void destroy_source(struct source *source)
 
     tracker_destroy(live->tracker);
     owners_destroy(live->owners);
-    for (size_t index = 0; index < live->lane_count; index++) {
-        handle_close(live->lanes[index].handle);
-        free(live->lanes[index].payload);
+    for (size_t index = 0; index < live->tap_count; index++) {
+        handle_close(live->taps[index].handle);
+        free(live->taps[index].payload);
     }
     if (source->descriptor >= 0)
         close(source->descriptor);
@@ -254,42 +254,41 @@ static const char *interface_of(const struct source_options *options)
     return options->interface && strcmp(options->interface, "any") != 0 ? options->interface : NULL;
 }
 
-static bool start_lane(struct pcap_source *live, struct lane *lane, const struct source_options *options,
-                       struct error *error)
+static bool start_tap(struct pcap_source *live, struct tap *tap, const struct source_options *options,
+                      struct error *error)
 {
     size_t sharers = MAX(options->scope.netns_count, 1);
     size_t buffer_bytes = options->buffer_bytes ? options->buffer_bytes / sharers
                                                 : MAX(DEFAULT_BUFFER_BYTES / sharers, LEAST_SHARE_BYTES);
-    /* By edge, since a lane whose packet is waiting for its turn stays readable. */
+    /* By edge, since a tap whose packet is waiting for its turn stays readable. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
 
-    lane->handle = handle_open(interface_of(options), buffer_bytes, options->counters, error);
-    return lane->handle &&
-           (!epoll_ctl(live->source.descriptor, EPOLL_CTL_ADD, handle_descriptor(lane->handle), &event) ||
-            error_set(error, "cannot wait for packets: %m"));
+    tap->handle = handle_open(interface_of(options), buffer_bytes, options->counters, error);
+    return tap->handle && (!epoll_ctl(live->source.descriptor, EPOLL_CTL_ADD, handle_descriptor(tap->handle), &event) ||
+                           error_set(error, "cannot wait for packets: %m"));
 }
 
 /* Runs inside the namespace. */
-static bool add_lane(struct pcap_source *live, uint32_t netns, const struct source_options *options, bool capture,
-                     struct error *error)
+static bool add_tap(struct pcap_source *live, uint32_t netns, const struct source_options *options, bool capture,
+                    struct error *error)
 {
     const char *interface = interface_of(options);
 
-    for (size_t index = 0; index < live->lane_count; index++) {
-        if (live->lanes[index].netns == netns)
+    for (size_t index = 0; index < live->tap_count; index++) {
+        if (live->taps[index].netns == netns)
             return true;
     }
     if (!handle_is_permitted(error) || !owners_add_netns(live->owners, netns, error))
         return false;
-    struct lane *lane = &live->lanes[live->lane_count++];
-    *lane = (struct lane){.live = live, .netns = netns};
+    struct tap *tap = &live->taps[live->tap_count++];
+    *tap = (struct tap){.live = live, .netns = netns};
     if (interface && !if_nametoindex(interface))
         return true;
     live->has_interface = true;
-    return !capture || start_lane(live, lane, options, error);
+    return !capture || start_tap(live, tap, options, error);
 }
 
-static bool add_lanes(struct pcap_source *live, const struct source_options *options, bool capture, struct error *error)
+static bool add_taps(struct pcap_source *live, const struct source_options *options, bool capture, struct error *error)
 {
     const struct scope *scope = &options->scope;
 
@@ -298,15 +297,15 @@ static bool add_lanes(struct pcap_source *live, const struct source_options *opt
 
         if (!netns_enter(scope->netns_count ? scope->netns_paths[index] : NULL, &visit, error))
             return false;
-        bool added = add_lane(live, visit.inode, options, capture, error);
+        bool added = add_tap(live, visit.inode, options, capture, error);
         if (!netns_leave(&visit, error) || !added)
             return false;
     }
     if (!live->has_interface)
         return error_set(error, "-i %s: no such interface%s", options->interface,
                          scope->netns_count ? " in any namespace that --netns names" : "");
-    for (size_t index = 0; live->lane_count > 1 && index < live->lane_count; index++) {
-        if (!(live->lanes[index].payload = malloc(MAX_PAYLOAD_BYTES)))
+    for (size_t index = 0; live->tap_count > 1 && index < live->tap_count; index++) {
+        if (!(live->taps[index].payload = malloc(MAX_PAYLOAD_BYTES)))
             return error_set(error, "out of memory");
     }
     return scope->netns_count || owners_add_neighbours(live->owners, error);
@@ -333,7 +332,7 @@ static struct pcap_source *prepare(const struct source_options *options, bool ca
         error_set(error, "cannot wait for packets: %m");
     else
         live->owners = owners_create(&options->scope, options->counters, error);
-    if (!live->owners || !add_lanes(live, options, capture, error)) {
+    if (!live->owners || !add_taps(live, options, capture, error)) {
         destroy_source(&live->source);
         return NULL;
     }
@@ -348,24 +347,24 @@ static bool adopt_old_sockets(struct pcap_source *live)
     size_t total = 0;
     bool listed = true;
 
-    for (const struct lane *lane = live->lanes; listed && lane < live->lanes + live->lane_count; lane++) {
+    for (const struct tap *tap = live->taps; listed && tap < live->taps + live->tap_count; tap++) {
         size_t count = 0;
-        struct socket_facts *facts =
-            lane->handle ? owners_list_sockets(live->owners, lane->netns, handle_interface(lane->handle),
-                                               2 * (size_t)FLOW_MAX_CONNECTIONS - total, &count)
-                         : NULL;
+        struct socket_facts *facts = tap->handle
+                                         ? owners_list_sockets(live->owners, tap->netns, handle_interface(tap->handle),
+                                                               2 * (size_t)FLOW_MAX_CONNECTIONS - total, &count)
+                                         : NULL;
         struct old_socket *more = reallocarray(sockets, total + count + 1, sizeof *sockets);
 
         listed = more != NULL;
         sockets = more ? more : sockets;
         for (const struct socket_facts *one = facts; listed && count--; one++)
-            sockets[total++] = (struct old_socket){lane->netns, one->interface,     one->local,
+            sockets[total++] = (struct old_socket){tap->netns,  one->interface,     one->local,
                                                    one->remote, one->round_trip_ns, one->bytes};
         free(facts);
     }
-    owners_set_patient(live->owners, true);
+    owners_set_unlimited(live->owners, true);
     tracker_adopt(live->tracker, sockets, total, live->source.start_ns);
-    owners_set_patient(live->owners, false);
+    owners_set_unlimited(live->owners, false);
     free(sockets);
     return listed;
 }

@@ -17,28 +17,28 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "capture/tls/links.h"
-#include "capture/tls/notices.h"
+#include "capture/tls/mmap_events.h"
 #include "capture/tls/processes.h"
 #include "capture/tls/reasons.h"
 
-/* With notices a round only finds what moved into the scope, and what has gone. */
+/* With mmap_events a round only finds what moved into the scope, and what has gone. */
 #define ROUND_NS (2 * SECOND_NS)
-#define ROUND_WITHOUT_NOTICES_NS (250 * MILLISECOND_NS)
+#define ROUND_WITHOUT_MMAP_EVENTS_NS (250 * MILLISECOND_NS)
 #define EARLY_ROUND_NS (100 * MILLISECOND_NS)
 /* A compiler at run time maps code thousands of times a second. Past so many wake-ups in a round they are batched. */
 #define PROMPT_WAKES 2000
 #define BATCH_PAUSE_US 10000
 /* A file on a hung network or FUSE mount holds the thread, and must not hold the start or the end too. */
-#define START_PATIENCE_SECONDS 60
-#define END_PATIENCE_SECONDS 10
+#define START_TIMEOUT_SECONDS 60
+#define END_TIMEOUT_SECONDS 10
 
 struct tls_attach {
     struct counters *counters;
-    struct census *census;
-    struct notices *notices; /* NULL where the kernel refuses them */
+    struct process_scan *scan;
+    struct mmap_events *mmap_events; /* NULL where the kernel refuses them */
     struct tls_files *files;
     struct tls_processes *processes;
-    struct census_entry asked; /* of the last notice in this batch */
+    struct scanned_process asked; /* of the last notice in this batch */
     int wake;
     atomic_bool stopping;
     atomic_bool round_wanted;
@@ -47,7 +47,7 @@ struct tls_attach {
     pthread_t thread;
 };
 
-static void take_process(void *taker, const struct census_entry *entry)
+static void take_process(void *taker, const struct scanned_process *entry)
 {
     struct tls_attach *attach = taker;
 
@@ -55,14 +55,14 @@ static void take_process(void *taker, const struct census_entry *entry)
         tls_processes_examine(attach->processes, entry);
 }
 
-static void take_notice(void *taker, uint32_t pid, const struct code_mapping *mapping)
+static void take_mapping(void *taker, uint32_t pid, const struct code_mapping *mapping)
 {
     struct tls_attach *attach = taker;
 
     if (attach->stopping)
         return;
-    if (attach->asked.pid != pid && !census_ask(attach->census, pid, &attach->asked))
-        attach->asked = (struct census_entry){.pid = pid};
+    if (attach->asked.pid != pid && !process_scan_one(attach->scan, pid, &attach->asked))
+        attach->asked = (struct scanned_process){.pid = pid};
     if (attach->asked.in_scope)
         tls_processes_add_mapping(attach->processes, &attach->asked, mapping);
 }
@@ -71,20 +71,20 @@ static void run_round(struct tls_attach *attach)
 {
     attach->round_wanted = false;
     tls_files_release_changed(attach->files);
-    if (!census_list(attach->census) || attach->stopping)
+    if (!process_scan_all(attach->scan) || attach->stopping)
         return;
     tls_processes_end_round(attach->processes);
     tls_files_release_unused(attach->files);
 }
 
-static void wait_and_take_news(struct tls_attach *attach, uint64_t wait_ns)
+static void wait_and_take_events(struct tls_attach *attach, uint64_t wait_ns)
 {
     struct pollfd waits[] = {
         {.fd = attach->wake, .events = POLLIN},
         {.fd = tls_files_writers(attach->files)->signals, .events = POLLIN},
         {.fd = tls_files_writers(attach->files)->inotify, .events = POLLIN},
-        {.fd = census_descriptor(attach->census), .events = POLLIN},
-        {.fd = attach->notices ? notices_descriptor(attach->notices) : -1, .events = POLLIN},
+        {.fd = process_scan_descriptor(attach->scan), .events = POLLIN},
+        {.fd = attach->mmap_events ? mmap_events_descriptor(attach->mmap_events) : -1, .events = POLLIN},
     };
     eventfd_t ignored;
 
@@ -94,16 +94,16 @@ static void wait_and_take_news(struct tls_attach *attach, uint64_t wait_ns)
     if ((waits[1].revents || waits[2].revents) && tls_files_release_changed(attach->files))
         attach->round_wanted = true;
     if (waits[3].revents)
-        census_take_newcomers(attach->census);
+        process_scan_take_port_users(attach->scan);
     attach->asked.pid = 0;
-    if (attach->notices && !notices_read(attach->notices, take_notice, attach))
+    if (attach->mmap_events && !mmap_events_read(attach->mmap_events, take_mapping, attach))
         attach->round_wanted = true;
 }
 
 static void *run(void *argument)
 {
     struct tls_attach *attach = argument;
-    uint64_t interval_ns = attach->notices ? ROUND_NS : ROUND_WITHOUT_NOTICES_NS;
+    uint64_t interval_ns = attach->mmap_events ? ROUND_NS : ROUND_WITHOUT_MMAP_EVENTS_NS;
 
     run_round(attach);
     /* Symbol tables leave megabytes freed in the heap. */
@@ -118,7 +118,7 @@ static void *run(void *argument)
                 break;
             if (wakes > PROMPT_WAKES)
                 usleep(BATCH_PAUSE_US);
-            wait_and_take_news(attach, wait_ns);
+            wait_and_take_events(attach, wait_ns);
         }
         if (!attach->stopping)
             run_round(attach);
@@ -137,7 +137,7 @@ static struct timespec seconds_from_now(int seconds)
 
 static bool start_thread(struct tls_attach *attach, struct error *error)
 {
-    struct timespec deadline = seconds_from_now(START_PATIENCE_SECONDS);
+    struct timespec deadline = seconds_from_now(START_TIMEOUT_SECONDS);
     sigset_t all;
     sigset_t before;
 
@@ -168,12 +168,12 @@ static bool open_kernel_side(struct tls_attach *attach, const struct scope *scop
     struct attach_points points = {0};
     struct counters already_noted = {0};
 
-    if (bounds_resolve(scope, &settings, &points, &already_noted, error))
-        attach->census = census_open(&settings, take_process, attach, error);
-    if (attach->census)
-        attach->notices = notices_open(settings.cgroup_count ? &points : NULL);
+    if (kernel_scope_resolve(scope, &settings, &points, &already_noted, error))
+        attach->scan = process_scan_open(&settings, take_process, attach, error);
+    if (attach->scan)
+        attach->mmap_events = mmap_events_open(settings.cgroup_count ? &points : NULL);
     attach_points_close(&points);
-    return attach->census;
+    return attach->scan;
 }
 
 struct tls_attach *tls_attach_open(const struct tls_attach_options *options, struct error *error)
@@ -190,7 +190,7 @@ struct tls_attach *tls_attach_open(const struct tls_attach_options *options, str
     sem_init(&attach->first_round, 0, 0);
     if (!tls_links_check(options->programs, error) || !open_kernel_side(attach, options->scope, error))
         goto failed;
-    attach->files = tls_files_create(options, attach->census);
+    attach->files = tls_files_create(options, attach->scan);
     attach->processes = tls_processes_create(attach->files);
     if (attach->wake < 0 || !attach->files || !attach->processes) {
         error_set(error, "out of memory or descriptors");
@@ -206,7 +206,7 @@ failed:
 
 void tls_attach_destroy(struct tls_attach *attach)
 {
-    struct timespec deadline = seconds_from_now(END_PATIENCE_SECONDS);
+    struct timespec deadline = seconds_from_now(END_TIMEOUT_SECONDS);
 
     if (!attach)
         return;
@@ -222,8 +222,8 @@ void tls_attach_destroy(struct tls_attach *attach)
     }
     tls_processes_destroy(attach->processes);
     tls_files_destroy(attach->files);
-    notices_close(attach->notices);
-    census_close(attach->census);
+    mmap_events_close(attach->mmap_events);
+    process_scan_close(attach->scan);
     if (attach->wake >= 0)
         close(attach->wake);
     sem_destroy(&attach->first_round);

@@ -15,7 +15,7 @@
 #include "proc/procfs/rooted_file.h"
 
 #define LINGER_NS (600 * SECOND_NS)
-#define MEMORY_SLOTS 8192
+#define SKIPPED_SLOTS 8192
 /* An empty place counts as room only if a usual file's probes fit as well. */
 #define USUAL_PROBES 16
 
@@ -42,33 +42,33 @@ struct probed_file {
 };
 
 /* A file that gets no probes. A slot holds the last that hashed to it; forgetting one costs reading it again. */
-struct memory {
+struct skipped_file {
     struct version version;
     const char *obstacle;
 };
 
 struct tls_files {
     struct tls_attach_options options;
-    struct census *census;
+    struct process_scan *scan;
     bool returns_are_safe;
     bool refusal_logged;
     atomic_bool abandoned;
     struct writers writers;
-    uint32_t turn;
+    uint32_t generation;
     size_t count;
     size_t probes;
     struct probed_file probed[TLS_MAX_FILES];
-    struct memory memories[MEMORY_SLOTS];
+    struct skipped_file skipped[SKIPPED_SLOTS];
 };
 
-struct tls_files *tls_files_create(const struct tls_attach_options *options, struct census *census)
+struct tls_files *tls_files_create(const struct tls_attach_options *options, struct process_scan *scan)
 {
     struct tls_files *files = calloc(1, sizeof *files);
 
     if (!files)
         return NULL;
     files->options = *options;
-    files->census = census;
+    files->scan = scan;
     files->returns_are_safe = tls_links_returns_are_safe();
     writers_open(&files->writers);
     return files;
@@ -284,8 +284,8 @@ static struct tls_verdict attach(struct tls_files *files, struct probed_file wan
         writers_unwatch(&files->writers, wanted.watch);
         return verdict;
     }
-    files->turn = files->turn % (UINT32_MAX / TLS_MAX_FILES) + 1;
-    wanted.handle = files->turn * TLS_MAX_FILES + number;
+    files->generation = files->generation % (UINT32_MAX / TLS_MAX_FILES) + 1;
+    wanted.handle = files->generation * TLS_MAX_FILES + number;
     wanted.probes = sites->count;
     files->probed[number] = wanted;
     files->count++;
@@ -299,7 +299,7 @@ static struct tls_verdict probe_opened(struct tls_files *files, int descriptor, 
                                        const char *path)
 {
     const struct probed_file wanted = {
-        .descriptor = descriptor, .kernel_inode = census_inode(files->census, descriptor), .version = version};
+        .descriptor = descriptor, .kernel_inode = process_scan_inode(files->scan, descriptor), .version = version};
     struct tls_sites sites;
 
     for (const struct probed_file *same = files->probed; same < files->probed + TLS_MAX_FILES; same++) {
@@ -324,10 +324,10 @@ static struct tls_verdict unopened(void)
 
 static struct tls_verdict probe_located(struct tls_files *files, int located, struct version version, const char *path)
 {
-    struct memory *memory = &files->memories[hash_bytes(0, &version, sizeof version) % MEMORY_SLOTS];
+    struct skipped_file *skipped = &files->skipped[hash_bytes(0, &version, sizeof version) % SKIPPED_SLOTS];
 
-    if (!memcmp(&memory->version, &version, sizeof version))
-        return (struct tls_verdict){.obstacle = memory->obstacle};
+    if (!memcmp(&skipped->version, &version, sizeof version))
+        return (struct tls_verdict){.obstacle = skipped->obstacle};
     for (const struct probed_file *file = files->probed; file < files->probed + TLS_MAX_FILES; file++) {
         if (file->handle && !memcmp(&file->version, &version, sizeof version))
             return found(files, file);
@@ -340,7 +340,7 @@ static struct tls_verdict probe_located(struct tls_files *files, int located, st
     if (!verdict.file)
         close(descriptor);
     if (!verdict.file && !tls_verdict_may_change(&verdict))
-        *memory = (struct memory){.version = version, .obstacle = verdict.obstacle};
+        *skipped = (struct skipped_file){.version = version, .obstacle = verdict.obstacle};
     return verdict;
 }
 

@@ -2,7 +2,7 @@
 #define TALKMAP_CAPTURE_TLS_FILES_H
 
 #include "capture/tls/attach.h"
-#include "capture/tls/census.h"
+#include "capture/tls/process_scan.h"
 #include "capture/tls/writers.h"
 #include "proc/procfs/maps.h"
 
@@ -28,8 +28,8 @@ struct tls_verdict {
 /* Whether the same file may fare better later. */
 bool tls_verdict_may_change(const struct tls_verdict *verdict);
 
-/* Copies `options`, and borrows `census`. NULL if memory ran out. */
-struct tls_files *tls_files_create(const struct tls_attach_options *options, struct census *census);
+/* Copies `options`, and borrows `scan`. NULL if memory ran out. */
+struct tls_files *tls_files_create(const struct tls_attach_options *options, struct process_scan *scan);
 /* Detaches. Accepts NULL. */
 void tls_files_destroy(struct tls_files *files);
 /* For another thread, while the one that uses `files` is stuck: the programs and the owner are not touched again. */

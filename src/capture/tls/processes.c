@@ -29,7 +29,7 @@ struct tls_process {
     struct table_link link;
     struct list ended; /* in no list while it is in scope */
     uint64_t ended_ns;
-    struct census_entry entry;
+    struct scanned_process entry;
     bool examined; /* at `entry.code_pages` */
     bool seen;     /* in this round */
     struct findings findings;
@@ -136,7 +136,7 @@ static struct tls_process *add(struct tls_processes *processes, uint32_t pid)
 }
 
 /* The record of this program in this process, or NULL at the cap. */
-static struct tls_process *meet(struct tls_processes *processes, const struct census_entry *entry)
+static struct tls_process *find_or_add(struct tls_processes *processes, const struct scanned_process *entry)
 {
     struct tls_process *process = find(processes, entry->pid);
 
@@ -203,7 +203,7 @@ static const char *reason_from(const struct findings *findings)
 
 /* Also tells its files that they are still in use. */
 static bool is_up_to_date(struct tls_processes *processes, const struct tls_process *process,
-                          const struct census_entry *entry)
+                          const struct scanned_process *entry)
 {
     const struct findings *findings = &process->findings;
     bool current = process->examined && process->entry.code_pages == entry->code_pages && !findings->unsettled &&
@@ -214,9 +214,9 @@ static bool is_up_to_date(struct tls_processes *processes, const struct tls_proc
     return current;
 }
 
-void tls_processes_examine(struct tls_processes *processes, const struct census_entry *entry)
+void tls_processes_examine(struct tls_processes *processes, const struct scanned_process *entry)
 {
-    struct tls_process *process = meet(processes, entry);
+    struct tls_process *process = find_or_add(processes, entry);
     struct findings findings = {0};
     struct examination examination = {.processes = processes, .findings = &findings, .pid = entry->pid};
 
@@ -233,10 +233,10 @@ void tls_processes_examine(struct tls_processes *processes, const struct census_
     process->reason = reason_from(&findings);
 }
 
-void tls_processes_add_mapping(struct tls_processes *processes, const struct census_entry *entry,
+void tls_processes_add_mapping(struct tls_processes *processes, const struct scanned_process *entry,
                                const struct code_mapping *mapping)
 {
-    struct tls_process *process = meet(processes, entry);
+    struct tls_process *process = find_or_add(processes, entry);
 
     if (!process)
         return;

@@ -15,9 +15,9 @@ struct tls_processes *tls_processes_create(struct tls_files *files);
 void tls_processes_destroy(struct tls_processes *processes);
 
 /* Probes all that a process in scope maps, unless nothing has changed since the last time. */
-void tls_processes_examine(struct tls_processes *processes, const struct census_entry *entry);
+void tls_processes_examine(struct tls_processes *processes, const struct scanned_process *entry);
 /* Probes one new mapping of such a process, which may have ended since. */
-void tls_processes_add_mapping(struct tls_processes *processes, const struct census_entry *entry,
+void tls_processes_add_mapping(struct tls_processes *processes, const struct scanned_process *entry,
                                const struct code_mapping *mapping);
 /* Call after examining all that are in scope: the others have ended or left it. */
 void tls_processes_end_round(struct tls_processes *processes);

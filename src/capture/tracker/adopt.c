@@ -5,8 +5,8 @@
 #include "capture/tracker/internal.h"
 
 #define BYTES_TOLERANCE 2 /* the kernel counts a SYN as a byte at one end only */
-#define BEST_KINSHIP 5
-#define MAX_RIVALS 64 /* sockets with one client port that are compared */
+#define BEST_PAIR_SCORE 5
+#define MAX_CANDIDATES 64 /* sockets with one client port that are compared */
 
 struct adoption {
     struct track *track; /* NULL once it has been paired */
@@ -90,7 +90,7 @@ static int by_client_port(const void *one, const void *other)
 /* How much speaks for two sockets with one client port being each other's peers; 0 if they are not. DNAT keeps the
  * client's address and masquerading the server's. Behind both, with no word from conntrack, only the byte counts agree.
  */
-static int kinship(const struct adoption *one, const struct adoption *other)
+static int pair_score(const struct adoption *one, const struct adoption *other)
 {
     const struct view *view = &one->track->view;
     const struct view *other_view = &other->track->view;
@@ -106,15 +106,15 @@ static int kinship(const struct adoption *one, const struct adoption *other)
 }
 
 /* The socket is side 0 of each track, so peers are joined crosswise. */
-static void pair(struct tracker *tracker, struct adoption *adoptions, size_t count, int least_kinship)
+static void pair(struct tracker *tracker, struct adoption *adoptions, size_t count, int least_pair_score)
 {
     for (struct adoption *one = adoptions; one < adoptions + count; one++) {
-        struct adoption *end = one + MIN((size_t)(adoptions + count - one), MAX_RIVALS);
+        struct adoption *end = one + MIN((size_t)(adoptions + count - one), MAX_CANDIDATES);
 
         for (struct adoption *other = one + 1; one->track && other < end; other++) {
             if (other->client.port != one->client.port)
                 break;
-            if (!other->track || kinship(one, other) < least_kinship)
+            if (!other->track || pair_score(one, other) < least_pair_score)
                 continue;
             track_absorb(tracker, one->track, other->track, 1);
             one->track = other->track = NULL;
@@ -134,8 +134,8 @@ void tracker_adopt(struct tracker *tracker, const struct old_socket *sockets, si
     }
     if (adopted)
         qsort(adoptions, adopted, sizeof *adoptions, by_client_port);
-    for (int least_kinship = BEST_KINSHIP; least_kinship > 0; least_kinship--)
-        pair(tracker, adoptions, adopted, least_kinship);
+    for (int least_pair_score = BEST_PAIR_SCORE; least_pair_score > 0; least_pair_score--)
+        pair(tracker, adoptions, adopted, least_pair_score);
     free(adoptions);
     list_for_each (link, &tracker->queues[TRACK_OPEN])
         track_publish(tracker, CONTAINER_OF(link, struct track, queue));

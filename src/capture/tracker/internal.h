@@ -17,7 +17,7 @@
 /* How long a packet may take from one point of capture to the next; it may have to wait for ARP. */
 #define COPY_WINDOW_NS (3 * SECOND_NS)
 /* The same where nothing tells the points apart, so that only haste sets a copy off from a repeat. */
-#define SAME_VANTAGE_COPY_NS (200 * MICROSECOND_NS)
+#define SAME_POINT_COPY_NS (200 * MICROSECOND_NS)
 
 /* Has no padding: it is hashed and compared as bytes. */
 struct view_key {
@@ -37,7 +37,7 @@ struct view {
 };
 
 /* Where a packet was captured. */
-struct vantage {
+struct capture_point {
     uint32_t netns;
     uint32_t interface;
     bool outgoing;
@@ -46,15 +46,15 @@ struct vantage {
 /* A packet with what is derived from it once. */
 struct sighting {
     const struct packet *packet;
-    struct vantage vantage;
+    struct capture_point point;
     struct view_key key;
     uint64_t hash;
     unsigned source_end; /* the sender's index in `key.ends` */
 };
 
-/* What one side has sent over TCP. Only the vantage that saw it first judges retransmissions. */
+/* What one side has sent over TCP. Only the point that saw it first judges retransmissions. */
 struct sender {
-    struct vantage vantage;
+    struct capture_point point;
     uint32_t first_sequence; /* if `synchronised` */
     uint32_t next_sequence;  /* if `seen`: past the highest so far */
     uint32_t stale_sequence; /* if the track is `reused`: where the tuple's last connection stopped */
@@ -129,7 +129,7 @@ struct tracker {
     uint64_t last_sweep_ns;
 };
 
-static inline bool vantage_equals(const struct vantage *one, const struct vantage *other)
+static inline bool same_point(const struct capture_point *one, const struct capture_point *other)
 {
     return one->netns == other->netns && one->interface == other->interface && one->outgoing == other->outgoing;
 }

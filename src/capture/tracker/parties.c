@@ -89,7 +89,7 @@ static void look_up(struct tracker *tracker, struct track *track, unsigned side,
     bool as_good = owner.match == end->match && (owner.party.process || !end->party.process) &&
                    (view == end->home || (nearer && owner.match != OWNER_ABSENT));
 
-    if (moved || as_good || owner.match > end->match || (end->match == OWNER_PUT_OFF && view == end->home)) {
+    if (moved || as_good || owner.match > end->match || (end->match == OWNER_DEFERRED && view == end->home)) {
         track_set_end(track, side,
                       &(struct track_end){.party = owner.party,
                                           .remote = owner.remote,

@@ -30,7 +30,7 @@ void sighting_init(struct sighting *sighting, const struct tracker *tracker, uin
                               : memcmp(source->ip, destination->ip, sizeof source->ip) > 0;
 
     sighting->packet = packet;
-    sighting->vantage = (struct vantage){netns, packet->interface, packet->outgoing};
+    sighting->point = (struct capture_point){netns, packet->interface, packet->outgoing};
     sighting->source_end = source_end;
     sighting->key.ends[source_end] = *source;
     sighting->key.ends[!source_end] = *destination;
@@ -43,7 +43,7 @@ void sighting_init(struct sighting *sighting, const struct tracker *tracker, uin
 
 bool sighting_is_loopback(const struct sighting *sighting)
 {
-    return (sighting->vantage.netns && sighting->vantage.interface == LOOPBACK_INTERFACE) ||
+    return (sighting->point.netns && sighting->point.interface == LOOPBACK_INTERFACE) ||
            address_is_loopback(&sighting->packet->destination);
 }
 
@@ -95,7 +95,7 @@ static void insert_view(struct tracker *tracker, struct track *track, struct vie
 static struct view view_of(const struct sighting *sighting, unsigned sender)
 {
     return (struct view){
-        .key = sighting->key, .interface = sighting->vantage.interface, .first_side = sender ^ sighting->source_end};
+        .key = sighting->key, .interface = sighting->point.interface, .first_side = sender ^ sighting->source_end};
 }
 
 static struct track *allocate_track(struct tracker *tracker)

@@ -37,8 +37,8 @@ static bool may_be_copy(const struct track *track, unsigned sender, const struct
 {
     const struct sender *original = &track->senders[sender];
 
-    return original->seen && !vantage_equals(&original->vantage, &sighting->vantage) &&
-           !sighting_is_loopback(sighting) && !address_is_loopback(view_address(&track->view, !sender)) &&
+    return original->seen && !same_point(&original->point, &sighting->point) && !sighting_is_loopback(sighting) &&
+           !address_is_loopback(view_address(&track->view, !sender)) &&
            is_within(original->next_sequence, sighting->packet->sequence, MAX_WINDOW);
 }
 
@@ -63,7 +63,8 @@ static struct track *find_recent(const struct tracker *tracker, uint32_t mark, c
 
 /* Finds the track that this packet belongs to under another tuple or in another namespace, and its sender there.
  * A handshake is marked by the number that its answer acknowledges, any other track by its last acknowledgement. */
-static struct track *find_twin(const struct tracker *tracker, const struct sighting *sighting, unsigned *sender)
+static struct track *find_by_other_view(const struct tracker *tracker, const struct sighting *sighting,
+                                        unsigned *sender)
 {
     const struct packet *packet = sighting->packet;
     uint32_t mark = is_connect(packet) ? packet->sequence + 1 + packet->length : packet->acknowledgement;
@@ -117,7 +118,7 @@ static struct view *start_track(struct tracker *tracker, const struct sighting *
 static struct view *join_or_start(struct tracker *tracker, const struct sighting *sighting)
 {
     unsigned sender = 0;
-    struct track *twin = find_twin(tracker, sighting, &sender);
+    struct track *twin = find_by_other_view(tracker, sighting, &sender);
 
     if (!twin)
         return start_track(tracker, sighting);
@@ -131,7 +132,7 @@ static struct view *join_or_start(struct tracker *tracker, const struct sighting
 static struct view *join_adopted(struct tracker *tracker, struct view *view, const struct sighting *sighting)
 {
     unsigned sender = 0;
-    struct track *twin = find_twin(tracker, sighting, &sender);
+    struct track *twin = find_by_other_view(tracker, sighting, &sender);
 
     if (!twin)
         return view;
@@ -244,7 +245,7 @@ static bool is_same_packet(const struct sender *sender, const struct packet *pac
     if (sender->ip_id_varies)
         return (uint16_t)(sender->last_ip_id - packet->ip_id) < COPIED_IP_IDS;
     return packet->ip_id == sender->last_ip_id && packet->sequence == sender->last_sequence &&
-           time_between(sender->last_ns, packet->time_ns) < SAME_VANTAGE_COPY_NS;
+           time_between(sender->last_ns, packet->time_ns) < SAME_POINT_COPY_NS;
 }
 
 /* Notes how far a side has sent, and returns whether this packet was sent for the second time. */
@@ -256,13 +257,13 @@ static bool note_sent(struct sender *sender, const struct sighting *sighting, bo
 
     if (!sender->seen) {
         sender->seen = true;
-        sender->vantage = sighting->vantage;
+        sender->point = sighting->point;
         sender->next_sequence = end;
         if (!sender->synchronised)
             sender->first_sequence = payload_sequence(packet);
-    } else if (!vantage_equals(&sender->vantage, &sighting->vantage)) {
+    } else if (!same_point(&sender->point, &sighting->point)) {
         if (time_between(sender->last_ns, packet->time_ns) > COPY_WINDOW_NS && is_before(sender->next_sequence, end))
-            sender->vantage = sighting->vantage; /* the route has changed */
+            sender->point = sighting->point; /* the route has changed */
         else
             return false;
     } else if (end != packet->sequence && is_before(packet->sequence, sender->next_sequence)) {

@@ -12,7 +12,7 @@
 
 /* A point on a datagram's way, and how many with its fingerprint have passed there. */
 struct stop {
-    struct vantage vantage;
+    struct capture_point point;
     uint32_t tuple; /* a hash of source and destination */
     uint32_t count;
 };
@@ -70,16 +70,16 @@ enum likeness {
  * so equal datagrams of senders in different namespaces stay apart. */
 static enum likeness compare_stops(const struct stop *earlier, const struct stop *here)
 {
-    bool same_netns = earlier->vantage.netns == here->vantage.netns;
-    bool same_vantage = vantage_equals(&earlier->vantage, &here->vantage);
+    bool same_netns = earlier->point.netns == here->point.netns;
+    bool at_one_point = same_point(&earlier->point, &here->point);
 
     if (earlier->tuple == here->tuple) {
-        if (same_vantage)
+        if (at_one_point)
             return LIKENESS_SAME_STOP;
-        return same_netns || !here->vantage.outgoing ? LIKENESS_SAME_TUPLE : LIKENESS_NONE;
+        return same_netns || !here->point.outgoing ? LIKENESS_SAME_TUPLE : LIKENESS_NONE;
     }
     bool follows =
-        same_netns ? !earlier->vantage.outgoing && !same_vantage : earlier->vantage.outgoing && !here->vantage.outgoing;
+        same_netns ? !earlier->point.outgoing && !at_one_point : earlier->point.outgoing && !here->point.outgoing;
     return follows ? LIKENESS_TRANSLATED : LIKENESS_NONE;
 }
 
@@ -89,8 +89,8 @@ static enum likeness compare_entry(const struct logged_datagram *entry, const st
 
     for (size_t index = 0; index < entry->stop_count; index++) {
         const struct stop *stop = &entry->stops[index];
-        /* Its tuple at this vantage is known, and is another. */
-        if (stop->tuple != here->tuple && vantage_equals(&stop->vantage, &here->vantage))
+        /* Its tuple at this point is known, and is another. */
+        if (stop->tuple != here->tuple && same_point(&stop->point, &here->point))
             return LIKENESS_NONE;
         enum likeness likeness = compare_stops(stop, here);
         best = MAX(best, likeness);
@@ -132,7 +132,7 @@ static bool pass_stop(struct logged_datagram *entry, const struct stop *here, co
 {
     struct stop *stop = entry->stops;
 
-    while (stop < entry->stops + entry->stop_count && !vantage_equals(&stop->vantage, &here->vantage))
+    while (stop < entry->stops + entry->stop_count && !same_point(&stop->point, &here->point))
         stop++;
     if (stop == entry->stops + MAX_STOPS)
         return true;
@@ -140,7 +140,7 @@ static bool pass_stop(struct logged_datagram *entry, const struct stop *here, co
         entry->stops[entry->stop_count++] = *here;
     /* Some files don't tell interfaces apart. An id of 0 or 1 is one that its sender doesn't count up. */
     if (stop->count && !packet->interface && packet->ip_id > 1 &&
-        time_between(entry->time_ns, packet->time_ns) < SAME_VANTAGE_COPY_NS)
+        time_between(entry->time_ns, packet->time_ns) < SAME_POINT_COPY_NS)
         return true;
     if (++stop->count <= entry->count)
         return true;
@@ -157,7 +157,7 @@ static const struct logged_datagram *find_original(struct datagram_log *log, con
     uint64_t seed = hash_word(log->table.seed, (uint64_t)packet->length << 16 | packet->ip_id);
     uint64_t fingerprint = hash_bytes(seed, head.data, head.length);
     uint64_t tuple = hash_bytes(seed + sighting->source_end, sighting->key.ends, sizeof sighting->key.ends);
-    struct stop here = {sighting->vantage, (uint32_t)tuple, 0};
+    struct stop here = {sighting->point, (uint32_t)tuple, 0};
     struct logged_datagram *entry = find_entry(log, fingerprint, &here, sighting);
 
     if (!entry) {
@@ -247,7 +247,7 @@ void tracker_add_datagram(struct tracker *tracker, struct view *view, const stru
     const struct logged_datagram *original = NULL;
 
     /* The live source takes each loopback packet once. */
-    if (!sighting->vantage.netns || !sighting_is_loopback(sighting)) {
+    if (!sighting->point.netns || !sighting_is_loopback(sighting)) {
         if (!tracker->datagrams)
             tracker->datagrams = datagram_log_create();
         if (tracker->datagrams)

@@ -11,10 +11,10 @@
 #include "proc/procfs/stat.h"
 #include "proc/roster/sightings.h"
 
-#define SHORTEST_REST_NS (SECOND_NS / 2)
-#define LONGEST_REST_NS (60 * SECOND_NS)
+#define SHORTEST_INTERVAL_NS (SECOND_NS / 2)
+#define LONGEST_INTERVAL_NS (60 * SECOND_NS)
 #define YOUNG_NS (10 * SECOND_NS) /* a program sets its title early or never */
-#define PROOF_LIFE_NS (5 * SECOND_NS)
+#define SCOPE_TEST_LIFE_NS (5 * SECOND_NS)
 #define MAX_PROBED_PIDS 256 /* past so many new pids, listing /proc is cheaper than trying each */
 
 /* One process of the machine, in scope or not. */
@@ -23,7 +23,7 @@ struct member {
     uint64_t image;
     uint64_t began_ns;  /* its present program, as far as is known */
     uint64_t due_ns;    /* of the next examination: a launcher becomes its program soon or never */
-    uint64_t proven_ns; /* when it was last tested against the scope */
+    uint64_t tested_ns; /* when it was last tested against the scope */
     uint64_t port_due_ns;
     uint64_t on_map_ns; /* 0 if it never was */
     char map_name[NAME_SIZE];
@@ -43,8 +43,8 @@ struct roster {
     uint64_t looked_ns;
     uint64_t listed_ns;
     uint64_t reviewed_ns;
-    struct budget newcomers; /* these bound the cost on a machine with thousands of processes */
-    struct budget elders;
+    struct budget young_budget; /* these bound the cost on a machine with thousands of processes */
+    struct budget old_budget;
     size_t count;
     uint32_t pids[ROSTER_MAX_PROCESSES]; /* rising */
     struct member *members[ROSTER_MAX_PROCESSES];
@@ -63,8 +63,8 @@ struct roster *roster_create(const struct scope *scope, struct error *error)
     pthread_mutex_init(&roster->lock, NULL);
     pthread_mutex_init(&roster->sightings.lock, NULL);
     roster->own_pid = (uint32_t)getpid();
-    roster->newcomers = (struct budget){.one_in = 2500, .burst_ns = 50 * MILLISECOND_NS};
-    roster->elders = (struct budget){.one_in = 5000, .burst_ns = MILLISECOND_NS};
+    roster->young_budget = (struct budget){.one_in = 2500, .burst_ns = 50 * MILLISECOND_NS};
+    roster->old_budget = (struct budget){.one_in = 5000, .burst_ns = MILLISECOND_NS};
     if (!(roster->namer = process_namer_create()))
         error_set(error, "out of memory");
     else if (scope_filter_init(&roster->filter, scope, error))
@@ -108,7 +108,7 @@ static size_t place_of(const struct roster *roster, uint32_t pid)
 }
 
 /* Finds or adds it. NULL if it is no process, or at the cap. */
-static struct member *meet(struct roster *roster, uint32_t pid)
+static struct member *find_or_add(struct roster *roster, uint32_t pid)
 {
     size_t place = place_of(roster, pid);
     size_t behind = roster->count - place;
@@ -172,43 +172,44 @@ static void examine(struct roster *roster, struct member *member, bool thorough,
     uint64_t age_ns = time_between(member->began_ns, now_ns);
     bool was_due = member->due_ns <= now_ns;
     if (was_due || !age_ns)
-        member->due_ns = now_ns + (stat.kernel ? LONGEST_REST_NS : MIN(MAX(age_ns, SHORTEST_REST_NS), LONGEST_REST_NS));
+        member->due_ns =
+            now_ns + (stat.kernel ? LONGEST_INTERVAL_NS : MIN(MAX(age_ns, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS));
     member->image = stat.image;
     process->birth = stat.birth;
     process->threads = stat.threads;
     if (stat.kernel || stat.ended) {
         member->inside = false;
-    } else if (thorough || was_due || !member->inside || now_ns - member->proven_ns >= PROOF_LIFE_NS) {
+    } else if (thorough || was_due || !member->inside || now_ns - member->tested_ns >= SCOPE_TEST_LIFE_NS) {
         member->inside = is_inside(&roster->filter, member);
-        member->proven_ns = now_ns;
+        member->tested_ns = now_ns;
     }
     if (member->inside && (thorough || !*process->name || (was_due && age_ns < YOUNG_NS)))
         read_name(roster, member);
 }
 
 /* Pids are given out in rising order, so those since the last look are the only ones that can be new. */
-static void meet_newcomers(struct roster *roster, bool thorough, uint64_t now_ns)
+static void add_new_processes(struct roster *roster, bool thorough, uint64_t now_ns)
 {
-    if (!thorough && roster->looked_ns && now_ns - roster->looked_ns < SHORTEST_REST_NS)
+    if (!thorough && roster->looked_ns && now_ns - roster->looked_ns < SHORTEST_INTERVAL_NS)
         return;
     uint32_t last_pid = machine_stat_read().last_pid;
     /* A container's /proc/loadavg may be made up, and a fork may be under way, so list all now and then. */
     bool listing = thorough || !roster->last_pid || last_pid - roster->last_pid > MAX_PROBED_PIDS ||
-                   now_ns - roster->listed_ns > LONGEST_REST_NS;
+                   now_ns - roster->listed_ns > LONGEST_INTERVAL_NS;
 
-    if (listing && !thorough && !budget_allows(&roster->newcomers, now_ns))
+    if (listing && !thorough && !budget_allows(&roster->young_budget, now_ns))
         return;
     if (listing) {
         uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         size_t count = procfs_list_processes(roster->listing, ROSTER_MAX_PROCESSES);
         for (size_t index = 0; index < count; index++)
-            meet(roster, roster->listing[index]);
+            find_or_add(roster, roster->listing[index]);
         roster->listed_ns = now_ns;
         if (!thorough)
-            budget_spend(&roster->newcomers, now_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+            budget_spend(&roster->young_budget, now_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     }
     for (uint32_t pid = roster->last_pid; !listing && pid <= last_pid; pid++)
-        meet(roster, pid);
+        find_or_add(roster, pid);
     roster->last_pid = last_pid;
     roster->looked_ns = now_ns;
 }
@@ -218,7 +219,7 @@ static void take_sightings(struct roster *roster, uint64_t now_ns)
     struct sighting sighting;
 
     for (size_t cursor = 0; sightings_take(&roster->sightings, &cursor, &sighting);) {
-        struct member *member = meet(roster, sighting.pid);
+        struct member *member = find_or_add(roster, sighting.pid);
         if (!member || time_between(sighting.seen_ns, now_ns) > ROSTER_ON_MAP_NS)
             continue;
         if (!member->on_map_ns || strcmp(member->map_name, sighting.name) != 0)
@@ -306,7 +307,7 @@ static void review(struct roster *roster, bool thorough, uint64_t now_ns)
     roster->resume_pid = 0;
     for (size_t step = 0; step < roster->count; step++) {
         struct member *member = roster->members[(first + step) % roster->count];
-        struct budget *budget = now_ns - member->began_ns < YOUNG_NS ? &roster->newcomers : &roster->elders;
+        struct budget *budget = now_ns - member->began_ns < YOUNG_NS ? &roster->young_budget : &roster->old_budget;
 
         if (thorough || !member->due_ns) {
             examine(roster, member, thorough, now_ns);
@@ -330,9 +331,9 @@ size_t roster_list(struct roster *roster, const struct roster_query *query, stru
     pthread_mutex_lock(&roster->lock);
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
     if (!query->on_map)
-        meet_newcomers(roster, query->thorough, now_ns);
+        add_new_processes(roster, query->thorough, now_ns);
     take_sightings(roster, now_ns);
-    if (query->thorough || now_ns - roster->reviewed_ns >= SHORTEST_REST_NS)
+    if (query->thorough || now_ns - roster->reviewed_ns >= SHORTEST_INTERVAL_NS)
         review(roster, query->thorough, now_ns);
     for (size_t index = 0; index < roster->count; index++) {
         struct member *member = roster->members[index];
@@ -369,7 +370,7 @@ bool roster_find_pid(struct roster *roster, uint32_t pid, struct roster_process 
     pthread_mutex_lock(&roster->lock);
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
     take_sightings(roster, now_ns);
-    struct member *member = meet(roster, pid);
+    struct member *member = find_or_add(roster, pid);
     if (member)
         examine(roster, member, true, now_ns);
     bool found = member && member->inside &&

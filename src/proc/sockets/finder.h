@@ -22,7 +22,7 @@ struct owner_query {
 /* From the weakest evidence to the strongest. */
 enum owner_match {
     OWNER_ABSENT,   /* the end is elsewhere, or its socket is gone */
-    OWNER_PUT_OFF,  /* there was no time to look: ask again */
+    OWNER_DEFERRED, /* there was no time to look: ask again */
     OWNER_LISTENER, /* no process holds the socket, so its listener stands for it */
     OWNER_SOCKET,
 };

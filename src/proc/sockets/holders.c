@@ -10,8 +10,8 @@
 #include "proc/procfs/stat.h"
 
 /* Inodes are handed out in order, so their low bits spread them evenly. */
-#define MEMORY_SETS 32768
-#define MEMORY_WAYS 4
+#define CACHE_SETS 32768
+#define CACHE_WAYS 4
 #define RECENT_HOLDERS 8
 #define BUSIEST_HOLDERS 2  /* the two ends of the last connection */
 #define NEXT_DESCRIPTORS 3 /* a new socket takes the lowest free number, which is often near the last one's */
@@ -20,12 +20,12 @@
 #define MAX_CHILDREN 16
 /* No process holds a socket while it is passed to another, so one vain search is not final. An entry with no pid
  * counts them in its `descriptor`. */
-#define MAX_VAIN_SEARCHES 2
+#define MAX_FAILED_SEARCHES 2
 
 struct holders {
     struct holder recent[RECENT_HOLDERS]; /* the last first */
     uint32_t pids[MAX_LISTED_PROCESSES];
-    struct holder memory[MEMORY_SETS][MEMORY_WAYS];
+    struct holder cache[CACHE_SETS][CACHE_WAYS];
 };
 
 struct holders *holders_create(void)
@@ -46,10 +46,10 @@ static bool holds(const struct holder *holder)
 /* The socket's place in memory, else the one that is best given up for it. */
 static struct holder *place_of(struct holders *holders, uint32_t inode)
 {
-    struct holder *set = holders->memory[inode % MEMORY_SETS];
+    struct holder *set = holders->cache[inode % CACHE_SETS];
     struct holder *oldest = set;
 
-    for (struct holder *place = set; place < set + MEMORY_WAYS; place++) {
+    for (struct holder *place = set; place < set + CACHE_WAYS; place++) {
         if (place->inode == inode)
             return place;
         if (place->inode < oldest->inode)
@@ -78,11 +78,11 @@ static bool scan(struct holders *holders, uint32_t pid, struct holder *wanted)
     return found;
 }
 
-static bool search_memory(struct holders *holders, struct holder *wanted)
+static bool search_cache(struct holders *holders, struct holder *wanted)
 {
     const struct holder *place = place_of(holders, wanted->inode);
 
-    if (place->inode == wanted->inode && (place->pid ? holds(place) : place->descriptor >= MAX_VAIN_SEARCHES)) {
+    if (place->inode == wanted->inode && (place->pid ? holds(place) : place->descriptor >= MAX_FAILED_SEARCHES)) {
         *wanted = *place;
         return true;
     }
@@ -174,8 +174,8 @@ bool holders_find(struct holders *holders, uint32_t inode, uint32_t netns, enum 
     bool found = false;
 
     *holder = (struct holder){.inode = inode};
-    if (depth == SEARCH_MEMORY)
-        found = search_memory(holders, holder);
+    if (depth == SEARCH_CACHE)
+        found = search_cache(holders, holder);
     else if (depth == SEARCH_BUSIEST)
         found = search_busiest(holders, holder);
     else if (depth == SEARCH_RECENT)

@@ -15,11 +15,11 @@
 #define MAX_OPEN 32
 #define OPEN_LIFE_NS SECOND_NS
 #define ADDRESS_LIFE_NS (30 * SECOND_NS)
-#define LEAST_SURVEY_INTERVAL_NS (100 * MILLISECOND_NS)
+#define LEAST_SCAN_INTERVAL_NS (100 * MILLISECOND_NS)
 
 struct entry {
     uint32_t netns;
-    uint32_t pid; /* of a process in it; 0 while a survey has not met one */
+    uint32_t pid; /* of a process in it; 0 while a scan has not met one */
     uint64_t addresses_ns;
     uint64_t used_ns;
     struct sockets *sockets;
@@ -31,7 +31,7 @@ struct neighbours {
     uint32_t own_netns;
     struct counters *counters;
     struct budget budget;
-    uint64_t surveyed_ns;
+    uint64_t scanned_ns;
     size_t open_count;
     size_t count;
     struct entry entries[MAX_NEIGHBOURS];
@@ -93,7 +93,7 @@ static void visit(struct neighbours *neighbours, struct entry *entry, void (*wor
         log_line("%s", error.text);
 }
 
-static void meet(struct neighbours *neighbours, uint32_t netns, uint32_t pid)
+static void note_namespace(struct neighbours *neighbours, uint32_t netns, uint32_t pid)
 {
     struct entry *entry = neighbours->entries;
 
@@ -110,7 +110,7 @@ static void meet(struct neighbours *neighbours, uint32_t netns, uint32_t pid)
     counters_note_unseen(neighbours->counters, "container_loopback");
 }
 
-static void survey(struct neighbours *neighbours, uint64_t now_ns)
+static void scan(struct neighbours *neighbours, uint64_t now_ns)
 {
     size_t pid_count = procfs_list_processes(neighbours->pids, ARRAY_LENGTH(neighbours->pids));
 
@@ -119,7 +119,7 @@ static void survey(struct neighbours *neighbours, uint64_t now_ns)
     for (size_t index = 0; index < pid_count; index++) {
         uint32_t netns = netns_of_process(neighbours->pids[index]);
         if (netns && netns != neighbours->own_netns)
-            meet(neighbours, netns, neighbours->pids[index]);
+            note_namespace(neighbours, netns, neighbours->pids[index]);
     }
     for (size_t index = neighbours->count; index--;) {
         struct entry *entry = &neighbours->entries[index];
@@ -132,7 +132,7 @@ static void survey(struct neighbours *neighbours, uint64_t now_ns)
             entry->addresses_ns = now_ns;
         }
     }
-    neighbours->surveyed_ns = now_ns;
+    neighbours->scanned_ns = now_ns;
     budget_spend(&neighbours->budget, now_ns, time_between(now_ns, clock_read_ns(CLOCK_MONOTONIC)));
 }
 
@@ -145,7 +145,7 @@ struct neighbours *neighbours_create(uint32_t own_netns, struct counters *counte
     neighbours->own_netns = own_netns;
     neighbours->counters = counters;
     neighbours->budget = (struct budget){.one_in = 100, .burst_ns = 20 * MILLISECOND_NS};
-    survey(neighbours, now_ns);
+    scan(neighbours, now_ns);
     return neighbours;
 }
 
@@ -185,9 +185,9 @@ bool neighbours_next(struct neighbours *neighbours, const struct address *addres
                    (!neighbours->entries[index].sockets &&
                     netns_of_process(neighbours->entries[index].pid) != neighbours->entries[index].netns);
 
-    if (unknown && !*cursor && time_between(neighbours->surveyed_ns, now_ns) > LEAST_SURVEY_INTERVAL_NS &&
+    if (unknown && !*cursor && time_between(neighbours->scanned_ns, now_ns) > LEAST_SCAN_INTERVAL_NS &&
         budget_allows(&neighbours->budget, now_ns)) {
-        survey(neighbours, now_ns);
+        scan(neighbours, now_ns);
         index = seek(neighbours, address, 0);
     }
     if (index >= neighbours->count)

@@ -37,7 +37,7 @@ struct owners {
     /* Apart, so that a flood of short connections doesn't starve the search for a new process, nor that the others. */
     struct budget lookups;
     struct budget searches;
-    bool patient;
+    bool unlimited;
     uint64_t now_ns;      /* monotonic, at the start of the present query */
     uint64_t searched_ns; /* how much of the present query went into searches */
     struct memo routes[REMEMBERED_ADDRESSES];
@@ -90,10 +90,10 @@ static bool still_exists(const struct site *site, const struct socket_facts *soc
 static enum owner_match find_holder(struct owners *owners, const struct site *site, const struct socket_facts *socket,
                                     struct holder *holder)
 {
-    if (holders_find(owners->holders, socket->inode, site->space.netns, SEARCH_MEMORY, holder))
+    if (holders_find(owners->holders, socket->inode, site->space.netns, SEARCH_CACHE, holder))
         return OWNER_SOCKET;
-    if (!owners->patient && !budget_allows(&owners->searches, owners->now_ns))
-        return OWNER_PUT_OFF;
+    if (!owners->unlimited && !budget_allows(&owners->searches, owners->now_ns))
+        return OWNER_DEFERRED;
 
     uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     enum search_depth depth = SEARCH_BUSIEST;
@@ -179,7 +179,7 @@ static void own_stream(struct owners *owners, const struct site *site, const str
     /* A listener that was closed just after the packet may still be remembered. */
     if (!listener && site->role == ROLE_SERVER)
         listener = find_listener(owners, site, connected ? NULL : socket);
-    owner->provisional = owner->match == OWNER_PUT_OFF ||
+    owner->provisional = owner->match == OWNER_DEFERRED ||
                          (connected && !socket->inode && socket->state != SOCKET_CLOSING); /* not yet accepted */
     if (listener)
         set_holder(owner, OWNER_LISTENER, &listener->holder);
@@ -259,7 +259,7 @@ static struct site site_of(const struct owners *owners, const struct owner_query
 }
 
 /* With no time for each connection, a server that is known to listen there still gets them all. */
-static void put_off(struct owners *owners, const struct site *site, struct owner *owner)
+static void defer(struct owners *owners, const struct site *site, struct owner *owner)
 {
     const struct memo *memo = memo_place(owners->listeners, site->space.netns, &site->tuple.local);
     const struct memo *listener = NULL;
@@ -269,7 +269,7 @@ static void put_off(struct owners *owners, const struct site *site, struct owner
     if (listener)
         set_holder(owner, OWNER_LISTENER, &listener->holder);
     else
-        owner->match = OWNER_PUT_OFF;
+        owner->match = OWNER_DEFERRED;
 }
 
 static struct owner find(struct owner_finder *finder, const struct owner_query *query)
@@ -282,17 +282,17 @@ static struct owner find(struct owner_finder *finder, const struct owner_query *
         return owner;
     owners->now_ns = clock_read_ns(CLOCK_MONOTONIC);
     owners->searched_ns = 0;
-    if (owners->patient || budget_allows(&owners->lookups, owners->now_ns))
+    if (owners->unlimited || budget_allows(&owners->lookups, owners->now_ns))
         locate(owners, &site, &owner);
     else
-        put_off(owners, &site, &owner);
-    if (!owners->patient) {
+        defer(owners, &site, &owner);
+    if (!owners->unlimited) {
         /* Time in which another program had the core is not work. */
         uint64_t spent_ns = time_between(owners->now_ns + owners->searched_ns, clock_read_ns(CLOCK_MONOTONIC));
         budget_spend(&owners->lookups, owners->now_ns, MIN(spent_ns, MILLISECOND_NS));
         budget_spend(&owners->searches, owners->now_ns, owners->searched_ns);
     }
-    if (owner.match == OWNER_PUT_OFF) {
+    if (owner.match == OWNER_DEFERRED) {
         owner.provisional = true;
         counters_hit_limit(owners->counters, LIMIT_OWNER_LOOKUPS, 1);
     }
@@ -387,12 +387,12 @@ struct owner_finder *owners_finder(struct owners *owners)
     return &owners->finder;
 }
 
-void owners_set_patient(struct owners *owners, bool patient)
+void owners_set_unlimited(struct owners *owners, bool unlimited)
 {
-    owners->patient = patient;
+    owners->unlimited = unlimited;
 }
 
-void owners_rest(struct owners *owners)
+void owners_release_idle(struct owners *owners)
 {
     if (owners->neighbours)
         neighbours_release(owners->neighbours, clock_read_ns(CLOCK_MONOTONIC));

@@ -23,7 +23,7 @@ bool owners_add_neighbours(struct owners *owners, struct error *error);
 struct owner_finder *owners_finder(struct owners *owners);
 
 /* While it is set, no lookup is put off, and none counts against the bound. */
-void owners_set_patient(struct owners *owners, bool patient);
+void owners_set_unlimited(struct owners *owners, bool unlimited);
 
 /* Lists the established TCP sockets whose packets would pass `interface` of `netns` (0: any), up to `limit`.
  * The caller frees the list, which may be NULL if it is empty. */
@@ -31,6 +31,6 @@ struct socket_facts *owners_list_sockets(struct owners *owners, uint32_t netns, 
                                          size_t *count);
 
 /* Gives back what has not been used lately. Call it every second or so. */
-void owners_rest(struct owners *owners);
+void owners_release_idle(struct owners *owners);
 
 #endif

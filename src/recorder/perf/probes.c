@@ -36,7 +36,7 @@ void block_probes_destroy(struct block_probes *probes)
 
 int block_probes_filter(const struct block_probes *probes)
 {
-    return probes ? bpf_program__fd(probes->skeleton->progs.ration_stacks) : -1;
+    return probes ? bpf_program__fd(probes->skeleton->progs.limit_stacks) : -1;
 }
 
 void block_probes_grant(struct block_probes *probes, int cpu, int64_t room, int64_t reserve)

@@ -115,7 +115,7 @@ static void past_the_cap_processes_are_counted_and_ended_ones_make_room(void **s
     struct counters counters = {0};
 
     for (uint32_t pid = NO_PID + 1; pid <= NO_PID + TLS_MAX_PROCESSES + 3; pid++)
-        tls_processes_add_mapping(processes, &(struct census_entry){.pid = pid}, &gone);
+        tls_processes_add_mapping(processes, &(struct scanned_process){.pid = pid}, &gone);
     tls_processes_count(processes, &counters);
     assert_int_equal(counters_limit(&counters, "tls_processes"), 3);
     assert_string_equal(reason_for(processes, NO_PID + TLS_MAX_PROCESSES + 1), "unknown");
@@ -123,7 +123,7 @@ static void past_the_cap_processes_are_counted_and_ended_ones_make_room(void **s
     tls_processes_end_round(processes);
     tls_processes_end_round(processes);
     assert_string_equal(reason_for(processes, NO_PID + 1), TLS_REASON_NOT_YET);
-    tls_processes_add_mapping(processes, &(struct census_entry){.pid = NO_PID}, &gone);
+    tls_processes_add_mapping(processes, &(struct scanned_process){.pid = NO_PID}, &gone);
     assert_string_equal(reason_for(processes, NO_PID), TLS_REASON_NOT_YET);
     tls_processes_count(processes, &counters);
     assert_int_equal(counters_limit(&counters, "tls_processes"), 3);

@@ -41,7 +41,7 @@ static struct owner find(struct owner_finder *finder, const struct owner_query *
     struct owner owner = {.party = {NULL, query->local, query->netns}, .as_of_ns = 1};
 
     if (machine.busy) {
-        owner.match = OWNER_PUT_OFF;
+        owner.match = OWNER_DEFERRED;
         owner.provisional = true;
     } else if (query->netns == LEFT && query->local.port == 40000) {
         owner.match = OWNER_SOCKET;

@@ -1,4 +1,4 @@
-#include "capture/bounds.h"
+#include "capture/kernel_scope.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -138,8 +138,8 @@ static bool read_namespace(const char *path, __u32 *inode, struct error *error)
     return true;
 }
 
-bool bounds_resolve(const struct scope *scope, struct settings *settings, struct attach_points *points,
-                    struct counters *counters, struct error *error)
+bool kernel_scope_resolve(const struct scope *scope, struct settings *settings, struct attach_points *points,
+                          struct counters *counters, struct error *error)
 {
     points->count = 0;
     settings->namespace_count = (__u32)scope->netns_count;

@@ -1,4 +1,4 @@
-#include "capture/tls/notices.h"
+#include "capture/tls/mmap_events.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -17,11 +17,11 @@
 /* Each event takes a descriptor, of which a process often may have only 1,024. */
 #define MAX_EVENTS 512
 
-struct notices {
+struct mmap_events {
     int epoll;
     size_t ring_bytes;
     size_t event_count;
-    int events[MAX_EVENTS];
+    int descriptors[MAX_EVENTS];
     size_t ring_count;
     struct perf_event_mmap_page *rings[MAX_EVENTS];
 };
@@ -42,7 +42,7 @@ struct mapping_record {
     char path[PATH_MAX + 8];
 };
 
-static int open_event(struct notices *notices, int cgroup, int processor)
+static int open_event(struct mmap_events *events, int cgroup, int processor)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -56,65 +56,65 @@ static int open_event(struct notices *notices, int cgroup, int processor)
     };
 
     errno = EMFILE;
-    if (notices->event_count == MAX_EVENTS)
+    if (events->event_count == MAX_EVENTS)
         return -1;
     int event = (int)syscall(SYS_perf_event_open, &attributes, cgroup, processor, -1,
                              PERF_FLAG_FD_CLOEXEC | (cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0));
     if (event >= 0)
-        notices->events[notices->event_count++] = event;
+        events->descriptors[events->event_count++] = event;
     return event;
 }
 
-static bool listen_on(struct notices *notices, int cgroup, int number)
+static bool listen_on(struct mmap_events *events, int cgroup, int number)
 {
     struct epoll_event wanted = {.events = EPOLLIN};
 
-    int event = open_event(notices, cgroup, number);
+    int event = open_event(events, cgroup, number);
     if (event < 0)
         return errno == ENODEV; /* it is offline */
-    void *ring = mmap(NULL, notices->ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+    void *ring = mmap(NULL, events->ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
     if (ring == MAP_FAILED)
         return false;
-    notices->rings[notices->ring_count++] = ring;
-    return !epoll_ctl(notices->epoll, EPOLL_CTL_ADD, event, &wanted);
+    events->rings[events->ring_count++] = ring;
+    return !epoll_ctl(events->epoll, EPOLL_CTL_ADD, event, &wanted);
 }
 
-struct notices *notices_open(const struct attach_points *cgroups)
+struct mmap_events *mmap_events_open(const struct attach_points *cgroups)
 {
-    struct notices *notices = calloc(1, sizeof *notices);
+    struct mmap_events *events = calloc(1, sizeof *events);
     long processors = sysconf(_SC_NPROCESSORS_CONF);
 
-    if (!notices)
+    if (!events)
         return NULL;
-    notices->ring_bytes = (1 + RING_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    notices->epoll = epoll_create1(EPOLL_CLOEXEC);
-    bool listening = notices->epoll >= 0;
+    events->ring_bytes = (1 + RING_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    events->epoll = epoll_create1(EPOLL_CLOEXEC);
+    bool listening = events->epoll >= 0;
     for (size_t index = 0; index < (cgroups ? cgroups->count : 1); index++) {
         for (int number = 0; listening && number < processors; number++)
-            listening = listen_on(notices, cgroups ? cgroups->descriptors[index] : -1, number);
+            listening = listen_on(events, cgroups ? cgroups->descriptors[index] : -1, number);
     }
-    if (listening && notices->ring_count)
-        return notices;
-    notices_close(notices);
+    if (listening && events->ring_count)
+        return events;
+    mmap_events_close(events);
     return NULL;
 }
 
-void notices_close(struct notices *notices)
+void mmap_events_close(struct mmap_events *events)
 {
-    if (!notices)
+    if (!events)
         return;
-    for (size_t index = 0; index < notices->ring_count; index++)
-        munmap(notices->rings[index], notices->ring_bytes);
-    for (size_t index = 0; index < notices->event_count; index++)
-        close(notices->events[index]);
-    if (notices->epoll >= 0)
-        close(notices->epoll);
-    free(notices);
+    for (size_t index = 0; index < events->ring_count; index++)
+        munmap(events->rings[index], events->ring_bytes);
+    for (size_t index = 0; index < events->event_count; index++)
+        close(events->descriptors[index]);
+    if (events->epoll >= 0)
+        close(events->epoll);
+    free(events);
 }
 
-int notices_descriptor(const struct notices *notices)
+int mmap_events_descriptor(const struct mmap_events *events)
 {
-    return notices->epoll;
+    return events->epoll;
 }
 
 static void copy_out(const struct perf_event_mmap_page *ring, uint64_t position, void *bytes, size_t size)
@@ -127,7 +127,7 @@ static void copy_out(const struct perf_event_mmap_page *ring, uint64_t position,
     memcpy((char *)bytes + first, data, size - first);
 }
 
-static bool read_ring(struct perf_event_mmap_page *ring, notice_taker *take, void *taker)
+static bool read_ring(struct perf_event_mmap_page *ring, mmap_taker *take, void *taker)
 {
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
     struct mapping_record record;
@@ -156,11 +156,11 @@ static bool read_ring(struct perf_event_mmap_page *ring, notice_taker *take, voi
     return whole;
 }
 
-bool notices_read(struct notices *notices, notice_taker *take, void *taker)
+bool mmap_events_read(struct mmap_events *events, mmap_taker *take, void *taker)
 {
     bool whole = true;
 
-    for (size_t index = 0; index < notices->ring_count; index++)
-        whole &= read_ring(notices->rings[index], take, taker);
+    for (size_t index = 0; index < events->ring_count; index++)
+        whole &= read_ring(events->rings[index], take, taker);
     return whole;
 }

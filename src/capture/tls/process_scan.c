@@ -1,4 +1,4 @@
-#include "capture/tls/census.h"
+#include "capture/tls/process_scan.h"
 
 #include <bpf/bpf.h>
 #include <stdlib.h>
@@ -16,10 +16,10 @@
 #define INODE_TRIES 50
 #define INODE_PAUSE_US 200
 
-struct census {
+struct process_scan {
     struct tls_files_bpf *skeleton;
-    struct ring_buffer *newcomers;
-    census_taker *take;
+    struct ring_buffer *new_port_users;
+    process_scan_taker *take;
     void *taker;
     uint32_t own_pid;
     uint64_t next_holder_search_ns;
@@ -36,7 +36,7 @@ static bool load(struct tls_files_bpf *skeleton, const struct settings *settings
     {
         bpf_map__set_autocreate(map, bpf_map__is_internal(map) || map == skeleton->maps.descendants ||
                                          map == skeleton->maps.recent_execs || map == skeleton->maps.port_holders ||
-                                         (by_port && map == skeleton->maps.newcomers));
+                                         (by_port && map == skeleton->maps.new_port_users));
     }
     if (!settings->pid_count)
         bpf_map__set_max_entries(skeleton->maps.descendants, 1);
@@ -48,77 +48,78 @@ static bool load(struct tls_files_bpf *skeleton, const struct settings *settings
     return !tls_files_bpf__load(skeleton) && !tls_files_bpf__attach(skeleton);
 }
 
-static int take_newcomer(void *context, void *record, size_t size)
+static int take_port_user(void *context, void *record, size_t size)
 {
-    struct census *census = context;
-    struct census_entry entry;
+    struct process_scan *scan = context;
+    struct scanned_process entry;
 
-    if (size >= sizeof(uint32_t) && census_ask(census, *(const uint32_t *)record, &entry))
-        census->take(census->taker, &entry);
+    if (size >= sizeof(uint32_t) && process_scan_one(scan, *(const uint32_t *)record, &entry))
+        scan->take(scan->taker, &entry);
     return 0;
 }
 
-struct census *census_open(const struct settings *settings, census_taker *take, void *taker, struct error *error)
+struct process_scan *process_scan_open(const struct settings *settings, process_scan_taker *take, void *taker,
+                                       struct error *error)
 {
-    struct census *census = calloc(1, sizeof *census);
+    struct process_scan *scan = calloc(1, sizeof *scan);
     bool by_port =
         settings->port_count && !settings->cgroup_count && !settings->namespace_count && !settings->pid_count;
 
-    if (!census) {
+    if (!scan) {
         error_set(error, "out of memory");
         return NULL;
     }
-    *census = (struct census){
+    *scan = (struct process_scan){
         .skeleton = LOADER_OPEN(tls_files_bpf), .take = take, .taker = taker, .own_pid = (uint32_t)getpid()};
-    bool ready = census->skeleton && load(census->skeleton, settings, by_port);
+    bool ready = scan->skeleton && load(scan->skeleton, settings, by_port);
     if (ready && by_port) {
-        census->newcomers =
-            ring_buffer__new(bpf_map__fd(census->skeleton->maps.newcomers), take_newcomer, census, NULL);
-        ready = census->newcomers;
+        scan->new_port_users =
+            ring_buffer__new(bpf_map__fd(scan->skeleton->maps.new_port_users), take_port_user, scan, NULL);
+        ready = scan->new_port_users;
     }
     if (ready)
-        return census;
+        return scan;
     error_set(error, "the kernel refused the programs that find TLS libraries: %m (TALKMAP_DEBUG=1 shows its reasons)");
-    census_close(census);
+    process_scan_close(scan);
     return NULL;
 }
 
-void census_close(struct census *census)
+void process_scan_close(struct process_scan *scan)
 {
-    if (!census)
+    if (!scan)
         return;
-    ring_buffer__free(census->newcomers);
-    tls_files_bpf__destroy(census->skeleton);
-    free(census);
+    ring_buffer__free(scan->new_port_users);
+    tls_files_bpf__destroy(scan->skeleton);
+    free(scan);
 }
 
 static size_t pass_if_in_scope(void *taker, const void *bytes, size_t length)
 {
-    const struct census *census = taker;
-    const struct census_entry *entry = bytes;
+    const struct process_scan *scan = taker;
+    const struct scanned_process *entry = bytes;
 
     if (length < sizeof *entry)
         return 0;
-    if (entry->in_scope && entry->pid != census->own_pid)
-        census->take(census->taker, entry);
+    if (entry->in_scope && entry->pid != scan->own_pid)
+        scan->take(scan->taker, entry);
     return sizeof *entry;
 }
 
-bool census_list(struct census *census)
+bool process_scan_all(struct process_scan *scan)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
 
-    if (census->newcomers && now_ns >= census->next_holder_search_ns) {
-        loader_iterate(bpf_link__fd(census->skeleton->links.find_port_holders), pass_if_in_scope, census);
-        census->next_holder_search_ns = now_ns + HOLDER_SEARCH_NS;
+    if (scan->new_port_users && now_ns >= scan->next_holder_search_ns) {
+        loader_iterate(bpf_link__fd(scan->skeleton->links.find_port_holders), pass_if_in_scope, scan);
+        scan->next_holder_search_ns = now_ns + HOLDER_SEARCH_NS;
     }
-    return loader_iterate(bpf_link__fd(census->skeleton->links.list_processes), pass_if_in_scope, census);
+    return loader_iterate(bpf_link__fd(scan->skeleton->links.list_processes), pass_if_in_scope, scan);
 }
 
 static size_t keep_if_wanted(void *taker, const void *bytes, size_t length)
 {
-    struct census_entry *wanted = taker;
-    const struct census_entry *entry = bytes;
+    struct scanned_process *wanted = taker;
+    const struct scanned_process *entry = bytes;
 
     if (length < sizeof *entry)
         return 0;
@@ -127,14 +128,14 @@ static size_t keep_if_wanted(void *taker, const void *bytes, size_t length)
     return sizeof *entry;
 }
 
-bool census_ask(struct census *census, uint32_t pid, struct census_entry *entry)
+bool process_scan_one(struct process_scan *scan, uint32_t pid, struct scanned_process *entry)
 {
-    const struct tls_files_bpf *skeleton = census->skeleton;
-    struct census_exec exec;
+    const struct tls_files_bpf *skeleton = scan->skeleton;
+    struct scanned_exec exec;
 
-    if (!pid || pid == census->own_pid)
+    if (!pid || pid == scan->own_pid)
         return false;
-    *entry = (struct census_entry){.pid = pid};
+    *entry = (struct scanned_process){.pid = pid};
     /* Before Linux 6.1 an iterator walks all tasks or none. */
     int link = loader_link_to_thread(skeleton->progs.list_processes, pid);
     loader_iterate(link >= 0 ? link : bpf_link__fd(skeleton->links.list_processes), keep_if_wanted, entry);
@@ -146,18 +147,18 @@ bool census_ask(struct census *census, uint32_t pid, struct census_entry *entry)
     return entry->in_scope;
 }
 
-int census_descriptor(const struct census *census)
+int process_scan_descriptor(const struct process_scan *scan)
 {
-    return census->newcomers ? ring_buffer__epoll_fd(census->newcomers) : -1;
+    return scan->new_port_users ? ring_buffer__epoll_fd(scan->new_port_users) : -1;
 }
 
-void census_take_newcomers(struct census *census)
+void process_scan_take_port_users(struct process_scan *scan)
 {
-    if (census->newcomers)
-        ring_buffer__consume(census->newcomers);
+    if (scan->new_port_users)
+        ring_buffer__consume(scan->new_port_users);
 }
 
-uint64_t census_inode(struct census *census, int descriptor)
+uint64_t process_scan_inode(struct process_scan *scan, int descriptor)
 {
     void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, descriptor, 0);
     uint64_t address = (uintptr_t)page;
@@ -170,9 +171,9 @@ uint64_t census_inode(struct census *census, int descriptor)
         LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &address, .ctx_size_in = sizeof address);
         if (tries)
             usleep(INODE_PAUSE_US);
-        if (bpf_prog_test_run_opts(bpf_program__fd(census->skeleton->progs.find_inode), &options))
+        if (bpf_prog_test_run_opts(bpf_program__fd(scan->skeleton->progs.find_inode), &options))
             break;
-        inode = census->skeleton->bss->found_inode;
+        inode = scan->skeleton->bss->found_inode;
     }
     munmap(page, 1);
     return inode;

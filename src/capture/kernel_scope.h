@@ -1,5 +1,5 @@
-#ifndef TALKMAP_CAPTURE_BOUNDS_H
-#define TALKMAP_CAPTURE_BOUNDS_H
+#ifndef TALKMAP_CAPTURE_KERNEL_SCOPE_H
+#define TALKMAP_CAPTURE_KERNEL_SCOPE_H
 
 #include "base/error.h"
 #include "records.h"
@@ -14,10 +14,10 @@ struct attach_points {
 };
 
 /* Puts a scope in the kernel's terms, and opens its cgroups or the machine's root. Notes `other_cgroups` as unseen
- * if only a container's root can be reached, and `other_pids` if the survey can't reach all that is watched.
+ * if only a container's root can be reached, and `other_pids` if the scan can't reach all that is watched.
  * Close `points` whether or not it succeeds. */
-bool bounds_resolve(const struct scope *scope, struct settings *settings, struct attach_points *points,
-                    struct counters *counters, struct error *error);
+bool kernel_scope_resolve(const struct scope *scope, struct settings *settings, struct attach_points *points,
+                          struct counters *counters, struct error *error);
 void attach_points_close(struct attach_points *points);
 
 #endif
