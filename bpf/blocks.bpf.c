@@ -6,7 +6,7 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-/* Rations, as the time between two stacks and the number that may come at once. */
+/* Rate limits: the mean time between two stacks, and how many may come in a burst. */
 #define SITE_INTERVAL_NS 10000000ULL
 #define SITE_BURST 32
 #define RARE_INTERVAL_NS 500000ULL
@@ -36,7 +36,7 @@ static __always_inline bool read_saved(struct task_struct *task, struct saved_re
     return !bpf_probe_read_kernel(saved, sizeof *saved, (const void *)bpf_task_pt_regs(task));
 }
 
-/* Each step is of random length, so that the choice can't fall into step with a loop in the target. */
+/* Takes a token from a rate limit. The intervals are random, so that sampling can't lock onto a loop in the target. */
 static __always_inline bool spend(__u64 *due_ns, __u64 now_ns, __u64 interval_ns, __u64 burst)
 {
     __u64 from_ns = *due_ns > now_ns ? *due_ns : now_ns;
@@ -47,7 +47,7 @@ static __always_inline bool spend(__u64 *due_ns, __u64 now_ns, __u64 interval_ns
     return true;
 }
 
-/* Says whether this context switch is worth a copy of the stack. Each site has a ration of its own, so that a thread's
+/* Says whether this context switch is worth a copy of the stack. Each site has its own rate limit, so that a thread's
  * one long sleep is not crowded out by its many short waits. */
 SEC("perf_event")
 int limit_stacks(void *context __attribute__((unused)))

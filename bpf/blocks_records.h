@@ -27,10 +27,10 @@ struct saved_registers {
     __u64 values[SAVED_COUNT];
 };
 
-/* A place where one thread blocks. Places that share a slot share a ration. */
+/* A place where one thread blocks. Places that share a slot share a rate limit. */
 struct block_site {
     __u64 due_ns;
-    __u64 skipped; /* not 0 once a stack went untaken here */
+    __u64 skipped; /* not 0 once a stack from here was skipped */
 };
 
 struct block_cpu {

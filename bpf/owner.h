@@ -1,14 +1,15 @@
 #ifndef TALKMAP_BPF_OWNER_H
 #define TALKMAP_BPF_OWNER_H
 
-/* Who uses a socket. A process is described while it runs, since it may be gone before user space hears of it. */
+/* Which process uses a socket. It is described while it runs, since it may be gone before user space reads the
+ * record. */
 
 #include "scope.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 
 struct ownership {
-    __u32 tgid; /* these two tell cheaply that nothing has changed */
+    __u32 tgid; /* these two show cheaply whether the owner is still the same */
     __u32 exec_id;
     struct owner owner;
     bool chosen; /* by --pid, if that is given */
@@ -105,7 +106,8 @@ static __always_inline bool is_owner(const struct ownership *ownership)
     return ownership->tgid == (__u32)task->tgid && ownership->exec_id == (__u32)task->self_exec_id;
 }
 
-/* Only in the owner's own context. Process records may use the end of the ring, which all others leave free. */
+/* Reports the owner unless user space knows it. The owner must be the running process. Process records may use the end
+ * of the ring, which all others leave free. */
 static __always_inline void announce_owner(struct ownership *ownership)
 {
     __u32 index = ownership->owner.key;

@@ -1,8 +1,9 @@
 #ifndef TALKMAP_BPF_PAYLOAD_H
 #define TALKMAP_BPF_PAYLOAD_H
 
-/* Copies a TCP segment's payload to the ring, leaving out the bulk of large HTTP bodies: word from user space would
- * come after they have passed. A wrong guess here is never a wrong call, since the parser is told of every gap. */
+/* Copies a TCP segment's payload to the ring, leaving out the bulk of large HTTP bodies, since an order from user space
+ * to skip them would come too late. A wrong guess here never makes a wrong call, since the parser is told of every
+ * gap. */
 
 #include "socket.h"
 
@@ -201,7 +202,7 @@ __noinline int copy_large(struct __sk_buff *skb, struct body_skip *skip, struct 
     if (!skip || !segment)
         return false;
     bool begins = begins_body_message(word_at(skb, offset));
-    /* A new head, or word from the other side, means that the body may not be there after all. */
+    /* A new head, or data from the other side, means that the body may not be there after all. */
     if (begins || segment->acknowledgement != skip->acknowledgement || (__s32)(skip->to - segment->sequence) <= 0)
         skip->active = false;
     if (begins)

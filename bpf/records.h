@@ -21,12 +21,12 @@ struct settings {
     __u32 wake_bytes;    /* the ring's fill at which the reader is woken */
     __u32 full_bytes;    /* the fill past which only process records are written */
     __u8 unix_sockets;
-    __u8 unix_by_reader; /* there is no hook in the sender */
+    __u8 unix_by_reader; /* before Linux 6.3: Unix traffic can be seen only as it is read */
     __u8 unix_payload;
 };
 
-/* What a conversation's sockets and user space tell each other, in a table indexed by a hash of its id. Each field
- * holds the conversation's tag or is void, so a collision costs a needless copy and never a byte. */
+/* What a conversation's sockets and user space tell each other, in a table indexed by a hash of its id. A field is set
+ * when it holds the conversation's tag, so a collision can cause a needless copy but never a lost byte. */
 struct slot {
     __u32 copied_by[2]; /* this side's socket copies what it sends, so the other need not copy what it receives */
     __u32 count_only;
@@ -71,7 +71,7 @@ struct shared {
     struct slot slots[SLOT_COUNT];
     __u64 announced[PROCESS_SLOT_COUNT];  /* keys of the processes that user space has a record of */
     __u32 plaintext_unwanted[SLOT_COUNT]; /* set by user space, as a slot's fields are */
-    __u64 tls_probed_ns[TLS_FILE_SLOTS];  /* set by user space, by a probe's cookie: since when its file has all */
+    __u64 tls_probed_ns[TLS_FILE_SLOTS];  /* set by user space: when each file got all its probes */
 };
 
 enum record_kind {
@@ -83,8 +83,9 @@ enum record_kind {
     RECORD_UNIX_TOTAL,
     RECORD_DATAGRAM,
     RECORD_PROCESS,
-    RECORD_UNIX_BACKLOG, /* a bare socket record, from a sweep: some listener has connections to accept */
-    /* A bare data record: a conversation's plaintext is numbered from 0 again. All since `time_ns`, if any, is seen. */
+    RECORD_UNIX_BACKLOG, /* an empty socket record, from a sweep: a listener has a backlog */
+    /* A data record with no bytes: the plaintext's offsets restart at 0. Unless `time_ns` is 0, none was missed since
+     * then. */
     RECORD_PLAINTEXT_START,
     RECORD_PLAINTEXT, /* a data record, from a TLS library */
 };
@@ -113,7 +114,7 @@ struct owner {
     __u64 key; /* names one process from one exec to the next; 0 if unknown */
     __u32 pid;
     __u32 uid;
-    char command[16]; /* its name of last resort, should its record be lost */
+    char command[16]; /* names it if its process record is lost */
 };
 
 /* IPv4 is mapped into IPv6. Ports are in host order. */
@@ -139,7 +140,7 @@ enum socket_flag {
     SOCKET_SCANNED = 1024, /* found in a process's files, with no state of its own in the kernel yet */
 };
 
-/* All that is known of a socket. It can be repeated, and makes up for any that were lost. */
+/* All that is known of a socket. It may be sent again, and replaces any earlier one that was lost. */
 struct socket_record {
     __u8 kind;
     __u8 unused;

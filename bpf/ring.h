@@ -1,7 +1,7 @@
 #ifndef TALKMAP_BPF_RING_H
 #define TALKMAP_BPF_RING_H
 
-/* The ways out to user space. */
+/* How records reach user space: the ring, and the overflow table for when that is full. */
 
 #include "kernel.h"
 #include "records.h"
@@ -26,7 +26,7 @@ struct {
 #define RING_FULL 0
 
 /* The flags to submit a record with, or RING_FULL. Waking the reader costs more than all else here, so it is woken
- * once, when much is waiting, and otherwise comes by its timer. */
+ * once, when much is waiting, and otherwise reads on a timer. */
 static __always_inline __u64 ring_admit(void)
 {
     __u64 fill = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);

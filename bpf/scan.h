@@ -6,7 +6,8 @@
 #include "tcp_socket.h"
 #include "unix_socket.h"
 
-/* Of the processes that share a socket, the first is its owner until one uses it. With --pid, a chosen one is. */
+/* Of the processes that share a socket, the first is its owner until one uses it. With --pid, one that --pid selects
+ * comes first. */
 static __always_inline void keep_old_owner(__u64 address, const struct ownership *ownership)
 {
     const struct ownership *earlier = bpf_map_lookup_elem(&old_owners, &address);
@@ -53,7 +54,7 @@ static __noinline int scan_unix(struct seq_file *out, struct socket_state *state
         record.socket.kind = RECORD_UNIX_BACKLOG;
         bpf_seq_write(out, &record.socket, sizeof record.socket);
     }
-    /* Before Linux 6.3 nothing else tells that a client was there, should it write and close. */
+    /* Before Linux 6.3 this is the only trace of a client that writes and closes before it is read. */
     if (!end.peer || !identify_unix(state, &end, settings.unix_by_reader || !shared.scanned))
         return 0;
     if (state->ownership.chosen)

@@ -1,8 +1,8 @@
 #ifndef TALKMAP_BPF_SCOPE_H
 #define TALKMAP_BPF_SCOPE_H
 
-/* What may be watched. Namespaces and cgroups bound the sockets that get any state; within them, pids and ports
- * decide whose bytes are copied. */
+/* What may be watched. A socket or task is "in bounds" if it is in the scope's namespaces and cgroups, and only then
+ * gets any state. Among those, pids and ports decide what is "in scope" and so has its bytes copied. */
 
 #include "ring.h"
 

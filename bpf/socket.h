@@ -41,7 +41,7 @@ struct socket_state {
     bool closed;
 };
 
-/* Of UDP and Unix sockets, whose close no hook tells: this is freed with the socket. */
+/* Of UDP and Unix sockets, whose close no hook reports: the kernel frees this with the socket. */
 struct {
     __uint(type, BPF_MAP_TYPE_SK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);

@@ -131,7 +131,7 @@ int BPF_PROG(on_receive, struct sock *sk, int length, int flags)
     return 0;
 }
 
-/* The next two stand in for the last two before Linux 6.3. */
+/* Before Linux 6.3, the next two hooks replace the two above. */
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_read, struct sock *sk)
 {

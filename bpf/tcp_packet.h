@@ -86,7 +86,8 @@ __noinline int prepare_socket(struct __sk_buff *skb, int from_owner)
     return 0;
 }
 
-/* Whether user space wants the bytes of this segment. Its word is a cache miss away, so small segments ask seldom. */
+/* Whether user space wants the bytes of this segment. Reading its flags costs a cache miss, so small segments seldom
+ * check. */
 static __always_inline bool is_wanted(struct socket_state *state, const struct data_record *segment, const bool sent)
 {
     if (!state->count_only && (state->turns_only || segment->length > SMALL_SEGMENT || !(++state->segments % 16))) {
@@ -163,7 +164,7 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
     if (sent) {
         __s32 fresh = count_bytes(&state->sent, state->first_sent, end);
         if (fresh < 0 || (!fresh && !(tcp_flags & TCP_FLAG_FIN))) {
-            /* Tell of the retransmission now, as the socket may fall silent. */
+            /* Report the retransmission at once, as the socket may fall silent. */
             state->announced = false;
             prepare_socket(skb, false);
             return;

@@ -213,7 +213,7 @@ static __always_inline void follow_owner_scope(struct socket_state *state)
     if (!settings.pid_count || state->in_scope == (state->ownership.chosen && state->ports_match))
         return;
     if (state->in_scope) {
-        /* It was taken on its listener's word, and went to another process. User space must hear of that. */
+        /* It was put in scope for its listener's sake, but another process got it. User space must be told. */
         state->in_scope = false;
         state->paired = true;
         slot_of(state->conversation)->copied_by[state->side & 1] = 0;
@@ -223,7 +223,7 @@ static __always_inline void follow_owner_scope(struct socket_state *state)
     }
 }
 
-/* The rare work on a connected socket: it is new to talkmap, it has a new owner, or a record of it was lost. */
+/* The slow path for a connected socket: it is new to talkmap, it has a new owner, or a record of it was lost. */
 static __always_inline void refresh_tcp(struct socket_state *state, struct tcp_sock *tp, bool used_by_current)
 {
     struct tcp_facts facts;
@@ -330,7 +330,7 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
     return 0;
 }
 
-/* This runs for every read on the machine. A socket that sends has its writer for an owner, which spares the lookup. */
+/* This runs for every read on the machine. A socket that has sent got its owner then, so the lookup is skipped. */
 static __always_inline void note_tcp_reader(struct sock *sk)
 {
     struct tcp_sock *tp = bpf_skc_to_tcp_sock(sk);

@@ -45,7 +45,7 @@ struct ssl_session {
     struct tls_end end;
     __u64 random_at; /* 0 unless that is what bound it */
     __u64 random;
-    __u64 missed; /* it had plaintext before it was bound */
+    __u64 missed; /* some plaintext passed before its socket was known */
 };
 
 /* By the process and the address of the `SSL`. */
@@ -76,7 +76,7 @@ struct ssl_thread {
     struct ssl_call outer;
     struct ssl_call inner; /* a callback or a BIO may use another session */
     struct tls_arrival arrival;
-    __u64 doubt; /* for how many more reads its arrivals prove nothing */
+    __u64 doubt; /* how many more reads must not be matched with an arrival */
 };
 
 struct {
@@ -192,7 +192,7 @@ int BPF_PROG(on_tls_receive, struct sock *sk, int length, int flags)
     return 0;
 }
 
-/* Stands in for the last two before Linux 6.3. */
+/* Before Linux 6.3, this hook replaces the two above. */
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_tls_call, struct pt_regs *registers, long result)
 {

@@ -47,7 +47,7 @@ struct {
     __type(value, __u64);
 } port_holders SEC(".maps");
 
-/* The pids of new holders. One that finds no room waits for the next scan. */
+/* The pids of processes that have just begun to use such a port. One that finds no room waits for the next scan. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 16);
@@ -115,7 +115,7 @@ static __always_inline void note_holder(struct task_struct *task, struct sock *s
         bpf_ringbuf_output(&new_port_users, &pid, sizeof pid, 0);
 }
 
-/* Both changes happen in the process that asks for them. */
+/* connect() and listen() change the state in the caller's context, so the running process is the holder. */
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_port_use, struct sock *sk, int old_state, int new_state)
 {

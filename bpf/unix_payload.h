@@ -1,8 +1,8 @@
 #ifndef TALKMAP_BPF_UNIX_PAYLOAD_H
 #define TALKMAP_BPF_UNIX_PAYLOAD_H
 
-/* Copies what a process has just read from a Unix socket, out of its own buffers. The reader is used and not the
- * sender, because a reader can answer before the sender's call has returned. The call numbers are x86-64's. */
+/* Copies what a process has just read from a Unix socket, out of its own buffers. It copies at the reader and not at
+ * the sender, because a reader can answer before the sender's call has returned. The call numbers are x86-64's. */
 
 #include "unix_socket.h"
 

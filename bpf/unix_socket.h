@@ -112,7 +112,8 @@ __noinline int describe_unix(struct unix_record *record, struct socket_state *st
     return 0;
 }
 
-/* An end's second state knows nothing of what was sent, so it must not replace the first in the overflow table. */
+/* The extra state that unix_payload.h keeps for a reader knows nothing of what was sent, so it must not replace the
+ * first in the overflow table. */
 __noinline int announce_unix(struct socket_state *state, struct unix_end *end, int second)
 {
     union overflow_record record;
@@ -142,8 +143,8 @@ struct {
     __type(value, struct unix_client);
 } unix_clients SEC(".maps");
 
-/* A connection's id comes from its client's inode. A client that has closed has none, and may have left word of it;
- * if not, the server's inode serves. 0 for a pair with no path, which is no service. */
+/* A connection's id comes from its client's inode. A client that has closed has none, but its id may be in the table of
+ * recent connections; if not, the server's inode serves. 0 for a pair with no path, which is no service. */
 __noinline __u64 unix_conversation(struct unix_end *end, int leave_word)
 {
     if (!end || !(bound_address(end->own) || bound_address(end->peer)))
@@ -208,7 +209,7 @@ static __always_inline struct socket_state *open_unix(struct unix_sock *home)
     if (state)
         return state->conversation ? state : NULL;
     bool inside = task_in_bounds(bpf_get_current_task_btf());
-    /* With no hook in the sender, what it sends out of bounds can only be counted as it is read there. */
+    /* Without a hook in the sender, bytes sent to a process out of bounds can only be counted as that process reads. */
     if ((!inside && !settings.unix_by_reader) || !find_ends(home, &end) || (!inside && !peer_task(end.own)))
         return NULL;
     state = create_state(home);
@@ -226,7 +227,8 @@ __noinline int note_unix_user(struct socket_state *state)
         return false;
     if (!is_owner(&state->ownership)) {
         if (!task_in_bounds(bpf_get_current_task_btf())) {
-            /* Either it was never in bounds and stays nameless, or it was handed out of them. */
+            /* The user is out of bounds. An end that never had an owner still counts, unnamed; one that was passed out
+             * does not. */
             return settings.unix_by_reader && state->in_scope && !state->ownership.owner.key;
         }
         if (!note_user(&state->ownership))
@@ -272,7 +274,7 @@ static __always_inline void count_unix(struct socket_state *state, struct unix_s
         announce_unix(state, &end, false);
 }
 
-/* No hook tells when a Unix socket closes. Mostly the other end reads to the end; a scan finds the rest. */
+/* No hook reports that a Unix socket has closed. Mostly the other end reads to the end; a scan finds the rest. */
 static __always_inline void note_unix_end(struct socket_state *state, struct unix_sock *own)
 {
     struct unix_end end;

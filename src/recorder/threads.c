@@ -1,4 +1,4 @@
-/* The threads of a recording: finding them, and looking at those that make no records. */
+/* The threads of a recording: finds them, and reads the stacks of those that stay blocked and so make no records. */
 
 #include <errno.h>
 #include <stdlib.h>
@@ -115,7 +115,7 @@ static bool follow(struct recorder *recorder, const struct candidate *candidate)
 {
     struct subject *subject = candidate->subject;
 
-    /* Its start is in the rings if it inherited events, and a second set would count it twice. */
+    /* If it inherited events, its fork record is in the rings, and a second set would count it twice. */
     recorder_drain(recorder);
     if (find(recorder, candidate->tid))
         return false;

@@ -171,7 +171,7 @@ void address_space_map(struct address_space *space, const struct code_mapping *m
 
     if (region.end <= region.start)
         return;
-    /* Runtimes change the protection of their code all the time, and each change is news. */
+    /* Runtimes change the protection of their code all the time, and each change is reported as a mapping. */
     if (old && old->end >= region.end && old->inode == region.inode &&
         (region.inode ? old->offset - old->start == region.offset - region.start && old->module && old->module->file
                       : !old->module && strcmp(mapping->path, "[vdso]") != 0))
@@ -186,7 +186,7 @@ void address_space_exec(struct address_space *space)
     space->thread = space->pid;
 }
 
-/* Once the first thread has ended, its folder shows no memory, though the others run on. */
+/* Once the main thread has ended, its folder shows no memory, though the others run on. */
 static void choose_thread(struct address_space *space)
 {
     char target[2];

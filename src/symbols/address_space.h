@@ -18,14 +18,17 @@ struct address_space *address_space_open(struct symbol_cache *cache, uint32_t pi
 /* Accepts NULL. */
 void address_space_close(struct address_space *space);
 
-/* News, to be given in order with the samples. A mapping replaces what it overlaps. After an exec nothing is mapped. */
+/* Changes of the mappings, to be given in order with the samples. A mapping replaces what it overlaps. After an exec
+ * nothing is mapped. */
 void address_space_map(struct address_space *space, const struct code_mapping *mapping);
 void address_space_exec(struct address_space *space);
-/* Reads the mappings again, for a caller that gets no news or lost some. It keeps them if the process has gone. */
+/* Reads the mappings again, for a caller that is not told of changes or has missed some. It keeps them if the process
+ * has gone. */
 void address_space_refresh(struct address_space *space);
 
 /* Fills `places`, leaf first, and returns how many: at least 1 if `room` is. `*whole` says whether the root was
- * reached. A place is an opaque number that only this space can name. Unlike an address, it outlasts later news. */
+ * reached. A place is an opaque number that only this space can name. Unlike an address, it stays valid when the
+ * mappings change. */
 size_t address_space_unwind(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
                             size_t room, bool *whole);
 

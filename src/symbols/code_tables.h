@@ -7,8 +7,8 @@
 
 #define CODE_MAX_SEGMENTS 8
 
-/* All that one file says of its code, and which source is believed first. Zeroed, it knows nothing.
- * Each `descriptor` below is of that file. */
+/* All that one file says of its code, and which source takes priority. Zeroed, it knows nothing. Each `descriptor`
+ * below is of that file. */
 struct code_tables {
     struct {
         struct elf_range range;

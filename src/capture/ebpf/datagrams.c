@@ -222,8 +222,8 @@ static uint32_t hash_route(const struct datagrams *datagrams, struct party from,
     return (uint32_t)hash_bytes(hash, &to.address, sizeof to.address);
 }
 
-/* A server's total stands for all the clients that had one port in turn, and has the fingerprint of only the first.
- * The others find it by address. True if the peer is watched. */
+/* A server's overflow total covers all the clients that used one port in turn, but has only the first one's
+ * fingerprint. So the others find it by address. True if the peer is watched. */
 static bool join_total(struct datagrams *datagrams, const struct udp_end *end, const struct datagram_record *record)
 {
     struct party remote = party_of_remote(&record->endpoints, NULL);

@@ -33,7 +33,7 @@ struct ebpf_owners {
     struct counters *counters;
     struct process_namer *namer;
     struct table listeners;
-    /* Mirrors the kernel's `announced`, so it holds just what the kernel won't describe again. */
+    /* Mirrors the kernel's `announced`, so it holds exactly the processes that the kernel won't report again. */
     struct known_process announced[PROCESS_SLOT_COUNT];
     /* Those that were found in /proc. */
     struct known_process read[READ_SLOT_COUNT];
@@ -176,7 +176,7 @@ void ebpf_owners_add_listener(struct ebpf_owners *owners, const struct socket_re
             remove_listener(owners, listener);
         return;
     }
-    /* The scan meets a listener once for each process that holds it. */
+    /* The scan reports a listener once for each process that holds it. */
     if (listener && (record->flags & SOCKET_SCANNED))
         return;
     if (!listener) {

@@ -247,7 +247,8 @@ static enum source_state read_source(struct source *source, struct error *error)
         shared->woken = 0;
         follow_date(ebpf);
     }
-    /* Closing totals wait for the data that came before them, unless the ring never empties. */
+    /* The overflow table has closing totals, so it is read after the ring's earlier data, unless the ring never
+     * empties. */
     if (empty || ++ebpf->busy_batches == MAX_BUSY_BATCHES)
         take_overflow(ebpf);
     if (empty)
@@ -331,7 +332,7 @@ static bool start_watching(struct ebpf_source *ebpf, const struct scope *scope, 
     ebpf->swept_ns = source->start_ns;
     ebpf->context.shared->scan_inet = 1;
     __atomic_store_n(&ebpf->context.shared->watching, 1, __ATOMIC_SEQ_CST);
-    /* A socket that is of interest only for its peer's sake may be met before that peer. */
+    /* A socket that is of interest only for its peer's sake may be listed before that peer, so it scans twice. */
     for (int passes = scope->pid_count || scope->port_count ? 2 : 1; passes > 0; passes--) {
         if (!probes_scan(ebpf->probes, take_record, ebpf, error))
             return false;

@@ -63,7 +63,7 @@ struct streams {
     struct list unconfirmed;  /* not yet found by the sweep that is under way */
     struct list lingering[2]; /* without plaintext, with */
     size_t unix_count;
-    bool unix_backlog; /* the sweep met a listener with connections to accept */
+    bool unix_backlog; /* the sweep found a listener with connections to accept */
     struct pool *early_pool;
     struct list early;
     size_t early_count;
@@ -93,7 +93,7 @@ struct streams *streams_create(const struct ebpf_context *context)
 static void close_entry(struct streams *streams, struct stream_entry *entry, enum connection_end end, uint64_t time_ns)
 {
     connection_close(entry->connection, end, time_ns);
-    /* Left there, ended conversations would push out the idle ones. */
+    /* If ended conversations stayed in the kernel's LRU table, they would evict idle ones. */
     if (entry->plaintext)
         bpf_map_delete_elem(streams->context->tls_streams, &entry->conversation);
     streams->unix_count -= entry->unix_socket;
@@ -190,7 +190,7 @@ void streams_add_plaintext(struct streams *streams, const struct data_record *re
 
     if (!entry)
         return;
-    /* A start that came before its connection was known has been dropped. */
+    /* A start record is dropped if it precedes its connection, so the first plaintext also starts the stream. */
     if (record->kind == RECORD_PLAINTEXT_START || !entry->plaintext)
         connection_start_plaintext(entry->connection,
                                    record->kind == RECORD_PLAINTEXT_START && record->time_ns ? segment.time_ns : 0);
@@ -376,7 +376,7 @@ void streams_add_socket(struct streams *streams, const struct socket_record *rec
     if (!entry)
         return;
     struct stream_end *end = &entry->ends[record->flags & SOCKET_SIDE];
-    /* The scan meets a socket once for each process that holds it. */
+    /* The scan reports a socket once for each process that holds it. */
     if ((record->flags & SOCKET_SCANNED) && end->state >= (outside ? END_OUTSIDE : END_OPEN))
         return;
     entry->hidden |= record->owner.key && !record->owner.pid;
@@ -416,7 +416,7 @@ void streams_add_swept(void *taker, const void *record)
     streams->unix_backlog |= socket->kind == RECORD_UNIX_BACKLOG;
     if (socket->kind != RECORD_SOCKET && socket->kind != RECORD_UNIX_SOCKET)
         return;
-    /* No hook tells of a Unix connection that has carried nothing yet. */
+    /* No hook reports a Unix connection that has carried nothing yet. */
     if (socket->kind == RECORD_UNIX_SOCKET && !(socket->flags & SOCKET_ENDING))
         streams_add_socket(streams, socket, ((const struct unix_record *)record)->path);
     struct stream_entry *entry = find_entry(streams, socket->conversation);
@@ -439,7 +439,7 @@ void streams_end_sweep(struct streams *streams, uint64_t now_ns)
 {
     list_for_each (link, &streams->unconfirmed) {
         struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, place);
-        /* A TCP socket that its process has closed is in no file table, and may yet tell of its own end. */
+        /* A TCP socket that its process has closed is in no file table, and may still report its own close. */
         bool may_remain = entry->unix_socket ? awaits_server(streams, entry) : !entry->missed;
         if (streams->table.count >= FLOW_MAX_CONNECTIONS / 2 || !(entry->hidden || may_remain)) {
             close_entry(streams, entry, CONNECTION_ENDED, now_ns);

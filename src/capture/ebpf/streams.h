@@ -30,8 +30,8 @@ void streams_add_early_data(struct streams *streams, const struct data_record *r
 void streams_add_plaintext(struct streams *streams, const struct data_record *record);
 void streams_add_unix_total(struct streams *streams, const struct unix_total_record *record);
 
-/* A sweep finds the connections whose end was never told: the Unix ones, and TCP's too after a loss. Begin it, give
- * it a scan's records, and end it once the ring has been read empty since. */
+/* A sweep finds the connections whose close was never reported: the Unix ones, and TCP's too after a loss. Begin it,
+ * give it a scan's records, and end it once the ring has been read empty since. */
 void streams_begin_sweep(struct streams *streams, bool tcp_too);
 void streams_add_swept(void *taker, const void *record);
 void streams_end_sweep(struct streams *streams, uint64_t now_ns);

@@ -9,7 +9,7 @@
 #include "capture/tracker/tracker.h"
 #include "talkmap/time.h"
 
-/* A pipe wakes its reader by itself. */
+/* It can be long, since data on a pipe wakes the reader at once. */
 #define INTERVAL_MS 1000
 
 struct file_source {
@@ -126,7 +126,7 @@ static enum source_state file_read(struct source *source, struct error *error)
     return end_file(file, state, error) ? SOURCE_ENDED : SOURCE_FAILED;
 }
 
-/* What a pipe holds has already happened. What is left of a file is missing from the result. */
+/* Packets that wait in a pipe were captured before the stop, so they are read. The rest of a file is left out. */
 static bool stop_early(struct file_source *file, struct error *error)
 {
     enum source_state state = SOURCE_IDLE;

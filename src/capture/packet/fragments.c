@@ -152,7 +152,8 @@ static bool store(struct datagram *datagram, struct pool *pool, const struct fra
     struct buffer *bytes = &datagram->bytes;
     uint32_t end = fragment->offset + fragment->bytes.length;
 
-    /* Two ends can't both be right: the id has been used again, and what is held is stale. */
+    /* Fragments that disagree on the datagram's length mean that the id has been used again, and what is held is
+     * stale. */
     if ((datagram->has_last && end > bytes->length) || (fragment->last && end < bytes->length)) {
         struct buffer stale = restart(datagram);
         buffer_release(&stale, pool);
@@ -183,7 +184,7 @@ static void deliver(struct fragments *fragments, struct datagram *datagram, stru
 
     fragment->protocol = datagram->protocol;
     fragment->bytes = (struct span){(const uint8_t *)datagram->bytes.data, MIN(length, datagram->first_cut), length};
-    /* Not sooner: inside a tunnel the fragment lay in the previous whole datagram. */
+    /* It can't be freed sooner, since inside a tunnel the fragment lay in the previous whole datagram. */
     buffer_release(&fragments->whole, fragments->pool);
     fragments->whole = restart(datagram);
 

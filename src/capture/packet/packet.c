@@ -100,7 +100,7 @@ static enum layer follow_protocol(struct span *span, uint8_t protocol)
 }
 
 /* Offloaded segments and jumbograms say 0, and fill the frame. A length beyond the frame is believed, since mirror
- * ports and firewall logs cut packets without saying so; a tunnel has no such excuse. */
+ * ports and firewall logs cut packets without saying so; inside a tunnel it is not. */
 static bool apply_ip_length(struct walk *walk, uint32_t length)
 {
     if (walk->has_carrier && length > walk->span.length)

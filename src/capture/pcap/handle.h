@@ -30,7 +30,7 @@ int handle_read(struct handle *handle, int limit, void (*take)(void *context, co
 
 /* Adds the kernel's drops to `lost_events`, and notes how many frames it has captured so far. */
 void handle_read_stats(struct handle *handle);
-/* Whether frames that were captured before the last stocktaking are still to be read. */
+/* Whether frames that were captured before the last `handle_read_stats` are still to be read. */
 bool handle_is_behind(const struct handle *handle);
 /* Stops waiting for those frames. */
 void handle_stop_waiting(struct handle *handle);

@@ -22,7 +22,7 @@
 /* A block comes within two of its timer's ticks. Frames that take much longer were skipped inside libpcap. */
 #define OVERDUE_NS (500 * MILLISECOND_NS)
 
-/* One watched namespace. */
+/* The capture in one watched namespace. */
 struct tap {
     struct pcap_source *live;
     struct handle *handle; /* NULL if the namespace lacks the interface, or once that has gone */
@@ -165,7 +165,7 @@ static bool read_merged(struct pcap_source *live, uint64_t stats_ns)
     }
     for (size_t index = 0; index < live->tap_count; index++)
         any_waiting |= live->taps[index].has_next;
-    /* A tap that is behind wakes the reader when its block comes; one that is not needs only a newer stocktaking. */
+    /* If the earliest tap is behind, its next block wakes the reader. If not, fresh statistics let the others go on. */
     return frames >= BATCH_FRAMES || (any_waiting && !is_behind(tap));
 }
 
@@ -260,7 +260,7 @@ static bool start_tap(struct pcap_source *live, struct tap *tap, const struct so
     size_t sharers = MAX(options->scope.netns_count, 1);
     size_t buffer_bytes = options->buffer_bytes ? options->buffer_bytes / sharers
                                                 : MAX(DEFAULT_BUFFER_BYTES / sharers, LEAST_SHARE_BYTES);
-    /* By edge, since a tap whose packet is waiting for its turn stays readable. */
+    /* Edge-triggered, since a tap whose packet is waiting for its turn stays readable. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
 
     tap->handle = handle_open(interface_of(options), buffer_bytes, options->counters, error);

@@ -21,7 +21,7 @@
 #include "capture/tls/processes.h"
 #include "capture/tls/reasons.h"
 
-/* With mmap_events a round only finds what moved into the scope, and what has gone. */
+/* With mmap events, a periodic scan is needed only for processes that moved into the scope or ended. */
 #define ROUND_NS (2 * SECOND_NS)
 #define ROUND_WITHOUT_MMAP_EVENTS_NS (250 * MILLISECOND_NS)
 #define EARLY_ROUND_NS (100 * MILLISECOND_NS)
@@ -38,7 +38,7 @@ struct tls_attach {
     struct mmap_events *mmap_events; /* NULL where the kernel refuses them */
     struct tls_files *files;
     struct tls_processes *processes;
-    struct scanned_process asked; /* of the last notice in this batch */
+    struct scanned_process asked; /* of the last mmap event in this batch */
     int wake;
     atomic_bool stopping;
     atomic_bool round_wanted;

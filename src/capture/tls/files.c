@@ -115,7 +115,7 @@ static bool release_where(struct tls_files *files, file_test *test, const void *
     }
     if (count)
         tls_links_detach(sets, count);
-    /* Only now may a writer go on. */
+    /* Closing ends the lease and lets a writer go on, so it comes after the probes are gone. */
     for (size_t index = 0; index < count; index++)
         close(descriptors[index]);
     return count;

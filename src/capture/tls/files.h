@@ -6,10 +6,10 @@
 #include "capture/tls/writers.h"
 #include "proc/procfs/maps.h"
 
-/* The files that have probes, and a memory of those that need none. */
+/* The files that have probes, and a cache of those that need none. */
 struct tls_files;
 
-/* A file's number and the turn at which it got it, so that it never stands for a later file. 0 is no file. */
+/* A file's number combined with a generation count, so that it never stands for a later file. 0 is no file. */
 typedef uint32_t tls_file_handle;
 
 enum tls_shortage {

@@ -91,7 +91,7 @@ static void leave_content(int number)
     _exit(EXIT_SUCCESS);
 }
 
-/* A mended kernel lets the call past the filter, and answers a stray one with SIGILL. */
+/* A fixed kernel lets the call past the filter, and answers a stray one with SIGILL. */
 static _Noreturn void try_return_call_under_filter(void)
 {
     struct sock_filter rules[] = {

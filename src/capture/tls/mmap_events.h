@@ -4,13 +4,13 @@
 #include "capture/kernel_scope.h"
 #include "proc/procfs/maps.h"
 
-/* Word from the kernel's perf events each time that code is mapped, by exec or dlopen. It stops nobody and costs
- * nothing at any other system call. It is only a hint: some may be lost, and some are from outside the scope. */
+/* The kernel's perf records of code being mapped, by exec or dlopen. They stop no process and cost nothing at any other
+ * system call. They are only a hint: some may be lost, and some are from outside the scope. */
 struct mmap_events;
 
 typedef void mmap_taker(void *taker, uint32_t pid, const struct code_mapping *mapping);
 
-/* Hears of the processes in these cgroups, or of all if `cgroups` is NULL. NULL if the kernel refuses. */
+/* Covers the processes in these cgroups, or all if `cgroups` is NULL. NULL if the kernel refuses. */
 struct mmap_events *mmap_events_open(const struct attach_points *cgroups);
 /* Accepts NULL. */
 void mmap_events_close(struct mmap_events *events);

@@ -11,7 +11,7 @@
 
 /* After this a pid may be another process's. */
 #define EXEC_MEMORY_NS (10 * SECOND_NS)
-/* Walking every open file is dear, and finds only those that inherited a socket or were passed one. */
+/* Walking every open file is costly, and finds only those that inherited a socket or were passed one. */
 #define HOLDER_SEARCH_NS (10 * SECOND_NS)
 #define INODE_TRIES 50
 #define INODE_PAUSE_US 200

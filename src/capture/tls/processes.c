@@ -201,7 +201,7 @@ static const char *reason_from(const struct findings *findings)
     return findings->other_library ? findings->other_library : TLS_REASON_NO_LIBRARY;
 }
 
-/* Also tells its files that they are still in use. */
+/* It also marks the process's files as still in use. */
 static bool is_up_to_date(struct tls_processes *processes, const struct tls_process *process,
                           const struct scanned_process *entry)
 {
@@ -224,7 +224,7 @@ void tls_processes_examine(struct tls_processes *processes, const struct scanned
         return;
     if (!maps_read(entry->pid, take_mapping, &examination) && (errno == EACCES || errno == EPERM))
         findings.obstacle = TLS_REASON_DENIED;
-    /* What was known of a process that is ending stays its last word. */
+    /* An exiting process shows few mappings or none, so the earlier findings are kept. */
     else if (!examination.mappings || (findings.unsettled && findings.file_count < process->findings.file_count))
         return;
     process->findings = findings;

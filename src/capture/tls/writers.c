@@ -8,7 +8,7 @@
 
 #include "proc/procfs/procfs.h"
 
-/* One that does nothing if it goes astray. */
+/* It is ignored by default, so it is harmless if another thread gets it. */
 #define LEASE_SIGNAL SIGURG
 
 void writers_open(struct writers *writers)

@@ -7,7 +7,7 @@
  * break the new program. So a lease makes a writer wait until the probes are gone and the file is closed. Where no
  * lease is given, inotify tells of the write just after it. The thread that watches must block all signals. */
 struct writers {
-    /* Each is readable when there is news, and may be -1. */
+    /* Each is readable when a file may have a writer, and may be -1. */
     int signals;
     int inotify;
 };
@@ -24,7 +24,7 @@ struct writer_watch writers_watch(const struct writers *writers, int file);
 /* A lease lasts until the file is closed. */
 void writers_unwatch(const struct writers *writers, struct writer_watch watch);
 
-/* Takes the news. Gives the number of a watch whose file was written to, or -1 when there are no more. */
+/* Drains both descriptors. Gives the number of a watch whose file was written to, or -1 when there are no more. */
 int writers_next(const struct writers *writers);
 bool writers_are_waiting(struct writer_watch watch, int file);
 

@@ -51,7 +51,7 @@ static struct track *adopt_socket(struct tracker *tracker, const struct old_sock
     track->established = true;
     track->round_trip_ns = socket->round_trip_ns;
     track->client = port_rank(socket->local.port) > port_rank(socket->remote.port);
-    /* Its peer may be what brings it into --port. */
+    /* Only its peer's address may match --port. */
     bool port_in_scope = track->port_in_scope;
     track->port_in_scope = true;
     track_identify(tracker, track);
@@ -87,9 +87,9 @@ static int by_client_port(const void *one, const void *other)
     return ((const struct adoption *)one)->client.port - ((const struct adoption *)other)->client.port;
 }
 
-/* How much speaks for two sockets with one client port being each other's peers; 0 if they are not. DNAT keeps the
- * client's address and masquerading the server's. Behind both, with no word from conntrack, only the byte counts agree.
- */
+/* Scores how likely two sockets with one client port are to be each other's peers; 0 if they are not. DNAT keeps the
+ * client's address and masquerading the server's. Behind both, with no word from conntrack, only the byte counts
+ * agree. */
 static int pair_score(const struct adoption *one, const struct adoption *other)
 {
     const struct view *view = &one->track->view;

@@ -16,7 +16,7 @@
 #define FIRST_UNPRIVILEGED_PORT 1024
 /* How long a packet may take from one point of capture to the next; it may have to wait for ARP. */
 #define COPY_WINDOW_NS (3 * SECOND_NS)
-/* The same where nothing tells the points apart, so that only haste sets a copy off from a repeat. */
+/* The same where the points can't be told apart, so that only the short delay tells a copy from a retransmission. */
 #define SAME_POINT_COPY_NS (200 * MICROSECOND_NS)
 
 /* Has no padding: it is hashed and compared as bytes. */
@@ -43,7 +43,7 @@ struct capture_point {
     bool outgoing;
 };
 
-/* A packet with what is derived from it once. */
+/* A packet as seen at one capture point, with its lookup key. */
 struct sighting {
     const struct packet *packet;
     struct capture_point point;
@@ -119,7 +119,7 @@ struct track {
 struct tracker {
     struct tracker_options options;
     struct table views;
-    struct table marks;               /* young tracks, by a number that their other views will show too */
+    struct table marks;               /* new tracks, by a number that NAT leaves alone */
     struct list queues[TRACK_STATES]; /* the longest silent first */
     size_t counts[TRACK_STATES];
     struct list lookup_queue; /* tracks with a provisional owner, or that await their handshake */
@@ -152,7 +152,7 @@ static inline unsigned view_sender(const struct view *view, const struct sightin
 /* table.c: views, tracks and their cap. */
 void sighting_init(struct sighting *sighting, const struct tracker *tracker, uint32_t netns,
                    const struct packet *packet);
-/* It can't have been seen in any other namespace. */
+/* The packet can't have been seen in any other namespace. */
 bool sighting_is_loopback(const struct sighting *sighting);
 struct view *view_find(const struct tracker *tracker, const struct view_key *key, uint64_t hash);
 /* The packet's sender is side 0. May evict any other track. NULL, and counted, if memory ran out. */
@@ -180,7 +180,7 @@ void track_identify_view(struct tracker *tracker, struct track *track, const str
 void track_identify_sender(struct tracker *tracker, struct track *track, unsigned side, uint64_t time_ns);
 void tracker_retry_lookups(struct tracker *tracker, uint64_t now_ns);
 void track_set_end(struct track *track, unsigned side, const struct track_end *end);
-/* Opens the track's connection if it is in scope, and tells that of its roles and state. */
+/* Opens the track's connection if it is in scope, and passes on its roles and state. */
 void track_publish(struct tracker *tracker, struct track *track);
 /* One of its local sockets is known to be closed. */
 bool track_is_gone(const struct tracker *tracker, const struct track *track);

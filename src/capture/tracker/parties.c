@@ -121,7 +121,7 @@ static void settle_roles(struct track *track)
         track->client = ends[0].listens;
         track->client_certain = true;
     } else if ((ends[0].match == OWNER_SOCKET) != (ends[1].match == OWNER_SOCKET)) {
-        /* The one local end has no listener, so it called, unless its listener has been closed. */
+        /* The only local end has no listener. It is the client, unless its listener has closed; the port decides. */
         unsigned local = ends[1].match == OWNER_SOCKET;
         if (ends[local].party.address.port >= FIRST_EPHEMERAL_PORT)
             track->client = local;

@@ -160,7 +160,7 @@ static bool is_own_handshake(const struct track *track, unsigned side, const str
     if (has_flag(packet, TCP_ACK))
         return peer->seen &&
                is_within(peer->first_sequence, packet->acknowledgement - INITIAL_WINDOW, 2 * INITIAL_WINDOW);
-    return track->state == TRACK_OPENING; /* both ends called at once */
+    return track->state == TRACK_OPENING; /* a simultaneous open */
 }
 
 static struct view *reuse_tuple(struct tracker *tracker, struct view *view, const struct sighting *sighting)
@@ -219,7 +219,7 @@ static void take_handshake(struct tracker *tracker, struct track *track, unsigne
     synchronise(track, side, packet->sequence + 1);
     if (answer && !track->senders[!side].synchronised)
         synchronise(track, !side, packet->acknowledgement);
-    if (!track->fresh) { /* its data overtook it */
+    if (!track->fresh) { /* data was seen before this handshake packet */
         track->fresh = track->client_certain = true;
         track->client = side ^ answer;
         track->awaits_handshake = false;

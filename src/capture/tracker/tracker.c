@@ -1,4 +1,4 @@
-/* The tracker's life, and its timeouts. */
+/* Creates and ends the tracker, and times its tracks out. */
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -9,7 +9,7 @@
 #define UDP_IDLE_NS (60 * SECOND_NS)
 #define TCP_IDLE_CHECK_NS (300 * SECOND_NS)
 #define IDLE_CHECKS_PER_SWEEP 256
-#define FIRST_SYN_TIMEOUT_NS SECOND_NS /* when a caller first repeats its SYN */
+#define FIRST_SYN_TIMEOUT_NS SECOND_NS /* when a client first repeats its SYN */
 #define SYN_PATIENCE_NS (4 * SECOND_NS)
 
 struct tracker *tracker_create(const struct tracker_options *options)
@@ -72,7 +72,7 @@ static struct track *next_due(const struct tracker *tracker, enum track_state st
     return time_between(track->queued_ns, now_ns) > wait_ns ? track : NULL;
 }
 
-/* A caller doubles its pauses, so its next SYN is due within the time that it has been trying. */
+/* A client doubles its pauses, so its next SYN is due within the time that it has been trying. */
 static bool has_stopped_calling(const struct track *track, uint64_t now_ns)
 {
     return time_between(track->last_ns, now_ns) > time_between(track->start_ns, track->last_ns) + SYN_PATIENCE_NS;

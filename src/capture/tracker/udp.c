@@ -10,7 +10,7 @@
 #define MAX_STOPS 8
 #define FINGERPRINT_BYTES 128
 
-/* A point on a datagram's way, and how many with its fingerprint have passed there. */
+/* A capture point on a datagram's path, and how many with its fingerprint have passed there. */
 struct stop {
     struct capture_point point;
     uint32_t tuple; /* a hash of source and destination */
@@ -89,7 +89,7 @@ static enum likeness compare_entry(const struct logged_datagram *entry, const st
 
     for (size_t index = 0; index < entry->stop_count; index++) {
         const struct stop *stop = &entry->stops[index];
-        /* Its tuple at this point is known, and is another. */
+        /* The logged datagram had another tuple at this same point, so this is not a copy of it. */
         if (stop->tuple != here->tuple && same_point(&stop->point, &here->point))
             return LIKENESS_NONE;
         enum likeness likeness = compare_stops(stop, here);
@@ -187,8 +187,8 @@ static uint64_t mark_of(const struct tracker *tracker, uint32_t netns, const str
     return hash_bytes(tracker->marks.seed + netns, client, sizeof *client) | UINT64_C(1) << 63;
 }
 
-/* With DNAT on loopback, as for Docker's resolver, a request shows the real server and its answer the address that
- * was asked for. Only the finder can tell that from a stranger who writes to the same client. */
+/* With DNAT on loopback, as for Docker's resolver, a request shows the real server and its answer the address that was
+ * asked for. Only the socket's owner tells that from an unrelated sender that writes to the same client. */
 static struct track *find_asker(const struct tracker *tracker, const struct sighting *sighting)
 {
     const struct packet *packet = sighting->packet;

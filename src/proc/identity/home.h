@@ -7,19 +7,19 @@
 #define HOME_SIZE 640
 #define HOME_MAX_CLAIMS 1024
 
-/* That a container runs a program under a steady name: a pod's uid or a hostname. */
+/* Records that a container runs a program under a stable name: a pod's uid or a hostname. */
 struct home_claim {
-    uint64_t key;      /* of the steady name and the program's */
-    uint64_t last_use; /* in calls */
+    uint64_t key;      /* of the stable name and the program's */
+    uint64_t last_use; /* as a value of `calls` */
     uint32_t pid;
-    bool holder; /* else another living container had the name first */
+    bool holder; /* false if another live container had the name first */
     char container[CONTAINER_ID_LENGTH + 1];
     char path[256]; /* of its cgroup */
 };
 
-/* Two containers may share a steady name: they are in one pod, or were given one hostname. So the name goes to one
- * at a time, and passes on only when that one is gone. Past the cap the least used claim is forgotten.
- * Starts zeroed, but for `hostname`. */
+/* Two containers may share a stable name: they are in one pod, or were given one hostname. So the name goes to one at a
+ * time, and passes on only when that one is gone. Past the cap the least used claim is forgotten. Starts zeroed, but
+ * for `hostname`. */
 struct homes {
     char hostname[HOST_NAME_MAX + 1]; /* this machine's, which says nothing of a container */
     uint64_t calls;

@@ -7,7 +7,7 @@
 
 #define COMMAND_LENGTH 15 /* the kernel cuts comm here */
 
-/* Scripts that say nothing without their folder. */
+/* Script names so common that the folder is needed to tell them apart. */
 #define COMMON_SCRIPTS "index.js main.py app.py __main__.py"
 
 struct command_line {
@@ -165,7 +165,8 @@ static struct slice name_from_kernel(const struct process_facts *facts, struct s
     return generic && facts->command.length ? facts->command : executable;
 }
 
-/* A title often begins with the program's name, but `worker 3 idle` does not. A script has nothing better. */
+/* A title often begins with the program's name, but `worker 3 idle` does not. For a script there is no better name, so
+ * its title is used. */
 static bool title_names_program(struct slice word, struct slice executable, const struct process_facts *facts)
 {
     return !executable.length || interpreter_find(executable) || slice_starts_with(executable, word) ||

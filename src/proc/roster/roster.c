@@ -13,7 +13,7 @@
 
 #define SHORTEST_INTERVAL_NS (SECOND_NS / 2)
 #define LONGEST_INTERVAL_NS (60 * SECOND_NS)
-#define YOUNG_NS (10 * SECOND_NS) /* a program sets its title early or never */
+#define YOUNG_NS (10 * SECOND_NS) /* a program sets its title early, if at all */
 #define SCOPE_TEST_LIFE_NS (5 * SECOND_NS)
 #define MAX_PROBED_PIDS 256 /* past so many new pids, listing /proc is cheaper than trying each */
 
@@ -22,7 +22,7 @@ struct member {
     struct roster_process process; /* the name is /proc's, and is read only for those inside */
     uint64_t image;
     uint64_t began_ns;  /* its present program, as far as is known */
-    uint64_t due_ns;    /* of the next examination: a launcher becomes its program soon or never */
+    uint64_t due_ns;    /* of the next examination: they get rarer, since a launcher execs early if at all */
     uint64_t tested_ns; /* when it was last tested against the scope */
     uint64_t port_due_ns;
     uint64_t on_map_ns; /* 0 if it never was */
@@ -43,7 +43,7 @@ struct roster {
     uint64_t looked_ns;
     uint64_t listed_ns;
     uint64_t reviewed_ns;
-    struct budget young_budget; /* these bound the cost on a machine with thousands of processes */
+    struct budget young_budget; /* these two bound the cost where there are thousands of processes */
     struct budget old_budget;
     size_t count;
     uint32_t pids[ROSTER_MAX_PROCESSES]; /* rising */
@@ -299,7 +299,7 @@ static void forget_gone(struct roster *roster)
     roster->count = kept;
 }
 
-/* Examines those that are due. Where the budget ends, the next review begins, so that none waits for ever. */
+/* Examines the members that are due. The next review resumes where the budget ran out, so that none is starved. */
 static void review(struct roster *roster, bool thorough, uint64_t now_ns)
 {
     size_t first = place_of(roster, roster->resume_pid);

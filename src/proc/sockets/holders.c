@@ -18,7 +18,7 @@
 #define NEWEST_PIDS 4
 #define MAX_GENERATIONS 8
 #define MAX_CHILDREN 16
-/* No process holds a socket while it is passed to another, so one vain search is not final. An entry with no pid
+/* No process holds a socket while it is passed to another, so one failed search is not final. An entry with no pid
  * counts them in its `descriptor`. */
 #define MAX_FAILED_SEARCHES 2
 
@@ -43,7 +43,7 @@ static bool holds(const struct holder *holder)
     return descriptor_socket(holder->pid, holder->descriptor) == holder->inode;
 }
 
-/* The socket's place in memory, else the one that is best given up for it. */
+/* The socket's entry in the cache, or else the one to evict for it. */
 static struct holder *place_of(struct holders *holders, uint32_t inode)
 {
     struct holder *set = holders->cache[inode % CACHE_SETS];

@@ -9,7 +9,7 @@
 struct holders;
 
 enum search_depth {
-    SEARCH_CACHE,     /* what is remembered, and the next descriptors of recent holders */
+    SEARCH_CACHE,     /* the cache, and the next descriptors of recent holders */
     SEARCH_BUSIEST,   /* all descriptors of the last holders */
     SEARCH_RECENT,    /* other recent holders, and new processes */
     SEARCH_NAMESPACE, /* every process in the socket's namespace */

@@ -54,7 +54,8 @@ struct named_process names_find(struct names *names, uint32_t pid, uint64_t now_
     uint64_t executable = procfs_inode(pid, "exe");
     bool gone = !executable;
     uint64_t met_ns = name->pid == pid ? name->met_ns : now_ns;
-    /* A launcher becomes its program soon or never, so a name is trusted for as long as its process was known. */
+    /* A launcher execs soon after it starts, if at all, so a name is cached no longer than its process has been
+     * known. */
     uint64_t life_ns = MIN(time_between(met_ns, name->read_ns), NAME_LIFE_NS);
     if (name->pid == pid && name->named.process && (gone || name->executable == executable) &&
         time_between(name->read_ns, now_ns) < (gone ? NAME_LIFE_NS : life_ns))

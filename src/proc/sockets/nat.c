@@ -89,7 +89,7 @@ bool sockets_undo_nat(struct sockets *sockets, struct socket_tuple *tuple)
     struct socket_tuple reverse = {tuple->transport, tuple->remote, tuple->local};
     struct translation translation;
 
-    /* If the other end sends this very tuple, ours has the other direction. If it doesn't, ours is as it seems. */
+    /* Conntrack holds both directions as their senders' sockets have them. The one that is not the peer's is ours. */
     if (sockets->conntrack < 0 || !ask(sockets, &reverse, &translation))
         return false;
     const struct socket_tuple *own =

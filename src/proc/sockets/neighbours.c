@@ -19,7 +19,7 @@
 
 struct entry {
     uint32_t netns;
-    uint32_t pid; /* of a process in it; 0 while a scan has not met one */
+    uint32_t pid; /* of a process in it; 0 until a scan finds one */
     uint64_t addresses_ns;
     uint64_t used_ns;
     struct sockets *sockets;

@@ -6,7 +6,7 @@
 
 #include <linux/netlink.h>
 
-/* The little of netlink that the sockets_*.c files need. */
+/* The little of netlink that sockets.c and nat.c need. */
 
 /* Each is -1 where the kernel lacks or refuses it. */
 struct sockets {

@@ -34,7 +34,7 @@ struct owners {
     struct neighbours *neighbours; /* may be NULL */
     struct neighbour spaces[SCOPE_MAX_VALUES];
     size_t space_count;
-    /* Apart, so that a flood of short connections doesn't starve the search for a new process, nor that the others. */
+    /* Two budgets, so that a flood of short connections and the search for a new process can't starve each other. */
     struct budget lookups;
     struct budget searches;
     bool unlimited;
@@ -258,7 +258,7 @@ static struct site site_of(const struct owners *owners, const struct owner_query
     return site;
 }
 
-/* With no time for each connection, a server that is known to listen there still gets them all. */
+/* When the budget is spent, a connection to a cached listener is given to its process. Any other is deferred. */
 static void defer(struct owners *owners, const struct site *site, struct owner *owner)
 {
     const struct memo *memo = memo_place(owners->listeners, site->space.netns, &site->tuple.local);

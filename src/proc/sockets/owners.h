@@ -22,7 +22,7 @@ bool owners_add_neighbours(struct owners *owners, struct error *error);
 
 struct owner_finder *owners_finder(struct owners *owners);
 
-/* While it is set, no lookup is put off, and none counts against the bound. */
+/* While it is set, no lookup is deferred, and none counts against the CPU budget. */
 void owners_set_unlimited(struct owners *owners, bool unlimited);
 
 /* Lists the established TCP sockets whose packets would pass `interface` of `netns` (0: any), up to `limit`.
@@ -30,7 +30,7 @@ void owners_set_unlimited(struct owners *owners, bool unlimited);
 struct socket_facts *owners_list_sockets(struct owners *owners, uint32_t netns, uint32_t interface, size_t limit,
                                          size_t *count);
 
-/* Gives back what has not been used lately. Call it every second or so. */
+/* Closes the namespaces that have not been used lately. Call it every second or so. */
 void owners_release_idle(struct owners *owners);
 
 #endif

@@ -10,7 +10,7 @@ struct block_probes;
 struct block_probes *block_probes_load(void);
 void block_probes_destroy(struct block_probes *probes);
 
-/* The program that rations the stacks of a context-switch event, or -1. */
+/* The program that rate-limits the stacks of a context-switch event, or -1. */
 int block_probes_filter(const struct block_probes *probes);
 /* Lets the filter pass `room` more stacks on a CPU, the last `reserve` of them only from rare sites. */
 void block_probes_grant(struct block_probes *probes, int cpu, int64_t room, int64_t reserve);

@@ -22,9 +22,9 @@ void cache_refund(struct cache_account *account, size_t bytes);
 /* Zeroed memory, charged for. */
 void *cache_allocate(struct cache_account *account, size_t bytes);
 
-/* Leave to keep one more descriptor open. Symbols get half of the process's limit. */
+/* Whether one more descriptor may be kept open, which it then counts. Symbols get half of the process's limit. */
 bool cache_take_descriptor(struct symbol_cache *cache);
-/* Closes one that was kept by leave. Accepts -1. */
+/* Closes one that was counted so. Accepts -1. */
 void cache_close_descriptor(struct symbol_cache *cache, int descriptor);
 
 void cache_count_load(struct symbol_cache *cache);

@@ -9,7 +9,7 @@
 #include "base/macros.h"
 #include "symbols/cache/entry.h"
 
-/* Debug files get installed and kernel modules loaded, so nothing is believed for ever. */
+/* Debug files get installed and kernel modules loaded, so entries expire. */
 #define MAX_AGE_NS (600 * SECOND_NS)
 #define MAX_DESCRIPTORS 4096
 
@@ -208,7 +208,7 @@ void cache_release(struct cache_entry *entry)
     if (!--entry->holders) {
         cache->idle_bytes += entry->account.bytes;
         list_move_to_end(&cache->idle, &entry->idle);
-        /* It lacks something, for which there may be room next time. */
+        /* An entry that was left incomplete for lack of room is dropped, so that the next use reads it again. */
         if (entry->account.refused)
             drop_idle(cache, entry);
     }

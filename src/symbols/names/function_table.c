@@ -162,7 +162,7 @@ bool function_table_name(const struct function_table *table, int descriptor, uin
     for (size_t back = 1; back <= MIN(end, MAX_NEIGHBOURS) && table->functions[end - back].address == start; back++) {
         const struct function *function = &table->functions[end - back];
         read_symbol(table, descriptor, function->name, symbol);
-        /* A mere label yields to any name with a size. */
+        /* A symbol with no size ranks below any that has one. */
         size_t rank = obscurity(symbol) + (function->size == 1 ? MAX_SYMBOL_SIZE * MAX_SYMBOL_SIZE : 0);
         if (symbol[0] && rank < best) {
             best = rank;
