@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "daemon/arming.h"
+#include "daemon/policy_loader.h"
 
 struct reload {
     const char *path;
-    struct runs *runs;
-    struct arming *arming;
+    struct schedule *schedule;
+    struct policy_loader *loader;
     pthread_t thread;
     atomic_bool ending;
     atomic_uint_fast64_t failures;
@@ -36,7 +36,7 @@ static void reload_rules(struct reload *reload)
     struct rules *rules = read_again(reload->path, &error);
     size_t count = rules ? rules_count(rules) : 0;
 
-    if (rules && runs_replace_rules(reload->runs, rules, &error)) {
+    if (rules && schedule_replace_rules(reload->schedule, rules, &error)) {
         log_line("reloaded %s: %zu %s", reload->path, count, count == 1 ? "rule" : "rules");
         return;
     }
@@ -55,20 +55,21 @@ static void *await_hang_ups(void *argument)
     while (!sigwait(&signals, &signal) && !atomic_load(&reload->ending)) {
         if (reload->path)
             reload_rules(reload);
-        if (!arming_reload(reload->arming) && !reload->path)
+        if (!policy_loader_reload(reload->loader) && !reload->path)
             log_line("nothing to reload: the daemon was started without --rules or --policy");
     }
     return NULL;
 }
 
-struct reload *reload_create(const char *path, struct runs *runs, struct arming *arming, struct error *error)
+struct reload *reload_create(const char *path, struct schedule *schedule, struct policy_loader *loader,
+                             struct error *error)
 {
     struct reload *reload = calloc(1, sizeof *reload);
 
     if (reload) {
         reload->path = path;
-        reload->runs = runs;
-        reload->arming = arming;
+        reload->schedule = schedule;
+        reload->loader = loader;
         errno = pthread_create(&reload->thread, NULL, await_hang_ups, reload);
         if (!errno)
             return reload;

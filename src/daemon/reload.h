@@ -1,16 +1,17 @@
 #ifndef TALKMAP_DAEMON_RELOAD_H
 #define TALKMAP_DAEMON_RELOAD_H
 
-#include "task/network/runs.h"
+#include "task/network/schedule.h"
 
 /* A thread that reads the daemon's rules and policy files again at each SIGHUP, and says on standard error how that
  * went. */
 struct reload;
-struct arming;
+struct policy_loader;
 
 /* Every thread must have SIGHUP blocked. `path` is NULL if there are no rules. The arguments outlive it. */
-struct reload *reload_create(const char *path, struct runs *runs, struct arming *arming, struct error *error);
-/* Call it after `runs_close`. Accepts NULL. */
+struct reload *reload_create(const char *path, struct schedule *schedule, struct policy_loader *loader,
+                             struct error *error);
+/* Call it after `schedule_close`. Accepts NULL. */
 void reload_destroy(struct reload *reload);
 
 /* How often the rules were refused. For any thread. */

@@ -1,7 +1,7 @@
 #include "daemon/status.h"
 
 #include "base/clock.h"
-#include "daemon/arming.h"
+#include "daemon/policy_loader.h"
 #include "daemon/reload.h"
 #include "output/metrics/metrics.h"
 #include "output/metrics/prometheus.h"
@@ -9,6 +9,7 @@
 #include "store/store.h"
 #include "symbols/cache/symbol_cache.h"
 #include "task/recording/always_on.h"
+#include "task/tasks.h"
 
 #define DEFAULT_WINDOW_NS (300 * SECOND_NS)
 #define LONGEST_LAG_NS (2 * SECOND_NS)
@@ -66,17 +67,17 @@ static void write_tasks(FILE *stream, const struct tasks_totals *tasks)
                             "Tasks whose profile could not be taken or stored.", (double)tasks->failed_profiles);
 }
 
-static void write_policies(FILE *stream, struct arming *arming)
+static void write_policies(FILE *stream, struct policy_loader *loader)
 {
-    struct policies_totals policies = policies_totals(arming_policies(arming));
+    struct policies_totals policies = policies_totals(policy_loader_policies(loader));
 
-    prometheus_write_figure(stream, "talkmap_policies_armed", "Policies that are armed.", (double)policies.armed);
+    prometheus_write_figure(stream, "talkmap_policies_armed", "Policies that are armed.", (double)policies.count);
     prometheus_write_figure(stream, "talkmap_policy_fired_total", "Tasks that policies have started.",
                             (double)policies.fired);
     prometheus_write_figure(stream, "talkmap_policy_skipped_total", "Times that a policy could not start its task.",
                             (double)policies.skipped);
     prometheus_write_figure(stream, "talkmap_policy_reload_failures_total", "Reloads that kept old policies.",
-                            (double)arming_reload_failures(arming));
+                            (double)policy_loader_reload_failures(loader));
 }
 
 static void write_profiling(FILE *stream, const struct status *status)
@@ -110,7 +111,7 @@ static bool write_metrics(void *context, FILE *stream, const struct counters *re
     metrics_write_cost(stream);
     write_history(stream, &history);
     write_tasks(stream, &tasks);
-    write_policies(stream, status->arming);
+    write_policies(stream, status->policy_loader);
     write_profiling(stream, status);
     prometheus_write_figure(stream, "talkmap_rules_reload_failures_total", "Reloads that kept the old rules.",
                             (double)reload_failures(status->reload));
@@ -126,7 +127,7 @@ struct server_backend status_backend(struct status *status)
     return (struct server_backend){
         .store = status->store,
         .tasks = status->tasks,
-        .policies = arming_policies(status->arming),
+        .policies = policy_loader_policies(status->policy_loader),
         .profile_every_ns = status->profile_every_ns,
         .context = status,
         .default_window = default_window,

@@ -9,7 +9,7 @@ struct status {
     struct tasks *tasks;
     struct metrics *metrics;
     struct reload *reload;
-    struct arming *arming;
+    struct policy_loader *policy_loader;
     struct symbol_cache *symbols;
     struct always_on *always_on; /* NULL, with a period of 0, unless it was asked for */
     uint64_t profile_every_ns;

@@ -6,7 +6,7 @@
 #include "policy/policies.h"
 #include "store/store.h"
 
-/* Event time and the wall clock part when the clock is set, so an order waits no longer than this. */
+/* Event time does not follow when the wall clock is set, so a request waits no longer than this for it to catch up. */
 #define LONGEST_LAG_NS (2 * SECOND_NS)
 
 static uint64_t whole_second(uint64_t time_ns)
@@ -38,18 +38,20 @@ static void end_step(struct steps *steps, uint64_t end_ns)
     graph_reset(steps->graph);
     keep_increase(&step->counters, &steps->before);
     metrics_add(steps->metrics, step);
-    store_add_step(steps->store, step);
+    size_t task_count = 0;
+    const struct task_scope *tasks = schedule_running(steps->schedule, &task_count);
+    store_add_task_step(steps->store, step, tasks, task_count);
     roster_add_step(steps->roster, step);
     policies_add_step(steps->policies, step, steps->counters);
-    runs_add_step(steps->runs, step);
+    snapshot_destroy(step);
 }
 
 static void plan(struct steps *steps)
 {
     uint64_t second_ns = steps->begun ? whole_second(steps->start_ns) + SECOND_NS : 0;
 
-    flow_keep_messages(steps->flow, runs_message_limits(steps->runs));
-    flow_set_alarm(steps->flow, MIN(second_ns, runs_due(steps->runs)));
+    flow_keep_messages(steps->flow, schedule_message_limits(steps->schedule));
+    flow_set_alarm(steps->flow, MIN(second_ns, schedule_due(steps->schedule)));
 }
 
 void steps_begin(struct steps *steps)
@@ -74,19 +76,19 @@ void steps_advance(struct steps *steps, uint64_t now_ns)
     /* One step stands for a whole stretch with no events, however long. */
     if (whole_second(now_ns) > steps->start_ns)
         end_step(steps, whole_second(now_ns));
-    if (now_ns >= runs_due(steps->runs)) {
+    if (now_ns >= schedule_due(steps->schedule)) {
         flow_release_calls(steps->flow, now_ns);
         end_step(steps, MAX(now_ns, steps->start_ns + 1));
-        runs_switch(steps->runs, now_ns);
+        schedule_advance(steps->schedule, now_ns);
     }
     plan(steps);
 }
 
-void steps_take_orders(struct steps *steps, uint64_t clock_ns)
+void steps_take_requests(struct steps *steps, uint64_t clock_ns)
 {
     uint64_t now_ns = steps->source->now_ns;
 
-    runs_review(steps->runs, MIN(MAX(clock_ns, now_ns + 1), now_ns + LONGEST_LAG_NS));
+    schedule_take_requests(steps->schedule, MIN(MAX(clock_ns, now_ns + 1), now_ns + LONGEST_LAG_NS));
     plan(steps);
 }
 

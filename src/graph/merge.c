@@ -392,7 +392,23 @@ static void add_window(struct merge *merge, const struct snapshot *added)
         counters_note_unseen(&merge->counters, counters->unseen[index]);
 }
 
+static bool selects(const struct node_filter *filter, const struct snapshot_node *node)
+{
+    if (!filter->pid)
+        return !*filter->name || !strcmp(node->name, filter->name);
+    for (size_t index = 0; index < node->pid_count; index++) {
+        if (node->pids[index] == filter->pid)
+            return true;
+    }
+    return false;
+}
+
 bool merge_add(struct merge *merge, const struct snapshot *snapshot)
+{
+    return merge_add_filtered(merge, snapshot, NULL);
+}
+
+bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, const struct node_filter *filter)
 {
     const struct table *edges = &merge->graph.edges;
 
@@ -400,8 +416,11 @@ bool merge_add(struct merge *merge, const struct snapshot *snapshot)
     add_window(merge, snapshot);
     for (struct table_link *link = table_next(edges, NULL); link; link = table_next(edges, link))
         CONTAINER_OF(link, struct edge, link)->open_connections = 0;
-    for (size_t index = 0; index < snapshot->edge_count; index++)
-        add_edge(merge, &snapshot->edges[index]);
+    for (size_t index = 0; index < snapshot->edge_count; index++) {
+        const struct snapshot_edge *edge = &snapshot->edges[index];
+        if (!filter || selects(filter, edge->source) || selects(filter, edge->target))
+            add_edge(merge, edge);
+    }
     for (size_t index = 0; index < snapshot->node_count; index++) {
         struct node *node = known_node(merge, &snapshot->nodes[index]);
         if (node && node->owner)

@@ -17,6 +17,17 @@ void merge_destroy(struct merge *merge);
  * a part of it. */
 bool merge_add(struct merge *merge, const struct snapshot *snapshot);
 
+#define NODE_FILTER_NAME_SIZE 256
+
+/* Selects the node that has this pid, or else the nodes of this name. Zeroed, it selects all. */
+struct node_filter {
+    char name[NODE_FILTER_NAME_SIZE];
+    uint32_t pid;
+};
+
+/* As `merge_add`, for only the edges that have a selected node at either end. `filter` may be NULL. */
+bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, const struct node_filter *filter);
+
 /* The sum so far, from the earliest start to the latest end (both 0 if nothing was added). The caller frees it, and
  * may go on adding. NULL if memory ran out. */
 struct snapshot *merge_snapshot(const struct merge *merge);

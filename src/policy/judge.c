@@ -20,16 +20,16 @@ struct measurement {
 };
 
 /* Seconds within a silence don't count, so what a task has covered never starts the next one. */
-static void check(struct policies *policies, const struct armed *armed, size_t target_place, size_t checker_place,
-                  const struct measurement *measurement)
+static void check(struct policies *policies, const struct policy_entry *entry, size_t target_place,
+                  size_t checker_place, const struct measurement *measurement)
 {
-    const struct policy_target *target = &armed->policy->targets[target_place];
+    const struct policy_target *target = &entry->policy->targets[target_place];
     const struct policy_checker *checker = &target->checkers[checker_place];
 
     if (checker->monitor != measurement->monitor || measurement->value < checker->threshold ||
-        measurement->second * SECOND_NS <= armed_silent_until(armed, target->type, measurement->service))
+        measurement->second * SECOND_NS <= policy_entry_silent_until(entry, target->type, measurement->service))
         return;
-    struct window_key key = {.serial = armed->serial,
+    struct window_key key = {.serial = entry->serial,
                              .birth = measurement->process ? measurement->process->birth : 0,
                              .pid = measurement->process ? measurement->process->pid : 0,
                              .target = (uint16_t)target_place,
@@ -42,30 +42,31 @@ static void check(struct policies *policies, const struct armed *armed, size_t t
         policies->unmeasured++;
 }
 
-static void check_all(struct policies *policies, const struct armed *armed, const struct measurement *measurement)
+static void check_all(struct policies *policies, const struct policy_entry *entry,
+                      const struct measurement *measurement)
 {
-    for (size_t target = 0; target < armed->policy->target_count; target++) {
-        for (size_t checker = 0; checker < armed->policy->targets[target].checker_count; checker++)
-            check(policies, armed, target, checker, measurement);
+    for (size_t target = 0; target < entry->policy->target_count; target++) {
+        for (size_t checker = 0; checker < entry->policy->targets[target].checker_count; checker++)
+            check(policies, entry, target, checker, measurement);
     }
 }
 
-static struct armed *find_serial(const struct policies *policies, uint64_t serial)
+static struct policy_entry *find_serial(const struct policies *policies, uint64_t serial)
 {
-    for (size_t index = 0; index < policies->armed_count; index++) {
-        if (policies->armed[index]->serial == serial)
-            return policies->armed[index];
+    for (size_t index = 0; index < policies->entry_count; index++) {
+        if (policies->entries[index]->serial == serial)
+            return policies->entries[index];
     }
     return NULL;
 }
 
-static void measure_requests(struct policies *policies, struct armed *armed, const struct request_sums *sums)
+static void measure_requests(struct policies *policies, struct policy_entry *entry, const struct request_sums *sums)
 {
-    armed->request_second = sums->second;
-    for (size_t target = 0; target < armed->policy->target_count; target++) {
-        for (size_t checker = 0; checker < armed->policy->targets[target].checker_count; checker++) {
+    entry->request_second = sums->second;
+    for (size_t target = 0; target < entry->policy->target_count; target++) {
+        for (size_t checker = 0; checker < entry->policy->targets[target].checker_count; checker++) {
             const struct request_tally *tally = &sums->tallies[target][checker];
-            struct measurement measurement = {.monitor = armed->policy->targets[target].checkers[checker].monitor,
+            struct measurement measurement = {.monitor = entry->policy->targets[target].checkers[checker].monitor,
                                               .second = sums->second,
                                               .service = sums->service};
 
@@ -73,7 +74,7 @@ static void measure_requests(struct policies *policies, struct armed *armed, con
                 measurement.value = 100.0 * (double)tally->errors / (double)tally->requests;
             else if (tally->answered)
                 measurement.value = (double)tally->answered_ns / (double)(tally->answered * MILLISECOND_NS);
-            check(policies, armed, target, checker, &measurement);
+            check(policies, entry, target, checker, &measurement);
         }
     }
 }
@@ -87,10 +88,11 @@ static int compare_pid(const void *pid, const void *reading)
 }
 
 /* Percent of one core since the last reading, or 0 if there is none to go by. `reading` gets the one to keep. */
-static double cpu_percent(const struct armed *armed, const struct roster_process *process, struct cpu_reading *reading)
+static double cpu_percent(const struct policy_entry *entry, const struct roster_process *process,
+                          struct cpu_reading *reading)
 {
     const struct cpu_reading *last =
-        armed->reading_count ? bsearch(&process->pid, armed->readings, armed->reading_count, sizeof *last, compare_pid)
+        entry->reading_count ? bsearch(&process->pid, entry->readings, entry->reading_count, sizeof *last, compare_pid)
                              : NULL;
 
     *reading = (struct cpu_reading){process->pid, process->birth, process->cpu_ns, process->read_ns};
@@ -104,9 +106,9 @@ static double cpu_percent(const struct armed *armed, const struct roster_process
     return 100.0 * (double)time_between(last->cpu_ns, process->cpu_ns) / (double)interval_ns;
 }
 
-static void measure_processes(struct policies *policies, struct armed *armed, uint64_t second, double load)
+static void measure_processes(struct policies *policies, struct policy_entry *entry, uint64_t second, double load)
 {
-    size_t total = policies_list_processes(policies, armed->policy, false);
+    size_t total = policies_list_processes(policies, entry->policy, false);
     size_t count = MIN(total, POLICIES_MAX_PROCESSES);
     struct cpu_reading *readings = calloc(count + 1, sizeof *readings);
 
@@ -116,16 +118,16 @@ static void measure_processes(struct policies *policies, struct armed *armed, ui
     for (size_t index = 0; index < count; index++) {
         const struct roster_process *process = &policies->processes[index];
         const struct measurement measurements[] = {
-            {MONITOR_PROCESS_CPU, second, cpu_percent(armed, process, &readings[index]), process->name, process},
+            {MONITOR_PROCESS_CPU, second, cpu_percent(entry, process, &readings[index]), process->name, process},
             {MONITOR_PROCESS_THREAD_COUNT, second, process->threads, process->name, process},
             {MONITOR_SYSTEM_LOAD, second, load, process->name, NULL},
         };
         for (size_t at = 0; at < ARRAY_LENGTH(measurements); at++)
-            check_all(policies, armed, &measurements[at]);
+            check_all(policies, entry, &measurements[at]);
     }
-    free(armed->readings);
-    armed->readings = readings;
-    armed->reading_count = count;
+    free(entry->readings);
+    entry->readings = readings;
+    entry->reading_count = count;
 }
 
 static void measure(struct policies *policies, uint64_t second)
@@ -134,16 +136,16 @@ static void measure(struct policies *policies, uint64_t second)
     double load = -1;
 
     while (requests_take(policies->requests, &sums)) {
-        struct armed *armed = find_serial(policies, sums.serial);
-        if (armed)
-            measure_requests(policies, armed, &sums);
+        struct policy_entry *entry = find_serial(policies, sums.serial);
+        if (entry)
+            measure_requests(policies, entry, &sums);
     }
-    for (size_t index = 0; index < policies->armed_count; index++) {
-        struct armed *armed = policies->armed[index];
-        if (load < 0 && policy_has_monitor(armed->policy, MONITOR_SYSTEM_LOAD))
+    for (size_t index = 0; index < policies->entry_count; index++) {
+        struct policy_entry *entry = policies->entries[index];
+        if (load < 0 && policy_has_monitor(entry->policy, MONITOR_SYSTEM_LOAD))
             load = policies->reader.load(policies->reader.context);
-        if (policy_measures_processes(armed->policy))
-            measure_processes(policies, armed, second, load);
+        if (policy_measures_processes(entry->policy))
+            measure_processes(policies, entry, second, load);
     }
 }
 
@@ -185,9 +187,9 @@ static void settle_rivals(struct policies *policies, const struct window_key *ke
 
 /* A process may have ended since its matches. `*` also counts requests to servers outside the scope, and to talkmap
  * itself, since the capture thread can't tell. */
-static bool is_watched(struct policies *policies, const struct armed *armed, const struct window_key *key)
+static bool is_watched(struct policies *policies, const struct policy_entry *entry, const struct window_key *key)
 {
-    bool any = policy_is_for_any(armed->policy);
+    bool any = policy_is_for_any(entry->policy);
 
     if (!any && !key->pid)
         return true;
@@ -207,7 +209,7 @@ static bool start_task(struct policies *policies, const struct policy *policy, c
 {
     const struct policy_target *target = &policy->targets[window->key.target];
     const struct policy_checker *checker = &target->checkers[window->key.checker];
-    bool of_process = target->type != POLICY_NETWORK;
+    bool of_process = !TASK_TYPE_SAMPLES_CALLS[target->type];
     char *samplings = NULL;
     size_t length = 0;
     struct json_writer writer = {.stream = open_memstream(&samplings, &length)};
@@ -232,31 +234,31 @@ static bool start_task(struct policies *policies, const struct policy *policy, c
 }
 
 /* It lets go of the lock meanwhile, so the policy may be replaced or deleted before the result is noted. */
-static bool fire(struct policies *policies, struct armed *armed, const struct window *window, uint64_t second)
+static bool fire(struct policies *policies, struct policy_entry *entry, const struct window *window, uint64_t second)
 {
-    struct policy *policy = policy_hold(armed->policy);
-    enum policy_target_type type = policy->targets[window->key.target].type;
+    struct policy *policy = policy_hold(entry->policy);
+    enum task_type type = policy->targets[window->key.target].type;
     uint64_t start_ns = second * SECOND_NS;
     struct error error = {0};
-    bool started = armed_reserve_silence(armed, start_ns, &error);
+    bool started = policy_entry_reserve_silence(entry, start_ns, &error);
 
     if (started) {
         pthread_mutex_unlock(&policies->lock);
         started = start_task(policies, policy, window, &start_ns, &error);
         pthread_mutex_lock(&policies->lock);
-        armed = policies_find(policies, policy->service);
+        entry = policies_find(policies, policy->service);
     }
     policies->fired += started;
     policies->skipped += !started;
-    if (armed && !started) {
-        armed->history[type].skipped++;
-        snprintf(armed->history[type].skip_reason, ARMED_REASON_SIZE, "%.*s", ARMED_REASON_SIZE - 1, error.text);
-    } else if (armed && armed_reserve_silence(armed, second * SECOND_NS, &error)) {
-        armed_note_start(armed, type, window->key.service, start_ns);
+    if (entry && !started) {
+        entry->history[type].skipped++;
+        snprintf(entry->history[type].skip_reason, SKIP_REASON_SIZE, "%.*s", SKIP_REASON_SIZE - 1, error.text);
+    } else if (entry && policy_entry_reserve_silence(entry, second * SECOND_NS, &error)) {
+        policy_entry_note_start(entry, type, window->key.service, start_ns);
     }
     /* If the store is failing, the silence still holds until a restart. */
-    if (armed)
-        policies_save(policies, armed);
+    if (entry)
+        policies_save(policies, entry);
     policy_release(policy);
     return started;
 }
@@ -264,11 +266,11 @@ static bool fire(struct policies *policies, struct armed *armed, const struct wi
 static void judge_window(struct policies *policies, struct window *window, uint64_t second)
 {
     while (is_due(window, second) && !policies->stopping) {
-        struct armed *armed = find_serial(policies, window->key.serial);
-        struct window *chosen = armed ? choose_rival(policies, window, second) : window;
+        struct policy_entry *entry = find_serial(policies, window->key.serial);
+        struct window *chosen = entry ? choose_rival(policies, window, second) : window;
 
-        if (armed && is_watched(policies, armed, &chosen->key))
-            settle_rivals(policies, &chosen->key, fire(policies, armed, chosen, second), second);
+        if (entry && is_watched(policies, entry, &chosen->key))
+            settle_rivals(policies, &chosen->key, fire(policies, entry, chosen, second), second);
         else
             window_clear(chosen);
     }
@@ -283,10 +285,10 @@ static void follow_clock_back(struct policies *policies, uint64_t second)
         window_clear(window);
         window->second = window->retry_second = 0;
     }
-    for (size_t index = 0; index < policies->armed_count; index++) {
-        struct armed *armed = policies->armed[index];
-        for (size_t at = 0; at < armed->silence_count; at++)
-            armed->silences[at].start_ns = time_between(back_ns, armed->silences[at].start_ns);
+    for (size_t index = 0; index < policies->entry_count; index++) {
+        struct policy_entry *entry = policies->entries[index];
+        for (size_t at = 0; at < entry->silence_count; at++)
+            entry->silences[at].start_ns = time_between(back_ns, entry->silences[at].start_ns);
     }
 }
 

@@ -39,11 +39,11 @@ struct policies *policies_create(const struct policies_options *options, struct 
     return NULL;
 }
 
-static void discard(struct armed *armed)
+static void discard(struct policy_entry *entry)
 {
-    if (armed)
-        armed_destroy(armed);
-    free(armed);
+    if (entry)
+        policy_entry_destroy(entry);
+    free(entry);
 }
 
 void policies_destroy(struct policies *policies)
@@ -57,8 +57,8 @@ void policies_destroy(struct policies *policies)
         window_remove(&policies->windows, window);
     }
     table_destroy(&policies->windows);
-    for (size_t index = 0; index < policies->armed_count; index++)
-        discard(policies->armed[index]);
+    for (size_t index = 0; index < policies->entry_count; index++)
+        discard(policies->entries[index]);
     requests_destroy(policies->requests);
     sem_destroy(&policies->work);
     pthread_mutex_destroy(&policies->lock);
@@ -70,17 +70,17 @@ static size_t place_of(const struct policies *policies, const char *service)
 {
     size_t place = 0;
 
-    while (place < policies->armed_count && strcmp(policies->armed[place]->policy->service, service) < 0)
+    while (place < policies->entry_count && strcmp(policies->entries[place]->policy->service, service) < 0)
         place++;
     return place;
 }
 
-struct armed *policies_find(const struct policies *policies, const char *service)
+struct policy_entry *policies_find(const struct policies *policies, const char *service)
 {
     size_t place = place_of(policies, service);
-    bool found = place < policies->armed_count && !strcmp(policies->armed[place]->policy->service, service);
+    bool found = place < policies->entry_count && !strcmp(policies->entries[place]->policy->service, service);
 
-    return found ? policies->armed[place] : NULL;
+    return found ? policies->entries[place] : NULL;
 }
 
 size_t policies_list_processes(struct policies *policies, const struct policy *policy, bool thorough)
@@ -94,12 +94,12 @@ size_t policies_list_processes(struct policies *policies, const struct policy *p
     return policies->reader.list(policies->reader.context, &query, policies->processes, POLICIES_MAX_PROCESSES);
 }
 
-bool policies_save(struct policies *policies, const struct armed *armed)
+bool policies_save(struct policies *policies, const struct policy_entry *entry)
 {
     if (!policies->options.save)
         return true;
-    char *record = armed_to_record(armed);
-    bool saved = record && policies->options.save(policies->options.context, armed->policy->service, record);
+    char *record = policy_entry_to_record(entry);
+    bool saved = record && policies->options.save(policies->options.context, entry->policy->service, record);
     free(record);
     return saved;
 }
@@ -108,60 +108,60 @@ bool policies_save(struct policies *policies, const struct armed *armed)
 static void publish(struct policies *policies)
 {
     struct request_watch watches[POLICIES_MAX_COUNT];
-    size_t count = policies->reader.list ? policies->armed_count : 0;
+    size_t count = policies->reader.list ? policies->entry_count : 0;
 
     for (size_t index = 0; index < count; index++)
-        watches[index] = (struct request_watch){policies->armed[index]->policy, policies->armed[index]->serial};
+        watches[index] = (struct request_watch){policies->entries[index]->policy, policies->entries[index]->serial};
     policies->unmeasured += !requests_watch(policies->requests, watches, count);
 }
 
-static void insert(struct policies *policies, struct armed *armed)
+static void insert(struct policies *policies, struct policy_entry *entry)
 {
-    size_t place = place_of(policies, armed->policy->service);
+    size_t place = place_of(policies, entry->policy->service);
 
-    memmove(&policies->armed[place + 1], &policies->armed[place], (policies->armed_count - place) * sizeof(void *));
-    policies->armed[place] = armed;
-    policies->armed_count++;
+    memmove(&policies->entries[place + 1], &policies->entries[place], (policies->entry_count - place) * sizeof(void *));
+    policies->entries[place] = entry;
+    policies->entry_count++;
 }
 
-static enum policies_result remove_policy(struct policies *policies, struct armed *armed, struct error *error)
+static enum policies_result remove_policy(struct policies *policies, struct policy_entry *entry, struct error *error)
 {
-    size_t place = place_of(policies, armed->policy->service);
+    size_t place = place_of(policies, entry->policy->service);
 
-    if (policies->options.save && !policies->options.save(policies->options.context, armed->policy->service, NULL) &&
-        armed->source != POLICY_FROM_FILE) {
+    if (policies->options.save && !policies->options.save(policies->options.context, entry->policy->service, NULL) &&
+        entry->source != POLICY_FROM_FILE) {
         error_set(error, "the policy could not be deleted from the store");
         return POLICIES_FAILED;
     }
-    policies->armed_count--;
-    memmove(&policies->armed[place], &policies->armed[place + 1], (policies->armed_count - place) * sizeof(void *));
-    discard(armed);
+    policies->entry_count--;
+    memmove(&policies->entries[place], &policies->entries[place + 1], (policies->entry_count - place) * sizeof(void *));
+    discard(entry);
     publish(policies);
     return POLICIES_DONE;
 }
 
 static bool has_room(const struct policies *policies, struct error *error)
 {
-    return policies->armed_count < POLICIES_MAX_COUNT ||
+    return policies->entry_count < POLICIES_MAX_COUNT ||
            error_set(error, "there are %d policies already, which is the limit; delete one", POLICIES_MAX_COUNT);
 }
 
 bool policies_restore(struct policies *policies, struct slice record, struct error *error)
 {
-    struct armed *armed = calloc(1, sizeof *armed);
+    struct policy_entry *entry = calloc(1, sizeof *entry);
 
-    if (!armed)
+    if (!entry)
         return error_set(error, "out of memory");
     pthread_mutex_lock(&policies->lock);
-    bool restored = armed_from_record(armed, record, error) && has_room(policies, error) &&
-                    (!policies_find(policies, armed->policy->service) || error_set(error, "a policy is stored twice"));
+    bool restored = policy_entry_from_record(entry, record, error) && has_room(policies, error) &&
+                    (!policies_find(policies, entry->policy->service) || error_set(error, "a policy is stored twice"));
     if (restored) {
-        armed->leftover = armed->source == POLICY_FROM_FILE;
-        armed->serial = ++policies->last_serial;
-        insert(policies, armed);
+        entry->leftover = entry->source == POLICY_FROM_FILE;
+        entry->serial = ++policies->last_serial;
+        insert(policies, entry);
         publish(policies);
     } else {
-        discard(armed);
+        discard(entry);
     }
     pthread_mutex_unlock(&policies->lock);
     return restored;
@@ -181,9 +181,9 @@ static void *judge_each_second(void *argument)
 bool policies_start(struct policies *policies, struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
-    for (size_t index = policies->armed_count; index--;) {
-        if (policies->armed[index]->leftover)
-            remove_policy(policies, policies->armed[index], error);
+    for (size_t index = policies->entry_count; index--;) {
+        if (policies->entries[index]->leftover)
+            remove_policy(policies, policies->entries[index], error);
     }
     pthread_mutex_unlock(&policies->lock);
     if (!policies->reader.list)
@@ -203,22 +203,23 @@ void policies_stop(struct policies *policies)
     policies->has_thread = false;
 }
 
-static void write_armed(struct policies *policies, const struct armed *armed, bool thorough, struct json_writer *writer)
+static void write_entry(struct policies *policies, const struct policy_entry *entry, bool thorough,
+                        struct json_writer *writer)
 {
-    size_t count = policies_list_processes(policies, armed->policy, thorough);
+    size_t count = policies_list_processes(policies, entry->policy, thorough);
 
-    armed_write(armed,
-                &(struct armed_view){.processes = policies->processes,
-                                     .count = MIN(count, POLICIES_MAX_PROCESSES),
-                                     .live = policies->reader.list != NULL,
-                                     .now_ns = policies->second * SECOND_NS},
-                writer);
+    policy_entry_write(entry,
+                       &(struct policy_entry_view){.processes = policies->processes,
+                                                   .count = MIN(count, POLICIES_MAX_PROCESSES),
+                                                   .live = policies->reader.list != NULL,
+                                                   .now_ns = policies->second * SECOND_NS},
+                       writer);
 }
 
 /* What the service's entry would become. It borrows from `old`, which may be NULL. */
-static struct armed successor(const struct armed *old, struct policy *policy, enum policy_source source)
+static struct policy_entry successor(const struct policy_entry *old, struct policy *policy, enum policy_source source)
 {
-    struct armed next = old ? *old : (struct armed){0};
+    struct policy_entry next = old ? *old : (struct policy_entry){0};
 
     next.policy = policy;
     next.source = source;
@@ -226,29 +227,29 @@ static struct armed successor(const struct armed *old, struct policy *policy, en
     return next;
 }
 
-static enum policies_result arm(struct policies *policies, struct policy *policy, enum policy_source source,
-                                struct error *error)
+static enum policies_result put_entry(struct policies *policies, struct policy *policy, enum policy_source source,
+                                      struct error *error)
 {
-    struct armed *old = policies_find(policies, policy->service);
-    const struct armed next = successor(old, policy, source);
+    struct policy_entry *old = policies_find(policies, policy->service);
+    const struct policy_entry next = successor(old, policy, source);
 
     if (!old && !has_room(policies, error))
         return POLICIES_CONFLICT;
     /* A file is its own store, and a full disk must not stop the daemon. */
-    struct armed *armed = old ? old : malloc(sizeof *armed);
-    if (!armed || (!policies_save(policies, &next) && source != POLICY_FROM_FILE)) {
+    struct policy_entry *entry = old ? old : malloc(sizeof *entry);
+    if (!entry || (!policies_save(policies, &next) && source != POLICY_FROM_FILE)) {
         if (!old)
-            free(armed);
+            free(entry);
         error_set(error, "the policy could not be stored");
         return POLICIES_FAILED;
     }
     policy_release(old ? old->policy : NULL);
-    *armed = next;
-    armed->serial = ++policies->last_serial;
-    armed->reading_count = 0;
+    *entry = next;
+    entry->serial = ++policies->last_serial;
+    entry->reading_count = 0;
     policy_hold(policy);
     if (!old)
-        insert(policies, armed);
+        insert(policies, entry);
     publish(policies);
     return POLICIES_DONE;
 }
@@ -257,9 +258,9 @@ enum policies_result policies_put(struct policies *policies, struct policy *poli
                                   struct json_writer *writer, struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
-    enum policies_result result = arm(policies, policy, source, error);
+    enum policies_result result = put_entry(policies, policy, source, error);
     if (result == POLICIES_DONE && writer)
-        write_armed(policies, policies_find(policies, policy->service), true, writer);
+        write_entry(policies, policies_find(policies, policy->service), true, writer);
     pthread_mutex_unlock(&policies->lock);
     policy_release(policy);
     return result;
@@ -269,11 +270,11 @@ enum policies_result policies_try(struct policies *policies, struct policy *poli
                                   struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
-    const struct armed *old = policies_find(policies, policy->service);
-    const struct armed next = successor(old, policy, POLICY_FROM_API);
+    const struct policy_entry *old = policies_find(policies, policy->service);
+    const struct policy_entry next = successor(old, policy, POLICY_FROM_API);
     bool fits = old || has_room(policies, error);
     if (fits && writer)
-        write_armed(policies, &next, false, writer);
+        write_entry(policies, &next, false, writer);
     pthread_mutex_unlock(&policies->lock);
     policy_release(policy);
     return fits ? POLICIES_DONE : POLICIES_CONFLICT;
@@ -290,8 +291,8 @@ static enum policies_result refuse_unknown(const char *service, struct error *er
 enum policies_result policies_delete(struct policies *policies, const char *service, struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
-    struct armed *armed = policies_find(policies, service);
-    enum policies_result result = armed ? remove_policy(policies, armed, error) : refuse_unknown(service, error);
+    struct policy_entry *entry = policies_find(policies, service);
+    enum policies_result result = entry ? remove_policy(policies, entry, error) : refuse_unknown(service, error);
     pthread_mutex_unlock(&policies->lock);
     return result;
 }
@@ -299,22 +300,22 @@ enum policies_result policies_delete(struct policies *policies, const char *serv
 bool policies_source(struct policies *policies, const char *service, enum policy_source *source)
 {
     pthread_mutex_lock(&policies->lock);
-    const struct armed *armed = policies_find(policies, service);
-    if (armed)
-        *source = armed->source;
+    const struct policy_entry *entry = policies_find(policies, service);
+    if (entry)
+        *source = entry->source;
     pthread_mutex_unlock(&policies->lock);
-    return armed != NULL;
+    return entry != NULL;
 }
 
 enum policies_result policies_write_one(struct policies *policies, const char *service, struct json_writer *writer,
                                         struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
-    const struct armed *armed = policies_find(policies, service);
-    if (armed)
-        write_armed(policies, armed, false, writer);
+    const struct policy_entry *entry = policies_find(policies, service);
+    if (entry)
+        write_entry(policies, entry, false, writer);
     pthread_mutex_unlock(&policies->lock);
-    return armed ? POLICIES_DONE : refuse_unknown(service, error);
+    return entry ? POLICIES_DONE : refuse_unknown(service, error);
 }
 
 void policies_write_all(struct policies *policies, struct json_writer *writer)
@@ -322,8 +323,8 @@ void policies_write_all(struct policies *policies, struct json_writer *writer)
     json_write_open(writer, NULL, '{');
     json_write_open(writer, "policies", '[');
     pthread_mutex_lock(&policies->lock);
-    for (size_t index = 0; index < policies->armed_count; index++)
-        write_armed(policies, policies->armed[index], false, writer);
+    for (size_t index = 0; index < policies->entry_count; index++)
+        write_entry(policies, policies->entries[index], false, writer);
     pthread_mutex_unlock(&policies->lock);
     json_write_close(writer, ']');
     json_write_close(writer, '}');
@@ -332,7 +333,7 @@ void policies_write_all(struct policies *policies, struct json_writer *writer)
 struct policies_totals policies_totals(struct policies *policies)
 {
     return (struct policies_totals){
-        .armed = policies->armed_count, .fired = policies->fired, .skipped = policies->skipped};
+        .count = policies->entry_count, .fired = policies->fired, .skipped = policies->skipped};
 }
 
 void policies_offer(struct policies *policies, const struct call_site *site, const struct call *call)
@@ -353,6 +354,6 @@ void policies_add_step(struct policies *policies, const struct snapshot *step, s
     if (unmeasured)
         counters_hit_limit(counters, LIMIT_POLICY_MEASUREMENTS, unmeasured);
     policies->second = second;
-    if (policies->armed_count)
+    if (policies->entry_count)
         sem_post(&policies->work);
 }

@@ -6,8 +6,9 @@
 #include "proc/roster/roster.h"
 #include "talkmap/sample.h"
 
-/* The armed policies, one for each service. The capture thread counts requests; a thread of their own reads /proc once
- * a second, judges and starts tasks. Unless it says otherwise, a function is for any thread but the one that captures.
+/* The policies in force, one for each service. The capture thread counts requests; a thread of their own reads /proc
+ * once a second, judges and starts tasks. Unless it says otherwise, a function is for any thread but the one that
+ * captures.
  *
  * A daemon calls `policies_create`, `policies_restore` for each stored record, `policies_put` for each file, then
  * `policies_start`. At its end it calls `policies_stop` while tasks can still be started, and `policies_destroy`. */
@@ -20,9 +21,9 @@ struct policies;
 
 /* The task that a policy asks for. Everything is borrowed until `start` returns. */
 struct policy_firing {
-    enum policy_target_type type; /* `policy_target_name` spells it */
-    const char *service;          /* the node's name, never `*`; untrusted bytes */
-    uint32_t pid; /* the process that crossed the threshold; 0 for all of the service, and for NETWORK */
+    enum task_type type;
+    const char *service; /* the node's name, never `*`; untrusted bytes */
+    uint32_t pid;        /* the process that crossed the threshold; 0 for all of the service, and for NETWORK */
     uint64_t pid_birth;
     uint64_t duration_ns;
     const char *samplings; /* a JSON array, which is empty unless an HTTP measurement fired a NETWORK target */
@@ -96,7 +97,7 @@ enum policies_result policies_write_one(struct policies *policies, const char *s
 void policies_write_all(struct policies *policies, struct json_writer *writer);
 
 struct policies_totals {
-    size_t armed;
+    size_t count;
     uint64_t fired; /* these two since the start */
     uint64_t skipped;
 };

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "policy/task_type.h"
 #include "talkmap/time.h"
 
 #define POLICY_ANY_SERVICE "*"
@@ -15,13 +16,6 @@
 
 struct config_node;
 struct pattern;
-
-enum policy_target_type {
-    POLICY_ON_CPU,
-    POLICY_OFF_CPU,
-    POLICY_NETWORK,
-};
-#define POLICY_TARGET_TYPES 3
 
 enum policy_monitor {
     MONITOR_PROCESS_CPU,
@@ -43,7 +37,7 @@ struct policy_checker {
 };
 
 struct policy_target {
-    enum policy_target_type type;
+    enum task_type type;
     struct policy_checker checkers[POLICY_MONITORS];
     size_t checker_count;
 };
@@ -54,7 +48,7 @@ struct policy {
     char service[POLICY_SERVICE_SIZE];
     uint64_t duration_ns;
     uint64_t silence_ns;
-    struct policy_target targets[POLICY_TARGET_TYPES];
+    struct policy_target targets[TASK_TYPES];
     size_t target_count;
 };
 
@@ -72,7 +66,6 @@ void policy_release(struct policy *policy);
 /* True if a document has a key that only policies have, or a near miss of one, and none that only rules have. */
 bool policy_is_meant(const struct config_node *root);
 
-const char *policy_target_name(enum policy_target_type type);
 const char *policy_monitor_name(enum policy_monitor monitor);
 
 static inline bool policy_monitor_is_http(enum policy_monitor monitor)

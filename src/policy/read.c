@@ -15,17 +15,11 @@
 static const char *const FILE_KEYS[] = {"policy", "service", "duration", "silence", NULL};
 static const char *const TARGET_KEYS[] = {"type", "checkers", NULL};
 static const char *const CHECKER_KEYS[] = {"type", "threshold", "period", "count", "uriList", "uriRegex", NULL};
-static const char *const TARGET_NAMES[] = {"ON_CPU", "OFF_CPU", "NETWORK", NULL};
 static const char *const MONITOR_NAMES[] = {"PROCESS_CPU",     "PROCESS_THREAD_COUNT",   "SYSTEM_LOAD",
                                             "HTTP_ERROR_RATE", "HTTP_AVG_RESPONSE_TIME", NULL};
 
 static const char *const MONITOR_UNITS[] = {"percent of one core", "threads", "runnable tasks", "percent",
                                             "milliseconds"};
-
-const char *policy_target_name(enum policy_target_type type)
-{
-    return TARGET_NAMES[type];
-}
 
 const char *policy_monitor_name(enum policy_monitor monitor)
 {
@@ -170,7 +164,7 @@ static bool read_checker(struct policy_target *target, const struct config_node 
     for (size_t index = 0; index < target->checker_count; index++) {
         if (target->checkers[index].monitor == monitor)
             return config_fail(type, error, "%s is given twice for the target %s", MONITOR_NAMES[monitor],
-                               TARGET_NAMES[target->type]);
+                               TASK_TYPE_NAMES[target->type]);
     }
     struct policy_checker *checker = &target->checkers[target->checker_count++];
     bool is_percentage = monitor == MONITOR_PROCESS_CPU || monitor == MONITOR_HTTP_ERROR_RATE;
@@ -197,17 +191,17 @@ static bool read_target(struct policy *policy, const struct config_node *node, s
     if (!config_expect_place(node, CHECKER_KEYS + 1, "in an entry of the list 'checkers'", error) ||
         !config_expect_place(node, FILE_KEYS + 1, "at the top, beside 'policy'", error) ||
         !config_expect_mapping(node, TARGET_KEYS, error) || !require(node, "a target", "type", error) ||
-        !read_type(name, "target", TARGET_NAMES, &type, error) || !config_expect_list(checkers, error))
+        !read_type(name, "target", TASK_TYPE_NAMES, &type, error) || !config_expect_list(checkers, error))
         return false;
     for (size_t index = 0; index < policy->target_count; index++) {
         if (policy->targets[index].type == type)
             return config_fail(name, error, "the target %s is given twice; put its checkers in one list",
-                               TARGET_NAMES[type]);
+                               TASK_TYPE_NAMES[type]);
     }
     if (!config_count(checkers))
-        return config_fail(node, error, "the target %s has no checkers, so it could never fire", TARGET_NAMES[type]);
+        return config_fail(node, error, "the target %s has no checkers, so it could never fire", TASK_TYPE_NAMES[type]);
     struct policy_target *target = &policy->targets[policy->target_count++];
-    target->type = (enum policy_target_type)type;
+    target->type = (enum task_type)type;
     for (const struct config_node *checker = config_first(checkers); checker; checker = config_next(checker)) {
         if (!read_checker(target, checker, error))
             return false;

@@ -21,11 +21,11 @@ struct request_tally {
 
 /* What one policy saw of one service in one second. */
 struct request_sums {
-    uint64_t serial; /* of the armed policy */
+    uint64_t serial; /* of the policy's entry */
     uint64_t second; /* since the epoch, at its end */
     char service[NAME_SIZE];
     /* By the places of the target and the checker. */
-    struct request_tally tallies[POLICY_TARGET_TYPES][POLICY_MONITORS];
+    struct request_tally tallies[TASK_TYPES][POLICY_MONITORS];
 };
 
 struct request_watch {

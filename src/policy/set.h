@@ -5,7 +5,7 @@
 #include <semaphore.h>
 
 #include "base/table.h"
-#include "policy/armed.h"
+#include "policy/entry.h"
 
 /* Private to this folder: what policies.c keeps and judge.c works on. */
 struct policies {
@@ -13,7 +13,7 @@ struct policies {
     struct policy_reader reader; /* zeroed if a file is served */
     struct requests *requests;
 
-    atomic_size_t armed_count;   /* changed under the lock */
+    atomic_size_t entry_count;   /* changed under the lock */
     _Atomic uint64_t second;     /* the last that has ended, by the steps */
     _Atomic uint64_t unmeasured; /* past a cap, and not yet passed to the capture's counters */
     _Atomic uint64_t fired;
@@ -28,16 +28,16 @@ struct policies {
 
     pthread_mutex_t lock; /* for what follows. The capture thread never takes it, so /proc may be read under it */
     uint64_t last_serial;
-    struct armed *armed[POLICIES_MAX_COUNT]; /* by service */
+    struct policy_entry *entries[POLICIES_MAX_COUNT]; /* by service */
     struct roster_process processes[POLICIES_MAX_PROCESSES];
 };
 
 /* All need the lock. */
 
 /* NULL if the service has no policy. */
-struct armed *policies_find(const struct policies *policies, const char *service);
+struct policy_entry *policies_find(const struct policies *policies, const char *service);
 /* Fills `processes` with those that a policy watches, and returns how many there are, which may be more than fit. */
 size_t policies_list_processes(struct policies *policies, const struct policy *policy, bool thorough);
-bool policies_save(struct policies *policies, const struct armed *armed);
+bool policies_save(struct policies *policies, const struct policy_entry *entry);
 
 #endif

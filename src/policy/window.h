@@ -7,7 +7,7 @@
 
 /* Zero it before filling it: keys are compared as bytes. */
 struct window_key {
-    uint64_t serial; /* of the armed policy */
+    uint64_t serial; /* of the policy's entry */
     uint64_t birth;
     uint32_t pid;    /* 0 for a measurement of the whole service */
     uint16_t target; /* places in the policy */

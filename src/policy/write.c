@@ -53,7 +53,7 @@ void policy_write_members(const struct policy *policy, struct json_writer *write
         const struct policy_target *target = &policy->targets[at];
 
         json_write_open(writer, NULL, '{');
-        json_write_string(writer, "type", policy_target_name(target->type));
+        json_write_string(writer, "type", TASK_TYPE_NAMES[target->type]);
         json_write_open(writer, "checkers", '[');
         for (size_t index = 0; index < target->checker_count; index++)
             write_checker(&target->checkers[index], writer);
@@ -65,7 +65,7 @@ void policy_write_members(const struct policy *policy, struct json_writer *write
 
 static bool starts_sampling(const struct policy_target *target, const struct policy_checker *checker)
 {
-    return target->type == POLICY_NETWORK && policy_monitor_is_http(checker->monitor);
+    return TASK_TYPE_SAMPLES_CALLS[target->type] && policy_monitor_is_http(checker->monitor);
 }
 
 static uint32_t slow_ms(const struct policy_target *target)
@@ -121,7 +121,7 @@ static void describe_checker(const struct policy_target *target, const struct po
                                                        [MONITOR_HTTP_ERROR_RATE] = "%",
                                                        [MONITOR_HTTP_AVG_RESPONSE_TIME] = "ms"};
 
-    fprintf(stream, "%s: when %s reaches %u%s in %u of the last %u second%s", policy_target_name(target->type),
+    fprintf(stream, "%s: when %s reaches %u%s in %u of the last %u second%s", TASK_TYPE_NAMES[target->type],
             policy_monitor_name(checker->monitor), checker->threshold, units[checker->monitor], checker->count,
             checker->period, checker->period == 1 ? "" : "s");
     if (checker->filter)

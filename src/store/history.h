@@ -38,6 +38,11 @@ static inline int64_t round_up(int64_t time_s, int64_t step_s)
     return round_down(time_s + step_s - 1, step_s);
 }
 
+static inline int64_t seconds_up(uint64_t time_ns)
+{
+    return (int64_t)(time_ns / SECOND_NS) + (time_ns % SECOND_NS != 0);
+}
+
 /* history.c */
 struct history history_load(struct database *database);
 void history_save(const struct history *history);
@@ -70,6 +75,9 @@ struct window {
 struct window history_fit(const struct history *history, uint64_t from_ns, uint64_t to_ns, uint64_t latest_ns);
 /* The sum of such a window, from the tiers below `tier_count`. NULL after a failure. */
 struct snapshot *history_sum(const struct history *history, size_t tier_count, struct window window);
+/* Adds the rows that lie wholly inside any window to `merge`. Returns how many were damaged. */
+uint64_t history_add_rows(const struct history *history, struct window window, struct merge *merge,
+                          const struct node_filter *filter);
 struct series_window history_series(const struct history *history, const struct series_query *query,
                                     struct window window);
 

@@ -43,6 +43,9 @@ struct write {
     uint64_t end_ns;
     const char *texts[WRITE_TEXTS]; /* a sample's edge, reason and task; a task's id, type and state */
     struct slice body;              /* JSON, or an encoded snapshot */
+    const struct task_scope *tasks; /* that run during a step */
+    size_t task_count;
+    bool idle; /* a step that the history leaves out */
 };
 
 struct store {

@@ -162,23 +162,3 @@ bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const
     }
     return store_end_read(store, error);
 }
-
-bool store_read_task_topology(struct store *store, const char *task_id, struct snapshot **topology, struct error *error)
-{
-    static const char sql[] = "SELECT snapshot FROM task_topologies JOIN tasks ON task = number WHERE id = ?";
-    struct database *database = &store->database;
-
-    *topology = NULL;
-    store_begin_read(store, 0);
-    sqlite3_stmt *row = database_query(database, sql, "t", task_id);
-    if (database_next(database, row)) {
-        *topology = database_unpack(database, database_bytes(row, 0));
-        if (!*topology)
-            database_fail(database, "the task's topology is damaged");
-    }
-    if (store_end_read(store, error))
-        return true;
-    snapshot_destroy(*topology);
-    *topology = NULL;
-    return false;
-}

@@ -136,7 +136,9 @@ struct store_status store_status(struct store *store)
 
 static struct write *copy_write(struct write model)
 {
-    model.size = sizeof model + model.body.length;
+    size_t task_bytes = model.task_count * sizeof *model.tasks;
+
+    model.size = sizeof model + task_bytes + model.body.length;
     for (size_t index = 0; index < WRITE_TEXTS; index++) {
         model.texts[index] = model.texts[index] ? model.texts[index] : "";
         model.size += strlen(model.texts[index]) + 1;
@@ -145,7 +147,8 @@ static struct write *copy_write(struct write model)
     if (!write)
         return NULL;
     *write = model;
-    char *at = (char *)(write + 1);
+    write->tasks = task_bytes ? memcpy(write + 1, model.tasks, task_bytes) : NULL;
+    char *at = (char *)(write + 1) + task_bytes;
     for (size_t index = 0; index < WRITE_TEXTS; index++) {
         write->texts[index] = at;
         at = stpcpy(at, model.texts[index]) + 1;
@@ -154,15 +157,14 @@ static struct write *copy_write(struct write model)
     return write;
 }
 
-static struct write *copy_snapshot(enum write_kind kind, const char *task_id, const struct snapshot *snapshot)
+static struct write *copy_snapshot(struct write model, const struct snapshot *snapshot)
 {
     struct encoding encoded = {0};
-    struct write *write = NULL;
 
     codec_write_snapshot(&encoded, snapshot);
-    if (!encoded.failed)
-        write = copy_write((struct write){
-            .kind = kind, .texts = {task_id}, .end_ns = snapshot->end_ns, .body = encoding_slice(&encoded)});
+    model.end_ns = snapshot->end_ns;
+    model.body = encoding_slice(&encoded);
+    struct write *write = encoded.failed ? NULL : copy_write(model);
     free(encoded.data);
     return write;
 }
@@ -239,6 +241,12 @@ static uint64_t fingerprint_open(const struct snapshot *step)
 
 void store_add_step(struct store *store, const struct snapshot *step)
 {
+    store_add_task_step(store, step, NULL, 0);
+}
+
+void store_add_task_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks,
+                         size_t task_count)
+{
     struct snapshot counted = *step;
     uint64_t fingerprint = fingerprint_open(step);
 
@@ -251,8 +259,10 @@ void store_add_step(struct store *store, const struct snapshot *step)
 
     counters_hit_limit(&counted.counters, LIMIT_HISTORY_STEPS, lost_steps);
     counters_hit_limit(&counted.counters, LIMIT_HISTORY_SAMPLES, lost_samples);
-    bool wanted = !unchanged || has_figures(&counted);
-    struct write *write = wanted ? copy_snapshot(WRITE_STEP, NULL, &counted) : NULL;
+    struct write model = {
+        .kind = WRITE_STEP, .tasks = tasks, .task_count = task_count, .idle = unchanged && !has_figures(&counted)};
+    bool wanted = !model.idle || task_count;
+    struct write *write = wanted ? copy_snapshot(model, &counted) : NULL;
 
     pthread_mutex_lock(&store->lock);
     store->open_fingerprint = fingerprint;
@@ -296,7 +306,7 @@ bool store_put_task(struct store *store, const struct stored_task *task)
 
 bool store_put_task_topology(struct store *store, const char *task_id, const struct snapshot *topology)
 {
-    return submit(store, copy_snapshot(WRITE_TASK_TOPOLOGY, task_id, topology));
+    return submit(store, copy_snapshot((struct write){.kind = WRITE_TASK_TOPOLOGY, .texts = {task_id}}, topology));
 }
 
 bool store_delete_task(struct store *store, const char *task_id)

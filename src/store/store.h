@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/macros.h"
+#include "graph/merge.h"
 #include "talkmap/snapshot.h"
 #include "talkmap/time.h"
 
@@ -70,6 +71,18 @@ struct store_status store_status(struct store *store);
  * own increase. Give every step, idle ones too: they move the clock and cost next to nothing. A longer step counts
  * in the second of its start. */
 void store_add_step(struct store *store, const struct snapshot *step);
+
+#define TASK_ID_SIZE 24
+
+/* A task that has a topology, and which edges belong in it. */
+struct task_scope {
+    char id[TASK_ID_SIZE];
+    struct node_filter filter;
+};
+
+/* The same while tasks are running, each of which must have been put. A step ends wherever a task begins or ends. */
+void store_add_task_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks,
+                         size_t task_count);
 
 /* The window is widened to whole stored steps, and narrowed to leave out what has been deleted or has yet to happen;
  * the snapshot states the outcome. The caller frees it. */
@@ -159,8 +172,9 @@ bool store_delete_task(struct store *store, const char *task_id);
 /* In the order in which they were first put. `on_task` borrows the task, and must not call the store. */
 bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const struct stored_task *task),
                       void *listener, struct error *error);
-/* `*topology` is NULL if the task has none; else the caller frees it. */
-bool store_read_task_topology(struct store *store, const char *task_id, struct snapshot **topology,
-                              struct error *error);
+/* The sum of the task's steps, with the whole seconds before `until_ns`, at which it must not have ended yet.
+ * `*topology` is NULL if the task has none; else the caller frees it. */
+bool store_read_task_topology(struct store *store, const struct task_scope *task, uint64_t until_ns,
+                              struct snapshot **topology, struct error *error);
 
 #endif

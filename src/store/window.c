@@ -49,11 +49,6 @@ static int64_t resolution_at(const struct history *history, int64_t time_s)
     return index < HISTORY_TIERS ? history->tiers[index].seconds : 1;
 }
 
-static int64_t seconds_up(uint64_t time_ns)
-{
-    return (int64_t)(time_ns / SECOND_NS) + (time_ns % SECOND_NS != 0);
-}
-
 struct window history_fit(const struct history *history, uint64_t from_ns, uint64_t to_ns, uint64_t latest_ns)
 {
     int64_t horizon_s = history->tiers[history_deepest_tier(history)].floor_s;
@@ -71,7 +66,8 @@ struct window history_fit(const struct history *history, uint64_t from_ns, uint6
 struct sum {
     struct walk walk;
     struct merge *merge;
-    bool open_only; /* the row lies before the window */
+    const struct node_filter *filter; /* or NULL */
+    bool open_only;                   /* the row lies before the window */
     uint64_t damaged_rows;
 };
 
@@ -93,9 +89,18 @@ static void add_row(struct walk *walk, struct slice blob)
     sum->damaged_rows += !row;
     if (row && sum->open_only)
         keep_only_open(row);
-    if (row && !merge_add(sum->merge, row))
+    if (row && !merge_add_filtered(sum->merge, row, sum->filter))
         database_fail(walk->history->database, "out of memory");
     snapshot_destroy(row);
+}
+
+uint64_t history_add_rows(const struct history *history, struct window window, struct merge *merge,
+                          const struct node_filter *filter)
+{
+    struct sum sum = {.walk = {history, SELECT_ROWS("snapshot"), add_row, 0}, .merge = merge, .filter = filter};
+
+    walk_rows(&sum.walk, HISTORY_TIERS, window.start_s, window.end_s);
+    return sum.damaged_rows;
 }
 
 /* A window with no rows has the open connections of the last row since the heartbeat. */

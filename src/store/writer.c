@@ -8,6 +8,7 @@
 #include "store/history.h"
 #include "store/profile_tiers.h"
 #include "store/queue.h"
+#include "store/task_topology.h"
 
 #define RETRY_NS SECOND_NS
 
@@ -16,28 +17,23 @@ static int64_t signed_time(uint64_t time_ns)
     return (int64_t)MIN(time_ns, (uint64_t)INT64_MAX - 1);
 }
 
-static void write_step(struct history *history, const struct write *write)
+static void write_step(struct history *history, const struct budget *budget, const struct write *write)
 {
     bool no_memory;
     struct snapshot *step = codec_read_snapshot(write->body, &no_memory);
 
-    if (step)
-        history_add_step(history, step);
-    else if (no_memory)
+    if (!step && no_memory)
         database_fail(history->database, "out of memory");
+    if (step && write->task_count && task_topology_is_due(history, step, budget->retention_s)) {
+        for (size_t index = 0; index < write->task_count; index++)
+            task_topology_advance(history, &write->tasks[index], step);
+    }
+    if (step && !write->idle)
+        history_add_step(history, step);
     snapshot_destroy(step);
 }
 
-static void write_topology(struct database *database, const struct write *write)
-{
-    static const char sql[] = "REPLACE INTO task_topologies SELECT number, ? FROM tasks WHERE id = ?";
-    struct encoding packed = database_compress(database, write->body);
-
-    database_run(database, database_query(database, sql, "bt", encoding_slice(&packed), write->texts[0]));
-    free(packed.data);
-}
-
-static void apply(struct history *history, const struct write *write)
+static void apply(struct history *history, const struct budget *budget, const struct write *write)
 {
     static const char add_sample[] = "INSERT INTO samples (time_ns, edge, reason, task, json) VALUES (?, ?, ?, ?, ?)";
     static const char put_task[] =
@@ -48,7 +44,7 @@ static void apply(struct history *history, const struct write *write)
 
     switch (write->kind) {
     case WRITE_STEP:
-        write_step(history, write);
+        write_step(history, budget, write);
         break;
     case WRITE_SAMPLE:
         database_run(database, database_query(database, add_sample, "ittts", signed_time(write->start_ns), texts[0],
@@ -59,7 +55,7 @@ static void apply(struct history *history, const struct write *write)
                                               signed_time(write->start_ns), signed_time(write->end_ns), write->body));
         break;
     case WRITE_TASK_TOPOLOGY:
-        write_topology(database, write);
+        task_topology_write(database, texts[0], database_compress(database, write->body));
         break;
     case WRITE_TASK_DELETION:
         database_run(database, database_query(database, "DELETE FROM tasks WHERE id = ?", "t", texts[0]));
@@ -124,7 +120,7 @@ static bool commit_batch(struct store *store, struct batch batch, struct error *
     for (size_t index = 0; index < batch.count; index++) {
         /* The link behind the batch's last write may be changing. */
         write = index ? write->next : write;
-        apply(&history, write);
+        apply(&history, &store->budget, write);
     }
     history_roll_up(&history, (int64_t)(batch.now_ns / SECOND_NS));
     history_save(&history);

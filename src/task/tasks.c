@@ -1,13 +1,12 @@
-/* The list of tasks, and the thread that keeps it up to date and stored. */
+/* The list of tasks, and the thread that keeps it up to date. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/store.h"
-#include "task/network/runs.h"
-#include "task/state.h"
+#include "task/list.h"
+#include "task/network/schedule.h"
+#include "task/request.h"
 
 static struct task *task_of(struct list *link)
 {
@@ -24,18 +23,7 @@ struct task *tasks_find(struct tasks *tasks, const char *id, struct error *error
     return NULL;
 }
 
-size_t tasks_count_fired(struct tasks *tasks, bool profiles)
-{
-    size_t count = 0;
-
-    list_for_each (link, &tasks->all) {
-        const struct task *task = task_of(link);
-        count += task_is_active(task) && task_was_fired(task) && task_is_profile(task) == profiles;
-    }
-    return count;
-}
-
-static void forget_old(struct tasks *tasks)
+static void delete_old(struct tasks *tasks)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
 
@@ -50,12 +38,25 @@ static void forget_old(struct tasks *tasks)
     }
 }
 
+/* Returns how many tasks their runners still have. */
+static size_t update_all(struct tasks *tasks)
+{
+    size_t count = 0;
+
+    list_for_each (link, &tasks->all) {
+        struct task *task = task_of(link);
+        if (task->work)
+            task->runner->update(tasks, task);
+        count += task->work != NULL;
+    }
+    return count;
+}
+
 void tasks_enter(struct tasks *tasks)
 {
     pthread_mutex_lock(&tasks->lock);
-    network_collect(tasks);
-    recording_reap(tasks, false);
-    forget_old(tasks);
+    update_all(tasks);
+    delete_old(tasks);
 }
 
 void tasks_leave(struct tasks *tasks)
@@ -63,11 +64,12 @@ void tasks_leave(struct tasks *tasks)
     pthread_mutex_unlock(&tasks->lock);
 }
 
-static void *keep_up(void *argument)
+/* The capture thread can't take the lock, so this one stores the tasks that it begins and ends. */
+static void *follow_schedule(void *argument)
 {
     struct tasks *tasks = argument;
 
-    while (runs_await_news(tasks->options.runs)) {
+    while (schedule_await_change(tasks->options.schedule)) {
         tasks_enter(tasks);
         tasks_leave(tasks);
     }
@@ -78,6 +80,29 @@ void tasks_add(struct tasks *tasks, struct task *task)
 {
     list_move_to_end(&tasks->all, &task->link);
     tasks->count++;
+}
+
+enum tasks_result tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error)
+{
+    const struct task_runner *runner = task->runner;
+    size_t active = 0;
+    size_t fired = 0;
+
+    list_for_each (link, &tasks->all) {
+        const struct task *other = task_of(link);
+        bool counts = other->runner == runner && other->work;
+        active += counts;
+        fired += counts && task_was_fired(other);
+    }
+    if (task_was_fired(task) && fired >= runner->max_active / 2) {
+        error_set(error, "policies are running %zu %s, which is their limit", fired, runner->plural);
+        return TASKS_CONFLICT;
+    }
+    if (active >= runner->max_active) {
+        error_set(error, "%zu %s are running or scheduled, which is the limit; stop one first", active, runner->plural);
+        return TASKS_CONFLICT;
+    }
+    return runner->start(tasks, task, now_ns, error) ? TASKS_DONE : TASKS_FAILED;
 }
 
 static void load_task(void *listener, const struct stored_task *stored)
@@ -93,11 +118,18 @@ static void load_task(void *listener, const struct stored_task *stored)
 
 static void resume_all(struct tasks *tasks)
 {
+    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+    struct error error;
+
     pthread_mutex_lock(&tasks->lock);
     list_for_each (link, &tasks->all) {
         struct task *task = task_of(link);
-        if (task_is_active(task))
-            (task_is_profile(task) ? recording_resume : network_resume)(tasks, task);
+        if (!task_is_active(task) || (task->runner->can_resume(&tasks->options, task, now_ns, &error) &&
+                                      tasks_activate(tasks, task, now_ns, &error) == TASKS_DONE))
+            continue;
+        task_end(task, task->state == TASK_RUNNING ? TASK_INTERRUPTED : TASK_FAILED,
+                 task->runner->salvage(&tasks->options, task, now_ns), error.text);
+        task_save(task, tasks->options.store);
     }
     pthread_mutex_unlock(&tasks->lock);
 }
@@ -116,12 +148,12 @@ struct tasks *tasks_create(const struct tasks_options *options, struct error *er
     list_init(&tasks->all);
     if (!store_read_tasks(options->store, load_task, tasks, error))
         goto failed;
-    if (!options->runs)
+    if (!options->schedule)
         return tasks;
     resume_all(tasks);
-    errno = pthread_create(&tasks->keeper, NULL, keep_up, tasks);
-    tasks->has_keeper = !errno;
-    if (tasks->has_keeper)
+    errno = pthread_create(&tasks->thread, NULL, follow_schedule, tasks);
+    tasks->has_thread = !errno;
+    if (tasks->has_thread)
         return tasks;
     error_set(error, "cannot start the thread for tasks: %m");
 
@@ -137,9 +169,10 @@ void tasks_close(struct tasks *tasks)
     pthread_mutex_lock(&tasks->lock);
     if (!tasks->closed_ns)
         tasks->closed_ns = clock_read_ns(CLOCK_REALTIME);
-    for (size_t slot = 0; slot < TASKS_MAX_PROFILES; slot++) {
-        if (tasks->recordings[slot].task)
-            eventfd_write(tasks->recordings[slot].stop, 1);
+    list_for_each (link, &tasks->all) {
+        struct task *task = task_of(link);
+        if (task->work)
+            task->runner->interrupt(tasks, task);
     }
     pthread_cond_broadcast(&tasks->changed);
     pthread_mutex_unlock(&tasks->lock);
@@ -150,11 +183,11 @@ void tasks_destroy(struct tasks *tasks)
     if (!tasks)
         return;
     tasks_close(tasks);
-    if (tasks->has_keeper)
-        pthread_join(tasks->keeper, NULL);
+    if (tasks->has_thread)
+        pthread_join(tasks->thread, NULL);
     tasks_enter(tasks);
-    recording_reap(tasks, true);
-    network_release(tasks);
+    while (update_all(tasks))
+        pthread_cond_wait(&tasks->changed, &tasks->lock);
     list_for_each (link, &tasks->all)
         task_destroy(task_of(link));
     tasks_leave(tasks);

@@ -3,23 +3,14 @@
 
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "task/common/context.h"
 
 /* The daemon's tasks as the API sees them. Every function here may be called from any thread but the one that
  * captures. Ids are text from a request: any string is safe to pass. */
-struct tasks;
 struct policy_firing;
 struct profile;
-struct roster;
-struct runs;
-struct snapshot;
-struct store;
-struct symbol_cache;
 
-#define TASK_ID_SIZE 24
-/* Running or scheduled; one more is TASKS_CONFLICT. Policies may fill half of each, so an operator always has room. */
-#define TASKS_MAX_ACTIVE 16 /* NETWORK tasks */
-#define TASKS_MAX_PROFILES 8
-#define TASKS_MAX_STORED 1000 /* past this the oldest that has ended is forgotten */
+#define TASKS_MAX_STORED 1000 /* past this the oldest that has ended is deleted */
 
 /* All but TASKS_DONE come with an error for the client. */
 enum tasks_result {
@@ -30,20 +21,11 @@ enum tasks_result {
     TASKS_FAILED,   /* 503: no memory, the history can't be read, or the daemon is stopping */
 };
 
-struct tasks_options {
-    struct store *store;   /* the pointers outlive the tasks */
-    struct runs *runs;     /* NULL if a file is served: every task then fails, and says so */
-    struct roster *roster; /* NULL if `runs` is */
-    struct symbol_cache *symbols;
-    const char *backend;
-    uint64_t retention_ns;
-};
-
 /* Reads the stored tasks, and resumes those that were running or scheduled. */
 struct tasks *tasks_create(const struct tasks_options *options, struct error *error);
 /* Interrupts the profiles that are being taken, and refuses new tasks. Accepts NULL. */
 void tasks_close(struct tasks *tasks);
-/* Stores what the running ones have seen. `runs_close` and every other call must be over. Accepts NULL. */
+/* Waits for the profiles to be stored. `schedule_close` and every other call must be over. Accepts NULL. */
 void tasks_destroy(struct tasks *tasks);
 
 /* Takes the body of `POST /api/v1/tasks` and gives the new task's id. Unless it is scheduled, it has taken effect on
@@ -71,14 +53,6 @@ enum tasks_result tasks_topology(struct tasks *tasks, const char *id, struct sna
 
 /* The stored profile of a task that has ended, for the caller to free. */
 enum tasks_result tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error);
-
-struct tasks_totals {
-    size_t running;
-    uint64_t stacks; /* of profiles, since the start */
-    uint64_t lost_stacks;
-    uint64_t cut_stacks;
-    uint64_t failed_profiles;
-};
 
 struct tasks_totals tasks_totals(struct tasks *tasks);
 

@@ -2,7 +2,7 @@
  * samplings are valid rules. */
 #include <stdlib.h>
 
-#include "policy/armed.h"
+#include "policy/entry.h"
 #include "sample/rules/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -33,12 +33,12 @@ static void check_samplings(const struct policy_target *target, const struct pol
 
 static void check_policy(struct policy *policy)
 {
-    struct armed restored = {0};
+    struct policy_entry restored = {0};
     struct error error;
-    char *record = armed_to_record(&(struct armed){.policy = policy});
+    char *record = policy_entry_to_record(&(struct policy_entry){.policy = policy});
 
-    require(record && armed_from_record(&restored, slice_of(record), &error));
-    char *again = armed_to_record(&restored);
+    require(record && policy_entry_from_record(&restored, slice_of(record), &error));
+    char *again = policy_entry_to_record(&restored);
     require(again && !strcmp(record, again));
     for (const struct policy_target *target = policy->targets; target < policy->targets + policy->target_count;
          target++) {
@@ -49,7 +49,7 @@ static void check_policy(struct policy *policy)
             check_samplings(target, checker);
         }
     }
-    armed_destroy(&restored);
+    policy_entry_destroy(&restored);
     free(record);
     free(again);
 }
@@ -68,7 +68,7 @@ static const char *const PREFIXES[] = {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct armed armed = {0};
+    struct policy_entry entry = {0};
     struct error error = {0};
 
     for (size_t index = 0; index < sizeof PREFIXES / sizeof *PREFIXES; index++) {
@@ -85,7 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             require(!strncmp(error.text, "file:", strlen("file:")) && !strpbrk(error.text, "\n\r\x1b"));
         policy_release(policy);
     }
-    armed_from_record(&armed, (struct slice){(const char *)data, size}, &error);
-    armed_destroy(&armed);
+    policy_entry_from_record(&entry, (struct slice){(const char *)data, size}, &error);
+    policy_entry_destroy(&entry);
     return 0;
 }

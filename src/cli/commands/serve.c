@@ -12,6 +12,7 @@
 #include "store/store.h"
 #include "symbols/cache/symbol_cache.h"
 #include "task/recording/always_on.h"
+#include "task/tasks.h"
 
 #define STEP_PATIENCE_NS (2 * SECOND_NS)
 
@@ -19,8 +20,8 @@ struct serve {
     const struct serve_settings *settings;
     struct watch watch;
     struct server *server;
-    struct sampling_context sampling;
-    struct runs *runs;
+    struct saver_options sampling;
+    struct schedule *schedule;
     struct roster *roster; /* NULL if a file is served */
     struct steps steps;
     struct status status;
@@ -35,7 +36,7 @@ static void offer_call(void *listener, const struct call_site *site, const struc
 {
     struct serve *serve = listener;
 
-    runs_offer(serve->runs, site, call);
+    schedule_offer(serve->schedule, site, call);
     policies_offer(serve->steps.policies, site, call);
 }
 
@@ -44,12 +45,12 @@ static void advance(void *listener, uint64_t now_ns)
     steps_advance(&((struct serve *)listener)->steps, now_ns);
 }
 
-static bool take_orders(void *listener)
+static bool take_requests(void *listener)
 {
     struct serve *serve = listener;
 
-    if (runs_have_orders(serve->runs))
-        steps_take_orders(&serve->steps, clock_read_ns(CLOCK_REALTIME));
+    if (schedule_has_requests(serve->schedule))
+        steps_take_requests(&serve->steps, clock_read_ns(CLOCK_REALTIME));
     return true;
 }
 
@@ -85,7 +86,7 @@ static bool claim(struct serve *serve, struct error *error)
     serve->server = serve->status.store ? server_create(&settings->server, error) : NULL;
     if (!serve->server)
         return false;
-    serve->sampling = (struct sampling_context){
+    serve->sampling = (struct saver_options){
         .store = serve->status.store,
         .counters = &serve->watch.counters,
         .redact = !settings->watch.no_redact,
@@ -110,10 +111,10 @@ static bool open_capture(struct serve *serve, struct error *error)
     struct watch_hooks hooks = {
         .listener = serve,
         .on_call = offer_call,
-        .messages = runs_message_limits(serve->runs),
+        .messages = schedule_message_limits(serve->schedule),
         .on_alarm = advance,
-        .on_turn = take_orders,
-        .wake = {.fd = runs_descriptor(serve->runs), .events = POLLIN},
+        .on_turn = take_requests,
+        .wake = {.fd = schedule_descriptor(serve->schedule), .events = POLLIN},
         .announces = true,
     };
 
@@ -128,7 +129,7 @@ static bool open_capture(struct serve *serve, struct error *error)
         .source = serve->watch.source,
         .metrics = serve->status.metrics,
         .store = serve->status.store,
-        .runs = serve->runs,
+        .schedule = serve->schedule,
         .roster = serve->roster,
         .counters = &serve->watch.counters,
     };
@@ -140,7 +141,7 @@ static bool open_tasks(struct serve *serve, struct error *error)
 {
     struct tasks_options options = {
         .store = serve->status.store,
-        .runs = is_live(serve) ? serve->runs : NULL,
+        .schedule = is_live(serve) ? serve->schedule : NULL,
         .roster = serve->roster,
         .symbols = serve->status.symbols,
         .backend = serve->watch.source->backend,
@@ -151,26 +152,27 @@ static bool open_tasks(struct serve *serve, struct error *error)
     if (!serve->status.tasks)
         return false;
     /* Those that resume take all from the start of the capture. */
-    runs_review(serve->runs, serve->watch.source->start_ns);
-    runs_switch(serve->runs, serve->watch.source->start_ns);
+    schedule_take_requests(serve->schedule, serve->watch.source->start_ns);
+    schedule_advance(serve->schedule, serve->watch.source->start_ns);
     steps_begin(&serve->steps);
     return true;
 }
 
 static bool open_policies(struct serve *serve, struct error *error)
 {
-    struct arming_options options = {
+    struct policy_loader_options options = {
         .store = serve->status.store,
         .tasks = serve->status.tasks,
         .roster = serve->roster,
         .files = &serve->settings->policy_files,
     };
 
-    serve->status.arming = arming_create(&options, error);
-    if (!serve->status.arming)
+    serve->status.policy_loader = policy_loader_create(&options, error);
+    if (!serve->status.policy_loader)
         return false;
-    serve->steps.policies = arming_policies(serve->status.arming);
-    serve->status.reload = reload_create(serve->settings->rules_path, serve->runs, serve->status.arming, error);
+    serve->steps.policies = policy_loader_policies(serve->status.policy_loader);
+    serve->status.reload =
+        reload_create(serve->settings->rules_path, serve->schedule, serve->status.policy_loader, error);
     return serve->status.reload != NULL;
 }
 
@@ -208,7 +210,7 @@ static bool capture(struct serve *serve, struct error *error)
     bool whole = watch_run(&serve->watch, error);
 
     steps_finish(&serve->steps);
-    runs_close(serve->runs);
+    schedule_close(serve->schedule);
     watch_log_losses(&serve->watch);
     return whole;
 }
@@ -235,8 +237,8 @@ static bool serve_file(struct serve *serve, struct error *error)
 
 static void close_all(struct serve *serve)
 {
-    if (serve->runs)
-        runs_close(serve->runs);
+    if (serve->schedule)
+        schedule_close(serve->schedule);
     policies_stop(serve->steps.policies);
     tasks_close(serve->status.tasks);
     server_destroy(serve->server);
@@ -247,8 +249,8 @@ static void close_all(struct serve *serve)
     if (serve->status.store)
         store_flush(serve->status.store);
     watch_close(&serve->watch);
-    arming_destroy(serve->status.arming);
-    runs_destroy(serve->runs);
+    policy_loader_destroy(serve->status.policy_loader);
+    schedule_destroy(serve->schedule);
     roster_destroy(serve->roster);
     symbol_cache_destroy(serve->status.symbols);
     metrics_destroy(serve->status.metrics);
@@ -274,10 +276,10 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
     }
     block_signals();
     if (claim(&serve, error))
-        serve.runs = runs_create(&serve.sampling, rules, error);
+        serve.schedule = schedule_create(&serve.sampling, rules, error);
     else
         rules_destroy(rules);
-    bool done = serve.runs && prepare_profiling(&serve, error) && open_capture(&serve, error) &&
+    bool done = serve.schedule && prepare_profiling(&serve, error) && open_capture(&serve, error) &&
                 open_tasks(&serve, error) && open_policies(&serve, error) && open_always_on(&serve, error) &&
                 (is_live(&serve) ? begin_serving(&serve, error) && capture(&serve, error) : serve_file(&serve, error));
     close_all(&serve);

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "cli/watch.h"
-#include "daemon/arming.h"
+#include "daemon/policy_loader.h"
 #include "server/server.h"
 
 struct serve_settings {

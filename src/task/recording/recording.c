@@ -7,15 +7,29 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "config/config.h"
 #include "proc/roster/roster.h"
 #include "recorder/recorder.h"
 #include "store/profiles.h"
-#include "task/state.h"
+#include "task/common/kind.h"
 
-#define PATIENCE_SECONDS 25
+#define MAX_ACTIVE 8
+#define MAX_FREQUENCY 1000
 
-size_t recording_find_processes(struct roster *roster, struct target *target, struct roster_process *processes,
-                                size_t size, struct error *error)
+struct recording {
+    struct tasks *tasks;
+    struct task *task;
+    pthread_t thread;
+    int stop;         /* an eventfd */
+    bool stop_wanted; /* the tasks' lock guards these three */
+    bool finished;    /* the thread has only to be joined */
+    uint64_t due_ns;  /* when its duration is over; 0 until it has begun */
+};
+
+/* Stores up to `size` of the target's processes and returns how many there are, or 0 with the cause. The first call
+ * notes `pid_birth`. It may read all of /proc, so call it without the lock. */
+static size_t find_processes(struct roster *roster, struct target *target, struct roster_process *processes,
+                             size_t size, struct error *error)
 {
     char shown[TARGET_NAME_SIZE];
 
@@ -35,7 +49,7 @@ size_t recording_find_processes(struct roster *roster, struct target *target, st
     return 1;
 }
 
-/* Waits on the wall clock, so that a start holds when the clock is set. False if it was called off. */
+/* Waits on the wall clock, so that a start holds when the clock is set. False if it was stopped first. */
 static bool await_start(struct recording *recording)
 {
     struct tasks *tasks = recording->tasks;
@@ -58,7 +72,7 @@ static struct recorder *open_recorder(const struct recording *recording, size_t 
     struct roster_process *processes = calloc(RECORDER_MAX_PROCESSES, sizeof *processes);
     uint32_t pids[RECORDER_MAX_PROCESSES];
     struct recorder_options options = {
-        .kind = recording->task->type == POLICY_ON_CPU ? PROFILE_ON_CPU : PROFILE_OFF_CPU,
+        .kind = recording->task->profile_kind,
         .frequency = recording->task->frequency,
         .pids = pids,
         .symbols = shared->symbols,
@@ -68,7 +82,7 @@ static struct recorder *open_recorder(const struct recording *recording, size_t 
         error_set(error, "out of memory");
         return NULL;
     }
-    size_t count = recording_find_processes(shared->roster, &target, processes, RECORDER_MAX_PROCESSES, error);
+    size_t count = find_processes(shared->roster, &target, processes, RECORDER_MAX_PROCESSES, error);
     for (; options.pid_count < MIN(count, RECORDER_MAX_PROCESSES); options.pid_count++)
         pids[options.pid_count] = processes[options.pid_count].pid;
     free(processes);
@@ -161,136 +175,129 @@ static void *record(void *argument)
     if (!end_ns)
         end_ns = clock_read_ns(CLOCK_REALTIME);
     pthread_mutex_lock(&tasks->lock);
-    /* One that is neither stays scheduled, for the next daemon. */
+    /* If the daemon stops before the task is due, it stays scheduled for the next one. */
     if (due)
         note_end(recording, &profile, end_ns, error.text);
     else if (recording->stop_wanted)
         task_end(recording->task, TASK_DONE, end_ns, NULL);
     task_save(recording->task, tasks->options.store);
-    close(recording->stop);
-    recording->task = NULL;
+    recording->finished = true;
     pthread_cond_broadcast(&tasks->changed);
     pthread_mutex_unlock(&tasks->lock);
     return NULL;
 }
 
-void recording_reap(struct tasks *tasks, bool all)
+static bool start(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error)
 {
-    for (struct recording *slot = tasks->recordings; slot < tasks->recordings + TASKS_MAX_PROFILES; slot++) {
-        while (all && slot->task)
-            pthread_cond_wait(&tasks->changed, &tasks->lock);
-        if (slot->has_thread && !slot->task) {
-            pthread_join(slot->thread, NULL);
-            slot->has_thread = false;
-        }
-    }
-}
+    struct recording *recording = malloc(sizeof *recording);
 
-enum tasks_result recording_activate(struct tasks *tasks, struct task *task, struct error *error)
-{
-    struct recording *slot = tasks->recordings;
-
-    while (slot < tasks->recordings + TASKS_MAX_PROFILES && slot->has_thread)
-        slot++;
-    if (slot == tasks->recordings + TASKS_MAX_PROFILES) {
-        error_set(error, "%d profiles are running or scheduled, which is the limit; stop one first",
-                  TASKS_MAX_PROFILES);
-        return TASKS_CONFLICT;
-    }
-    *slot = (struct recording){.tasks = tasks, .task = task, .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (slot->stop >= 0) {
-        errno = pthread_create(&slot->thread, NULL, record, slot);
-        slot->has_thread = !errno;
-    }
-    if (slot->has_thread)
-        return TASKS_DONE;
-    error_set(error, "cannot start a thread for the profile: %m");
-    if (slot->stop >= 0)
-        close(slot->stop);
-    slot->task = NULL;
-    return TASKS_FAILED;
-}
-
-void recording_resume(struct tasks *tasks, struct task *task)
-{
-    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    uint64_t due_ns = task->start_ns + task->duration_ns;
-    struct error error;
-
-    if (task->state == TASK_RUNNING)
-        task_end(task, TASK_INTERRUPTED, MIN(now_ns, due_ns),
-                 "the daemon ended abruptly, and what it had taken is lost");
-    else if (due_ns <= now_ns)
-        task_end(task, TASK_FAILED, now_ns, "its time ran out while the daemon was not running");
-    else if (recording_activate(tasks, task, &error) != TASKS_DONE)
-        task_end(task, TASK_FAILED, now_ns, error.text);
-    task_save(task, tasks->options.store);
-}
-
-static struct recording *find_recording(struct tasks *tasks, const char *id)
-{
-    for (struct recording *slot = tasks->recordings; slot < tasks->recordings + TASKS_MAX_PROFILES; slot++) {
-        if (slot->task && !strcmp(slot->task->id, id))
-            return slot;
-    }
-    return NULL;
-}
-
-void recording_stop(struct tasks *tasks, const struct task *task)
-{
-    struct recording *recording = find_recording(tasks, task->id);
-
+    (void)now_ns;
     if (!recording)
-        return;
-    recording->stop_wanted = true;
-    eventfd_write(recording->stop, 1);
-    pthread_cond_broadcast(&tasks->changed);
-}
-
-bool recording_await(struct tasks *tasks, const char *id, bool begun)
-{
-    struct timespec deadline;
-
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += PATIENCE_SECONDS;
-    do {
-        const struct recording *recording = find_recording(tasks, id);
-        if (!recording || (begun && recording->task->state == TASK_RUNNING))
-            return true;
-    } while (!pthread_cond_clockwait(&tasks->changed, &tasks->lock, CLOCK_MONOTONIC, &deadline));
+        return error_set(error, "out of memory");
+    *recording = (struct recording){.tasks = tasks, .task = task, .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (recording->stop >= 0) {
+        errno = pthread_create(&recording->thread, NULL, record, recording);
+        task->work = errno ? NULL : recording;
+    }
+    if (task->work)
+        return true;
+    error_set(error, "cannot start a thread for the profile: %m");
+    if (recording->stop >= 0)
+        close(recording->stop);
+    free(recording);
     return false;
 }
 
-static enum tasks_result check_has_profile(const struct task *task, struct error *error)
+static void update(struct tasks *tasks, struct task *task)
 {
-    if (!task_is_profile(task)) {
-        error_set(error, "a NETWORK task has no profile; it has samples and a topology");
-        return TASKS_REFUSED;
-    }
-    if (task_is_active(task)) {
-        error_set(error, "the profile is not there yet: the task is %s; wait for its end, or stop it",
-                  task->state == TASK_RUNNING ? "running" : "scheduled");
-        return TASKS_CONFLICT;
-    }
-    if (task->profile.stored)
-        return TASKS_DONE;
-    error_set(error, "the task has no profile: %s", task->cause ? task->cause : "it was stopped before its start");
-    return TASKS_UNKNOWN;
+    struct recording *recording = task->work;
+
+    (void)tasks;
+    if (!recording->finished)
+        return;
+    pthread_join(recording->thread, NULL);
+    close(recording->stop);
+    free(recording);
+    task->work = NULL;
 }
 
-enum tasks_result tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error)
+static void interrupt(struct tasks *tasks, struct task *task)
 {
-    tasks_enter(tasks);
-    const struct task *task = tasks_find(tasks, id, error);
-    enum tasks_result result = task ? check_has_profile(task, error) : TASKS_UNKNOWN;
-    tasks_leave(tasks);
-
-    if (result != TASKS_DONE)
-        return result;
-    if (!store_read_task_profile(tasks->options.store, id, profile, error))
-        return TASKS_FAILED;
-    if (*profile)
-        return TASKS_DONE;
-    error_set(error, "the task's profile has been deleted, for --retention or --max-disk");
-    return TASKS_UNKNOWN;
+    eventfd_write(((struct recording *)task->work)->stop, 1);
+    pthread_cond_broadcast(&tasks->changed);
 }
+
+static void stop(struct tasks *tasks, struct task *task)
+{
+    ((struct recording *)task->work)->stop_wanted = true;
+    interrupt(tasks, task);
+}
+
+static bool check(const struct tasks_options *options, struct task *task, struct error *error)
+{
+    struct roster_process process;
+
+    return !options->roster || find_processes(options->roster, &task->target, &process, 1, error);
+}
+
+static bool can_resume(const struct tasks_options *options, struct task *task, uint64_t now_ns, struct error *error)
+{
+    (void)options;
+    if (task->state == TASK_RUNNING)
+        return error_set(error, "the daemon ended abruptly, and what it had taken is lost");
+    return task_has_time_left(task, now_ns, error);
+}
+
+static uint64_t salvage(const struct tasks_options *options, const struct task *task, uint64_t now_ns)
+{
+    (void)options;
+    return task->state == TASK_RUNNING ? MIN(now_ns, task->start_ns + task->duration_ns) : now_ns;
+}
+
+static const struct task_runner RUNNER = {
+    .plural = "profiles",
+    .file_failure = "the daemon serves a capture file, which has no process to profile",
+    .max_active = MAX_ACTIVE,
+    .patience_seconds = 25,
+    .has_profile = true,
+    .check = check,
+    .can_resume = can_resume,
+    .salvage = salvage,
+    .start = start,
+    .update = update,
+    .stop = stop,
+    .interrupt = interrupt,
+};
+
+static bool check_request(const struct task *task, const struct config_node *root, struct error *error)
+{
+    const char *type = TASK_TYPE_NAMES[task->type];
+
+    if (config_count(config_find(root, "samplings")) || config_count(config_find(root, "redact")))
+        return error_set(error, "an %s task keeps no samples: samplings and redact are for NETWORK tasks", type);
+    if (!task->target.pid && !*task->target.service)
+        return error_set(error, "an %s task needs a pid or a service", type);
+    if (!task->duration_ns)
+        return error_set(error, "an %s task needs a duration, such as \"30s\"", type);
+    return task->duration_ns <= POLICY_MAX_DURATION_NS || error_set(error, "an %s task lasts at most 24h", type);
+}
+
+static bool read_on_cpu(struct task *task, const struct config_node *root, struct error *error)
+{
+    int64_t frequency = RECORDER_DEFAULT_FREQUENCY;
+
+    if (!config_get_integer(config_find(root, "frequency"), 1, MAX_FREQUENCY, &frequency, error))
+        return false;
+    task->profile_kind = PROFILE_ON_CPU;
+    task->frequency = (uint32_t)frequency;
+    return check_request(task, root, error);
+}
+
+static bool read_off_cpu(struct task *task, const struct config_node *root, struct error *error)
+{
+    task->profile_kind = PROFILE_OFF_CPU;
+    return check_request(task, root, error);
+}
+
+const struct task_kind ON_CPU_KIND = {.runner = &RUNNER, .keys = {"frequency"}, .read = read_on_cpu};
+const struct task_kind OFF_CPU_KIND = {.runner = &RUNNER, .read = read_off_cpu};

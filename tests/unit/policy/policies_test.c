@@ -42,7 +42,7 @@ static void it_takes_count_of_the_last_period_seconds(void **state)
     play(world, "x");
     assert_int_equal(world->task_count, 1);
     assert_int_equal(world->tasks[0].second, 10);
-    assert_int_equal(world->tasks[0].firing.type, POLICY_NETWORK);
+    assert_int_equal(world->tasks[0].firing.type, TASK_NETWORK);
     assert_int_equal(world->tasks[0].firing.duration_ns, 600 * SECOND_NS);
     assert_string_equal(world->tasks[0].firing.monitor, "HTTP_ERROR_RATE");
     assert_int_equal(world->listings, 0);
@@ -94,7 +94,7 @@ static void an_unanswered_request_is_an_error_and_has_no_response_time(void **st
         world_offer(world, "orders", world_call("/", 404, 1));
     world_pass(world, 1);
     assert_int_equal(world->task_count, 1);
-    assert_int_equal(world->tasks[0].firing.type, POLICY_OFF_CPU);
+    assert_int_equal(world->tasks[0].firing.type, TASK_OFF_CPU);
     assert_float_equal(world->tasks[0].firing.value, 25, 0);
     assert_int_equal(world->tasks[0].firing.pid, 0);
     assert_string_equal(world->tasks[0].samplings, "[]");
@@ -272,7 +272,7 @@ static void what_cannot_be_stored_is_refused_unless_a_file_holds_it(void **state
 
     world->refuses_records = true;
     assert_int_equal(world_put(world, "policy: []", POLICY_FROM_API), POLICIES_FAILED);
-    assert_int_equal(policies_totals(world->policies).armed, 0);
+    assert_int_equal(policies_totals(world->policies).count, 0);
     assert_int_equal(world_put(world, "policy: []", POLICY_FROM_FILE), POLICIES_DONE);
 }
 

@@ -115,14 +115,14 @@ static void tasks_survive_a_restart_until_deleted_or_old(void **state)
     storage_open(storage);
     assert_tasks(storage, "z NETWORK done 9 {};x NETWORK running -1 {};");
     assert_samples(storage, (struct sample_query){0}, "a");
-    assert_true(store_read_task_topology(storage->store, "z", &topology, &error));
+    assert_true(store_read_task_topology(storage->store, &(struct task_scope){.id = "z"}, 0, &topology, &error));
     assert_same_snapshot(topology, storage->scene.snapshot);
     snapshot_destroy(topology);
 
     storage_step(storage, 31 * DAY_S);
     assert_tasks(storage, "x NETWORK running -1 {};");
     assert_samples(storage, (struct sample_query){0}, "");
-    assert_true(store_read_task_topology(storage->store, "z", &topology, &error));
+    assert_true(store_read_task_topology(storage->store, &(struct task_scope){.id = "z"}, 0, &topology, &error));
     assert_null(topology);
     assert_int_equal(storage_sql(storage, "SELECT count(*) FROM task_topologies"), 0);
 }
@@ -175,7 +175,7 @@ static void a_version_1_database_reads_as_it_was_written(void **state)
     assert_samples(storage, (struct sample_query){.edge_id = edge->id, .task_id = "t1"}, "{\"status\":503}");
     assert_tasks(storage, "t1 NETWORK done 9 {};");
     struct snapshot *topology;
-    assert_true(store_read_task_topology(storage->store, "t1", &topology, &error));
+    assert_true(store_read_task_topology(storage->store, &(struct task_scope){.id = "t1"}, 0, &topology, &error));
     assert_int_equal(topology->edges[0].totals.calls, 7);
     snapshot_destroy(topology);
     storage_step_with_calls(storage, 3 * DAY_S, 1, 1000);

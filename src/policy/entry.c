@@ -1,4 +1,4 @@
-#include "policy/armed.h"
+#include "policy/entry.h"
 
 #include <stdlib.h>
 
@@ -7,63 +7,63 @@
 
 #define LARGEST_NUMBER (INT64_C(1) << 53)
 
-void armed_destroy(struct armed *armed)
+void policy_entry_destroy(struct policy_entry *entry)
 {
-    policy_release(armed->policy);
-    free(armed->silences);
-    free(armed->readings);
+    policy_release(entry->policy);
+    free(entry->silences);
+    free(entry->readings);
 }
 
-static struct silence *find_silence(const struct armed *armed, enum policy_target_type type, const char *service)
+static struct silence *find_silence(const struct policy_entry *entry, enum task_type type, const char *service)
 {
-    for (size_t index = 0; index < armed->silence_count; index++) {
-        if (armed->silences[index].type == type && !strcmp(armed->silences[index].service, service))
-            return &armed->silences[index];
+    for (size_t index = 0; index < entry->silence_count; index++) {
+        if (entry->silences[index].type == type && !strcmp(entry->silences[index].service, service))
+            return &entry->silences[index];
     }
     return NULL;
 }
 
-uint64_t armed_silent_until(const struct armed *armed, enum policy_target_type type, const char *service)
+uint64_t policy_entry_silent_until(const struct policy_entry *entry, enum task_type type, const char *service)
 {
-    const struct silence *silence = find_silence(armed, type, service);
+    const struct silence *silence = find_silence(entry, type, service);
 
-    return silence ? silence->start_ns + armed->policy->silence_ns : 0;
+    return silence ? silence->start_ns + entry->policy->silence_ns : 0;
 }
 
-bool armed_reserve_silence(struct armed *armed, uint64_t now_ns, struct error *error)
+bool policy_entry_reserve_silence(struct policy_entry *entry, uint64_t now_ns, struct error *error)
 {
     size_t kept = 0;
 
-    for (size_t index = 0; index < armed->silence_count; index++) {
-        if (armed->silences[index].start_ns + armed->policy->silence_ns > now_ns)
-            armed->silences[kept++] = armed->silences[index];
+    for (size_t index = 0; index < entry->silence_count; index++) {
+        if (entry->silences[index].start_ns + entry->policy->silence_ns > now_ns)
+            entry->silences[kept++] = entry->silences[index];
     }
-    armed->silence_count = kept;
+    entry->silence_count = kept;
     if (kept == POLICIES_MAX_SILENCES)
         return error_set(error, "%d of this policy's tasks are still within their silence", POLICIES_MAX_SILENCES);
-    struct silence *silences = reallocarray(armed->silences, kept + 1, sizeof *silences);
+    struct silence *silences = reallocarray(entry->silences, kept + 1, sizeof *silences);
     if (!silences)
         return error_set(error, "out of memory");
-    armed->silences = silences;
+    entry->silences = silences;
     return true;
 }
 
-static void add_silence(struct armed *armed, enum policy_target_type type, const char *service, uint64_t start_ns)
+static void add_silence(struct policy_entry *entry, enum task_type type, const char *service, uint64_t start_ns)
 {
-    struct silence *silence = find_silence(armed, type, service);
+    struct silence *silence = find_silence(entry, type, service);
 
     if (!silence)
-        silence = &armed->silences[armed->silence_count++];
+        silence = &entry->silences[entry->silence_count++];
     *silence = (struct silence){.type = type, .start_ns = start_ns};
     memcpy(silence->service, service, strnlen(service, NAME_SIZE - 1));
 }
 
-void armed_note_start(struct armed *armed, enum policy_target_type type, const char *service, uint64_t start_ns)
+void policy_entry_note_start(struct policy_entry *entry, enum task_type type, const char *service, uint64_t start_ns)
 {
-    add_silence(armed, type, service, start_ns);
-    armed->history[type].fired++;
-    armed->history[type].last_fired_ns = start_ns;
-    *armed->history[type].skip_reason = '\0';
+    add_silence(entry, type, service, start_ns);
+    entry->history[type].fired++;
+    entry->history[type].last_fired_ns = start_ns;
+    *entry->history[type].skip_reason = '\0';
 }
 
 static void write_time(struct json_writer *writer, const char *key, uint64_t time_ns)
@@ -73,18 +73,18 @@ static void write_time(struct json_writer *writer, const char *key, uint64_t tim
     json_write_string(writer, key, time_ns ? units_format_time(time_ns, text) : NULL);
 }
 
-static void write_target(const struct armed *armed, enum policy_target_type type, uint64_t now_ns,
+static void write_target(const struct policy_entry *entry, enum task_type type, uint64_t now_ns,
                          struct json_writer *writer)
 {
-    const struct target_history *history = &armed->history[type];
+    const struct target_history *history = &entry->history[type];
     uint64_t until_ns = 0;
 
-    for (size_t index = 0; index < armed->silence_count; index++) {
-        if (armed->silences[index].type == type)
-            until_ns = MAX(until_ns, armed->silences[index].start_ns + armed->policy->silence_ns);
+    for (size_t index = 0; index < entry->silence_count; index++) {
+        if (entry->silences[index].type == type)
+            until_ns = MAX(until_ns, entry->silences[index].start_ns + entry->policy->silence_ns);
     }
     json_write_open(writer, NULL, '{');
-    json_write_string(writer, "type", policy_target_name(type));
+    json_write_string(writer, "type", TASK_TYPE_NAMES[type]);
     json_write_count(writer, "fired", history->fired);
     write_time(writer, "last_fired", history->last_fired_ns);
     write_time(writer, "silenced_until", until_ns > now_ns ? until_ns : 0);
@@ -94,29 +94,30 @@ static void write_target(const struct armed *armed, enum policy_target_type type
 }
 
 /* NULL if it is applied. A service on another machine has no process here, but its requests are still measured. */
-static const char *why_not_applied(const struct armed *armed, const struct armed_view *view)
+static const char *why_not_applied(const struct policy_entry *entry, const struct policy_entry_view *view)
 {
     if (!view->live)
         return "a capture file is served, so nothing is measured";
-    if (!armed->policy->target_count)
+    if (!entry->policy->target_count)
         return "it has no targets";
     if (view->count)
         return NULL;
-    if (policy_is_for_any(armed->policy))
+    if (policy_is_for_any(entry->policy))
         return "no process in scope is on the map";
-    if (armed->request_second && time_between(armed->request_second * SECOND_NS, view->now_ns) < ROSTER_ON_MAP_NS)
+    if (entry->request_second && time_between(entry->request_second * SECOND_NS, view->now_ns) < ROSTER_ON_MAP_NS)
         return NULL;
     return "no process of this name is running in scope";
 }
 
-void armed_write(const struct armed *armed, const struct armed_view *view, struct json_writer *writer)
+void policy_entry_write(const struct policy_entry *entry, const struct policy_entry_view *view,
+                        struct json_writer *writer)
 {
-    const char *reason = why_not_applied(armed, view);
+    const char *reason = why_not_applied(entry, view);
     uint64_t fired = 0;
 
     json_write_open(writer, NULL, '{');
-    policy_write_members(armed->policy, writer);
-    json_write_string(writer, "source", armed->source == POLICY_FROM_FILE ? "file" : "api");
+    policy_write_members(entry->policy, writer);
+    json_write_string(writer, "source", entry->source == POLICY_FROM_FILE ? "file" : "api");
     json_write_boolean(writer, "applied", !reason);
     json_write_string(writer, "reason", reason);
     json_write_open(writer, "processes", '[');
@@ -127,12 +128,12 @@ void armed_write(const struct armed *armed, const struct armed_view *view, struc
         json_write_close(writer, '}');
     }
     json_write_close(writer, ']');
-    for (size_t type = 0; type < POLICY_TARGET_TYPES; type++)
-        fired += armed->history[type].fired;
+    for (size_t type = 0; type < TASK_TYPES; type++)
+        fired += entry->history[type].fired;
     json_write_count(writer, "fired", fired);
     json_write_open(writer, "targets", '[');
-    for (size_t index = 0; index < armed->policy->target_count; index++)
-        write_target(armed, armed->policy->targets[index].type, view->now_ns, writer);
+    for (size_t index = 0; index < entry->policy->target_count; index++)
+        write_target(entry, entry->policy->targets[index].type, view->now_ns, writer);
     json_write_close(writer, ']');
     json_write_close(writer, '}');
 }
@@ -147,25 +148,25 @@ static void write_hex(struct json_writer *writer, const char *key, const char na
     json_write_string(writer, key, hex);
 }
 
-static void write_record(const struct armed *armed, struct json_writer *writer)
+static void write_record(const struct policy_entry *entry, struct json_writer *writer)
 {
     json_write_open(writer, NULL, '{');
     json_write_open(writer, "saved", '{');
-    policy_write_members(armed->policy, writer);
+    policy_write_members(entry->policy, writer);
     json_write_close(writer, '}');
-    json_write_boolean(writer, "from_file", armed->source == POLICY_FROM_FILE);
-    for (enum policy_target_type type = 0; type < POLICY_TARGET_TYPES; type++) {
-        json_write_open(writer, policy_target_name(type), '{');
-        json_write_count(writer, "fired", armed->history[type].fired);
-        json_write_count(writer, "skipped", armed->history[type].skipped);
-        json_write_count(writer, "last_fired_us", armed->history[type].last_fired_ns / MICROSECOND_NS);
+    json_write_boolean(writer, "from_file", entry->source == POLICY_FROM_FILE);
+    for (enum task_type type = 0; type < TASK_TYPES; type++) {
+        json_write_open(writer, TASK_TYPE_NAMES[type], '{');
+        json_write_count(writer, "fired", entry->history[type].fired);
+        json_write_count(writer, "skipped", entry->history[type].skipped);
+        json_write_count(writer, "last_fired_us", entry->history[type].last_fired_ns / MICROSECOND_NS);
         json_write_open(writer, "silences", '[');
-        for (size_t index = 0; index < armed->silence_count; index++) {
-            if (armed->silences[index].type != type)
+        for (size_t index = 0; index < entry->silence_count; index++) {
+            if (entry->silences[index].type != type)
                 continue;
             json_write_open(writer, NULL, '{');
-            write_hex(writer, "service_hex", armed->silences[index].service);
-            json_write_count(writer, "start_us", armed->silences[index].start_ns / MICROSECOND_NS);
+            write_hex(writer, "service_hex", entry->silences[index].service);
+            json_write_count(writer, "start_us", entry->silences[index].start_ns / MICROSECOND_NS);
             json_write_close(writer, '}');
         }
         json_write_close(writer, ']');
@@ -174,7 +175,7 @@ static void write_record(const struct armed *armed, struct json_writer *writer)
     json_write_close(writer, '}');
 }
 
-char *armed_to_record(const struct armed *armed)
+char *policy_entry_to_record(const struct policy_entry *entry)
 {
     char *text = NULL;
     size_t length = 0;
@@ -182,7 +183,7 @@ char *armed_to_record(const struct armed *armed)
 
     if (!writer.stream)
         return NULL;
-    write_record(armed, &writer);
+    write_record(entry, &writer);
     if (!fclose(writer.stream))
         return text;
     free(text);
@@ -199,7 +200,7 @@ static bool read_count(const struct config_node *mapping, const char *key, uint6
     return read;
 }
 
-static bool read_silence(struct armed *armed, enum policy_target_type type, const struct config_node *node,
+static bool read_silence(struct policy_entry *entry, enum task_type type, const struct config_node *node,
                          struct error *error)
 {
     char service[NAME_SIZE] = "";
@@ -207,28 +208,29 @@ static bool read_silence(struct armed *armed, enum policy_target_type type, cons
     uint64_t start_ns = 0;
 
     if (!config_get_text(config_find(node, "service_hex"), 2 * (sizeof service - 1), &hex, error) ||
-        !read_count(node, "start_us", MICROSECOND_NS, &start_ns, error) || !armed_reserve_silence(armed, 0, error))
+        !read_count(node, "start_us", MICROSECOND_NS, &start_ns, error) ||
+        !policy_entry_reserve_silence(entry, 0, error))
         return false;
     for (size_t index = 0; hex[0] && hex[1]; hex += 2)
         service[index++] = (char)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
-    add_silence(armed, type, service, start_ns);
+    add_silence(entry, type, service, start_ns);
     return true;
 }
 
-static bool read_record(struct armed *armed, const struct config_node *root, struct error *error)
+static bool read_record(struct policy_entry *entry, const struct config_node *root, struct error *error)
 {
     const struct config_node *saved = config_find(root, "saved");
     bool from_file = false;
 
     if (!saved)
         return config_fail(root, error, "it holds no policy");
-    if (!(armed->policy = policy_from_config(saved, NULL, error)) ||
+    if (!(entry->policy = policy_from_config(saved, NULL, error)) ||
         !config_get_boolean(config_find(root, "from_file"), &from_file, error))
         return false;
-    armed->source = from_file ? POLICY_FROM_FILE : POLICY_FROM_API;
-    for (enum policy_target_type type = 0; type < POLICY_TARGET_TYPES; type++) {
-        const struct config_node *target = config_find(root, policy_target_name(type));
-        struct target_history *history = &armed->history[type];
+    entry->source = from_file ? POLICY_FROM_FILE : POLICY_FROM_API;
+    for (enum task_type type = 0; type < TASK_TYPES; type++) {
+        const struct config_node *target = config_find(root, TASK_TYPE_NAMES[type]);
+        struct target_history *history = &entry->history[type];
 
         if (!read_count(target, "fired", 1, &history->fired, error) ||
             !read_count(target, "skipped", 1, &history->skipped, error) ||
@@ -236,17 +238,17 @@ static bool read_record(struct armed *armed, const struct config_node *root, str
             return false;
         const struct config_node *silence = config_first(config_find(target, "silences"));
         for (; silence; silence = config_next(silence)) {
-            if (!read_silence(armed, type, silence, error))
+            if (!read_silence(entry, type, silence, error))
                 return false;
         }
     }
     return true;
 }
 
-bool armed_from_record(struct armed *armed, struct slice record, struct error *error)
+bool policy_entry_from_record(struct policy_entry *entry, struct slice record, struct error *error)
 {
     struct config *config = config_parse("a stored policy", record, error);
-    bool read = config && read_record(armed, config_root(config), error);
+    bool read = config && read_record(entry, config_root(config), error);
 
     config_destroy(config);
     return read;

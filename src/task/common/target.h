@@ -1,11 +1,10 @@
-#ifndef TALKMAP_TASK_TARGET_H
-#define TALKMAP_TASK_TARGET_H
+#ifndef TALKMAP_TASK_COMMON_TARGET_H
+#define TALKMAP_TASK_COMMON_TARGET_H
 
 #include "base/error.h"
-#include "talkmap/sample.h"
-#include "talkmap/snapshot.h"
+#include "graph/merge.h"
 
-#define TARGET_NAME_SIZE 256
+#define TARGET_NAME_SIZE NODE_FILTER_NAME_SIZE
 
 struct store;
 
@@ -18,11 +17,5 @@ struct target {
 
 /* Fails with the cause if there is no such process now. The first call notes `pid_birth`. It may read all of /proc. */
 bool target_find(struct target *target, struct store *store, struct error *error);
-
-bool target_has_call(const struct target *target, const struct call_site *site);
-
-/* The edges of `step` that touch the target's node, with their nodes. The result borrows from `step`, and the caller
- * frees it first. NULL if memory ran out. */
-struct snapshot *target_narrow(const struct target *target, const struct snapshot *step);
 
 #endif

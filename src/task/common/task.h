@@ -1,19 +1,18 @@
-#ifndef TALKMAP_TASK_TASK_H
-#define TALKMAP_TASK_TASK_H
+#ifndef TALKMAP_TASK_COMMON_TASK_H
+#define TALKMAP_TASK_COMMON_TASK_H
+
+#include <jansson.h>
 
 #include "base/list.h"
 #include "policy/policy.h"
-#include "task/target.h"
-#include "task/tasks.h"
+#include "profile/profile.h"
+#include "store/store.h"
+#include "task/common/target.h"
 
-/* One task as it is asked for, shown and stored. Private to this folder. */
+/* One task as it is shown and stored. */
 
-#define TASK_MAX_REQUEST ((size_t)64 * 1024) /* bytes */
-#define TASK_MAX_PROFILE_NS POLICY_MAX_DURATION_NS
-#define TASK_MAX_FREQUENCY 1000
-
-struct rules;
-struct stored_task;
+/* What errors call the body of a request. */
+#define TASK_DOCUMENT_NAME "request"
 
 enum task_state {
     TASK_SCHEDULED,
@@ -41,11 +40,14 @@ struct task_profile {
 struct task {
     struct list link;
     char id[TASK_ID_SIZE];
-    enum policy_target_type type;
+    enum task_type type;
+    const struct task_runner *runner;
+    void *work; /* the runner's own; NULL before it starts the task and once it is finished with it */
     enum task_state state;
     uint64_t start_ns;
     uint64_t end_ns; /* 0 until it has ended */
     uint64_t duration_ns;
+    enum profile_kind profile_kind;
     uint32_t frequency; /* 0 but for ON_CPU */
     struct target target;
     struct task_trigger trigger;
@@ -56,29 +58,23 @@ struct task {
     char *cause;     /* why it failed or was interrupted, or NULL */
 };
 
-/* Reads and checks a request, but for its rules and whether its target exists. `start_ns` is 0 if it names none. */
-struct task *task_parse(struct slice request, struct error *error);
 /* Accepts NULL. */
 void task_destroy(struct task *task);
 
-/* The caller frees them. */
-struct rules *task_read_rules(const struct task *task, struct error *error);
-
 bool task_is_active(const struct task *task);
-bool task_is_profile(const struct task *task);
 bool task_was_fired(const struct task *task);
+/* For one that is to resume. False, with the cause, if its duration is over. */
+bool task_has_time_left(const struct task *task, uint64_t now_ns, struct error *error);
 /* `cause` may be NULL. */
 void task_end(struct task *task, enum task_state state, uint64_t end_ns, const char *cause);
 
-/* In json.c. */
-
-/* The task that a policy asks for, as `task_parse` would give it. */
-struct task *task_from_firing(const struct policy_firing *firing, struct error *error);
+struct task_scope task_scope(const struct task *task);
 
 void task_write(const struct task *task, struct json_writer *writer);
 
 /* False if the store did not take it. */
 bool task_save(const struct task *task, struct store *store);
-struct task *task_load(const struct stored_task *stored, struct error *error);
+/* Adds what `task_save` kept beside the request, whose JSON is `record`, to a task that was read from that request. */
+void task_restore(struct task *task, const struct stored_task *stored, const json_t *record);
 
 #endif

@@ -1,11 +1,11 @@
-#ifndef TALKMAP_DAEMON_ARMING_H
-#define TALKMAP_DAEMON_ARMING_H
+#ifndef TALKMAP_DAEMON_POLICY_LOADER_H
+#define TALKMAP_DAEMON_POLICY_LOADER_H
 
 #include "policy/policies.h"
 
 /* Joins the policies to the daemon: to their files, to the store and to the tasks. Whenever the files are read, each
  * replaces what its service had. */
-struct arming;
+struct policy_loader;
 struct store;
 struct tasks;
 
@@ -22,7 +22,7 @@ bool policy_files_verify(const struct policy_files *files, struct error *error);
 void policy_files_release(struct policy_files *files);
 
 /* The pointers outlive it, but for `tasks`, which is needed only until `policies_stop`. */
-struct arming_options {
+struct policy_loader_options {
     struct store *store;
     struct tasks *tasks;
     struct roster *roster; /* NULL if a file is served */
@@ -30,17 +30,17 @@ struct arming_options {
 };
 
 /* Arms the stored policies and the files', and starts judging. */
-struct arming *arming_create(const struct arming_options *options, struct error *error);
+struct policy_loader *policy_loader_create(const struct policy_loader_options *options, struct error *error);
 /* The capture thread must have made its last call. Accepts NULL. */
-void arming_destroy(struct arming *arming);
+void policy_loader_destroy(struct policy_loader *loader);
 
 /* They last as long as it does. */
-struct policies *arming_policies(const struct arming *arming);
+struct policies *policy_loader_policies(const struct policy_loader *loader);
 
 /* Reads the files again, and says on standard error how that went. One bad file keeps all as it was. False if there are
  * no files. For one thread. */
-bool arming_reload(struct arming *arming);
+bool policy_loader_reload(struct policy_loader *loader);
 /* For any thread. */
-uint64_t arming_reload_failures(const struct arming *arming);
+uint64_t policy_loader_reload_failures(const struct policy_loader *loader);
 
 #endif

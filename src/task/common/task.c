@@ -1,17 +1,58 @@
-/* A task as the API shows it, as it is stored, and as a policy asks for it. */
-#include <inttypes.h>
-#include <jansson.h>
+#include "task/common/task.h"
+
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "policy/policies.h"
-#include "store/store.h"
-#include "task/task.h"
 
 static const char *const STATES[] = {
     [TASK_SCHEDULED] = "scheduled", [TASK_RUNNING] = "running",         [TASK_DONE] = "done",
     [TASK_FAILED] = "failed",       [TASK_INTERRUPTED] = "interrupted",
 };
+
+void task_destroy(struct task *task)
+{
+    if (!task)
+        return;
+    list_remove(&task->link);
+    free(task->request);
+    free(task->samplings);
+    free(task->name);
+    free(task->cause);
+    free(task);
+}
+
+bool task_is_active(const struct task *task)
+{
+    return task->state == TASK_SCHEDULED || task->state == TASK_RUNNING;
+}
+
+bool task_was_fired(const struct task *task)
+{
+    return *task->trigger.monitor;
+}
+
+bool task_has_time_left(const struct task *task, uint64_t now_ns, struct error *error)
+{
+    return !task->duration_ns || now_ns < task->start_ns + task->duration_ns ||
+           error_set(error, "its time ran out while the daemon was not running");
+}
+
+void task_end(struct task *task, enum task_state state, uint64_t end_ns, const char *cause)
+{
+    task->state = state;
+    task->end_ns = end_ns;
+    free(task->cause);
+    task->cause = cause ? strdup(cause) : NULL;
+}
+
+struct task_scope task_scope(const struct task *task)
+{
+    struct task_scope scope = {.filter.pid = task->target.pid};
+
+    memcpy(scope.id, task->id, sizeof scope.id);
+    memcpy(scope.filter.name, task->target.service, sizeof scope.filter.name);
+    return scope;
+}
 
 static void write_count_or_null(struct json_writer *writer, const char *key, uint64_t count)
 {
@@ -64,7 +105,7 @@ void task_write(const struct task *task, struct json_writer *writer)
 
     json_write_open(writer, NULL, '{');
     json_write_string(writer, "id", task->id);
-    json_write_string(writer, "type", policy_target_name(task->type));
+    json_write_string(writer, "type", TASK_TYPE_NAMES[task->type]);
     json_write_string(writer, "state", STATES[task->state]);
     json_write_string(writer, "start", units_format_time(task->start_ns, time));
     json_write_string(writer, "end", task->end_ns ? units_format_time(task->end_ns, time) : NULL);
@@ -78,13 +119,6 @@ void task_write(const struct task *task, struct json_writer *writer)
     json_write_string(writer, "error", task->cause);
     write_verbatim(writer, "samplings", task->samplings);
     json_write_close(writer, '}');
-}
-
-static bool close_stream(FILE *stream)
-{
-    bool whole = !ferror(stream);
-
-    return !fclose(stream) && whole;
 }
 
 bool task_save(const struct task *task, struct store *store)
@@ -103,9 +137,10 @@ bool task_save(const struct task *task, struct store *store)
     write_trigger(&writer, task);
     write_profile(&writer, &task->profile);
     json_write_close(&writer, '}');
-    bool saved = close_stream(writer.stream);
+    bool saved = !ferror(writer.stream);
+    saved = !fclose(writer.stream) && saved;
     struct stored_task stored = {
-        task->id, policy_target_name(task->type), STATES[task->state], task->start_ns, task->end_ns, {json, length}};
+        task->id, TASK_TYPE_NAMES[task->type], STATES[task->state], task->start_ns, task->end_ns, {json, length}};
     saved = saved && store_put_task(store, &stored);
     free(json);
     return saved;
@@ -126,11 +161,17 @@ static void read_text(const json_t *object, const char *key, char *text, size_t 
 }
 
 /* Any member but the request may be missing from a record that an earlier release wrote. */
-static void read_record(struct task *task, const json_t *record)
+void task_restore(struct task *task, const struct stored_task *stored, const json_t *record)
 {
     const json_t *trigger = json_object_get(record, "trigger");
     const json_t *profile = json_object_get(record, "profile");
+    enum task_state state = TASK_SCHEDULED;
 
+    while (state < TASK_INTERRUPTED && strcmp(STATES[state], stored->state) != 0)
+        state++;
+    snprintf(task->id, sizeof task->id, "%s", stored->id);
+    task->start_ns = stored->start_ns;
+    task_end(task, state, stored->end_ns, json_string_value(json_object_get(record, "error")));
     task->target.pid_birth = read_count(record, "pid_birth");
     read_text(record, "service", task->target.service, sizeof task->target.service);
     read_text(trigger, "monitor", task->trigger.monitor, sizeof task->trigger.monitor);
@@ -143,67 +184,4 @@ static void read_record(struct task *task, const json_t *record)
         .lost = read_count(profile, "lost"),
         .cut = read_count(profile, "cut"),
     };
-}
-
-struct task *task_load(const struct stored_task *stored, struct error *error)
-{
-    json_t *record = json_loadb(stored->json.data, stored->json.length, 0, NULL);
-    char *request = json_dumps(json_object_get(record, "request"), JSON_COMPACT);
-    struct task *task = task_parse(slice_of(request ? request : ""), error);
-    size_t state = TASK_SCHEDULED;
-
-    while (state < TASK_INTERRUPTED && strcmp(STATES[state], stored->state) != 0)
-        state++;
-    if (task) {
-        snprintf(task->id, sizeof task->id, "%s", stored->id);
-        task->start_ns = stored->start_ns;
-        read_record(task, record);
-        task_end(task, (enum task_state)state, stored->end_ns, json_string_value(json_object_get(record, "error")));
-    }
-    free(request);
-    json_decref(record);
-    return task;
-}
-
-static void write_firing(struct json_writer *writer, const struct policy_firing *firing)
-{
-    char duration[UNITS_TEXT_SIZE];
-
-    snprintf(duration, sizeof duration, "%" PRIu64 "ms", (firing->duration_ns + MILLISECOND_NS - 1) / MILLISECOND_NS);
-    json_write_open(writer, NULL, '{');
-    json_write_string(writer, "type", policy_target_name(firing->type));
-    json_write_string(writer, "duration", duration);
-    if (firing->pid)
-        json_write_count(writer, "pid", firing->pid);
-    else
-        json_write_string(writer, "service", firing->service);
-    write_verbatim(writer, "samplings", firing->samplings);
-    json_write_close(writer, '}');
-}
-
-struct task *task_from_firing(const struct policy_firing *firing, struct error *error)
-{
-    struct slice request = {0};
-    char *json = NULL;
-    struct json_writer writer = {.stream = open_memstream(&json, &request.length)};
-    struct task *task = NULL;
-
-    if (writer.stream)
-        write_firing(&writer, firing);
-    if (writer.stream && close_stream(writer.stream)) {
-        request.data = json;
-        task = task_parse(request, error);
-    } else {
-        error_set(error, "out of memory");
-    }
-    free(json);
-    if (!task)
-        return NULL;
-    /* The very bytes, which JSON may not have been able to hold. */
-    snprintf(task->target.service, sizeof task->target.service, "%s", firing->service);
-    task->target.pid_birth = firing->pid_birth;
-    task->trigger = (struct task_trigger){.threshold = firing->threshold, .value = firing->value};
-    snprintf(task->trigger.monitor, sizeof task->trigger.monitor, "%s", firing->monitor);
-    snprintf(task->trigger.service, sizeof task->trigger.service, "%s", firing->policy_service);
-    return task;
 }

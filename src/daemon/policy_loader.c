@@ -1,4 +1,4 @@
-#include "daemon/arming.h"
+#include "daemon/policy_loader.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -9,10 +9,10 @@
 #include "store/policies.h"
 #include "task/tasks.h"
 
-struct arming {
-    struct arming_options options;
+struct policy_loader {
+    struct policy_loader_options options;
     struct policies *policies;
-    struct policy_files armed; /* as they were last read */
+    struct policy_files files; /* as they were last read */
     atomic_uint_fast64_t reload_failures;
 };
 
@@ -48,9 +48,9 @@ void policy_files_release(struct policy_files *files)
 
 static bool start_task(void *context, const struct policy_firing *firing, uint64_t *start_ns, struct error *error)
 {
-    const struct arming *arming = context;
+    const struct policy_loader *loader = context;
 
-    if (!tasks_fire(arming->options.tasks, firing, error))
+    if (!tasks_fire(loader->options.tasks, firing, error))
         return false;
     *start_ns = clock_read_ns(CLOCK_REALTIME);
     return true;
@@ -58,7 +58,7 @@ static bool start_task(void *context, const struct policy_firing *firing, uint64
 
 static bool save_record(void *context, const char *service, const char *record)
 {
-    struct store *store = ((struct arming *)context)->options.store;
+    struct store *store = ((struct policy_loader *)context)->options.store;
     char shown[POLICY_SERVICE_SIZE];
     struct error error;
 
@@ -80,25 +80,25 @@ static void restore_record(void *listener, const struct stored_policy *stored)
                  text_printable(slice_of(stored->service), shown, sizeof shown), error.text);
 }
 
-static bool has_source(struct arming *arming, const char *service, enum policy_source wanted)
+static bool has_source(struct policy_loader *loader, const char *service, enum policy_source wanted)
 {
     enum policy_source source;
 
-    return policies_source(arming->policies, service, &source) && source == wanted;
+    return policies_source(loader->policies, service, &source) && source == wanted;
 }
 
 /* Tries each, whatever becomes of the others. */
-static bool put_files(struct arming *arming, const struct policy_files *files, struct error *error)
+static bool put_files(struct policy_loader *loader, const struct policy_files *files, struct error *error)
 {
     struct error cause;
     bool whole = true;
 
-    policy_files_release(&arming->armed);
-    arming->armed = *files;
+    policy_files_release(&loader->files);
+    loader->files = *files;
     for (size_t index = 0; index < files->count; index++) {
         struct policy *policy = policy_hold(files->policies[index]);
-        bool replaces = has_source(arming, policy->service, POLICY_FROM_API);
-        if (policies_put(arming->policies, policy_hold(policy), POLICY_FROM_FILE, NULL, &cause) != POLICIES_DONE)
+        bool replaces = has_source(loader, policy->service, POLICY_FROM_API);
+        if (policies_put(loader->policies, policy_hold(policy), POLICY_FROM_FILE, NULL, &cause) != POLICIES_DONE)
             whole = error_set(error, "%s: %s", files->paths[index], cause.text);
         else if (replaces)
             log_line("%s replaces the policy that was saved through the API for its service", files->paths[index]);
@@ -106,38 +106,38 @@ static bool put_files(struct arming *arming, const struct policy_files *files, s
     return whole;
 }
 
-struct arming *arming_create(const struct arming_options *options, struct error *error)
+struct policy_loader *policy_loader_create(const struct policy_loader_options *options, struct error *error)
 {
-    struct arming *arming = calloc(1, sizeof *arming);
+    struct policy_loader *loader = calloc(1, sizeof *loader);
     struct policies_options hooks = {
-        .roster = options->roster, .start = start_task, .save = save_record, .context = arming};
+        .roster = options->roster, .start = start_task, .save = save_record, .context = loader};
 
-    if (!arming) {
+    if (!loader) {
         error_set(error, "out of memory");
         return NULL;
     }
-    arming->options = *options;
-    arming->policies = policies_create(&hooks, error);
-    if (arming->policies && store_read_policies(options->store, restore_record, arming->policies, error) &&
-        put_files(arming, options->files, error) && policies_start(arming->policies, error))
-        return arming;
-    arming_destroy(arming);
+    loader->options = *options;
+    loader->policies = policies_create(&hooks, error);
+    if (loader->policies && store_read_policies(options->store, restore_record, loader->policies, error) &&
+        put_files(loader, options->files, error) && policies_start(loader->policies, error))
+        return loader;
+    policy_loader_destroy(loader);
     return NULL;
 }
 
-void arming_destroy(struct arming *arming)
+void policy_loader_destroy(struct policy_loader *loader)
 {
-    if (!arming)
+    if (!loader)
         return;
-    policies_stop(arming->policies);
-    policies_destroy(arming->policies);
-    policy_files_release(&arming->armed);
-    free(arming);
+    policies_stop(loader->policies);
+    policies_destroy(loader->policies);
+    policy_files_release(&loader->files);
+    free(loader);
 }
 
-struct policies *arming_policies(const struct arming *arming)
+struct policies *policy_loader_policies(const struct policy_loader *loader)
 {
-    return arming->policies;
+    return loader->policies;
 }
 
 static bool read_again(struct policy_files *files, struct error *error)
@@ -157,40 +157,40 @@ static bool read_again(struct policy_files *files, struct error *error)
 }
 
 /* A file may have come to name another service. */
-static void disarm_abandoned(struct arming *arming, const struct policy_files *files)
+static void delete_abandoned(struct policy_loader *loader, const struct policy_files *files)
 {
     struct error error;
 
-    for (size_t index = 0; index < arming->armed.count; index++) {
-        const char *service = arming->armed.policies[index]->service;
-        if (find_file(files, service) == files->count && has_source(arming, service, POLICY_FROM_FILE) &&
-            policies_delete(arming->policies, service, &error) == POLICIES_FAILED)
+    for (size_t index = 0; index < loader->files.count; index++) {
+        const char *service = loader->files.policies[index]->service;
+        if (find_file(files, service) == files->count && has_source(loader, service, POLICY_FROM_FILE) &&
+            policies_delete(loader->policies, service, &error) == POLICIES_FAILED)
             log_line("the old policy of %s stays armed: %s", files->paths[index], error.text);
     }
 }
 
-bool arming_reload(struct arming *arming)
+bool policy_loader_reload(struct policy_loader *loader)
 {
-    struct policy_files files = {.count = arming->armed.count};
+    struct policy_files files = {.count = loader->files.count};
     struct error error;
 
     if (!files.count)
         return false;
-    memcpy(files.paths, arming->armed.paths, sizeof files.paths);
+    memcpy(files.paths, loader->files.paths, sizeof files.paths);
     bool read = read_again(&files, &error);
     if (read)
-        disarm_abandoned(arming, &files);
-    if (read && put_files(arming, &files, &error)) {
+        delete_abandoned(loader, &files);
+    if (read && put_files(loader, &files, &error)) {
         log_line("reloaded %zu %s", files.count, files.count == 1 ? "policy" : "policies");
     } else {
-        atomic_fetch_add(&arming->reload_failures, 1);
+        atomic_fetch_add(&loader->reload_failures, 1);
         log_line("%s: %s", read ? "a policy was not reloaded" : "keeping the old policies", error.text);
     }
     policy_files_release(&files);
     return true;
 }
 
-uint64_t arming_reload_failures(const struct arming *arming)
+uint64_t policy_loader_reload_failures(const struct policy_loader *loader)
 {
-    return atomic_load(&arming->reload_failures);
+    return atomic_load(&loader->reload_failures);
 }

@@ -1,0 +1,137 @@
+/* Starting and stopping tasks, for the API and for policies. */
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "task/list.h"
+#include "task/request.h"
+
+enum goal {
+    GOAL_NONE,
+    GOAL_BEGUN,
+    GOAL_ENDED,
+};
+
+/* A task may be deleted whenever the lock is released, so it is found by its id each time. */
+static bool has_reached(struct tasks *tasks, const char *id, enum goal goal)
+{
+    struct error ignored;
+    const struct task *task = tasks_find(tasks, id, &ignored);
+
+    return goal == GOAL_NONE || !task || !task_is_active(task) || (goal == GOAL_BEGUN && task->state == TASK_RUNNING);
+}
+
+/* Waits for the task's runner, and then until what it did is on disk. A failing disk stops no task. */
+static enum tasks_result await_goal(struct tasks *tasks, const char *id, enum goal goal, struct error *error)
+{
+    struct timespec deadline;
+
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    tasks_enter(tasks);
+    const struct task *task = tasks_find(tasks, id, error);
+    deadline.tv_sec += task ? task->runner->patience_seconds : 0;
+    while (!has_reached(tasks, id, goal) && tasks_find(tasks, id, error)->work &&
+           !pthread_cond_clockwait(&tasks->changed, &tasks->lock, CLOCK_MONOTONIC, &deadline))
+        continue;
+    bool reached = has_reached(tasks, id, goal);
+    bool closed = tasks->closed_ns;
+    tasks_leave(tasks);
+
+    if (reached)
+        store_flush(tasks->options.store);
+    else if (closed)
+        error_set(error, "the daemon is stopping");
+    else
+        error_set(error, "task %s is taking long to %s; ask for it again later", id,
+                  goal == GOAL_BEGUN ? "begin" : "end");
+    return reached ? TASKS_DONE : TASKS_FAILED;
+}
+
+static void make_id(char id[TASK_ID_SIZE], uint64_t now_ns)
+{
+    uint64_t number = 0;
+
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) < 0)
+        number = now_ns;
+    snprintf(id, TASK_ID_SIZE, "%016" PRIx64, number);
+}
+
+/* Takes over `task`, whatever the result. */
+static enum tasks_result admit(struct tasks *tasks, struct task *task, char id[TASK_ID_SIZE], uint64_t now_ns,
+                               struct error *error)
+{
+    enum tasks_result result = TASKS_DONE;
+
+    make_id(id, now_ns);
+    memcpy(task->id, id, TASK_ID_SIZE);
+    task->start_ns = MAX(task->start_ns, now_ns);
+    tasks_enter(tasks);
+    if (tasks->closed_ns) {
+        error_set(error, "the daemon is stopping");
+        result = TASKS_FAILED;
+    } else if (tasks->options.schedule) {
+        result = tasks_activate(tasks, task, now_ns, error);
+    } else {
+        task_end(task, TASK_FAILED, now_ns, task->runner->file_failure);
+    }
+    if (result == TASKS_DONE) {
+        tasks_add(tasks, task);
+        task_save(task, tasks->options.store);
+    } else {
+        task_destroy(task);
+    }
+    tasks_leave(tasks);
+    return result;
+}
+
+static struct task *read_posted(struct tasks *tasks, struct slice body, struct error *error)
+{
+    if (body.length > TASK_MAX_REQUEST) {
+        error_set(error, "the request is over %zu bytes", TASK_MAX_REQUEST);
+        return NULL;
+    }
+    struct task *task = task_parse(body, error);
+    if (task && task->runner->check(&tasks->options, task, error))
+        return task;
+    task_destroy(task);
+    return NULL;
+}
+
+bool tasks_check(struct tasks *tasks, struct slice body, struct error *error)
+{
+    struct task *task = read_posted(tasks, body, error);
+    bool valid = task != NULL;
+
+    task_destroy(task);
+    return valid;
+}
+
+enum tasks_result tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error)
+{
+    struct task *task = read_posted(tasks, body, error);
+    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+
+    if (!task)
+        return TASKS_REFUSED;
+    enum goal goal = task->start_ns > now_ns ? GOAL_NONE : GOAL_BEGUN;
+    enum tasks_result result = admit(tasks, task, id, now_ns, error);
+    return result == TASKS_DONE ? await_goal(tasks, id, goal, error) : result;
+}
+
+bool tasks_fire(struct tasks *tasks, const struct policy_firing *firing, struct error *error)
+{
+    struct task *task = task_from_firing(firing, error);
+    char id[TASK_ID_SIZE];
+
+    return task && admit(tasks, task, id, clock_read_ns(CLOCK_REALTIME), error) == TASKS_DONE;
+}
+
+enum tasks_result tasks_stop(struct tasks *tasks, const char *id, struct error *error)
+{
+    tasks_enter(tasks);
+    struct task *task = tasks_find(tasks, id, error);
+    if (task && task->work)
+        task->runner->stop(tasks, task);
+    tasks_leave(tasks);
+    return task ? await_goal(tasks, id, GOAL_ENDED, error) : TASKS_UNKNOWN;
+}
