@@ -3,8 +3,6 @@
 
 #include "graph/model.h"
 
-#define COMPARE(one, other) (((one) > (other)) - ((one) < (other)))
-
 /* Once `failed` is set the snapshot is incomplete, and is thrown away at the end. */
 struct copier {
     struct graph *graph;

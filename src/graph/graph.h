@@ -4,6 +4,8 @@
 #include "talkmap/counters.h"
 #include "talkmap/sample.h"
 
+#define GRAPH_MAX_ENDPOINT_NAME 200 /* bytes; a longer one is cut */
+
 /* The nodes and edges of the current window. For one thread. */
 struct graph;
 struct graph_edge;

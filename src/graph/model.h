@@ -21,10 +21,9 @@
 #define GRAPH_MAX_LATENCY_PAGES 32768
 #define GRAPH_MAX_SPARE_HOSTS 8192
 
-/* In bytes. A longer name, path or endpoint is cut, and a longer status is `other`. */
+/* In bytes. A longer name or path is cut, and a longer status is `other`. */
 #define GRAPH_MAX_NAME 255
 #define GRAPH_MAX_PATH 127
-#define GRAPH_MAX_ENDPOINT_NAME 200
 #define GRAPH_MAX_STATUS_CODE 31
 
 enum node_class {

@@ -7,10 +7,10 @@
 #include "base/ascii.h"
 #include "output/topology/notes.h"
 #include "talkmap/time.h"
-#include "tui/pen.h"
+#include "tui/terminal.h"
 
-/* With fewer lines, the figures of the selected edge give way to rows. */
-#define ROOMY_LINES 10
+/* A screen with fewer lines leaves out the figures of the selected edge. */
+#define LINES_FOR_DETAILS 10
 #define WRAP_INDENT 2
 
 static const char KEYS[] = "Keys\n"
@@ -45,7 +45,7 @@ struct area {
 /* Takes what fits on one line off `line`: up to a space, if one is near the end, and never nothing. */
 static struct slice take_piece(struct slice *line, int width)
 {
-    struct slice piece = pen_fit(*line, width);
+    struct slice piece = terminal_fit_text(*line, width);
     const char *space = piece.length < line->length ? memrchr(piece.data, ' ', piece.length) : NULL;
 
     if (space && (size_t)(space - piece.data) > piece.length / 2)
@@ -68,7 +68,7 @@ static size_t draw_wrapped(struct slice text, size_t first, struct area area)
         do {
             struct slice piece = take_piece(&line, COLS - indent);
             if (count >= first && count - first < (size_t)(area.bottom - area.top))
-                pen_write(area.top + (int)(count - first), indent, COLS, style, piece);
+                terminal_write(area.top + (int)(count - first), indent, COLS, style, piece);
             count++;
             indent = WRAP_INDENT;
         } while (line.length);
@@ -87,7 +87,7 @@ static void draw_page(struct view *view, struct slice text, size_t *first, struc
         char place[64];
         int width =
             snprintf(place, sizeof place, " lines %zu-%zu of %zu", *first + 1, *first + view->page_lines, count);
-        pen_print(LINES - 1, COLS - width, STYLE_STRONG, "%s", place);
+        terminal_print(LINES - 1, COLS - width, STYLE_STRONG, "%s", place);
     }
 }
 
@@ -100,8 +100,8 @@ static void draw_loss_notes(struct view *view, struct area area)
     if (!stream)
         return;
     fputs("Losses and limits since the start\n", stream);
-    if (view->reading && notes_exist(view->sheet.sum))
-        notes_write(stream, view->sheet.sum, "  ", "\t ");
+    if (view->data && notes_exist(view->window.sum))
+        notes_write(stream, view->window.sum, "  ", "\t ");
     else
         fputs("  Nothing was lost.\n", stream);
     if (fclose(stream) == 0) {
@@ -115,30 +115,31 @@ static void draw_loss_notes(struct view *view, struct area area)
 
 static void draw_summary(struct view *view, int line)
 {
-    int column = pen_print(line, 0, STYLE_TITLE, "talkmap top");
+    int column = terminal_print(line, 0, STYLE_TITLE, "talkmap top");
     char text[UNITS_TEXT_SIZE];
     size_t failing = 0;
 
     if (view->paused)
-        column = pen_print(line, column + 2, STYLE_WARNING, "PAUSED");
-    if (!view->reading)
+        column = terminal_print(line, column + 2, STYLE_WARNING, "PAUSED");
+    if (!view->data)
         return;
-    const struct snapshot *sum = view->sheet.sum;
+    const struct snapshot *sum = view->window.sum;
     uint64_t span_ns = time_between(sum->start_ns, sum->end_ns);
     for (size_t index = 0; index < sum->edge_count; index++)
         failing += edge_failures(&sum->edges[index]) > 0;
-    if (view->reading->live)
-        column = pen_print(line, column + 2, STYLE_PLAIN, "%s, last %" PRIu64 "s", view->reading->backend,
-                           span_ns / SECOND_NS);
+    if (view->data->live)
+        column = terminal_print(line, column + 2, STYLE_PLAIN, "%s, last %" PRIu64 "s", view->data->backend,
+                                span_ns / SECOND_NS);
     else
-        column = pen_print(line, column + 2, STYLE_PLAIN, "%s, %s", view->reading->complete ? "file" : "reading",
-                           units_format_duration(span_ns, text));
-    column = pen_print(line, column + 2, STYLE_PLAIN, "%zu edge%s", sum->edge_count, sum->edge_count == 1 ? "" : "s");
+        column = terminal_print(line, column + 2, STYLE_PLAIN, "%s, %s", view->data->complete ? "file" : "reading",
+                                units_format_duration(span_ns, text));
+    column =
+        terminal_print(line, column + 2, STYLE_PLAIN, "%zu edge%s", sum->edge_count, sum->edge_count == 1 ? "" : "s");
     if (failing)
-        column = pen_print(line, column + 2, STYLE_FAILING, "%zu failing", failing);
+        column = terminal_print(line, column + 2, STYLE_FAILING, "%zu failing", failing);
     const struct listing *listing = view_listing(view);
-    pen_print(line, column + 2, STYLE_PLAIN, "sort: %s%s", ORDER_NAMES[listing->order],
-              listing->reversed ? ", reversed" : "");
+    terminal_print(line, column + 2, STYLE_PLAIN, "sort: %s%s", ORDER_NAMES[listing->order],
+                   listing->reversed ? ", reversed" : "");
 }
 
 static void draw_losses(const struct counters *counters, struct area *area)
@@ -146,46 +147,46 @@ static void draw_losses(const struct counters *counters, struct area *area)
     if (!counters->lost_events && !counters->gaps && !counters->limit_count)
         return;
     int line = area->top++;
-    int column = pen_print(line, 0, STYLE_WARNING, "Incomplete (L says why):");
+    int column = terminal_print(line, 0, STYLE_WARNING, "Incomplete (L says why):");
     if (counters->lost_events)
-        column = pen_print(line, column, STYLE_WARNING, " %" PRIu64 " events lost;", counters->lost_events);
+        column = terminal_print(line, column, STYLE_WARNING, " %" PRIu64 " events lost;", counters->lost_events);
     if (counters->gaps)
-        column = pen_print(line, column, STYLE_WARNING, " %" PRIu64 " gaps;", counters->gaps);
+        column = terminal_print(line, column, STYLE_WARNING, " %" PRIu64 " gaps;", counters->gaps);
     for (size_t index = 0; index < counters->limit_count; index++)
-        column = pen_print(line, column, STYLE_WARNING, " limit %s;", counters->limits[index].name);
+        column = terminal_print(line, column, STYLE_WARNING, " limit %s;", counters->limits[index].name);
     if (column < COLS)
-        pen_print(line, column - 1, STYLE_PLAIN, " ");
+        terminal_print(line, column - 1, STYLE_PLAIN, " ");
 }
 
 static int draw_count(int line, int column, enum style style, uint64_t count, const char *noun, const char *plural)
 {
-    return count ? pen_print(line, column + 2, style, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : plural)
+    return count ? terminal_print(line, column + 2, style, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : plural)
                  : column;
 }
 
 static void draw_edge_figures(int line, const struct snapshot_edge *edge)
 {
-    int column = pen_print(line, 2, STYLE_PLAIN, "%s", words_protocol(edge).text);
+    int column = terminal_print(line, 2, STYLE_PLAIN, "%s", words_protocol(edge).text);
 
     column = draw_count(line, column, STYLE_PLAIN, edge->totals.calls, "call", "s");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.errors, "error", "s");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.unanswered, "unanswered", "");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.failed_connects, "failed connect", "s");
     if (*edge->tls_unread)
-        pen_print(line, column + 2, STYLE_WARNING, "not read: %s", edge->tls_unread);
+        terminal_print(line, column + 2, STYLE_WARNING, "not read: %s", edge->tls_unread);
     else
-        pen_print(line, column + 2, STYLE_PLAIN, "%s", words_statuses(edge, WORDS_MAX_COLUMNS).text);
+        terminal_print(line, column + 2, STYLE_PLAIN, "%s", words_statuses(edge, WORDS_MAX_COLUMNS).text);
 }
 
 static const char *why_empty(struct view *view)
 {
     if (*view_listing(view)->filter)
         return "  Nothing matches the filter. Esc clears it.";
-    if (view->level == LEVEL_EDGES && view->reading && view->reading->complete)
+    if (view->level == LEVEL_EDGES && view->data && view->data->complete)
         return "  The file holds no traffic to show.";
     if (view->level == LEVEL_EDGES)
         return "  Waiting for traffic. Edges appear as processes in the scope talk.";
-    const struct snapshot_edge *edge = sheet_find_edge(&view->sheet, view->edge_id);
+    const struct snapshot_edge *edge = window_find_edge(&view->window, view->edge_id);
     if (!edge)
         return "  This edge has had no traffic in the window.";
     if (edge->totals.failed_connects)
@@ -199,16 +200,16 @@ static void draw_list(struct view *view, struct area area)
 {
     const struct listing *listing = view_listing(view);
 
-    if (LINES >= ROOMY_LINES && view->level == LEVEL_ENDPOINTS) {
-        const struct snapshot_edge *edge = sheet_find_edge(&view->sheet, view->edge_id);
-        pen_print(area.top++, 0, STYLE_STRONG, "%s", view->edge_name.text);
+    if (LINES >= LINES_FOR_DETAILS && view->level == LEVEL_ENDPOINTS) {
+        const struct snapshot_edge *edge = window_find_edge(&view->window, view->edge_id);
+        terminal_print(area.top++, 0, STYLE_STRONG, "%s", view->edge_name.text);
         if (edge)
             draw_edge_figures(area.top, edge);
         area.top += 2;
-    } else if (LINES >= ROOMY_LINES && listing->rows.count) {
+    } else if (LINES >= LINES_FOR_DETAILS && listing->rows.count) {
         const struct row *row = &listing->rows.items[listing->selected];
         draw_edge_figures(--area.bottom, row->edge);
-        pen_print(--area.bottom, 0, STYLE_STRONG, "%s", row_name(row).text);
+        terminal_print(--area.bottom, 0, STYLE_STRONG, "%s", row_name(row).text);
         area.bottom--;
     }
     draw_table(view, area.top, area.bottom - area.top);
@@ -219,16 +220,16 @@ static void draw_list(struct view *view, struct area area)
 static void draw_sample(struct view *view, struct area area)
 {
     if (!view->sample_count) {
-        pen_print(area.top, 0, STYLE_STRONG, "%s", view->endpoint_name.text);
+        terminal_print(area.top, 0, STYLE_STRONG, "%s", view->endpoint_name.text);
         if (++area.top < area.bottom)
             draw_wrapped(
                 SLICE("  No sample of this endpoint: the rules chose none of its calls, or the store was full."), 0,
                 area);
         return;
     }
-    if (LINES >= ROOMY_LINES)
-        pen_print(area.top++, 0, STYLE_STRONG, "Sample %zu of %zu  %s", view->sample_index + 1, view->sample_count,
-                  view->endpoint_name.text);
+    if (LINES >= LINES_FOR_DETAILS)
+        terminal_print(area.top++, 0, STYLE_STRONG, "Sample %zu of %zu  %s", view->sample_index + 1, view->sample_count,
+                       view->endpoint_name.text);
     draw_page(view, view->samples[view->sample_index]->text, &view->sample_line, area);
 }
 
@@ -243,15 +244,15 @@ static void draw_hints(struct view *view, int line)
     int column = 0;
 
     if (view->overlay) {
-        pen_print(line, 0, STYLE_TREND, "Esc back  q quit");
+        terminal_print(line, 0, STYLE_TREND, "Esc back  q quit");
         return;
     }
     if (view->typing || (view->level != LEVEL_SAMPLE && *listing->filter))
-        column = pen_print(line, 0, STYLE_WARNING, "Filter: %s%s  ", listing->filter, view->typing ? "_" : "");
-    column =
-        pen_print(line, column, STYLE_TREND, "%s", view->typing ? "Enter keeps it  Esc clears it" : hints[view->level]);
+        column = terminal_print(line, 0, STYLE_WARNING, "Filter: %s%s  ", listing->filter, view->typing ? "_" : "");
+    column = terminal_print(line, column, STYLE_TREND, "%s",
+                            view->typing ? "Enter keeps it  Esc clears it" : hints[view->level]);
     if (view->level != LEVEL_SAMPLE && listing->rows.count > view->page_lines)
-        pen_print(line, column + 2, STYLE_STRONG, "row %zu of %zu", listing->selected + 1, listing->rows.count);
+        terminal_print(line, column + 2, STYLE_STRONG, "row %zu of %zu", listing->selected + 1, listing->rows.count);
 }
 
 void draw_view(struct view *view)
@@ -264,8 +265,8 @@ void draw_view(struct view *view)
         draw_summary(view, area.top++);
         area.bottom--;
     }
-    if (LINES > 4 && view->reading)
-        draw_losses(&view->sheet.sum->counters, &area);
+    if (LINES > 4 && view->data)
+        draw_losses(&view->window.sum->counters, &area);
     if (lists)
         draw_list(view, area);
     if (area.bottom < LINES)

@@ -8,55 +8,53 @@
 #include "graph/merge.h"
 #include "talkmap/time.h"
 
-#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
-
-bool sheet_init(struct sheet *sheet, const struct reading *reading, uint64_t window_ns)
+bool window_init(struct window *window, const struct view_data *data, uint64_t window_ns)
 {
-    uint64_t start_ns = reading->start_ns;
+    uint64_t start_ns = data->start_ns;
     struct merge *merge = merge_create();
     bool whole = merge != NULL;
 
-    if (reading->live)
-        start_ns = MAX(start_ns, time_between(window_ns, reading->end_ns));
-    *sheet = (struct sheet){
-        .reading = reading,
-        .trend_span_ns = reading->live ? window_ns : time_between(start_ns, reading->end_ns),
+    if (data->live)
+        start_ns = MAX(start_ns, time_between(window_ns, data->end_ns));
+    *window = (struct window){
+        .data = data,
+        .trend_span_ns = data->live ? window_ns : time_between(start_ns, data->end_ns),
     };
-    for (size_t index = 0; whole && index < reading->step_count; index++) {
-        if (reading->steps[index]->snapshot->start_ns >= start_ns)
-            whole = merge_add(merge, reading->steps[index]->snapshot);
+    for (size_t index = 0; whole && index < data->step_count; index++) {
+        if (data->steps[index]->snapshot->start_ns >= start_ns)
+            whole = merge_add(merge, data->steps[index]->snapshot);
     }
-    sheet->sum = whole ? merge_snapshot(merge) : NULL;
+    window->sum = whole ? merge_snapshot(merge) : NULL;
     merge_destroy(merge);
-    if (!sheet->sum)
+    if (!window->sum)
         return false;
-    struct counters merged = sheet->sum->counters;
-    sheet->sum->counters = reading->counters;
-    counters_add_limits(&sheet->sum->counters, &merged);
-    sheet->sum->start_ns = start_ns;
-    sheet->sum->end_ns = reading->end_ns;
-    sheet->labels = words_label_nodes(sheet->sum);
-    return sheet->labels != NULL;
+    struct counters merged = window->sum->counters;
+    window->sum->counters = data->counters;
+    counters_add_limits(&window->sum->counters, &merged);
+    window->sum->start_ns = start_ns;
+    window->sum->end_ns = data->end_ns;
+    window->labels = words_label_nodes(window->sum);
+    return window->labels != NULL;
 }
 
-void sheet_destroy(struct sheet *sheet)
+void window_destroy(struct window *window)
 {
-    snapshot_destroy(sheet->sum);
-    free(sheet->labels);
-    *sheet = (struct sheet){0};
+    snapshot_destroy(window->sum);
+    free(window->labels);
+    *window = (struct window){0};
 }
 
-const struct snapshot_edge *sheet_find_edge(const struct sheet *sheet, const char *edge_id)
+const struct snapshot_edge *window_find_edge(const struct window *window, const char *edge_id)
 {
-    for (size_t index = 0; index < sheet->sum->edge_count; index++) {
-        if (!strcmp(sheet->sum->edges[index].id, edge_id))
-            return &sheet->sum->edges[index];
+    for (size_t index = 0; index < window->sum->edge_count; index++) {
+        if (!strcmp(window->sum->edges[index].id, edge_id))
+            return &window->sum->edges[index];
     }
     return NULL;
 }
 
-/* The row that a sample lies behind: `other`, if that is where its call was counted. */
-static struct slice home_of(const struct snapshot_edge *edge, const struct shared_sample *sample)
+/* The endpoint under which a sample is listed: `other`, if that is where its call was counted. */
+static struct slice listed_endpoint(const struct snapshot_edge *edge, const struct shared_sample *sample)
 {
     if (!edge || !edge->endpoint_count || !sample->answered)
         return sample->endpoint;
@@ -75,21 +73,21 @@ static int compare_samples(const void *left, const void *right)
 
     if (one->kind != other->kind)
         return COMPARE(one->kind, other->kind);
-    /* Of failures, one with a response has more to tell. */
+    /* A failure with a response explains more than one without. */
     if (one->answered != other->answered)
         return COMPARE(other->answered, one->answered);
     return COMPARE(other->serial, one->serial);
 }
 
-size_t sheet_find_samples(const struct sheet *sheet, const char *edge_id, struct slice endpoint,
-                          struct shared_sample **found)
+size_t window_find_samples(const struct window *window, const char *edge_id, struct slice endpoint,
+                           struct shared_sample **found)
 {
-    const struct snapshot_edge *edge = sheet_find_edge(sheet, edge_id);
+    const struct snapshot_edge *edge = window_find_edge(window, edge_id);
     size_t count = 0;
 
-    for (size_t index = 0; index < sheet->reading->sample_count; index++) {
-        struct shared_sample *sample = sheet->reading->samples[index];
-        if (!strcmp(sample->edge_id, edge_id) && slice_equals(home_of(edge, sample), endpoint))
+    for (size_t index = 0; index < window->data->sample_count; index++) {
+        struct shared_sample *sample = window->data->samples[index];
+        if (!strcmp(sample->edge_id, edge_id) && slice_equals(listed_endpoint(edge, sample), endpoint))
             found[count++] = sample;
     }
     qsort(found, count, sizeof(struct shared_sample *), compare_samples);
@@ -113,11 +111,11 @@ static int compare_keys(const void *left, const void *right)
 }
 
 /* Where a time lies among the slots, from 0 to ROW_SLOTS. */
-static double slot_of(const struct sheet *sheet, uint64_t time_ns)
+static double slot_of(const struct window *window, uint64_t time_ns)
 {
-    uint64_t age_ns = MIN(time_between(time_ns, sheet->sum->end_ns), sheet->trend_span_ns);
+    uint64_t age_ns = MIN(time_between(time_ns, window->sum->end_ns), window->trend_span_ns);
 
-    return ROW_SLOTS - (double)age_ns * ROW_SLOTS / (double)MAX(sheet->trend_span_ns, 1);
+    return ROW_SLOTS - (double)age_ns * ROW_SLOTS / (double)MAX(window->trend_span_ns, 1);
 }
 
 static void spread(struct row *row, double from, double to, uint64_t amount)
@@ -132,8 +130,8 @@ static void spread(struct row *row, double from, double to, uint64_t amount)
     }
 }
 
-/* The rows are in the order of their keys. */
-static void add_to_trends(struct rows *rows, const struct sheet *sheet, const struct snapshot *step)
+/* The rows must be sorted by key. */
+static void add_to_trends(struct rows *rows, const struct window *window, const struct snapshot *step)
 {
     struct row wanted = {0};
 
@@ -141,14 +139,14 @@ static void add_to_trends(struct rows *rows, const struct sheet *sheet, const st
         wanted.key = slice_of(edge->id);
         struct row *row = bsearch(&wanted, rows->items, rows->count, sizeof *row, compare_keys);
         if (row)
-            spread(row, slot_of(sheet, step->start_ns), slot_of(sheet, step->end_ns),
+            spread(row, slot_of(window, step->start_ns), slot_of(window, step->end_ns),
                    row->calls ? edge->totals.calls : edge->totals.request_bytes + edge->totals.response_bytes);
     }
 }
 
-bool rows_of_edges(struct rows *rows, const struct sheet *sheet)
+bool rows_of_edges(struct rows *rows, const struct window *window)
 {
-    const struct snapshot *sum = sheet->sum;
+    const struct snapshot *sum = window->sum;
 
     if (!make_room(rows, sum->edge_count))
         return false;
@@ -157,8 +155,8 @@ bool rows_of_edges(struct rows *rows, const struct sheet *sheet)
         rows->items[rows->count++] = (struct row){
             .key = slice_of(edge->id),
             .edge = edge,
-            .source = sheet->labels[edge->source - sum->nodes].text,
-            .target = sheet->labels[edge->target - sum->nodes].text,
+            .source = window->labels[edge->source - sum->nodes].text,
+            .target = window->labels[edge->target - sum->nodes].text,
             .calls = edge->totals.calls,
             .failures = edge_failures(edge),
             .attempts = edge->totals.calls + edge->totals.unanswered + edge->totals.failed_connects,
@@ -168,37 +166,37 @@ bool rows_of_edges(struct rows *rows, const struct sheet *sheet)
         };
     }
     qsort(rows->items, rows->count, sizeof *rows->items, compare_keys);
-    for (size_t index = 0; index < sheet->reading->step_count; index++) {
-        const struct snapshot *step = sheet->reading->steps[index]->snapshot;
+    for (size_t index = 0; index < window->data->step_count; index++) {
+        const struct snapshot *step = window->data->steps[index]->snapshot;
         if (step->edge_count && step->start_ns >= sum->start_ns)
-            add_to_trends(rows, sheet, step);
+            add_to_trends(rows, window, step);
     }
     return true;
 }
 
-/* The graph counts no unanswered request by endpoint, so only its sample can give it a row. */
-static void add_sample(struct rows *rows, const struct sheet *sheet, const struct snapshot_edge *edge,
+/* The graph does not count unanswered requests by endpoint, so their rows come from the samples. */
+static void add_sample(struct rows *rows, const struct window *window, const struct snapshot_edge *edge,
                        const struct shared_sample *sample)
 {
-    struct slice home = home_of(edge, sample);
-    bool unanswered = !sample->answered && sample->end_ns >= sheet->sum->start_ns;
+    struct slice endpoint = listed_endpoint(edge, sample);
+    bool unanswered = !sample->answered && sample->end_ns >= window->sum->start_ns;
     struct row *row = rows->items;
 
-    while (row < rows->items + rows->count && !slice_equals(row->key, home))
+    while (row < rows->items + rows->count && !slice_equals(row->key, endpoint))
         row++;
     if (row == rows->items + rows->count)
-        rows->items[rows->count++].key = home;
+        rows->items[rows->count++].key = endpoint;
     row->samples++;
     row->failures += unanswered;
     row->attempts += unanswered;
 }
 
-bool rows_of_endpoints(struct rows *rows, const struct sheet *sheet, const char *edge_id)
+bool rows_of_endpoints(struct rows *rows, const struct window *window, const char *edge_id)
 {
-    const struct snapshot_edge *edge = sheet_find_edge(sheet, edge_id);
+    const struct snapshot_edge *edge = window_find_edge(window, edge_id);
     size_t count = edge ? edge->endpoint_count : 0;
 
-    if (!make_room(rows, count + sheet->reading->sample_count))
+    if (!make_room(rows, count + window->data->sample_count))
         return false;
     for (size_t index = 0; index < count; index++) {
         const struct snapshot_endpoint *endpoint = &edge->endpoints[index];
@@ -211,9 +209,9 @@ bool rows_of_endpoints(struct rows *rows, const struct sheet *sheet, const char 
             .p99_ns = latency_percentile_ns(&endpoint->latency, 99),
         };
     }
-    for (size_t index = 0; index < sheet->reading->sample_count; index++) {
-        if (!strcmp(sheet->reading->samples[index]->edge_id, edge_id))
-            add_sample(rows, sheet, edge, sheet->reading->samples[index]);
+    for (size_t index = 0; index < window->data->sample_count; index++) {
+        if (!strcmp(window->data->samples[index]->edge_id, edge_id))
+            add_sample(rows, window, edge, window->data->samples[index]);
     }
     return true;
 }

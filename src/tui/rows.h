@@ -2,9 +2,9 @@
 #define TALKMAP_TUI_ROWS_H
 
 #include "output/topology/words.h"
-#include "tui/reading.h"
+#include "tui/view_data.h"
 
-/* The figures of a reading's last seconds, as the lines of a list. */
+/* The figures of the time window on show, as the lines of a list. */
 
 #define ROW_SLOTS 60
 #define ROWS_FILTER_SIZE 128
@@ -19,15 +19,15 @@ enum order {
     ORDER_COUNT,
 };
 
-/* The sum of a window. It borrows the reading. */
-struct sheet {
-    const struct reading *reading;
+/* The steps of a time window, added up. It borrows `data`. */
+struct window {
+    const struct view_data *data;
     struct snapshot *sum;
     struct words *labels;   /* of its nodes */
-    uint64_t trend_span_ns; /* what a row's slots cover, up to the window's end */
+    uint64_t trend_span_ns; /* the time that a row's trend covers, up to the window's end */
 };
 
-/* An edge or an endpoint. It borrows from the sheet. */
+/* An edge or an endpoint. It borrows from the window. */
 struct row {
     struct slice key;                 /* an edge's id, or an endpoint's name */
     const struct snapshot_edge *edge; /* NULL for an endpoint */
@@ -49,20 +49,20 @@ struct rows {
     size_t count;
 };
 
-/* A file's window is all of it. False if memory ran out; the sheet must be destroyed either way. */
-bool sheet_init(struct sheet *sheet, const struct reading *reading, uint64_t window_ns);
-/* Accepts a zeroed sheet. */
-void sheet_destroy(struct sheet *sheet);
+/* For a file, the window is the whole file. False if memory ran out; the window must be destroyed either way. */
+bool window_init(struct window *window, const struct view_data *data, uint64_t window_ns);
+/* Accepts a zeroed window. */
+void window_destroy(struct window *window);
 /* NULL if the window doesn't hold it. */
-const struct snapshot_edge *sheet_find_edge(const struct sheet *sheet, const char *edge_id);
+const struct snapshot_edge *window_find_edge(const struct window *window, const char *edge_id);
 
-/* Fills `found`, which has room for all the reading's, with an endpoint's samples: by kind, then newest first. */
-size_t sheet_find_samples(const struct sheet *sheet, const char *edge_id, struct slice endpoint,
-                          struct shared_sample **found);
+/* Fills `found`, which has room for every sample, with an endpoint's samples: by kind, then newest first. */
+size_t window_find_samples(const struct window *window, const char *edge_id, struct slice endpoint,
+                           struct shared_sample **found);
 
 /* Each replaces the rows, and is false if memory ran out. */
-bool rows_of_edges(struct rows *rows, const struct sheet *sheet);
-bool rows_of_endpoints(struct rows *rows, const struct sheet *sheet, const char *edge_id);
+bool rows_of_edges(struct rows *rows, const struct window *window);
+bool rows_of_endpoints(struct rows *rows, const struct window *window, const char *edge_id);
 
 /* Keeps the rows whose name or protocol holds `text` in any letter case, and sorts them. */
 void rows_arrange(struct rows *rows, const char *text, enum order order, bool reversed);

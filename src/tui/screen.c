@@ -20,7 +20,7 @@
 #undef columns /* a macro of term.h */
 
 #include "tui/draw.h"
-#include "tui/pen.h"
+#include "tui/terminal.h"
 
 #define ESCAPE_DELAY_MS 25
 #define USE_MAP "use 'talkmap map' for output to a pipe or a file"
@@ -29,7 +29,7 @@ struct screen {
     FILE *keyboard;
     struct termios modes; /* as they were found */
     int signals;
-    int news;          /* for the thread: a reading has come, or it must stop */
+    int wake;          /* wakes the thread: there is new data, or it must stop */
     int ended;         /* from the thread */
     int real_messages; /* standard error while it is held back; else -1 */
     pthread_t thread;
@@ -37,11 +37,11 @@ struct screen {
     bool opened; /* ncurses took the terminal */
     atomic_bool stopping;
     atomic_bool has_ended;
-    _Atomic(struct reading *) newest;
+    _Atomic(struct view_data *) newest;
     struct view view; /* the thread's */
 };
 
-/* Only a UTF-8 locale is taken up, and in its neutral form, since the parsers compare letters too. */
+/* Any UTF-8 locale becomes C.UTF-8 and any other C, since a language's case rules would upset the parsers. */
 static void choose_locale(void)
 {
     if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
@@ -90,9 +90,9 @@ static bool open_descriptors(struct screen *screen, struct error *error)
         sigaddset(&signals, numbers[index]);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     screen->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    screen->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    screen->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     screen->ended = eventfd(0, EFD_CLOEXEC);
-    return (screen->signals >= 0 && screen->news >= 0 && screen->ended >= 0) ||
+    return (screen->signals >= 0 && screen->wake >= 0 && screen->ended >= 0) ||
            error_set(error, "cannot watch the terminal: %m");
 }
 
@@ -120,10 +120,10 @@ void screen_destroy(struct screen *screen)
     if (screen->keyboard)
         fclose(screen->keyboard);
     close(screen->signals);
-    close(screen->news);
+    close(screen->wake);
     close(screen->ended);
     view_destroy(&screen->view);
-    reading_destroy(screen->newest);
+    view_data_destroy(screen->newest);
     free(screen);
 }
 
@@ -166,7 +166,7 @@ static void mask_signal(int how, int number)
 /* Returns once the process has been continued. */
 static void suspend(void)
 {
-    /* In a pipeline the shell may have taken the terminal back already, and then this would stop us a first time. */
+    /* In a pipeline the shell may have taken the terminal back already, and endwin would then raise SIGTTOU. */
     mask_signal(SIG_BLOCK, SIGTTOU);
     endwin();
     mask_signal(SIG_UNBLOCK, SIGTTOU);
@@ -204,20 +204,20 @@ static void take_signals(struct screen *screen)
     }
 }
 
-static void converse(struct screen *screen)
+static void run_event_loop(struct screen *screen)
 {
     struct view *view = &screen->view;
     struct pollfd waits[] = {
         {.fd = fileno(screen->keyboard), .events = POLLIN},
         {.fd = screen->signals, .events = POLLIN},
-        {.fd = screen->news, .events = POLLIN},
+        {.fd = screen->wake, .events = POLLIN},
     };
     eventfd_t count = 0;
 
     while (!view->closed && !screen->stopping) {
-        struct reading *reading = view->paused ? NULL : atomic_exchange(&screen->newest, NULL);
-        if (reading)
-            view_update(view, reading);
+        struct view_data *data = view->paused ? NULL : atomic_exchange(&screen->newest, NULL);
+        if (data)
+            view_update(view, data);
         if (view->closed)
             return;
         fit_terminal();
@@ -226,7 +226,7 @@ static void converse(struct screen *screen)
             return;
         if (waits[0].revents & (POLLERR | POLLHUP | POLLNVAL))
             return;
-        eventfd_read(screen->news, &count);
+        eventfd_read(screen->wake, &count);
         if (waits[0].revents)
             take_keys(view);
         take_signals(screen);
@@ -254,7 +254,7 @@ static SCREEN *open_terminal(struct screen *screen)
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
     if (!no_colour || !*no_colour)
-        pen_use_colours();
+        terminal_use_colours();
     return terminal;
 }
 
@@ -265,7 +265,7 @@ static void *run(void *argument)
 
     screen->opened = terminal != NULL;
     if (terminal) {
-        converse(screen);
+        run_event_loop(screen);
         endwin();
         delscreen(terminal);
     }
@@ -313,10 +313,10 @@ bool screen_start(struct screen *screen, struct error *error)
     return screen->started || error_set(error, "cannot start the view: %s", strerror(failure));
 }
 
-void screen_show(struct screen *screen, struct reading *reading)
+void screen_show(struct screen *screen, struct view_data *data)
 {
-    reading_destroy(atomic_exchange(&screen->newest, reading));
-    eventfd_write(screen->news, 1);
+    view_data_destroy(atomic_exchange(&screen->newest, data));
+    eventfd_write(screen->wake, 1);
 }
 
 int screen_descriptor(const struct screen *screen)
@@ -338,7 +338,7 @@ static void wait_for_thread(struct screen *screen)
 {
     if (ends_within_a_second(screen))
         return;
-    /* This undoes Ctrl-S, and makes room where nothing reads. */
+    /* Unblocks the thread's write: undoes Ctrl-S, and discards output that nothing reads. */
     tcflow(STDOUT_FILENO, TCOOFF);
     tcflush(STDOUT_FILENO, TCOFLUSH);
     tcflow(STDOUT_FILENO, TCOON);
@@ -353,7 +353,7 @@ bool screen_stop(struct screen *screen, struct error *error)
     if (!screen->started)
         return true;
     screen->stopping = true;
-    eventfd_write(screen->news, 1);
+    eventfd_write(screen->wake, 1);
     wait_for_thread(screen);
     pthread_join(screen->thread, NULL);
     screen->started = false;

@@ -2,9 +2,9 @@
 #define TALKMAP_TUI_SCREEN_H
 
 #include "base/error.h"
-#include "tui/reading.h"
+#include "tui/view_data.h"
 
-/* The terminal, driven by a thread of its own, so that a terminal that stalls holds up nobody else. */
+/* The terminal, driven by a thread of its own, so that a terminal that stalls does not hold up capture. */
 struct screen;
 
 /* Checks that there is a terminal to draw on, and leaves it as it is. It sets the locale and blocks the signals that
@@ -16,8 +16,8 @@ void screen_destroy(struct screen *screen);
 /* Takes the terminal. Until `screen_stop`, what standard error would write on it is held back. */
 bool screen_start(struct screen *screen, struct error *error);
 
-/* Takes `reading`, in place of any that has not been shown yet. Never waits. */
-void screen_show(struct screen *screen, struct reading *reading);
+/* Takes `data`, in place of any that has not been shown yet. Never waits. */
+void screen_show(struct screen *screen, struct view_data *data);
 
 /* Becomes readable when the user has quit or the terminal is gone. */
 int screen_descriptor(const struct screen *screen);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "tui/draw.h"
-#include "tui/pen.h"
+#include "tui/terminal.h"
 
 #define MARK_WIDTH 2
 #define LEAST_NAME_WIDTH 28
@@ -62,7 +62,7 @@ static struct layout lay_out(const struct rows *rows, const enum field *fields)
     int wanted = LEAST_NAME_WIDTH;
 
     for (size_t index = 0; index < rows->count; index++) {
-        int width = pen_width(slice_of(row_name(&rows->items[index]).text));
+        int width = terminal_text_width(slice_of(row_name(&rows->items[index]).text));
         wanted = MAX(wanted, width);
     }
     for (; *fields != FIELD_COUNT; fields++) {
@@ -97,7 +97,7 @@ static const char *format_field(const struct view *view, const struct row *row, 
     case FIELD_PROTOCOL:
         return text_printable(slice_of(words_protocol(row->edge).text), text, UNITS_TEXT_SIZE);
     case FIELD_RATE:
-        return row->calls ? units_format_count(snapshot_rate(view->sheet.sum, row->calls), text) : "-";
+        return row->calls ? units_format_count(snapshot_rate(view->window.sum, row->calls), text) : "-";
     case FIELD_ERRORS:
         return row->attempts ? words_percent(row->failures, row->attempts, text) : "-";
     case FIELD_P50:
@@ -114,7 +114,7 @@ static void draw_cell(int line, int column, int width, enum field field, enum st
 {
     int indent = field == FIELD_PROTOCOL || field == FIELD_TREND ? 0 : MAX(width - (int)strlen(text), 0);
 
-    pen_write(line, column + indent, width - indent, style, slice_of(text));
+    terminal_write(line, column + indent, width - indent, style, slice_of(text));
 }
 
 /* Each row has its own scale, from 0 to its highest bar. */
@@ -133,8 +133,8 @@ static void draw_trend(int line, int column, int width, enum style style, const 
     for (int index = 0; index < width; index++) {
         const char *bar = " ";
         if (bars[index] > 0)
-            bar = (pen_has_unicode() ? blocks : marks)[lroundf(bars[index] / highest * (TREND_LEVELS - 1))];
-        pen_write(line, column + index, 1, style, slice_of(bar));
+            bar = (terminal_has_unicode() ? blocks : marks)[lroundf(bars[index] / highest * (TREND_LEVELS - 1))];
+        terminal_write(line, column + index, 1, style, slice_of(bar));
     }
 }
 
@@ -147,19 +147,19 @@ static struct words shorten(const char *text, int width)
 static void draw_name(int line, int width, enum style style, const struct row *row)
 {
     struct row_name name = row_name(row);
-    bool fits = pen_width(slice_of(name.text)) <= width;
+    bool fits = terminal_text_width(slice_of(name.text)) <= width;
 
     if (!fits && row->edge) {
         const char *callee = name.text + strlen(row->source) + strlen(ARROW);
         int room = width - (int)strlen(ARROW);
-        int beside_callee = room - pen_width(slice_of(callee));
+        int beside_callee = room - terminal_text_width(slice_of(callee));
         struct words source = shorten(row->source, MAX(room * 2 / 5, beside_callee));
-        struct words target = shorten(callee, room - pen_width(slice_of(source.text)));
+        struct words target = shorten(callee, room - terminal_text_width(slice_of(source.text)));
         snprintf(name.text, sizeof name.text, "%s" ARROW "%s", source.text, target.text);
     } else if (!fits) {
         snprintf(name.text, sizeof name.text, "%s", shorten(name.text, width).text);
     }
-    pen_write(line, MARK_WIDTH, width, style, slice_of(name.text));
+    terminal_write(line, MARK_WIDTH, width, style, slice_of(name.text));
 }
 
 static void draw_row(const struct view *view, const struct layout *layout, int line, const struct row *row,
@@ -171,9 +171,9 @@ static void draw_row(const struct view *view, const struct layout *layout, int l
 
     if (selected) {
         style = row->failures ? STYLE_SELECTED_FAILING : STYLE_SELECTED;
-        pen_fill(line, style);
+        terminal_fill(line, style);
     }
-    pen_print(line, 0, style, "%c%c", selected ? '>' : ' ', row->failures ? '!' : ' ');
+    terminal_print(line, 0, style, "%c%c", selected ? '>' : ' ', row->failures ? '!' : ' ');
     draw_name(line, layout->name_width, style, row);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         int width = layout->widths[field];
@@ -191,7 +191,8 @@ static void draw_titles(const struct layout *layout, int line, const char *name,
 {
     int column = MARK_WIDTH + layout->name_width + layout->gap;
 
-    pen_write(line, MARK_WIDTH, layout->name_width, order == ORDER_NAME ? STYLE_TITLE : STYLE_STRONG, slice_of(name));
+    terminal_write(line, MARK_WIDTH, layout->name_width, order == ORDER_NAME ? STYLE_TITLE : STYLE_STRONG,
+                   slice_of(name));
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         int width = layout->widths[field];
         if (!width)

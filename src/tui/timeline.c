@@ -25,14 +25,14 @@ void timeline_destroy(struct timeline *timeline)
         shared_step_release(timeline->steps[--timeline->count]);
 }
 
-static uint64_t place_of(const struct timeline *timeline, uint64_t time_ns)
+static uint64_t step_number(const struct timeline *timeline, uint64_t time_ns)
 {
     return time_between(timeline->start_ns, time_ns) / timeline->step_ns;
 }
 
 uint64_t timeline_due_ns(const struct timeline *timeline)
 {
-    return timeline->start_ns + (place_of(timeline, timeline->end_ns) + 1) * timeline->step_ns;
+    return timeline->start_ns + (step_number(timeline, timeline->end_ns) + 1) * timeline->step_ns;
 }
 
 /* Takes `snapshot`, which may be NULL. */
@@ -46,7 +46,7 @@ static void append(struct timeline *timeline, struct snapshot *snapshot)
         return;
     }
     snapshot->counters = (struct counters){0};
-    atomic_init(&step->holders, 1);
+    atomic_init(&step->references, 1);
     step->snapshot = snapshot;
     timeline->steps[timeline->count++] = step;
 }
@@ -79,7 +79,7 @@ static void forget_before(struct timeline *timeline, uint64_t start_ns)
 
 static void slide(struct timeline *timeline)
 {
-    uint64_t span_ns = READING_MAX_STEPS * timeline->step_ns;
+    uint64_t span_ns = VIEW_DATA_MAX_STEPS * timeline->step_ns;
 
     if (timeline->end_ns - timeline->start_ns > span_ns)
         forget_before(timeline, timeline->end_ns - span_ns);
@@ -105,15 +105,16 @@ static void join_last_two(struct timeline *timeline)
     shared_step_release(later);
 }
 
-static void join_steps_of_one_place(struct timeline *timeline)
+static void join_steps_with_same_number(struct timeline *timeline)
 {
     size_t count = timeline->count;
 
     timeline->count = 0;
     for (size_t index = 0; index < count; index++) {
         struct shared_step *step = timeline->steps[index];
-        bool joins = timeline->count && place_of(timeline, timeline->steps[timeline->count - 1]->snapshot->start_ns) ==
-                                            place_of(timeline, step->snapshot->start_ns);
+        bool joins =
+            timeline->count && step_number(timeline, timeline->steps[timeline->count - 1]->snapshot->start_ns) ==
+                                   step_number(timeline, step->snapshot->start_ns);
         timeline->steps[timeline->count++] = step;
         if (joins)
             join_last_two(timeline);
@@ -122,10 +123,10 @@ static void join_steps_of_one_place(struct timeline *timeline)
 
 static void stretch(struct timeline *timeline)
 {
-    join_steps_of_one_place(timeline);
-    while (place_of(timeline, timeline->end_ns) >= READING_MAX_STEPS || is_too_large(timeline)) {
+    join_steps_with_same_number(timeline);
+    while (step_number(timeline, timeline->end_ns) >= VIEW_DATA_MAX_STEPS || is_too_large(timeline)) {
         timeline->step_ns *= 2;
-        join_steps_of_one_place(timeline);
+        join_steps_with_same_number(timeline);
     }
 }
 
@@ -134,7 +135,7 @@ void timeline_add(struct timeline *timeline, struct snapshot *snapshot, uint64_t
     append(timeline, snapshot);
     now_ns = MAX(now_ns, timeline->end_ns);
     if (timeline->live) {
-        timeline->end_ns = timeline->start_ns + place_of(timeline, now_ns) * timeline->step_ns;
+        timeline->end_ns = timeline->start_ns + step_number(timeline, now_ns) * timeline->step_ns;
         slide(timeline);
     } else {
         timeline->end_ns = now_ns;
@@ -142,12 +143,12 @@ void timeline_add(struct timeline *timeline, struct snapshot *snapshot, uint64_t
     }
 }
 
-void timeline_share(const struct timeline *timeline, struct reading *reading)
+void timeline_share(const struct timeline *timeline, struct view_data *data)
 {
-    reading->start_ns = timeline->start_ns;
-    reading->end_ns = timeline->end_ns;
+    data->start_ns = timeline->start_ns;
+    data->end_ns = timeline->end_ns;
     for (size_t index = 0; index < timeline->count; index++) {
-        atomic_fetch_add(&timeline->steps[index]->holders, 1);
-        reading->steps[reading->step_count++] = timeline->steps[index];
+        atomic_fetch_add(&timeline->steps[index]->references, 1);
+        data->steps[data->step_count++] = timeline->steps[index];
     }
 }

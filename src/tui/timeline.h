@@ -1,20 +1,20 @@
 #ifndef TALKMAP_TUI_TIMELINE_H
 #define TALKMAP_TUI_TIMELINE_H
 
-#include "tui/reading.h"
+#include "tui/view_data.h"
 
-/* Edges and endpoints, counted once in each step. */
+/* The edges and endpoints of all steps together. */
 #define TIMELINE_MAX_ROWS 200000
 
 /* The steps that `top` remembers. Live, they are the last minute's seconds. For a file they cover all of it, and
- * double in length whenever they no longer would. For one thread. */
+ * double in length whenever there would be too many. For one thread. */
 struct timeline {
     bool live;
     struct counters *counters;
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t step_ns;
-    struct shared_step *steps[READING_MAX_STEPS + 1];
+    struct shared_step *steps[VIEW_DATA_MAX_STEPS + 1];
     size_t count;
 };
 
@@ -30,7 +30,7 @@ uint64_t timeline_due_ns(const struct timeline *timeline);
  * step that holds `now_ns`. */
 void timeline_add(struct timeline *timeline, struct snapshot *snapshot, uint64_t now_ns);
 
-/* Gives `reading` the steps and their span. */
-void timeline_share(const struct timeline *timeline, struct reading *reading);
+/* Gives `data` a reference to each step, and their start and end. */
+void timeline_share(const struct timeline *timeline, struct view_data *data);
 
 #endif

@@ -30,8 +30,8 @@ void view_destroy(struct view *view)
     release_samples(view);
     free(view->edges.rows.items);
     free(view->endpoints.rows.items);
-    sheet_destroy(&view->sheet);
-    reading_destroy(view->reading);
+    window_destroy(&view->window);
+    view_data_destroy(view->data);
 }
 
 static struct slice followed_key(const struct listing *listing)
@@ -60,18 +60,19 @@ static void arrange(struct listing *listing)
 
 static void hold_samples(struct view *view)
 {
-    view->sample_count = sheet_find_samples(&view->sheet, view->edge_id, followed_key(&view->endpoints), view->samples);
+    view->sample_count =
+        window_find_samples(&view->window, view->edge_id, followed_key(&view->endpoints), view->samples);
     view->sample_index = view->sample_line = 0;
     for (size_t index = 0; index < view->sample_count; index++)
-        atomic_fetch_add(&view->samples[index]->holders, 1);
+        atomic_fetch_add(&view->samples[index]->references, 1);
 }
 
 static void list_rows(struct view *view)
 {
-    if (!view->reading)
+    if (!view->data)
         return;
-    if (!rows_of_edges(&view->edges.rows, &view->sheet) ||
-        !rows_of_endpoints(&view->endpoints.rows, &view->sheet, view->edge_id)) {
+    if (!rows_of_edges(&view->edges.rows, &view->window) ||
+        !rows_of_endpoints(&view->endpoints.rows, &view->window, view->edge_id)) {
         view->failed = view->closed = true;
         return;
     }
@@ -83,17 +84,17 @@ static void list_rows(struct view *view)
 
 static void add_up(struct view *view)
 {
-    sheet_destroy(&view->sheet);
-    if (sheet_init(&view->sheet, view->reading, view_window_ns(view)))
+    window_destroy(&view->window);
+    if (window_init(&view->window, view->data, view_window_ns(view)))
         list_rows(view);
     else
         view->failed = view->closed = true;
 }
 
-void view_update(struct view *view, struct reading *reading)
+void view_update(struct view *view, struct view_data *data)
 {
-    reading_destroy(view->reading);
-    view->reading = reading;
+    view_data_destroy(view->data);
+    view->data = data;
     add_up(view);
 }
 
@@ -212,7 +213,7 @@ static void press_in_list(struct view *view, int key)
     } else if (key == 'r') {
         listing->reversed = !listing->reversed;
         list_rows(view);
-    } else if (key == 'w' && view->reading && view->reading->live) {
+    } else if (key == 'w' && view->data && view->data->live) {
         view->window_choice = (view->window_choice + 1) % ARRAY_LENGTH(WINDOWS_NS);
         add_up(view);
     }

@@ -2,7 +2,7 @@
 #define TALKMAP_TUI_VIEW_H
 
 #include "tui/rows.h"
-#include "tui/shelves.h"
+#include "tui/sample_cache.h"
 
 /* What the screen shows and what the keys do to it. It draws nothing. */
 
@@ -49,8 +49,8 @@ struct listing {
 
 /* Starts zeroed. */
 struct view {
-    struct reading *reading; /* NULL until the first; then `sheet` is valid */
-    struct sheet sheet;
+    struct view_data *data; /* NULL until the first update; after it `window` is valid too */
+    struct window window;
     size_t window_choice;
     bool paused;
     bool typing; /* keys go to the filter */
@@ -63,8 +63,8 @@ struct view {
     char edge_id[SNAPSHOT_ID_SIZE]; /* of the edge that was opened */
     struct row_name edge_name;
     struct row_name endpoint_name;
-    /* Those of the endpoint when it was opened, held so that none changes while it is read. */
-    struct shared_sample *samples[SHELVES_MAX_SAMPLES];
+    /* The endpoint's samples at the time it was opened, held so that the list stays still. */
+    struct shared_sample *samples[SAMPLE_CACHE_MAX_SAMPLES];
     size_t sample_count;
     size_t sample_index;
     /* The first line shown of a sample and of an overlay. Drawing keeps them within the text. */
@@ -75,8 +75,8 @@ struct view {
 
 void view_destroy(struct view *view);
 
-/* Takes `reading` in place of the one before. */
-void view_update(struct view *view, struct reading *reading);
+/* Takes `data` in place of the one before. */
+void view_update(struct view *view, struct view_data *data);
 
 /* `key` is a byte or of enum press. */
 void view_press(struct view *view, int key);

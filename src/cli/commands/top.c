@@ -6,11 +6,11 @@
 #include "flow/flow.h"
 #include "graph/graph.h"
 #include "sample/sampler.h"
+#include "tui/sample_cache.h"
 #include "tui/screen.h"
-#include "tui/shelves.h"
 #include "tui/timeline.h"
 
-/* A file that is read sooner than this never shows half done, and a bad one never takes the screen. */
+/* The screen first opens after this long, so a short file shows only when complete, and a bad one just fails. */
 #define FILE_REFRESH_NS SECOND_NS
 
 struct top_settings {
@@ -22,13 +22,13 @@ struct top {
     bool live;
     struct rules *rules;
     struct screen *screen;
-    struct shelves *shelves;
+    struct sample_cache *cache;
     struct sampler *sampler;
     const struct call *offered; /* while the sampler has it */
     struct timeline timeline;
     struct watch watch;
     bool begun; /* the timeline knows its start */
-    bool fresh; /* a step has ended since the screen's last reading */
+    bool fresh; /* a step has ended since the screen last got data */
     bool shown; /* the screen was started */
     bool failed;
     uint64_t refreshed_ns; /* monotonic */
@@ -37,14 +37,14 @@ struct top {
 
 static bool is_wanted(void *listener, const struct call_site *site, const struct call *call)
 {
-    return shelves_want(((struct top *)listener)->shelves, site->edge_id, call);
+    return sample_cache_want(((struct top *)listener)->cache, site->edge_id, call);
 }
 
 static void keep_sample(void *listener, const struct sample *sample)
 {
     struct top *top = listener;
 
-    shelves_add(top->shelves, top->offered, sample);
+    sample_cache_add(top->cache, top->offered, sample);
 }
 
 static void offer_call(void *listener, const struct call_site *site, const struct call *call)
@@ -85,19 +85,19 @@ static void advance(void *listener, uint64_t now_ns)
     flow_set_alarm(top->watch.flow, timeline_due_ns(&top->timeline));
 }
 
-/* Hands the screen a reading, and starts it the first time. */
+/* Hands the screen new data, and starts it the first time. */
 static bool show(struct top *top, bool complete)
 {
-    struct reading *reading = shelves_share(top->shelves);
+    struct view_data *data = sample_cache_share(top->cache);
 
-    if (!reading)
+    if (!data)
         return error_set(top->error, "out of memory");
-    timeline_share(&top->timeline, reading);
-    reading->backend = top->watch.source->backend;
-    reading->live = top->live;
-    reading->complete = complete;
-    reading->counters = top->watch.counters;
-    screen_show(top->screen, reading);
+    timeline_share(&top->timeline, data);
+    data->backend = top->watch.source->backend;
+    data->live = top->live;
+    data->complete = complete;
+    data->counters = top->watch.counters;
+    screen_show(top->screen, data);
     top->fresh = false;
     if (top->shown)
         return true;
@@ -125,10 +125,10 @@ static bool end_turn(void *listener)
 
 static bool start(struct top *top, const struct top_settings *settings)
 {
-    top->shelves = shelves_create(&(struct shelves_options){
+    top->cache = sample_cache_create(&(struct sample_cache_options){
         .counters = &top->watch.counters,
-        .paced = !rule_settings_given(&settings->rules),
-        .rationed = top->live,
+        .thinned = !rule_settings_given(&settings->rules),
+        .rate_limited = top->live,
     });
     top->sampler = sampler_create(&(struct sampler_options){
         .rules = top->rules,
@@ -138,7 +138,7 @@ static bool start(struct top *top, const struct top_settings *settings)
         .on_sample = keep_sample,
         .listener = top,
     });
-    if (!top->shelves || !top->sampler)
+    if (!top->cache || !top->sampler)
         return error_set(top->error, "out of memory");
     struct watch_hooks hooks = {
         .listener = top,
@@ -204,7 +204,7 @@ static enum exit_status run_top(void *argument, const struct operands *operands,
     screen_destroy(top.screen);
     timeline_destroy(&top.timeline);
     sampler_destroy(top.sampler);
-    shelves_destroy(top.shelves);
+    sample_cache_destroy(top.cache);
     rules_destroy(top.rules);
     return status;
 }

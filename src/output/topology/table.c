@@ -76,9 +76,9 @@ static int compare_rows(const void *left, const void *right)
     }
     for (size_t index = 0; index < ARRAY_LENGTH(weights[0]); index++) {
         if (weights[0][index] != weights[1][index])
-            return weights[0][index] > weights[1][index] ? -1 : 1;
+            return COMPARE(weights[1][index], weights[0][index]);
     }
-    return (edges[0] > edges[1]) - (edges[0] < edges[1]);
+    return COMPARE(edges[0], edges[1]);
 }
 
 static struct cells cells_of(const struct snapshot *snapshot, const struct snapshot_edge *edge)

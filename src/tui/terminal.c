@@ -1,4 +1,4 @@
-#include "tui/pen.h"
+#include "tui/terminal.h"
 
 #include <curses.h>
 #include <stdarg.h>
@@ -28,7 +28,7 @@ struct glyph {
     size_t length; /* of the bytes that it stands for */
 };
 
-void pen_use_colours(void)
+void terminal_use_colours(void)
 {
     if (!has_colors() || start_color() == ERR || use_default_colors() == ERR)
         return;
@@ -36,7 +36,7 @@ void pen_use_colours(void)
         init_pair(style, STYLES[style].colour, DEFAULT_COLOUR);
 }
 
-bool pen_has_unicode(void)
+bool terminal_has_unicode(void)
 {
     return MB_CUR_MAX > 1;
 }
@@ -58,7 +58,7 @@ static struct glyph first_glyph(struct slice text)
     if (code >= ' ' && code <= '~')
         return glyph;
     if (*text_printable(slice_head(text, glyph.length), shown, sizeof shown) != '\\') {
-        glyph.width = pen_has_unicode() ? wcwidth((wchar_t)code) : -1;
+        glyph.width = terminal_has_unicode() ? wcwidth((wchar_t)code) : -1;
         if (glyph.width >= 0)
             return glyph;
         snprintf(shown, sizeof shown, code > 0xffff ? "\\U%08x" : "\\u%04x", code);
@@ -68,7 +68,7 @@ static struct glyph first_glyph(struct slice text)
     return glyph;
 }
 
-int pen_width(struct slice text)
+int terminal_text_width(struct slice text)
 {
     int width = 0;
 
@@ -79,7 +79,7 @@ int pen_width(struct slice text)
     return width;
 }
 
-struct slice pen_fit(struct slice text, int width)
+struct slice terminal_fit_text(struct slice text, int width)
 {
     size_t length = 0;
 
@@ -93,14 +93,14 @@ struct slice pen_fit(struct slice text, int width)
     return slice_head(text, length);
 }
 
-int pen_write(int line, int column, int width, enum style style, struct slice text)
+int terminal_write(int line, int column, int width, enum style style, struct slice text)
 {
     int start = column;
 
     if (move(line, column) == ERR)
         return column;
     take_style(style);
-    text = pen_fit(text, MIN(width, COLS - column));
+    text = terminal_fit_text(text, MIN(width, COLS - column));
     for (struct glyph glyph; text.length; text = slice_skip(text, glyph.length)) {
         glyph = first_glyph(text);
         /* A combining mark at either end would land on a neighbour's character. */
@@ -111,7 +111,7 @@ int pen_write(int line, int column, int width, enum style style, struct slice te
     return column;
 }
 
-int pen_print(int line, int column, enum style style, const char *format, ...)
+int terminal_print(int line, int column, enum style style, const char *format, ...)
 {
     char text[4096];
     va_list arguments;
@@ -119,11 +119,11 @@ int pen_print(int line, int column, enum style style, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return pen_write(line, column, COLS, style, slice_of(text));
+    return terminal_write(line, column, COLS, style, slice_of(text));
 }
 
-void pen_fill(int line, enum style style)
+void terminal_fill(int line, enum style style)
 {
     for (int column = 0; column < COLS; column++)
-        pen_write(line, column, 1, style, SLICE(" "));
+        terminal_write(line, column, 1, style, SLICE(" "));
 }
