@@ -10,7 +10,7 @@
 struct budget {
     uint64_t one_in;   /* the share: 10 is a tenth */
     uint64_t burst_ns; /* the work that may be done at once after a quiet time */
-    uint64_t paid_ns;  /* on the monotonic clock: when the work so far will have been earned */
+    uint64_t paid_ns;  /* the monotonic time by which the work done so far is back within the share */
 };
 
 static inline bool budget_allows(const struct budget *budget, uint64_t now_ns)

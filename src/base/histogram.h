@@ -26,7 +26,7 @@ struct histogram {
     uint64_t min_ns;
     uint64_t max_ns;
     double sum_ns;
-    uint16_t pages[HISTOGRAM_PAGES]; /* places in the slab, counted from 1 */
+    uint16_t pages[HISTOGRAM_PAGES]; /* indexes into the slab, plus 1; 0 for no page */
 };
 
 /* `capacity` is in pages, at most UINT16_MAX. False if memory ran out. */
@@ -36,8 +36,8 @@ void histogram_slab_destroy(struct histogram_slab *slab);
 /* Takes back every page. Its histograms must be zeroed before they are used again. */
 void histogram_slab_clear(struct histogram_slab *slab);
 
-/* Both are false if the slab had no page left. The count, sum, least and greatest are still exact then, and
- * percentiles come from the durations that found a page. */
+/* Both are false if the slab had no page left. The count, sum, minimum and maximum are still exact then, and
+ * percentiles come from the durations that were put in a bucket. */
 bool histogram_add(struct histogram *histogram, struct histogram_slab *slab, uint64_t duration_ns);
 bool histogram_merge(struct histogram *histogram, struct histogram_slab *slab, const struct latency *latency);
 
@@ -46,7 +46,7 @@ size_t histogram_bin_count(const struct histogram *histogram, const struct histo
 struct latency histogram_export(const struct histogram *histogram, const struct histogram_slab *slab,
                                 struct latency_bin *bins);
 
-/* The duration that stands for all in a bucket. */
+/* The duration that represents a bucket. */
 uint64_t histogram_bucket_ns(unsigned bucket);
 
 /* By nearest rank, and between the least and the greatest. `percent` is 0 to 100. Both give 0 with no durations. */

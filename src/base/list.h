@@ -19,7 +19,7 @@ static inline void list_init(struct list *list)
     list->next = list->previous = list;
 }
 
-/* Of a link: it is in no list. */
+/* For a link, this tells that it is in no list. */
 static inline bool list_is_empty(const struct list *list)
 {
     return list->next == list;

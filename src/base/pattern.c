@@ -13,7 +13,7 @@
 #define REFILL_NS 500     /* for each step */
 #define STEPS_PER_BYTE 4  /* free, for each byte of the subject */
 #define FREE_PASSES 16    /* how many starting points may try the whole pattern for free */
-#define STARVED_BYTES 256 /* how much of a subject earns free steps while starved */
+#define STARVED_BYTES 256 /* only this much of a subject gives free steps while `starved` is set */
 #define SHORT_PATTERN 128
 #define SCANNED_BYTES_PER_STEP 16
 #define MATCH_LIMIT 1000000
@@ -143,7 +143,8 @@ static void refill(struct matcher *matcher, uint64_t now_ns)
 
     matcher->reserve = MIN(matcher->reserve + earned, FULL_RESERVE);
     matcher->starved &= matcher->reserve < FULL_RESERVE;
-    /* Small steps back in time must not earn twice; after a large one, refilling must go on. */
+    /* Event times can go backwards. A small jump is ignored, or the same time would refill twice; a large one is
+     * followed, or refilling would stop. */
     if (earned || time_between(now_ns, matcher->refilled_ns) > SECOND_NS)
         matcher->refilled_ns = now_ns;
 }

@@ -23,7 +23,7 @@ const char *pattern_text(const struct pattern *pattern);
  *
  * A match always gets steps in proportion to the lengths of its pattern and subject. It may draw 50,000 more from a
  * reserve that refills by 2 million each second, so a pattern that backtracks on every call stays cheap.
- * From a match that runs out until the reserve is full again, only a subject's first 256 bytes earn steps. */
+ * After a match runs out, and until the reserve is full again, only a subject's first 256 bytes count for steps. */
 struct matcher;
 
 /* NULL if memory ran out. */

@@ -19,8 +19,8 @@ struct pool {
     size_t cap;
     size_t used;
     size_t spare_bytes;
-    size_t weight;      /* of the blocks in use */
-    size_t peak_weight; /* since the last burst ended */
+    size_t weight;      /* the sum of `weight_of` over the blocks in use */
+    size_t peak_weight; /* since the heap was last trimmed */
     struct counters *counters;
     enum limit limit;
     struct spare *spares[SIZE_CLASSES];
@@ -66,7 +66,8 @@ void pool_destroy(struct pool *pool)
     free(pool);
 }
 
-/* What a block adds to a burst. A small one may pin a page; a huge one is scratch space that is soon wanted again. */
+/* How much a block counts towards trimming the heap. A small one counts extra, since it can keep a whole page in use.
+ * A huge one doesn't count, since it is scratch space that will soon be needed again. */
 static size_t weight_of(size_t size)
 {
     return size > 256 * KIB ? 0 : MAX(size, KIB);

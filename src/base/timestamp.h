@@ -9,7 +9,7 @@
 #define TIMESTAMP_LATEST_NS (UINT64_C(9000000000) * SECOND_NS)
 
 /* Reads RFC 3339, with any offset and fraction, or whole milliseconds since the epoch, up to the year 9999. A space may
- * stand for the `T`, and for the `+`, which is what a query makes of it. A time before 1970 gives 0, and one after
+ * stand for the `T`, and for the `+`, which a URL's query decodes to a space. A time before 1970 gives 0, and one after
  * TIMESTAMP_LATEST_NS gives that. */
 bool timestamp_parse(const char *text, uint64_t *time_ns);
 

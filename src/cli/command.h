@@ -25,7 +25,7 @@ struct command {
     const struct flag_group *groups; /* NULL if it has no flags */
     const struct example *examples;  /* ended by a zeroed one */
     size_t settings_size;
-    /* `settings` is zeroed but for what the flags stored. Unless it is done, it fills `error` for the caller to print.
+    /* `settings` is zeroed but for what the flags stored. On failure it fills `error` for the caller to print.
      * What it leaves in `stdout` is flushed and checked for it. */
     enum exit_status (*run)(void *settings, const struct operands *operands, struct error *error);
 };

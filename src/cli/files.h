@@ -15,7 +15,7 @@ bool files_keep_apart(const char *output, const char *input, struct error *error
 /* A file that can't be read is a failure; one that holds bad rules or a bad policy is a usage error. */
 enum exit_status files_load_rules(const char *path, struct rules **rules, struct error *error);
 enum exit_status files_load_policy(const char *path, struct policy **policy, struct error *error);
-/* Sets the one that the file is meant as. */
+/* Loads the file as rules or as a policy, whichever it is meant to be. */
 enum exit_status files_load_either(const char *path, struct rules **rules, struct policy **policy, struct error *error);
 
 #endif

@@ -9,7 +9,7 @@
 #define HELP_COLUMN 30
 #define MAX_CHOICES 16
 
-/* A command's flags in one row, with what parsing has seen of them. */
+/* A command's flags from all its groups, and the state of parsing them. */
 struct parser {
     const struct flag *flags[FLAGS_MAX_PER_COMMAND];
     void *targets[FLAGS_MAX_PER_COMMAND];

@@ -91,7 +91,7 @@ void watch_announce(const struct watch *watch, const char *suffix)
                  suffix, hint);
 }
 
-/* What remains of a live run's duration, else UINT64_MAX: a file source keeps to its own. */
+/* What remains of a live run's duration, else UINT64_MAX: a file source applies the duration itself. */
 static uint64_t time_left(const struct watch *watch, uint64_t elapsed_ns)
 {
     uint64_t duration_ns = watch->settings->backend.source.duration_ns;
@@ -159,7 +159,7 @@ bool watch_run(struct watch *watch, struct error *error)
             progress_update(&progress, source->progress, clock_read_ns(CLOCK_MONOTONIC) - began_ns);
     }
     progress_clear(&progress);
-    /* Finishing would warn that the file's rest is unread, which is no news after `| head`. */
+    /* Finishing would warn that the file's rest is unread, which is expected after `| head`. */
     if (turn == TURN_UNWANTED && !is_live(watch))
         return true;
     return source->finish(source, turn == TURN_FAILED ? &later_error : error) && turn != TURN_FAILED;

@@ -17,7 +17,7 @@ struct config_node;
 
 #define CONFIG_MAX_SIZE MIB
 #define CONFIG_MAX_DEPTH 32
-#define CONFIG_MAX_VALUES 100000 /* with every alias counted as all that it stands for */
+#define CONFIG_MAX_VALUES 100000 /* with every alias expanded */
 #define CONFIG_MAX_KEYS 256      /* of one mapping */
 #define CONFIG_MAX_KEY_LENGTH 256
 #define CONFIG_MAX_ANCHORS 1024

@@ -25,7 +25,7 @@ struct config_node {
     struct config_node *first;
     struct config_node *next;
     size_t count;  /* of children */
-    size_t values; /* itself and all below it */
+    size_t values; /* how many nodes it and its descendants are */
     size_t levels; /* 0 for a scalar */
 };
 

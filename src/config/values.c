@@ -105,7 +105,7 @@ bool config_expect_mapping(const struct config_node *node, const char *const *ke
     return true;
 }
 
-/* A slip of indentation puts a good key one level off, where the nearest name would be a misleading answer. */
+/* Wrong indentation puts a valid key one level off. Suggesting a similar name would mislead there. */
 bool config_expect_place(const struct config_node *mapping, const char *const *keys, const char *place,
                          struct error *error)
 {

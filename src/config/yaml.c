@@ -65,7 +65,7 @@ static bool holds(struct slice bytes, const char *part)
     return memmem(bytes.data, bytes.length, part, strlen(part)) != NULL;
 }
 
-/* The usual mistakes, which libyaml's words don't name. Some show only on the line after their own. */
+/* Hints for common mistakes that libyaml's messages don't explain. It reports some of them a line late. */
 static const char *find_hint(const char *problem, const char *text, size_t line_number)
 {
     const char *before = find_line(text, line_number - 1);
@@ -93,7 +93,7 @@ static void describe_fault(const yaml_parser_t *parser, const char *name, const 
     const char *problem = parser->problem ? parser->problem : "out of memory";
     size_t line = parser->problem_mark.line + 1;
 
-    /* The reader works ahead of the marks and knows only an offset. */
+    /* For an encoding error libyaml gives a byte offset and no line. */
     for (size_t at = 0; parser->error == YAML_READER_ERROR && at < parser->problem_offset && text[at]; at++)
         line += text[at] == '\n';
     const char *hint = find_hint(problem, text, line);

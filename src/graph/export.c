@@ -1,4 +1,4 @@
-/* Copies the graph into a snapshot, in an order that owes nothing to the hash tables' seeds. */
+/* Copies the graph into a snapshot, in an order that does not depend on the hash tables' seeds. */
 #include <stdlib.h>
 
 #include "graph/model.h"
@@ -131,7 +131,7 @@ static bool copy_nodes(struct copier *copier)
         for (size_t side = 0; side < ARRAY_LENGTH(ends); side++) {
             if (!ends[side]->copy)
                 shown[snapshot->node_count++] = ends[side];
-            ends[side]->copy = snapshot->nodes; /* marks it until it has its place */
+            ends[side]->copy = snapshot->nodes; /* marks it as listed; `copy_node` sets the real value */
         }
     }
     qsort(shown, snapshot->node_count, sizeof(struct node *), compare_nodes);

@@ -13,7 +13,7 @@ static void *take_from_arena(struct graph *graph, size_t size)
     return memset(block, 0, size);
 }
 
-/* Callers from outside leave a quarter of a shared cap to the machine's own processes. */
+/* Inbound edges may fill only three quarters of a shared cap, which leaves room for local processes. */
 static size_t share_of(const struct edge *edge, size_t cap)
 {
     return edge->category == EDGE_CLASS_INBOUND ? cap / 4 * 3 : cap;
@@ -142,7 +142,7 @@ static void add_latency(struct graph *graph, struct edge *edge, struct endpoint 
 {
     graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES);
     bool binned = histogram_add(&edge->figures.latency, &graph->slab, duration_ns);
-    /* Endpoints run short first: an edge's percentiles matter more. */
+    /* Endpoints get a lower cap, since an edge's percentiles matter more. */
     graph->slab.capacity = graph->slab.capacity / 4 * 3;
     binned &= histogram_add(&endpoint->latency, &graph->slab, duration_ns);
     if (!binned)

@@ -1,11 +1,11 @@
-/* The life of the graph and its edges, and how conversations fold when a cap is reached. */
+/* Creates and frees the graph and its edges. At a cap, an edge is folded: one end or both become `other`. */
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/pool.h"
 #include "graph/model.h"
 
-/* Above all that the caps on nodes, edges and connections let in. */
+/* More than the caps on nodes, edges and connections can use. */
 #define POOL_CAP (48 * MIB)
 
 enum fold {
@@ -162,7 +162,7 @@ static struct edge *take_edge(struct graph *graph, struct wanted_edge wanted, un
     return graph->edge_counts[category] < cap ? create_edge(graph, &wanted) : NULL;
 }
 
-/* Gives up as little as it can: the caller first, unless that is a process and its callee only an address. */
+/* Replaces as little as it can by `other`: the caller first, but the callee if a process calls an address. */
 static struct edge *fold_edge(struct graph *graph, const struct wanted_edge *wanted)
 {
     static const unsigned steps[] = {FOLD_SOURCE, FOLD_TARGET, FOLD_TARGET | FOLD_PORT, FOLD_SOURCE | FOLD_TARGET};

@@ -1,4 +1,4 @@
-/* What makes a node or an edge itself, and the id that follows from it. Ids are stored and shared: no change here may
+/* The keys that identify nodes and edges, and the ids made from them. Ids are stored and shared: no change here may
  * alter one. */
 #include <inttypes.h>
 #include <stdio.h>
@@ -27,7 +27,7 @@ static void sip_rounds(uint64_t state[4], int rounds)
 
 /* SipHash-2-4 with a key of zeros. base/hash.h is free to change, and with its seed known a peer could choose an
  * address whose id equals another node's. */
-static uint64_t steady_hash(const unsigned char *bytes, size_t length)
+static uint64_t stable_hash(const unsigned char *bytes, size_t length)
 {
     uint64_t state[4] = {0x736f6d6570736575, 0x646f72616e646f6d, 0x6c7967656e657261, 0x7465646279746573};
 
@@ -111,7 +111,7 @@ void node_key_of_other(struct node_key *key)
 
 void node_write_id(struct node *node, uint32_t pid)
 {
-    uint64_t hash = steady_hash(node->key, node->key_length);
+    uint64_t hash = stable_hash(node->key, node->key_length);
 
     if (node->category == NODE_CLASS_OTHER)
         snprintf(node->id, sizeof node->id, SNAPSHOT_OTHER);
@@ -127,5 +127,5 @@ void edge_write_id(struct edge *edge)
     int length = snprintf(text, sizeof text, "%s %s %s %u %s", edge->source->id, edge->target->id,
                           transport_name(edge->transport), edge->port, edge->path);
 
-    snprintf(edge->id, sizeof edge->id, "e%016" PRIx64, steady_hash((const unsigned char *)text, (size_t)length));
+    snprintf(edge->id, sizeof edge->id, "e%016" PRIx64, stable_hash((const unsigned char *)text, (size_t)length));
 }

@@ -34,7 +34,7 @@ enum node_class {
     NODE_CLASSES,
 };
 
-/* What makes a node itself. Ids are derived from `bytes`, so their layout must never change. */
+/* What identifies a node. Ids are derived from `bytes`, so their layout must never change. */
 struct node_key {
     enum node_class category;
     const struct party *party;
@@ -58,7 +58,7 @@ struct node_owner {
 /* An IP address that has nodes, a name or both. */
 struct host {
     struct table_link link;
-    struct list spare; /* while it has no node */
+    struct list spare; /* in `spare_hosts` while it has no node */
     struct address address;
     uint32_t node_count;
     char *name; /* NULL if unknown */
@@ -113,7 +113,7 @@ struct status_list {
     uint64_t other_calls;
 };
 
-/* All that a new window zeroes. Endpoints and statuses lie in the graph's arena. */
+/* The part of an edge that is zeroed for each new window. Endpoints and statuses lie in the graph's arena. */
 struct figures {
     struct edge_totals totals; /* but for `open_connections` */
     struct histogram latency;
@@ -143,7 +143,7 @@ struct edge {
     char path[];
 };
 
-/* One hold on an edge. It remembers its pids, so that a new window lists those that are still connected. */
+/* One reference to an edge. It remembers its pids, so that a new window lists those that are still connected. */
 struct graph_edge {
     struct edge *edge;
     struct list link;

@@ -121,7 +121,8 @@ bool node_note_pid(struct node *node, uint32_t pid)
     return true;
 }
 
-/* The newest process describes the node: a worker rather than its master, a container rather than its forerunner. */
+/* The newest process describes the node: a worker rather than its master, a new container rather than the one it
+ * replaced. */
 void node_note_process(struct node *node, const struct process *process)
 {
     if (process && node_note_pid(node, process->pid))

@@ -58,7 +58,7 @@ static bool open_path(struct output_file *file, struct error *error)
     if (file->descriptor < 0 || fstat(file->descriptor, &status))
         return fail(file, error);
     file->regular = S_ISREG(status.st_mode);
-    /* Setting the mode that it has shows whether setting another will be allowed. */
+    /* Setting the present mode again tests, with no change, that the later chmod will be allowed. */
     if (file->regular && file->secret && fchmod(file->descriptor, status.st_mode & ALLPERMS))
         return error_set(error, "cannot give %s mode 0600: %m", file->name);
     return true;

@@ -12,7 +12,7 @@ struct batch {
     size_t length;
 };
 
-/* The caller fills one batch while the thread writes the other. Whoever took the last semaphore owns `writing`. */
+/* The caller fills one batch while the thread writes the other. The semaphores pass `writing` between them. */
 struct writer {
     struct writer_options options;
     struct batch batches[2];

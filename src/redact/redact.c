@@ -32,11 +32,11 @@ struct scan {
     struct slice text;
     bool markup;
     size_t at;
-    size_t copied; /* the output stands for the text before this offset */
+    size_t copied; /* the text before this offset has been copied or replaced */
     bool changed;
     size_t decoded_until;    /* percent-encoded text before this offset has been looked into */
     bool value_is_secret;    /* the last `name` was a secret one, as in `<input name="password" value="...">` */
-    bool part_heads_unended; /* no part's content follows, so it need not be sought again */
+    bool part_heads_unended; /* no blank line follows, so later multipart heads need not search for one */
     struct slice element;    /* the name of a secret XML element whose start tag is open */
     struct slice boundary;   /* the last line that began with `--` */
 };
@@ -131,7 +131,7 @@ static bool scan_inner(struct scan *scan, struct span span, struct slice inner, 
     return true;
 }
 
-/* The name that a `name` key gives. It stops at white space, so that no byte is read for two keys. */
+/* The value of a `name` key, as in `name="password"`. It stops at white space, so that no byte is read for two keys. */
 static struct slice given_name(struct slice text, size_t at)
 {
     size_t start = ascii_skip(text, at, " \\\"'");

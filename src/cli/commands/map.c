@@ -48,7 +48,7 @@ static bool map_traffic(struct watch *watch, const struct map_settings *settings
         return false;
     if (!write_graph(watch, TOPOLOGY_FORMATS[settings->format], output, error))
         return false;
-    /* The table tells of losses itself; nobody may ever look for them in another format. */
+    /* The table prints losses itself. In other formats they are easy to miss, so they are logged. */
     if (settings->format && !output_file_reader_left(output))
         watch_log_losses(watch);
     return whole;

@@ -138,7 +138,7 @@ static void log_summary(const struct tail *tail)
 
 static bool print_samples(struct tail *tail, bool live, struct error *error)
 {
-    /* A pipe may yet turn out to hold no capture, so for a file the output is begun at the first call. */
+    /* Input from a pipe may turn out not to be a capture, so for a file the output begins at the first call. */
     if (live && !begin_output(tail))
         return false;
     bool whole = watch_run(&tail->watch, error) && begin_output(tail);

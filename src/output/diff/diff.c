@@ -19,7 +19,7 @@ struct entry {
     enum diff_side_name side;
 };
 
-/* Ids hold a pid, and at times a container's id, so it is names that last from run to run. */
+/* Edges are matched by name, since ids can depend on a pid or a container's id, which change between runs. */
 static int compare_names(const struct diff_edge *one, const struct diff_edge *other)
 {
     int order = strcmp(one->source.name, other->source.name);
@@ -94,7 +94,7 @@ static bool differs_by_percent(const struct diff_row *row, size_t measure, doubl
     return differs_by(row, measure, smaller * percent / 100);
 }
 
-/* `variance` is that of one unit of exposure, were both sides alike. */
+/* `variance` is for one unit of exposure (a second or a call), assuming that the two sides do not differ. */
 static bool beyond_chance(const struct diff_row *row, size_t measure, double deviations, double variance,
                           const double exposures[DIFF_SIDES])
 {
@@ -133,7 +133,7 @@ static void judge_errors(struct diff_row *row, const struct diff_thresholds *lim
 
 static void judge_latency(struct diff_row *row, const struct diff_thresholds *limits)
 {
-    /* A tail's percentile needs `least_calls` above it. */
+    /* Multiples of `least_calls`: p95 and p99 need that many calls slower than themselves. */
     static const double calls_needed[DIFF_LATENCIES] = {1, 1, 20, 100};
     const struct diff_side *old = &row->sides[DIFF_OLD];
     const struct diff_side *new = &row->sides[DIFF_NEW];
@@ -190,10 +190,10 @@ static void add_row(struct diff *diff, struct diff_row *row, const struct diff_t
     diff->rows[diff->row_count++] = *row;
 }
 
-/* Of edges with the same names, those whose nodes kept their ids are compared one by one, and the rest as one. A
- * process's own id says nothing of its program's, so with any such all are compared as one. */
-static void compare_namesakes(struct diff *diff, const struct entry *entries, size_t count,
-                              const struct diff_thresholds *limits)
+/* Of edges with the same names, those whose nodes kept their ids are compared one by one, and the rest as one. If any
+ * node is a single pid, whose id changes with every run, all are compared as one. */
+static void compare_same_named(struct diff *diff, const struct entry *entries, size_t count,
+                               const struct diff_thresholds *limits)
 {
     struct diff_row rest = {0};
     bool by_id = true;
@@ -203,11 +203,11 @@ static void compare_namesakes(struct diff *diff, const struct entry *entries, si
     for (const struct entry *entry = entries; entry < entries + count; entry++) {
         if (by_id && entry + 1 < entries + count && entry->side != entry[1].side &&
             !compare_ids(entry->edge, entry[1].edge)) {
-            struct diff_row row = {.has_namesakes = count > DIFF_SIDES};
+            struct diff_row row = {.shares_names = count > DIFF_SIDES};
             add_entry(&row, entry++);
             add_entry(&row, entry);
             add_row(diff, &row, limits);
-            rest.has_namesakes = true;
+            rest.shares_names = true;
         } else {
             add_entry(&rest, entry);
         }
@@ -237,7 +237,7 @@ struct diff *diff_create(const struct diff_topology *old, const struct diff_topo
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && !compare_names(entries[first].edge, entries[end].edge))
             end++;
-        compare_namesakes(diff, entries + first, end - first, thresholds);
+        compare_same_named(diff, entries + first, end - first, thresholds);
     }
     free(entries);
     return diff;

@@ -43,7 +43,7 @@ struct diff_row {
     enum diff_kind kind;
     struct diff_side sides[DIFF_SIDES];
     bool changed[MEASURES];
-    bool has_namesakes; /* other edges have the same names and port */
+    bool shares_names; /* other edges have the same names and port */
 };
 
 /* Borrows both topologies. */

@@ -46,8 +46,8 @@ static struct words name_node(const struct diff_row *row, const struct diff_node
 
     if (*node->hostname)
         snprintf(text, sizeof text, "%.255s (%.255s)%.255s", node->hostname, node->name, place);
-    else if (row->has_namesakes && *node->home && latest_side(row)->edge_count == 1)
-        snprintf(text, sizeof text, "%.255s (%.255s)%.255s", node->name, node->home, place);
+    else if (row->shares_names && *node->container_or_unit && latest_side(row)->edge_count == 1)
+        snprintf(text, sizeof text, "%.255s (%.255s)%.255s", node->name, node->container_or_unit, place);
     else
         snprintf(text, sizeof text, "%.255s%.255s", node->name, place);
     return words_fit(slice_of(text), columns);

@@ -63,9 +63,9 @@ static const char *read_node(const json_t *object, struct diff_node *node)
     node->id = take_text(&fields, "id", true);
     node->name = take_text(&fields, "name", true);
     node->hostname = take_text(&fields, "hostname", false);
-    node->home = take_text(&fields, "container", false);
-    if (!*node->home)
-        node->home = take_text(&fields, "unit", false);
+    node->container_or_unit = take_text(&fields, "container", false);
+    if (!*node->container_or_unit)
+        node->container_or_unit = take_text(&fields, "unit", false);
     node->is_address = !strcmp(take_text(&fields, "kind", false), "address");
     node->is_one_pid = ends_in_a_pid(node->id);
     return fields.wrong;

@@ -24,8 +24,8 @@ enum diff_latency {
 struct diff_node {
     const char *id;
     const char *name;
-    const char *hostname; /* may be empty */
-    const char *home;     /* its container or unit; may be empty */
+    const char *hostname;          /* may be empty */
+    const char *container_or_unit; /* may be empty */
     bool is_address;
     bool is_one_pid;
 };

@@ -23,7 +23,7 @@ const uint64_t METRICS_BOUNDS_NS[METRICS_BOUNDS] = {
     2500 * MILLISECOND_NS, 5 * SECOND_NS,         10 * SECOND_NS,       30 * SECOND_NS,       60 * SECOND_NS,
 };
 
-/* Each class has a cap of its own, so that a crowd of visitors cannot hide a pair of local services. */
+/* Each class has a cap of its own, so that many outside clients cannot crowd out a pair of local services. */
 enum pair_class {
     PAIR_CLASS_LOCAL,
     PAIR_CLASS_OUTBOUND,
@@ -36,7 +36,7 @@ enum pair_class {
 static const size_t CLASS_CAPS[PAIR_CLASSES] = {METRICS_MAX_LOCAL_PAIRS, METRICS_MAX_OUTBOUND_PAIRS,
                                                 METRICS_MAX_INBOUND_PAIRS, METRICS_MAX_FOLDED_PAIRS, SEEN_AT_KINDS};
 
-/* How the pair at the same index is found and aged. */
+/* The hash table and recency links of the pair at the same index. */
 struct place {
     struct table_link link;
     struct list recency;
@@ -150,7 +150,7 @@ static struct pair_totals *take_pair(struct metrics *metrics, const struct pair_
     return pair_at(metrics, place);
 }
 
-/* With no known process at either end, as in a file, nobody else is known to count the call. */
+/* With no known process at either end, as in a file, no other talkmap is known to count the call. */
 static enum seen_at seen_at_of(const struct snapshot_edge *edge)
 {
     if (edge->source->kind == edge->target->kind)
@@ -173,7 +173,7 @@ static const char *server_name(const struct snapshot_edge *edge)
     return named_by_path ? UNIX_SOCKET_NAME : edge->target->name;
 }
 
-/* Past a cap it gives up the caller's name first, unless the callee is only an address; then both. */
+/* Past a cap the caller becomes `other`, or the callee if it is only an address; failing that, both do. */
 static struct pair_totals *pair_of(struct metrics *metrics, const struct snapshot_edge *edge)
 {
     struct pair_key key = {.seen_at = seen_at_of(edge)};
@@ -212,7 +212,7 @@ static void add_latency(struct request_totals *totals, const struct latency *lat
         totals->buckets[bucket_of(MIN(MAX(middle_ns, latency->min_ns), latency->max_ns))] += bin->count;
         binned += bin->count;
     }
-    /* Of durations that found no page in the graph's histograms, only the sum is known. */
+    /* For durations that the graph's histograms had no room for, only the sum is known. */
     if (binned < latency->count)
         totals->buckets[bucket_of((uint64_t)MIN(latency_mean_ns(latency), 0x1p63))] += latency->count - binned;
     totals->sum_ns += latency->sum_ns;
@@ -255,7 +255,7 @@ void metrics_add(struct metrics *metrics, const struct snapshot *step)
 
     pthread_mutex_lock(&metrics->lock);
     metrics->now_ns = step->end_ns;
-    /* A file's hours pass before anybody has scraped them. */
+    /* A file is read faster than it is scraped, so evicting its idle pairs would lose them unseen. */
     metrics->may_evict = strcmp(step->backend, "file") != 0;
     snprintf(totals->backend, sizeof totals->backend, "%s", step->backend);
     add_counters(&totals->counters, &step->counters);

@@ -79,7 +79,7 @@ static void write_histogram(const struct series *series, const struct request_to
 }
 
 /* talkmap times a call once, where `seen_at` says. Both histograms hold that time, since dashboards that were made for
- * traces read now one and now the other. */
+ * traces read either of them. */
 static const struct request_family {
     const char *name;
     const char *help;

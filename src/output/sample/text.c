@@ -40,7 +40,7 @@ static void write_parties(FILE *stream, const struct sample *sample)
     write_party(stream, " -> ", site->target_name, site->target_hostname, &site->conversation->server);
 }
 
-/* gRPC fails with the HTTP status 200, and few readers know which of a database's codes are errors. */
+/* Says `error` where the status doesn't: a failed gRPC call has HTTP 200, and a database's codes are little known. */
 static void write_status(FILE *stream, const struct sample *sample)
 {
     if (!sample->answered) {

@@ -119,7 +119,7 @@ static size_t room_for_names(const struct layout *layout)
     return room;
 }
 
-/* Long names first narrow the gaps, then take the place of CALLS, which the rate repeats. */
+/* To fit long names, first narrows the gaps, then drops CALLS, which follows from the rate. */
 static void fit_names(struct layout *layout)
 {
     size_t wanted = layout->caller_width + layout->callee_width;

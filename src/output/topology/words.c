@@ -75,7 +75,7 @@ struct words words_fit(struct slice bytes, size_t columns)
     size_t room = columns - strlen(ELLIPSIS);
     take_columns(&rest, room / 2);
     int head_length = (int)(rest.data - printable);
-    /* One column more than must go, in case a wide character stands on the border. */
+    /* Skips one extra column, in case a wide character straddles the cut. */
     take_columns(&rest, width - room + 1);
     snprintf(fitted.text, sizeof fitted.text, "%.*s" ELLIPSIS "%.*s", head_length, printable, (int)rest.length,
              rest.data);
@@ -104,7 +104,7 @@ static struct words label_host(const struct snapshot_node *node)
     return label;
 }
 
-static void qualify_by_home(struct words *label, const struct snapshot_node *node)
+static void qualify_by_container(struct words *label, const struct snapshot_node *node)
 {
     char namespace[32];
 
@@ -160,7 +160,7 @@ struct words *words_label_nodes(const struct snapshot *snapshot)
         else
             labels[index] = words_fit(slice_of(node->name), LABEL_COLUMNS);
     }
-    tell_apart(snapshot, labels, sorted, qualify_by_home);
+    tell_apart(snapshot, labels, sorted, qualify_by_container);
     tell_apart(snapshot, labels, sorted, qualify_by_id);
     free(sorted);
     return labels;

@@ -14,7 +14,8 @@
 /* Brotli fills its window, of up to 16 MiB, from all the input that it has before it gives a byte. */
 #define BROTLI_INPUT_STEP ((size_t)512)
 #define OUTPUT_STEP (16 * KIB)
-/* A bomb makes BOMB_OUTPUT from less than BOMB_INPUT. Only a stream that began at SUSPECT_RATIO is tried for it. */
+/* A decompression bomb makes BOMB_OUTPUT from less than BOMB_INPUT. A stream is tested for that only if it has
+ * expanded by SUSPECT_RATIO so far. */
 #define BOMB_OUTPUT MIB
 #define BOMB_INPUT (10 * KIB)
 #define SUSPECT_RATIO 16

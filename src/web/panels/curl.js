@@ -61,6 +61,14 @@ function headerOptions(request, authority) {
 }
 
 /**
+ * Only HTTP calls have a URI. gRPC goes by its name, since an unanswered call has no `grpc_status`.
+ * @param {Sample} sample
+ */
+export function canReplay(sample) {
+  return sample.uri !== null && sample.protocol !== 'grpc';
+}
+
+/**
  * @param {Sample} sample
  * @param {import('../types.js').Edge | undefined} edge It gives the port if there is no usable Host, and an older sample's scheme.
  */

@@ -48,11 +48,11 @@ class Panel {
   scene = null;
   details = noDetails();
   /** Whether the keyboard was in content that has been replaced, and should go on in the new content. */
-  owesFocus = false;
+  focusPending = false;
   /** The id of the sample or edge that was left last. */
   cameFrom = '';
-  /** Counts refreshes of the details, so that only the answer to a current question is used. */
-  question = 0;
+  /** Counts refreshes of the details, so that the answer to an outdated one is ignored. */
+  refreshNumber = 0;
   loading = false;
 
   /**
@@ -81,13 +81,13 @@ class Panel {
     this.scene = scene;
     if (otherEdge) this.details = noDetails();
     if (moved) {
-      this.owesFocus ||= this.container.contains(document.activeElement);
+      this.focusPending ||= this.container.contains(document.activeElement);
       this.cameFrom = previous?.place.sample || previous?.place.edge || '';
       this.container.replaceChildren();
     }
     if (otherEdge || otherReason) {
       this.details.paged = this.loading = false;
-      this.question++;
+      this.refreshNumber++;
     }
     if (scene.place.sample && scene.session) {
       if (moved) this.openSample(scene, scene.session.api);
@@ -106,17 +106,17 @@ class Panel {
   /** Puts the keyboard on the likeliest next step: the row that was left, the first sample or edge, or else the title. */
   returnFocus() {
     const title = this.container.querySelector('h2');
-    if (!this.owesFocus || !title) return;
+    if (!this.focusPending || !title) return;
     const rows = this.rows();
     const left = rows.find((row) => row.parentElement?.dataset.key === this.cameFrom);
     const untouched = document.activeElement === document.body || document.activeElement === title;
     if (untouched) (left ?? rows[0] ?? title).focus({ preventScroll: !left });
-    this.owesFocus = untouched && Boolean(this.scene?.place.edge && !this.scene.place.sample && !this.details.samples);
+    this.focusPending = untouched && Boolean(this.scene?.place.edge && !this.scene.place.sample && !this.details.samples);
   }
 
   /** Moves the keyboard here from elsewhere on the page. */
   takeFocus() {
-    this.owesFocus = true;
+    this.focusPending = true;
     this.cameFrom = '';
     this.container.querySelector('h2')?.focus();
     this.returnFocus();
@@ -130,10 +130,10 @@ class Panel {
   async refresh(asked) {
     const { details, scene } = this;
     if (!scene?.session || !scene.topology?.edges.some(({ id }) => id === scene.place.edge)) return;
-    const question = ++this.question;
+    const refreshNumber = ++this.refreshNumber;
     const isReading = () => {
       const list = this.container.querySelector('.samples');
-      return question !== this.question || Boolean(list && !(asked && !list.contains(document.activeElement)) && isInUse(list));
+      return refreshNumber !== this.refreshNumber || Boolean(list && !(asked && !list.contains(document.activeElement)) && isInUse(list));
     };
     this.loading = true;
     try {
@@ -142,7 +142,7 @@ class Panel {
     } catch (error) {
       details.problem = causeOf(error);
     }
-    if (question !== this.question) return;
+    if (refreshNumber !== this.refreshNumber) return;
     this.loading = false;
     this.draw();
   }
@@ -223,7 +223,7 @@ class Panel {
 }
 
 /**
- * A task for one edge. It names a process at one end, if there is one, and the callee for choice.
+ * A task for one edge. It names a process at one end, if there is one, preferably the callee.
  * @param {import('../types.js').Topology} topology
  * @param {string} edgeId
  * @param {boolean} errorsOnly

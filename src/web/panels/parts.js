@@ -79,9 +79,17 @@ export function failuresOf(figures) {
   return figures.errors + figures.unanswered + figures.failed_connects;
 }
 
+/**
+ * Whether talkmap saw only ciphertext. `edge.tls` doesn't tell: it is also set where --tls read the plaintext.
+ * @param {Edge} edge
+ */
+export function isCiphertext(edge) {
+  return edge.protocol === 'tls';
+}
+
 /** @param {Edge} edge */
 export function describeChannel(edge) {
-  return `${edge.protocol}${edge.tls && edge.protocol !== 'tls' ? ' over TLS' : ''}${edge.tls_unread ? ', not read' : ''} · ${edge.transport} ${edge.path ?? edge.port}`;
+  return `${edge.protocol}${edge.tls && !isCiphertext(edge) ? ' over TLS' : ''}${edge.tls_unread ? ', not read' : ''} · ${edge.transport} ${edge.path ?? edge.port}`;
 }
 
 /** @param {Edge} edge */

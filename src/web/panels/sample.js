@@ -1,10 +1,10 @@
-// One sample: the response first, since that is what an incident asks for.
+// One sample: the response first, since that is what people look for in an incident.
 
 import { causeOf } from '../app/api.js';
 import { element, fill, saveFile } from '../app/dom.js';
 import { formatDuration, formatLocal, formatName } from '../app/format.js';
 import { bodyView, marked } from './body.js';
-import { curlCommand } from './curl.js';
+import { canReplay, curlCommand } from './curl.js';
 import { facts, goButton, heading, section } from './parts.js';
 import { describeCall, statusBadge } from './sample_list.js';
 
@@ -85,7 +85,7 @@ export function samplePanel(sample, api, findEdge) {
     element(
       'div',
       { class: 'actions' },
-      sample.protocol.startsWith('http') && sample.uri !== null && element('button', { type: 'button', onclick: copy }, 'Copy as curl'),
+      canReplay(sample) && element('button', { type: 'button', onclick: copy }, 'Copy as curl'),
       element('button', { type: 'button', onclick: () => downloadHar(sample, api, outcome) }, 'Download HAR'),
     ),
     outcome,

@@ -2,7 +2,7 @@
 
 import { element } from '../app/dom.js';
 import { formatDuration, formatGrpcStatus, formatTime } from '../app/format.js';
-import { actionButton, goButton } from './parts.js';
+import { actionButton, goButton, isCiphertext } from './parts.js';
 
 /**
  * @typedef {import('../types.js').Edge} Edge
@@ -49,7 +49,7 @@ function whyNone(edge, { place, session }, details) {
   if (place.reason) return ['None was kept for that reason.', goButton({ reason: '' }, '', 'Show every reason')];
   if (!edge.calls && !edge.unanswered) {
     if (edge.tls_unread) return ['This traffic is encrypted, and could not be read. Its bytes and connections are counted below.'];
-    if (edge.protocol === 'tls') return ['This traffic is encrypted, so its calls are not read without --tls. Its bytes and connections are counted below.'];
+    if (isCiphertext(edge)) return ['This traffic is encrypted, so its calls are not read without --tls. Its bytes and connections are counted below.'];
     if (edge.failed_connects) return ['Its connections failed before a request was sent. Check that the callee is listening on this port.'];
     return ['No calls were read here: the edge was idle, or talkmap does not read its protocol. Try a wider time range.'];
   }
