@@ -91,7 +91,7 @@ static void untab_blank_lines(char *text)
 char *encoding_normalize(const char *name, struct slice bytes, struct error *error)
 {
     const size_t size = bytes.length + bytes.length / 2; /* two bytes of UTF-16 become at most three */
-    char *text = malloc(size + 1);
+    char *text = calloc(size + 1, 1);
 
     if (!text) {
         error_set(error, "out of memory");
