@@ -68,9 +68,13 @@ def test_markup_stays_text_and_a_body_is_indented_and_marked(page, daemon, bench
 def test_a_sample_is_copied_with_no_clipboard_api_and_downloaded(page, daemon, bench):
     daemon.start_task({})
     bench.server(8000)
-    bench.client(8000).call("/upload?text=%00%01%02", "PUT", "@it's")
-    open_sample(page, daemon, "PUT /upload")
+    client = bench.client(8000)
+    client.call("/binary", "PUT", "\0\1\2")
+    client.call("/upload?text=%00%01%02", "PUT", "@it's")
+    open_sample(page, daemon, "PUT /binary")
     page.see("Binary body of 3 B")
+    open_sample(page, daemon, "PUT /upload")
+    page.see(r"\u0000\u0001\u0002")
     page.run("""Object.defineProperty(navigator, 'clipboard', {value: undefined});
         document.addEventListener('copy', () => { window.copied = String(getSelection()); })""")
     page.click("Copy as curl")

@@ -9,7 +9,7 @@ struct excerpt {
     bool truncated; /* the body goes on after `bytes` */
 };
 
-/* To both functions a NUL character is invalid, or an array of small integers would pass for text. */
+/* Both functions count a NUL character as invalid, or an array of small integers would pass for text. */
 
 /* Converts `body` from the charset that `content_type` declares to at most `cap` bytes of UTF-8, which lie in `output`.
  * Returns how many bytes it converted. That is 0, and `body` is unchanged, if no charset is declared, if iconv does not
