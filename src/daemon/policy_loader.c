@@ -87,7 +87,7 @@ static bool has_source(struct policy_loader *loader, const char *service, enum p
     return policies_source(loader->policies, service, &source) && source == wanted;
 }
 
-/* Tries each, whatever becomes of the others. */
+/* One that fails does not stop the others. */
 static bool put_files(struct policy_loader *loader, const struct policy_files *files, struct error *error)
 {
     struct error cause;
@@ -156,7 +156,7 @@ static bool read_again(struct policy_files *files, struct error *error)
     return policy_files_verify(files, error);
 }
 
-/* A file may have come to name another service. */
+/* Deletes the old policy of each file that names another service than it did. */
 static void delete_abandoned(struct policy_loader *loader, const struct policy_files *files)
 {
     struct error error;

@@ -29,7 +29,7 @@ struct policy_loader_options {
     const struct policy_files *files;
 };
 
-/* Arms the stored policies and the files', and starts judging. */
+/* Loads the stored policies and the files', and starts their thread. */
 struct policy_loader *policy_loader_create(const struct policy_loader_options *options, struct error *error);
 /* The capture thread must have made its last call. Accepts NULL. */
 void policy_loader_destroy(struct policy_loader *loader);

@@ -26,7 +26,7 @@ static void keep_increase(struct counters *counters, struct counters *before)
     *before = totals;
 }
 
-/* With no memory for a snapshot the figures stay in the graph, and go with the next step. */
+/* If memory for the snapshot runs out, the figures stay in the graph and go into the next step. */
 static void end_step(struct steps *steps, uint64_t end_ns)
 {
     flow_settle_known(steps->flow, end_ns);

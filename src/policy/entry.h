@@ -3,7 +3,7 @@
 
 #include "policy/policies.h"
 
-/* One policy at work, with what it has done. Private to this folder. */
+/* A policy in force, with its counts and silences. Private to this folder. */
 
 #define SKIP_REASON_SIZE 256
 
@@ -33,7 +33,7 @@ struct policy_entry {
     enum policy_source source;
     bool leftover;           /* it was restored from a file that has not been given again */
     uint64_t serial;         /* new with each version of the policy, so that older measurements don't count for it */
-    uint64_t request_second; /* the last in which its service was asked anything */
+    uint64_t request_second; /* the last in which its service got a request */
     struct target_history history[TASK_TYPES]; /* by type */
     struct silence *silences;
     size_t silence_count;
@@ -41,7 +41,7 @@ struct policy_entry {
     size_t reading_count;
 };
 
-/* Who a policy is evaluated on. */
+/* The processes that a policy is evaluated on. */
 struct policy_entry_view {
     const struct roster_process *processes;
     size_t count;

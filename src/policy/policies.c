@@ -104,7 +104,8 @@ bool policies_save(struct policies *policies, const struct policy_entry *entry)
     return saved;
 }
 
-/* With no memory the capture thread keeps the older list, whose sums no longer count for a changed policy. */
+/* Hands the policies to the capture thread. If memory runs out it keeps its old list, whose sums are ignored for a
+ * policy that has changed. */
 static void publish(struct policies *policies)
 {
     struct request_watch watches[POLICIES_MAX_COUNT];
@@ -167,13 +168,13 @@ bool policies_restore(struct policies *policies, struct slice record, struct err
     return restored;
 }
 
-static void *judge_each_second(void *argument)
+static void *evaluate_each_second(void *argument)
 {
     struct policies *policies = argument;
 
     while (!policies->stopping) {
         if (!sem_wait(&policies->work) && !policies->stopping)
-            policies_judge(policies);
+            policies_evaluate(policies);
     }
     return NULL;
 }
@@ -188,7 +189,7 @@ bool policies_start(struct policies *policies, struct error *error)
     pthread_mutex_unlock(&policies->lock);
     if (!policies->reader.list)
         return true;
-    errno = pthread_create(&policies->thread, NULL, judge_each_second, policies);
+    errno = pthread_create(&policies->thread, NULL, evaluate_each_second, policies);
     policies->has_thread = !errno;
     return policies->has_thread || error_set(error, "cannot start the thread for policies: %m");
 }
@@ -217,7 +218,8 @@ static void write_entry(struct policies *policies, const struct policy_entry *en
 }
 
 /* What the service's entry would become. It borrows from `old`, which may be NULL. */
-static struct policy_entry successor(const struct policy_entry *old, struct policy *policy, enum policy_source source)
+static struct policy_entry updated_entry(const struct policy_entry *old, struct policy *policy,
+                                         enum policy_source source)
 {
     struct policy_entry next = old ? *old : (struct policy_entry){0};
 
@@ -231,11 +233,12 @@ static enum policies_result put_entry(struct policies *policies, struct policy *
                                       struct error *error)
 {
     struct policy_entry *old = policies_find(policies, policy->service);
-    const struct policy_entry next = successor(old, policy, source);
+    const struct policy_entry next = updated_entry(old, policy, source);
 
     if (!old && !has_room(policies, error))
         return POLICIES_CONFLICT;
-    /* A file is its own store, and a full disk must not stop the daemon. */
+    /* A policy from a file is read again at the next start, so it applies even if a full disk keeps it from being
+     * stored. */
     struct policy_entry *entry = old ? old : malloc(sizeof *entry);
     if (!entry || (!policies_save(policies, &next) && source != POLICY_FROM_FILE)) {
         if (!old)
@@ -271,7 +274,7 @@ enum policies_result policies_try(struct policies *policies, struct policy *poli
 {
     pthread_mutex_lock(&policies->lock);
     const struct policy_entry *old = policies_find(policies, policy->service);
-    const struct policy_entry next = successor(old, policy, POLICY_FROM_API);
+    const struct policy_entry next = updated_entry(old, policy, POLICY_FROM_API);
     bool fits = old || has_room(policies, error);
     if (fits && writer)
         write_entry(policies, &next, false, writer);

@@ -7,8 +7,8 @@
 #include "talkmap/sample.h"
 
 /* The policies in force, one for each service. The capture thread counts requests; a thread of their own reads /proc
- * once a second, judges and starts tasks. Unless it says otherwise, a function is for any thread but the one that
- * captures.
+ * once a second, evaluates them and starts tasks. Unless it says otherwise, a function is for any thread but the one
+ * that captures.
  *
  * A daemon calls `policies_create`, `policies_restore` for each stored record, `policies_put` for each file, then
  * `policies_start`. At its end it calls `policies_stop` while tasks can still be started, and `policies_destroy`. */
@@ -16,7 +16,7 @@ struct policies;
 
 #define POLICIES_MAX_COUNT 256
 #define POLICIES_MAX_PROCESSES 1024 /* that one policy watches */
-#define POLICIES_MAX_WINDOWS 8192   /* pairs of a checker and a process or service that has lately reached it */
+#define POLICIES_MAX_WINDOWS 8192   /* pairs of a checker and a process or service with a recent match */
 #define POLICIES_MAX_SILENCES 1024  /* of one policy: pairs of a target and a service */
 
 /* The task that a policy asks for. Everything is borrowed until `start` returns. */
@@ -109,7 +109,7 @@ void policies_offer(struct policies *policies, const struct call_site *site, con
  * last time to `counters`, the capture's totals. */
 void policies_add_step(struct policies *policies, const struct snapshot *step, struct counters *counters);
 
-/* Judges the seconds that have ended, as the thread does after each. For tests, which start no thread. */
-void policies_judge(struct policies *policies);
+/* Evaluates the seconds that have ended, as the thread does after each. For tests, which start no thread. */
+void policies_evaluate(struct policies *policies);
 
 #endif

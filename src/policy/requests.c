@@ -19,7 +19,7 @@ struct watchlist {
 };
 
 struct requests {
-    struct watchlist *_Atomic next; /* whoever takes it out owns it */
+    struct watchlist *_Atomic next; /* the thread that swaps it for NULL owns it */
 
     /* The capture thread's own. */
     struct watchlist *current;

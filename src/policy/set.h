@@ -7,7 +7,7 @@
 #include "base/table.h"
 #include "policy/entry.h"
 
-/* Private to this folder: what policies.c keeps and judge.c works on. */
+/* Private to this folder: what policies.c keeps and evaluate.c works on. */
 struct policies {
     struct policies_options options;
     struct policy_reader reader; /* zeroed if a file is served */
@@ -23,7 +23,7 @@ struct policies {
     pthread_t thread;
     bool has_thread;
 
-    uint64_t judged_second; /* these two are the judge's own */
+    uint64_t evaluated_second; /* these two are for the policies' thread alone */
     struct table windows;
 
     pthread_mutex_t lock; /* for what follows. The capture thread never takes it, so /proc may be read under it */

@@ -15,7 +15,8 @@ struct window_key {
     char service[NAME_SIZE];
 };
 
-/* Which of one checker's last `period` seconds reached its threshold. It exists only while one has. */
+/* Which of one checker's last `period` seconds reached its threshold. Each such second is a match, and a window exists
+ * only while it has one. */
 struct window {
     struct table_link link;
     struct window_key key;
@@ -25,7 +26,7 @@ struct window {
     uint32_t period;
     uint32_t count; /* the matches that fire it */
     uint32_t matches;
-    bool reached; /* at some second since it was last judged */
+    bool reached; /* it had `count` matches at some second since it was last evaluated */
     uint64_t bits[];
 };
 

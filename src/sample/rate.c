@@ -8,8 +8,8 @@
 #include "base/table.h"
 #include "talkmap/time.h"
 
-/* A window of one second opens at its first sample, so a burst gets one allowance wherever it falls.
- * The second count keeps two such windows from both filling one second of the clock. */
+/* A window of one second opens at its first sample, so a burst gets one allowance even across a tick of the clock.
+ * Samples are also counted by the clock's second, since two windows may overlap one. */
 struct entry {
     struct table_link link; /* the seeded 64-bit hash is the whole key */
     struct list age;

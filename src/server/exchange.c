@@ -154,7 +154,7 @@ static bool write_answer(struct exchange *exchange, request_handler *handler)
     if (request->answer.after_value)
         fputc('\n', request->answer.stream);
     fclose(request->answer.stream);
-    return handled && (!exchange->answer.spoiled || request_fail_memory(request));
+    return handled && (!exchange->answer.failed || request_fail_memory(request));
 }
 
 static bool write_error(struct request *request)
@@ -246,7 +246,7 @@ enum MHD_Result exchange_continue(void *context, struct MHD_Connection *connecti
     if (exchange->stage == STAGE_HEAD) {
         exchange->stage = STAGE_BODY;
         exchange->failed = !take_head(exchange, method, path);
-        /* An answer at this stage spares us the body, but ends the connection. */
+        /* Answering before the body is read saves reading it, but closes the connection. */
         bool has_body = declared_length(exchange) || find_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
         return exchange->failed && has_body ? send_answer(exchange) : MHD_YES;
     }

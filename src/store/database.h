@@ -61,7 +61,7 @@ uint64_t database_disk_bytes(const struct database *database);
 /* A snapshot as it is stored: encoded and compressed. The caller frees the data. */
 struct encoding database_pack(struct database *database, const struct snapshot *snapshot);
 struct encoding database_compress(struct database *database, struct slice encoded);
-/* NULL if the bytes are damaged, which is no failure, or if memory ran out, which is. */
+/* NULL if the bytes are damaged or memory ran out. Only the latter fails the transaction. */
 struct snapshot *database_unpack(struct database *database, struct slice packed);
 
 #endif

@@ -102,7 +102,8 @@ static void delete_rows(const struct history *history, const struct tier *tier, 
     database_run(history->database, database_query(history->database, sql, "iii", tier->seconds, from_s, to_s));
 }
 
-/* A row is there already after a restart within one second, or when the clock has been set back. */
+/* The row exists already if a task cut the second in two, after a restart within one second, or if the clock was set
+ * back. */
 static void add_to_row(const struct history *history, size_t index, int64_t time_s, const struct snapshot *step)
 {
     const struct tier *tier = &history->tiers[index];
@@ -123,8 +124,8 @@ static void add_to_row(const struct history *history, size_t index, int64_t time
     snapshot_destroy(row);
 }
 
-/* The clock went back past all that is kept. The deepest tier lacks nothing before its floor that any other has, so it
- * can simply grow back; those above it have lost their first period, and are made again. */
+/* For a step older than every tier's floor, after the clock was set back. The tier that reaches furthest back is
+ * extended to it. The coarser tiers lack their first period, so they are emptied and rolled up again. */
 static void reach_back(struct history *history, int64_t time_s)
 {
     size_t deepest = history_deepest_tier(history);

@@ -3,8 +3,8 @@
 
 #include "store/store.h"
 
-/* Policies in the store, which neither age nor give way. They pass the queue by: a write waits for the disk and says
- * why it failed, so nothing here is for the thread that captures, or to be called under a lock that it takes. */
+/* Stored policies, which neither retention nor the disk budget deletes. Writes bypass the queue and wait for the disk,
+ * so never call these on the capture thread, or under a lock that it takes. */
 
 struct stored_policy {
     const char *service;

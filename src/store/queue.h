@@ -52,7 +52,7 @@ struct store {
     int folder; /* holds the lock on it */
     char backend[16];
     bool replay;
-    uint64_t patience_ns;
+    uint64_t step_timeout_ns;
     size_t sample_queue_bytes;
     struct budget budget;
     pthread_t thread;
@@ -62,7 +62,7 @@ struct store {
     struct database database;
 
     pthread_mutex_t lock;    /* guards the rest, and is never held across disk access */
-    pthread_cond_t work;     /* a round was asked for */
+    pthread_cond_t work;     /* a round of writer.c was asked for */
     pthread_cond_t progress; /* the clock moved, or a round ended */
     struct write *first;     /* a write stays here until it is committed */
     struct write **end;
@@ -72,7 +72,7 @@ struct store {
     uint64_t settled_ns; /* the clock as the last round began */
     bool closing;
     struct store_status status;
-    uint64_t open_fingerprint; /* of the last step that was given */
+    uint64_t open_fingerprint; /* a hash of the last step's open connections */
     uint64_t unreported_steps; /* drops that no stored step counts yet */
     uint64_t unreported_samples;
 };
@@ -84,8 +84,8 @@ void *writer_run(void *argument);
 void store_ask_for_round(struct store *store);
 bool store_wait(struct store *store, pthread_cond_t *condition, uint64_t deadline_ns);
 
-/* A transaction on the caller's thread, which follows all that was queued before it. `store_begin_read` waits for the
- * step that ends at `to_ns`, if one is due, and gives the status as of which the database is complete. */
+/* A transaction on the caller's thread, which sees all that was queued before it. `store_begin_read` waits for the step
+ * that ends at `to_ns`, if one is due. The database has every step up to the `latest_ns` that it returns. */
 struct store_status store_begin_read(struct store *store, uint64_t to_ns);
 bool store_end_read(struct store *store, struct error *error);
 void store_begin_write(struct store *store);

@@ -10,11 +10,12 @@
 
 static void await_step(struct store *store, uint64_t to_ns)
 {
-    uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + store->patience_ns;
+    uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + store->step_timeout_ns;
     const uint64_t *latest_ns = &store->status.latest_ns;
 
     pthread_mutex_lock(&store->lock);
-    while (store->patience_ns && *latest_ns < to_ns && (!*latest_ns || to_ns - *latest_ns <= store->patience_ns) &&
+    while (store->step_timeout_ns && *latest_ns < to_ns &&
+           (!*latest_ns || to_ns - *latest_ns <= store->step_timeout_ns) &&
            store_wait(store, &store->progress, deadline_ns))
         continue;
     pthread_mutex_unlock(&store->lock);
@@ -103,7 +104,7 @@ bool store_cursor_is_valid(const char *cursor)
     return parse_cursor(cursor, &parsed);
 }
 
-/* `leader` is the condition that picks the index. */
+/* `leader` is the first condition, by which SQLite chooses its index. */
 #define SELECT_SAMPLES(leader)                                                                                         \
     "SELECT id, time_ns, edge, reason, task, json FROM samples WHERE " leader " time_ns BETWEEN ?5 AND ?6"             \
     " AND (time_ns < ?6 OR id < ?7) AND (?2 IS NULL OR edge = ?2) AND (?3 IS NULL OR task = ?3)"                       \

@@ -102,7 +102,7 @@ static int open_untouched(struct database *database, const char *path)
     return code;
 }
 
-static bool judge(struct database *database, const char *path, struct error *error)
+static bool check_contents(struct database *database, const char *path, struct error *error)
 {
     int64_t application = number_of(database, "PRAGMA application_id");
     int64_t version = number_of(database, "PRAGMA user_version");
@@ -140,7 +140,7 @@ bool database_inspect(const char *path, struct error *error)
     int code = open_untouched(&database, path);
     if (code != SQLITE_OK)
         database_fail(&database, sqlite3_errstr(code));
-    bool usable = database.connection ? judge(&database, path, error) : error_set(error, "out of memory");
+    bool usable = database.connection ? check_contents(&database, path, error) : error_set(error, "out of memory");
     database_close(&database);
     return usable;
 }

@@ -10,8 +10,7 @@ static int64_t find_oldest(struct database *database)
     struct history history = history_load(database);
     int64_t oldest_s = HISTORY_NEVER;
 
-    /* The deepest tier may have no row yet, while finer ones wait to be rolled up. And a long row begins before its
-     * first step, which finer rows place better for as long as they are kept. */
+    /* Finer tiers are tried too: the deepest may have no row yet, and a long row starts earlier than its first step. */
     for (size_t count = history_deepest_tier(&history) + 1; count; count--) {
         const struct tier *tier = &history.tiers[count - 1];
         int64_t first_s = tier->floor_s <= oldest_s ? history_first_row(&history, tier, tier->floor_s) : HISTORY_NEVER;

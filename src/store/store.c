@@ -39,7 +39,7 @@ struct store *store_open(const struct store_options *options, struct error *erro
     }
     *store =
         (struct store){.replay = options->replay,
-                       .patience_ns = options->patience_ns,
+                       .step_timeout_ns = options->step_timeout_ns,
                        .budget = upkeep_budget(options->replay ? 0 : options->retention_ns, options->max_disk_bytes),
                        .database_lock = PTHREAD_MUTEX_INITIALIZER,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -119,7 +119,7 @@ bool store_end_write(struct store *store, struct error *error)
     bool written = database_finish(&store->database, error);
 
     pthread_mutex_unlock(&store->database_lock);
-    /* The round holds the database to its size. */
+    /* The store's thread then deletes whatever exceeds the disk budget. */
     pthread_mutex_lock(&store->lock);
     store_ask_for_round(store);
     pthread_mutex_unlock(&store->lock);
@@ -224,7 +224,7 @@ static bool has_figures(const struct snapshot *step)
     return step->counters.lost_events || step->counters.gaps || step->counters.limit_count;
 }
 
-/* Of what a reader carries over from one row to the idle seconds behind it. Never 0. */
+/* A hash of what readers assume to hold through the idle seconds after a row: its open connections. Never 0. */
 static uint64_t fingerprint_open(const struct snapshot *step)
 {
     uint64_t hash = hash_word(step->counters.unseen_count, step->start_ns / SECOND_NS / HISTORY_HEARTBEAT_S);

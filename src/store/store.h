@@ -32,7 +32,7 @@ struct store_options {
     size_t capture_buffer_bytes; /* 0 for the default */
     /* How long a read waits for a step that is due: one that ends at most this long after the last. 0 never waits;
      * a live daemon wants two seconds. */
-    uint64_t patience_ns;
+    uint64_t step_timeout_ns;
     /* For a capture file: a database of its own, made anew at each start, in which nothing ages.
      * Writes wait for room in the queue, unless the disk is failing. */
     bool replay;

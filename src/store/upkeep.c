@@ -5,7 +5,8 @@
 #include "store/history.h"
 #include "store/profile_tiers.h"
 
-/* Once the database is full, whatever has more than one part in this many gives way first. */
+/* Once the database is full, samples are deleted first if they take over a third of it, and a fine tier if it takes
+ * over a twelfth. */
 #define SAMPLES_SHARE 3
 #define FINE_TIER_SHARE 12
 #define FINE_TIERS 4
@@ -80,7 +81,7 @@ static int64_t oldest_row(const struct history *history)
     return oldest_s;
 }
 
-/* Floors rise only when a row lies under them, so a young history answers any window to the second. */
+/* A floor rises only when there is a row to delete, so a new history can answer any window to the second. */
 static bool forget_before(struct history *history, int64_t cutoff_s)
 {
     if (oldest_row(history) >= cutoff_s)

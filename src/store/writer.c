@@ -118,7 +118,7 @@ static bool commit_batch(struct store *store, struct batch batch, struct error *
     database_begin(database);
     struct history history = history_load(database);
     for (size_t index = 0; index < batch.count; index++) {
-        /* The link behind the batch's last write may be changing. */
+        /* The last write's `next` is not read: another thread may be appending to it. */
         write = index ? write->next : write;
         apply(&history, &store->budget, write);
     }
@@ -145,7 +145,7 @@ static bool keep_up(struct store *store, uint64_t now_ns, uint64_t *evictions, s
     return true;
 }
 
-/* One sum at most, and another round for the next, so that steps and reads get their turn between them. */
+/* Rolls up one profile at most, and asks for another round for the next, so that steps and reads run in between. */
 static bool sum_profiles(struct store *store, uint64_t now_ns, struct error *error)
 {
     database_begin(&store->database);

@@ -29,7 +29,7 @@ static enum tasks_result await_goal(struct tasks *tasks, const char *id, enum go
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     tasks_enter(tasks);
     const struct task *task = tasks_find(tasks, id, error);
-    deadline.tv_sec += task ? task->runner->patience_seconds : 0;
+    deadline.tv_sec += task ? task->runner->timeout_seconds : 0;
     while (!has_reached(tasks, id, goal) && tasks_find(tasks, id, error)->work &&
            !pthread_cond_clockwait(&tasks->changed, &tasks->lock, CLOCK_MONOTONIC, &deadline))
         continue;

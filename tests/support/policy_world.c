@@ -138,7 +138,7 @@ void world_pass(struct world *world, unsigned seconds)
 {
     while (seconds--) {
         world_step(world);
-        policies_judge(world->policies);
+        policies_evaluate(world->policies);
     }
 }
 

@@ -14,7 +14,7 @@
 #include "task/recording/always_on.h"
 #include "task/tasks.h"
 
-#define STEP_PATIENCE_NS (2 * SECOND_NS)
+#define STEP_TIMEOUT_NS (2 * SECOND_NS)
 
 struct serve {
     const struct serve_settings *settings;
@@ -54,7 +54,7 @@ static bool take_requests(void *listener)
     return true;
 }
 
-/* Threads inherit this, so each signal waits for the one that takes it. */
+/* Threads inherit the mask, so each signal goes to the thread that waits for it. */
 static void block_signals(void)
 {
     sigset_t signals;
@@ -67,7 +67,7 @@ static void block_signals(void)
 }
 
 /* The folder and the port come before the capture: a daemon that is refused has attached nothing. */
-static bool claim(struct serve *serve, struct error *error)
+static bool open_store_and_server(struct serve *serve, struct error *error)
 {
     const struct serve_settings *settings = serve->settings;
     bool pcap = backend_wanted(&settings->watch.backend) == BACKEND_PCAP;
@@ -78,7 +78,7 @@ static bool claim(struct serve *serve, struct error *error)
         .retention_ns = settings->retention_ns,
         .max_disk_bytes = settings->max_disk_bytes,
         .capture_buffer_bytes = settings->watch.backend.source.buffer_bytes,
-        .patience_ns = is_live(serve) ? STEP_PATIENCE_NS : 0,
+        .step_timeout_ns = is_live(serve) ? STEP_TIMEOUT_NS : 0,
         .replay = !is_live(serve),
     };
 
@@ -151,7 +151,7 @@ static bool open_tasks(struct serve *serve, struct error *error)
     serve->status.tasks = tasks_create(&options, error);
     if (!serve->status.tasks)
         return false;
-    /* Those that resume take all from the start of the capture. */
+    /* Tasks that resume begin with the capture. */
     schedule_take_requests(serve->schedule, serve->watch.source->start_ns);
     schedule_advance(serve->schedule, serve->watch.source->start_ns);
     steps_begin(&serve->steps);
@@ -275,7 +275,7 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
         return status;
     }
     block_signals();
-    if (claim(&serve, error))
+    if (open_store_and_server(&serve, error))
         serve.schedule = schedule_create(&serve.sampling, rules, error);
     else
         rules_destroy(rules);

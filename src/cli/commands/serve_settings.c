@@ -96,7 +96,7 @@ const struct flag SERVE_PROFILE_FLAGS[] = {
     {0},
 };
 
-/* It makes the folders above, and leaves the last to the store. */
+/* Makes the data folder's parents; the store makes the folder itself. */
 static bool choose_data(struct serve_settings *settings, struct error *error)
 {
     const char *state = getenv("XDG_STATE_HOME");

@@ -18,7 +18,7 @@
 
 struct client {
     bool present;
-    bool dismissed;
+    bool shut_down;
     int socket; /* ours only while it lingers */
     enum client_phase phase;
     uint64_t since_ns;
@@ -27,11 +27,11 @@ struct client {
 
 struct connections {
     pthread_mutex_t lock;
-    pthread_t keeper;
-    int bell; /* an eventfd that wakes the keeper */
+    pthread_t timer;
+    int wake; /* an eventfd that wakes the timer's thread */
     bool asleep;
     bool stopping;
-    size_t count; /* of clients that are not dismissed */
+    size_t count; /* of clients that have not been shut down */
     size_t memory;
     struct counters counters;
     struct client clients[CONNECTIONS_MAX_SOCKETS];
@@ -49,23 +49,23 @@ static void give_back_memory(struct connections *connections, struct client *cli
 }
 
 /* Its memory counts as free at once, because libmicrohttpd drops the connection at its next turn. */
-static void dismiss(struct connections *connections, struct client *client)
+static void shut_down_client(struct connections *connections, struct client *client)
 {
-    if (client->dismissed)
+    if (client->shut_down)
         return;
     if (client->phase == CLIENT_SENDING) /* else the kernel would hold on to the unread part of the answer */
         setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     shutdown(client->socket, SHUT_RDWR);
-    client->dismissed = true;
+    client->shut_down = true;
     connections->count--;
     give_back_memory(connections, client);
 }
 
-static void forget(struct connections *connections, struct client *client)
+static void remove_client(struct connections *connections, struct client *client)
 {
     if (client->phase == CLIENT_LINGERING)
         close(client->socket);
-    connections->count -= !client->dismissed;
+    connections->count -= !client->shut_down;
     give_back_memory(connections, client);
     client->present = false;
 }
@@ -85,17 +85,17 @@ static void enforce_deadline(struct connections *connections, struct client *cli
                                        [CLIENT_IDLE] = CLIENT_IDLE_SECONDS,
                                        [CLIENT_LINGERING] = LINGERING_SECONDS};
 
-    if (client->dismissed || time_between(client->since_ns, time_ns) / SECOND_NS < seconds[client->phase])
+    if (client->shut_down || time_between(client->since_ns, time_ns) / SECOND_NS < seconds[client->phase])
         return;
     if (client->phase == CLIENT_READING)
         counters_hit_limit(&connections->counters, LIMIT_API_REQUEST_TIME, 1);
     if (client->phase == CLIENT_SENDING)
         counters_hit_limit(&connections->counters, LIMIT_API_ANSWER_TIME, 1);
-    dismiss(connections, client);
+    shut_down_client(connections, client);
 }
 
 /* Lists the sockets that still linger in `watched`, and gives their number. */
-static nfds_t make_round(struct connections *connections, struct pollfd *watched)
+static nfds_t check_clients(struct connections *connections, struct pollfd *watched)
 {
     uint64_t time_ns = now_ns();
     nfds_t count = 0;
@@ -107,27 +107,27 @@ static nfds_t make_round(struct connections *connections, struct pollfd *watched
         enforce_deadline(connections, client, time_ns);
         if (client->phase != CLIENT_LINGERING)
             continue;
-        if (client->dismissed || !discard_input(client->socket))
-            forget(connections, client);
+        if (client->shut_down || !discard_input(client->socket))
+            remove_client(connections, client);
         else
             watched[count++] = (struct pollfd){.fd = client->socket, .events = POLLIN};
     }
     return count;
 }
 
-static void *keep(void *argument)
+static void *run_timer(void *argument)
 {
     struct connections *connections = argument;
-    struct pollfd watched[1 + CONNECTIONS_MAX_SOCKETS] = {{.fd = connections->bell, .events = POLLIN}};
-    eventfd_t rings;
+    struct pollfd watched[1 + CONNECTIONS_MAX_SOCKETS] = {{.fd = connections->wake, .events = POLLIN}};
+    eventfd_t wakes;
 
     pthread_mutex_lock(&connections->lock);
     while (!connections->stopping) {
-        nfds_t count = 1 + make_round(connections, watched + 1);
+        nfds_t count = 1 + check_clients(connections, watched + 1);
         bool asleep = connections->asleep = !connections->count;
         pthread_mutex_unlock(&connections->lock);
         if (poll(watched, count, asleep ? -1 : TICK_MS) > 0 && watched[0].revents)
-            eventfd_read(connections->bell, &rings);
+            eventfd_read(connections->wake, &wakes);
         pthread_mutex_lock(&connections->lock);
     }
     pthread_mutex_unlock(&connections->lock);
@@ -143,12 +143,12 @@ struct connections *connections_create(struct error *error)
         return NULL;
     }
     pthread_mutex_init(&connections->lock, NULL);
-    connections->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (connections->bell >= 0 && !(errno = pthread_create(&connections->keeper, NULL, keep, connections)))
+    connections->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (connections->wake >= 0 && !(errno = pthread_create(&connections->timer, NULL, run_timer, connections)))
         return connections;
     error_set(error, "cannot start the API's timer: %m");
-    if (connections->bell >= 0)
-        close(connections->bell);
+    if (connections->wake >= 0)
+        close(connections->wake);
     free(connections);
     return NULL;
 }
@@ -159,20 +159,20 @@ void connections_destroy(struct connections *connections)
         return;
     pthread_mutex_lock(&connections->lock);
     connections->stopping = true;
-    eventfd_write(connections->bell, 1);
+    eventfd_write(connections->wake, 1);
     pthread_mutex_unlock(&connections->lock);
-    pthread_join(connections->keeper, NULL);
+    pthread_join(connections->timer, NULL);
     for (size_t index = 0; index < CONNECTIONS_MAX_SOCKETS; index++) {
         struct client *client = &connections->clients[index];
         if (client->present)
-            forget(connections, client);
+            remove_client(connections, client);
     }
-    close(connections->bell);
+    close(connections->wake);
     pthread_mutex_destroy(&connections->lock);
     free(connections);
 }
 
-/* The one that has been in `phase` longest, since `latest_ns` at least, among those that hold `least_memory`. */
+/* The client that has been in `phase` longest, if it entered it by `latest_ns` and holds at least `least_memory`. */
 static struct client *find_oldest(struct connections *connections, enum client_phase phase, uint64_t latest_ns,
                                   size_t least_memory)
 {
@@ -180,14 +180,14 @@ static struct client *find_oldest(struct connections *connections, enum client_p
 
     for (size_t index = 0; index < CONNECTIONS_MAX_SOCKETS; index++) {
         struct client *client = &connections->clients[index];
-        if (client->present && !client->dismissed && client->phase == phase && client->memory >= least_memory &&
+        if (client->present && !client->shut_down && client->phase == phase && client->memory >= least_memory &&
             client->since_ns <= (oldest ? oldest->since_ns : latest_ns))
             oldest = client;
     }
     return oldest;
 }
 
-/* A newcomer is among those that are reading, and is the last of them to go. */
+/* Shuts down one client. One that has only just connected counts as reading, and is chosen last. */
 static bool make_room(struct connections *connections)
 {
     static const struct {
@@ -205,18 +205,18 @@ static bool make_room(struct connections *connections)
         struct client *client = find_oldest(connections, order[index].phase, latest_ns, 0);
         if (!client)
             continue;
-        dismiss(connections, client);
+        shut_down_client(connections, client);
         return true;
     }
     return false;
 }
 
-static struct client *find_vacancy(struct connections *connections)
+static struct client *find_free_slot(struct connections *connections)
 {
     for (size_t index = 0; index < CONNECTIONS_MAX_SOCKETS; index++) {
         struct client *client = &connections->clients[index];
-        if (client->present && client->dismissed && client->phase == CLIENT_LINGERING)
-            forget(connections, client);
+        if (client->present && client->shut_down && client->phase == CLIENT_LINGERING)
+            remove_client(connections, client);
         if (!client->present)
             return client;
     }
@@ -227,12 +227,12 @@ struct client *connections_admit(struct connections *connections, int socket)
 {
     pthread_mutex_lock(&connections->lock);
     bool room = connections->count < CONNECTIONS_MAX || make_room(connections);
-    struct client *client = room ? find_vacancy(connections) : NULL;
+    struct client *client = room ? find_free_slot(connections) : NULL;
     if (client) {
         *client = (struct client){.present = true, .socket = socket, .phase = CLIENT_READING, .since_ns = now_ns()};
         connections->count++;
         if (connections->asleep)
-            eventfd_write(connections->bell, 1);
+            eventfd_write(connections->wake, 1);
     } else {
         shutdown(socket, SHUT_RDWR);
     }
@@ -245,14 +245,14 @@ void connections_leave(struct connections *connections, struct client *client)
     if (!client)
         return;
     pthread_mutex_lock(&connections->lock);
-    int copy = !client->dismissed && discard_input(client->socket) ? fcntl(client->socket, F_DUPFD_CLOEXEC, 0) : -1;
+    int copy = !client->shut_down && discard_input(client->socket) ? fcntl(client->socket, F_DUPFD_CLOEXEC, 0) : -1;
     if (copy < 0) {
-        forget(connections, client);
+        remove_client(connections, client);
     } else {
         shutdown(copy, SHUT_WR);
         give_back_memory(connections, client);
         *client = (struct client){.present = true, .socket = copy, .phase = CLIENT_LINGERING, .since_ns = now_ns()};
-        eventfd_write(connections->bell, 1);
+        eventfd_write(connections->wake, 1);
     }
     pthread_mutex_unlock(&connections->lock);
 }
@@ -268,14 +268,14 @@ void connections_enter(struct connections *connections, struct client *client, e
     pthread_mutex_unlock(&connections->lock);
 }
 
-static bool make_memory(struct connections *connections, size_t bytes)
+static bool reclaim_memory(struct connections *connections, size_t bytes)
 {
     while (bytes > CONNECTIONS_MAX_MEMORY - connections->memory) {
         struct client *slow = find_oldest(connections, CLIENT_SENDING, time_between(SLOW_READER_NS, now_ns()), 1);
         counters_hit_limit(&connections->counters, LIMIT_API_MEMORY, 1);
         if (!slow)
             return false;
-        dismiss(connections, slow);
+        shut_down_client(connections, slow);
     }
     return true;
 }
@@ -283,7 +283,7 @@ static bool make_memory(struct connections *connections, size_t bytes)
 bool connections_reserve(struct connections *connections, struct client *client, size_t bytes)
 {
     pthread_mutex_lock(&connections->lock);
-    bool reserved = !client->dismissed && make_memory(connections, bytes);
+    bool reserved = !client->shut_down && reclaim_memory(connections, bytes);
     if (reserved) {
         client->memory += bytes;
         connections->memory += bytes;

@@ -13,7 +13,7 @@ struct connections;
 struct client;
 
 #define CONNECTIONS_MAX 256
-/* With those that were told to leave and have not yet gone. */
+/* Includes those that are shut down and that libmicrohttpd has yet to close. */
 #define CONNECTIONS_MAX_SOCKETS (CONNECTIONS_MAX + 64)
 #define CONNECTIONS_MAX_MEMORY (64 * MIB) /* for all request bodies and answers */
 
@@ -26,7 +26,7 @@ enum client_phase {
     CLIENT_WORKING, /* it waits for us, so it has no deadline and keeps its place */
     CLIENT_SENDING,
     CLIENT_IDLE,
-    CLIENT_LINGERING, /* private */
+    CLIENT_LINGERING, /* closed by libmicrohttpd; see `connections_leave` */
 };
 
 /* Starts a thread, which sleeps while there is no client. */
@@ -34,7 +34,7 @@ struct connections *connections_create(struct error *error);
 /* Every client must have left. Accepts NULL. */
 void connections_destroy(struct connections *connections);
 
-/* A client that is sent away has its socket shut down, never closed. NULL if that befell this one at once. */
+/* To make room, another client's socket may be shut down; libmicrohttpd closes it. NULL if this one was refused. */
 struct client *connections_admit(struct connections *connections, int socket);
 /* Call it before the socket is closed. What the peer still sends is read and dropped for a moment, since a reset could
  * destroy the answer that refused it. Accepts a NULL client. */

@@ -37,9 +37,9 @@ static ssize_t write_bytes(void *cookie, const char *bytes, size_t length)
 {
     struct payload *payload = cookie;
 
-    /* One failure spoils the whole, so the rest is not worth another try, nor another count. */
-    payload->spoiled = payload->spoiled || !payload_append(payload, (struct slice){bytes, length});
-    return payload->spoiled ? 0 : (ssize_t)length;
+    /* After one failure the payload is useless, so later writes are neither tried nor counted. */
+    payload->failed = payload->failed || !payload_append(payload, (struct slice){bytes, length});
+    return payload->failed ? 0 : (ssize_t)length;
 }
 
 FILE *payload_open(struct payload *payload)

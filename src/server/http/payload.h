@@ -17,7 +17,7 @@ struct payload {
     char *data;
     size_t length;
     size_t capacity;
-    bool spoiled; /* its stream ran out of room */
+    bool failed; /* its stream ran out of room */
 };
 
 /* False, with the payload unchanged, if there is no room. */

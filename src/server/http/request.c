@@ -146,7 +146,8 @@ bool request_get_dry_run(struct request *request, bool *dry_run)
 
     if (!request_get_choice(request, "dry_run", answers, &answer))
         return false;
-    /* Elsewhere an empty parameter is as good as none, but whoever wrote this one wants nothing changed. */
+    /* Other empty parameters count as missing, but ignoring this one would make a change that the client did not
+     * want. */
     if (!answer && request->values[find_name(request->names, "dry_run")])
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'dry_run' must be true or false");
     *dry_run = answer == answers[0];

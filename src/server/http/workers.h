@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/list.h"
 
-/* So few that the memory of the queries in progress stays small, and that they can't take every core. */
+/* Few, to bound the memory and CPU of the queries in progress. */
 #define WORKERS_COUNT 2
 
 /* Threads for the routes that may wait or take long, so that the others never do. Jobs run in the order that they came.

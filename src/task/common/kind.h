@@ -11,11 +11,11 @@ struct config_node;
 /* What carries out tasks. Kinds with one runner share its cap. Every function but `check` has the tasks' lock. A runner
  * changes the state of its tasks, stores them and signals `changed`. */
 struct task_runner {
-    const char *plural;        /* its tasks, in an error */
-    const char *file_failure;  /* why they fail if a capture file is served */
-    size_t max_active;         /* running or scheduled. Policies may fill half, so an operator always has room */
-    unsigned patience_seconds; /* how long a client waits for one to begin or end */
-    bool runs_until_stopped;   /* if it has no duration */
+    const char *plural;       /* its tasks, in an error */
+    const char *file_failure; /* why they fail if a capture file is served */
+    size_t max_active;        /* running or scheduled. Policies may fill half, so an operator always has room */
+    unsigned timeout_seconds; /* how long a client waits for one to begin or end */
+    bool runs_until_stopped;  /* if it has no duration */
     bool has_topology;
     bool has_profile;
 

@@ -1,12 +1,11 @@
 #include "task/common/target.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 
 #include "base/text.h"
 #include "proc/identity/process.h"
+#include "proc/procfs/procfs.h"
 #include "proc/procfs/stat.h"
 #include "store/store.h"
 
@@ -31,17 +30,15 @@ static bool find_pid(struct target *target, struct error *error)
 static bool is_in_proc(const char *service)
 {
     struct process_namer *namer = process_namer_create();
-    DIR *folder = namer ? opendir("/proc") : NULL;
+    struct procfs_listing processes = procfs_listing_open(PROCFS_MACHINE, "");
     bool found = false;
 
-    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
-        uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-        struct process *process = pid ? process_read(namer, pid) : NULL;
+    while (namer && !found && procfs_listing_next(&processes)) {
+        struct process *process = process_read(namer, processes.number);
         found = process && !strcmp(process->name, service);
         process_release(process);
     }
-    if (folder)
-        closedir(folder);
+    procfs_listing_close(&processes);
     process_namer_destroy(namer);
     return found;
 }

@@ -3,22 +3,20 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/ascii.h"
+#include "proc/procfs/procfs.h"
 
 bool own_api_init(struct own_api *api, const struct address *listen, const char *data_directory, struct error *error)
 {
-    struct stat status;
-
     *api = (struct own_api){.listen = *listen, .pid = (uint32_t)getpid()};
-    if (!stat("/proc/self/ns/net", &status))
-        api->netns = (uint32_t)status.st_ino;
+    api->netns = (uint32_t)procfs_inode(PROCFS_SELF, "ns/net");
     return tokens_load(&api->tokens, data_directory, error);
 }
 
-/* Addresses come and go, and only one of this machine can be bound. In doubt it is taken to be. */
+/* Whether the address is one of this machine's at present, since only those can be bound. True if that can't be
+ * told. */
 static bool can_bind(const struct address *address)
 {
     struct sockaddr_in four = {.sin_family = AF_INET};

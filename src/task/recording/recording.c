@@ -99,7 +99,7 @@ static void note_beginning(struct recording *recording)
     pthread_mutex_lock(&tasks->lock);
     task->state = TASK_RUNNING;
     recording->due_ns = now_ns + task->duration_ns;
-    /* It keeps the start that it was given, unless it is late, as after a restart. */
+    /* The task keeps the start that it was given, unless it begins late, as after a restart. */
     if (time_between(task->start_ns, now_ns) > SECOND_NS)
         task->start_ns = now_ns;
     task_save(task, tasks->options.store);
@@ -258,7 +258,7 @@ static const struct task_runner RUNNER = {
     .plural = "profiles",
     .file_failure = "the daemon serves a capture file, which has no process to profile",
     .max_active = MAX_ACTIVE,
-    .patience_seconds = 25,
+    .timeout_seconds = 25,
     .has_profile = true,
     .check = check,
     .can_resume = can_resume,

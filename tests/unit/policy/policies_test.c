@@ -188,7 +188,7 @@ static void load_fires_once_for_all_of_a_running_service(void **state)
     assert_int_equal(world->tasks[0].firing.pid, 0);
 }
 
-static void a_star_judges_each_service_of_the_map_on_its_own(void **state)
+static void a_star_evaluates_each_service_of_the_map_on_its_own(void **state)
 {
     struct world *world = arm(state, POLICY(ANY, "NETWORK", "HTTP_ERROR_RATE, threshold: 50, period: 9, count: 2"));
 
@@ -276,7 +276,7 @@ static void what_cannot_be_stored_is_refused_unless_a_file_holds_it(void **state
     assert_int_equal(world_put(world, "policy: []", POLICY_FROM_FILE), POLICIES_DONE);
 }
 
-static void a_late_judge_and_a_split_second_lose_nothing(void **state)
+static void a_late_evaluation_and_a_split_second_lose_nothing(void **state)
 {
     struct world *world = arm(state, POLICY(ORDERS, "NETWORK", "HTTP_ERROR_RATE, threshold: 60, period: 1, count: 1"));
 
@@ -374,13 +374,13 @@ int main(void)
         TEST(the_process_furthest_over_is_profiled),
         TEST(a_restarted_process_starts_from_nothing),
         TEST(load_fires_once_for_all_of_a_running_service),
-        TEST(a_star_judges_each_service_of_the_map_on_its_own),
+        TEST(a_star_evaluates_each_service_of_the_map_on_its_own),
         TEST(a_refused_start_is_counted_and_tried_again),
         TEST(silence_and_counts_survive_a_restart_and_a_new_version),
         TEST(a_new_version_or_a_deletion_drops_the_matches),
         TEST(a_file_that_is_no_longer_given_is_forgotten),
         TEST(what_cannot_be_stored_is_refused_unless_a_file_holds_it),
-        TEST(a_late_judge_and_a_split_second_lose_nothing),
+        TEST(a_late_evaluation_and_a_split_second_lose_nothing),
         TEST(setting_the_clock_back_does_not_stretch_a_silence),
         TEST(policies_and_their_windows_are_capped),
         TEST(processes_and_silences_are_capped),

@@ -7,7 +7,7 @@
 #include "policy/window.h"
 
 #define RETRY_SECONDS 5
-/* Steps come in a rush after a stall, and CPU time over a few milliseconds says nothing of a second. */
+/* After a stall several steps arrive at once, and CPU use over so short a time would be noise. */
 #define SHORTEST_INTERVAL_NS (SECOND_NS / 2)
 
 /* One second's value of one measurement. */
@@ -19,7 +19,7 @@ struct measurement {
     const struct roster_process *process; /* NULL if it is of the whole service */
 };
 
-/* Seconds within a silence don't count, so what a task has covered never starts the next one. */
+/* Seconds within a silence don't count, so the trouble that started one task does not also start the next. */
 static void check(struct policies *policies, const struct policy_entry *entry, size_t target_place,
                   size_t checker_place, const struct measurement *measurement)
 {
@@ -149,8 +149,8 @@ static void measure(struct policies *policies, uint64_t second)
     }
 }
 
-/* They would start the same target for the same service. */
-static bool are_rivals(const struct window_key *one, const struct window_key *other)
+/* Whether two windows are of the same policy, target and service. */
+static bool start_same_task(const struct window_key *one, const struct window_key *other)
 {
     return one->serial == other->serial && one->target == other->target && !strcmp(one->service, other->service);
 }
@@ -160,11 +160,12 @@ static bool is_due(const struct window *window, uint64_t second)
     return (window->reached || window->matches >= window->count) && second >= window->retry_second;
 }
 
-/* Of the checkers that fire together the first in the policy, and of its processes the one furthest over. */
-static struct window *choose_rival(const struct policies *policies, struct window *chosen, uint64_t second)
+/* When several windows would start one task, the trigger is the policy's first checker, and its process with the
+ * highest value. */
+static struct window *choose_trigger(const struct policies *policies, struct window *chosen, uint64_t second)
 {
     for (struct window *window = NULL; (window = window_next(&policies->windows, window));) {
-        if (is_due(window, second) && are_rivals(&window->key, &chosen->key) &&
+        if (is_due(window, second) && start_same_task(&window->key, &chosen->key) &&
             (window->key.checker < chosen->key.checker ||
              (window->key.checker == chosen->key.checker && window->value > chosen->value)))
             chosen = window;
@@ -172,11 +173,11 @@ static struct window *choose_rival(const struct policies *policies, struct windo
     return chosen;
 }
 
-/* After a refusal the matches stay, since they have started nothing. */
-static void settle_rivals(struct policies *policies, const struct window_key *key, bool started, uint64_t second)
+/* Clears every window that would start this task. If it was refused they keep their matches, and try again later. */
+static void note_firing(struct policies *policies, const struct window_key *key, bool started, uint64_t second)
 {
     for (struct window *window = NULL; (window = window_next(&policies->windows, window));) {
-        if (!are_rivals(&window->key, key))
+        if (!start_same_task(&window->key, key))
             continue;
         if (started)
             window_clear(window);
@@ -185,8 +186,8 @@ static void settle_rivals(struct policies *policies, const struct window_key *ke
     }
 }
 
-/* A process may have ended since its matches. `*` also counts requests to servers outside the scope, and to talkmap
- * itself, since the capture thread can't tell. */
+/* Whether the window's process or service is still running and in scope. The capture thread can't tell, so for `*` it
+ * also counts requests to servers outside the scope, and to talkmap itself. */
 static bool is_watched(struct policies *policies, const struct policy_entry *entry, const struct window_key *key)
 {
     bool any = policy_is_for_any(entry->policy);
@@ -263,23 +264,23 @@ static bool fire(struct policies *policies, struct policy_entry *entry, const st
     return started;
 }
 
-static void judge_window(struct policies *policies, struct window *window, uint64_t second)
+static void evaluate_window(struct policies *policies, struct window *window, uint64_t second)
 {
     while (is_due(window, second) && !policies->stopping) {
         struct policy_entry *entry = find_serial(policies, window->key.serial);
-        struct window *chosen = entry ? choose_rival(policies, window, second) : window;
+        struct window *chosen = entry ? choose_trigger(policies, window, second) : window;
 
         if (entry && is_watched(policies, entry, &chosen->key))
-            settle_rivals(policies, &chosen->key, fire(policies, entry, chosen, second), second);
+            note_firing(policies, &chosen->key, fire(policies, entry, chosen, second), second);
         else
             window_clear(chosen);
     }
 }
 
-/* When the clock is set back, what lies in its future would otherwise count, or keep silent, for too long. */
+/* After the clock is set back, matches and silences lie in the future, and would last too long. */
 static void follow_clock_back(struct policies *policies, uint64_t second)
 {
-    uint64_t back_ns = (policies->judged_second - second) * SECOND_NS;
+    uint64_t back_ns = (policies->evaluated_second - second) * SECOND_NS;
 
     for (struct window *window = NULL; (window = window_next(&policies->windows, window));) {
         window_clear(window);
@@ -292,22 +293,22 @@ static void follow_clock_back(struct policies *policies, uint64_t second)
     }
 }
 
-void policies_judge(struct policies *policies)
+void policies_evaluate(struct policies *policies)
 {
     uint64_t second = policies->second;
     struct table *windows = &policies->windows;
 
-    if (second == policies->judged_second || !policies->reader.list)
+    if (second == policies->evaluated_second || !policies->reader.list)
         return;
     pthread_mutex_lock(&policies->lock);
-    if (second < policies->judged_second)
+    if (second < policies->evaluated_second)
         follow_clock_back(policies, second);
-    policies->judged_second = second;
+    policies->evaluated_second = second;
     measure(policies, second);
     for (struct window *window = NULL; (window = window_next(windows, window));)
         window_advance(window, second);
     for (struct window *window = window_next(windows, NULL), *next; window; window = next) {
-        judge_window(policies, window, second);
+        evaluate_window(policies, window, second);
         window->reached = false;
         next = window_next(windows, window);
         if (!window->matches)
