@@ -147,13 +147,13 @@ static bool has_room(const struct policies *policies, struct error *error)
            error_set(error, "there are %d policies already, which is the limit; delete one", POLICIES_MAX_COUNT);
 }
 
+/* Takes no lock: the caller holds the store's, which saving a policy takes after ours. */
 bool policies_restore(struct policies *policies, struct slice record, struct error *error)
 {
     struct policy_entry *entry = calloc(1, sizeof *entry);
 
     if (!entry)
         return error_set(error, "out of memory");
-    pthread_mutex_lock(&policies->lock);
     bool restored = policy_entry_from_record(entry, record, error) && has_room(policies, error) &&
                     (!policies_find(policies, entry->policy->service) || error_set(error, "a policy is stored twice"));
     if (restored) {
@@ -164,7 +164,6 @@ bool policies_restore(struct policies *policies, struct slice record, struct err
     } else {
         discard(entry);
     }
-    pthread_mutex_unlock(&policies->lock);
     return restored;
 }
 

@@ -72,7 +72,7 @@ struct policies *policies_create(const struct policies_options *options, struct 
 /* The capture thread must have made its last call. Accepts NULL. */
 void policies_destroy(struct policies *policies);
 
-/* Takes a record that `save` was given, with its counts and silences. */
+/* Takes a record that `save` was given, with its counts and silences. No other thread may use them yet. */
 bool policies_restore(struct policies *policies, struct slice record, struct error *error);
 /* Forgets the restored policies that came from a file and were not put again, and starts the thread. */
 bool policies_start(struct policies *policies, struct error *error);
