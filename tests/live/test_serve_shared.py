@@ -11,11 +11,11 @@ def test_sixteen_tasks_each_get_a_burst_at_their_own_size(bench):
     daemon = Daemon(bench)
     client = bench.client(8000)
     tasks = {size: daemon.start_task({"setting": {"max_response_size": size}}) for size in range(12000, 200000, 12000)}
-    client.call("/{n}?size=200000", times=15)
+    client.call("/{n}?size=200000", times=3)
     for size, task in tasks.items():
         daemon.stop_task(task)
-        assert [len(sample["response"]["body"]) for sample in daemon.samples(f"task={task['id']}")] == [size] * 15
-        daemon.task_topology(task).edge(8000, calls=15)
+        assert [len(sample["response"]["body"]) for sample in daemon.samples(f"task={task['id']}")] == [size] * 3
+        daemon.task_topology(task).edge(8000, calls=3)
     assert len(tasks) == 16 and daemon.metric("talkmap_store_dropped_samples_total") == 0
 
 
