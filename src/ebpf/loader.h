@@ -5,9 +5,9 @@
 
 /* What the users of the programs in bpf/ have in common. */
 
-/* Opens a generated skeleton, such as `sockets_bpf`. The call goes through a volatile pointer, since the static
- * analyser would take the generated code's hand-over of memory to libbpf for a leak. */
-#define LOADER_OPEN(skeleton) (loader_quieten_libbpf(), (struct skeleton * (*volatile)(void)){skeleton##__open}())
+/* Defines `open_skeleton()` for a generated skeleton, such as `sockets_bpf`. It calls through a volatile pointer, since
+ * the static analyser would take the generated code's hand-over of memory to libbpf for a leak. */
+#define DEFINE_OPEN_SKELETON(skeleton) static struct skeleton *(*const volatile open_skeleton)(void) = skeleton##__open
 
 /* Keeps libbpf off standard error, unless TALKMAP_DEBUG is set. */
 void loader_quieten_libbpf(void);

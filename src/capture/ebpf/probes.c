@@ -71,10 +71,12 @@ static __u32 ring_size(size_t wanted)
     return (__u32)size;
 }
 
+DEFINE_OPEN_SKELETON(sockets_bpf);
+
 /* Returns 0 or an errno value. */
 static int load(struct probes *probes, const struct settings *settings, __u32 ring_bytes)
 {
-    struct sockets_bpf *skeleton = LOADER_OPEN(sockets_bpf);
+    struct sockets_bpf *skeleton = open_skeleton();
 
     sockets_bpf__destroy(probes->skeleton);
     probes->skeleton = skeleton;

@@ -25,6 +25,8 @@ struct process_scan {
     uint64_t next_holder_search_ns;
 };
 
+DEFINE_OPEN_SKELETON(tls_files_bpf);
+
 static bool load(struct tls_files_bpf *skeleton, const struct settings *settings, bool by_port)
 {
     struct bpf_map *map;
@@ -69,8 +71,8 @@ struct process_scan *process_scan_open(const struct settings *settings, process_
         error_set(error, "out of memory");
         return NULL;
     }
-    *scan = (struct process_scan){
-        .skeleton = LOADER_OPEN(tls_files_bpf), .take = take, .taker = taker, .own_pid = (uint32_t)getpid()};
+    *scan =
+        (struct process_scan){.skeleton = open_skeleton(), .take = take, .taker = taker, .own_pid = (uint32_t)getpid()};
     bool ready = scan->skeleton && load(scan->skeleton, settings, by_port);
     if (ready && by_port) {
         scan->new_port_users =

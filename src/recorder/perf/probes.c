@@ -14,13 +14,16 @@ struct block_probes {
     struct blocks_bpf *skeleton;
 };
 
+DEFINE_OPEN_SKELETON(blocks_bpf);
+
 struct block_probes *block_probes_load(void)
 {
     struct block_probes *probes = calloc(1, sizeof *probes);
 
     if (!probes)
         return NULL;
-    probes->skeleton = LOADER_OPEN(blocks_bpf);
+    loader_quieten_libbpf();
+    probes->skeleton = open_skeleton();
     if (probes->skeleton && !blocks_bpf__load(probes->skeleton))
         return probes;
     block_probes_destroy(probes);
