@@ -26,28 +26,37 @@ enum stat_field {
 #define KERNEL_THREAD_FLAG 0x00200000
 #define HIGHEST_PID (1 << 22)
 
-bool process_stat_parse(const char *text, struct process_stat *stat)
+/* Fills `fields` from the parent up to `last`. Returns the comm's closing parenthesis, or NULL if `text` is cut. */
+static const char *parse_fields(const char *text, uint64_t *fields, int last)
 {
-    uint64_t fields[FIELD_STACK_START + 1];
     /* The comm may hold any bytes, parentheses too. */
     char *comm_end = strrchr(text, ')');
 
     if (!comm_end || strlen(comm_end) < strlen(") S "))
-        return false;
-    char state = comm_end[2];
+        return NULL;
     char *at = comm_end + strlen(") S");
-    for (int field = FIELD_PARENT; field <= FIELD_STACK_START; field++) {
+    for (int field = FIELD_PARENT; field <= last; field++) {
         const char *start = at;
         fields[field] = strtoull(start, &at, 10);
         if (at == start || *at != ' ')
-            return false;
+            return NULL;
     }
+    return comm_end;
+}
+
+bool process_stat_parse(const char *text, struct process_stat *stat)
+{
+    uint64_t fields[FIELD_STACK_START + 1];
+    const char *comm_end = parse_fields(text, fields, FIELD_STACK_START);
+
+    if (!comm_end)
+        return false;
+    char state = comm_end[2];
     uint64_t layout = hash_word(fields[FIELD_CODE_START], fields[FIELD_STACK_START]);
     *stat = (struct process_stat){
         .birth = fields[FIELD_BIRTH],
         .cpu_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME],
         .image = hash_bytes(layout, text, (size_t)(comm_end - text)),
-        .parent = (uint32_t)fields[FIELD_PARENT],
         .threads = (uint32_t)fields[FIELD_THREADS],
         .state = state,
         .kernel = fields[FIELD_FLAGS] & KERNEL_THREAD_FLAG,
@@ -89,9 +98,11 @@ bool process_stat_cpu(uint32_t pid, uint64_t *cpu_ns)
 
 uint32_t process_parent(uint32_t pid)
 {
-    struct process_stat stat;
+    uint64_t fields[FIELD_PARENT + 1];
+    char text[STAT_SIZE];
 
-    return process_stat_read(pid, &stat) ? stat.parent : 0;
+    procfs_read(pid, "stat", text, sizeof text);
+    return parse_fields(text, fields, FIELD_PARENT) ? (uint32_t)fields[FIELD_PARENT] : 0;
 }
 
 /* The file lists the eldest first, with a space after each. */

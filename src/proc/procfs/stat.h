@@ -10,7 +10,6 @@ struct process_stat {
     uint64_t birth;     /* in ticks since boot */
     uint64_t cpu_ticks; /* user and system */
     uint64_t image;     /* a hash that an exec or a new comm changes */
-    uint32_t parent;
     uint32_t threads;
     char state;  /* R, S, D, Z and so on */
     bool kernel; /* a kernel thread */

@@ -66,7 +66,7 @@ static void no_comm_shifts_a_field(void **state)
         struct process_stat stat;
 
         assert_true(process_stat_read(pid, &stat));
-        assert_int_equal(stat.parent, getpid());
+        assert_int_equal(process_parent(pid), getpid());
         assert_int_equal(stat.threads, 1);
         assert_true(stat.birth >= own.birth && !stat.kernel && !stat.ended);
         assert_true(process_status_read(pid, &status));
@@ -83,7 +83,6 @@ static void a_cut_stat_is_refused(void **state)
 
     assert_true(process_stat_parse(text, &stat));
     assert_int_equal(stat.state, 'S');
-    assert_int_equal(stat.parent, 3);
     assert_int_equal(stat.cpu_ticks, 33);
     assert_int_equal(stat.threads, 4);
     assert_int_equal(stat.birth, 5555);
