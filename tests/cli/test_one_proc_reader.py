@@ -11,8 +11,7 @@ TOKEN = re.compile(r'''/\*.*?\*/|//[^\n]*|'(?:\\.|[^'\\])*'|"((?:\\.|[^"\\])*)"'
 NOT_OPENED = {("proc/identity/name.c", "/proc/")}
 # These read /proc by themselves.
 EXCEPTIONS = {
-    ("task/target.c", "/proc"),
-    ("task/target.c", "/proc/%u/stat"),
+    ("task/common/target.c", "/proc"),
     ("task/network/own_api.c", "/proc/self/ns/net"),
     ("output/metrics/text.c", "/proc/self/statm"),
 }
