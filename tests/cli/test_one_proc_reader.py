@@ -9,12 +9,8 @@ PROCFS = ROOT / "src/proc/procfs"
 TOKEN = re.compile(r'''/\*.*?\*/|//[^\n]*|'(?:\\.|[^'\\])*'|"((?:\\.|[^"\\])*)"''', re.DOTALL)
 # It compares a program's own arguments with this prefix, and opens nothing.
 NOT_OPENED = {("proc/identity/name.c", "/proc/")}
-# These read /proc by themselves.
-EXCEPTIONS = {
-    ("task/common/target.c", "/proc"),
-    ("task/network/own_api.c", "/proc/self/ns/net"),
-    ("output/metrics/text.c", "/proc/self/statm"),
-}
+# It reads /proc by itself.
+EXCEPTIONS = {("output/metrics/text.c", "/proc/self/statm")}
 
 
 def proc_paths(source):
