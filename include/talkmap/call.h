@@ -22,7 +22,8 @@ struct call {
     const char *protocol;     /* a static string: the `protocol` of an edge */
     uint64_t start_ns;        /* the request's first byte */
     uint64_t end_ns;          /* the response's last byte; if unanswered, when talkmap gave up */
-    bool answered;            /* false: it counts in `unanswered`, not in `calls` */
+    bool answered;            /* false: it counts in `unanswered` or `one_way`, not in `calls` */
+    bool one_way;             /* it gets no response by design, and counts in `one_way` alone */
     bool error;               /* counts in `errors` */
     int http_status;          /* 0 where there is none */
     struct slice status;      /* the protocol's own code as text: `200`, `OK`, `NXDOMAIN`; empty if unanswered */

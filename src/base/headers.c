@@ -10,15 +10,20 @@ static struct slice trim(struct slice text)
     return text;
 }
 
+static size_t find_line_end(struct slice lines, size_t at)
+{
+    return ascii_search(lines, at, SLICE("\n"));
+}
+
 bool headers_next(struct slice *lines, struct sample_header *header)
 {
     *lines = slice_skip(*lines, ascii_skip(*lines, 0, ASCII_SPACES));
     if (!lines->length)
         return false;
 
-    size_t end = ascii_find(*lines, 0, "\n");
+    size_t end = find_line_end(*lines, 0);
     while (ascii_is_one_of(ascii_at(*lines, end + 1), " \t"))
-        end = ascii_find(*lines, end + 1, "\n");
+        end = find_line_end(*lines, end + 1);
     struct slice line = slice_head(*lines, end);
     size_t colon = ascii_find(line, 1, ":"); /* from 1: an HTTP/2 pseudo-header begins with one */
 
@@ -28,13 +33,22 @@ bool headers_next(struct slice *lines, struct sample_header *header)
     return true;
 }
 
+bool headers_next_named(struct slice *lines, struct slice name, struct slice *value)
+{
+    for (struct sample_header header; headers_next(lines, &header);) {
+        if (slice_equals_folded(header.name, name)) {
+            *value = header.value;
+            return true;
+        }
+    }
+    return false;
+}
+
 struct slice headers_find(struct slice lines, struct slice name)
 {
-    for (struct sample_header header; headers_next(&lines, &header);) {
-        if (slice_equals_folded(header.name, name))
-            return header.value;
-    }
-    return SLICE("");
+    struct slice value;
+
+    return headers_next_named(&lines, name, &value) ? value : SLICE("");
 }
 
 struct slice headers_parameter(struct slice value, struct slice name)

@@ -8,6 +8,9 @@
 /* Takes the next header off `lines`; false at their end. A folded value keeps its line breaks. */
 bool headers_next(struct slice *lines, struct sample_header *header);
 
+/* Takes the headers up to the next that is called `name`, in any case, off `lines`. False if none is. */
+bool headers_next_named(struct slice *lines, struct slice name, struct slice *value);
+
 /* The value of the first header called `name`, in any case; empty if there is none. */
 struct slice headers_find(struct slice lines, struct slice name);
 

@@ -93,7 +93,7 @@ void connection_count_call(struct connection *connection, const struct call *cal
 {
     const struct flow_options *options = &connection->flow->options;
 
-    if (connection->discarded)
+    if (connection->discarded || call->one_way)
         return;
     bool tls = connection->outer != NULL;
     if (tls)

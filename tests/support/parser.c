@@ -53,6 +53,7 @@ static void record_call(struct parse_context *context, const struct call *call)
     require(call->protocol && call->endpoint.length, "a call has a protocol and an endpoint");
     require(call->start_ns <= call->end_ns && call->end_ns <= context->time_ns, "a call's times are in order");
     require(call->answered || !(call->status.length || call->response), "an unanswered call has no response");
+    require(!call->answered || !call->one_way, "a one-way message has no answer");
     require(context->messages.keep || !(call->request || call->response), "messages come only when asked for");
     record->call = *call;
     if (call->request) {
@@ -192,7 +193,7 @@ const char *parser_summary(struct parser *parser)
     require(stream, "the test has memory");
     for (size_t index = 0; index < parser->call_count; index++) {
         const struct call *call = parser_call(parser, index);
-        struct slice status = call->answered ? call->status : SLICE("unanswered");
+        struct slice status = call->answered ? call->status : call->one_way ? SLICE("one-way") : SLICE("unanswered");
 
         fputs(index ? ", " : "", stream);
         if (call->uri.length)

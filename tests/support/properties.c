@@ -195,7 +195,7 @@ static void try_disorder(struct trial *trial)
     require(trial, !counters->gaps && !counters->limit_count);
 }
 
-/* The opening burst of a pipeline is spared: docs/protocols/http1.md says why one must have been seen. */
+/* The opening burst of a pipeline is spared: docs/protocols.md says why one must have been seen. */
 static void try_loss(struct trial *trial)
 {
     size_t first = (trial->depth > 1 ? trial->depth : 0) + random_below(&trial->seed, CALLS);

@@ -8,5 +8,7 @@ if(LLHTTP_LIBRARY)
 else()
     find_path(LLHTTP_SOURCE llhttp.c PATHS /usr/share/llhttp REQUIRED)
     add_library(llhttp_library STATIC ${LLHTTP_SOURCE}/llhttp.c ${LLHTTP_SOURCE}/api.c ${LLHTTP_SOURCE}/http.c)
+    # Strict, as later versions always are: what it refuses is read by src/proto/http1/head.c.
+    target_compile_definitions(llhttp_library PUBLIC LLHTTP_STRICT_MODE=1)
     target_include_directories(llhttp_library SYSTEM PUBLIC ${LLHTTP_INCLUDE})
 endif()

@@ -187,3 +187,11 @@ struct slice endpoint_from_uri(struct slice method, struct slice target, char te
     }
     return (struct slice){text, name.length};
 }
+
+struct slice status_of_number(int code, char digits[3])
+{
+    digits[0] = (char)('0' + code / 100);
+    digits[1] = (char)('0' + code / 10 % 10);
+    digits[2] = (char)('0' + code % 10);
+    return slice_skip((struct slice){digits, 3}, (size_t)(code < 100) + (code < 10));
+}

@@ -2,23 +2,20 @@
 #include "proto/dns/dns.h"
 
 #include "base/macros.h"
-#include "proto/dns/pairing.h"
+#include "proto/common/framer.h"
 #include "proto/dns/probe.h"
+#include "proto/dns/queries.h"
 
 struct stream {
-    struct buffer kept; /* a message that spans segments, as far as its first missing byte */
-    uint64_t start_ns;
+    struct framer framer;
     uint64_t end_ns;
-    size_t left; /* of the message, once its length has been read */
-    uint8_t prefix_bytes;
-    bool holed;  /* `kept` takes no more; over UDP, the newest datagram lacked its end */
+    bool holed;  /* the newest message lacks some of its bytes */
     bool adrift; /* reading may not have begun at the start of a message */
 };
 
 struct dns_connection {
-    struct dns_pairing pairing;
+    struct dns_queries queries;
     struct stream streams[2]; /* by direction */
-    bool started;
 };
 
 static bool is_in_turn(const struct dns_message *message, enum direction from)
@@ -32,12 +29,12 @@ static void take_message(struct dns_connection *connection, struct parse_context
     const struct stream *stream = &connection->streams[from];
 
     if (from == FROM_CLIENT)
-        dns_pairing_ask(&connection->pairing, context, message, stream->start_ns);
+        dns_take_query(&connection->queries, context, message, stream->framer.start_ns);
     else
-        dns_pairing_answer(&connection->pairing, context, message, stream->end_ns);
+        dns_take_response(&connection->queries, context, message, stream->end_ns);
     /* Two gaps come in no known order, so the earlier one may have held this query's response. */
     if (from == FROM_CLIENT && stream->holed && connection->streams[FROM_SERVER].adrift)
-        dns_pairing_lose_responses(&connection->pairing);
+        pairing_doubt_waiting(&connection->queries.pairing);
 }
 
 static void feed_datagram(struct dns_connection *connection, struct parse_context *context, enum direction from,
@@ -46,7 +43,7 @@ static void feed_datagram(struct dns_connection *connection, struct parse_contex
     struct stream *stream = &connection->streams[from];
     struct dns_message message;
 
-    stream->start_ns = stream->end_ns = context->time_ns;
+    stream->framer.start_ns = stream->end_ns = context->time_ns;
     stream->holed = false;
     if (!dns_read_message(&message, bytes)) {
         counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
@@ -60,10 +57,10 @@ static void feed_datagram(struct dns_connection *connection, struct parse_contex
 /* Reading resumes with the next segment. */
 static void lose(struct dns_connection *connection, struct parse_context *context, enum direction from)
 {
-    buffer_release(&connection->streams[from].kept, context->pool);
+    framer_reset(&connection->streams[from].framer, context->pool);
     connection->streams[from] = (struct stream){.adrift = true};
     if (from == FROM_SERVER)
-        dns_pairing_lose_responses(&connection->pairing);
+        pairing_doubt_waiting(&connection->queries.pairing);
 }
 
 /* Takes as much of a message as there is. False if the stream has been given up. */
@@ -82,8 +79,8 @@ static bool end_message(struct dns_connection *connection, struct parse_context 
     if (readable)
         take_message(connection, context, from, &message);
     else if (from == FROM_SERVER)
-        dns_pairing_lose_responses(&connection->pairing);
-    buffer_release(&stream->kept, context->pool);
+        pairing_doubt_waiting(&connection->queries.pairing);
+    framer_reset(&stream->framer, context->pool);
     *stream = (struct stream){0};
     return true;
 }
@@ -91,9 +88,9 @@ static bool end_message(struct dns_connection *connection, struct parse_context 
 /* A false start may claim a length of up to 64 KiB, and its header gives it away sooner. */
 static bool is_false_start(const struct stream *stream, enum direction from)
 {
-    const char *header = stream->kept.data;
+    const char *header = stream->framer.gathered.data;
 
-    return stream->adrift && stream->kept.length >= DNS_HEADER_SIZE &&
+    return stream->adrift && stream->framer.gathered.length >= DNS_HEADER_SIZE &&
            (!(dns_number(header + 2) & DNS_RESPONSE) != (from == FROM_CLIENT) || dns_number(header + 4) != 1);
 }
 
@@ -102,26 +99,20 @@ static bool read_stream(struct dns_connection *connection, struct parse_context 
                         struct slice bytes)
 {
     struct stream *stream = &connection->streams[from];
+    struct framer *framer = &stream->framer;
+    struct slice message;
 
     while (bytes.length) {
-        if (!stream->prefix_bytes)
-            stream->start_ns = context->time_ns;
         stream->end_ns = context->time_ns;
-        for (; stream->prefix_bytes < DNS_PREFIX_SIZE && bytes.length; bytes = slice_skip(bytes, 1)) {
-            stream->left = stream->left << 8 | (uint8_t)bytes.data[0];
-            stream->prefix_bytes++;
+        if (!framer->in_body) {
+            if (!framer_take_header(framer, DNS_PREFIX_SIZE, &bytes, context->time_ns))
+                return true;
+            framer_begin_body(framer, dns_number(framer->header));
         }
-        if (stream->prefix_bytes < DNS_PREFIX_SIZE)
-            return true;
-        struct slice part = slice_head(bytes, stream->left);
-
-        bytes = slice_skip(bytes, part.length);
-        stream->left -= part.length;
-        if (stream->left || stream->kept.length || stream->holed) {
-            stream->holed = stream->holed || !buffer_append(&stream->kept, context->pool, part);
-            part = buffer_slice(&stream->kept);
-        }
-        if (!stream->left && !end_message(connection, context, from, part))
+        if (!framer_gather(framer, context->pool, framer->length, &bytes, &message))
+            break;
+        stream->holed = message.length < framer->length;
+        if (!end_message(connection, context, from, message))
             return false;
     }
     if (!is_false_start(stream, from))
@@ -130,31 +121,35 @@ static bool read_stream(struct dns_connection *connection, struct parse_context 
     return false;
 }
 
-static bool is_trying(const struct stream *stream)
+static bool is_guessing(const struct stream *stream)
 {
-    return stream->adrift && stream->prefix_bytes;
+    return stream->adrift && !framer_is_idle(&stream->framer);
 }
 
 static void feed_stream(struct dns_connection *connection, struct parse_context *context, enum direction from,
                         struct slice bytes)
 {
-    bool began_earlier = is_trying(&connection->streams[from]);
+    bool began_earlier = is_guessing(&connection->streams[from]);
 
     /* At a turn the other side has most likely finished, whatever its reader still waits for. */
-    if (is_trying(&connection->streams[!from]))
+    if (is_guessing(&connection->streams[!from]))
         lose(connection, context, !from);
     /* The segment that shows up a false start may itself be a true one. */
     if (!read_stream(connection, context, from, bytes) && began_earlier)
         read_stream(connection, context, from, bytes);
 }
 
+static struct dns_connection *start(struct dns_connection *connection, const struct parse_context *context)
+{
+    if (pairing_start(&connection->queries.pairing, &DNS_RULES, false))
+        connection->streams[FROM_CLIENT].adrift = connection->streams[FROM_SERVER].adrift = context->joined_late;
+    return connection;
+}
+
 static enum parse_result dns_feed(void *state, struct parse_context *context, enum direction from, struct slice bytes)
 {
-    struct dns_connection *connection = state;
+    struct dns_connection *connection = start(state, context);
 
-    if (!connection->started && context->joined_late)
-        connection->streams[FROM_CLIENT].adrift = connection->streams[FROM_SERVER].adrift = true;
-    connection->started = true;
     (context->transport == TRANSPORT_UDP ? feed_datagram : feed_stream)(connection, context, from, bytes);
     return PARSE_OK;
 }
@@ -164,15 +159,15 @@ static void cut_short(struct dns_connection *connection, struct parse_context *c
 {
     struct stream *stream = &connection->streams[from];
 
-    if (stream->prefix_bytes) {
+    if (!framer_is_idle(&stream->framer)) {
         stream->holed = true;
-        end_message(connection, context, from, buffer_slice(&stream->kept));
+        end_message(connection, context, from, buffer_slice(&stream->framer.gathered));
     }
 }
 
 static enum parse_result dns_gap(void *state, struct parse_context *context, enum direction from, uint64_t length)
 {
-    struct dns_connection *connection = state;
+    struct dns_connection *connection = start(state, context);
     struct stream *stream = &connection->streams[from];
     struct dns_message message;
 
@@ -180,15 +175,13 @@ static enum parse_result dns_gap(void *state, struct parse_context *context, enu
         stream->holed = false;
         return PARSE_OK;
     }
-    if (is_trying(&connection->streams[!from]))
+    if (is_guessing(&connection->streams[!from]))
         lose(connection, context, !from);
-    if (stream->prefix_bytes == DNS_PREFIX_SIZE && !stream->adrift && length <= stream->left) {
-        bool has_question = dns_read_message(&message, buffer_slice(&stream->kept));
+    if (!stream->adrift && framer_skip(&stream->framer, length)) {
+        bool has_question = dns_read_message(&message, buffer_slice(&stream->framer.gathered));
 
-        stream->holed = true;
-        stream->left -= length;
         stream->end_ns = context->time_ns;
-        if (!stream->left)
+        if (!framer_remaining(&stream->framer))
             cut_short(connection, context, from);
         return has_question ? PARSE_OK : PARSE_LOST;
     }
@@ -201,7 +194,7 @@ static void dns_expire(void *state, struct parse_context *context)
 {
     struct dns_connection *connection = state;
 
-    dns_pairing_expire(&connection->pairing, context);
+    pairing_expire(&connection->queries.pairing, context, false);
 }
 
 static void dns_close(void *state, struct parse_context *context, enum close_reason reason)
@@ -209,9 +202,9 @@ static void dns_close(void *state, struct parse_context *context, enum close_rea
     struct dns_connection *connection = state;
 
     cut_short(connection, context, FROM_SERVER);
-    dns_pairing_close(&connection->pairing, context, reason);
+    pairing_close(&connection->queries.pairing, context, reason);
     for (size_t index = 0; index < ARRAY_LENGTH(connection->streams); index++)
-        buffer_release(&connection->streams[index].kept, context->pool);
+        framer_reset(&connection->streams[index].framer, context->pool);
 }
 
 const struct protocol DNS_PROTOCOL = {

@@ -1,10 +1,25 @@
 #ifndef TALKMAP_PROTO_HTTP1_CONNECTION_H
 #define TALKMAP_PROTO_HTTP1_CONNECTION_H
 
-#include "proto/http1/pairing.h"
+#include "proto/common/pairing.h"
 #include "proto/http1/reader.h"
 
 /* The parser's state, shared by its two halves: requests.c reads the client and responses.c the server. */
+
+/* Methods that change how the response is framed. */
+enum method_kind {
+    METHOD_PLAIN,
+    METHOD_HEAD,
+    METHOD_CONNECT,
+};
+
+/* The exchange's name is the request's target, and its tag the final status. */
+struct http1_exchange {
+    struct exchange exchange;
+    char version[START_LINE_VERSION_LENGTH];
+    uint8_t version_length;
+    uint8_t kind;
+};
 
 /* What became of a request's `Expect`, while no byte of its body has come. */
 enum expectation {
@@ -19,7 +34,6 @@ struct request_side {
     uint64_t start_ns;       /* of the request being read */
     uint64_t last_ns;
     uint32_t start_segment;
-    uint32_t segment; /* counts the client's segments and gaps */
     uint8_t expectation;
     bool queued;      /* the request being read went to the pairing before its head ended */
     bool guessing;    /* reading resumed here after a loss, and no head has borne that out yet */
@@ -35,7 +49,7 @@ struct response_side {
     uint32_t client_segment; /* the client's newest when the response being read began */
     uint8_t cause;           /* of the response being read */
     bool guessing;           /* it was found by searching, and its head has not ended */
-    bool suspect;            /* in doubt: its place or its body suggests that its framing is not real */
+    bool suspect;            /* in doubt: bytes came before it, or its body holds a status line */
     bool after_gap;          /* the server's last bytes were not seen */
 };
 
@@ -43,7 +57,6 @@ struct http1_connection {
     struct request_side requests;
     struct response_side responses;
     struct pairing pairing;
-    bool started;
     bool opaque;
     bool becomes_http2;
 };

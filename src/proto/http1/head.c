@@ -1,148 +1,109 @@
 #include "proto/http1/head.h"
 
-#include <llhttp.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
-#include "proto/common/message.h"
+#include "base/ascii.h"
+#include "base/headers.h"
 
 #define CONTENT_LENGTH SLICE("content-length")
 #define TRANSFER_ENCODING SLICE("transfer-encoding")
+#define VERSION_PREFIX SLICE("HTTP/")
 
-/* llhttp can't skip bytes, so it is stopped before every body. Nothing of it then outlives a head. */
-static int stop_after_headers(llhttp_t *parser)
+static int note_target(llhttp_t *parser, const char *at, size_t length)
 {
-    (void)parser;
-    return -1;
-}
-
-static const llhttp_settings_t SETTINGS = {.on_headers_complete = stop_after_headers};
-
-static llhttp_errno_t execute(llhttp_t *parser, struct slice bytes)
-{
-    return llhttp_execute(parser, bytes.data, bytes.length);
-}
-
-/* A parser that has had a start line. It never changes once the program runs, and is copied for each head. */
-static llhttp_t before_headers;
-
-__attribute__((constructor)) static void prepare_parser(void)
-{
-    llhttp_init(&before_headers, HTTP_RESPONSE, &SETTINGS);
-    execute(&before_headers, SLICE("HTTP/1.1 200 OK\r\n"));
-}
-
-static void take_framing(const llhttp_t *parser, struct head *head)
-{
-    head->framing = FRAMING_UNSTATED;
-    head->body_length = 0;
-    if (parser->flags & F_CHUNKED) {
-        head->framing = FRAMING_CHUNKED;
-    } else if (parser->flags & F_CONTENT_LENGTH) {
-        head->framing = FRAMING_LENGTH;
-        head->body_length = parser->content_length;
-    }
-}
-
-static bool may_change_framing(struct slice line)
-{
-    switch (line.data[0] | 0x20) {
-    case 'c':
-        return line.length > CONTENT_LENGTH.length && (line.data[8] | 0x20) == 'l';
-    case 't':
-    case 'u':
-        return (line.data[1] | 0x20) == 'r' || (line.data[1] | 0x20) == 'p';
-    default:
-        return false;
-    }
-}
-
-/* Lines are short, so a call to memchr for each would cost more than the search. */
-static const char *find_line_feed(const char *at, const char *end)
-{
-#ifdef __SSE2__
-    for (; end - at >= 16; at += 16) {
-        int found = _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)at), _mm_set1_epi8('\n')));
-        if (found)
-            return at + __builtin_ctz((unsigned)found);
-    }
-#endif
-    return memchr(at, '\n', (size_t)(end - at));
-}
-
-/* llhttp takes a byte at a time, so it gets only the headers that bear on where the message ends, and a head that has
- * none needs no verdict. `parser` is left alone then. Returns the head's length, or 0 if it is not whole and plain. */
-static size_t execute_headers(llhttp_t *parser, struct slice bytes, size_t at)
-{
-    struct slice unfed = {0};
-
-    while (at < bytes.length) {
-        bool last = slice_starts_with(slice_skip(bytes, at), SLICE("\r\n"));
-        const char *end = last ? bytes.data + at + 1 : find_line_feed(bytes.data + at, bytes.data + bytes.length);
-        if (!end || end[-1] != '\r' || bytes.data[at] == ' ' || bytes.data[at] == '\t')
-            return 0;
-        struct slice line = {bytes.data + at, (size_t)(end - bytes.data) + 1 - at};
-        at += line.length;
-        if (last && !unfed.length)
-            return at;
-        if (!last && !may_change_framing(line))
-            continue;
-        if (!unfed.length) {
-            *parser = before_headers;
-            unfed.data = line.data;
-        } else if (line.data != unfed.data + unfed.length) {
-            if (execute(parser, unfed) != HPE_OK)
-                return 0;
-            unfed = slice_head(line, 0);
-        }
-        unfed.length += line.length;
-        if (last)
-            return execute(parser, unfed) == HPE_CB_HEADERS_COMPLETE ? at : 0;
-    }
+    ((struct start_line *)parser->data)->target = (struct slice){at, length};
     return 0;
 }
 
-size_t head_parse(struct slice bytes, enum direction from, struct head *head)
+/* llhttp gives only the number. */
+static int note_version(llhttp_t *parser, const char *at, size_t length)
 {
-    llhttp_t parser;
-
-    if (start_line_parse(bytes, from, &head->line) != START_LINE_WHOLE)
-        return 0;
-    parser.flags = 0;
-    size_t length = execute_headers(&parser, bytes, head->line.length);
-    /* Which codings are `chunked` differs between llhttp's versions. */
-    if (!length || (parser.flags & (F_TRANSFER_ENCODING | F_CHUNKED)) == F_TRANSFER_ENCODING)
-        return 0;
-    head->headers = slice_skip(slice_head(bytes, length - 2), head->line.length);
-    head->upgrade = parser.flags & F_UPGRADE;
-    take_framing(&parser, head);
-    return length;
+    ((struct start_line *)parser->data)->version =
+        (struct slice){at - VERSION_PREFIX.length, VERSION_PREFIX.length + length};
+    return 0;
 }
 
-/* Has llhttp judge one Content-Length. Proxies join repeated ones with commas, so only the first of a list counts. */
+static int pause_parser(llhttp_t *parser)
+{
+    (void)parser;
+    return HPE_PAUSED;
+}
+
+static const llhttp_settings_t SETTINGS = {
+    .on_url = note_target,
+    .on_version = note_version,
+    .on_headers_complete = pause_parser,
+    .on_chunk_header = pause_parser,
+    .on_message_complete = pause_parser,
+};
+
+size_t head_parse(llhttp_t *parser, struct slice bytes, enum direction from, struct head *head)
+{
+    struct start_line *line = &head->line;
+
+    *line = (struct start_line){0};
+    llhttp_init(parser, from == FROM_CLIENT ? HTTP_REQUEST : HTTP_RESPONSE, &SETTINGS);
+    parser->data = line;
+    llhttp_errno_t result = llhttp_execute(parser, bytes.data, bytes.length);
+    parser->data = NULL;
+    if (result != HPE_PAUSED)
+        return 0;
+    bytes = slice_head(bytes, (size_t)(llhttp_get_error_pos(parser) - bytes.data));
+    llhttp_resume(parser);
+
+    /* llhttp also takes HTTP/0.9, RTSP and ICE. */
+    if (line->version.length != START_LINE_VERSION_LENGTH || !slice_starts_with(line->version, VERSION_PREFIX) ||
+        (from == FROM_SERVER && parser->status_code < 100) || bytes.data[bytes.length - 2] != '\r')
+        return 0;
+    if (from == FROM_CLIENT)
+        line->method = slice_of(llhttp_method_name(parser->method));
+    line->status = parser->status_code;
+    line->length = (size_t)((const char *)memchr(bytes.data, '\n', bytes.length) - bytes.data) + 1;
+    head->headers = slice_skip(slice_head(bytes, bytes.length - 2), line->length);
+    head->framing = parser->flags & F_CHUNKED          ? FRAMING_CHUNKED
+                    : parser->flags & F_CONTENT_LENGTH ? FRAMING_LENGTH
+                                                       : FRAMING_UNSTATED;
+    head->body_length = head->framing == FRAMING_LENGTH ? parser->content_length : 0;
+    head->upgrade = parser->flags & F_UPGRADE;
+    head->refused = false;
+    parser->upgrade = false; /* only the server's answer can end HTTP, and the caller judges that */
+    return bytes.length;
+}
+
+void head_prepare_body(llhttp_t *parser, const struct head *head)
+{
+    static const char *const HEADS[] = {
+        [FRAMING_UNSTATED] = "HTTP/1.1 200 OK\r\n\r\n",
+        [FRAMING_LENGTH] = "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n",
+        [FRAMING_CHUNKED] = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
+    };
+
+    head_parse(parser, slice_of(HEADS[head->framing]), FROM_SERVER, &(struct head){0});
+    parser->content_length = head->body_length;
+}
+
+/* Proxies join repeated lengths with commas, so only the first of a list counts. */
 static bool parse_length(struct slice value, uint64_t *length)
 {
-    const char *comma = value.length ? memchr(value.data, ',', value.length) : NULL;
-    llhttp_t parser = before_headers;
+    struct slice digits = headers_next_item(&value, ',');
 
-    if (execute(&parser, SLICE("Content-Length: ")) != HPE_OK ||
-        execute(&parser, comma ? slice_head(value, (size_t)(comma - value.data)) : value) != HPE_OK ||
-        execute(&parser, SLICE("\r\n\r\n")) != HPE_CB_HEADERS_COMPLETE)
-        return false;
-    *length = parser.content_length;
-    return parser.flags & F_CONTENT_LENGTH;
+    *length = 0;
+    for (size_t at = 0; at < digits.length; at++) {
+        if (!ascii_is_digit(digits.data[at]) || __builtin_mul_overflow(*length, 10, length) ||
+            __builtin_add_overflow(*length, digits.data[at] - '0', length))
+            return false;
+    }
+    return digits.length > 0;
 }
 
+/* Only the last coding counts. */
 static bool is_chunked(struct slice headers)
 {
-    const struct slice chunked = SLICE("chunked");
-    struct slice codings = {0};
+    struct slice last = {0};
 
-    for (struct slice value; message_next_header(&headers, TRANSFER_ENCODING, &value);)
-        codings = value;
-    return codings.length >= chunked.length &&
-           slice_equals_folded(slice_skip(codings, codings.length - chunked.length), chunked);
+    for (struct slice codings; headers_next_named(&headers, TRANSFER_ENCODING, &codings);) {
+        while (codings.length)
+            last = headers_next_item(&codings, ',');
+    }
+    return slice_equals_folded(last, SLICE("chunked"));
 }
 
 static void find_framing(struct head *head)
@@ -154,7 +115,7 @@ static void find_framing(struct head *head)
     head->framing = is_chunked(headers) ? FRAMING_CHUNKED : FRAMING_UNSTATED;
     if (head->framing == FRAMING_CHUNKED)
         return;
-    for (struct slice value; message_next_header(&headers, CONTENT_LENGTH, &value);) {
+    for (struct slice value; headers_next_named(&headers, CONTENT_LENGTH, &value);) {
         if (!parse_length(value, &length) || (head->framing == FRAMING_LENGTH && length != head->body_length)) {
             head->framing = FRAMING_BROKEN;
             head->body_length = 0;
@@ -172,7 +133,8 @@ bool head_parse_leniently(struct slice lines, enum direction from, struct head *
     head->headers = slice_skip(lines, head->line.length);
     while (head->headers.length && head->headers.data[head->headers.length - 1] != '\n')
         head->headers.length--;
-    head->upgrade = message_has_header(head->headers, SLICE("upgrade"));
+    head->upgrade = headers_find(head->headers, SLICE("upgrade")).length > 0;
+    head->refused = true;
     find_framing(head);
     return from == FROM_CLIENT ? head->line.target.length > 0 : head->line.status > 0;
 }

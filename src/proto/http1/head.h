@@ -1,6 +1,8 @@
 #ifndef TALKMAP_PROTO_HTTP1_HEAD_H
 #define TALKMAP_PROTO_HTTP1_HEAD_H
 
+#include <llhttp.h>
+
 #include "proto/http1/start_line.h"
 
 /* How the headers say that the body ends. The method and the status can overrule them. */
@@ -18,13 +20,18 @@ struct head {
     enum framing framing;
     uint64_t body_length; /* 0 unless FRAMING_LENGTH */
     bool upgrade;         /* it has an Upgrade header */
+    bool refused;         /* by llhttp, so it was read leniently */
 };
 
-/* Reads a whole, well-formed head from the start of `bytes` and returns its length; else returns 0. */
-size_t head_parse(struct slice bytes, enum direction from, struct head *head);
+/* Has llhttp read a head from the start of `bytes`, and returns its length; 0 if it is unfinished or refused. `parser`
+ * is then ready for the body, and pauses behind each chunk's size and at the message's end. */
+size_t head_parse(llhttp_t *parser, struct slice bytes, enum direction from, struct head *head);
 
-/* Reads a head that may be odd or cut short. `lines` has no empty line. False if it begins with no start line. */
+/* Reads a head that is cut short, or that llhttp refuses and servers may not: an unknown method, odd bytes, bare line
+ * feeds, a repeated length. `lines` has no empty line. False if it begins with no start line. */
 bool head_parse_leniently(struct slice lines, enum direction from, struct head *head);
+/* Makes `parser` ready for the body of such a head, as `head_parse` does. */
+void head_prepare_body(llhttp_t *parser, const struct head *head);
 
 /* Whether the header line that begins with these bytes is needed to find the body's end. */
 bool head_line_is_framing(struct slice line);

@@ -3,19 +3,39 @@
 #include "proto/http1/connection.h"
 #include "talkmap/time.h"
 
-static struct http1_connection *connection_of(void *state, const struct parse_context *context)
+static void describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
+                     struct call_storage *storage)
+{
+    const struct http1_exchange *own = (const struct http1_exchange *)exchange;
+
+    (void)context;
+    call->version = (struct slice){own->version, own->version_length};
+    call->uri = exchange_name(exchange);
+    call->endpoint = endpoint_from_uri(call->method, call->uri, storage->endpoint);
+    call->http_status = (int)exchange->tag;
+}
+
+static const struct pairing_rules RULES = {
+    .protocol = &HTTP1_PROTOCOL,
+    .exchange_size = sizeof(struct http1_exchange),
+    .max_waiting = PAIRING_MAX_CALLS,
+    .full = LIMIT_HTTP_PENDING_REQUESTS,
+    .unpaired = LIMIT_HTTP_UNPAIRED_REQUESTS,
+    .fixed_window = true,
+    .describe = describe,
+};
+
+static struct http1_connection *connection_of(void *state, struct parse_context *context)
 {
     struct http1_connection *connection = state;
 
-    if (!connection->started && context->joined_late) {
+    if (pairing_start(&connection->pairing, &RULES, context->joined_late) && context->joined_late) {
         connection->requests.reader.phase = PHASE_LOST;
         connection->requests.needs_turn = true;
         connection->requests.has_turn = true;
         connection->responses.reader.phase = PHASE_LOST;
-        connection->pairing.requests_missed = true;
-        pairing_join_late(&connection->pairing);
+        pairing_lose_requests(&connection->pairing, context, LOSS_GAP);
     }
-    connection->started = true;
     return connection;
 }
 

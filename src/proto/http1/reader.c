@@ -1,5 +1,6 @@
 #include "proto/http1/reader.h"
 
+#include "base/ascii.h"
 #include "base/macros.h"
 
 /* Past the cap: how much of a line is looked at, and how much room there is for the lines that are kept. */
@@ -10,23 +11,23 @@ void reader_reset(struct reader *reader, struct pool *pool, enum reader_phase ph
 {
     if (reader->lines.data)
         buffer_release(&reader->lines, pool);
-    reader->remaining = 0;
     reader->line_start = 0;
     reader->phase = (uint8_t)phase;
     reader->oversized = false;
 }
 
-void reader_begin_body(struct reader *reader, struct pool *pool, enum framing framing, uint64_t length)
+void reader_begin_body(struct reader *reader, struct pool *pool, const struct head *head)
 {
     static const enum reader_phase FIRST_PHASE[] = {
         [FRAMING_UNSTATED] = PHASE_BODY_TO_CLOSE,
-        [FRAMING_LENGTH] = PHASE_COUNTED_BODY,
-        [FRAMING_CHUNKED] = PHASE_CHUNK_START,
-        [FRAMING_BROKEN] = PHASE_LOST,
+        [FRAMING_LENGTH] = PHASE_DATA,
+        [FRAMING_CHUNKED] = PHASE_CHUNK_LINES,
     };
+    bool empty = !head || (head->framing == FRAMING_LENGTH && !head->body_length);
 
-    reader_reset(reader, pool, framing == FRAMING_LENGTH && !length ? PHASE_ENDED : FIRST_PHASE[framing]);
-    reader->remaining = length;
+    if (!empty && head->refused)
+        head_prepare_body(&reader->parser, head);
+    reader_reset(reader, pool, empty ? PHASE_ENDED : FIRST_PHASE[head->framing]);
 }
 
 bool reader_partial_head(const struct reader *reader, enum direction from, struct head *head)
@@ -78,7 +79,17 @@ static bool start_line_is_bad(const struct reader *reader, enum direction from)
            START_LINE_BAD;
 }
 
-/* The slow way, for a head that is split, odd or oversized. A bad start line is left in `bytes`. */
+/* `lines` ends with the head's last header. */
+static bool parse_gathered(struct reader *reader, struct pool *pool, enum direction from, struct head *head)
+{
+    reader->lines.length = reader->line_start;
+    if (buffer_append(&reader->lines, pool, SLICE("\r\n")) &&
+        head_parse(&reader->parser, buffer_slice(&reader->lines), from, head))
+        return true;
+    return head_parse_leniently(slice_head(buffer_slice(&reader->lines), reader->line_start), from, head);
+}
+
+/* Collects a head that is split, refused or oversized, and parses it whole. A bad start line is left in `bytes`. */
 static enum reader_event gather_head(struct reader *reader, struct parse_context *context, enum direction from,
                                      struct slice *bytes, struct head *head)
 {
@@ -95,7 +106,7 @@ static enum reader_event gather_head(struct reader *reader, struct parse_context
             return READ_BAD;
         *bytes = slice_skip(*bytes, piece.length + 1);
         if (last)
-            return reader_partial_head(reader, from, head) ? READ_HEAD : READ_BAD;
+            return parse_gathered(reader, context->pool, from, head) ? READ_HEAD : READ_BAD;
     }
     return READ_NOTHING;
 }
@@ -103,7 +114,8 @@ static enum reader_event gather_head(struct reader *reader, struct parse_context
 static enum reader_event read_head(struct reader *reader, struct parse_context *context, enum direction from,
                                    struct slice *bytes, struct head *head)
 {
-    size_t length = reader->lines.length ? 0 : head_parse(slice_head(*bytes, READER_MAX_HEAD), from, head);
+    size_t length =
+        reader->lines.length ? 0 : head_parse(&reader->parser, slice_head(*bytes, READER_MAX_HEAD), from, head);
 
     if (!length)
         return gather_head(reader, context, from, bytes, head);
@@ -111,93 +123,80 @@ static enum reader_event read_head(struct reader *reader, struct parse_context *
     return READ_HEAD;
 }
 
+/* Gives llhttp bytes that end no later than its next pause. */
+static void execute(struct reader *reader, struct slice bytes)
+{
+    llhttp_t *parser = &reader->parser;
+    llhttp_errno_t result = llhttp_execute(parser, bytes.data, bytes.length);
+
+    if (result == HPE_OK) {
+        if (reader->phase == PHASE_DATA && !parser->content_length)
+            reader->phase = PHASE_CHUNK_LINES;
+        return;
+    }
+    llhttp_resume(parser);
+    if (result != HPE_PAUSED)
+        reader->phase = PHASE_LOST;
+    else if (!(parser->flags & F_CHUNKED) || parser->flags & F_TRAILING)
+        reader->phase = PHASE_ENDED;
+    else if (parser->content_length)
+        reader->phase = PHASE_DATA;
+}
+
+/* llhttp has no call for this, but it never looks at a body's bytes: it is told that one is left, and given any. */
 uint64_t reader_skip(struct reader *reader, uint64_t length)
 {
     if (reader->phase == PHASE_BODY_TO_CLOSE)
         return length;
-    if (reader->phase != PHASE_COUNTED_BODY && reader->phase != PHASE_CHUNK_DATA)
-        return 0;
-    length = MIN(length, reader->remaining);
-    reader->remaining -= length;
-    if (!reader->remaining)
-        reader->phase = reader->phase == PHASE_CHUNK_DATA ? PHASE_CHUNK_END : PHASE_ENDED;
+    length = MIN(length, reader_remaining(reader));
+    if (length) {
+        reader->parser.content_length -= length - 1;
+        execute(reader, SLICE("?"));
+    }
     return length;
 }
 
-static int hex_value(char byte)
+/* Clients accept blanks behind a chunk's size and bare line feeds, and llhttp doesn't. So it gets the lines of a
+ * chunked body with no blanks and with CRLF, which changes nothing that talkmap keeps. */
+static void read_chunk_lines(struct reader *reader, struct slice *bytes)
 {
-    if (byte >= '0' && byte <= '9')
-        return byte - '0';
-    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'f' ? (byte | 0x20) - 'a' + 10 : -1;
-}
+    struct slice word = slice_head(*bytes, ascii_find(*bytes, 0, ASCII_SPACES));
 
-static enum reader_phase after_size_line(const struct reader *reader)
-{
-    return reader->remaining ? PHASE_CHUNK_DATA : PHASE_TRAILER_START;
-}
-
-static enum reader_phase step_chunk_size(struct reader *reader, char byte)
-{
-    int digit = hex_value(byte);
-
-    if (digit >= 0 && reader->remaining <= UINT64_MAX >> 4) {
-        reader->remaining = reader->remaining << 4 | (uint64_t)digit;
-        return PHASE_CHUNK_SIZE;
-    }
-    if (reader->phase == PHASE_CHUNK_START)
-        return PHASE_LOST;
-    if (byte == '\n')
-        return after_size_line(reader);
-    return byte == '\r' || byte == ';' || byte == ' ' || byte == '\t' ? PHASE_CHUNK_EXTENSION : PHASE_LOST;
-}
-
-/* The phase after one byte of chunk framing. */
-static enum reader_phase step_chunk_framing(struct reader *reader, char byte)
-{
-    switch (reader->phase) {
-    case PHASE_CHUNK_EXTENSION:
-        return byte == '\n' ? after_size_line(reader) : PHASE_CHUNK_EXTENSION;
-    case PHASE_CHUNK_END:
-        if (byte == '\r')
-            return PHASE_CHUNK_END;
-        return byte == '\n' ? PHASE_CHUNK_START : PHASE_LOST;
-    case PHASE_TRAILER_START:
-        if (byte == '\r')
-            return PHASE_TRAILER_START;
-        return byte == '\n' ? PHASE_ENDED : PHASE_TRAILER;
-    case PHASE_TRAILER:
-        return byte == '\n' ? PHASE_TRAILER_START : PHASE_TRAILER;
-    default:
-        return step_chunk_size(reader, byte);
-    }
+    if (word.length)
+        execute(reader, word);
+    else if (bytes->data[0] == '\n')
+        execute(reader, SLICE("\r\n"));
+    if (reader->phase != PHASE_LOST)
+        *bytes = slice_skip(*bytes, MAX(word.length, 1));
 }
 
 enum reader_event reader_next(struct reader *reader, struct parse_context *context, enum direction from,
                               struct slice *bytes, struct reader_item *item)
 {
-    for (; reader->phase != PHASE_ENDED; *bytes = slice_skip(*bytes, 1)) {
+    while (reader->phase != PHASE_ENDED) {
         if (!bytes->length)
             return READ_NOTHING;
         switch (reader->phase) {
         case PHASE_IDLE:
-            if (bytes->data[0] == '\r' || bytes->data[0] == '\n')
-                break;
-            reader->phase = PHASE_HEAD;
-            return READ_BEGIN;
+            if (bytes->data[0] != '\r' && bytes->data[0] != '\n') {
+                reader->phase = PHASE_HEAD;
+                return READ_BEGIN;
+            }
+            *bytes = slice_skip(*bytes, 1);
+            break;
         case PHASE_HEAD:
             return read_head(reader, context, from, bytes, &item->head);
-        case PHASE_COUNTED_BODY:
+        case PHASE_DATA:
         case PHASE_BODY_TO_CLOSE:
-        case PHASE_CHUNK_DATA:
-            item->body = slice_head(*bytes, reader_skip(reader, bytes->length));
+            item->body = reader->phase == PHASE_DATA ? slice_head(*bytes, reader_remaining(reader)) : *bytes;
             *bytes = slice_skip(*bytes, item->body.length);
-            return READ_BODY;
-        case PHASE_LOST:
-            return READ_BAD;
+            execute(reader, item->body);
+            return reader->phase == PHASE_LOST ? READ_BAD : READ_BODY;
+        case PHASE_CHUNK_LINES:
+            read_chunk_lines(reader, bytes);
+            break;
         default:
-            reader->phase = (uint8_t)step_chunk_framing(reader, bytes->data[0]);
-            if (reader->phase == PHASE_LOST)
-                return READ_BAD;
+            return READ_BAD;
         }
     }
     reader->phase = PHASE_IDLE;

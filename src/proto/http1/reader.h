@@ -10,23 +10,17 @@
 enum reader_phase {
     PHASE_IDLE, /* between messages */
     PHASE_HEAD,
-    PHASE_COUNTED_BODY,
+    PHASE_DATA, /* of a body whose length is known, or of a chunk */
     PHASE_BODY_TO_CLOSE,
-    PHASE_CHUNK_START,
-    PHASE_CHUNK_SIZE,
-    PHASE_CHUNK_EXTENSION,
-    PHASE_CHUNK_DATA,
-    PHASE_CHUNK_END,
-    PHASE_TRAILER_START,
-    PHASE_TRAILER,
+    PHASE_CHUNK_LINES, /* a chunk's end, its size, or the trailers */
     PHASE_ENDED,
     PHASE_LOST, /* not at a known place in any message: the owner must find one and call `reader_reset` */
 };
 
-/* Cuts one direction into messages. Starts zeroed. It holds memory only while a head is split or odd. */
+/* Cuts one direction into messages, with llhttp. Starts zeroed. It holds memory only while a head is split or odd. */
 struct reader {
+    llhttp_t parser;
     struct buffer lines; /* the head so far */
-    uint64_t remaining;  /* of the body or the chunk */
     uint32_t line_start; /* in `lines` */
     uint8_t phase;
     bool oversized;
@@ -50,8 +44,14 @@ struct reader_item {
 enum reader_event reader_next(struct reader *reader, struct parse_context *context, enum direction from,
                               struct slice *bytes, struct reader_item *item);
 
-/* FRAMING_UNSTATED runs to the close. For no body, pass FRAMING_LENGTH and 0. */
-void reader_begin_body(struct reader *reader, struct pool *pool, enum framing framing, uint64_t length);
+/* Reads the body that `head` describes, which must not be FRAMING_BROKEN. With NULL there is none. */
+void reader_begin_body(struct reader *reader, struct pool *pool, const struct head *head);
+
+/* What is left of the body or of the chunk. */
+static inline uint64_t reader_remaining(const struct reader *reader)
+{
+    return reader->phase == PHASE_DATA ? reader->parser.content_length : 0;
+}
 
 /* Passes over at most `length` unseen bytes of a body or a chunk, in constant time, and returns how many. */
 uint64_t reader_skip(struct reader *reader, uint64_t length);

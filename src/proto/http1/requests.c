@@ -1,4 +1,12 @@
+#include "base/headers.h"
 #include "proto/http1/connection.h"
+
+static enum method_kind kind_of(struct slice method)
+{
+    if (slice_equals(method, SLICE("HEAD")))
+        return METHOD_HEAD;
+    return slice_equals(method, SLICE("CONNECT")) ? METHOD_CONNECT : METHOD_PLAIN;
+}
 
 static void queue_request(struct http1_connection *connection, struct parse_context *context, const struct head *head)
 {
@@ -8,7 +16,22 @@ static void queue_request(struct http1_connection *connection, struct parse_cont
         return;
     side->queued = true;
     responses_end_unframed(connection, context);
-    pairing_add_request(&connection->pairing, context, head, side->start_ns, side->start_segment);
+
+    const struct start_line *line = &head->line;
+    enum method_kind kind = kind_of(line->method);
+    struct request request = {.start_ns = side->start_ns,
+                              .method = line->method,
+                              .name = line->target,
+                              .shapes_response = kind != METHOD_PLAIN};
+    struct http1_exchange *own = (struct http1_exchange *)pairing_add(&connection->pairing, context, &request);
+    if (!own)
+        return;
+    own->exchange.id = side->start_segment;
+    own->kind = (uint8_t)kind;
+    own->version_length = (uint8_t)line->version.length;
+    if (line->version.length)
+        memcpy(own->version, line->version.data, sizeof own->version);
+    exchange_begin_message(&own->exchange, context, FROM_CLIENT, head->headers, head->body_length);
 }
 
 void requests_queue_partial(struct http1_connection *connection, struct parse_context *context)
@@ -59,12 +82,13 @@ static bool take_head(struct http1_connection *connection, struct parse_context 
         return false;
     side->guessing = false;
     queue_request(connection, context, head);
-    side->may_upgrade = head->upgrade || exchange_method_kind(head->line.method) == METHOD_CONNECT;
-    if (has_body && !more_follows && message_has_header(head->headers, SLICE("expect")))
+    side->may_upgrade = head->upgrade || kind_of(head->line.method) == METHOD_CONNECT;
+    if (has_body && !more_follows && headers_find(head->headers, SLICE("expect")).length)
         side->expectation = EXPECT_WAITING;
-    reader_begin_body(&side->reader, context->pool, head->framing == FRAMING_UNSTATED ? FRAMING_LENGTH : head->framing,
-                      head->body_length);
-    return head->framing != FRAMING_BROKEN;
+    if (head->framing == FRAMING_BROKEN)
+        return false;
+    reader_begin_body(&side->reader, context->pool, has_body ? head : NULL);
+    return true;
 }
 
 /* `first_ns` is the time of the first byte; the others are of the present. */
@@ -81,7 +105,7 @@ static void read_requests(struct http1_connection *connection, struct parse_cont
             return;
         case READ_BEGIN:
             side->start_ns = first_ns;
-            side->start_segment = side->segment;
+            side->start_segment = pairing->segment;
             side->queued = false;
             first_ns = context->time_ns;
             break;
@@ -90,12 +114,10 @@ static void read_requests(struct http1_connection *connection, struct parse_cont
                 lose_place(connection, context, LOSS_BAD_BYTES);
             break;
         case READ_BODY:
-            if (pairing->sending)
-                kept_message_append(&pairing->sending->request, context->pool, item.body);
+            kept_message_append(exchange_message(pairing->sending, FROM_CLIENT), context->pool, item.body);
             break;
         case READ_END:
-            if (pairing->sending)
-                kept_message_end(&pairing->sending->request);
+            kept_message_end(exchange_message(pairing->sending, FROM_CLIENT));
             pairing->sending = NULL;
             break;
         case READ_BAD:
@@ -154,9 +176,9 @@ static void note_activity(struct http1_connection *connection, const struct pars
 {
     struct exchange *sending = connection->pairing.sending;
 
-    connection->requests.segment++;
+    pairing_note_segment(&connection->pairing);
     connection->requests.last_ns = context->time_ns;
-    if (sending && !sending->status)
+    if (sending && !sending->answered)
         sending->last_ns = context->time_ns;
 }
 
@@ -178,14 +200,13 @@ void requests_feed(struct http1_connection *connection, struct parse_context *co
 enum parse_result requests_gap(struct http1_connection *connection, struct parse_context *context, uint64_t length)
 {
     struct request_side *side = &connection->requests;
-    struct exchange *sending = connection->pairing.sending;
     /* After a refusal, only a gap of just the body's length is known to be the body. */
-    bool unplaced = side->expectation == EXPECT_REFUSED && side->undecided.length + length != side->reader.remaining;
+    bool unplaced =
+        side->expectation == EXPECT_REFUSED && side->undecided.length + length != reader_remaining(&side->reader);
     uint64_t skipped = unplaced ? 0 : reader_skip(&side->reader, side->undecided.length + length);
 
     note_activity(connection, context);
-    if (sending)
-        kept_message_skip(&sending->request, skipped);
+    kept_message_skip(exchange_message(connection->pairing.sending, FROM_CLIENT), skipped);
     if (skipped >= length) {
         side->expectation = EXPECT_NOTHING;
         side->has_turn = false;

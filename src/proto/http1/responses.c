@@ -1,6 +1,8 @@
+#include "base/headers.h"
 #include "proto/http1/connection.h"
 
 #define SWITCHING_PROTOCOLS 101
+#define REQUEST_TIMEOUT 408
 
 static bool is_interim(int status)
 {
@@ -12,9 +14,8 @@ static void begin_response(struct http1_connection *connection, struct parse_con
     /* A server may answer a head that is too long or too slow before it ends. */
     if (!connection->pairing.waiting.first)
         requests_queue_partial(connection, context);
-    connection->responses.client_segment = connection->requests.segment;
-    connection->responses.cause =
-        (uint8_t)pairing_find_cause(&connection->pairing, context, connection->requests.segment);
+    connection->responses.client_segment = connection->pairing.segment;
+    connection->responses.cause = (uint8_t)pairing_find_cause(&connection->pairing, context);
 }
 
 /* Returns the exchange that this final response belongs to, or NULL. */
@@ -22,25 +23,24 @@ static struct exchange *pair_response(struct http1_connection *connection, struc
                                       const struct head *head)
 {
     struct pairing *pairing = &connection->pairing;
+    int status = head->line.status;
+    char digits[3];
 
     /* Its own request may have been given up while its head was coming, and a later one queued. */
-    if (pairing->waiting.first && (int32_t)(pairing->waiting.first->segment - connection->responses.client_segment) > 0)
+    if (pairing->waiting.first && (int32_t)(pairing->waiting.first->id - connection->responses.client_segment) > 0)
         connection->responses.cause = CAUSE_NONE;
     connection->requests.has_turn = true;
-    pairing_begin_response(pairing, context, connection->responses.cause, head->line.status);
+    /* A server sends 408 unasked when it closes an idle connection. */
+    bool unasked = status == REQUEST_TIMEOUT && connection->responses.cause != CAUSE_REQUEST;
+    struct exchange *exchange = unasked ? NULL : pairing_begin_response(pairing, context, connection->responses.cause);
     if (connection->requests.expectation == EXPECT_WAITING && !pairing->waiting.first)
         connection->requests.expectation = EXPECT_REFUSED;
-    if (pairing->answering)
-        pairing->answering->last_ns = connection->responses.last_ns;
-    return pairing->answering;
-}
-
-static void keep_head(struct exchange *exchange, struct parse_context *context, const struct head *head,
-                      uint64_t body_length)
-{
-    if (exchange && !exchange->emitted && context->messages.keep)
-        kept_message_begin(&exchange->response, context->pool, head->headers, context->messages.response_body,
-                           body_length);
+    if (exchange) {
+        exchange->last_ns = connection->responses.last_ns;
+        exchange->tag = (uint32_t)status;
+        exchange_set_status(exchange, status_of_number(status, digits), status >= 500);
+    }
+    return exchange;
 }
 
 /* A head that will never end still makes a call, if it got as far as a final status. */
@@ -50,7 +50,7 @@ static bool pair_partial_head(struct http1_connection *connection, struct parse_
 
     if (!reader_partial_head(&connection->responses.reader, FROM_SERVER, &head) || is_interim(head.line.status))
         return false;
-    keep_head(pair_response(connection, context, &head), context, &head, 0);
+    exchange_begin_message(pair_response(connection, context, &head), context, FROM_SERVER, head.headers, 0);
     return true;
 }
 
@@ -79,18 +79,15 @@ static void take_interim_head(struct http1_connection *connection, struct pool *
 
 static bool switches_to_http2(const struct head *head)
 {
-    struct slice headers = head->headers;
-    struct slice protocol;
-
-    return head->line.status == SWITCHING_PROTOCOLS && message_next_header(&headers, SLICE("upgrade"), &protocol) &&
-           slice_equals_folded(protocol, SLICE("h2c"));
+    return head->line.status == SWITCHING_PROTOCOLS &&
+           slice_equals_folded(headers_find(head->headers, SLICE("upgrade")), SLICE("h2c"));
 }
 
 static void take_final_head(struct http1_connection *connection, struct parse_context *context, const struct head *head)
 {
     struct response_side *side = &connection->responses;
     struct exchange *exchange = pair_response(connection, context, head);
-    enum method_kind kind = exchange ? exchange->kind : METHOD_PLAIN;
+    enum method_kind kind = exchange ? ((struct http1_exchange *)exchange)->kind : METHOD_PLAIN;
     int status = head->line.status;
 
     if (!exchange && connection->pairing.in_doubt) { /* it may answer a HEAD, so its length means nothing */
@@ -99,14 +96,13 @@ static void take_final_head(struct http1_connection *connection, struct parse_co
     }
     connection->opaque = status == SWITCHING_PROTOCOLS || (kind == METHOD_CONNECT && status / 100 == 2);
     bool bodiless = connection->opaque || kind == METHOD_HEAD || status == 204 || status == 304;
-    uint64_t length = bodiless ? 0 : head->body_length;
 
     connection->becomes_http2 = switches_to_http2(head);
-    keep_head(exchange, context, head, length);
+    exchange_begin_message(exchange, context, FROM_SERVER, head->headers, bodiless ? 0 : head->body_length);
     if (!bodiless && head->framing == FRAMING_BROKEN)
         take_bad_bytes(connection, context);
     else
-        reader_begin_body(&side->reader, context->pool, bodiless ? FRAMING_LENGTH : head->framing, length);
+        reader_begin_body(&side->reader, context->pool, bodiless ? NULL : head);
 }
 
 static void take_body(struct http1_connection *connection, struct parse_context *context, struct slice body)
@@ -115,8 +111,8 @@ static void take_body(struct http1_connection *connection, struct parse_context 
 
     if (!exchange)
         return;
-    kept_message_append(&exchange->response, context->pool, body);
-    if (!exchange->certain && status_search_next(&connection->responses.search, &body))
+    kept_message_append(exchange_message(exchange, FROM_SERVER), context->pool, body);
+    if (exchange->unsure && status_search_next(&connection->responses.search, &body))
         connection->responses.suspect = true;
 }
 
@@ -124,11 +120,10 @@ static void end_response(struct http1_connection *connection, struct parse_conte
 {
     struct pairing *pairing = &connection->pairing;
 
-    /* It may have swallowed just as many responses as were owed, and then none would ever be too many. */
+    /* If a response was misframed, its body may hold the very responses that are owed, and no surplus would show it. */
     if (connection->responses.suspect && pairing->in_doubt && pairing_pipelines(pairing))
         pairing_refute(pairing, context);
-    if (pairing->answering)
-        kept_message_end(&pairing->answering->response);
+    kept_message_end(exchange_message(pairing->answering, FROM_SERVER));
     pairing_end_response(pairing, context);
     connection->responses.suspect = false;
 }
@@ -175,7 +170,7 @@ void responses_end_unframed(struct http1_connection *connection, struct parse_co
 }
 
 /* Every status line counts, wherever it lies: one that was missed would shift later responses to earlier requests,
- * which nothing would reveal, while a false one shows later as a response too many. */
+ * which nothing would reveal, while a false one shows later as a surplus. */
 static void search_for_response(struct http1_connection *connection, struct parse_context *context, struct slice *bytes)
 {
     struct response_side *side = &connection->responses;
@@ -243,8 +238,7 @@ enum parse_result responses_gap(struct http1_connection *connection, struct pars
     side->after_gap = skipped < length;
     if (skipped == length) /* a longer gap's time may be that of a much later response */
         note_activity(connection, context);
-    if (connection->pairing.answering)
-        kept_message_skip(&connection->pairing.answering->response, skipped);
+    kept_message_skip(exchange_message(connection->pairing.answering, FROM_SERVER), skipped);
     read_responses(connection, context, &nothing);
     if (skipped == length)
         return PARSE_OK;
@@ -265,7 +259,7 @@ void responses_close(struct http1_connection *connection, struct parse_context *
     struct pairing *pairing = &connection->pairing;
 
     pair_partial_head(connection, context);
-    if (pairing->answering && !pairing->answering->certain && side->suspect)
+    if (pairing->answering && pairing->answering->unsure && side->suspect)
         pairing_refute(pairing, context);
     if (side->reader.phase == PHASE_BODY_TO_CLOSE && reason == CLOSE_ENDED)
         end_response(connection, context);

@@ -6,7 +6,7 @@
 
 /* In a pattern, `#` is any digit. */
 #define VERSION_PATTERN "HTTP/#.#"
-#define VERSION_LENGTH (sizeof VERSION_PATTERN - 1)
+#define VERSION_LENGTH START_LINE_VERSION_LENGTH
 #define STATUS_PATTERN "HTTP/1.# ###"
 
 #define METHOD_NAME(number, name, text) #text,
@@ -34,8 +34,6 @@ static bool is_token(char byte)
 
 static bool begins_as_version(struct slice bytes)
 {
-    if (slice_starts_with(bytes, SLICE("HTTP/1.1")))
-        return true;
     for (size_t at = 0; at < MIN(bytes.length, VERSION_LENGTH); at++) {
         char pattern = VERSION_PATTERN[at];
         if (!fits(bytes.data[at], pattern) && !(is_capital(pattern) && bytes.data[at] == (pattern | 0x20)))

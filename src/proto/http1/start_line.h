@@ -3,9 +3,10 @@
 
 #include "talkmap/protocol.h"
 
-/* Request and status lines. llhttp refuses methods that it doesn't know and targets with odd bytes; servers don't. */
+/* Finds request and status lines where llhttp can't be used: among other bytes, and in a head that it refuses. */
 
 #define START_LINE_MAX_METHOD 64
+#define START_LINE_VERSION_LENGTH (sizeof "HTTP/1.1" - 1)
 #define START_LINE_STATUS_PREFIX (sizeof "HTTP/1.1 200" - 1)
 
 /* The slices point into the parsed bytes. A part that has not come yet is empty, or 0. */

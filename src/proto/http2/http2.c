@@ -1,6 +1,7 @@
 /* Cuts each direction into frames, and passes on what they say of streams. */
 #include "proto/http2/http2.h"
 
+#include "proto/common/framer.h"
 #include "proto/http2/search.h"
 
 /* After a search, this many frames must be credible, and not just legal. */
@@ -8,8 +9,7 @@
 
 enum phase {
     PHASE_PREFACE,
-    PHASE_HEADER,
-    PHASE_PAYLOAD,
+    PHASE_FRAMES,
     PHASE_LOST,
 };
 
@@ -24,16 +24,15 @@ struct block {
 };
 
 struct reader {
+    struct framer framer;
     struct http2_frame frame;
     struct block block;
     struct hpack_decoder decoder;
     struct buffer held; /* in PHASE_LOST: bytes in which a frame may begin */
-    uint64_t frame_ns;
-    uint32_t position; /* in the preface, the header or the payload */
+    uint32_t preface_read;
     uint32_t longest_frame;
     enum direction from;
     enum phase phase;
-    char lead[HTTP2_FRAME_HEADER_SIZE]; /* the header as it comes, then the payload's first bytes */
     uint8_t padding;
     uint8_t on_trial;
 };
@@ -41,23 +40,33 @@ struct reader {
 struct http2_connection {
     struct reader readers[2];
     struct http2_streams streams;
-    bool started;
+};
+
+static const struct pairing_rules RULES = {
+    .protocol = &HTTP2_PROTOCOL,
+    .exchange_size = sizeof(struct http2_stream),
+    .max_waiting = HTTP2_MAX_STREAMS,
+    .full = LIMIT_PENDING_CALLS,
+    .unpaired = LIMIT_UNPAIRED_CALLS,
+    .by_id = true,
+    .describe = http2_stream_describe,
 };
 
 static struct reader *reader_of(struct http2_connection *connection, const struct parse_context *context,
                                 enum direction from)
 {
-    for (enum direction side = FROM_CLIENT; !connection->started && side <= FROM_SERVER; side++) {
+    bool first = pairing_start(&connection->streams.pairing, &RULES, false);
+
+    for (enum direction side = FROM_CLIENT; first && side <= FROM_SERVER; side++) {
         struct reader *reader = &connection->readers[side];
 
         reader->from = side;
         reader->longest_frame = HTTP2_USUAL_FRAME_LENGTH;
         reader->on_trial = 1;
-        reader->phase = context->joined_late ? PHASE_LOST : side == FROM_CLIENT ? PHASE_PREFACE : PHASE_HEADER;
+        reader->phase = context->joined_late ? PHASE_LOST : side == FROM_CLIENT ? PHASE_PREFACE : PHASE_FRAMES;
         if (context->joined_late)
             hpack_forget(&reader->decoder);
     }
-    connection->started = true;
     return &connection->readers[from];
 }
 
@@ -95,6 +104,7 @@ static void lose_place(struct http2_streams *streams, struct reader *reader, str
         http2_streams_break_bodies(streams, reader->from);
     if (reader->from == FROM_SERVER)
         http2_streams_doubt(streams);
+    framer_reset(&reader->framer, context->pool);
     reader->held.length = 0;
     reader->phase = PHASE_LOST;
 }
@@ -113,11 +123,11 @@ static bool is_acceptable(const struct http2_streams *streams, const struct read
                                               http2_streams_has(streams, frame->stream));
 }
 
-static bool begin_frame(struct http2_streams *streams, struct reader *reader, const char *header)
+static bool begin_frame(struct http2_streams *streams, struct reader *reader)
 {
     struct http2_frame *frame = &reader->frame;
 
-    *frame = http2_frame_read(header);
+    *frame = http2_frame_read(reader->framer.header);
     if (!is_acceptable(streams, reader))
         return false;
     frame->stream &= INT32_MAX;
@@ -129,14 +139,13 @@ static bool begin_frame(struct http2_streams *streams, struct reader *reader, co
         streams->losing = false;
     if (http2_frame_begins_block(frame)) {
         reader->block = (struct block){
-            .start_ns = reader->frame_ns,
+            .start_ns = reader->framer.start_ns,
             .stream = frame->stream,
             .ends_stream = frame->flags & NGHTTP2_FLAG_END_STREAM,
             .promise = frame->type == NGHTTP2_PUSH_PROMISE,
         };
     }
-    reader->phase = PHASE_PAYLOAD;
-    reader->position = 0;
+    framer_begin_body(&reader->framer, frame->length);
     reader->padding = 0;
     return true;
 }
@@ -144,20 +153,8 @@ static bool begin_frame(struct http2_streams *streams, struct reader *reader, co
 static void read_header(struct http2_streams *streams, struct reader *reader, struct parse_context *context,
                         struct slice *bytes)
 {
-    struct slice part = slice_head(*bytes, HTTP2_FRAME_HEADER_SIZE - reader->position);
-    const char *header = part.data;
-
-    if (!reader->position)
-        reader->frame_ns = context->time_ns;
-    *bytes = slice_skip(*bytes, part.length);
-    if (part.length < HTTP2_FRAME_HEADER_SIZE) {
-        memcpy(reader->lead + reader->position, part.data, part.length);
-        reader->position += (uint32_t)part.length;
-        if (reader->position < HTTP2_FRAME_HEADER_SIZE)
-            return;
-        header = reader->lead;
-    }
-    if (begin_frame(streams, reader, header))
+    if (!framer_take_header(&reader->framer, HTTP2_FRAME_HEADER_SIZE, bytes, context->time_ns) ||
+        begin_frame(streams, reader))
         return;
     bool broke_block = reader->block.stream;
     if (!reader->on_trial)
@@ -165,7 +162,7 @@ static void read_header(struct http2_streams *streams, struct reader *reader, st
     lose_place(streams, reader, context);
     /* A real frame may begin inside what was taken for a header. */
     buffer_append(&reader->held, context->pool,
-                  slice_skip((struct slice){header, HTTP2_FRAME_HEADER_SIZE}, broke_block ? 0 : 1));
+                  slice_skip((struct slice){reader->framer.header, HTTP2_FRAME_HEADER_SIZE}, broke_block ? 0 : 1));
 }
 
 static void read_block_part(struct http2_streams *streams, struct reader *reader, struct parse_context *context,
@@ -188,66 +185,71 @@ static void read_block_part(struct http2_streams *streams, struct reader *reader
         end_block(streams, reader, context, buffer_slice(&block->bytes));
 }
 
-/* Moves `length` bytes on in the payload, and says which of them are neither padding nor what precedes the content. */
-static void advance(struct reader *reader, uint32_t length, uint32_t *skipped, uint32_t *content)
+/* Of the payload from `position` up to the framer's: how much precedes the content, and how much is content. */
+static void find_content(const struct reader *reader, uint32_t position, uint32_t *before, uint32_t *content)
 {
-    uint32_t start = MAX(reader->position, http2_frame_content_start(&reader->frame));
-    uint32_t end = MIN(reader->position + length, reader->frame.length - MIN(reader->padding, reader->frame.length));
+    uint32_t start = MAX(position, http2_frame_content_start(&reader->frame));
+    uint32_t end = MIN(reader->framer.position, reader->frame.length - MIN(reader->padding, reader->frame.length));
 
-    *skipped = start - reader->position;
+    *before = start - position;
     *content = end > start ? end - start : 0;
-    reader->position += length;
-    if (reader->position == reader->frame.length) {
-        reader->phase = PHASE_HEADER;
-        reader->position = 0;
-    }
+}
+
+static bool ends_streams(const struct http2_frame *frame)
+{
+    return frame->type == NGHTTP2_RST_STREAM || frame->type == NGHTTP2_GOAWAY;
+}
+
+/* Both such frames begin with a number: an error code, or the last stream that will be answered. */
+static void read_ending(struct http2_streams *streams, struct reader *reader, struct parse_context *context,
+                        struct slice *bytes)
+{
+    struct slice number;
+
+    if (!framer_gather(&reader->framer, context->pool, sizeof(uint32_t), bytes, &number) ||
+        number.length < sizeof(uint32_t))
+        return;
+    if (reader->frame.type == NGHTTP2_RST_STREAM)
+        http2_streams_reset(streams, context, reader->from, reader->frame.stream, http2_read_32(number.data));
+    else if (reader->from == FROM_SERVER && !reader->on_trial)
+        http2_streams_refuse(streams, context, http2_read_32(number.data) & INT32_MAX);
 }
 
 static void read_payload(struct http2_streams *streams, struct reader *reader, struct parse_context *context,
                          struct slice *bytes)
 {
     const struct http2_frame *frame = &reader->frame;
-    struct slice part = slice_head(*bytes, frame->length - reader->position);
-    uint32_t skipped;
+    uint32_t position = reader->framer.position;
+    struct slice piece = framer_take_piece(&reader->framer, bytes);
+    bool ends = !reader->framer.in_body;
+    uint32_t before;
     uint32_t length;
 
-    *bytes = slice_skip(*bytes, part.length);
-    if (!reader->position && part.length && http2_frame_is_padded(frame))
-        reader->padding = (uint8_t)part.data[0];
-    if (frame->type == NGHTTP2_RST_STREAM || frame->type == NGHTTP2_GOAWAY) {
-        for (size_t at = 0; at < part.length && reader->position + at < sizeof reader->lead; at++)
-            reader->lead[reader->position + at] = part.data[at];
-    }
-    advance(reader, (uint32_t)part.length, &skipped, &length);
+    if (!position && piece.length && http2_frame_is_padded(frame))
+        reader->padding = (uint8_t)piece.data[0];
+    find_content(reader, position, &before, &length);
 
-    struct slice content = slice_head(slice_skip(part, skipped), length);
-    bool ends = reader->phase == PHASE_HEADER;
+    struct slice content = slice_head(slice_skip(piece, before), length);
     if (frame->type == NGHTTP2_DATA)
         http2_streams_take_body(streams, context, reader->from, frame->stream, content, 0,
                                 ends && frame->flags & NGHTTP2_FLAG_END_STREAM);
     else if (reader->block.stream)
         read_block_part(streams, reader, context, content, ends);
-    else if (ends && frame->type == NGHTTP2_RST_STREAM)
-        http2_streams_reset(streams, context, reader->from, frame->stream, http2_read_32(reader->lead));
-    else if (ends && frame->type == NGHTTP2_GOAWAY && reader->from == FROM_SERVER && !reader->on_trial)
-        http2_streams_refuse(streams, context, http2_read_32(reader->lead) & INT32_MAX);
 }
 
 static void read_preface(struct http2_streams *streams, struct reader *reader, struct parse_context *context,
                          struct slice *bytes)
 {
-    struct slice expected = slice_head(slice_skip(HTTP2_PREFACE, reader->position), bytes->length);
+    struct slice expected = slice_head(slice_skip(HTTP2_PREFACE, reader->preface_read), bytes->length);
 
     if (!slice_starts_with(*bytes, expected)) {
         lose_place(streams, reader, context);
         return;
     }
     *bytes = slice_skip(*bytes, expected.length);
-    reader->position += (uint32_t)expected.length;
-    if (reader->position == HTTP2_PREFACE.length) {
-        reader->phase = PHASE_HEADER;
-        reader->position = 0;
-    }
+    reader->preface_read += (uint32_t)expected.length;
+    if (reader->preface_read == HTTP2_PREFACE.length)
+        reader->phase = PHASE_FRAMES;
 }
 
 /* Reads until the bytes end or the place is lost. */
@@ -257,10 +259,10 @@ static void read_frames(struct http2_streams *streams, struct reader *reader, st
     while (bytes->length && reader->phase != PHASE_LOST) {
         if (reader->phase == PHASE_PREFACE)
             read_preface(streams, reader, context, bytes);
-        else if (reader->phase == PHASE_HEADER)
+        else if (!reader->framer.in_body)
             read_header(streams, reader, context, bytes);
-        if (reader->phase == PHASE_PAYLOAD && (bytes->length || !reader->frame.length))
-            read_payload(streams, reader, context, bytes);
+        if (reader->framer.in_body && (bytes->length || !reader->frame.length))
+            (ends_streams(&reader->frame) ? read_ending : read_payload)(streams, reader, context, bytes);
     }
 }
 
@@ -268,8 +270,7 @@ static bool find_place(const struct http2_streams *streams, struct reader *reade
 {
     if (!http2_search(&(struct http2_clues){streams, reader->from, reader->longest_frame}, bytes))
         return false;
-    reader->phase = PHASE_HEADER;
-    reader->position = 0;
+    reader->phase = PHASE_FRAMES;
     reader->on_trial = FRAMES_ON_TRIAL;
     return true;
 }
@@ -325,11 +326,15 @@ static bool skip_payload(struct http2_streams *streams, struct reader *reader, s
                          uint32_t length)
 {
     const struct http2_frame *frame = &reader->frame;
-    uint32_t skipped;
+    uint32_t position = reader->framer.position;
+    uint32_t before;
     uint32_t missed;
 
-    advance(reader, length, &skipped, &missed);
-    bool ends = reader->phase == PHASE_HEADER;
+    framer_skip(&reader->framer, length);
+    framer_take_piece(&reader->framer, &SLICE(""));
+    find_content(reader, position, &before, &missed);
+
+    bool ends = !reader->framer.in_body;
     if (frame->type == NGHTTP2_DATA) {
         http2_streams_take_body(streams, context, reader->from, frame->stream, SLICE(""), missed,
                                 ends && frame->flags & NGHTTP2_FLAG_END_STREAM);
@@ -337,8 +342,7 @@ static bool skip_payload(struct http2_streams *streams, struct reader *reader, s
         reader->block.cut = true;
         read_block_part(streams, reader, context, SLICE(""), ends);
         return false;
-    } else if (frame->type == NGHTTP2_RST_STREAM || frame->type == NGHTTP2_GOAWAY) {
-        reader->frame.type = NGHTTP2_PING; /* its numbers are incomplete, so the rest is only passed over */
+    } else if (ends_streams(frame)) {
         if (reader->from == FROM_SERVER)
             http2_streams_doubt(streams);
         return false;
@@ -352,8 +356,8 @@ static enum parse_result http2_gap(void *state, struct parse_context *context, e
     struct reader *reader = reader_of(connection, context, from);
     bool harmless = true;
 
-    if (length && reader->phase == PHASE_PAYLOAD) {
-        uint32_t inside = (uint32_t)MIN(length, reader->frame.length - reader->position);
+    if (length && reader->framer.in_body) {
+        uint32_t inside = (uint32_t)MIN(length, framer_remaining(&reader->framer));
         harmless = skip_payload(&connection->streams, reader, context, inside);
         length -= inside;
     }
@@ -364,7 +368,7 @@ static enum parse_result http2_gap(void *state, struct parse_context *context, e
 
 static void http2_expire(void *state, struct parse_context *context)
 {
-    http2_streams_expire(&((struct http2_connection *)state)->streams, context);
+    pairing_expire(&((struct http2_connection *)state)->streams.pairing, context, false);
 }
 
 static void http2_close(void *state, struct parse_context *context, enum close_reason reason)
@@ -377,8 +381,9 @@ static void http2_close(void *state, struct parse_context *context, enum close_r
         cut_block(&connection->streams, reader, context);
         hpack_forget(&reader->decoder);
         buffer_release(&reader->held, context->pool);
+        framer_reset(&reader->framer, context->pool);
     }
-    http2_streams_close(&connection->streams, context, reason);
+    pairing_close(&connection->streams.pairing, context, reason);
 }
 
 const struct protocol HTTP2_PROTOCOL = {

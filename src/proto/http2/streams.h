@@ -8,13 +8,15 @@
 /* The streams of a connection whose requests were seen and whose responses have not ended. Frames of any other,
  * such as a pushed one or the first after an upgrade, change nothing. Starts zeroed. */
 struct http2_streams {
-    struct buffer slots; /* by rising id */
-    uint64_t losses;     /* how often some of the server's frames were missed */
+    struct pairing pairing;
     uint32_t newest_id;
     bool losing; /* the server's last bytes were missed, and may answer a request that is still to be read */
 };
 
-bool http2_streams_has(const struct http2_streams *streams, uint32_t id);
+static inline bool http2_streams_has(const struct http2_streams *streams, uint32_t id)
+{
+    return pairing_find(&streams->pairing, id, NULL, NULL);
+}
 
 /* `start_ns` is the time of the block's first byte. `ends` says that its sender has no more for this stream. */
 void http2_streams_take_fields(struct http2_streams *streams, struct parse_context *context, enum direction from,
@@ -29,14 +31,11 @@ void http2_streams_refuse(struct http2_streams *streams, struct parse_context *c
 /* Some of the server's frames were missed, so any open stream may have been answered or ended. */
 static inline void http2_streams_doubt(struct http2_streams *streams)
 {
-    streams->losses++;
+    pairing_doubt_waiting(&streams->pairing);
     streams->losing = true;
 }
 
 /* Some of this sender's frames were missed, so what follows in any open body doesn't continue what was kept. */
 void http2_streams_break_bodies(struct http2_streams *streams, enum direction from);
-
-void http2_streams_expire(struct http2_streams *streams, struct parse_context *context);
-void http2_streams_close(struct http2_streams *streams, struct parse_context *context, enum close_reason reason);
 
 #endif

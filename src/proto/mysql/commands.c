@@ -49,56 +49,46 @@ static uint32_t tag_of(const struct mysql_packet *packet)
     }
 }
 
-static struct pending_call *add_statement(struct mysql_connection *connection, struct parse_context *context,
-                                          uint64_t start_ns, const struct mysql_packet *packet)
+/* The statement that a command runs or prepares, which the caller holds; NULL if it has none, or that is unknown. */
+static struct sql_statement *find_statement(struct mysql_connection *connection, struct parse_context *context,
+                                            const struct mysql_packet *packet)
 {
+    int code = mysql_byte_at(packet->head, 0);
+    struct sql_statement *statement = NULL;
     struct slice text;
 
-    if (!mysql_find_statement(packet, &text))
-        return sql_add_execution(&connection->pending, context, start_ns, NULL);
-    uint64_t size = packet->length - (packet->head.length - text.length);
-
-    if (mysql_byte_at(packet->head, 0) == COM_STMT_PREPARE)
-        return mysql_prepare(connection, context, start_ns, text, size);
-    return sql_add_query(&connection->pending, context, start_ns, SQL_MYSQL, text, size);
+    if (code == COM_STMT_EXECUTE || code == COM_STMT_BULK_EXECUTE)
+        return sql_statement_hold(mysql_statement_of(connection, mysql_integer_at(packet->head, 1, 4)));
+    if ((code == COM_QUERY || code == COM_STMT_PREPARE) && mysql_find_statement(packet, &text))
+        statement =
+            sql_statement_create(context, SQL_MYSQL, text, packet->length - (packet->head.length - text.length));
+    if (code == COM_STMT_PREPARE) {
+        mysql_forget_latest(connection, context->pool);
+        connection->latest = sql_statement_hold(statement);
+    }
+    return statement;
 }
 
-static struct pending_call *add_call(struct mysql_connection *connection, struct parse_context *context,
-                                     const struct mysql_packet *packet)
+static struct exchange *add_request(struct mysql_connection *connection, struct parse_context *context,
+                                    struct request request, uint32_t tag)
 {
-    uint64_t start_ns = connection->streams[FROM_CLIENT].reader.start_ns;
-    int code = mysql_byte_at(packet->head, 0);
-    const char *name = name_of(code);
+    mysql_resume(connection, context);
+    if (!context->caught_up)
+        pairing_note_pipelining(&connection->pairing);
+    request.start_ns = connection->streams[FROM_CLIENT].packets.start_ns;
+    request.shapes_response = true;
 
-    if (code == COM_QUERY || code == COM_STMT_PREPARE) {
-        struct pending_call *call = add_statement(connection, context, start_ns, packet);
-        connection->sampling_long_query = call && packet->length == MYSQL_FULL_PACKET;
-        return call;
-    }
-    if (code == COM_STMT_EXECUTE || code == COM_STMT_BULK_EXECUTE)
-        return sql_add_execution(&connection->pending, context, start_ns,
-                                 mysql_statement_of(connection, mysql_integer_at(packet->head, 1, 4)));
-    if (!name)
-        return sql_add_execution(&connection->pending, context, start_ns, NULL);
-    struct pending_call *call = pending_add(&connection->pending, context, start_ns, slice_of(name), slice_of(name));
-
-    if (call)
-        kept_message_end(&call->request);
-    return call;
+    struct exchange *exchange = pairing_add(&connection->pairing, context, &request);
+    if (exchange)
+        exchange->tag = tag;
+    return exchange;
 }
 
 /* A login is no call, but it takes its turn among them. */
 static void begin_login(struct mysql_connection *connection, struct parse_context *context)
 {
-    if (!mysql_admit_call(connection, context))
-        return;
-    struct pending_call *call = pending_add(&connection->pending, context, context->time_ns, SLICE(""), SLICE(""));
-
     connection->logging_in = true;
-    if (call)
-        call->tag = MYSQL_REPLY_LOGIN;
-    else
-        mysql_lose_track(connection, context, FROM_CLIENT);
+    add_request(connection, context, (struct request){.silent = true, .batched = true}, MYSQL_REPLY_LOGIN);
 }
 
 static enum mysql_verdict take_login(struct mysql_connection *connection, struct parse_context *context,
@@ -116,7 +106,8 @@ static enum mysql_verdict take_login(struct mysql_connection *connection, struct
         return MYSQL_OPAQUE;
     }
     connection->awaits_login = false;
-    connection->client_in_step = connection->sure = true;
+    connection->client_in_step = true;
+    pairing_trust(&connection->pairing, context);
     begin_login(connection, context);
     return MYSQL_GO_ON;
 }
@@ -124,7 +115,7 @@ static enum mysql_verdict take_login(struct mysql_connection *connection, struct
 /* A file ends with an empty packet, or is given up for a new command once the server has refused it. */
 static bool take_upload(struct mysql_connection *connection, const struct mysql_packet *packet)
 {
-    bool given_up = !connection->pending.first && !packet->sequence && connection->upload_sequence;
+    bool given_up = pairing_is_drained(&connection->pairing) && !packet->sequence && connection->upload_sequence;
 
     connection->upload_sequence = (uint8_t)(packet->sequence + 1);
     connection->uploading = packet->length && !given_up;
@@ -134,21 +125,28 @@ static bool take_upload(struct mysql_connection *connection, const struct mysql_
 static void take_call(struct mysql_connection *connection, struct parse_context *context,
                       const struct mysql_packet *packet)
 {
-    if (!mysql_admit_call(connection, context)) {
-        mysql_forget_latest(connection, context->pool);
+    const char *command = name_of(mysql_byte_at(packet->head, 0));
+    struct slice name = slice_of(command ? command : "");
+    struct sql_statement *statement = find_statement(connection, context, packet);
+    struct exchange *call = add_request(connection, context, (struct request){.method = name, .name = name},
+                                        tag_of(packet) | (packet->length == MYSQL_FULL_PACKET ? MYSQL_TAG_LONG : 0));
+
+    if (!call) {
+        sql_statement_release(statement, context->pool);
         return;
     }
-    struct pending_call *call = add_call(connection, context, packet);
-
-    if (call)
-        call->tag |= tag_of(packet) | (packet->length == MYSQL_FULL_PACKET ? MYSQL_TAG_LONG : 0);
-    else
-        mysql_lose_track(connection, context, FROM_CLIENT);
+    *sql_statement_of(call) = statement;
+    exchange_begin_message(call, context, FROM_SERVER, (struct slice){0}, 0);
+    if (command) {
+        exchange_begin_message(call, context, FROM_CLIENT, (struct slice){0}, 0);
+        kept_message_end(exchange_message(call, FROM_CLIENT));
+    }
 }
 
 enum mysql_verdict mysql_take_command(struct mysql_connection *connection, struct parse_context *context,
                                       const struct mysql_packet *packet)
 {
+    connection->pairing.sending = NULL;
     if (connection->uploading && take_upload(connection, packet))
         return MYSQL_GO_ON;
     if (packet->sequence) {
@@ -188,9 +186,10 @@ enum mysql_verdict mysql_take_command(struct mysql_connection *connection, struc
     return MYSQL_GO_ON;
 }
 
-void mysql_end_command(struct mysql_connection *connection)
+void mysql_extend_command(struct mysql_connection *connection, uint32_t length)
 {
-    if (connection->sampling_long_query && connection->pending.last)
-        kept_message_skip(&connection->pending.last->request, connection->streams[FROM_CLIENT].reader.further_bytes);
-    connection->sampling_long_query = false;
+    struct exchange *call = connection->pairing.sending;
+
+    if (call && !(call->tag & MYSQL_TAG_BOUND) && *sql_statement_of(call))
+        (*sql_statement_of(call))->text_size += length;
 }

@@ -36,15 +36,15 @@ void mysql_frames_reset(struct mysql_frames *frames, struct pool *pool)
         inflateEnd(frames->stream);
         pool_give(pool, frames->stream, sizeof *frames->stream);
     }
-    *frames = (struct mysql_frames){0};
+    frames->stream = NULL;
+    framer_reset(&frames->framer, pool);
 }
 
 static bool begin_frame(struct mysql_frames *frames, struct pool *pool)
 {
-    struct slice header = {frames->header, sizeof frames->header};
+    struct slice header = {frames->framer.header, MYSQL_FRAME_HEADER_SIZE};
 
-    frames->header_length = 0;
-    frames->remaining = mysql_integer_at(header, 0, 3);
+    framer_begin_body(&frames->framer, mysql_integer_at(header, 0, 3));
     frames->plain_remaining = mysql_integer_at(header, 4, 3);
     if (!frames->plain_remaining)
         return true;
@@ -59,7 +59,7 @@ static bool inflate_some(struct mysql_frames *frames, struct pool *pool, struct 
                          char room[MYSQL_INFLATE_ROOM], struct slice *plain)
 {
     z_stream *stream = frames->stream;
-    uint32_t offered = (uint32_t)MIN(bytes->length, frames->remaining);
+    uint32_t offered = (uint32_t)MIN(bytes->length, framer_remaining(&frames->framer));
 
     stream->next_in = (const Bytef *)bytes->data;
     stream->avail_in = offered;
@@ -68,14 +68,14 @@ static bool inflate_some(struct mysql_frames *frames, struct pool *pool, struct 
     int result = inflate(stream, Z_NO_FLUSH);
 
     *bytes = slice_skip(*bytes, offered - stream->avail_in);
-    frames->remaining -= offered - stream->avail_in;
+    framer_skip(&frames->framer, offered - stream->avail_in);
     *plain = (struct slice){room, MYSQL_INFLATE_ROOM - stream->avail_out};
     if (plain->length > frames->plain_remaining)
         return false;
     frames->plain_remaining -= (uint32_t)plain->length;
     if (result != Z_STREAM_END)
-        return result == Z_OK || (result == Z_BUF_ERROR && frames->remaining);
-    bool as_declared = !frames->remaining && !frames->plain_remaining;
+        return result == Z_OK || (result == Z_BUF_ERROR && framer_remaining(&frames->framer));
+    bool as_declared = !framer_remaining(&frames->framer) && !frames->plain_remaining;
     mysql_frames_reset(frames, pool);
     return as_declared;
 }
@@ -88,15 +88,11 @@ bool mysql_frames_next(struct mysql_frames *frames, struct pool *pool, struct sl
         if (frames->stream) {
             if (!inflate_some(frames, pool, bytes, room, plain))
                 return false;
-        } else if (frames->remaining) {
-            *plain = slice_head(*bytes, frames->remaining);
-            *bytes = slice_skip(*bytes, plain->length);
-            frames->remaining -= (uint32_t)plain->length;
-        } else if (bytes->length) {
-            frames->header[frames->header_length++] = *bytes->data;
-            *bytes = slice_skip(*bytes, 1);
-            if (frames->header_length == sizeof frames->header && !begin_frame(frames, pool))
-                return false;
+        } else if (frames->framer.in_body) {
+            *plain = framer_take_piece(&frames->framer, bytes);
+        } else if (framer_take_header(&frames->framer, MYSQL_FRAME_HEADER_SIZE, bytes, 0) &&
+                   !begin_frame(frames, pool)) {
+            return false;
         }
     } while (!plain->length && bytes->length);
     return true;

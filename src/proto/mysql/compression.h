@@ -1,7 +1,7 @@
 #ifndef TALKMAP_PROTO_MYSQL_COMPRESSION_H
 #define TALKMAP_PROTO_MYSQL_COMPRESSION_H
 
-#include "base/pool.h"
+#include "proto/common/framer.h"
 
 /* Unwraps one direction of a compressed connection. Each frame is a zlib stream of its own, or is stored as it is. */
 
@@ -12,10 +12,8 @@
 /* Starts zeroed. It holds memory only within a frame. */
 struct mysql_frames {
     struct z_stream_s *stream;
-    uint32_t remaining;
+    struct framer framer;
     uint32_t plain_remaining;
-    uint8_t header_length;
-    char header[MYSQL_FRAME_HEADER_SIZE];
 };
 
 /* Takes from `bytes` and gives the next `plain` bytes, which lie in `bytes` or in `room`. They are empty only once

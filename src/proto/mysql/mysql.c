@@ -5,33 +5,81 @@
 #include "proto/mysql/connection.h"
 #include "proto/mysql/shapes.h"
 #include "proto/sql/redact.h"
+#include "talkmap/time.h"
+
+/* How much of a packet is read: of an error its number, its state and the longest message; of a statement as much as
+ * names and samples need, behind any attributes. */
+#define SHORT_HEAD 128
+#define ERROR_HEAD 528
+#define ATTRIBUTE_ROOM KIB
+
+/* A result whose packets were lost is over once the server has been silent for this long. */
+#define DRAINED_NS SECOND_NS
+
+static const struct pairing_rules RULES = {
+    .protocol = &MYSQL_PROTOCOL,
+    .exchange_size = sizeof(struct sql_exchange),
+    .max_waiting = PAIRING_MAX_CALLS,
+    .full = LIMIT_PENDING_CALLS,
+    .unpaired = LIMIT_UNPAIRED_CALLS,
+    .describe = mysql_describe,
+    .release = mysql_release,
+};
+
+static size_t wanted_head(const struct parse_context *context, enum direction from, int first)
+{
+    if (from == FROM_SERVER)
+        return first == MYSQL_ERROR ? ERROR_HEAD : SHORT_HEAD;
+    if (first != COM_QUERY && first != COM_STMT_PREPARE)
+        return SHORT_HEAD;
+    size_t sampled = context->messages.keep ? MIN(context->messages.request_body, MYSQL_FULL_PACKET) : 0;
+    return ATTRIBUTE_ROOM + MAX(SQL_NAME_MAX_TEXT, sampled);
+}
+
+/* A packet is acted on as soon as its head has come, since the other side may answer before its end. */
+static enum mysql_verdict read_head(struct mysql_connection *connection, struct parse_context *context,
+                                    enum direction from, struct slice *bytes)
+{
+    struct mysql_stream *stream = &connection->streams[from];
+    struct framer *framer = &stream->packets;
+    struct mysql_packet packet = {.length = framer->length, .sequence = mysql_sequence(stream)};
+    int first = mysql_byte_at(framer->position ? buffer_slice(&framer->gathered) : *bytes, 0);
+
+    if (!framer_gather_head(framer, context->pool, wanted_head(context, from, first), bytes, &packet.head))
+        return MYSQL_GO_ON;
+    stream->awaits_head = false;
+    if (packet.head.length < MIN(packet.length, SHORT_HEAD))
+        return MYSQL_MISFIT;
+    return (from == FROM_CLIENT ? mysql_take_command : mysql_take_response)(connection, context, &packet);
+}
 
 /* Stops behind a login that turns compression on. */
 static enum mysql_verdict read_packets(struct mysql_connection *connection, struct parse_context *context,
                                        enum direction from, struct slice *bytes)
 {
-    struct mysql_reader *reader = &connection->streams[from].reader;
-    bool compressed = connection->compressed;
-    enum mysql_verdict verdict = MYSQL_GO_ON;
-    struct mysql_packet packet;
+    struct mysql_stream *stream = &connection->streams[from];
+    struct framer *framer = &stream->packets;
 
-    while (verdict == MYSQL_GO_ON && compressed == connection->compressed) {
-        enum mysql_step step = mysql_reader_next(reader, context, from, bytes, &packet);
-
-        if (step == MYSQL_STEP_MORE)
+    for (bool compressed = connection->compressed; compressed == connection->compressed;) {
+        if (!framer->in_body) {
+            if (!framer_take_header(framer, MYSQL_HEADER_SIZE, bytes, context->time_ns))
+                break;
+            framer_begin_body(framer, mysql_integer_at((struct slice){framer->header, MYSQL_HEADER_SIZE}, 0, 3));
+            stream->awaits_head = !stream->continued;
+            if (stream->continued && from == FROM_CLIENT)
+                mysql_extend_command(connection, framer->length);
+        }
+        enum mysql_verdict verdict = stream->awaits_head ? read_head(connection, context, from, bytes) : MYSQL_GO_ON;
+        if (verdict != MYSQL_GO_ON || stream->awaits_head)
+            return verdict;
+        framer_take_piece(framer, bytes);
+        if (framer->in_body)
             break;
-        if (step == MYSQL_STEP_REFUSED)
-            return MYSQL_MISFIT;
-        if (step == MYSQL_STEP_HEAD && from == FROM_CLIENT)
-            verdict = mysql_take_command(connection, context, &packet);
-        else if (step == MYSQL_STEP_HEAD)
-            verdict = mysql_take_response(connection, context, &packet);
-        else if (from == FROM_CLIENT)
-            mysql_end_command(connection);
-        else
+        stream->continued = framer->length == MYSQL_FULL_PACKET;
+        if (!stream->continued && from == FROM_SERVER)
             mysql_end_response(connection, context);
     }
-    return verdict;
+    return MYSQL_GO_ON;
 }
 
 static enum mysql_verdict read_frames(struct mysql_connection *connection, struct parse_context *context,
@@ -65,7 +113,7 @@ static void lose_client(struct mysql_connection *connection, struct parse_contex
     mysql_restart(&connection->streams[FROM_CLIENT], context->pool);
     mysql_forget_latest(connection, context->pool);
     mysql_lose_track(connection, context, FROM_CLIENT);
-    connection->client_in_step = connection->uploading = connection->sampling_long_query = false;
+    connection->client_in_step = connection->uploading = false;
 }
 
 static enum parse_result hand_over_to_tls(struct parse_context *context, struct slice unread)
@@ -104,7 +152,7 @@ static void look_for_command(struct mysql_connection *connection, struct parse_c
 static enum parse_result feed_client(struct mysql_connection *connection, struct parse_context *context,
                                      struct slice bytes)
 {
-    const struct mysql_reader *reader = &connection->streams[FROM_CLIENT].reader;
+    const struct mysql_stream *stream = &connection->streams[FROM_CLIENT];
 
     if (is_proxy_header(connection, bytes)) {
         connection->client_in_step = false;
@@ -121,11 +169,11 @@ static enum parse_result feed_client(struct mysql_connection *connection, struct
         return hand_over_to_tls(context, bytes);
     if (verdict == MYSQL_OPAQUE)
         return PARSE_OPAQUE;
-    bool hopeless = !connection->client_in_step && reader->stage == MYSQL_IN_HEAD && mysql_reader_sequence(reader) > 2;
+    bool hopeless = !connection->client_in_step && stream->awaits_head && mysql_sequence(stream) > 2;
 
     if (verdict == MYSQL_MISFIT || hopeless) {
         counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES,
-                           connection->client_in_step && connection->sure);
+                           connection->client_in_step && !connection->pairing.in_doubt);
         lose_client(connection, context);
     }
     return PARSE_OK;
@@ -133,8 +181,6 @@ static enum parse_result feed_client(struct mysql_connection *connection, struct
 
 static void feed_server(struct mysql_connection *connection, struct parse_context *context, struct slice bytes)
 {
-    struct pending_call *call = connection->pending.first;
-
     connection->server_spoke_ns = context->time_ns;
     /* The server has taken its turn, so what was gathered on trial and never ended was no command. */
     if (!connection->client_in_step)
@@ -143,29 +189,40 @@ static void feed_server(struct mysql_connection *connection, struct parse_contex
         mysql_drain(connection, context, bytes);
         return;
     }
-    if (call && call->end_ns)
-        call->end_ns = MAX(context->time_ns, 1);
+    if (connection->pairing.answering)
+        connection->pairing.answering->last_ns = context->time_ns;
     if (connection->server_mode == MYSQL_SERVER_ADRIFT ||
         read_stream(connection, context, FROM_SERVER, &bytes) != MYSQL_GO_ON) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, connection->sure);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->pairing.in_doubt);
         mysql_take_stray(connection, context);
     }
 }
 
+/* Only a login shows that no response is owed. */
+static struct mysql_connection *start(struct mysql_connection *connection)
+{
+    pairing_start(&connection->pairing, &RULES, true);
+    return connection;
+}
+
 static enum parse_result feed(void *state, struct parse_context *context, enum direction from, struct slice bytes)
 {
+    struct mysql_connection *connection = start(state);
+
     if (from == FROM_CLIENT)
-        return feed_client(state, context, bytes);
-    feed_server(state, context, bytes);
+        return feed_client(connection, context, bytes);
+    feed_server(connection, context, bytes);
     return PARSE_OK;
 }
 
 static enum parse_result gap(void *state, struct parse_context *context, enum direction from, uint64_t length)
 {
-    struct mysql_connection *connection = state;
+    struct mysql_connection *connection = start(state);
+    struct mysql_stream *stream = &connection->streams[from];
+    bool has_head = !stream->awaits_head || stream->packets.gathered.length >= SHORT_HEAD;
     bool in_step = from == FROM_CLIENT ? connection->client_in_step : connection->server_mode == MYSQL_SERVER_READ;
 
-    if (in_step && !connection->compressed && mysql_reader_skip(&connection->streams[from].reader, length))
+    if (in_step && !connection->compressed && has_head && framer_skip(&stream->packets, length))
         return feed(state, context, from, SLICE(""));
     /* Gaps come in no sure order: this one may hold the response to a command whose own end is lost too. */
     if (from == FROM_CLIENT || !mysql_is_idle(&connection->streams[FROM_CLIENT]))
@@ -179,23 +236,25 @@ static void expire(void *state, struct parse_context *context)
 {
     struct mysql_connection *connection = state;
 
-    mysql_expire_calls(connection, context);
+    if (time_between(connection->server_spoke_ns, context->time_ns) >= DRAINED_NS)
+        mysql_stop_draining(connection, context);
+    pairing_expire(&connection->pairing, context, false);
     for (size_t side = 0; side < ARRAY_LENGTH(connection->streams); side++) {
-        if (mysql_reader_is_idle(&connection->streams[side].reader))
-            mysql_reader_reset(&connection->streams[side].reader, context->pool);
+        if (framer_is_idle(&connection->streams[side].packets))
+            framer_reset(&connection->streams[side].packets, context->pool);
     }
 }
 
 static void release(void *state, struct parse_context *context)
 {
-    mysql_release_calls(state, context);
+    pairing_release(&((struct mysql_connection *)state)->pairing, context);
 }
 
 static void close_connection(void *state, struct parse_context *context, enum close_reason reason)
 {
     struct mysql_connection *connection = state;
 
-    mysql_close_calls(connection, context, reason);
+    pairing_close(&connection->pairing, context, reason);
     mysql_forget_statements(connection, context->pool);
     mysql_restart(&connection->streams[FROM_CLIENT], context->pool);
     mysql_restart(&connection->streams[FROM_SERVER], context->pool);
@@ -207,7 +266,7 @@ static struct slice redact(const struct call *call, enum direction from, struct 
 }
 
 const struct protocol MYSQL_PROTOCOL = {
-    .name = MYSQL_NAME,
+    .name = "mysql",
     .family = FAMILY_DATABASE,
     .state_size = sizeof(struct mysql_connection),
     .probe = mysql_probe,

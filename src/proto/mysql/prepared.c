@@ -1,11 +1,10 @@
 /* Ties prepared statements to the ids that the server gives them. */
+#include "base/macros.h"
 #include "proto/mysql/connection.h"
 
-/* Until its id comes, a statement is kept under the serial number of its prepare, beyond the range of ids. */
-#define WAITING (UINT64_C(1) << 32)
-#define PREFIX "PREPARE "
+#define PREFIX SLICE("PREPARE ")
 
-static struct slice key_of(const uint64_t *number)
+static struct slice key_of(const uint32_t *number)
 {
     return (struct slice){(const char *)number, sizeof *number};
 }
@@ -20,72 +19,58 @@ void mysql_forget_statements(struct mysql_connection *connection, struct pool *p
 {
     mysql_forget_latest(connection, pool);
     sql_statements_clear(&connection->statements, pool);
-    connection->unsure_prepares = false;
 }
 
-/* Preparing takes its own time, so it has an endpoint apart from the statement's runs. */
-static struct pending_call *add_call(struct mysql_connection *connection, struct parse_context *context,
-                                     uint64_t start_ns, const struct sql_statement *statement)
+void mysql_describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
+                    struct call_storage *storage)
 {
-    char text[sizeof PREFIX + ENDPOINT_MAX_LENGTH] = PREFIX;
-    struct sql_statement preparation = *statement;
+    sql_describe(exchange, context, call, storage);
+    /* Preparing takes its own time, so it has an endpoint apart from the statement's runs. */
+    if (mysql_reply_to(exchange) != MYSQL_REPLY_PREPARED || !((const struct sql_exchange *)exchange)->statement)
+        return;
+    struct slice name = slice_head(call->endpoint, sizeof storage->endpoint - PREFIX.length);
 
-    memcpy(text + strlen(PREFIX), statement->name.endpoint.data, statement->name.endpoint.length);
-    preparation.name = (struct sql_name){.method = SLICE("PREPARE"),
-                                         .endpoint = {text, strlen(PREFIX) + statement->name.endpoint.length}};
-    return sql_add_execution(&connection->pending, context, start_ns, &preparation);
+    memcpy(mempcpy(storage->endpoint, PREFIX.data, PREFIX.length), name.data, name.length);
+    call->method = SLICE("PREPARE");
+    call->endpoint = (struct slice){storage->endpoint, PREFIX.length + name.length};
 }
 
-struct pending_call *mysql_prepare(struct mysql_connection *connection, struct parse_context *context,
-                                   uint64_t start_ns, struct slice text, uint64_t text_size)
+void mysql_release(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
 {
-    mysql_forget_latest(connection, context->pool);
-    connection->latest = sql_statement_create(context, SQL_MYSQL, text, text_size);
-    struct pending_call *call = connection->latest ? add_call(connection, context, start_ns, connection->latest) : NULL;
+    struct mysql_connection *connection = CONTAINER_OF(pairing, struct mysql_connection, pairing);
+    const struct sql_statement *statement = *sql_statement_of(exchange);
 
-    if (!call)
-        return NULL;
-    uint64_t key = WAITING | ++connection->prepare_serial;
-
-    call->tag = (uint32_t)connection->prepare_serial << MYSQL_TAG_SERIAL_SHIFT;
-    sql_statements_put(&connection->statements, context, key_of(&key), connection->latest);
-    return call;
+    /* A prepare that is given up may have taken another one's id. */
+    if (!exchange->silent && statement && mysql_reply_to(exchange) == MYSQL_REPLY_PREPARED)
+        sql_statements_remove(&connection->statements, context->pool, key_of(&statement->tag));
+    sql_release(pairing, context, exchange);
 }
 
-void mysql_prepared(struct mysql_connection *connection, struct parse_context *context, const struct pending_call *call,
+void mysql_prepared(struct mysql_connection *connection, struct parse_context *context, struct exchange *call,
                     uint32_t id)
 {
-    uint64_t key = WAITING | call->tag >> MYSQL_TAG_SERIAL_SHIFT;
-    struct sql_statement *statement = sql_statement_hold(sql_statements_find(&connection->statements, key_of(&key)));
+    struct sql_statement *statement = *sql_statement_of(call);
+    bool closed = statement && statement->tag == MYSQL_LATEST_STATEMENT;
 
-    sql_statements_remove(&connection->statements, context->pool, key_of(&key));
-    key = id;
-    if (id) {
-        sql_statements_put(&connection->statements, context, key_of(&key), statement);
-        connection->unsure_prepares |= !connection->sure;
-    }
+    sql_statements_put(&connection->statements, context, key_of(&id), closed ? NULL : statement);
     if (statement)
         statement->tag = id;
-    sql_statement_release(statement, context->pool);
 }
 
 struct sql_statement *mysql_statement_of(struct mysql_connection *connection, uint32_t id)
 {
-    uint64_t key = id;
-
-    if (id == MYSQL_LATEST_STATEMENT)
-        return connection->latest;
-    return sql_statements_find(&connection->statements, key_of(&key));
+    return id == MYSQL_LATEST_STATEMENT ? connection->latest
+                                        : sql_statements_find(&connection->statements, key_of(&id));
 }
 
 void mysql_close_statement(struct mysql_connection *connection, struct pool *pool, uint32_t id)
 {
-    const struct sql_statement *latest = connection->latest;
-    uint64_t key = id;
+    struct sql_statement *latest = connection->latest;
 
     if (latest && (id == MYSQL_LATEST_STATEMENT || id == latest->tag)) {
-        key = latest->tag ? latest->tag : WAITING | connection->prepare_serial;
+        id = latest->tag;
+        latest->tag = MYSQL_LATEST_STATEMENT; /* marks it as closed, in case its id is yet to come */
         mysql_forget_latest(connection, pool);
     }
-    sql_statements_remove(&connection->statements, pool, key_of(&key));
+    sql_statements_remove(&connection->statements, pool, key_of(&id));
 }

@@ -15,19 +15,26 @@ struct turn {
     struct mysql_connection *connection;
     struct parse_context *context;
     struct mysql_response *response;
-    struct pending_call *call;
+    struct exchange *call;
     const struct mysql_packet *packet;
     int marker;
 };
 
 static void say(const struct turn *turn, struct slice text)
 {
-    kept_message_append(&turn->call->response, turn->context->pool, text);
+    kept_message_append(exchange_message(turn->call, FROM_SERVER), turn->context->pool, text);
+}
+
+static void respond(const struct turn *turn, struct slice status, bool error)
+{
+    if (!turn->call->answered)
+        pairing_begin_response(&turn->connection->pairing, turn->context, CAUSE_REQUEST);
+    exchange_set_status(turn->call, status, error);
 }
 
 static void begin_line(const struct turn *turn)
 {
-    if (turn->call->response.body_size)
+    if (turn->call->kept[FROM_SERVER].body_size)
         say(turn, SLICE("\n"));
 }
 
@@ -35,7 +42,7 @@ static void summarize(const struct turn *turn, uint64_t rows, const char *suffix
 {
     char text[64];
 
-    if (!turn->call->keeps)
+    if (!turn->call->kept)
         return;
     begin_line(turn);
     snprintf(text, sizeof text, "%" PRIu64 " row%s%s", rows, rows == 1 ? "" : "s", suffix);
@@ -85,11 +92,9 @@ static bool take_error(const struct turn *turn)
     if (number == PROGRESS_REPORT)
         return true;
     snprintf(status, sizeof status, "%" PRIu32, number);
-    pending_respond(turn->call, turn->context, slice_of(status), true);
-    if (turn->call->keeps)
+    respond(turn, slice_of(status), true);
+    if (turn->call->kept)
         describe_error(turn, slice_of(status), number);
-    if (mysql_reply_to(turn->call) == MYSQL_REPLY_PREPARED)
-        mysql_prepared(turn->connection, turn->context, turn->call, 0);
     turn->response->stage = MYSQL_AT_END;
     return true;
 }
@@ -162,7 +167,7 @@ static bool take_after_columns(const struct turn *turn)
 /* Some servers that speak the protocol leave the catalog's name empty, so it is asked for only as evidence. */
 static bool fits_as_column(const struct turn *turn)
 {
-    return turn->connection->sure ? !is_terminator(turn->packet) : mysql_is_column(turn->packet);
+    return turn->connection->pairing.in_doubt ? mysql_is_column(turn->packet) : !is_terminator(turn->packet);
 }
 
 static bool take_column_count(const struct turn *turn)
@@ -240,7 +245,7 @@ static bool is_in_sequence(const struct turn *turn)
 
     /* Within compressed frames the numbers jump; and a server gives up on a request at any packet of it. */
     if (turn->connection->compressed || response->any_sequence ||
-        (turn->marker == MYSQL_ERROR && turn->connection->sure))
+        (turn->marker == MYSQL_ERROR && !turn->connection->pairing.in_doubt))
         return true;
     if (response->numbered)
         return turn->packet->sequence == response->next_sequence;
@@ -252,11 +257,14 @@ static bool take_reply(const struct turn *turn)
     struct mysql_response *response = turn->response;
 
     if (mysql_reply_to(turn->call) == MYSQL_REPLY_LOGIN) {
-        if (turn->marker == MYSQL_OK || turn->marker == MYSQL_ERROR)
+        if (turn->marker == MYSQL_OK || turn->marker == MYSQL_ERROR) {
+            respond(turn, SLICE(""), false);
             response->stage = MYSQL_AT_END;
+        }
         return true;
     }
-    if (!is_in_sequence(turn))
+    /* A response that is under way can have lost its call to a timeout in the pairing. */
+    if (!is_in_sequence(turn) || (!turn->call->answered && response->stage != MYSQL_AT_RESULT))
         return false;
     response->numbered = true;
     if (turn->marker == MYSQL_ERROR)
@@ -270,8 +278,8 @@ static bool take_reply(const struct turn *turn)
     }
     if (!take_part(turn))
         return false;
-    if (!turn->call->end_ns)
-        pending_respond(turn->call, turn->context, SLICE("OK"), false);
+    if (!turn->call->answered)
+        respond(turn, SLICE("OK"), false);
     return true;
 }
 
@@ -292,7 +300,7 @@ enum mysql_verdict mysql_take_response(struct mysql_connection *connection, stru
     struct turn turn = {.connection = connection,
                         .context = context,
                         .response = response,
-                        .call = connection->pending.first,
+                        .call = pairing_current(&connection->pairing),
                         .packet = packet,
                         .marker = mysql_byte_at(packet->head, 0)};
     bool trailing = response->eof_may_follow && is_plain_eof(packet) &&
@@ -314,7 +322,7 @@ enum mysql_verdict mysql_take_response(struct mysql_connection *connection, stru
 
 void mysql_end_response(struct mysql_connection *connection, struct parse_context *context)
 {
-    struct pending_call *call = connection->pending.first;
+    struct exchange *call = connection->pairing.answering;
     struct mysql_response *response = &connection->response;
 
     if (call && response->stage == MYSQL_AT_END) {
@@ -322,11 +330,10 @@ void mysql_end_response(struct mysql_connection *connection, struct parse_contex
 
         if (reply == MYSQL_REPLY_LOGIN)
             mysql_end_login(connection);
-        else
-            call->end_ns = MAX(context->time_ns, 1);
-        kept_message_end(&call->response);
-        mysql_finish_call(connection, context);
-        response->eof_may_follow = reply == MYSQL_REPLY_PREPARED;
+        call->last_ns = context->time_ns;
+        kept_message_end(exchange_message(call, FROM_SERVER));
+        pairing_end_response(&connection->pairing, context);
+        *response = (struct mysql_response){.eof_may_follow = reply == MYSQL_REPLY_PREPARED};
     }
-    response->next_sequence = (uint8_t)(mysql_reader_sequence(&connection->streams[FROM_SERVER].reader) + 1);
+    response->next_sequence = (uint8_t)(mysql_sequence(&connection->streams[FROM_SERVER]) + 1);
 }

@@ -1,10 +1,30 @@
 #ifndef TALKMAP_PROTO_POSTGRESQL_CONNECTION_H
 #define TALKMAP_PROTO_POSTGRESQL_CONNECTION_H
 
-#include "proto/postgresql/pairing.h"
-#include "proto/postgresql/reader.h"
+#include "proto/common/framer.h"
+#include "proto/postgresql/wire.h"
+#include "proto/sql/statements.h"
 
 #define SQLSTATE_LENGTH 5
+/* No more of an error is read, unless samples want more. */
+#define PG_ERROR_SIZE ((size_t)8 * 1024)
+
+/* Each message that awaits a reply is an exchange, though only a Query and an Execute are calls. Drivers send
+ * thousands in one batch. An exchange's tag is its message's type, and these flags. */
+#define PG_MAX_REQUESTS 32768
+#define PG_BEHIND_GAP 0x100U /* earlier requests of its round may have been lost */
+#define PG_COMMITS 0x200U    /* this Execute is complete, but the commit at the Sync behind it may yet fail */
+
+static inline char pg_type_of(const struct exchange *request)
+{
+    return (char)request->tag;
+}
+
+struct pg_reader {
+    struct framer framer;
+    struct pg_message message;
+    bool guessing; /* that a message begins where it began to read, so it checks each one's fields */
+};
 
 /* The tag of a statement whose name was taken: the name still means an older one. */
 #define PG_NAME_REFUSED 1
@@ -21,14 +41,14 @@ struct pg_failure {
 
 struct pg_connection {
     struct pg_reader readers[2]; /* by direction */
-    struct pg_pairing pairing;
+    struct pairing pairing;
     struct sql_statements statements;
     struct sql_statements portals;
     /* Most clients use only these, which change with every call. */
     struct sql_statement *unnamed_statement;
     struct sql_statement *unnamed_portal;
     struct pg_failure failure;
-    bool started;
+    bool outcome_known;    /* of the call that is being answered */
     bool round_broken;     /* the client's bytes were lost since its last Sync or Query */
     bool asked_to_encrypt; /* the server answers with one byte */
     bool discarding;       /* after an error the server ignores all up to a Sync, which is yet to be sent */
@@ -42,9 +62,10 @@ void pg_forget_unnamed(struct pg_connection *connection, struct pool *pool);
 
 enum parse_result pg_take_response(struct pg_connection *connection, struct parse_context *context,
                                    const struct pg_message *message);
-/* Counts `request` as failed by the newest error, unless another call has been. */
-void pg_claim_failure(struct pg_connection *connection, struct parse_context *context, struct pg_request *request);
-/* `pg_pairing_lose`, with the modes that depend on the pairing. */
-void pg_lose_step(struct pg_connection *connection, struct parse_context *context, bool contradicted);
+/* Answers `request`, which is the oldest, with the newest error. */
+void pg_fail_request(struct pg_connection *connection, struct parse_context *context, struct exchange *request);
+/* Ends the call that is being answered, and the modes that depend on the replies, before the pairing hears of a loss.
+ */
+void pg_break_off(struct pg_connection *connection, struct parse_context *context);
 
 #endif

@@ -97,18 +97,30 @@ static bool leads_up_to_execute(char type)
 static void await_reply(struct pg_connection *connection, struct parse_context *context,
                         const struct pg_message *message, struct sql_statement *statement)
 {
-    struct pg_pairing *pairing = &connection->pairing;
-    struct pg_request request = {.start_ns = message->start_ns, .statement = statement, .type = message->type};
-    const struct pg_request *previous = pg_pairing_at(pairing, pairing->count - 1);
+    struct pairing *pairing = &connection->pairing;
+    const struct exchange *previous = pairing->waiting.last;
+    char type = message->type;
+    bool ends_round = type == PG_QUERY || type == PG_SYNC || type == PG_FUNCTION_CALL;
+    bool behind_gap = connection->round_broken && type == PG_EXECUTE;
+    /* An Execute's time begins with the Parse or Bind that leads up to it. */
+    bool led_up_to = previous && leads_up_to_execute(pg_type_of(previous)) && type != PG_QUERY;
+    struct request request = {.start_ns = led_up_to ? previous->start_ns : message->start_ns,
+                              .silent = type != PG_QUERY && type != PG_EXECUTE,
+                              .batched = !ends_round,
+                              .shapes_response = true};
 
-    request.behind_gap = connection->round_broken && message->type == PG_EXECUTE;
-    connection->round_broken &= message->type != PG_SYNC && message->type != PG_QUERY;
-    if (previous && leads_up_to_execute(previous->type) && message->type != PG_QUERY)
-        request.start_ns = previous->start_ns;
-    if (!connection->discarding)
-        pg_pairing_push(pairing, context, request);
-    else if (message->type == PG_EXECUTE)
-        pg_claim_failure(connection, context, &request);
+    connection->round_broken &= type != PG_SYNC && type != PG_QUERY;
+    if (connection->discarding && !(type == PG_EXECUTE && connection->failure.unclaimed))
+        return;
+    if (ends_round && !context->caught_up)
+        pairing_note_pipelining(pairing);
+    struct exchange *exchange = pairing_add(pairing, context, &request);
+    if (!exchange)
+        return;
+    exchange->tag = (uint8_t)type | (behind_gap ? PG_BEHIND_GAP : 0);
+    *sql_statement_of(exchange) = sql_statement_hold(statement);
+    if (connection->discarding)
+        pg_fail_request(connection, context, exchange);
 }
 
 static void take_query(struct pg_connection *connection, struct parse_context *context,
@@ -208,8 +220,8 @@ enum parse_result pg_take_request(struct pg_connection *connection, struct parse
     case PG_COPY_DONE:
     case PG_COPY_FAIL:
         /* The client did not wait for the server to begin the COPY, so this marks its end among the requests. */
-        if (!connection->copying_in && connection->pairing.count && !connection->discarding)
-            pg_pairing_push(&connection->pairing, context, (struct pg_request){.type = PG_COPY_DONE});
+        if (!connection->copying_in && !pairing_is_drained(&connection->pairing))
+            await_reply(connection, context, &(struct pg_message){.type = PG_COPY_DONE}, NULL);
         connection->copying_in = false;
         break;
     case PG_COPY_DATA:

@@ -4,10 +4,48 @@
 
 #define DUPLICATE_STATEMENT "42P05"
 
-void pg_lose_step(struct pg_connection *connection, struct parse_context *context, bool contradicted)
+/* The request that the server's next message is about, or NULL. */
+static struct exchange *oldest_request(const struct pairing *pairing)
+{
+    return pairing->answering && pairing->answering->tag & PG_COMMITS ? pairing->waiting.first
+                                                                      : pairing_current(pairing);
+}
+
+/* Makes `request`, the oldest, the one that is being answered. Its status is OK until an error comes. */
+static void begin_reply(struct pg_connection *connection, struct parse_context *context, struct exchange *request)
+{
+    if (!request->answered) {
+        pairing_end_response(&connection->pairing, context);
+        pairing_begin_response(&connection->pairing, context, CAUSE_REQUEST);
+        exchange_set_status(request, SLICE("OK"), false);
+        exchange_begin_message(request, context, FROM_SERVER, (struct slice){0}, 0);
+        connection->outcome_known = false;
+    }
+    request->last_ns = context->time_ns;
+}
+
+/* The end of a COPY that is over gets no reply. */
+static void drop_copy_ends(struct pairing *pairing, struct parse_context *context)
+{
+    while (pairing->waiting.first && pg_type_of(pairing->waiting.first) == PG_COPY_DONE)
+        pairing_withdraw(pairing, context, pairing->waiting.first);
+}
+
+static void end_reply(struct pg_connection *connection, struct parse_context *context, struct exchange *request)
+{
+    begin_reply(connection, context, request);
+    kept_message_end(exchange_message(request, FROM_SERVER));
+    pairing_end_response(&connection->pairing, context);
+    drop_copy_ends(&connection->pairing, context);
+}
+
+void pg_break_off(struct pg_connection *connection, struct parse_context *context)
 {
     connection->discarding = connection->copying_in = false;
-    pg_pairing_lose(&connection->pairing, context, contradicted);
+    /* Rows can be followed by an error, so a response whose end is missing is not known to be OK. */
+    if (connection->pairing.answering && !connection->outcome_known)
+        exchange_set_status(connection->pairing.answering, UNKNOWN_NAME, false);
+    pairing_end_response(&connection->pairing, context);
 }
 
 /* Each field stays on one line, so that redaction knows where a value must end. */
@@ -72,197 +110,183 @@ static void read_failure(struct pg_failure *failure, struct parse_context *conte
 static void fail_current(struct pg_connection *connection, struct parse_context *context)
 {
     struct pg_failure *failure = &connection->failure;
-    struct pending_call *call = connection->pairing.current;
+    struct exchange *call = connection->pairing.answering;
 
     failure->unclaimed = false;
     if (!call)
         return;
-    connection->pairing.current_complete = true;
-    pending_respond(call, context, failure->has_code ? (struct slice){failure->code, SQLSTATE_LENGTH} : UNKNOWN_NAME,
-                    true);
-    counters_hit_limit(context->counters, LIMIT_UNNAMED_CALLS, !failure->has_code);
-    if (!call->keeps)
-        return;
-    kept_message_release(&call->response, context->pool);
-    call->response = (struct kept_message){0};
-    kept_message_begin(&call->response, context->pool, (struct slice){0}, context->messages.response_body, 0);
-    kept_message_append(&call->response, context->pool, buffer_slice(&failure->text));
-    kept_message_skip(&call->response, !failure->whole);
-    kept_message_end(&call->response);
+    connection->outcome_known = true;
+    call->last_ns = context->time_ns;
+    exchange_set_status(call, failure->has_code ? (struct slice){failure->code, SQLSTATE_LENGTH} : UNKNOWN_NAME, true);
+    exchange_begin_message(call, context, FROM_SERVER, (struct slice){0}, 0);
+
+    struct kept_message *kept = exchange_message(call, FROM_SERVER);
+    kept_message_append(kept, context->pool, buffer_slice(&failure->text));
+    kept_message_skip(kept, !failure->whole);
+    kept_message_end(kept);
 }
 
-void pg_claim_failure(struct pg_connection *connection, struct parse_context *context, struct pg_request *request)
+void pg_fail_request(struct pg_connection *connection, struct parse_context *context, struct exchange *request)
 {
-    if (!connection->failure.unclaimed)
-        return;
-    struct pg_request failed = *request;
-
     /* The error may be that of a lost Execute, and no later reply would show it. */
-    if (failed.behind_gap)
-        failed.statement = NULL;
-    pg_pairing_begin_call(&connection->pairing, context, &failed);
-    request->counted = true;
+    if (request->tag & PG_BEHIND_GAP && !request->answered) {
+        sql_statement_release(*sql_statement_of(request), context->pool);
+        *sql_statement_of(request) = NULL;
+    }
+    begin_reply(connection, context, request);
     fail_current(connection, context);
-    pg_pairing_end_call(&connection->pairing, context);
+    pairing_end_response(&connection->pairing, context);
 }
 
 /* The first Execute is the call that failed. The server never runs those behind it, up to the Sync. */
-static void discard_until_sync(struct pg_connection *connection, struct parse_context *context)
+static void discard_until_sync(struct pg_connection *connection, struct parse_context *context,
+                               struct exchange *request)
 {
-    struct pg_request *request = pg_pairing_at(&connection->pairing, 0);
+    struct pg_failure *failure = &connection->failure;
+    struct sql_statement *statement = *sql_statement_of(request);
 
-    if (request->type == PG_PARSE && request->statement && connection->failure.has_code &&
-        !memcmp(connection->failure.code, DUPLICATE_STATEMENT, SQLSTATE_LENGTH))
-        request->statement->tag = PG_NAME_REFUSED;
-    for (; request && request->type != PG_SYNC; request = pg_pairing_at(&connection->pairing, 0)) {
-        if (request->type == PG_EXECUTE || (request->type == PG_QUERY && connection->failure.fatal))
-            pg_claim_failure(connection, context, request);
-        pg_pairing_pop(&connection->pairing, context->pool);
+    if (pg_type_of(request) == PG_PARSE && statement && failure->has_code &&
+        !memcmp(failure->code, DUPLICATE_STATEMENT, SQLSTATE_LENGTH))
+        statement->tag = PG_NAME_REFUSED;
+    for (; request && pg_type_of(request) != PG_SYNC; request = oldest_request(&connection->pairing)) {
+        if (failure->unclaimed &&
+            (pg_type_of(request) == PG_EXECUTE || (pg_type_of(request) == PG_QUERY && failure->fatal)))
+            pg_fail_request(connection, context, request);
+        else
+            pairing_withdraw(&connection->pairing, context, request);
     }
     connection->discarding = !request;
 }
 
 /* False if no request can have caused it. */
 static bool take_error(struct pg_connection *connection, struct parse_context *context,
-                       const struct pg_message *message, struct pg_request *request)
+                       const struct pg_message *message, struct exchange *request)
 {
     connection->copying_in = false;
     /* Nothing of a login is kept. */
-    if (request && request->type == PG_OPENING)
+    if (request && pg_type_of(request) == PG_OPENING)
         return true;
     read_failure(&connection->failure, context, message);
     if (!request)
-        return connection->failure.fatal || !connection->pairing.unsure;
-    if (request->type == PG_QUERY)
-        pg_pairing_begin_call(&connection->pairing, context, request);
+        return connection->failure.fatal || !connection->pairing.in_doubt;
+    char type = pg_type_of(request);
+
+    if (type == PG_QUERY)
+        begin_reply(connection, context, request);
     /* At a Sync it is the commit that failed, and with it the Execute before. */
-    if (request->type == PG_QUERY || request->type == PG_SYNC)
+    if (type == PG_QUERY || type == PG_SYNC)
         fail_current(connection, context);
-    else if (request->type != PG_FUNCTION_CALL)
-        discard_until_sync(connection, context);
+    else if (type != PG_FUNCTION_CALL)
+        discard_until_sync(connection, context, request);
     return true;
 }
 
-static void begin_copy_in(struct pg_connection *connection)
+/* The server ignores each Sync up to the end of the data. */
+static void begin_copy_in(struct pg_connection *connection, struct parse_context *context)
 {
-    struct pg_pairing *pairing = &connection->pairing;
-
     connection->copying_in = true;
-    for (uint32_t index = 1; index < pairing->count && connection->copying_in; index++) {
-        struct pg_request *request = pg_pairing_at(pairing, index);
-        connection->copying_in = request->type != PG_COPY_DONE;
-        if (request->type == PG_SYNC || request->type == PG_COPY_DONE)
-            pg_pairing_ignore(pairing, request);
+    for (struct exchange *request = connection->pairing.waiting.first, *next; request && connection->copying_in;
+         request = next) {
+        next = request->next;
+        connection->copying_in = pg_type_of(request) != PG_COPY_DONE;
+        if (pg_type_of(request) == PG_SYNC || pg_type_of(request) == PG_COPY_DONE)
+            pairing_withdraw(&connection->pairing, context, request);
     }
 }
 
-static void keep_tag(struct pending_call *call, struct pool *pool, const struct pg_message *message)
+static void keep_tag(struct kept_message *kept, struct pool *pool, const struct pg_message *message)
 {
     struct slice rest = message->body;
     struct slice tag;
 
-    if (!call || !call->keeps)
+    if (!kept)
         return;
-    if (call->response.body_size)
-        kept_message_append(&call->response, pool, SLICE("\n"));
+    if (kept->body_size)
+        kept_message_append(kept, pool, SLICE("\n"));
     bool whole = pg_take_string(&rest, &tag);
-    kept_message_append(&call->response, pool, tag);
-    kept_message_skip(&call->response, !whole);
-}
-
-static void complete_current(struct pg_pairing *pairing, const struct parse_context *context)
-{
-    if (!pairing->current)
-        return;
-    pairing->current->end_ns = MAX(context->time_ns, 1);
-    pairing->current_complete = true;
-    kept_message_end(&pairing->current->response);
+    kept_message_append(kept, pool, tag);
+    kept_message_skip(kept, !whole);
 }
 
 /* Part of the result of a Query or an Execute. */
 static bool take_result(struct pg_connection *connection, struct parse_context *context,
-                        const struct pg_message *message, struct pg_request *request)
+                        const struct pg_message *message, struct exchange *request)
 {
-    struct pg_pairing *pairing = &connection->pairing;
-    bool executes = request->type == PG_EXECUTE;
+    struct pairing *pairing = &connection->pairing;
+    bool executes = pg_type_of(request) == PG_EXECUTE;
     char type = message->type;
 
-    if (!executes && (request->type != PG_QUERY || type == PG_PORTAL_SUSPENDED))
+    if (!executes && (pg_type_of(request) != PG_QUERY || type == PG_PORTAL_SUSPENDED))
         return false;
     /* A Query describes its rows first, so these are the rest of an earlier result. */
-    if (!executes && !request->counted && (type == PG_DATA_ROW || type == PG_COPY_DATA || type == PG_COPY_DONE))
+    if (!executes && !request->answered && (type == PG_DATA_ROW || type == PG_COPY_DATA || type == PG_COPY_DONE))
         return false;
-    if (!request->counted)
-        pg_pairing_begin_call(pairing, context, request);
-    else if (pairing->current)
-        pairing->current->end_ns = MAX(context->time_ns, 1);
-
+    begin_reply(connection, context, request);
     if (type == PG_COMMAND_COMPLETE)
-        keep_tag(pairing->current, context->pool, message);
+        keep_tag(exchange_message(request, FROM_SERVER), context->pool, message);
     else if (type == PG_COPY_IN)
-        begin_copy_in(connection);
-    else if (type == PG_COPY_BOTH)
-        complete_current(pairing, context);
-    if (!executes || (type != PG_COMMAND_COMPLETE && type != PG_EMPTY_QUERY && type != PG_PORTAL_SUSPENDED))
-        return true;
+        begin_copy_in(connection, context);
 
-    complete_current(pairing, context);
-    pg_pairing_pop(pairing, context->pool);
-    /* The last Execute before a Sync waits for the commit. */
-    pairing->current_complete = !pairing->count || pg_pairing_at(pairing, 0)->type != PG_SYNC;
-    if (pairing->current_complete)
-        pg_pairing_end_call(pairing, context);
+    bool completes = executes && (type == PG_COMMAND_COMPLETE || type == PG_EMPTY_QUERY || type == PG_PORTAL_SUSPENDED);
+    if (!completes && type != PG_COPY_BOTH)
+        return true;
+    drop_copy_ends(pairing, context);
+    if (pairing->waiting.first && pg_type_of(pairing->waiting.first) == PG_SYNC) {
+        kept_message_end(exchange_message(request, FROM_SERVER));
+        request->tag |= PG_COMMITS;
+    } else {
+        end_reply(connection, context, request);
+    }
     return true;
 }
 
 static bool take_ready(struct pg_connection *connection, struct parse_context *context,
-                       const struct pg_message *message, const struct pg_request *request)
+                       const struct pg_message *message, struct exchange *request)
 {
-    struct pg_pairing *pairing = &connection->pairing;
-    char type = request->type;
+    char type = pg_type_of(request);
 
-    if (type == PG_QUERY ? !request->counted : type != PG_SYNC && type != PG_FUNCTION_CALL && type != PG_OPENING)
+    if (type == PG_QUERY ? !request->answered : type != PG_SYNC && type != PG_FUNCTION_CALL && type != PG_OPENING)
         return false;
-    complete_current(pairing, context);
-    pg_pairing_end_call(pairing, context);
-    pg_pairing_pop(pairing, context->pool);
+    if (connection->pairing.answering)
+        connection->pairing.answering->last_ns = context->time_ns;
+    end_reply(connection, context, request);
     /* Portals end with their transaction. */
-    if (connection->portals.count && !pairing->count && slice_equals(message->body, SLICE("I")))
+    if (connection->portals.count && pairing_is_drained(&connection->pairing) &&
+        slice_equals(message->body, SLICE("I")))
         sql_statements_clear(&connection->portals, context->pool);
     return true;
 }
 
-static bool acknowledge(struct pg_pairing *pairing, struct pool *pool, const struct pg_request *request, char type)
+static bool acknowledge(struct pg_connection *connection, struct parse_context *context, struct exchange *request,
+                        char type)
 {
-    if (request->type != type)
+    if (pg_type_of(request) != type)
         return false;
-    pg_pairing_pop(pairing, pool);
+    end_reply(connection, context, request);
     return true;
 }
 
 /* False if the message does not fit the request. */
 static bool take_reply(struct pg_connection *connection, struct parse_context *context,
-                       const struct pg_message *message, struct pg_request *request)
+                       const struct pg_message *message, struct exchange *request)
 {
-    struct pg_pairing *pairing = &connection->pairing;
-
     switch (message->type) {
     case PG_PARSE_COMPLETE:
-        return acknowledge(pairing, context->pool, request, PG_PARSE);
+        return acknowledge(connection, context, request, PG_PARSE);
     case PG_BIND_COMPLETE:
-        return acknowledge(pairing, context->pool, request, PG_BIND);
+        return acknowledge(connection, context, request, PG_BIND);
     case PG_CLOSE_COMPLETE:
-        return acknowledge(pairing, context->pool, request, PG_CLOSE);
+        return acknowledge(connection, context, request, PG_CLOSE);
     case PG_NO_DATA:
-        return acknowledge(pairing, context->pool, request, PG_DESCRIBE);
+        return acknowledge(connection, context, request, PG_DESCRIBE);
     case PG_ROW_DESCRIPTION:
-        if (request->type == PG_QUERY)
+        if (pg_type_of(request) == PG_QUERY)
             return take_result(connection, context, message, request);
-        return acknowledge(pairing, context->pool, request, PG_DESCRIBE);
+        return acknowledge(connection, context, request, PG_DESCRIBE);
     case PG_PARAMETER_DESCRIPTION:
-        return request->type == PG_DESCRIBE;
+        return pg_type_of(request) == PG_DESCRIBE;
     case PG_FUNCTION_RESULT:
-        return request->type == PG_FUNCTION_CALL;
+        return pg_type_of(request) == PG_FUNCTION_CALL;
     case PG_READY:
         return take_ready(connection, context, message, request);
     default:
@@ -280,18 +304,21 @@ static bool is_aside(char type)
 enum parse_result pg_take_response(struct pg_connection *connection, struct parse_context *context,
                                    const struct pg_message *message)
 {
-    struct pg_request *request = pg_pairing_at(&connection->pairing, 0);
+    struct pairing *pairing = &connection->pairing;
+    struct exchange *request = oldest_request(pairing);
 
     if (is_aside(message->type))
         return PARSE_OK;
     bool fits = message->type == PG_ERROR ? take_error(connection, context, message, request)
                                           : request && take_reply(connection, context, message, request);
     if (!fits) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->pairing.unsure);
-        pg_lose_step(connection, context, true);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !pairing->in_doubt);
+        /* A client that waits for each reply would not have been paired wrongly for a whole call. */
+        if (pairing->held.first)
+            pairing_note_pipelining(pairing);
+        pg_break_off(connection, context);
+        pairing_refute(pairing, context);
     }
-    if (connection->pairing.unsure)
-        pg_pairing_confirm(&connection->pairing, context);
     /* Replication: a stream of changes, with no call in it. */
     return fits && message->type == PG_COPY_BOTH ? PARSE_OPAQUE : PARSE_OK;
 }

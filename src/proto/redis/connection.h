@@ -1,10 +1,30 @@
 #ifndef TALKMAP_PROTO_REDIS_CONNECTION_H
 #define TALKMAP_PROTO_REDIS_CONNECTION_H
 
-#include "proto/redis/pairing.h"
+#include "proto/common/pairing.h"
+#include "proto/redis/commands.h"
 #include "proto/redis/resp.h"
 
 /* The state that the readers of the two directions share. */
+
+/* Commands that wait on one connection. Equal ones that begin in one segment count as one. */
+#define REDIS_MAX_WAITING (256 * 1024)
+/* A command with this many ahead of it keeps only its name for a sample. */
+#define REDIS_MAX_KEPT 1024
+
+/* The exchange has a name only where the table of commands can't tell its endpoint. Its tag is the number of channels
+ * that a subscription names, and this flag. */
+struct redis_exchange {
+    struct exchange exchange;
+    const struct redis_command *command;
+};
+#define REDIS_NAME_REFUSED 0x80000000U /* the server knows no such command or subcommand */
+
+/* Accepts NULL, and then gives it. */
+static inline const struct redis_command *redis_command_of(const struct exchange *exchange)
+{
+    return exchange ? ((const struct redis_exchange *)exchange)->command : NULL;
+}
 
 /* The command that is being read. */
 struct redis_request {
@@ -12,7 +32,8 @@ struct redis_request {
     const struct redis_command *command; /* NULL until its first word has ended */
     struct redis_word words[3];
     uint32_t word_count; /* begun so far */
-    struct redis_detail detail;
+    struct kept_message text;
+    bool keeps;
     bool begun;
     bool is_inline;
     bool replies_lost; /* since it began */
@@ -38,15 +59,13 @@ struct redis_reply {
 };
 
 struct redis_connection {
-    struct redis_pairing pairing;
+    struct pairing pairing;
     struct resp_reader readers[2]; /* by direction */
     struct redis_request request;
     struct redis_reply reply;
-    uint64_t newest_commands;   /* queued from the client's newest segment */
     uint32_t confirmations_due; /* to a subscription that has been counted */
     bool adrift[2];             /* by direction: the reader may not have begun at the start of a message */
-    bool started;
-    bool server_understood; /* it has sent RESP */
+    bool server_understood;     /* it has sent RESP */
     bool sends_arrays;
     bool sends_inline;
     bool subscribed; /* in RESP2, where messages look like replies */
@@ -73,7 +92,7 @@ bool redis_replies_answering(const struct redis_connection *connection);
 /* No more of that message will be read. If it is known to answer a command, that is a call. */
 void redis_replies_cut_short(struct redis_connection *connection, struct parse_context *context);
 /* Gives up that message and all that waits. Reading resumes with the server's next segment. */
-void redis_replies_lose(struct redis_connection *connection, struct parse_context *context);
+void redis_replies_lose(struct redis_connection *connection, struct parse_context *context, enum loss loss);
 
 /* Whether a simple string, without its `+`, begins as MONITOR's lines do: `1700000000.123456 [`. */
 bool redis_is_monitor_line(struct slice line);

@@ -6,13 +6,35 @@
 #include "proto/redis/probe.h"
 #include "redact/redact.h"
 
+static void describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
+                     struct call_storage *storage)
+{
+    (void)context;
+    call->method = slice_of(redis_command_of(exchange)->name);
+    if (!call->endpoint.length || exchange->tag & REDIS_NAME_REFUSED)
+        call->endpoint = call->method.length ? call->method : UNKNOWN_NAME;
+    if (!call->method.length)
+        call->method = call->endpoint;
+    if (call->request && !storage->request.body_size)
+        storage->request =
+            (struct message){.body = call->endpoint, .body_size = call->endpoint.length, .truncated = true};
+}
+
+static const struct pairing_rules RULES = {
+    .protocol = &REDIS_PROTOCOL,
+    .exchange_size = sizeof(struct redis_exchange),
+    .max_waiting = REDIS_MAX_WAITING,
+    .full = LIMIT_PENDING_CALLS,
+    .unpaired = LIMIT_UNPAIRED_CALLS,
+    .describe = describe,
+};
+
 static struct redis_connection *start(void *state, const struct parse_context *context)
 {
     struct redis_connection *connection = state;
 
-    if (!connection->started && context->joined_late)
-        connection->pairing.in_doubt = connection->adrift[FROM_CLIENT] = connection->adrift[FROM_SERVER] = true;
-    connection->started = true;
+    if (pairing_start(&connection->pairing, &RULES, context->joined_late))
+        connection->adrift[FROM_CLIENT] = connection->adrift[FROM_SERVER] = context->joined_late;
     return connection;
 }
 
@@ -30,26 +52,26 @@ static void redis_expire(void *state, struct parse_context *context)
 {
     struct redis_connection *connection = state;
 
-    redis_pairing_expire(&connection->pairing, context, redis_replies_answering(connection));
+    pairing_expire(&connection->pairing, context, redis_replies_answering(connection));
 }
 
 static void redis_release(void *state, struct parse_context *context)
 {
     struct redis_connection *connection = state;
 
-    redis_pairing_release(&connection->pairing, context);
+    pairing_release(&connection->pairing, context);
 }
 
 static void redis_close(void *state, struct parse_context *context, enum close_reason reason)
 {
     struct redis_connection *connection = state;
 
-    /* A reply too many refutes the held calls even if it never ends. */
+    /* A surplus reply refutes the held calls even if it never ends. */
     if (connection->adrift[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
-        redis_pairing_refute(&connection->pairing, context);
+        pairing_begin_response(&connection->pairing, context, CAUSE_NONE);
     redis_replies_cut_short(connection, context);
-    redis_pairing_close(&connection->pairing, context, reason);
-    kept_message_release(&connection->request.detail.request, context->pool);
+    pairing_close(&connection->pairing, context, reason);
+    kept_message_release(&connection->request.text, context->pool);
     kept_message_release(&connection->reply.text, context->pool);
 }
 

@@ -2,6 +2,7 @@
 #include "proto/redis/connection.h"
 #include "proto/redis/transcript.h"
 
+#include "base/ascii.h"
 #include "base/macros.h"
 
 #define MAX_CODE_LENGTH 24
@@ -19,21 +20,12 @@ static struct slice lead_of(const struct redis_reply *reply)
     return (struct slice){reply->lead, reply->lead_length};
 }
 
-static size_t count_digits(struct slice text)
-{
-    size_t count = 0;
-
-    while (count < text.length && text.data[count] >= '0' && text.data[count] <= '9')
-        count++;
-    return count;
-}
-
 bool redis_is_monitor_line(struct slice line)
 {
-    size_t seconds = count_digits(line);
+    size_t seconds = ascii_skip(line, 0, ASCII_DIGITS);
     struct slice fraction = slice_skip(line, seconds + 1);
 
-    return seconds >= 10 && count_digits(fraction) == 6 && line.data[seconds] == '.' &&
+    return seconds >= 10 && ascii_skip(fraction, 0, ASCII_DIGITS) == 6 && line.data[seconds] == '.' &&
            slice_starts_with(slice_skip(fraction, 6), SLICE(" ["));
 }
 
@@ -68,26 +60,26 @@ static enum kind shape_of(const struct redis_reply *reply)
 static enum kind kind_of(const struct redis_connection *connection)
 {
     const struct redis_reply *reply = &connection->reply;
-    const struct redis_run *run = redis_pairing_next(&connection->pairing);
+    const struct redis_command *command = redis_command_of(pairing_current(&connection->pairing));
     enum kind shape = shape_of(reply);
 
     if (shape == REPLICA_ACK)
         return connection->adrift[FROM_SERVER] ? REPLICA_ACK : REPLY;
     if (shape == REPLY || shape == PUSHED || reply->type == '>' || connection->subscribed || !reply->caused)
         return shape;
-    return run && !(run->command->traits & REDIS_IN_PUBSUB) ? REPLY : shape;
+    return command && !(command->traits & REDIS_IN_PUBSUB) ? REPLY : shape;
 }
 
 /* Only the first confirmation of a command is taken for its reply. */
 static bool is_answer(const struct redis_connection *connection, enum kind kind)
 {
-    const struct redis_run *run = redis_pairing_next(&connection->pairing);
+    const struct redis_command *command = redis_command_of(pairing_current(&connection->pairing));
 
     if (kind != CONFIRMATION)
         return kind == REPLY;
     if (connection->confirmations_due || !connection->reply.caused)
         return false;
-    return !run || slice_equals_folded(lead_of(&connection->reply), slice_of(run->command->name));
+    return !command || slice_equals_folded(lead_of(&connection->reply), slice_of(command->name));
 }
 
 static bool is_error(const struct redis_reply *reply)
@@ -105,11 +97,6 @@ static struct slice error_code(struct slice text)
     struct slice code = slice_head(text, length);
     bool whole = length == text.length || text.data[length] == ' ';
     return whole && length && length <= MAX_CODE_LENGTH && !slice_equals(code, SLICE("OK")) ? code : SLICE("ERR");
-}
-
-static bool begins_with_folded(struct slice text, struct slice start)
-{
-    return slice_equals_folded(slice_head(text, start.length), start);
 }
 
 static void hide_secrets(struct redis_connection *connection, const struct redis_command *command, struct pool *pool)
@@ -134,22 +121,25 @@ static void hide_secrets(struct redis_connection *connection, const struct redis
 static void answer(struct redis_connection *connection, struct parse_context *context)
 {
     struct redis_reply *reply = &connection->reply;
-    const struct redis_run *run = redis_pairing_next(&connection->pairing);
-    struct redis_answer answer = {.end_ns = reply->end_ns, .status = SLICE("OK"), .error = is_error(reply)};
+    struct exchange *exchange = pairing_begin_response(&connection->pairing, context, CAUSE_REQUEST);
+    const struct redis_command *command = redis_command_of(exchange);
+    struct slice lead = lead_of(reply);
 
-    if (answer.error) {
-        answer.status = error_code(lead_of(reply));
-        answer.name_refused = begins_with_folded(lead_of(reply), SLICE("ERR unknown command")) ||
-                              begins_with_folded(lead_of(reply), SLICE("ERR unknown subcommand"));
-    } else if (run && (!(run->command->traits & REDIS_IN_PUBSUB) || run->command->traits & REDIS_STEERS_REPLIES)) {
-        connection->subscribed = false;
-    }
-    if (run)
-        hide_secrets(connection, run->command, context->pool);
-    answer.text = reply->keeps ? &reply->text : NULL;
     connection->confirmations_due =
-        run && run->detail && run->detail->channels && shape_of(reply) == CONFIRMATION ? run->detail->channels - 1 : 0;
-    redis_pairing_answer(&connection->pairing, context, &answer);
+        exchange && exchange->tag && shape_of(reply) == CONFIRMATION ? exchange->tag - 1 : 0;
+    if (!exchange)
+        return;
+    exchange->last_ns = reply->end_ns;
+    exchange_set_status(exchange, is_error(reply) ? error_code(lead) : SLICE("OK"), is_error(reply));
+    if (!is_error(reply))
+        connection->subscribed &= command->traits & REDIS_IN_PUBSUB && !(command->traits & REDIS_STEERS_REPLIES);
+    else if (ascii_has_folded(lead, 0, SLICE("ERR unknown command")) ||
+             ascii_has_folded(lead, 0, SLICE("ERR unknown subcommand")))
+        exchange->tag |= REDIS_NAME_REFUSED;
+    hide_secrets(connection, command, context->pool);
+    if (reply->keeps)
+        exchange_adopt_message(exchange, context, FROM_SERVER, &reply->text);
+    pairing_end_response(&connection->pairing, context);
 }
 
 static void forget_reply(struct redis_reply *reply, struct pool *pool)
@@ -161,11 +151,13 @@ static void forget_reply(struct redis_reply *reply, struct pool *pool)
 
 static void take_surplus(struct redis_connection *connection, struct parse_context *context)
 {
-    /* A server that refuses a connection says why without being asked. */
-    if (!connection->pairing.in_doubt && !is_error(&connection->reply))
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
     connection->replies_off = false;
-    redis_pairing_refute(&connection->pairing, context);
+    pairing_begin_response(&connection->pairing, context, CAUSE_NONE);
+    /* A server that refuses a connection says why without being asked. */
+    if (!connection->pairing.in_doubt && !is_error(&connection->reply)) {
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
+        pairing_refute(&connection->pairing, context);
+    }
 }
 
 static enum parse_result end_reply(struct redis_connection *connection, struct parse_context *context)
@@ -176,9 +168,10 @@ static enum parse_result end_reply(struct redis_connection *connection, struct p
     if (kind == REPLICA_ACK)
         return PARSE_OPAQUE;
     kept_message_end(&reply->text);
-    if (!reply->caused && is_error(reply) && !connection->pairing.in_doubt && !connection->pairing.waiting) {
+    if (!reply->caused && is_error(reply) && !connection->pairing.in_doubt &&
+        pairing_is_drained(&connection->pairing)) {
         redis_requests_cut_short(connection, context);
-        reply->caused = connection->pairing.waiting;
+        reply->caused = !pairing_is_drained(&connection->pairing);
     }
     if (!is_answer(connection, kind))
         connection->confirmations_due -= kind == CONFIRMATION && connection->confirmations_due;
@@ -233,19 +226,19 @@ static enum parse_result take_token(struct redis_connection *connection, struct 
 static void begin_reply(struct redis_connection *connection, struct parse_context *context)
 {
     struct redis_reply *reply = &connection->reply;
-    bool crossed = connection->pairing.in_doubt && !context->caught_up;
+    enum response_cause cause = pairing_find_cause(&connection->pairing, context);
 
-    reply->caused = connection->pairing.waiting > (crossed ? connection->newest_commands : 0);
+    reply->caused = cause == CAUSE_REQUEST || (cause == CAUSE_CROSSED && !connection->pairing.in_doubt);
     reply->keeps = reply->after_opening = reply->caused && context->messages.keep;
     if (reply->keeps)
-        kept_message_begin(&reply->text, context->pool, (struct slice){0}, context->messages.response_body, 0);
+        kept_message_begin(&reply->text, context, FROM_SERVER, (struct slice){0}, 0);
 }
 
 static bool begins_replication(const struct redis_connection *connection, char first_byte)
 {
-    const struct redis_run *run = redis_pairing_next(&connection->pairing);
+    const struct redis_command *command = redis_command_of(pairing_current(&connection->pairing));
 
-    return run && run->command->traits & REDIS_REPLICATES && first_byte != '-';
+    return command && command->traits & REDIS_REPLICATES && first_byte != '-';
 }
 
 static enum parse_result take_bad_bytes(struct redis_connection *connection, struct parse_context *context)
@@ -257,7 +250,7 @@ static enum parse_result take_bad_bytes(struct redis_connection *connection, str
         return PARSE_OPAQUE;
     }
     counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->adrift[FROM_SERVER]);
-    redis_replies_lose(connection, context);
+    redis_replies_lose(connection, context, LOSS_BAD_BYTES);
     return PARSE_OK;
 }
 
@@ -294,12 +287,9 @@ enum parse_result redis_replies_gap(struct redis_connection *connection, struct 
         kept_message_skip(&reply->text, length);
         return take_token(connection, context, &token);
     }
-    if (!connection->pairing.pipelines)
-        redis_pairing_release(&connection->pairing, context);
     redis_replies_cut_short(connection, context);
-    redis_replies_lose(connection, context);
+    redis_replies_lose(connection, context, LOSS_GAP);
     connection->request.replies_lost = connection->request.begun;
-    connection->pairing.replies_missed = true;
     return PARSE_LOST;
 }
 
@@ -322,11 +312,11 @@ void redis_replies_cut_short(struct redis_connection *connection, struct parse_c
     connection->reply.caused = false;
 }
 
-void redis_replies_lose(struct redis_connection *connection, struct parse_context *context)
+void redis_replies_lose(struct redis_connection *connection, struct parse_context *context, enum loss loss)
 {
     forget_reply(&connection->reply, context->pool);
     connection->readers[FROM_SERVER] = (struct resp_reader){0};
     connection->adrift[FROM_SERVER] = true;
     connection->confirmations_due = 0;
-    redis_pairing_lose(&connection->pairing, context);
+    pairing_lose_responses(&connection->pairing, context, loss, false);
 }

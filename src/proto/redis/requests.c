@@ -12,21 +12,24 @@ enum outcome {
 
 static void forget_request(struct redis_connection *connection, struct pool *pool)
 {
-    if (connection->request.detail.keeps)
-        kept_message_release(&connection->request.detail.request, pool);
+    if (connection->request.keeps)
+        kept_message_release(&connection->request.text, pool);
     connection->request = (struct redis_request){0};
 }
 
-static void lose(struct redis_connection *connection, struct parse_context *context)
+static void lose_place(struct redis_connection *connection, struct pool *pool)
 {
-    if (redis_replies_answering(connection))
-        redis_replies_cut_short(connection, context);
-    connection->reply.caused = false;
-    forget_request(connection, context->pool);
+    forget_request(connection, pool);
     connection->readers[FROM_CLIENT] = (struct resp_reader){0};
     connection->adrift[FROM_CLIENT] = true;
+}
+
+static void lose(struct redis_connection *connection, struct parse_context *context, enum loss loss)
+{
+    lose_place(connection, context->pool);
     connection->skips_reply = false;
-    redis_pairing_lose(&connection->pairing, context);
+    pairing_lose_requests(&connection->pairing, context, loss);
+    connection->reply.caused &= !pairing_is_drained(&connection->pairing);
 }
 
 static void begin_request(struct redis_connection *connection, struct parse_context *context, char first_byte)
@@ -36,10 +39,9 @@ static void begin_request(struct redis_connection *connection, struct parse_cont
     request->begun = true;
     request->is_inline = first_byte != '*';
     request->start_ns = context->time_ns;
-    request->detail.keeps = context->messages.keep && connection->pairing.waiting < REDIS_MAX_KEPT;
-    if (request->detail.keeps)
-        kept_message_begin(&request->detail.request, context->pool, (struct slice){0}, context->messages.request_body,
-                           0);
+    request->keeps = context->messages.keep && connection->pairing.waiting.count < REDIS_MAX_KEPT;
+    if (request->keeps)
+        kept_message_begin(&request->text, context, FROM_CLIENT, (struct slice){0}, 0);
 }
 
 static bool is_hidden(const struct redis_request *request)
@@ -52,11 +54,11 @@ static void begin_word(struct redis_request *request, struct pool *pool)
     bool hidden_already = is_hidden(request);
 
     request->word_count += request->word_count < UINT32_MAX;
-    if (!request->detail.keeps || request->word_count == 1 || hidden_already)
+    if (!request->keeps || request->word_count == 1 || hidden_already)
         return;
-    kept_message_append(&request->detail.request, pool, SLICE(" "));
+    kept_message_append(&request->text, pool, SLICE(" "));
     if (is_hidden(request))
-        kept_message_append(&request->detail.request, pool, TRANSCRIPT_HIDDEN);
+        kept_message_append(&request->text, pool, TRANSCRIPT_HIDDEN);
 }
 
 /* NULL if nothing depends on the word that is being read. */
@@ -73,8 +75,8 @@ static void add_text(struct redis_request *request, struct pool *pool, struct sl
 
     if (word)
         redis_word_append(word, text);
-    if (request->detail.keeps && !is_hidden(request))
-        transcript_add_text(&request->detail.request, pool, text);
+    if (request->keeps && !is_hidden(request))
+        transcript_add_text(&request->text, pool, text);
 }
 
 static void end_word(struct redis_request *request)
@@ -106,33 +108,49 @@ static bool expects_reply(struct redis_connection *connection)
     return !skipped && !connection->replies_off && !connection->skips_reply;
 }
 
-static void add_to_endpoint(struct redis_detail *detail, const struct redis_word *word)
+/* Empty where the command's own name is its endpoint. */
+static struct slice name_endpoint(const struct redis_request *request, char text[2 * REDIS_MAX_WORD + 1])
 {
-    if (detail->endpoint_length)
-        detail->endpoint[detail->endpoint_length++] = ' ';
-    memcpy(detail->endpoint + detail->endpoint_length, word->text, word->length);
-    detail->endpoint_length += word->length;
+    const struct redis_word *words = request->words;
+    bool subcommand = request->command->traits & REDIS_HAS_SUBCOMMAND && words[1].length && !words[1].odd;
+    char *end = text;
+
+    if (subcommand || (!request->command->name[0] && !words[0].odd))
+        end = mempcpy(end, words[0].text, words[0].length);
+    if (subcommand) {
+        *end++ = ' ';
+        end = mempcpy(end, words[1].text, words[1].length);
+    }
+    return (struct slice){text, (size_t)(end - text)};
 }
 
 static void queue_request(struct redis_connection *connection, struct parse_context *context)
 {
     struct redis_request *request = &connection->request;
-    struct redis_detail *detail = &request->detail;
     const struct redis_command *command = request->command;
-    bool subcommand = command->traits & REDIS_HAS_SUBCOMMAND && request->words[1].length && !request->words[1].odd;
+    struct pairing *pairing = &connection->pairing;
+    char text[2 * REDIS_MAX_WORD + 1];
+    struct request added = {.start_ns = request->start_ns,
+                            .name = name_endpoint(request, text),
+                            .quiet = command->traits & REDIS_ENDS_SERVER};
 
-    if (subcommand || (!command->name[0] && !request->words[0].odd))
-        add_to_endpoint(detail, &request->words[0]);
-    if (subcommand)
-        add_to_endpoint(detail, &request->words[1]);
-    if (command->traits & REDIS_CONFIRMED)
-        detail->channels = request->word_count - 1;
     /* The server's reader began in the middle of something, and what it waits for may never come. */
     if (connection->adrift[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
-        redis_replies_lose(connection, context);
-    redis_pairing_add(&connection->pairing, context, request->start_ns, command,
-                      detail->keeps || detail->endpoint_length || detail->channels ? detail : NULL);
-    connection->newest_commands++;
+        redis_replies_lose(connection, context, LOSS_BAD_BYTES);
+
+    const struct exchange *last = pairing->waiting.last;
+    bool plain = !request->keeps && !added.name.length && !(command->traits & REDIS_CONFIRMED);
+    if (plain && redis_command_of(last) == command && last->start_ns == added.start_ns && !last->name_length &&
+        pairing_repeat(pairing))
+        return;
+    struct redis_exchange *own = (struct redis_exchange *)pairing_add(pairing, context, &added);
+    if (!own)
+        return;
+    own->command = command;
+    if (command->traits & REDIS_CONFIRMED)
+        own->exchange.tag = (request->word_count - 1) & ~REDIS_NAME_REFUSED;
+    if (request->keeps)
+        exchange_adopt_message(&own->exchange, context, FROM_CLIENT, &request->text);
 }
 
 /* After a loss, the rest of a value can pass for an inline command. */
@@ -158,9 +176,14 @@ static enum outcome end_request(struct redis_connection *connection, struct pars
             return REPLICATION;
         connection->adrift[FROM_CLIENT] = false;
         *(request->is_inline ? &connection->sends_inline : &connection->sends_arrays) = true;
-        kept_message_end(&request->detail.request);
+        kept_message_end(&request->text);
         if (expects_reply(connection))
             queue_request(connection, context);
+        else
+            pairing_add_one_way(
+                &connection->pairing, context,
+                &(struct request){.start_ns = request->start_ns,
+                                  .name = request->command->name[0] ? slice_of(request->command->name) : UNKNOWN_NAME});
     }
     forget_request(connection, context->pool);
     return GOES_ON;
@@ -177,8 +200,8 @@ static enum outcome take_token(struct redis_connection *connection, struct parse
         if (token->opens)
             begin_word(request, context->pool);
         add_text(request, context->pool, token->text);
-        if (token->opens && !token->length && request->detail.keeps && !is_hidden(request))
-            kept_message_append(&request->detail.request, context->pool, SLICE("\"\""));
+        if (token->opens && !token->length && request->keeps && !is_hidden(request))
+            kept_message_append(&request->text, context->pool, SLICE("\"\""));
         if (token->ends)
             end_word(request);
     }
@@ -232,12 +255,12 @@ enum parse_result redis_requests_feed(struct redis_connection *connection, struc
 {
     enum outcome outcome = GOES_ON;
 
-    connection->newest_commands = 0;
+    pairing_note_segment(&connection->pairing);
     while (bytes.length && outcome == GOES_ON)
         outcome = read_some(connection, context, &bytes);
     if (outcome == BROKEN) {
         counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->adrift[FROM_CLIENT]);
-        lose(connection, context);
+        lose(connection, context, LOSS_BAD_BYTES);
     }
     return outcome == REPLICATION ? PARSE_OPAQUE : PARSE_OK;
 }
@@ -254,14 +277,12 @@ enum parse_result redis_requests_gap(struct redis_connection *connection, struct
 
         if (word)
             word->odd = true;
-        kept_message_skip(&request->detail.request, length);
+        kept_message_skip(&request->text, length);
         /* Two gaps come in no known order, so the other one may have held this command's reply. */
         if (!(token.ends_message && request->replies_lost) && take_token(connection, context, &token) == GOES_ON)
             return PARSE_OK;
     }
-    if (!connection->pairing.pipelines)
-        redis_pairing_release(&connection->pairing, context);
-    lose(connection, context);
+    lose(connection, context, LOSS_GAP);
     return PARSE_LOST;
 }
 
@@ -270,7 +291,5 @@ void redis_requests_cut_short(struct redis_connection *connection, struct parse_
     if (!connection->request.command)
         return;
     queue_request(connection, context);
-    forget_request(connection, context->pool);
-    connection->readers[FROM_CLIENT] = (struct resp_reader){0};
-    connection->adrift[FROM_CLIENT] = true;
+    lose_place(connection, context->pool);
 }

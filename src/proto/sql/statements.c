@@ -42,46 +42,29 @@ void sql_statement_release(struct sql_statement *statement, struct pool *pool)
         pool_give(pool, statement, sizeof *statement + statement->name.endpoint.length + statement->text.length);
 }
 
-static struct pending_call *add_call(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
-                                     const struct sql_statement *statement)
+void sql_describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
+                  struct call_storage *storage)
 {
-    struct pending_call *call = pending_add(queue, context, start_ns, statement->name.method, statement->name.endpoint);
+    const struct sql_statement *statement = ((const struct sql_exchange *)exchange)->statement;
 
-    if (!call)
-        return NULL;
-    if (slice_equals(statement->name.endpoint, UNKNOWN_NAME))
-        counters_hit_limit(context->counters, LIMIT_UNNAMED_CALLS, 1);
-    if (call->keeps) {
-        kept_message_append(&call->request, context->pool, statement->text);
-        if (statement->text_size > statement->text.length)
-            kept_message_skip(&call->request, statement->text_size - statement->text.length);
-        /* The text of an unknown statement is missing, not empty. */
-        if (statement->text_size || !slice_equals(statement->name.endpoint, UNKNOWN_NAME))
-            kept_message_end(&call->request);
+    if (statement) {
+        call->method = statement->name.method;
+        call->endpoint = statement->name.endpoint;
+        storage->request = (struct message){.headers = SLICE(""),
+                                            .body = statement->text,
+                                            .body_size = statement->text_size,
+                                            .truncated = statement->text.length < statement->text_size};
+    } else if (!call->endpoint.length) {
+        call->method = call->endpoint = UNKNOWN_NAME;
     }
-    return call;
+    if (slice_equals(call->endpoint, UNKNOWN_NAME) || slice_equals(call->status, UNKNOWN_NAME))
+        counters_hit_limit(context->counters, LIMIT_UNNAMED_CALLS, 1);
 }
 
-struct pending_call *sql_add_execution(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
-                                       const struct sql_statement *statement)
+void sql_release(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
 {
-    if (statement)
-        return add_call(queue, context, start_ns, statement);
-    struct sql_statement unknown = {.name = {.method = UNKNOWN_NAME, .endpoint = UNKNOWN_NAME}, .text = SLICE("")};
-    return add_call(queue, context, start_ns, &unknown);
-}
-
-struct pending_call *sql_add_query(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
-                                   enum sql_dialect dialect, struct slice text, uint64_t text_size)
-{
-    char name_text[ENDPOINT_MAX_LENGTH];
-    struct sql_statement statement = {
-        .name = sql_name_of(text, text.length < text_size, dialect, name_text),
-        .text = text,
-        .text_size = text_size,
-    };
-
-    return add_call(queue, context, start_ns, &statement);
+    (void)pairing;
+    sql_statement_release(*sql_statement_of(exchange), context->pool);
 }
 
 static struct slice key_of(const struct sql_entry *entry)

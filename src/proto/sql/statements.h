@@ -2,7 +2,7 @@
 #define TALKMAP_PROTO_SQL_STATEMENTS_H
 
 #include "base/list.h"
-#include "proto/common/pending.h"
+#include "proto/common/pairing.h"
 #include "proto/sql/name.h"
 
 /* The prepared statements of one connection, in pool memory. */
@@ -34,13 +34,21 @@ static inline struct sql_statement *sql_statement_hold(struct sql_statement *sta
 
 void sql_statement_release(struct sql_statement *statement, struct pool *pool);
 
-/* `pending_add` for one run of a statement, with its text as the whole request.
- * With no statement the call is `unknown`, and counted as unnamed. */
-struct pending_call *sql_add_execution(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
-                                       const struct sql_statement *statement);
-/* The same for a statement that is sent as text, of which `text` is the beginning. */
-struct pending_call *sql_add_query(struct pending_queue *queue, struct parse_context *context, uint64_t start_ns,
-                                   enum sql_dialect dialect, struct slice text, uint64_t text_size);
+/* An exchange that runs a statement. It has no name or request of its own, but those of the statement. */
+struct sql_exchange {
+    struct exchange exchange;
+    struct sql_statement *statement; /* held; NULL if it is not known */
+};
+
+static inline struct sql_statement **sql_statement_of(struct exchange *exchange)
+{
+    return &((struct sql_exchange *)exchange)->statement;
+}
+
+/* The `describe` and `release` of `struct pairing_rules`. An unknown statement or status counts as unnamed. */
+void sql_describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
+                  struct call_storage *storage);
+void sql_release(struct pairing *pairing, struct parse_context *context, struct exchange *exchange);
 
 /* Statements by a name or an id. Starts zeroed, and must not move. */
 struct sql_statements {

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/pool.h"
+#include "proto/common/framer.h"
 #include "proto/common/hostname.h"
 #include "proto/common/message.h"
 #include "proto/tls/hello.h"
@@ -26,9 +27,7 @@ enum handshake_type {
 /* The client's hello, until it has given its server name. */
 struct tls_connection {
     struct buffer handshake;
-    size_t record_left;
-    size_t header_length;
-    char header[RECORD_HEADER];
+    struct framer records;
 };
 
 static size_t record_length(const unsigned char *header)
@@ -82,23 +81,20 @@ static enum parse_result tls_gap(void *state, struct parse_context *context, enu
 /* Collects the contents of handshake records. False if no more of the hello can follow. */
 static bool collect(struct tls_connection *connection, struct parse_context *context, struct slice bytes)
 {
+    struct framer *records = &connection->records;
+
     while (bytes.length) {
-        if (!connection->record_left) {
-            connection->header[connection->header_length++] = bytes.data[0];
-            bytes = slice_skip(bytes, 1);
-            if (connection->header[0] != HANDSHAKE)
-                return false;
-            if (connection->header_length == RECORD_HEADER) {
-                connection->record_left = record_length((const unsigned char *)connection->header);
-                connection->header_length = 0;
-            }
-            continue;
-        }
-        struct slice part = slice_head(bytes, MIN(connection->record_left, MAX_HELLO - connection->handshake.length));
-        if (!part.length || !buffer_append(&connection->handshake, context->pool, part))
+        if (framer_is_idle(records) && bytes.data[0] != HANDSHAKE)
             return false;
-        connection->record_left -= part.length;
-        bytes = slice_skip(bytes, part.length);
+        if (!records->in_body) {
+            if (!framer_take_header(records, RECORD_HEADER, &bytes, context->time_ns))
+                break;
+            framer_begin_body(records, (uint32_t)record_length((const unsigned char *)records->header));
+        }
+        struct slice piece = framer_take_piece(records, &bytes);
+        size_t room = MAX_HELLO - connection->handshake.length;
+        if (!buffer_append(&connection->handshake, context->pool, slice_head(piece, room)) || piece.length > room)
+            return false;
     }
     return true;
 }

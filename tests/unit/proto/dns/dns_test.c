@@ -1,7 +1,7 @@
 #include "proto/dns/dns.h"
 
 #include "base/macros.h"
-#include "proto/common/pending.h"
+#include "proto/common/pairing.h"
 #include "proto/dns/wire.h"
 #include "support/dns_talk.h"
 #include "support/unit.h"
@@ -197,7 +197,8 @@ static void multicast_questions_are_never_unanswered(void **state)
     ask(parser, 9, "api.cluster.local", DNS_A);
     parser_wait(parser, 60 * SECOND_NS);
     assert_int_equal(parser->counters.limit_count, 0);
-    finish(parser, "A api.cluster.local unanswered");
+    finish(parser, "PTR _ipp._tcp.local one-way, A printer.local one-way, A printer one-way, "
+                   "A api.cluster.local unanswered");
 }
 
 static void a_loss_makes_nothing_unanswered(void **state)
@@ -225,10 +226,10 @@ static void waiting_queries_have_a_cap(void **state)
 {
     struct parser *parser = open_dns(TRANSPORT_UDP);
 
-    for (unsigned id = 1; id <= PENDING_MAX_CALLS + 5; id++)
+    for (unsigned id = 1; id <= PAIRING_MAX_CALLS + 5; id++)
         ask(parser, id, "a.test", DNS_A);
     parser_wait(parser, 60 * SECOND_NS);
-    assert_int_equal(parser->call_count, PENDING_MAX_CALLS);
+    assert_int_equal(parser->call_count, PAIRING_MAX_CALLS);
     assert_int_equal(counters_limit(&parser->counters, "pending_calls"), 5);
     assert_int_equal(pool_used(parser->context.pool), 0);
     parser_free(parser);

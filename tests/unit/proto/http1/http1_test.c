@@ -1,4 +1,5 @@
 #include "base/macros.h"
+#include "proto/http1/head.h"
 #include "support/parser_http1.h"
 
 #define MAX_TURNS 6
@@ -52,6 +53,18 @@ static const struct example EXAMPLES[] = {
     {"GET /a 200, GET /b 201",
      {GET("/a") GET("/b"),
       "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: gzip, Chunked\r\n\r\n0\r\n\r\n" REPLY(201)}},
+    {"POST /a 200, GET /b 201",
+     {"POST /a HTTP/1.1\r\nTransfer-Encoding: notchunked\r\nContent-Length: 3\r\n\r\n5\r\n" GET("/b"),
+      "HTTP/1.1 200 OK\r\nContent-Length: 3\r\nTransfer-Encoding: notchunked\r\n\r\n5\r\n" REPLY(201)}},
+    {"GET /a 200, GET /b unanswered",
+     {GET("/a") GET("/b"), "HTTP/1.1 200 OK\r\nTransfer-Encoding: notchunked\r\n\r\n0\r\n\r\n" REPLY(201)}},
+    {"GET /a 200, GET /b unanswered",
+     {GET("/a") GET("/b"), "HTTP/1.1 200 OK\nTransfer-Encoding: chunked, gzip\n\n0\r\n\r\n" REPLY(201)}},
+    {"POST /a 426, GET /b 200",
+     {"POST /a HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nhi" GET("/b"),
+      REPLY(426) REPLY(200)}},
+    {"GET /a 200, GET /b 201",
+     {GET("/a") GET("/b"), CHUNKED_HEAD "1;a=\"b c\"\r\nx\r\n0\r\nContent-Length: 9\r\nX: a\r\n b\r\n\r\n" REPLY(201)}},
     {"GET /a 200, GET /b 201", {"\r\n" GET("/a") "\r\n\n" GET("/b"), "\r\n" REPLY(200) "\r\n" REPLY(201)}},
     {"GET /a 200", {GET("/a"), REPLY_HEAD(200, 100) "cut"}},
     {"GET /a 502", {GET("/a"), "HTTP/1.1 502 Bad Gateway\r\nServ"}},
@@ -76,6 +89,23 @@ static void examples_give_their_calls_under_every_split(void **state)
                      parser_summary(parser), parser->counters.limit_count);
         parser_free(parser);
     }
+}
+
+static void llhttp_takes_every_well_formed_head(void **state)
+{
+    struct slice request = SLICE("PUT /a?b=c HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n\r\nhi");
+    struct slice response = SLICE(CHUNKED_HEAD "0\r\n\r\n");
+    struct head head;
+    llhttp_t parser;
+
+    assert_int_equal(head_parse(&parser, request, FROM_CLIENT, &head), request.length - 2);
+    assert_int_equal(parser.method, HTTP_PUT);
+    assert_slice(head.line.target, "/a?b=c");
+    assert_slice(head.headers, "Host: x\r\nContent-Length: 2\r\n");
+    assert_int_equal(head_parse(&parser, response, FROM_SERVER, &head), strlen(CHUNKED_HEAD));
+    assert_int_equal(head.framing, FRAMING_CHUNKED);
+    assert_int_equal(head_parse(&parser, SLICE("GET /a\r\n\r\n"), FROM_CLIENT, &head), 0);
+    assert_int_equal(head_parse(&parser, SLICE("OPTIONS /a RTSP/1.0\r\n\r\n"), FROM_CLIENT, &head), 0);
 }
 
 static void a_call_has_every_field(void **state)
@@ -238,6 +268,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(examples_give_their_calls_under_every_split),
         cmocka_unit_test(the_probe_knows_http1_and_nothing_else),
+        cmocka_unit_test(llhttp_takes_every_well_formed_head),
         HTTP1_TEST(a_call_has_every_field),
         HTTP1_TEST(a_body_ended_by_close_ends_at_its_last_byte),
         HTTP1_TEST(the_end_of_the_run_counts_only_begun_responses),

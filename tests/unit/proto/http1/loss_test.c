@@ -206,7 +206,7 @@ static void requests_past_the_cap_keep_their_place(void **state)
 
 static void a_full_pool_loses_calls_but_not_the_place(void **state)
 {
-    struct parser *parser = parser_open_with_memory(&HTTP1_PROTOCOL, 256);
+    struct parser *parser = parser_open_with_memory(&HTTP1_PROTOCOL, 200);
 
     parser->context.messages.keep = false;
     exchange(parser, GET("/a") GET("/b"), REPLY(200));

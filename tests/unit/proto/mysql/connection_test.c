@@ -355,18 +355,19 @@ static void commands_past_the_cap_are_counted_and_never_paired(void **state)
     struct session *session = *state;
 
     log_in(session, 0);
-    for (size_t count = 0; count < PENDING_MAX_CALLS + 5; count++)
+    for (size_t count = 0; count < PAIRING_MAX_CALLS + 5; count++)
         query(session, "commit");
     answer_ok(session);
     query(session, "select * from late");
-    for (size_t count = 0; count < PENDING_MAX_CALLS + 5; count++)
+    for (size_t count = 0; count < PAIRING_MAX_CALLS + 5; count++)
         answer_ok(session);
     query(session, "rollback");
     answer_ok(session);
     parser_close(session->parser, CLOSE_ENDED);
-    assert_int_equal(session->parser->call_count, PENDING_MAX_CALLS + 1);
-    assert_slice(call_at(session, PENDING_MAX_CALLS)->endpoint, "ROLLBACK");
-    assert_int_equal(limit(session, "pending_calls"), 6);
+    assert_int_equal(session->parser->call_count, PAIRING_MAX_CALLS + 1);
+    assert_slice(call_at(session, PAIRING_MAX_CALLS)->endpoint, "ROLLBACK");
+    assert_int_equal(limit(session, "pending_calls"), 5);
+    assert_int_equal(limit(session, "unpaired_calls"), 1);
 }
 
 static void held_calls_have_a_cap(void **state)
@@ -374,7 +375,7 @@ static void held_calls_have_a_cap(void **state)
     struct session *session = *state;
 
     query(session, "commit");
-    for (size_t count = 0; count < PENDING_MAX_CALLS + 5; count++) {
+    for (size_t count = 0; count < PAIRING_MAX_CALLS + 5; count++) {
         query(session, "commit");
         answer_ok(session);
     }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "proto/postgresql/pairing.h"
+#include "proto/postgresql/connection.h"
 #include "proto/postgresql/postgresql.h"
 #include "support/postgresql_wire.h"
 #include "support/unit.h"
@@ -266,11 +266,11 @@ static void batches_are_counted_up_to_a_cap(void **state)
     assert_int_equal(parser->call_count, 5000);
     assert_int_equal(parser->counters.limit_count, 0);
     run_batch(parser, PG_MAX_REQUESTS / 2 + 5);
-    assert_int_equal(counters_limit(&parser->counters, "pending_calls"), 1);
-    assert_int_equal(counters_limit(&parser->counters, "unpaired_calls"), PG_MAX_REQUESTS / 2 + 5);
+    assert_int_equal(counters_limit(&parser->counters, "pending_calls"), 2 * 5 + 1);
+    assert_int_equal(parser->call_count, 5000 + PG_MAX_REQUESTS / 2);
     run_batch(parser, 3);
     parser_close(parser, CLOSE_ENDED);
-    assert_int_equal(parser->call_count, 5003);
+    assert_int_equal(parser->call_count, 5003 + PG_MAX_REQUESTS / 2);
 }
 
 static void statements_freed_in_sql_leave_the_table(void **state)

@@ -1,6 +1,6 @@
 /* Losses, late starts and caps. */
 #include "base/macros.h"
-#include "proto/redis/pairing.h"
+#include "proto/redis/connection.h"
 #include "proto/redis/redis.h"
 #include "support/redis_talk.h"
 #include "support/unit.h"
@@ -143,8 +143,8 @@ static void check_depth(size_t pairs, const char *commands, const char *replies,
 static void deep_pipelines_are_counted_exactly_up_to_the_cap(void **state)
 {
     check_depth(20000, "GET a\r\nINCR a\r\n", "_\r\n-ERR\r\n", 40000);
-    check_depth(REDIS_MAX_RUNS, "GET a\r\nGET b\r\n", "_\r\n_\r\n", 2 * REDIS_MAX_RUNS);
-    check_depth(REDIS_MAX_RUNS / 2 + 50, "GET a\r\nINCR a\r\n", "_\r\n-ERR\r\n", REDIS_MAX_RUNS);
+    check_depth(REDIS_MAX_WAITING, "GET a\r\nGET b\r\n", "_\r\n_\r\n", 2 * REDIS_MAX_WAITING);
+    check_depth(REDIS_MAX_WAITING / 2 + 50, "GET a\r\nINCR a\r\n", "_\r\n-ERR\r\n", REDIS_MAX_WAITING);
 }
 
 int main(void)

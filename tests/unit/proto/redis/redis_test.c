@@ -164,7 +164,8 @@ static void commands_without_replies_are_not_unanswered(void **state)
     parser_client(parser, "CLIENT REPLY SKIP\r\nINCR a\r\nGET a\r\nclient reply off\r\nINCR a\r\nINCR a\r\n"
                           "CLIENT REPLY ON\r\nDEL a\r\nSHUTDOWN\r\n");
     parser_server(parser, "$1\r\n1\r\n+OK\r\n:1\r\n");
-    finish(parser, "GET OK, CLIENT REPLY OK, DEL OK");
+    finish(parser, "CLIENT one-way, INCR one-way, CLIENT one-way, INCR one-way, INCR one-way, "
+                   "GET OK, CLIENT REPLY OK, DEL OK, SHUTDOWN one-way");
 }
 
 static void replication_is_not_read(void **state)

@@ -1,0 +1,68 @@
+#ifndef TALKMAP_PROTO_COMMON_EXCHANGE_H
+#define TALKMAP_PROTO_COMMON_EXCHANGE_H
+
+#include "proto/common/endpoint.h"
+#include "proto/common/message.h"
+
+#define EXCHANGE_MAX_METHOD 64
+#define EXCHANGE_MAX_STATUS 24
+
+/* A request and what has come of its response, in one block of the pool. The pairing engine makes and frees it.
+ * A parser that needs more fields begins a struct of its own with this one. The method and the name lie behind that. */
+struct exchange {
+    struct exchange *next;
+    struct exchange *previous;
+    uint64_t start_ns;
+    uint64_t last_ns;          /* the newest byte of the request, and once it is answered, of the response */
+    struct kept_message *kept; /* one for each direction; NULL if no messages are kept */
+    uint32_t id;               /* its own; where order pairs, the number of the client's segment that it came in */
+    uint32_t tag;              /* the parser's own; starts as 0 */
+    uint32_t repeats;          /* further equal requests that it stands for */
+    uint32_t unrecorded;       /* requests right behind it for which there was no room */
+    uint32_t name_length;
+    uint8_t text_offset;
+    uint8_t method_length;
+    uint8_t status_length;
+    bool answered : 1; /* its response has begun */
+    bool error : 1;
+    bool silent : 1; /* it only holds a place: it is no call, or has been emitted already */
+    bool quiet : 1;  /* these two are as in `struct request` */
+    bool batched : 1;
+    bool after_loss : 1; /* unseen requests may lie right before it */
+    bool unsure : 1;     /* in order: the response may be another's. By id: some of the response may have been lost */
+    char status[EXCHANGE_MAX_STATUS];
+};
+
+static inline struct slice exchange_method(const struct exchange *exchange)
+{
+    return (struct slice){(const char *)exchange + exchange->text_offset, exchange->method_length};
+}
+
+static inline struct slice exchange_name(const struct exchange *exchange)
+{
+    return (struct slice){exchange_method(exchange).data + exchange->method_length, exchange->name_length};
+}
+
+static inline struct slice exchange_status(const struct exchange *exchange)
+{
+    return (struct slice){exchange->status, exchange->status_length};
+}
+
+/* The status is copied, and cut to its cap. It may be set again. */
+void exchange_set_status(struct exchange *exchange, struct slice status, bool error);
+
+/* NULL if `exchange` is, or if it keeps no messages. The functions of `struct kept_message` ignore NULL. */
+static inline struct kept_message *exchange_message(const struct exchange *exchange, enum direction from)
+{
+    return exchange && exchange->kept ? &exchange->kept[from] : NULL;
+}
+
+/* Begins one of its messages anew, if samples want messages. The arguments are those of `kept_message_begin`. */
+void exchange_begin_message(struct exchange *exchange, struct parse_context *context, enum direction from,
+                            struct slice headers, uint64_t declared_size);
+/* Takes over a message that was read before its exchange was known, if samples want messages. */
+void exchange_adopt_message(struct exchange *exchange, struct parse_context *context, enum direction from,
+                            struct kept_message *message);
+void exchange_release_messages(struct exchange *exchange, struct pool *pool);
+
+#endif

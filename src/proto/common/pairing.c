@@ -1,0 +1,122 @@
+/* Makes, emits and frees exchanges, and chooses between the two ways to pair. */
+#include "base/macros.h"
+#include "proto/common/pairing_internal.h"
+
+bool pairing_start(struct pairing *pairing, const struct pairing_rules *rules, bool in_doubt)
+{
+    if (pairing->rules)
+        return false;
+    pairing->rules = rules;
+    if (in_doubt)
+        in_order_doubt(pairing);
+    return true;
+}
+
+struct exchange *pairing_create(struct pairing *pairing, struct parse_context *context, const struct request *request)
+{
+    const struct pairing_rules *rules = pairing->rules;
+    struct slice method = slice_head(request->method, EXCHANGE_MAX_METHOD);
+
+    if (pairing->waiting.count >= rules->max_waiting) {
+        counters_hit_limit(context->counters, rules->full, 1);
+        return NULL;
+    }
+    char *block = pool_take(context->pool, rules->exchange_size + method.length + request->name.length);
+    if (!block)
+        return NULL;
+    struct exchange *exchange = memset(block, 0, rules->exchange_size);
+
+    exchange->start_ns = request->start_ns;
+    exchange->last_ns = context->time_ns;
+    exchange->id = request->id;
+    exchange->text_offset = (uint8_t)rules->exchange_size;
+    exchange->method_length = (uint8_t)method.length;
+    exchange->name_length = (uint32_t)request->name.length;
+    exchange->silent = request->silent;
+    exchange->quiet = request->quiet;
+    exchange->batched = request->batched;
+    if (method.length)
+        memcpy(block + rules->exchange_size, method.data, method.length);
+    if (request->name.length)
+        memcpy(block + rules->exchange_size + method.length, request->name.data, request->name.length);
+    queue_push(&pairing->waiting, exchange);
+    return exchange;
+}
+
+struct exchange *pairing_add(struct pairing *pairing, struct parse_context *context, const struct request *request)
+{
+    pairing->sending = (pairing->rules->by_id ? by_id_add : in_order_add)(pairing, context, request);
+    return pairing->sending;
+}
+
+void pairing_add_one_way(const struct pairing *pairing, struct parse_context *context, const struct request *request)
+{
+    context->emit(context, &(struct call){.protocol = pairing->rules->protocol->name,
+                                          .start_ns = request->start_ns,
+                                          .end_ns = context->time_ns,
+                                          .one_way = true,
+                                          .method = request->method,
+                                          .endpoint = request->name});
+}
+
+void pairing_emit(const struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
+{
+    if (exchange->silent)
+        return;
+    struct call_storage storage;
+    struct call call = {
+        .protocol = pairing->rules->protocol->name,
+        .end_ns = exchange->answered || exchange->quiet ? exchange->last_ns : context->time_ns,
+        .answered = exchange->answered,
+        .one_way = exchange->quiet && !exchange->answered,
+        .error = exchange->error,
+        .status = exchange_status(exchange),
+        .method = exchange_method(exchange),
+        .endpoint = exchange_name(exchange),
+    };
+
+    call.start_ns = MIN(exchange->start_ns, call.end_ns);
+    if (context->messages.keep) {
+        storage.request = kept_message_view(exchange_message(exchange, FROM_CLIENT));
+        storage.response = kept_message_view(exchange_message(exchange, FROM_SERVER));
+        call.request = &storage.request;
+        call.response = call.answered ? &storage.response : NULL;
+    }
+    if (pairing->rules->describe)
+        pairing->rules->describe(exchange, context, &call, &storage);
+    for (uint64_t count = 0; count <= exchange->repeats; count++)
+        context->emit(context, &call);
+    exchange->silent = true;
+    exchange_release_messages(exchange, context->pool);
+}
+
+void pairing_destroy(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
+{
+    if (pairing->sending == exchange)
+        pairing->sending = NULL;
+    if (pairing->rules->release)
+        pairing->rules->release(pairing, context, exchange);
+    exchange_release_messages(exchange, context->pool);
+    pool_give(context->pool, exchange, exchange_size(exchange));
+}
+
+void pairing_drop(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
+{
+    if (!exchange->silent)
+        counters_hit_limit(context->counters, pairing->rules->unpaired, (uint64_t)exchange->repeats + 1);
+    pairing_destroy(pairing, context, exchange);
+}
+
+void pairing_expire(struct pairing *pairing, struct parse_context *context, bool response_begun)
+{
+    if (pairing->rules && pairing->rules->by_id)
+        by_id_expire(pairing, context);
+    else if (pairing->rules)
+        in_order_expire(pairing, context, response_begun);
+}
+
+void pairing_close(struct pairing *pairing, struct parse_context *context, enum close_reason reason)
+{
+    if (pairing->rules)
+        (pairing->rules->by_id ? by_id_close : in_order_close)(pairing, context, reason);
+}
