@@ -3,14 +3,16 @@
 #include "proto/dns/dns.h"
 #include "proto/http1/http1.h"
 #include "proto/http2/http2.h"
+#include "proto/memcached/memcached.h"
 #include "proto/mysql/mysql.h"
 #include "proto/postgresql/postgresql.h"
 #include "proto/redis/redis.h"
 #include "proto/tls/tls.h"
 
 const struct protocol *const PROTOCOLS[] = {
-    &HTTP1_PROTOCOL, &TLS_PROTOCOL,   &HTTP2_PROTOCOL, &POSTGRESQL_PROTOCOL,
-    &MYSQL_PROTOCOL, &REDIS_PROTOCOL, &DNS_PROTOCOL,   NULL,
+    &HTTP1_PROTOCOL,      &TLS_PROTOCOL,   &HTTP2_PROTOCOL,
+    &POSTGRESQL_PROTOCOL, &MYSQL_PROTOCOL, &MEMCACHED_PROTOCOL,
+    &REDIS_PROTOCOL,      &DNS_PROTOCOL,   NULL,
 };
 
 const struct protocol *protocol_named(const char *name)

@@ -1,6 +1,7 @@
 /* What is taken for Redis or DNS, and what never is. */
 #include "base/macros.h"
 #include "proto/dns/dns.h"
+#include "proto/protocols.h"
 #include "proto/redis/redis.h"
 #include "support/dns_talk.h"
 #include "support/unit.h"
@@ -112,11 +113,24 @@ static void random_bytes_are_refused(void **state)
     }
 }
 
+static void every_protocol_has_a_family_and_a_redaction_hook(void **state)
+{
+    for (const struct protocol *const *each = PROTOCOLS; *each; each++) {
+        assert_int_not_equal(protocol_family((*each)->name), FAMILY_UNKNOWN);
+        assert_non_null((*each)->redact);
+    }
+    assert_int_equal(protocol_family("grpc"), FAMILY_HTTP);
+    assert_int_equal(protocol_family("unknown"), FAMILY_UNKNOWN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(redis_is_known_by_either_side), cmocka_unit_test(a_reply_is_not_taken_for_a_command),
-        cmocka_unit_test(dns_is_known_by_either_side),   cmocka_unit_test(other_protocols_are_refused),
+        cmocka_unit_test(every_protocol_has_a_family_and_a_redaction_hook),
+        cmocka_unit_test(redis_is_known_by_either_side),
+        cmocka_unit_test(a_reply_is_not_taken_for_a_command),
+        cmocka_unit_test(dns_is_known_by_either_side),
+        cmocka_unit_test(other_protocols_are_refused),
         cmocka_unit_test(random_bytes_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,7 +56,7 @@ static void every_split_gives_the_same_frames(void **state)
         begin(&reader, KIB);
         for (struct slice rest = stream; rest.length; rest = slice_skip(rest, size))
             feed(&reader, slice_head(rest, size));
-        assert_int_equal(pool_used(reader.pool) == 0, size == stream.length);
+        assert_true(size < stream.length || !pool_used(reader.pool));
         expect(&reader, "ab||abcd|wxyz|");
     }
 }

@@ -64,7 +64,7 @@ static const struct example EXAMPLES[] = {
      {"POST /a HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nhi" GET("/b"),
       REPLY(426) REPLY(200)}},
     {"GET /a 200, GET /b 201",
-     {GET("/a") GET("/b"), CHUNKED_HEAD "1;a=\"b c\"\r\nx\r\n0\r\nContent-Length: 9\r\nX: a\r\n b\r\n\r\n" REPLY(201)}},
+     {GET("/a") GET("/b"), CHUNKED_HEAD "1;a=\"b c\"\r\nx\r\n0\r\nDigest: a b\r\nX:\r\n\r\n" REPLY(201)}},
     {"GET /a 200, GET /b 201", {"\r\n" GET("/a") "\r\n\n" GET("/b"), "\r\n" REPLY(200) "\r\n" REPLY(201)}},
     {"GET /a 200", {GET("/a"), REPLY_HEAD(200, 100) "cut"}},
     {"GET /a 502", {GET("/a"), "HTTP/1.1 502 Bad Gateway\r\nServ"}},
