@@ -411,23 +411,30 @@ bool merge_add(struct merge *merge, const struct snapshot *snapshot)
 bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, const struct node_filter *filter)
 {
     const struct table *edges = &merge->graph.edges;
+    bool *on_added_edge = filter ? calloc(snapshot->node_count + 1, sizeof(bool)) : NULL; /* for each node */
 
+    if (filter && !on_added_edge)
+        return false;
     merge->failed = false;
     add_window(merge, snapshot);
     for (struct table_link *link = table_next(edges, NULL); link; link = table_next(edges, link))
         CONTAINER_OF(link, struct edge, link)->open_connections = 0;
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
-        if (!filter || selects(filter, edge->source) || selects(filter, edge->target))
-            add_edge(merge, edge);
+        if (filter && !selects(filter, edge->source) && !selects(filter, edge->target))
+            continue;
+        add_edge(merge, edge);
+        if (filter)
+            on_added_edge[edge->source - snapshot->nodes] = on_added_edge[edge->target - snapshot->nodes] = true;
     }
     for (size_t index = 0; index < snapshot->node_count; index++) {
-        struct node *node = known_node(merge, &snapshot->nodes[index]);
+        struct node *node = !filter || on_added_edge[index] ? known_node(merge, &snapshot->nodes[index]) : NULL;
         if (node && node->owner)
             add_to_node(node, &snapshot->nodes[index]);
         else if (node && *snapshot->nodes[index].hostname)
             name_host(merge, node, snapshot->nodes[index].hostname);
     }
+    free(on_added_edge);
     return !merge->failed;
 }
 

@@ -118,6 +118,21 @@ static void a_retention_of_seconds_takes_nothing_from_a_task(void **state)
     }
 }
 
+static void a_caller_has_only_the_pids_of_seconds_in_which_it_called_the_target(void **state)
+{
+    struct storage *storage = *state;
+    struct process other_web = scene_process("web", 600);
+
+    open_with_tasks(storage);
+    begin_tasks(storage, 0);
+    scene_add_calls(&storage->scene, scene_between(&other_web, NULL, 82), scene_call("GET /", "200", 1000), 1);
+    add_seconds(storage, 1, 2, 0, 3);
+    task_calls(storage, 0, storage_time(2));
+    assert_int_equal(storage->answer->edges[0].source->pid_count, 2);
+    task_calls(storage, 1, storage_time(2));
+    assert_int_equal(storage->answer->edges[0].source->pid_count, 1);
+}
+
 static void idle_seconds_add_no_row(void **state)
 {
     struct storage *storage = *state;
@@ -165,6 +180,7 @@ int main(void)
         STORAGE_TEST(a_task_has_exactly_its_steps_narrowed_to_its_target),
         STORAGE_TEST(a_running_task_outlasts_a_crash_roll_ups_and_the_retention),
         STORAGE_TEST(a_retention_of_seconds_takes_nothing_from_a_task),
+        STORAGE_TEST(a_caller_has_only_the_pids_of_seconds_in_which_it_called_the_target),
         STORAGE_TEST(idle_seconds_add_no_row),
         STORAGE_TEST(a_clock_that_was_set_back_lends_a_task_no_older_calls),
         STORAGE_TEST(a_damaged_topology_is_an_error_and_stops_no_step),
