@@ -195,12 +195,10 @@ static bool start(struct tasks *tasks, struct task *task, uint64_t now_ns, struc
     if (!recording)
         return error_set(error, "out of memory");
     *recording = (struct recording){.tasks = tasks, .task = task, .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (recording->stop >= 0) {
-        errno = pthread_create(&recording->thread, NULL, record, recording);
-        task->work = errno ? NULL : recording;
-    }
-    if (task->work)
+    if (recording->stop >= 0 && !(errno = pthread_create(&recording->thread, NULL, record, recording))) {
+        task->work = recording;
         return true;
+    }
     error_set(error, "cannot start a thread for the profile: %m");
     if (recording->stop >= 0)
         close(recording->stop);
