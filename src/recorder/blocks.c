@@ -3,7 +3,7 @@
 #include "base/macros.h"
 #include "talkmap/time.h"
 
-void blocks_sample(struct thread_blocks *blocks, struct tally_weight *stack, bool typical)
+void blocks_sample(struct thread_blocks *blocks, struct stack_weight *stack, bool typical)
 {
     /* A thread that gives a sample is running. If it was marked as blocked, the record of its waking was lost. */
     blocks->blocked = false;
@@ -11,7 +11,7 @@ void blocks_sample(struct thread_blocks *blocks, struct tally_weight *stack, boo
     blocks->typical = typical;
 }
 
-void blocks_see(struct thread_blocks *blocks, struct tally_weight *stack, uint64_t time_ns)
+void blocks_see(struct thread_blocks *blocks, struct stack_weight *stack, uint64_t time_ns)
 {
     blocks->seen = stack;
     blocks->seen_ns = time_ns;
@@ -37,7 +37,7 @@ static size_t class_of(uint64_t duration_ns)
 }
 
 /* Tries only the same and the neighbouring classes, so that a long wait never gets the stack of a short one. */
-static struct tally_weight *find_similar(const struct thread_blocks *blocks, size_t class)
+static struct stack_weight *find_similar(const struct thread_blocks *blocks, size_t class)
 {
     if (blocks->similar[class])
         return blocks->similar[class];
@@ -46,14 +46,14 @@ static struct tally_weight *find_similar(const struct thread_blocks *blocks, siz
     return class + 1 < BLOCK_CLASSES ? blocks->similar[class + 1] : NULL;
 }
 
-void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct tally_weight *unsampled,
+void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct stack_weight *unsampled,
                    uint64_t time_ns)
 {
     bool seen = blocks->seen && blocks->seen_ns <= time_ns;
     bool blocked = blocks->blocked;
     uint64_t since_ns = blocked ? blocks->since_ns : blocks->seen_ns;
     size_t class = class_of(time_between(since_ns, time_ns));
-    struct tally_weight *stack = seen ? blocks->seen : blocks->sampled;
+    struct stack_weight *stack = seen ? blocks->seen : blocks->sampled;
 
     if (blocked && blocks->sampled && blocks->typical)
         blocks->similar[class] = blocks->sampled;
@@ -73,7 +73,7 @@ void blocks_resume(struct thread_blocks *blocks, struct block_window *window, st
     stack->duration_ns += time_between(MAX(since_ns, window->start_ns), time_ns);
 }
 
-bool blocks_want_look(const struct thread_blocks *blocks, uint64_t time_ns)
+bool blocks_need_inspection(const struct thread_blocks *blocks, uint64_t time_ns)
 {
     return blocks->blocked && !blocks->sampled && !blocks->seen && blocks->since_ns < time_ns;
 }

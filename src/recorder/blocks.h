@@ -1,7 +1,7 @@
 #ifndef TALKMAP_RECORDER_BLOCKS_H
 #define TALKMAP_RECORDER_BLOCKS_H
 
-#include "recorder/tally.h"
+#include "recorder/stack_table.h"
 
 /* Turns one thread's context switches, given in order, into weights. Every block has its two switches, but only some
  * may have a stack. */
@@ -20,22 +20,22 @@ struct block_window {
 struct thread_blocks {
     bool blocked;
     uint64_t since_ns;
-    struct tally_weight *sampled; /* the stack of this block, or of the switch that is about to come */
+    struct stack_weight *sampled; /* the stack of this block, or of the switch that is about to come */
     bool typical;                 /* the filter skipped other stacks at its site, so it can stand for them */
-    struct tally_weight *seen;    /* a stack read from /proc, perhaps before the block's switch was drained */
+    struct stack_weight *seen;    /* a stack read from /proc, perhaps before the block's switch was drained */
     uint64_t seen_ns;
-    struct tally_weight *similar[BLOCK_CLASSES]; /* the latest typical stack of each class */
+    struct stack_weight *similar[BLOCK_CLASSES]; /* the latest typical stack of each class */
 };
 
-void blocks_sample(struct thread_blocks *blocks, struct tally_weight *stack, bool typical);
+void blocks_sample(struct thread_blocks *blocks, struct stack_weight *stack, bool typical);
 /* /proc showed the thread waiting in `stack`. The reading began at `time_ns`. */
-void blocks_see(struct thread_blocks *blocks, struct tally_weight *stack, uint64_t time_ns);
+void blocks_see(struct thread_blocks *blocks, struct stack_weight *stack, uint64_t time_ns);
 void blocks_leave(struct thread_blocks *blocks, bool blocked, uint64_t time_ns);
 /* The thread runs again, or the window ends. A block that has no stack goes to `unsampled`. */
-void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct tally_weight *unsampled,
+void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct stack_weight *unsampled,
                    uint64_t time_ns);
 
 /* Whether it has been blocked since before `time_ns`, in a stack that is not known. */
-bool blocks_want_look(const struct thread_blocks *blocks, uint64_t time_ns);
+bool blocks_need_inspection(const struct thread_blocks *blocks, uint64_t time_ns);
 
 #endif

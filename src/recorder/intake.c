@@ -9,56 +9,56 @@
 /* Per process. After this many execs, later programs are recorded under the name of the last one. */
 #define MAX_PROGRAMS 64
 
-bool subject_begin_program(struct recorder *recorder, struct subject *subject, const char *command, uint64_t time_ns)
+bool recorder_begin_program(struct recorder *recorder, struct target *target, const char *command, uint64_t time_ns)
 {
-    struct program *earlier = subject->program;
-    struct program *program = subject->program_count < MAX_PROGRAMS ? calloc(1, sizeof *program) : NULL;
+    struct program *earlier = target->program;
+    struct program *program = target->program_count < MAX_PROGRAMS ? calloc(1, sizeof *program) : NULL;
 
     if (!program)
         return false;
     /* The earlier program's name was read from /proc after this exec, so it is really the new program's. */
     if (earlier && command && earlier->named_ns > time_ns)
-        snprintf(earlier->tally.name, sizeof earlier->tally.name, "%s", earlier->command);
+        snprintf(earlier->owner.name, sizeof earlier->owner.name, "%s", earlier->command);
 
-    struct process *process = subject->pidfd >= 0 ? process_read(recorder->namer, subject->pid) : NULL;
-    *program = (struct program){.tally = {.pid = subject->pid, .space = subject->space},
+    struct process *process = target->pidfd >= 0 ? process_read(recorder->namer, target->pid) : NULL;
+    *program = (struct program){.owner = {.pid = target->pid, .space = target->space},
                                 .earlier = earlier,
                                 .named_ns = command ? clock_read_ns(CLOCK_MONOTONIC) : 0};
     snprintf(program->command, sizeof program->command, "%s", command ? command : "[unknown]");
-    snprintf(program->tally.name, sizeof program->tally.name, "%s", process ? process->name : program->command);
+    snprintf(program->owner.name, sizeof program->owner.name, "%s", process ? process->name : program->command);
     process_release(process);
-    subject->program = program;
-    subject->program_count++;
+    target->program = program;
+    target->program_count++;
     return true;
 }
 
-static struct subject *find_subject(struct recorder *recorder, uint32_t pid)
+static struct target *find_target(struct recorder *recorder, uint32_t pid)
 {
-    for (size_t index = 0; index < recorder->subject_count; index++) {
-        if (recorder->subjects[index].pid == pid)
-            return &recorder->subjects[index];
+    for (size_t index = 0; index < recorder->target_count; index++) {
+        if (recorder->targets[index].pid == pid)
+            return &recorder->targets[index];
     }
     return NULL;
 }
 
-static void take_cpu_sample(struct recorder *recorder, struct subject *subject, const struct record *record)
+static void take_cpu_sample(struct recorder *recorder, struct target *target, const struct record *record)
 {
     recorder->samples++;
     if (record->time_ns < recorder->window.start_ns || record->time_ns > recorder->end_ns)
         return;
     /* Flushing is safe here: only off-CPU recordings keep pointers to stacks. */
-    if (tally_is_full(&recorder->tally))
-        tally_flush(&recorder->tally, recorder->symbols, recorder->profile);
+    if (stack_table_is_full(&recorder->stacks))
+        stack_table_flush(&recorder->stacks, recorder->symbols, recorder->profile);
 
-    struct tally_weight *weight = tally_find(&recorder->tally, &subject->program->tally, &record->stack);
+    struct stack_weight *weight = stack_table_find(&recorder->stacks, &target->program->owner, &record->stack);
     weight->count++;
     weight->duration_ns += recorder->options.period_ns;
 }
 
-static void take_thread_record(struct recorder *recorder, struct subject *subject, const struct record *record)
+static void take_thread_record(struct recorder *recorder, struct target *target, const struct record *record)
 {
-    struct thread *thread = threads_get(recorder, subject, record->tid);
-    struct tally_program *program = &subject->program->tally;
+    struct thread *thread = threads_get(recorder, target, record->tid);
+    struct stack_owner *program = &target->program->owner;
 
     recorder->departures += record->type == RECORD_BLOCKED || record->type == RECORD_PREEMPTED;
     if (!thread) {
@@ -67,7 +67,7 @@ static void take_thread_record(struct recorder *recorder, struct subject *subjec
     }
     switch (record->type) {
     case RECORD_STACK:
-        blocks_sample(&thread->blocks, tally_find(&recorder->tally, program, &record->stack),
+        blocks_sample(&thread->blocks, stack_table_find(&recorder->stacks, program, &record->stack),
                       block_probes_skipped(recorder->options.probes, &record->stack.user));
         break;
     case RECORD_BLOCKED:
@@ -89,11 +89,11 @@ static void take_thread_record(struct recorder *recorder, struct subject *subjec
 static void take_record(void *context, const struct record *record)
 {
     struct recorder *recorder = context;
-    struct subject *subject = find_subject(recorder, record->pid);
+    struct target *target = find_target(recorder, record->pid);
 
     recorder->records_lost |= record->type == RECORD_LOSS;
     recorder->throttles += record->type == RECORD_THROTTLE;
-    if (!subject)
+    if (!target)
         return;
     switch (record->type) {
     case RECORD_OTHER:
@@ -101,17 +101,17 @@ static void take_record(void *context, const struct record *record)
     case RECORD_THROTTLE:
         break;
     case RECORD_MAPPING:
-        address_space_map(subject->space, &record->mapping);
+        address_space_map(target->space, &record->mapping);
         break;
     case RECORD_EXEC:
-        address_space_exec(subject->space);
-        subject_begin_program(recorder, subject, record->command, record->time_ns);
+        address_space_exec(target->space);
+        recorder_begin_program(recorder, target, record->command, record->time_ns);
         break;
     default:
         if (record->type == RECORD_STACK && recorder->options.source->timed)
-            take_cpu_sample(recorder, subject, record);
+            take_cpu_sample(recorder, target, record);
         else
-            take_thread_record(recorder, subject, record);
+            take_thread_record(recorder, target, record);
     }
 }
 

@@ -10,14 +10,14 @@
 
 /* What a process runs, from one exec to the next. */
 struct program {
-    struct tally_program tally;
+    struct stack_owner owner;
     struct program *earlier;
     char command[16];  /* as at its exec */
     uint64_t named_ns; /* when /proc gave its name; 0 for the first */
 };
 
 /* A process that is recorded. */
-struct subject {
+struct target {
     uint32_t pid;
     int pidfd; /* -1 once it has exited */
     struct address_space *space;
@@ -31,7 +31,7 @@ struct subject {
 struct thread {
     struct table_link link;
     uint32_t tid;
-    struct subject *subject;
+    struct target *target;
     bool left_out;
     bool unknown; /* its switches may not tell whether it is blocked */
     struct thread_blocks blocks;
@@ -45,10 +45,10 @@ struct recorder {
     struct symbol_cache *own_symbols;
     struct process_namer *namer;
     struct profile *profile;
-    struct tally tally;
+    struct stack_table stacks;
     struct table threads;
-    struct subject subjects[RECORDER_MAX_PROCESSES];
-    size_t subject_count;
+    struct target targets[RECORDER_MAX_PROCESSES];
+    size_t target_count;
     struct block_window window;
     uint64_t end_ns;     /* UINT64_MAX until it is known */
     uint64_t samples;    /* on-CPU, those outside the window too */
@@ -56,25 +56,25 @@ struct recorder {
     uint64_t untracked;  /* blocks of threads past the cap */
     uint64_t throttles;
     size_t threads_left_out;
-    bool sparing;      /* some threads are followed only on the CPUs that they were bound to */
+    bool by_affinity;  /* some threads are followed only on the CPUs that they were bound to */
     bool records_lost; /* a ring has overflowed since /proc was last read */
-    struct blocked_thread look;
+    struct blocked_thread inspected;
 };
 
 /* Handles the records up to now, and returns that time. */
 uint64_t recorder_drain(struct recorder *recorder);
 
-/* Begins the subject's next program. `command` is NULL unless an exec at `time_ns` told it. False if memory ran out. */
-bool subject_begin_program(struct recorder *recorder, struct subject *subject, const char *command, uint64_t time_ns);
+/* Begins the target's next program. `command` is NULL unless an exec at `time_ns` told it. False if memory ran out. */
+bool recorder_begin_program(struct recorder *recorder, struct target *target, const char *command, uint64_t time_ns);
 
 /* Adds the thread if it is new. NULL at the cap. */
-struct thread *threads_get(struct recorder *recorder, struct subject *subject, uint32_t tid);
+struct thread *threads_get(struct recorder *recorder, struct target *target, uint32_t tid);
 void threads_remove(struct recorder *recorder, struct thread *thread);
 
-/* Opens events on the threads that have none, of one subject or with NULL of all. */
-void threads_follow(struct recorder *recorder, struct subject *only);
+/* Opens events on the threads that have none, of one target or with NULL of all. */
+void threads_follow(struct recorder *recorder, struct target *only);
 
 /* Reads the stacks of up to `most` threads: those in an unknown state, and those that have long been blocked. */
-void threads_look(struct recorder *recorder, size_t most);
+void threads_inspect(struct recorder *recorder, size_t most);
 
 #endif

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "recorder/internal.h"
 
-#define LOOKS_IN_TICK 256
+#define INSPECTIONS_IN_TICK 256
 #define NOTABLE_SAMPLES 10
 /* The kernel's timer goes no faster. */
 #define MAX_FREQUENCY 100000
@@ -26,15 +26,15 @@ __attribute__((format(printf, 2, 3))) static void note(struct recorder *recorder
     profile_note(recorder->profile, slice_of(sentence));
 }
 
-static void close_subject(struct subject *subject)
+static void close_target(struct target *target)
 {
-    for (struct program *earlier; subject->program; subject->program = earlier) {
-        earlier = subject->program->earlier;
-        free(subject->program);
+    for (struct program *earlier; target->program; target->program = earlier) {
+        earlier = target->program->earlier;
+        free(target->program);
     }
-    address_space_close(subject->space);
-    if (subject->pidfd >= 0)
-        close(subject->pidfd);
+    address_space_close(target->space);
+    if (target->pidfd >= 0)
+        close(target->pidfd);
 }
 
 static void destroy(struct recorder *recorder)
@@ -47,52 +47,52 @@ static void destroy(struct recorder *recorder)
         threads_remove(recorder, CONTAINER_OF(link, struct thread, link));
     }
     table_destroy(&recorder->threads);
-    tally_destroy(&recorder->tally);
-    for (size_t index = 0; index < recorder->subject_count; index++)
-        close_subject(&recorder->subjects[index]);
+    stack_table_destroy(&recorder->stacks);
+    for (size_t index = 0; index < recorder->target_count; index++)
+        close_target(&recorder->targets[index]);
     symbol_cache_destroy(recorder->own_symbols);
     process_namer_destroy(recorder->namer);
     profile_destroy(recorder->profile);
     free(recorder);
 }
 
-static bool add_subject(struct recorder *recorder, uint32_t pid, struct error *error)
+static bool add_target(struct recorder *recorder, uint32_t pid, struct error *error)
 {
-    struct subject subject = {.pid = pid, .refusal = ESRCH};
+    struct target target = {.pid = pid, .refusal = ESRCH};
 
-    for (size_t index = 0; index < recorder->subject_count; index++) {
-        if (recorder->subjects[index].pid == pid)
+    for (size_t index = 0; index < recorder->target_count; index++) {
+        if (recorder->targets[index].pid == pid)
             return true;
     }
-    if (recorder->subject_count == RECORDER_MAX_PROCESSES)
+    if (recorder->target_count == RECORDER_MAX_PROCESSES)
         return error_set(error, "one recording takes at most %d processes", RECORDER_MAX_PROCESSES);
-    subject.pidfd = target_open(pid, error);
-    if (subject.pidfd < 0)
+    target.pidfd = target_open(pid, error);
+    if (target.pidfd < 0)
         return false;
-    if (!target_check_readable(pid, error) || !(subject.space = address_space_open(recorder->symbols, pid, error)) ||
-        !(subject_begin_program(recorder, &subject, NULL, 0) || error_set(error, "out of memory"))) {
-        close_subject(&subject);
+    if (!target_check_readable(pid, error) || !(target.space = address_space_open(recorder->symbols, pid, error)) ||
+        !(recorder_begin_program(recorder, &target, NULL, 0) || error_set(error, "out of memory"))) {
+        close_target(&target);
         return false;
     }
-    recorder->subjects[recorder->subject_count++] = subject;
+    recorder->targets[recorder->target_count++] = target;
     return true;
 }
 
-static void forget_pidfd(struct subject *subject)
+static void forget_pidfd(struct target *target)
 {
-    close(subject->pidfd);
-    subject->pidfd = -1;
+    close(target->pidfd);
+    target->pidfd = -1;
 }
 
 /* Leaves the last refusal in `error`. */
-static bool follow_subjects(struct recorder *recorder, const struct recorder_options *options, struct error *error)
+static bool follow_targets(struct recorder *recorder, const struct recorder_options *options, struct error *error)
 {
     size_t refused = 0;
     size_t followed = 0;
 
     for (size_t index = 0; index < options->pid_count; index++)
-        refused += !add_subject(recorder, options->pids[index], error);
-    if (!recorder->subject_count)
+        refused += !add_target(recorder, options->pids[index], error);
+    if (!recorder->target_count)
         return false;
     if (recorder->options.source->switches)
         recorder->options.probes = block_probes_load();
@@ -100,17 +100,17 @@ static bool follow_subjects(struct recorder *recorder, const struct recorder_opt
     if (!recorder->events)
         return false;
     threads_follow(recorder, NULL);
-    for (size_t index = 0; index < recorder->subject_count; index++) {
-        struct subject *subject = &recorder->subjects[index];
+    for (size_t index = 0; index < recorder->target_count; index++) {
+        struct target *target = &recorder->targets[index];
 
-        if (subject->followed) {
+        if (target->followed) {
             followed++;
             /* What it mapped before its events were open made no record. */
-            address_space_refresh(subject->space);
+            address_space_refresh(target->space);
         } else {
             refused++;
-            target_explain(subject->pid, subject->refusal, error);
-            forget_pidfd(subject);
+            target_explain(target->pid, target->refusal, error);
+            forget_pidfd(target);
         }
     }
     if (followed && refused)
@@ -136,7 +136,7 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
     recorder->symbols = options->symbols ? options->symbols : recorder->own_symbols;
     recorder->namer = process_namer_create();
     recorder->profile = profile_create(options->kind);
-    if (!recorder->symbols || !recorder->namer || !recorder->profile || !tally_init(&recorder->tally) ||
+    if (!recorder->symbols || !recorder->namer || !recorder->profile || !stack_table_init(&recorder->stacks) ||
         !table_init(&recorder->threads))
         return error_set(error, "out of memory");
     profile_facts(recorder->profile)->frequency = recorder->options.source->timed ? frequency : 0;
@@ -151,28 +151,28 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
         error_set(error, "out of memory");
         return NULL;
     }
-    if (!prepare(recorder, options, error) || !follow_subjects(recorder, options, error)) {
+    if (!prepare(recorder, options, error) || !follow_targets(recorder, options, error)) {
         destroy(recorder);
         return NULL;
     }
     /* Threads that are blocked already make no record, so their stacks are read from /proc before the window opens. */
     if (recorder->options.source->switches)
-        threads_look(recorder, RECORDER_MAX_THREADS);
+        threads_inspect(recorder, RECORDER_MAX_THREADS);
     recorder->window.start_ns = clock_read_ns(CLOCK_MONOTONIC);
     profile_facts(recorder->profile)->start_ns = clock_read_ns(CLOCK_REALTIME);
     return recorder;
 }
 
 /* The kernel detaches the events of a process that gains privileges at an exec, so they must be opened again. */
-static void follow_again(struct recorder *recorder, struct subject *subject)
+static void follow_again(struct recorder *recorder, struct target *target)
 {
-    subject->followed = false;
-    threads_follow(recorder, subject);
-    if (subject->followed) {
-        address_space_refresh(subject->space);
-        subject_begin_program(recorder, subject, NULL, 0);
-    } else if (subject->refusal != ESRCH) {
-        note(recorder, "Process %u gained privileges, and could not be profiled from then on.", subject->pid);
+    target->followed = false;
+    threads_follow(recorder, target);
+    if (target->followed) {
+        address_space_refresh(target->space);
+        recorder_begin_program(recorder, target, NULL, 0);
+    } else if (target->refusal != ESRCH) {
+        note(recorder, "Process %u gained privileges, and could not be profiled from then on.", target->pid);
     }
 }
 
@@ -181,39 +181,39 @@ static void tick(struct recorder *recorder)
     bool missed = recorder->records_lost;
 
     recorder->records_lost = false;
-    for (size_t index = 0; index < recorder->subject_count; index++) {
-        struct subject *subject = &recorder->subjects[index];
+    for (size_t index = 0; index < recorder->target_count; index++) {
+        struct target *target = &recorder->targets[index];
 
-        if (subject->pidfd >= 0 && !subject->thread_count && !missed)
-            follow_again(recorder, subject);
-        else if (subject->pidfd >= 0 && missed)
-            address_space_refresh(subject->space);
+        if (target->pidfd >= 0 && !target->thread_count && !missed)
+            follow_again(recorder, target);
+        else if (target->pidfd >= 0 && missed)
+            address_space_refresh(target->space);
     }
     if (!recorder->options.source->switches)
         return;
     for (struct table_link *link = NULL; missed && (link = table_next(&recorder->threads, link));)
         CONTAINER_OF(link, struct thread, link)->unknown = true;
-    threads_look(recorder, LOOKS_IN_TICK);
+    threads_inspect(recorder, INSPECTIONS_IN_TICK);
 }
 
 /* Waits until a ring wants draining or the time has come. False if the recording is to end. */
 static bool await_work(struct recorder *recorder, uint64_t until_ns, int stop)
 {
     struct pollfd watched[RECORDER_MAX_PROCESSES + 1 + PERF_EVENTS_MAX_CPUS];
-    size_t count = recorder->subject_count;
+    size_t count = recorder->target_count;
     uint64_t wait_ns = time_between(clock_read_ns(CLOCK_MONOTONIC), until_ns);
     struct timespec timeout = {.tv_sec = (time_t)(wait_ns / SECOND_NS), .tv_nsec = (long)(wait_ns % SECOND_NS)};
     bool any_runs = false;
 
     for (size_t index = 0; index < count; index++)
-        watched[index] = (struct pollfd){.fd = recorder->subjects[index].pidfd, .events = POLLIN};
+        watched[index] = (struct pollfd){.fd = recorder->targets[index].pidfd, .events = POLLIN};
     watched[count] = (struct pollfd){.fd = stop, .events = POLLIN};
     if (ppoll(watched, count + 1 + perf_events_watch(recorder->events, watched + count + 1), &timeout, NULL) < 0)
         return errno == EINTR;
     for (size_t index = 0; index < count; index++) {
         if (watched[index].revents)
-            forget_pidfd(&recorder->subjects[index]);
-        any_runs |= recorder->subjects[index].pidfd >= 0;
+            forget_pidfd(&recorder->targets[index]);
+        any_runs |= recorder->targets[index].pidfd >= 0;
     }
     return any_runs && !watched[count].revents;
 }
@@ -245,7 +245,7 @@ static void finish_blocks(struct recorder *recorder, const struct perf_events_to
     for (struct table_link *link = NULL; (link = table_next(&recorder->threads, link));) {
         struct thread *thread = CONTAINER_OF(link, struct thread, link);
 
-        blocks_resume(&thread->blocks, &recorder->window, &thread->subject->program->tally.unsampled, recorder->end_ns);
+        blocks_resume(&thread->blocks, &recorder->window, &thread->target->program->owner.unsampled, recorder->end_ns);
     }
     missed += recorder->untracked;
     profile_facts(recorder->profile)->lost = missed + window->estimated + window->unsampled;
@@ -282,7 +282,7 @@ static void note_shortfalls(struct recorder *recorder)
              "%zu threads were left out, those that had run least: each takes a descriptor for each CPU, "
              "up to %d in all or three quarters of `ulimit -n`.",
              recorder->threads_left_out, PERF_EVENTS_MAX_DESCRIPTORS);
-    if (recorder->sparing)
+    if (recorder->by_affinity)
         note(recorder, "Threads were followed only on the CPUs that they were allowed at the start.");
     if (recorder->throttles)
         note(recorder,
@@ -312,10 +312,10 @@ struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, in
     perf_events_close(recorder->events);
     recorder->events = NULL;
 
-    tally_flush(&recorder->tally, recorder->symbols, profile);
-    for (size_t index = 0; index < recorder->subject_count; index++) {
-        for (struct program *program = recorder->subjects[index].program; program; program = program->earlier)
-            tally_flush_program(&program->tally, profile);
+    stack_table_flush(&recorder->stacks, recorder->symbols, profile);
+    for (size_t index = 0; index < recorder->target_count; index++) {
+        for (struct program *program = recorder->targets[index].program; program; program = program->earlier)
+            stack_table_flush_owner(&program->owner, profile);
     }
     recorder->profile = NULL;
     destroy(recorder);

@@ -14,7 +14,7 @@
 #define LONG_BLOCK_NS (20 * MILLISECOND_NS)
 
 struct candidate {
-    struct subject *subject;
+    struct target *target;
     uint32_t tid;
     uint64_t rank;
 };
@@ -40,27 +40,27 @@ static struct thread *find(const struct recorder *recorder, uint32_t tid)
     return NULL;
 }
 
-struct thread *threads_get(struct recorder *recorder, struct subject *subject, uint32_t tid)
+struct thread *threads_get(struct recorder *recorder, struct target *target, uint32_t tid)
 {
     struct thread *thread = find(recorder, tid);
 
     if (thread || recorder->threads.count >= RECORDER_MAX_THREADS || !(thread = calloc(1, sizeof *thread)))
         return thread;
     thread->tid = tid;
-    thread->subject = subject;
-    subject->thread_count++;
+    thread->target = target;
+    target->thread_count++;
     table_insert(&recorder->threads, &thread->link, hash_word(recorder->threads.seed, tid));
     return thread;
 }
 
 void threads_remove(struct recorder *recorder, struct thread *thread)
 {
-    thread->subject->thread_count--;
+    thread->target->thread_count--;
     table_remove(&recorder->threads, &thread->link);
     free(thread);
 }
 
-static void add_candidate(struct candidates *list, struct subject *subject, uint32_t tid)
+static void add_candidate(struct candidates *list, struct target *target, uint32_t tid)
 {
     if (list->count == list->capacity) {
         size_t capacity = MAX(2 * list->capacity, 64);
@@ -74,16 +74,16 @@ static void add_candidate(struct candidates *list, struct subject *subject, uint
         list->items = items;
         list->capacity = capacity;
     }
-    list->items[list->count++] = (struct candidate){.subject = subject, .tid = tid};
+    list->items[list->count++] = (struct candidate){.target = target, .tid = tid};
 }
 
-static void add_new_threads(const struct recorder *recorder, struct candidates *list, struct subject *subject)
+static void add_new_threads(const struct recorder *recorder, struct candidates *list, struct target *target)
 {
-    struct procfs_listing threads = procfs_listing_open(subject->pid, "task");
+    struct procfs_listing threads = procfs_listing_open(target->pid, "task");
 
     while (procfs_listing_next(&threads)) {
         if (!find(recorder, threads.number))
-            add_candidate(list, subject, threads.number);
+            add_candidate(list, target, threads.number);
     }
     procfs_listing_close(&threads);
 }
@@ -102,9 +102,9 @@ static void rank(struct candidates *list)
     for (struct candidate *item = list->items; item < list->items + list->count; item++) {
         struct process_stat stat;
 
-        if (item->tid == item->subject->pid)
+        if (item->tid == item->target->pid)
             item->rank = UINT64_MAX;
-        else if (process_stat_read_thread(item->subject->pid, item->tid, &stat))
+        else if (process_stat_read_thread(item->target->pid, item->tid, &stat))
             item->rank = stat.cpu_ticks;
     }
     qsort(list->items, list->count, sizeof *list->items, by_falling_rank);
@@ -113,30 +113,30 @@ static void rank(struct candidates *list)
 /* False if it got no events. */
 static bool follow(struct recorder *recorder, const struct candidate *candidate)
 {
-    struct subject *subject = candidate->subject;
+    struct target *target = candidate->target;
 
     /* If it inherited events, its fork record is in the rings, and a second set would count it twice. */
     recorder_drain(recorder);
     if (find(recorder, candidate->tid))
         return false;
-    int cause = perf_events_follow(recorder->events, candidate->tid, recorder->sparing);
+    int cause = perf_events_follow(recorder->events, candidate->tid, recorder->by_affinity);
     if (cause == ESRCH)
         return false;
-    struct thread *thread = threads_get(recorder, subject, candidate->tid);
+    struct thread *thread = threads_get(recorder, target, candidate->tid);
     if (thread) {
         thread->left_out = cause != 0;
         thread->unknown = true;
     }
     if (cause) {
-        subject->refusal = cause;
-        recorder->threads_left_out += cause == EMFILE || subject->followed;
+        target->refusal = cause;
+        recorder->threads_left_out += cause == EMFILE || target->followed;
         return false;
     }
-    subject->followed = true;
+    target->followed = true;
     return true;
 }
 
-void threads_follow(struct recorder *recorder, struct subject *only)
+void threads_follow(struct recorder *recorder, struct target *only)
 {
     struct candidates list = {0};
     bool progress = true;
@@ -144,13 +144,13 @@ void threads_follow(struct recorder *recorder, struct subject *only)
     for (int pass = 0; pass < MAX_PASSES && progress; pass++) {
         progress = false;
         list.count = list.dropped = 0;
-        for (size_t index = 0; index < recorder->subject_count; index++) {
-            struct subject *subject = &recorder->subjects[index];
-            if (subject->pidfd >= 0 && (!only || only == subject))
-                add_new_threads(recorder, &list, subject);
+        for (size_t index = 0; index < recorder->target_count; index++) {
+            struct target *target = &recorder->targets[index];
+            if (target->pidfd >= 0 && (!only || only == target))
+                add_new_threads(recorder, &list, target);
         }
         if (list.count > perf_events_room(recorder->events)) {
-            recorder->sparing = true;
+            recorder->by_affinity = true;
             rank(&list);
         }
         for (size_t index = 0; index < list.count; index++)
@@ -160,19 +160,19 @@ void threads_follow(struct recorder *recorder, struct subject *only)
     free(list.items);
 }
 
-static void look_at(struct recorder *recorder, struct thread *thread)
+static void inspect(struct recorder *recorder, struct thread *thread)
 {
-    struct subject *subject = thread->subject;
+    struct target *target = thread->target;
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
 
     thread->unknown = false;
-    if (subject->pidfd >= 0 &&
-        target_read_blocked(subject->pid, thread->tid, recorder->options.probes, &recorder->look))
-        blocks_see(&thread->blocks, tally_find(&recorder->tally, &subject->program->tally, &recorder->look.stack),
-                   now_ns);
+    if (target->pidfd >= 0 &&
+        target_read_blocked(target->pid, thread->tid, recorder->options.probes, &recorder->inspected))
+        blocks_see(&thread->blocks,
+                   stack_table_find(&recorder->stacks, &target->program->owner, &recorder->inspected.stack), now_ns);
 }
 
-void threads_look(struct recorder *recorder, size_t most)
+void threads_inspect(struct recorder *recorder, size_t most)
 {
     uint64_t long_ago_ns = recorder_drain(recorder) - LONG_BLOCK_NS;
     /* Draining changes the table, so the choice is made first. */
@@ -183,14 +183,14 @@ void threads_look(struct recorder *recorder, size_t most)
         const struct thread *thread = CONTAINER_OF(link, struct thread, link);
 
         if (!thread->left_out && !thread->blocks.seen &&
-            (thread->unknown || blocks_want_look(&thread->blocks, long_ago_ns)))
+            (thread->unknown || blocks_need_inspection(&thread->blocks, long_ago_ns)))
             tids[count++] = thread->tid;
     }
     for (size_t index = 0; index < count; index++) {
         struct thread *thread = find(recorder, tids[index]);
 
         if (thread)
-            look_at(recorder, thread);
+            inspect(recorder, thread);
         recorder_drain(recorder);
     }
     free(tids);

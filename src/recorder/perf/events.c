@@ -259,16 +259,16 @@ static int follow_on(struct perf_events *events, uint32_t tid, const struct ring
     return 0;
 }
 
-int perf_events_follow(struct perf_events *events, uint32_t tid, bool sparing)
+int perf_events_follow(struct perf_events *events, uint32_t tid, bool by_affinity)
 {
     size_t first = events->descriptor_count;
     cpu_set_t allowed;
     int cause = 0;
 
-    if (sparing && sched_getaffinity((pid_t)tid, sizeof allowed, &allowed))
-        sparing = false;
+    if (by_affinity && sched_getaffinity((pid_t)tid, sizeof allowed, &allowed))
+        by_affinity = false;
     for (size_t index = 0; index < events->ring_count && !cause; index++) {
-        if (!sparing || CPU_ISSET((size_t)events->rings[index].cpu, &allowed))
+        if (!by_affinity || CPU_ISSET((size_t)events->rings[index].cpu, &allowed))
             cause = follow_on(events, tid, &events->rings[index]);
     }
     if (cause)

@@ -51,8 +51,9 @@ void perf_events_close(struct perf_events *events);
 
 /* How many more threads can be followed on every CPU. */
 size_t perf_events_room(const struct perf_events *events);
-/* Starts to record a thread; if `sparing`, only on the CPUs that it may use now. 0 or an errno: EMFILE at the cap. */
-int perf_events_follow(struct perf_events *events, uint32_t tid, bool sparing);
+/* Starts to record a thread; if `by_affinity`, only on the CPUs that it may use now. 0 or an errno: EMFILE at the cap.
+ */
+int perf_events_follow(struct perf_events *events, uint32_t tid, bool by_affinity);
 
 /* Fills in what is readable when a ring wants draining, and returns how many. */
 size_t perf_events_watch(const struct perf_events *events, struct pollfd watched[PERF_EVENTS_MAX_CPUS]);

@@ -8,10 +8,10 @@
 struct scene {
     struct thread_blocks thread;
     struct block_window window;
-    struct tally_weight one, other, unsampled;
+    struct stack_weight one, other, unsampled;
 };
 
-static void block(struct scene *scene, struct tally_weight *stack, bool typical, uint64_t from_ns, uint64_t to_ns)
+static void block(struct scene *scene, struct stack_weight *stack, bool typical, uint64_t from_ns, uint64_t to_ns)
 {
     if (stack)
         blocks_sample(&scene->thread, stack, typical);
@@ -19,7 +19,7 @@ static void block(struct scene *scene, struct tally_weight *stack, bool typical,
     blocks_resume(&scene->thread, &scene->window, &scene->unsampled, to_ns);
 }
 
-static void assert_weight(struct tally_weight weight, uint64_t count, uint64_t duration_ns)
+static void assert_weight(struct stack_weight weight, uint64_t count, uint64_t duration_ns)
 {
     assert_int_equal(weight.count, count);
     assert_int_equal(weight.duration_ns, duration_ns);
@@ -42,14 +42,14 @@ static void a_preempted_thread_is_not_blocked(void **state)
 
     blocks_sample(&scene.thread, &scene.one, false);
     blocks_leave(&scene.thread, false, 10 * MS);
-    assert_false(blocks_want_look(&scene.thread, 50 * MS));
+    assert_false(blocks_need_inspection(&scene.thread, 50 * MS));
     blocks_resume(&scene.thread, &scene.window, &scene.unsampled, 50 * MS);
     block(&scene, NULL, false, 60 * MS, 61 * MS);
     assert_weight(scene.one, 0, 0);
     assert_weight(scene.unsampled, 1, MS);
 }
 
-static void a_look_belongs_to_the_block_that_it_fell_in(void **state)
+static void an_inspection_belongs_to_the_block_that_it_fell_in(void **state)
 {
     struct scene scene = {0};
 
@@ -90,25 +90,25 @@ static void a_block_whose_end_was_lost_takes_in_no_running_time(void **state)
 
 static void stacks_past_the_cap_keep_their_weight_and_count_as_cut(void **state)
 {
-    struct tally_program program = {.pid = 1, .name = "busy"};
+    struct stack_owner program = {.pid = 1, .name = "busy"};
     struct profile *profile = profile_create(PROFILE_OFF_CPU);
     uint64_t addresses[32] = {0};
     const struct raw_stack stack = {.kernel = addresses, .kernel_depth = ARRAY_LENGTH(addresses)};
-    struct tally tally;
+    struct stack_table table;
 
-    assert_true(tally_init(&tally));
-    struct tally_weight *first = tally_find(&tally, &program, &stack);
+    assert_true(stack_table_init(&table));
+    struct stack_weight *first = stack_table_find(&table, &program, &stack);
     while (!program.overflow.count) {
         addresses[0]++;
-        tally_find(&tally, &program, &stack)->count++;
+        stack_table_find(&table, &program, &stack)->count++;
     }
-    assert_in_range(tally.bytes, 16 * MIB, 16 * MIB + KIB);
+    assert_in_range(table.bytes, 16 * MIB, 16 * MIB + KIB);
     addresses[0] = 0;
-    assert_ptr_equal(tally_find(&tally, &program, &stack), first);
-    tally_flush_program(&program, profile);
+    assert_ptr_equal(stack_table_find(&table, &program, &stack), first);
+    stack_table_flush_owner(&program, profile);
     assert_int_equal(profile_stack_count(profile), 1);
     assert_int_equal(profile_facts(profile)->cut, 1);
-    tally_destroy(&tally);
+    stack_table_destroy(&table);
     profile_destroy(profile);
 }
 
@@ -117,7 +117,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_are_clipped_to_the_window),
         cmocka_unit_test(a_preempted_thread_is_not_blocked),
-        cmocka_unit_test(a_look_belongs_to_the_block_that_it_fell_in),
+        cmocka_unit_test(an_inspection_belongs_to_the_block_that_it_fell_in),
         cmocka_unit_test(a_block_without_a_stack_takes_only_a_typical_one_of_like_length),
         cmocka_unit_test(a_block_whose_end_was_lost_takes_in_no_running_time),
         cmocka_unit_test(stacks_past_the_cap_keep_their_weight_and_count_as_cut),

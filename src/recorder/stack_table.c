@@ -1,4 +1,4 @@
-#include "recorder/tally.h"
+#include "recorder/stack_table.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@
 
 /* It has no padding, so it is compared as bytes. */
 struct stack_shape {
-    struct tally_program *program;
+    struct stack_owner *owner;
     uint16_t kernel_depth;
     uint16_t user_depth;
     uint16_t names_length;
@@ -21,37 +21,37 @@ struct stack_shape {
 
 struct stack {
     struct table_link link;
-    struct tally_weight weight;
+    struct stack_weight weight;
     struct stack_shape shape;
     uint64_t words[]; /* kernel addresses, then user places, both leaf first; then kernel names */
 };
 
-bool tally_init(struct tally *tally)
+bool stack_table_init(struct stack_table *table)
 {
-    tally->bytes = 0;
-    return table_init(&tally->stacks);
+    table->bytes = 0;
+    return table_init(&table->stacks);
 }
 
-static void free_stacks(struct tally *tally)
+static void free_stacks(struct stack_table *table)
 {
-    for (struct table_link *link = table_next(&tally->stacks, NULL), *next; link; link = next) {
-        next = table_next(&tally->stacks, link);
-        table_remove(&tally->stacks, link);
+    for (struct table_link *link = table_next(&table->stacks, NULL), *next; link; link = next) {
+        next = table_next(&table->stacks, link);
+        table_remove(&table->stacks, link);
         free(CONTAINER_OF(link, struct stack, link));
     }
-    tally->bytes = 0;
+    table->bytes = 0;
 }
 
-void tally_destroy(struct tally *tally)
+void stack_table_destroy(struct stack_table *table)
 {
-    if (tally->stacks.count)
-        free_stacks(tally);
-    table_destroy(&tally->stacks);
+    if (table->stacks.count)
+        free_stacks(table);
+    table_destroy(&table->stacks);
 }
 
-bool tally_is_full(const struct tally *tally)
+bool stack_table_is_full(const struct stack_table *table)
 {
-    return tally->bytes >= MAX_BYTES;
+    return table->bytes >= MAX_BYTES;
 }
 
 static size_t body_bytes(const struct stack_shape *shape)
@@ -59,31 +59,31 @@ static size_t body_bytes(const struct stack_shape *shape)
     return ((size_t)shape->kernel_depth + shape->user_depth) * sizeof(uint64_t) + shape->names_length;
 }
 
-static struct tally_weight *intern(struct tally *tally, const struct stack_shape *shape, const uint64_t *words)
+static struct stack_weight *intern(struct stack_table *table, const struct stack_shape *shape, const uint64_t *words)
 {
     size_t length = body_bytes(shape);
-    uint64_t hash = hash_bytes(hash_bytes(tally->stacks.seed, shape, sizeof *shape), words, length);
+    uint64_t hash = hash_bytes(hash_bytes(table->stacks.seed, shape, sizeof *shape), words, length);
     struct stack *stack;
 
-    for (struct table_link *link = table_find(&tally->stacks, hash); link; link = table_find_next(link)) {
+    for (struct table_link *link = table_find(&table->stacks, hash); link; link = table_find_next(link)) {
         stack = CONTAINER_OF(link, struct stack, link);
         if (!memcmp(&stack->shape, shape, sizeof *shape) && !memcmp(stack->words, words, length))
             return &stack->weight;
     }
-    stack = tally_is_full(tally) ? NULL : malloc(sizeof *stack + length);
+    stack = stack_table_is_full(table) ? NULL : malloc(sizeof *stack + length);
     if (!stack)
-        return &shape->program->overflow;
+        return &shape->owner->overflow;
     *stack = (struct stack){.shape = *shape};
     memcpy(stack->words, words, length);
-    table_insert(&tally->stacks, &stack->link, hash);
-    tally->bytes += sizeof *stack + length;
+    table_insert(&table->stacks, &stack->link, hash);
+    table->bytes += sizeof *stack + length;
     return &stack->weight;
 }
 
-struct tally_weight *tally_find(struct tally *tally, struct tally_program *program, const struct raw_stack *raw)
+struct stack_weight *stack_table_find(struct stack_table *table, struct stack_owner *owner, const struct raw_stack *raw)
 {
     uint64_t words[PROFILE_MAX_DEPTH + MAX_NAMES_BYTES / sizeof(uint64_t)];
-    struct stack_shape shape = {.program = program,
+    struct stack_shape shape = {.owner = owner,
                                 .kernel_depth = (uint16_t)MIN(raw->kernel_depth, MAX_KERNEL_DEPTH),
                                 .names_length = (uint16_t)MIN(raw->kernel_names.length, MAX_NAMES_BYTES)};
     size_t room = PROFILE_MAX_DEPTH - (shape.names_length ? MAX_KERNEL_DEPTH : shape.kernel_depth);
@@ -93,18 +93,18 @@ struct tally_weight *tally_find(struct tally *tally, struct tally_program *progr
         words[index] = raw->kernel[index];
     if (raw->has_user)
         shape.user_depth =
-            (uint16_t)address_space_unwind(program->space, &raw->user, words + shape.kernel_depth, room, &whole);
+            (uint16_t)address_space_unwind(owner->space, &raw->user, words + shape.kernel_depth, room, &whole);
     if (shape.names_length)
         memcpy(words + shape.kernel_depth + shape.user_depth, raw->kernel_names.data, shape.names_length);
     shape.cut = !whole || raw->kernel_depth > MAX_KERNEL_DEPTH;
-    return intern(tally, &shape, words);
+    return intern(table, &shape, words);
 }
 
-static void add(struct profile *profile, const struct tally_program *program, struct tally_weight weight,
+static void add(struct profile *profile, const struct stack_owner *owner, struct stack_weight weight,
                 const struct profile_frame *frames, size_t depth)
 {
-    profile_add(profile, &(struct profile_stack){.pid = program->pid,
-                                                 .process = slice_of(program->name),
+    profile_add(profile, &(struct profile_stack){.pid = owner->pid,
+                                                 .process = slice_of(owner->name),
                                                  .frames = frames,
                                                  .depth = depth,
                                                  .values = {weight.count, weight.duration_ns}});
@@ -128,39 +128,39 @@ static void add_named(const struct stack *stack, struct kernel_names *kernel, st
         names = slice_skip(names, root->name.length + 1);
     }
     for (size_t index = 0; index < shape->user_depth; index++)
-        *--root = address_space_name(shape->program->space, places[index]);
+        *--root = address_space_name(shape->owner->space, places[index]);
     if (root == end)
         *--root = (struct profile_frame){.name = SLICE("[unknown]"), .module = SLICE("")};
 
     /* `profile_add` may count this stack as cut too, for lack of room. It must count only once. */
     uint64_t cut_before = profile_facts(profile)->cut;
-    add(profile, shape->program, stack->weight, root, (size_t)(end - root));
+    add(profile, shape->owner, stack->weight, root, (size_t)(end - root));
     if (shape->cut)
         profile_facts(profile)->cut = cut_before + stack->weight.count;
 }
 
-void tally_flush(struct tally *tally, struct symbol_cache *symbols, struct profile *profile)
+void stack_table_flush(struct stack_table *table, struct symbol_cache *symbols, struct profile *profile)
 {
     struct kernel_names *kernel = kernel_names_open(symbols);
 
-    for (struct table_link *link = NULL; (link = table_next(&tally->stacks, link));) {
+    for (struct table_link *link = NULL; (link = table_next(&table->stacks, link));) {
         const struct stack *stack = CONTAINER_OF(link, struct stack, link);
 
         if (stack->weight.count)
             add_named(stack, kernel, profile);
     }
     kernel_names_close(kernel);
-    free_stacks(tally);
+    free_stacks(table);
 }
 
-void tally_flush_program(struct tally_program *program, struct profile *profile)
+void stack_table_flush_owner(struct stack_owner *owner, struct profile *profile)
 {
     uint64_t cut_before = profile_facts(profile)->cut;
 
-    if (program->overflow.count)
-        add(profile, program, program->overflow, &(struct profile_frame){.name = SLICE("[other]")}, 1);
-    profile_facts(profile)->cut = cut_before + program->overflow.count;
-    if (program->unsampled.count)
-        add(profile, program, program->unsampled, &(struct profile_frame){.name = SLICE("[not sampled]")}, 1);
-    program->overflow = program->unsampled = (struct tally_weight){0};
+    if (owner->overflow.count)
+        add(profile, owner, owner->overflow, &(struct profile_frame){.name = SLICE("[other]")}, 1);
+    profile_facts(profile)->cut = cut_before + owner->overflow.count;
+    if (owner->unsampled.count)
+        add(profile, owner, owner->unsampled, &(struct profile_frame){.name = SLICE("[not sampled]")}, 1);
+    owner->overflow = owner->unsampled = (struct stack_weight){0};
 }
