@@ -581,7 +581,7 @@ components:
         `status` counts calls by the protocol's own code, which for gRPC is the HTTP status, and sums to `calls`.
         `grpc_status` counts gRPC calls by their code or `unknown`, and is left out if there are none.
       required: [id, source, target, transport, protocol, tls, connections, open_connections, failed_connects,
-                 retransmits, rtt_ms, calls, calls_per_second, errors, unanswered, status, latency_ms, request_bytes,
+                 retransmits, rtt_ms, calls, calls_per_second, errors, unanswered, one_way, status, latency_ms, request_bytes,
                  response_bytes, endpoints]
       properties:
         id: {type: string, description: "Derived from its nodes' ids, its transport, and its port or path."}
@@ -615,6 +615,7 @@ components:
           description: Requests whose final response began. One counts when its response ends, or when the run does.
         calls_per_second: {type: number, description: 0 if the window has no length.}
         errors: {type: integer, description: "Calls that failed, by their protocol's rule."}
+        one_way: {type: integer, description: Messages that get no reply by design. They are neither calls nor unanswered.}
         unanswered:
           type: integer
           description: |
@@ -642,12 +643,13 @@ components:
     Point:
       type: object
       description: One step of an edge. A step with no traffic is a point of zeros.
-      required: [time, calls, errors, unanswered, latency_ms, request_bytes, response_bytes, connections, failed_connects]
+      required: [time, calls, errors, unanswered, one_way, latency_ms, request_bytes, response_bytes, connections, failed_connects]
       properties:
         time: {type: string, format: date-time, description: The step's start.}
         calls: {type: integer}
         errors: {type: integer}
         unanswered: {type: integer}
+        one_way: {type: integer}
         latency_ms: {$ref: "#/components/schemas/Latency"}
         request_bytes: {type: integer}
         response_bytes: {type: integer}

@@ -24,7 +24,7 @@ struct sample_header {
 struct sample_message {
     const struct sample_header *headers;
     size_t header_count;
-    struct slice body; /* valid UTF-8 if `text`, else raw bytes that an output must encode */
+    struct slice body; /* UTF-8, maybe invalid, if `text`; else raw bytes that an output must encode */
     bool text;
     bool truncated;
     uint64_t size; /* of the whole body as it was sent */

@@ -78,6 +78,7 @@ struct edge_totals {
     uint64_t calls;
     uint64_t errors;
     uint64_t unanswered;
+    uint64_t one_way;
     uint64_t request_bytes;
     uint64_t response_bytes;
 };

@@ -93,14 +93,14 @@ void connection_count_call(struct connection *connection, const struct call *cal
 {
     const struct flow_options *options = &connection->flow->options;
 
-    if (connection->discarded || call->one_way)
+    if (connection->discarded)
         return;
     bool tls = connection->outer != NULL;
     if (tls)
         connection = connection->outer;
     struct graph_edge *edge = current_edge(connection);
     graph_add_call(options->graph, edge, call);
-    if (options->on_call) {
+    if (options->on_call && !call->one_way) {
         struct call_site site = {.conversation = &connection->conversation, .tls = tls};
         graph_describe_edge(edge, &site);
         options->on_call(options->listener, &site, call);

@@ -155,7 +155,7 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
 
     add_to_protocol(graph, figures, call->protocol ? call->protocol : UNKNOWN_PROTOCOL, call->answered, 0);
     if (!call->answered) {
-        figures->totals.unanswered++;
+        ++*(call->one_way ? &figures->totals.one_way : &figures->totals.unanswered);
         return;
     }
     struct endpoint *endpoint = endpoint_of(graph, edge->edge, slice_head(call->endpoint, GRAPH_MAX_ENDPOINT_NAME));
@@ -193,7 +193,8 @@ bool edge_has_figures(const struct edge *edge)
     const struct edge_totals *totals = &edge->figures.totals;
 
     return edge->open_connections > 0 || totals->connections || totals->calls || totals->unanswered ||
-           totals->request_bytes || totals->response_bytes || totals->failed_connects || totals->retransmits;
+           totals->one_way || totals->request_bytes || totals->response_bytes || totals->failed_connects ||
+           totals->retransmits;
 }
 
 void edge_clear_figures(struct graph *graph, struct edge *edge)

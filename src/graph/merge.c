@@ -349,6 +349,7 @@ void merge_totals(struct edge_totals *sum, const struct edge_totals *added)
     sum->calls += added->calls;
     sum->errors += added->errors;
     sum->unanswered += added->unanswered;
+    sum->one_way += added->one_way;
     sum->request_bytes += added->request_bytes;
     sum->response_bytes += added->response_bytes;
 }

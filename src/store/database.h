@@ -9,7 +9,7 @@
 #include "store/codec/codec.h"
 #include "talkmap/time.h"
 
-#define DATABASE_VERSION 2
+#define DATABASE_VERSION 3
 #define DATABASE_PAGE_BYTES 4096
 #define DATABASE_MAX_STATEMENTS 96
 /* Later times would overflow as they are rounded up to a step, or as SQLite's integers. */

@@ -66,6 +66,9 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     " SET count = count + 1, bytes = bytes + length(new.profile); END;"
     "CREATE TRIGGER IF NOT EXISTS profile_body_deleted AFTER DELETE ON profile_bodies BEGIN UPDATE profile_totals"
     " SET count = count - 1, bytes = bytes - length(old.profile); END;",
+
+    /* Snapshots may have layout 3, and no table changes. */
+    "",
 };
 
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */

@@ -169,6 +169,7 @@ static void draw_edge_figures(int line, const struct snapshot_edge *edge)
     int column = terminal_print(line, 2, STYLE_PLAIN, "%s", words_protocol(edge).text);
 
     column = draw_count(line, column, STYLE_PLAIN, edge->totals.calls, "call", "s");
+    column = draw_count(line, column, STYLE_PLAIN, edge->totals.one_way, "one-way", "");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.errors, "error", "s");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.unanswered, "unanswered", "");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.failed_connects, "failed connect", "s");

@@ -43,6 +43,7 @@
  * @property {number} calls_per_second
  * @property {number} errors
  * @property {number} unanswered
+ * @property {number} one_way
  * @property {Record<string, number>} status
  * @property {Record<string, number>} [grpc_status]
  * @property {Latency | null} latency_ms

@@ -9,8 +9,6 @@ PROCFS = ROOT / "src/proc/procfs"
 TOKEN = re.compile(r'''/\*.*?\*/|//[^\n]*|'(?:\\.|[^'\\])*'|"((?:\\.|[^"\\])*)"''', re.DOTALL)
 # It compares a program's own arguments with this prefix, and opens nothing.
 NOT_OPENED = {("proc/identity/name.c", "/proc/")}
-# It reads /proc by itself.
-EXCEPTIONS = {("output/metrics/text.c", "/proc/self/statm")}
 
 
 def proc_paths(source):
@@ -30,7 +28,7 @@ def test_paths_are_told_from_comments_and_messages():
 
 def test_only_procfs_builds_a_proc_path():
     found = {(name, path) for name, source in sources_outside_procfs().items() for path in proc_paths(source)}
-    assert found - NOT_OPENED - EXCEPTIONS == set()
+    assert found - NOT_OPENED == set()
 
 
 def test_only_procfs_reads_capabilities():

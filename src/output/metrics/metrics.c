@@ -235,6 +235,7 @@ static void add_edge(struct pair_totals *pair, const struct snapshot_edge *edge)
     pair->figures[PAIR_FAILED_CONNECTS] += step->failed_connects;
     pair->figures[PAIR_RETRANSMITS] += step->retransmits;
     pair->figures[PAIR_UNANSWERED] += step->unanswered;
+    pair->figures[PAIR_ONE_WAY] += step->one_way;
     requests->requests += step->calls + step->unanswered;
     requests->failed += step->errors + step->unanswered;
     add_latency(requests, &edge->latency);

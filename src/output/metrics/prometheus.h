@@ -22,7 +22,7 @@ void prometheus_write_label(FILE *stream, const char *name, const struct prometh
 void prometheus_write_value(FILE *stream, double value);
 
 /* Begins a family, whose samples must all follow at once. A name that ends in `_total` is a counter, and any other a
- * gauge. `help` is a sentence with no newline or backslash. Every name needs a row in docs/dashboards.md. */
+ * gauge. `help` is a sentence with no newline or backslash. Every name must be listed in docs/dashboards.md. */
 void prometheus_write_family(FILE *stream, const char *name, const char *help);
 
 /* One sample with one label, or with none if `label` is NULL. `label_value` may be any bytes. */

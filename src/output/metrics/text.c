@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "output/metrics/metrics.h"
 #include "output/metrics/totals.h"
+#include "proc/procfs/stat.h"
 
 struct family {
     const char *name;
@@ -29,6 +30,7 @@ static const struct family PAIR_FAMILIES[PAIR_FIGURES] = {
     [PAIR_FAILED_CONNECTS] = {"talkmap_failed_connects_total", "Connects that were refused or timed out."},
     [PAIR_RETRANSMITS] = {"talkmap_retransmits_total", "Segments sent again."},
     [PAIR_UNANSWERED] = {"talkmap_unanswered_requests_total", "Requests that got no answer."},
+    [PAIR_ONE_WAY] = {"talkmap_one_way_messages_total", "Messages that get no reply by design."},
 };
 
 static void write_pair_labels(FILE *stream, const struct pair_totals *pair)
@@ -151,23 +153,15 @@ void metrics_write_totals(FILE *stream, const struct metrics_totals *totals)
 
 static void write_memory(FILE *stream)
 {
-    char line[256];
-    FILE *file = fopen("/proc/self/statm", "re");
+    uint64_t resident;
+    uint64_t shared;
 
-    if (!file)
+    if (!own_memory_read(&resident, &shared))
         return;
-    char *resident_field = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
-    if (!resident_field)
-        return;
-    char *shared_field = NULL;
-    double page = (double)sysconf(_SC_PAGESIZE);
-    double resident = page * (double)strtoull(resident_field, &shared_field, 10);
-    double shared = page * (double)strtoull(shared_field, NULL, 10);
     prometheus_write_figure(stream, "talkmap_resident_memory_bytes",
-                            "Memory in use, with libraries and capture buffers.", resident);
+                            "Memory in use, with libraries and capture buffers.", (double)resident);
     prometheus_write_figure(stream, "talkmap_private_memory_bytes",
-                            "Memory in use that is neither shared nor a file's.", resident - shared);
+                            "Memory in use that is neither shared nor a file's.", (double)(resident - shared));
 }
 
 void metrics_write_cost(FILE *stream)

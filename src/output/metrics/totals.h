@@ -43,6 +43,7 @@ enum pair_figure {
     PAIR_FAILED_CONNECTS,
     PAIR_RETRANSMITS,
     PAIR_UNANSWERED,
+    PAIR_ONE_WAY,
     PAIR_FIGURES,
 };
 

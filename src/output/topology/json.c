@@ -130,6 +130,7 @@ static void write_calls(struct json_writer *writer, const struct snapshot *snaps
     json_write_real(writer, "calls_per_second", snapshot_rate(snapshot, edge->totals.calls));
     json_write_count(writer, "errors", edge->totals.errors);
     json_write_count(writer, "unanswered", edge->totals.unanswered);
+    json_write_count(writer, "one_way", edge->totals.one_way);
     write_statuses(writer, "status", edge->statuses, edge->status_count);
     if (edge->grpc_status_count)
         write_statuses(writer, "grpc_status", edge->grpc_statuses, edge->grpc_status_count);

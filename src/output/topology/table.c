@@ -273,6 +273,9 @@ static bool write_edges(FILE *stream, const struct snapshot *snapshot)
         write_names(stream, &layout, row);
         write_figures(stream, &layout, &cells);
         write_failures(stream, row->edge);
+        if (row->edge->totals.one_way)
+            fprintf(stream, DETAIL_INDENT "%" PRIu64 " one-way message%s\n", row->edge->totals.one_way,
+                    plural(row->edge->totals.one_way));
     }
 cleanup:
     free(layout.labels);

@@ -42,6 +42,7 @@ static void write_point(void *listener, const struct series_point *point)
     json_write_count(writer, "calls", point->totals.calls);
     json_write_count(writer, "errors", point->totals.errors);
     json_write_count(writer, "unanswered", point->totals.unanswered);
+    json_write_count(writer, "one_way", point->totals.one_way);
     topology_json_write_latency(writer, &point->latency);
     json_write_count(writer, "request_bytes", point->totals.request_bytes);
     json_write_count(writer, "response_bytes", point->totals.response_bytes);

@@ -9,7 +9,7 @@
 /* A snapshot begins with this mark and its layout's number. One of layout 1 has neither, and can't be mistaken for one
  * that does: the mark is a zero in two bytes, which `encode_number` never writes. */
 #define CODEC_MARK SLICE("\x80\x00")
-#define CODEC_LAYOUT 2
+#define CODEC_LAYOUT 3
 
 #define CODEC_MAX_BINS ((size_t)HISTOGRAM_PAGES * HISTOGRAM_PAGE_BUCKETS)
 

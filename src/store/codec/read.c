@@ -72,8 +72,21 @@ static void take_totals(struct reader *in, struct edge_totals *totals)
                            &totals->calls,         &totals->errors,           &totals->unanswered,
                            &totals->request_bytes, &totals->response_bytes};
 
+    *totals = (struct edge_totals){0};
     for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++)
         *numbers[index] = decode_number(&in->bytes);
+}
+
+static void take_further_totals(struct reader *in, struct edge_totals *totals)
+{
+    uint64_t *numbers[] = {&totals->one_way};
+    uint64_t count = decode_at_most(&in->bytes, UINT8_MAX);
+
+    for (size_t index = 0; index < count; index++) {
+        uint64_t number = decode_number(&in->bytes);
+        if (index < ARRAY_LENGTH(numbers))
+            *numbers[index] = number;
+    }
 }
 
 static void take_counters(struct reader *in, struct counters *counters)
@@ -160,6 +173,8 @@ static void take_edge(struct reader *in, struct snapshot_edge *edge)
     edge->protocol = take_text(in);
     take_totals(in, &edge->totals);
     edge->latency = take_latency(in, NULL);
+    if (in->layout >= 3)
+        take_further_totals(in, &edge->totals);
     take_breakdowns(in, edge);
     if (in->layout >= 2) {
         edge->grpc_statuses = take_statuses(in, &edge->grpc_status_count);
@@ -211,6 +226,8 @@ bool codec_find_figures(struct slice bytes, struct slice edge_id, struct edge_fi
         if (slice_equals(id, edge_id)) {
             take_totals(&entry, &figures->totals);
             figures->latency = take_latency(&entry, figures->bins);
+            if (entry.bytes.rest.length)
+                take_further_totals(&entry, &figures->totals);
             return !entry.bytes.failed;
         }
     }

@@ -35,6 +35,9 @@ static void put_figures(struct encoding *out, const struct snapshot_edge *edge)
     for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++)
         encode_number(out, numbers[index]);
     put_latency(out, &edge->latency);
+    /* Further totals come as a list. A reader skips those that it doesn't know, so adding one needs no new layout. */
+    encode_number(out, 1);
+    encode_number(out, totals->one_way);
 }
 
 static void put_counters(struct encoding *out, const struct counters *counters)

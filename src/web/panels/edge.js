@@ -64,6 +64,7 @@ function totals(edge) {
     ['Connections', `${formatCount(edge.connections)} new, ${formatCount(edge.open_connections)} open`],
     ['Failed connects', formatCount(edge.failed_connects)],
     ['Unanswered', formatCount(edge.unanswered)],
+    ['One-way messages', edge.one_way ? formatCount(edge.one_way) : ''],
     ['Retransmits', formatCount(edge.retransmits)],
     ['Round trip', formatDuration(edge.rtt_ms)],
   ]);

@@ -64,18 +64,18 @@ static void newer_foreign_and_corrupt_databases_are_refused(void **state)
 
     storage_open(storage);
     storage_close(storage);
-    storage_sql(storage, "PRAGMA user_version = 3");
+    storage_sql(storage, "PRAGMA user_version = 4");
     assert_refused_untouched(storage, "newer");
-    storage_sql(storage, "PRAGMA user_version = 2");
+    storage_sql(storage, "PRAGMA user_version = 3");
 
     /* As a newer daemon that was killed leaves it: only the log tells. */
     assert_int_equal(sqlite3_open(storage->file, &connection), SQLITE_OK);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    assert_int_equal(sqlite3_exec(connection, "PRAGMA user_version = 4", NULL, NULL, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(connection, "PRAGMA user_version = 5", NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(connection);
-    assert_refused_untouched(storage, "version is 4");
+    assert_refused_untouched(storage, "version is 5");
 
-    storage_sql(storage, "PRAGMA user_version = 2");
+    storage_sql(storage, "PRAGMA user_version = 3");
     overwrite(storage, (off_t)4 * 4096);
     assert_refused_untouched(storage, "corrupt");
     assert_int_equal(truncate(storage->file, 10000), 0);

@@ -2,6 +2,7 @@
 #include <sqlite3.h>
 #include <stdio.h>
 
+#include "graph/merge.h"
 #include "store/database.h"
 #include "store/policies.h"
 #include "store/profiles.h"
@@ -90,13 +91,19 @@ static void write_example(struct storage *storage)
     graph_name_host(storage->scene.graph, &stock.server.address, SLICE("stock.example"));
     for (uint64_t second = 5; second < 2 * DAY_S; second += DAY_S + HOUR_S) {
         scene_add_calls(&storage->scene, stock, call, 3);
+        scene_add_calls(&storage->scene, stock, (struct call){.protocol = "grpc", .one_way = true}, 2);
         scene_add_traffic(&storage->scene, vault,
                           (struct traffic){.protocol = "tls", .tls = true, .tls_unread = REASON, .request_bytes = 9});
         storage_step(storage, second);
     }
 }
 
-static void assert_example(struct storage *storage)
+static void add_point(void *sum, const struct series_point *point)
+{
+    merge_totals(sum, &point->totals);
+}
+
+static void assert_example(struct storage *storage, int version)
 {
     const struct snapshot *answer = storage_read(storage, 0, 2 * DAY_S);
     const struct snapshot_edge *edges = answer->edges;
@@ -108,23 +115,39 @@ static void assert_example(struct storage *storage)
     assert_int_equal(edges[0].grpc_status_count, 1);
     assert_string_equal(edges[0].grpc_statuses[0].code, "14");
     assert_int_equal(edges[0].grpc_statuses[0].calls, 6);
+    assert_int_equal(edges[0].totals.one_way, version >= 3 ? 4 : 0);
+    assert_int_equal(edges[0].totals.unanswered, 0);
     assert_string_equal(edges[0].tls_unread, "");
     assert_string_equal(edges[1].target->hostname, "");
     assert_string_equal(edges[1].tls_unread, REASON);
     assert_profiles(storage->store);
+
+    struct edge_totals sum = {0};
+    struct series_query query = {edges[0].id, storage_time(0), storage_time(2 * DAY_S), 0, add_point, &sum};
+    struct series_window window;
+    struct error error;
+    assert_true(store_read_series(storage->store, &query, &window, &error));
+    assert_int_equal(sum.calls, 6);
+    assert_int_equal(sum.one_way, edges[0].totals.one_way);
 }
 
 static void names_statuses_and_reasons_survive_a_restart(void **state)
 {
     write_example(*state);
     storage_open(*state);
-    assert_example(*state);
+    assert_example(*state, DATABASE_VERSION);
 }
 
 static void the_dump_of_this_version_reads_as_it_was_written(void **state)
 {
     storage_open_dump(*state, DATABASE_VERSION);
-    assert_example(*state);
+    assert_example(*state, DATABASE_VERSION);
+}
+
+static void the_dump_of_version_2_opens_whole(void **state)
+{
+    storage_open_dump(*state, 2);
+    assert_example(*state, 2);
 }
 
 static int64_t watched_from(struct storage *storage, uint64_t from, uint64_t to)
@@ -189,7 +212,7 @@ static int dump(void)
         return 1;
     write_example(state);
     storage_close(state);
-    printf("-- A history as schema version %d wrote it, from `store_versions_test --dump`.\n", DATABASE_VERSION);
+    printf("-- A history as schema version %d wrote it, from `store.versions_test --dump`.\n", DATABASE_VERSION);
     int code = sqlite3_open(((struct storage *)state)->file, &connection);
     for (size_t index = 0; code == SQLITE_OK && index < ARRAY_LENGTH(queries); index++)
         code = sqlite3_exec(connection, queries[index], run_query, connection, NULL);
@@ -205,6 +228,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         STORAGE_TEST(names_statuses_and_reasons_survive_a_restart),
         STORAGE_TEST(the_dump_of_this_version_reads_as_it_was_written),
+        STORAGE_TEST(the_dump_of_version_2_opens_whole),
         STORAGE_TEST(a_window_skips_the_time_before_a_start),
     };
 

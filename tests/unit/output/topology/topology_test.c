@@ -103,7 +103,7 @@ static void json_has_every_field(void **state)
                   "\"status\":{},\"latency_ms\":null",
                   "\"port\":9000,\"protocol\":\"http1\",\"tls\":false,\"connections\":4,\"open_connections\":2,",
                   "\"failed_connects\":0,\"retransmits\":3,\"rtt_ms\":0.03,\"calls\":1200,\"calls_per_second\":120.0,",
-                  "\"errors\":12,\"unanswered\":2,\"status\":{\"200\":1188,\"503\":12},",
+                  "\"errors\":12,\"unanswered\":2,\"one_way\":0,\"status\":{\"200\":1188,\"503\":12},",
                   "\"latency_ms\":{\"min\":2.0,\"mean\":2.465,\"p50\":2.0", "\"p99\":2.0", "\"max\":48.5}",
                   "\"request_bytes\":210400,\"response_bytes\":1840022,",
                   "{\"name\":\"POST /orders\",\"calls\":12,\"errors\":12,\"latency_ms\":{");
