@@ -11,5 +11,7 @@ struct error {
 
 /* Returns false, for `return error_set(...)`. `%m` gives the text of errno. An argument may be `error->text`. */
 bool error_set(struct error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The same for a function that returns a pointer. */
+#define error_null(...) (error_set(__VA_ARGS__), NULL)
 
 #endif

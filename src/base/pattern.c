@@ -70,10 +70,8 @@ struct pattern *pattern_compile(const char *text, struct error *error)
     size_t length = strlen(text);
     struct pattern *pattern = calloc(1, sizeof *pattern + length + 1);
 
-    if (!pattern) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!pattern)
+        return error_null(error, "out of memory");
     pattern->length = length;
     memcpy(pattern->text, text, length + 1);
     if (compile(pattern, error))

@@ -45,6 +45,17 @@ static inline struct table_link *table_find_next(const struct table_link *link)
     return table_seek(link->next, link->hash);
 }
 
+/* The item that holds `link` at this offset; NULL if `link` is. */
+static inline void *table_item(struct table_link *link, size_t offset)
+{
+    return link ? (char *)link - offset : NULL;
+}
+
+/* Declares `item`, and runs through those that have `hash`. `member` is their `struct table_link`. */
+#define table_for_each_match(type, item, member, table, hash)                                                          \
+    for (type * (item) = table_item(table_find(table, hash), offsetof(type, member)); item;                            \
+         (item) = table_item(table_find_next(&(item)->member), offsetof(type, member)))
+
 /* Walks all items: pass NULL for the first. Take an item's successor before removing it; insert nothing meanwhile. */
 struct table_link *table_next(const struct table *table, const struct table_link *link);
 

@@ -67,10 +67,8 @@ struct stop *stop_create(struct error *error)
     struct stop *stop = calloc(1, sizeof *stop);
     sigset_t signals;
 
-    if (!stop) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!stop)
+        return error_null(error, "out of memory");
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);

@@ -34,10 +34,8 @@ static bool read_tree(struct config *config, const char *text, struct error *err
 
 struct config *config_parse(const char *name, struct slice text, struct error *error)
 {
-    if (text.length > CONFIG_MAX_SIZE) {
-        error_set(error, "%s: too large: the limit is 1 MB (%zu bytes)", name, CONFIG_MAX_SIZE);
-        return NULL;
-    }
+    if (text.length > CONFIG_MAX_SIZE)
+        return error_null(error, "%s: too large: the limit is 1 MB (%zu bytes)", name, CONFIG_MAX_SIZE);
     char *clean = encoding_normalize(name, text, error);
     struct config *config = clean ? tree_create(name, error) : NULL;
     if (config && !read_tree(config, clean, error)) {

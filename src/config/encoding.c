@@ -93,10 +93,8 @@ char *encoding_normalize(const char *name, struct slice bytes, struct error *err
     const size_t size = bytes.length + bytes.length / 2; /* two bytes of UTF-16 become at most three */
     char *text = calloc(size + 1, 1);
 
-    if (!text) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!text)
+        return error_null(error, "out of memory");
     if (!convert(name, bytes, text, size, error)) {
         free(text);
         return NULL;

@@ -16,10 +16,8 @@ static void *allocate(struct config *config, size_t size, struct error *error)
 {
     struct config_block *block = calloc(1, sizeof *block + size);
 
-    if (!block) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!block)
+        return error_null(error, "out of memory");
     block->next = config->blocks;
     config->blocks = block;
     return block->bytes;
@@ -38,10 +36,8 @@ struct config *tree_create(const char *name, struct error *error)
 {
     struct config *config = calloc(1, sizeof *config);
 
-    if (!config) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!config)
+        return error_null(error, "out of memory");
     config->name = copy_text(config, slice_of(name), error);
     if (config->name)
         return config;

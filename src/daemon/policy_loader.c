@@ -112,10 +112,8 @@ struct policy_loader *policy_loader_create(const struct policy_loader_options *o
     struct policies_options hooks = {
         .roster = options->roster, .start = start_task, .save = save_record, .context = loader};
 
-    if (!loader) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!loader)
+        return error_null(error, "out of memory");
     loader->options = *options;
     loader->policies = policies_create(&hooks, error);
     if (loader->policies && store_read_policies(options->store, restore_record, loader->policies, error) &&

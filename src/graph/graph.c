@@ -41,9 +41,7 @@ static uint64_t hash_edge(const struct graph *graph, const struct wanted_edge *w
 
 static struct edge *find_edge(const struct graph *graph, const struct wanted_edge *wanted)
 {
-    for (struct table_link *link = table_find(&graph->edges, hash_edge(graph, wanted)); link;
-         link = table_find_next(link)) {
-        struct edge *edge = CONTAINER_OF(link, struct edge, link);
+    table_for_each_match (struct edge, edge, link, &graph->edges, hash_edge(graph, wanted)) {
         if (edge->source == wanted->source && edge->target == wanted->target && edge->port == wanted->port &&
             edge->transport == wanted->transport && slice_equals(slice_of(edge->path), wanted->path))
             return edge;

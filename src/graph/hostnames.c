@@ -23,8 +23,7 @@ static struct host *take_host(struct graph *graph, const struct address *address
     if (!host_address(address, &key))
         return NULL;
     uint64_t hash = hash_bytes(graph->hosts.seed, &key, sizeof key);
-    for (struct table_link *link = table_find(&graph->hosts, hash); link; link = table_find_next(link)) {
-        struct host *known = CONTAINER_OF(link, struct host, link);
+    table_for_each_match (struct host, known, link, &graph->hosts, hash) {
         if (!memcmp(&known->address, &key, sizeof key))
             return known;
     }

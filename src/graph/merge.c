@@ -301,8 +301,7 @@ static struct endpoint *take_endpoint(struct merge *merge, struct edge *edge, st
     uint64_t hash = hash_bytes(table->seed ^ edge->link.hash, name.data, name.length);
     struct endpoint *endpoint = NULL;
 
-    for (struct table_link *link = table_find(table, hash); link; link = table_find_next(link)) {
-        struct endpoint *known = CONTAINER_OF(link, struct endpoint, link);
+    table_for_each_match (struct endpoint, known, link, table, hash) {
         if (known->edge == edge && slice_equals(known->name, name))
             return known;
     }

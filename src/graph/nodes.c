@@ -9,9 +9,7 @@ static uint64_t hash_key(const struct graph *graph, const struct node_key *key)
 
 struct node *node_find(const struct graph *graph, const struct node_key *key)
 {
-    for (struct table_link *link = table_find(&graph->nodes, hash_key(graph, key)); link;
-         link = table_find_next(link)) {
-        struct node *node = CONTAINER_OF(link, struct node, link);
+    table_for_each_match (struct node, node, link, &graph->nodes, hash_key(graph, key)) {
         if (node->key_length == key->length && !memcmp(node->key, key->bytes, key->length))
             return node;
     }

@@ -69,10 +69,8 @@ struct output_file *output_file_open(const char *path, bool secret, struct error
     struct output_file *file = malloc(sizeof *file);
     int standard = standard_descriptor(path);
 
-    if (!file) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!file)
+        return error_null(error, "out of memory");
     *file = (struct output_file){.name = path, .descriptor = -1, .secret = secret};
     if (standard >= 0 ? open_standard(file, standard, error) : open_path(file, error))
         return file;

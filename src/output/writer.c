@@ -61,10 +61,8 @@ struct writer *writer_create(const struct writer_options *options, struct error 
 {
     struct writer *writer = calloc(1, sizeof *writer);
 
-    if (!writer) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!writer)
+        return error_null(error, "out of memory");
     writer->options = *options;
     writer->filling = &writer->batches[0];
     writer->writing = &writer->batches[1];

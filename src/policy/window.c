@@ -17,8 +17,7 @@ struct window *window_find(struct table *windows, const struct window_key *key, 
 {
     uint64_t hash = hash_bytes(windows->seed, key, sizeof *key);
 
-    for (struct table_link *link = table_find(windows, hash); link; link = table_find_next(link)) {
-        struct window *window = CONTAINER_OF(link, struct window, link);
+    table_for_each_match (struct window, window, link, windows, hash) {
         if (!memcmp(&window->key, key, sizeof *key))
             return window;
     }

@@ -194,10 +194,8 @@ static struct profile *take_profile(struct decoding *in, int version, struct err
         version == 1 ? PROFILE_EVENTS[decode_at_most(in, PROFILE_OFF_CPU)] : take_event(in);
     struct profile *profile = profile_create_for(&event);
 
-    if (!profile) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!profile)
+        return error_null(error, "out of memory");
     /* A full profile is a little over the cap, by its `[other]` stacks, and must come back as it was. */
     profile_set_cap(profile, 2 * PROFILE_MAX_BYTES);
     take_facts(in, profile_facts(profile));
@@ -233,10 +231,8 @@ struct profile *profile_decode(struct slice bytes, struct error *error)
         return NULL;
     struct slice packed = slice_skip(bytes, HEAD_LENGTH);
     unsigned long long length = ZSTD_getFrameContentSize(packed.data, packed.length); /* huge for an error */
-    if (!length || length > MAX_PLAIN_BYTES) {
-        error_set(error, DAMAGED);
-        return NULL;
-    }
+    if (!length || length > MAX_PLAIN_BYTES)
+        return error_null(error, DAMAGED);
     char *plain = malloc(length);
     if (plain && ZSTD_decompress(plain, length, packed.data, packed.length) == length)
         profile = take_profile(&(struct decoding){.rest = {plain, length}}, version, error);

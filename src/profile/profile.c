@@ -86,8 +86,7 @@ static uint32_t intern(struct profile *profile, struct set *set, struct slice ke
 {
     uint64_t hash = hash_bytes(set->table.seed, key.data, key.length);
 
-    for (struct table_link *link = table_find(&set->table, hash); link; link = table_find_next(link)) {
-        const struct entry *entry = CONTAINER_OF(link, struct entry, link);
+    table_for_each_match (struct entry, entry, link, &set->table, hash) {
         if (slice_equals(key_of(entry), key))
             return entry->number;
     }

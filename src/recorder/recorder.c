@@ -147,10 +147,8 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
 {
     struct recorder *recorder = calloc(1, sizeof *recorder);
 
-    if (!recorder) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!recorder)
+        return error_null(error, "out of memory");
     if (!prepare(recorder, options, error) || !follow_targets(recorder, options, error)) {
         destroy(recorder);
         return NULL;

@@ -30,10 +30,7 @@ static struct thread *find(const struct recorder *recorder, uint32_t tid)
 {
     const struct table *threads = &recorder->threads;
 
-    for (struct table_link *link = table_find(threads, hash_word(threads->seed, tid)); link;
-         link = table_find_next(link)) {
-        struct thread *thread = CONTAINER_OF(link, struct thread, link);
-
+    table_for_each_match (struct thread, thread, link, threads, hash_word(threads->seed, tid)) {
         if (thread->tid == tid)
             return thread;
     }

@@ -37,10 +37,8 @@ struct server *server_create(const struct server_options *options, struct error 
     struct server *server = malloc(sizeof *server);
     char address[ADDRESS_TEXT_SIZE];
 
-    if (!server) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!server)
+        return error_null(error, "out of memory");
     *server =
         (struct server){.service.public_metrics = options->public_metrics, .address = options->listen, .listener = -1};
     if (!load_certificate(server, options, error) || !listener_open(&server->address, &server->listener, error) ||

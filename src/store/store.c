@@ -28,15 +28,11 @@ static bool start_thread(struct store *store, struct error *error)
 
 struct store *store_open(const struct store_options *options, struct error *error)
 {
-    if (options->max_disk_bytes < STORE_MIN_DISK) {
-        error_set(error, "the history needs at least %zuK of disk", STORE_MIN_DISK / KIB);
-        return NULL;
-    }
+    if (options->max_disk_bytes < STORE_MIN_DISK)
+        return error_null(error, "the history needs at least %zuK of disk", STORE_MIN_DISK / KIB);
     struct store *store = malloc(sizeof *store);
-    if (!store) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!store)
+        return error_null(error, "out of memory");
     *store =
         (struct store){.replay = options->replay,
                        .step_timeout_ns = options->step_timeout_ns,

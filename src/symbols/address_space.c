@@ -225,10 +225,8 @@ struct address_space *address_space_open(struct symbol_cache *cache, uint32_t pi
 {
     struct address_space *space = calloc(1, sizeof *space);
 
-    if (!space) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!space)
+        return error_null(error, "out of memory");
     *space = (struct address_space){.account = {.cache = cache}, .pid = pid};
     choose_thread(space);
     space->root = open_root(space);

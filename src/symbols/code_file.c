@@ -167,8 +167,7 @@ static const struct profile_frame *find_frame(struct code_file *file, int descri
         !code_tables_function(&file->tables, descriptor, address, &start, NULL))
         return &file->unnamed;
     uint64_t hash = hash_word(file->functions.seed, start);
-    for (struct table_link *link = table_find(&file->functions, hash); link; link = table_find_next(link)) {
-        const struct known_function *function = CONTAINER_OF(link, struct known_function, link);
+    table_for_each_match (struct known_function, function, link, &file->functions, hash) {
         if (function->start == start)
             return &function->frame;
     }
@@ -191,8 +190,7 @@ static void find_site(struct code_file *file, uint64_t offset, struct code_site 
     const size_t charge = sizeof(struct known_site) + ITEM_OVERHEAD;
     uint64_t hash = hash_word(file->sites.seed, offset);
 
-    for (struct table_link *link = table_find(&file->sites, hash); link; link = table_find_next(link)) {
-        const struct known_site *known = CONTAINER_OF(link, struct known_site, link);
+    table_for_each_match (struct known_site, known, link, &file->sites, hash) {
         if (known->offset == offset) {
             *site = known->site;
             return;

@@ -86,10 +86,8 @@ static enum tasks_result admit(struct tasks *tasks, struct task *task, char id[T
 
 static struct task *read_posted(struct tasks *tasks, struct slice body, struct error *error)
 {
-    if (body.length > TASK_MAX_REQUEST) {
-        error_set(error, "the request is over %zu bytes", TASK_MAX_REQUEST);
-        return NULL;
-    }
+    if (body.length > TASK_MAX_REQUEST)
+        return error_null(error, "the request is over %zu bytes", TASK_MAX_REQUEST);
     struct task *task = task_parse(body, error);
     if (task && task->runner->check(&tasks->options, task, error))
         return task;

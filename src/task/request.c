@@ -138,10 +138,8 @@ struct task *task_parse(struct slice request, struct error *error)
 {
     struct task *task = calloc(1, sizeof *task);
 
-    if (!task) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!task)
+        return error_null(error, "out of memory");
     list_init(&task->link);
     if (keep_texts(task, request, error) && read_fields(task, request, error))
         return task;

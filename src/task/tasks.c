@@ -138,10 +138,8 @@ struct tasks *tasks_create(const struct tasks_options *options, struct error *er
 {
     struct tasks *tasks = calloc(1, sizeof *tasks);
 
-    if (!tasks) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!tasks)
+        return error_null(error, "out of memory");
     tasks->options = *options;
     pthread_mutex_init(&tasks->lock, NULL);
     pthread_cond_init(&tasks->changed, NULL);

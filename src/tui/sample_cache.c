@@ -119,8 +119,7 @@ static struct bucket *find_bucket(const struct sample_cache *cache, const char *
     enum sample_kind kind = kind_of(call);
 
     *hash = hash_bytes(hash_bytes(cache->table.seed + kind, edge_id, strlen(edge_id)), endpoint.data, endpoint.length);
-    for (struct table_link *link = table_find(&cache->table, *hash); link; link = table_find_next(link)) {
-        struct bucket *bucket = CONTAINER_OF(link, struct bucket, link);
+    table_for_each_match (struct bucket, bucket, link, &cache->table, *hash) {
         const struct shared_sample *first = bucket->samples[0];
         if (first->kind == kind && !strcmp(first->edge_id, edge_id) && slice_equals(first->endpoint, endpoint))
             return bucket;

@@ -102,10 +102,8 @@ struct screen *screen_create(struct error *error)
     if (!check_terminal(error))
         return NULL;
     struct screen *screen = calloc(1, sizeof *screen);
-    if (!screen) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!screen)
+        return error_null(error, "out of memory");
     screen->real_messages = -1;
     if (open_descriptors(screen, error) && open_keyboard(screen, error))
         return screen;

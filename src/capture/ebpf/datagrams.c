@@ -92,8 +92,7 @@ static struct udp_end *find_end(const struct datagrams *datagrams, uint64_t flow
 {
     uint64_t hash = hash_word(datagrams->ends.seed, flow);
 
-    for (struct table_link *link = table_find(&datagrams->ends, hash); link; link = table_find_next(link)) {
-        struct udp_end *end = CONTAINER_OF(link, struct udp_end, link);
+    table_for_each_match (struct udp_end, end, link, &datagrams->ends, hash) {
         if (end->flow == flow)
             return end;
     }

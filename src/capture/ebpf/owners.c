@@ -157,8 +157,7 @@ static struct listener *find_listener(const struct ebpf_owners *owners, const st
 {
     uint64_t hash = hash_bytes(owners->listeners.seed, place, sizeof *place);
 
-    for (struct table_link *link = table_find(&owners->listeners, hash); link; link = table_find_next(link)) {
-        struct listener *listener = CONTAINER_OF(link, struct listener, link);
+    table_for_each_match (struct listener, listener, link, &owners->listeners, hash) {
         if (!memcmp(&listener->place, place, sizeof *place))
             return listener;
     }

@@ -145,10 +145,8 @@ struct probes *probes_load(const struct source_options *options, struct error *e
     struct settings settings = {0};
     bool sender_hook = false;
 
-    if (!probes) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!probes)
+        return error_null(error, "out of memory");
     loader_quieten_libbpf();
     if (!check_privileges(error) || !find_sender_hook(&sender_hook, error) ||
         !kernel_scope_resolve(&options->scope, &settings, &probes->points, options->counters, error))

@@ -345,10 +345,8 @@ struct source *ebpf_source_open(const struct source_options *options, struct err
 {
     struct ebpf_source *ebpf = calloc(1, sizeof *ebpf);
 
-    if (!ebpf) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!ebpf)
+        return error_null(error, "out of memory");
     ebpf->source = (struct source){
         .backend = "ebpf",
         .descriptor = -1,

@@ -130,8 +130,7 @@ static struct stream_entry *find_entry(const struct streams *streams, uint64_t c
 {
     uint64_t hash = hash_word(streams->table.seed, conversation);
 
-    for (struct table_link *link = table_find(&streams->table, hash); link; link = table_find_next(link)) {
-        struct stream_entry *entry = CONTAINER_OF(link, struct stream_entry, link);
+    table_for_each_match (struct stream_entry, entry, link, &streams->table, hash) {
         if (entry->conversation == conversation)
             return entry;
     }

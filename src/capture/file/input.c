@@ -59,10 +59,8 @@ struct file_input *file_input_open(const char *path, struct error *error)
 {
     struct file_input *input = calloc(1, sizeof *input);
 
-    if (!input) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!input)
+        return error_null(error, "out of memory");
     input->descriptor = -1;
     input->stop_position = UINT64_MAX;
     input->capacity = FIRST_CAPACITY;

@@ -186,10 +186,8 @@ struct source *file_source_open(const struct source_options *options, struct err
 {
     struct file_source *file = calloc(1, sizeof *file);
 
-    if (!file) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!file)
+        return error_null(error, "out of memory");
     file->source = (struct source){.backend = "file",
                                    .interval_ms = INTERVAL_MS,
                                    .read = file_read,

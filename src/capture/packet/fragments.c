@@ -114,8 +114,7 @@ static struct datagram *find_or_start(struct fragments *fragments, const struct 
 {
     uint64_t hash = hash_bytes(fragments->table.seed, &fragment->key, sizeof fragment->key);
 
-    for (struct table_link *link = table_find(&fragments->table, hash); link; link = table_find_next(link)) {
-        struct datagram *datagram = CONTAINER_OF(link, struct datagram, link);
+    table_for_each_match (struct datagram, datagram, link, &fragments->table, hash) {
         if (!memcmp(&datagram->key, &fragment->key, sizeof fragment->key))
             return datagram;
     }

@@ -315,10 +315,8 @@ static struct pcap_source *prepare(const struct source_options *options, bool ca
 {
     struct pcap_source *live = calloc(1, sizeof *live);
 
-    if (!live) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!live)
+        return error_null(error, "out of memory");
     live->counters = options->counters;
     live->end_ns = UINT64_MAX;
     live->source = (struct source){.backend = "pcap",

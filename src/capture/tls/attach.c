@@ -180,10 +180,8 @@ struct tls_attach *tls_attach_open(const struct tls_attach_options *options, str
 {
     struct tls_attach *attach = calloc(1, sizeof *attach);
 
-    if (!attach) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!attach)
+        return error_null(error, "out of memory");
     make_room_for_descriptors();
     attach->counters = options->counters;
     attach->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -67,10 +67,8 @@ struct process_scan *process_scan_open(const struct settings *settings, process_
     bool by_port =
         settings->port_count && !settings->cgroup_count && !settings->namespace_count && !settings->pid_count;
 
-    if (!scan) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!scan)
+        return error_null(error, "out of memory");
     *scan =
         (struct process_scan){.skeleton = open_skeleton(), .take = take, .taker = taker, .own_pid = (uint32_t)getpid()};
     bool ready = scan->skeleton && load(scan->skeleton, settings, by_port);

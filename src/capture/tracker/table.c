@@ -49,8 +49,7 @@ bool sighting_is_loopback(const struct sighting *sighting)
 
 struct view *view_find(const struct tracker *tracker, const struct view_key *key, uint64_t hash)
 {
-    for (struct table_link *link = table_find(&tracker->views, hash); link; link = table_find_next(link)) {
-        struct view *view = CONTAINER_OF(link, struct view, link);
+    table_for_each_match (struct view, view, link, &tracker->views, hash) {
         if (!memcmp(&view->key, key, sizeof *key))
             return view;
     }

@@ -173,10 +173,8 @@ struct diff_topology *diff_topology_parse(const char *name, const char *text, st
     json_error_t syntax;
     struct diff_topology *topology = calloc(1, sizeof *topology);
 
-    if (!topology) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!topology)
+        return error_null(error, "out of memory");
     topology->document = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &syntax);
     if (topology->document && read_document(topology, error))
         return topology;

@@ -97,8 +97,7 @@ static uint64_t hash_key(const struct metrics *metrics, const struct pair_key *k
 
 static struct place *find_place(struct metrics *metrics, const struct pair_key *key, uint64_t hash)
 {
-    for (struct table_link *link = table_find(&metrics->index, hash); link; link = table_find_next(link)) {
-        struct place *place = CONTAINER_OF(link, struct place, link);
+    table_for_each_match (struct place, place, link, &metrics->index, hash) {
         const struct pair_totals *pair = pair_at(metrics, place);
         if (pair->seen_at == key->seen_at && !strcmp(pair->client.text, key->client.text) &&
             !strcmp(pair->server.text, key->server.text))

@@ -177,10 +177,8 @@ struct profile *profile_folded_parse(const char *name, const char *text, struct 
     struct profile *profile = profile_create_for(&FOLDED_EVENT);
     char note[PROFILE_LINE_SIZE];
 
-    if (!profile) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!profile)
+        return error_null(error, "out of memory");
     profile_set_cap(profile, MAX_PARSED_MIB * MIB);
     if (!read_stacks(profile, name, text, error)) {
         profile_destroy(profile);

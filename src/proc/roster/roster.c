@@ -56,10 +56,8 @@ struct roster *roster_create(const struct scope *scope, struct error *error)
 {
     struct roster *roster = calloc(1, sizeof *roster);
 
-    if (!roster) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!roster)
+        return error_null(error, "out of memory");
     pthread_mutex_init(&roster->lock, NULL);
     pthread_mutex_init(&roster->sightings.lock, NULL);
     roster->own_pid = (uint32_t)getpid();

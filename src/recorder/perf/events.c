@@ -199,10 +199,8 @@ struct perf_events *perf_events_open(const struct perf_events_options *options, 
 {
     struct perf_events *events = calloc(1, sizeof *events);
 
-    if (!events) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!events)
+        return error_null(error, "out of memory");
     events->options = *options;
     events->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     events->descriptor_ceiling = find_descriptor_ceiling();

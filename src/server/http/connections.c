@@ -138,10 +138,8 @@ struct connections *connections_create(struct error *error)
 {
     struct connections *connections = calloc(1, sizeof *connections);
 
-    if (!connections) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!connections)
+        return error_null(error, "out of memory");
     pthread_mutex_init(&connections->lock, NULL);
     connections->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (connections->wake >= 0 && !(errno = pthread_create(&connections->timer, NULL, run_timer, connections)))

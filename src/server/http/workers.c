@@ -39,10 +39,8 @@ struct workers *workers_create(workers_function *run, struct error *error)
 {
     struct workers *workers = calloc(1, sizeof *workers);
 
-    if (!workers) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!workers)
+        return error_null(error, "out of memory");
     workers->run = run;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->changed, NULL);

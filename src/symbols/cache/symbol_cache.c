@@ -161,8 +161,7 @@ static struct cache_entry *find_fresh(struct symbol_cache *cache, const struct c
             break;
         drop_idle(cache, entry);
     }
-    for (struct table_link *link = table_find(&cache->entries, hash); link; link = table_find_next(link)) {
-        struct cache_entry *entry = CONTAINER_OF(link, struct cache_entry, link);
+    table_for_each_match (struct cache_entry, entry, link, &cache->entries, hash) {
         if (!memcmp(&entry->key, key, sizeof *key) && entry->made_ns + MAX_AGE_NS > now_ns)
             return entry;
     }

@@ -75,15 +75,11 @@ struct elf_file *elf_file_open(int descriptor, struct error *error)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct stat status;
 
-    if (fstat(descriptor, &status) || !S_ISREG(status.st_mode)) {
-        error_set(error, "not a regular file");
-        return NULL;
-    }
+    if (fstat(descriptor, &status) || !S_ISREG(status.st_mode))
+        return error_null(error, "not a regular file");
     struct elf_file *file = calloc(1, sizeof *file);
-    if (!file) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!file)
+        return error_null(error, "out of memory");
     pthread_once(&once, start_library);
     file->descriptor = descriptor;
     file->size = (uint64_t)status.st_size;

@@ -248,10 +248,8 @@ struct go_table *go_table_read(struct elf_file *file, struct error *error)
     struct layout layout;
     uint64_t text = 0;
 
-    if (BYTE_ORDER != LITTLE_ENDIAN || !elf_file_has_native_words(file) || !find_layout(file, &layout, &text)) {
-        error_set(error, "no function table of a 64-bit Go from 1.16 on");
-        return NULL;
-    }
+    if (BYTE_ORDER != LITTLE_ENDIAN || !elf_file_has_native_words(file) || !find_layout(file, &layout, &text))
+        return error_null(error, "no function table of a 64-bit Go from 1.16 on");
     struct go_table *table = calloc(1, sizeof *table);
     if (table && (table->names = elf_file_copy(file, layout.names)) && read_functions(file, &layout, text, table))
         return table;

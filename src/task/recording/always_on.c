@@ -220,10 +220,8 @@ struct always_on *always_on_start(const struct always_on_options *options, struc
     sigset_t all;
     sigset_t before;
 
-    if (!always_on) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!always_on)
+        return error_null(error, "out of memory");
     always_on->options = *options;
     always_on->stop = eventfd(0, EFD_CLOEXEC);
     if (always_on->stop < 0) {

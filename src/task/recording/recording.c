@@ -78,10 +78,8 @@ static struct recorder *open_recorder(const struct recording *recording, size_t 
         .symbols = shared->symbols,
     };
 
-    if (!processes) {
-        error_set(error, "out of memory");
-        return NULL;
-    }
+    if (!processes)
+        return error_null(error, "out of memory");
     size_t count = find_processes(shared->roster, &target, processes, RECORDER_MAX_PROCESSES, error);
     for (; options.pid_count < MIN(count, RECORDER_MAX_PROCESSES); options.pid_count++)
         pids[options.pid_count] = processes[options.pid_count].pid;
