@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "base/suggest.h"
 #include "cli/help.h"
+#include "config/suggest.h"
 
 #define COMMAND_TABLE(ROW)                                                                                             \
     ROW(MAP_COMMAND)                                                                                                   \

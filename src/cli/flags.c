@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/suggest.h"
 #include "base/units.h"
+#include "config/suggest.h"
 
 #define HELP_COLUMN 30
 #define MAX_CHOICES 16

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/suggest.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/suggest.h"
 #include "config/tree.h"
 
 #define WORD_SIZE 64

@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
 #include "base/pattern.h"
-#include "base/suggest.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "config/suggest.h"
 #include "policy/policy.h"
 
 #define DEFAULT_DURATION_NS (600 * SECOND_NS)

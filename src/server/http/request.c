@@ -3,8 +3,8 @@
 #include <microhttpd.h>
 #include <stdarg.h>
 
-#include "base/suggest.h"
 #include "base/timestamp.h"
+#include "config/suggest.h"
 #include "store/span.h"
 
 #define LIST_SIZE 128

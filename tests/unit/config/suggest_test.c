@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "base/suggest.h"
+#include "config/suggest.h"
 
 static const char *const NAMES[] = {"map", "tail", "when_4xx", "when_5xx", "uri_pattern", "--min-duration", NULL};
 

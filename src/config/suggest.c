@@ -1,4 +1,4 @@
-#include "base/suggest.h"
+#include "config/suggest.h"
 
 #include <ctype.h>
 #include <stdbool.h>
