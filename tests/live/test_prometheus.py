@@ -7,7 +7,7 @@ import pytest
 
 from sandbox import wait_until
 
-pytestmark = [pytest.mark.alone, pytest.mark.daemon]
+pytestmark = pytest.mark.alone
 REQUESTS = "traces_service_graph_request_total"
 WINDOW = 300
 DAEMONS = {"one": 7117, "two": 7118}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from kernels import KERNELS
 from live.harness import PROGRAMS, Topology
 from live.tls_programs import make_certificate_and_go_peer
 from live.unix_workload import OLD, assert_edges
@@ -60,7 +61,7 @@ def tls_folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module", params=UNUSED)
+@pytest.fixture(scope="module", params=KERNELS)
 def machine(request, checkout, binary, tls_folder):
     return Machine(checkout, binary, request.param, tls_folder)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from kernels import KERNELS
 from live import profiles
 from live.harness import PROGRAMS
 from live.profiles import Profile, build
@@ -15,7 +16,7 @@ GUEST = Path(__file__).with_name("profile_guest.py")
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the virtual machine is x86-64")
 
 
-@pytest.fixture(scope="module", params=["6.1", "6.12"])
+@pytest.fixture(scope="module", params=KERNELS)
 def report(request, checkout, binary, tmp_path_factory):
     # With frame pointers, a thread that never wakes unwinds only if the probe gave its registers.
     program = build(PROGRAMS / "profiled.c", tmp_path_factory.mktemp("profiled") / "profiled", "-O0",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from kernels import KERNELS
 from live.harness import PROGRAMS
 
 GUEST = Path(__file__).with_name("tls_files_guest.py")
@@ -14,7 +15,7 @@ LIBSSL = "/usr/lib/x86_64-linux-gnu/libssl.so.3"
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the virtual machine is x86-64")
 
 
-@pytest.fixture(scope="module", params=["6.1", "6.12"])
+@pytest.fixture(scope="module", params=KERNELS)
 def runs(request, checkout, binary):
     result = subprocess.run(
         [checkout / "tools/vm", "--python", "--timeout=900", "--module=overlay", f"--program={binary}",
