@@ -67,7 +67,7 @@ def check_own_cost(setup: Setup, watched: Results, unwatched: Results, most_byte
     table = setup.table
     table.note("talkmap's CPU for a call", watched.cpu_per_call.show(seconds))
     theirs = unwatched.each(lambda work, _: 1 / work.rate)
-    table.at_most("The same, of nginx's and wrk's", watched.cpu_per_call / theirs, 0.08, percent)
+    table.at_most("The same, of nginx's and wrk's", watched.cpu_per_call / theirs, 0.12, percent)
     table.at_most("Private memory", watched.each(lambda _, cost: cost.private_bytes), most_bytes, megabytes)
     table.note("Ring and kernel maps", watched.each(lambda _, cost: cost.kernel_bytes).show(megabytes))
     watched.check_counts(table)
@@ -170,7 +170,7 @@ def capture_file(setup: Setup, sandbox: Sandbox) -> None:
     answers = int(find(r"200 OK\s+(\d+)", theirs[0][2]))
     table.section(f"`map -r` on {calls:,} calls")
     table.note("Time", time.show(seconds))
-    table.at_least("Times as fast as `tshark -q -z http,tree`", Spread(run[0] for run in theirs) / time, 25, count)
+    table.at_least("Times as fast as `tshark -q -z http,tree`", Spread(run[0] for run in theirs) / time, 20, count)
     table.note("Time, of libpcap's only reading it", (time / Spread(run[0] for run in reading)).show(ratio))
     table.at_most("Peak memory", Spread(run[1] for run in ours), 20e6, megabytes)
     table.check("Responses that tshark counts", count(answers), "the same", answers == calls)

@@ -1,9 +1,10 @@
 /* Pairs responses that carry their request's id. */
+#include "base/array.h"
 #include "proto/common/pairing_internal.h"
 
 /* A sorted array, unlike a hash table, stays quick whatever ids a peer chooses. */
 struct slot {
-    uint32_t id;
+    uint64_t id;
     struct exchange *exchange;
 };
 
@@ -21,22 +22,12 @@ static size_t count_slots(const struct pairing *pairing)
 static size_t place_of(const struct pairing *pairing, uint64_t id)
 {
     const struct slot *slots = slots_of(pairing);
-    size_t low = 0;
-    size_t high = count_slots(pairing);
+    size_t count = count_slots(pairing);
 
     /* Ids mostly rise, and the oldest is mostly answered first. */
-    if (!high || slots[0].id >= id)
+    if (!count || slots[0].id >= id)
         return 0;
-    if (slots[high - 1].id < id)
-        return high;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (slots[middle].id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return slots[count - 1].id < id ? count : array_count_below(slots, count, sizeof *slots, id);
 }
 
 struct exchange *by_id_add(struct pairing *pairing, struct parse_context *context, const struct request *request)

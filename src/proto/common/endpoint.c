@@ -134,7 +134,7 @@ static void append_path(struct name *name, struct slice path)
 {
     for (size_t at = 0; !name->cut; at++) {
         size_t start = at;
-        bool plain = true; /* the usual segment, a short word in small letters, needs no census */
+        bool plain = true; /* the usual segment, a short word in small letters, is settled at once */
 
         for (; at < path.length && path.data[at] != '/' && path.data[at] != ';' && !ends_path(path.data[at]); at++)
             plain &= path.data[at] >= 'a';

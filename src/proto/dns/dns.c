@@ -9,8 +9,8 @@
 struct stream {
     struct framer framer;
     uint64_t end_ns;
-    bool holed;  /* the newest message lacks some of its bytes */
-    bool adrift; /* reading may not have begun at the start of a message */
+    bool holed;    /* the newest message lacks some of its bytes */
+    bool guessing; /* that a message began where reading did */
 };
 
 struct dns_connection {
@@ -33,7 +33,7 @@ static void take_message(struct dns_connection *connection, struct parse_context
     else
         dns_take_response(&connection->queries, context, message, stream->end_ns);
     /* Two gaps come in no known order, so the earlier one may have held this query's response. */
-    if (from == FROM_CLIENT && stream->holed && connection->streams[FROM_SERVER].adrift)
+    if (from == FROM_CLIENT && stream->holed && connection->streams[FROM_SERVER].guessing)
         pairing_doubt_waiting(&connection->queries.pairing);
 }
 
@@ -58,7 +58,7 @@ static void feed_datagram(struct dns_connection *connection, struct parse_contex
 static void lose(struct dns_connection *connection, struct parse_context *context, enum direction from)
 {
     framer_reset(&connection->streams[from].framer, context->pool);
-    connection->streams[from] = (struct stream){.adrift = true};
+    connection->streams[from] = (struct stream){.guessing = true};
     if (from == FROM_SERVER)
         pairing_doubt_waiting(&connection->queries.pairing);
 }
@@ -71,8 +71,8 @@ static bool end_message(struct dns_connection *connection, struct parse_context 
     struct dns_message message;
     bool readable = dns_read_message(&message, bytes) && is_in_turn(&message, from);
 
-    if (stream->adrift ? !readable || !dns_is_whole(&message) : !readable && !stream->holed) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !stream->adrift);
+    if (stream->guessing ? !readable || !dns_is_whole(&message) : !readable && !stream->holed) {
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !stream->guessing);
         lose(connection, context, from);
         return false;
     }
@@ -90,8 +90,8 @@ static bool is_false_start(const struct stream *stream, enum direction from)
 {
     const char *header = stream->framer.gathered.data;
 
-    return stream->adrift && stream->framer.gathered.length >= DNS_HEADER_SIZE &&
-           (!(dns_number(header + 2) & DNS_RESPONSE) != (from == FROM_CLIENT) || dns_number(header + 4) != 1);
+    return stream->guessing && stream->framer.gathered.length >= DNS_HEADER_SIZE &&
+           (!(read_big_16(header + 2) & DNS_RESPONSE) != (from == FROM_CLIENT) || read_big_16(header + 4) != 1);
 }
 
 /* False if the stream has been given up. */
@@ -107,7 +107,7 @@ static bool read_stream(struct dns_connection *connection, struct parse_context 
         if (!framer->in_body) {
             if (!framer_take_header(framer, DNS_PREFIX_SIZE, &bytes, context->time_ns))
                 return true;
-            framer_begin_body(framer, dns_number(framer->header));
+            framer_begin_body(framer, read_big_16(framer->header));
         }
         if (!framer_gather(framer, context->pool, framer->length, &bytes, &message))
             break;
@@ -121,18 +121,18 @@ static bool read_stream(struct dns_connection *connection, struct parse_context 
     return false;
 }
 
-static bool is_guessing(const struct stream *stream)
+static bool is_within_guess(const struct stream *stream)
 {
-    return stream->adrift && !framer_is_idle(&stream->framer);
+    return stream->guessing && !framer_is_idle(&stream->framer);
 }
 
 static void feed_stream(struct dns_connection *connection, struct parse_context *context, enum direction from,
                         struct slice bytes)
 {
-    bool began_earlier = is_guessing(&connection->streams[from]);
+    bool began_earlier = is_within_guess(&connection->streams[from]);
 
     /* At a turn the other side has most likely finished, whatever its reader still waits for. */
-    if (is_guessing(&connection->streams[!from]))
+    if (is_within_guess(&connection->streams[!from]))
         lose(connection, context, !from);
     /* The segment that shows up a false start may itself be a true one. */
     if (!read_stream(connection, context, from, bytes) && began_earlier)
@@ -142,7 +142,7 @@ static void feed_stream(struct dns_connection *connection, struct parse_context 
 static struct dns_connection *start(struct dns_connection *connection, const struct parse_context *context)
 {
     if (pairing_start(&connection->queries.pairing, &DNS_RULES, false))
-        connection->streams[FROM_CLIENT].adrift = connection->streams[FROM_SERVER].adrift = context->joined_late;
+        connection->streams[FROM_CLIENT].guessing = connection->streams[FROM_SERVER].guessing = context->joined_late;
     return connection;
 }
 
@@ -175,9 +175,9 @@ static enum parse_result dns_gap(void *state, struct parse_context *context, enu
         stream->holed = false;
         return PARSE_OK;
     }
-    if (is_guessing(&connection->streams[!from]))
+    if (is_within_guess(&connection->streams[!from]))
         lose(connection, context, !from);
-    if (!stream->adrift && framer_skip(&stream->framer, length)) {
+    if (!stream->guessing && framer_skip(&stream->framer, length)) {
         bool has_question = dns_read_message(&message, buffer_slice(&stream->framer.gathered));
 
         stream->end_ns = context->time_ns;

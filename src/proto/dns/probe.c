@@ -44,7 +44,7 @@ static bool may_begin_stream(struct slice head)
     const uint8_t *bytes = (const uint8_t *)head.data;
 
     return (head.length < 1 || bytes[0] <= MAX_LENGTH_BYTE) &&
-           (head.length < 2 || dns_number(head.data) >= SHORTEST_MESSAGE) &&
+           (head.length < 2 || read_big_16(head.data) >= SHORTEST_MESSAGE) &&
            (head.length < 5 || is_known_opcode(bytes[4] >> 3 & 0xf)) && (head.length < 7 || bytes[6] == 0) &&
            (head.length < 8 || bytes[7] == 1);
 }
@@ -57,7 +57,7 @@ static enum probe_result probe_stream(const struct probe_input *input)
         return PROBE_NO;
     if (input->head.length < DNS_PREFIX_SIZE)
         return PROBE_MORE;
-    size_t length = dns_number(input->head.data);
+    size_t length = read_big_16(input->head.data);
     struct slice bytes = slice_head(slice_skip(input->head, DNS_PREFIX_SIZE), length);
     bool whole = bytes.length == length;
 

@@ -94,7 +94,7 @@ static bool follow_transfer(struct dns_transfer *transfer, const struct dns_mess
 
     for (size_t left = response->answers; left && dns_read_record(response, &at, &record); left--) {
         bool mark = record.type == DNS_SOA && record.data.length > SOA_NUMBERS;
-        uint32_t serial = mark ? dns_long_number(record.data.data + record.data.length - SOA_NUMBERS) : 0;
+        uint32_t serial = mark ? read_big_32(record.data.data + record.data.length - SOA_NUMBERS) : 0;
 
         if (!transfer->records) {
             transfer->serial = serial;

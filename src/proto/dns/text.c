@@ -179,10 +179,10 @@ static void write_data(const struct writer *writer, struct slice bytes, const st
         for (size_t names = 2; names && readable; names--)
             readable = write_name_at(writer, SLICE(" "), bytes, &at);
         for (; readable && at + 4 <= bytes.length && at + SOA_NUMBERS >= bytes.length; at += 4)
-            write_number(writer, " ", dns_long_number(bytes.data + at));
+            write_number(writer, " ", read_big_32(bytes.data + at));
     } else if (numbers || type == DNS_NS || type == DNS_CNAME || type == DNS_PTR || type == DNS_DNAME) {
         for (; numbers && at + 2 <= bytes.length; numbers--, at += 2)
-            write_number(writer, " ", dns_number(bytes.data + at));
+            write_number(writer, " ", read_big_16(bytes.data + at));
         write_name_at(writer, SLICE(" "), bytes, &at);
     } else {
         write_number(writer, " (", (uint32_t)record->data.length);

@@ -26,7 +26,7 @@ bool dns_read_name(struct slice bytes, size_t *at, struct dns_name *name)
         size_t length = (uint8_t)bytes.data[next];
 
         if (length >= POINTER && next + 1 < bytes.length && pointers < MAX_POINTERS) {
-            size_t target = dns_number(bytes.data + next) & POINTER_MASK;
+            size_t target = read_big_16(bytes.data + next) & POINTER_MASK;
 
             if (target >= next || target < DNS_HEADER_SIZE)
                 return false;
@@ -70,12 +70,12 @@ bool dns_read_message(struct dns_message *message, struct slice bytes)
     if (bytes.length < DNS_HEADER_SIZE)
         return false;
     message->bytes = bytes;
-    message->id = dns_number(bytes.data);
-    message->flags = dns_number(bytes.data + 2);
-    message->questions = dns_number(bytes.data + 4);
-    message->answers = dns_number(bytes.data + 6);
-    message->authorities = dns_number(bytes.data + 8);
-    message->additionals = dns_number(bytes.data + 10);
+    message->id = read_big_16(bytes.data);
+    message->flags = read_big_16(bytes.data + 2);
+    message->questions = read_big_16(bytes.data + 4);
+    message->answers = read_big_16(bytes.data + 6);
+    message->authorities = read_big_16(bytes.data + 8);
+    message->additionals = read_big_16(bytes.data + 10);
     message->opcode = message->flags >> 11 & 0xf;
     message->name.length = message->type = message->class = 0;
     for (size_t index = 0; index < message->questions; index++, at += QUESTION_TAIL) {
@@ -83,8 +83,8 @@ bool dns_read_message(struct dns_message *message, struct slice bytes)
             at + QUESTION_TAIL > bytes.length)
             return false;
         if (!index) {
-            message->type = dns_number(bytes.data + at);
-            message->class = dns_number(bytes.data + at + 2);
+            message->type = read_big_16(bytes.data + at);
+            message->class = read_big_16(bytes.data + at + 2);
         }
     }
     message->records_at = at;
@@ -98,11 +98,11 @@ bool dns_read_record(const struct dns_message *message, size_t *at, struct dns_r
     record->name_at = *at;
     if (!skip_name(bytes, at) || *at + RECORD_TAIL > bytes.length)
         return false;
-    record->type = dns_number(bytes.data + *at);
-    record->class = dns_number(bytes.data + *at + 2);
-    record->lifetime = dns_long_number(bytes.data + *at + 4);
+    record->type = read_big_16(bytes.data + *at);
+    record->class = read_big_16(bytes.data + *at + 2);
+    record->lifetime = read_big_32(bytes.data + *at + 4);
     record->data_at = *at + RECORD_TAIL;
-    record->data = (struct slice){bytes.data + record->data_at, dns_number(bytes.data + *at + 8)};
+    record->data = (struct slice){bytes.data + record->data_at, read_big_16(bytes.data + *at + 8)};
     *at = record->data_at + record->data.length;
     return *at <= bytes.length;
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/bytes.h"
 #include "talkmap/slice.h"
 
 /* Reads a DNS message, which may be cut off or malformed anywhere. */
@@ -76,16 +77,6 @@ struct dns_record {
     uint16_t type;
     uint16_t class;
 };
-
-static inline uint16_t dns_number(const char *bytes)
-{
-    return (uint16_t)((uint8_t)bytes[0] << 8 | (uint8_t)bytes[1]);
-}
-
-static inline uint32_t dns_long_number(const char *bytes)
-{
-    return (uint32_t)dns_number(bytes) << 16 | dns_number(bytes + 2);
-}
 
 static inline bool dns_names_equal(const struct dns_name *one, const struct dns_name *other)
 {

@@ -3,6 +3,7 @@
 
 #include <nghttp2/nghttp2.h>
 
+#include "base/bytes.h"
 #include "base/macros.h"
 #include "talkmap/slice.h"
 
@@ -20,18 +21,11 @@ struct http2_frame {
     uint8_t flags;
 };
 
-static inline uint32_t http2_read_32(const char *bytes)
-{
-    const uint8_t *at = (const uint8_t *)bytes;
-
-    return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
-}
-
 static inline struct http2_frame http2_frame_read(const char header[HTTP2_FRAME_HEADER_SIZE])
 {
     return (struct http2_frame){
-        .length = http2_read_32(header) >> 8,
-        .stream = http2_read_32(header + 5),
+        .length = read_big_32(header) >> 8,
+        .stream = read_big_32(header + 5),
         .type = (uint8_t)header[3],
         .flags = (uint8_t)header[4],
     };

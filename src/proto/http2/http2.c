@@ -210,9 +210,9 @@ static void read_ending(struct http2_streams *streams, struct reader *reader, st
         number.length < sizeof(uint32_t))
         return;
     if (reader->frame.type == NGHTTP2_RST_STREAM)
-        http2_streams_reset(streams, context, reader->from, reader->frame.stream, http2_read_32(number.data));
+        http2_streams_reset(streams, context, reader->from, reader->frame.stream, read_big_32(number.data));
     else if (reader->from == FROM_SERVER && !reader->on_trial)
-        http2_streams_refuse(streams, context, http2_read_32(number.data) & INT32_MAX);
+        http2_streams_refuse(streams, context, read_big_32(number.data) & INT32_MAX);
 }
 
 static void read_payload(struct http2_streams *streams, struct reader *reader, struct parse_context *context,

@@ -11,7 +11,8 @@ enum block_kind {
     BLOCK_UNDECIDED,
     BLOCK_REQUEST,
     BLOCK_RESPONSE,
-    BLOCK_EITHER, /* well formed, but its telling fields are in the sender's own table, or it is trailers */
+    BLOCK_EITHER, /* well formed, but the fields that would identify it are in the sender's own table, or it is trailers
+                   */
 };
 
 enum verdict {
@@ -160,7 +161,8 @@ static enum verdict judge_headers(const struct http2_clues *clues, const struct 
     }
 }
 
-/* Almost any bytes with two zeros make a credible DATA header, so as a witness it must also fit the connection. */
+/* Almost any bytes with two zeros make a credible DATA header, so to count as evidence it must also fit the connection.
+ */
 static bool may_follow(const struct http2_clues *clues, const struct http2_frame *frame, struct slice bytes)
 {
     if (bytes.length < HTTP2_FRAME_HEADER_SIZE)
@@ -213,10 +215,10 @@ static enum verdict judge_frame(const struct http2_clues *clues, struct slice by
     case NGHTTP2_PING:
         break;
     case NGHTTP2_GOAWAY:
-        if (payload.length >= 8 && http2_read_32(payload.data + 4) > NGHTTP2_HTTP_1_1_REQUIRED)
+        if (payload.length >= 8 && read_big_32(payload.data + 4) > NGHTTP2_HTTP_1_1_REQUIRED)
             return VERDICT_NO;
         break;
-    default: /* nothing is lost with the others, and binary bodies are full of their like */
+    default: /* no call depends on the other types, and binary bodies often look like them */
         return VERDICT_NO;
     }
     return payload.length == frame.length || must_decide ? VERDICT_YES : VERDICT_MORE;

@@ -157,7 +157,7 @@ static bool is_grpc(const struct http2_stream *stream)
     if (stream->grpc_status != GRPC_NO_STATUS)
         return true;
     return stream->ended_by_fields && stream->ending_missed && (uint8_t)stream->request_start[0] <= 1 &&
-           stream->request_size >= (uint64_t)http2_read_32(stream->request_start + 1) + GRPC_PREFIX_SIZE;
+           stream->request_size >= (uint64_t)read_big_32(stream->request_start + 1) + GRPC_PREFIX_SIZE;
 }
 
 void http2_stream_take_reset(struct http2_stream *stream, const struct parse_context *context, uint32_t code)

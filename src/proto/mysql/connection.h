@@ -45,7 +45,7 @@ struct mysql_response {
 enum mysql_server_mode {
     MYSQL_SERVER_FRESH, /* a greeting may come */
     MYSQL_SERVER_READ,
-    MYSQL_SERVER_ADRIFT,   /* its bytes are passed over until the next command */
+    MYSQL_SERVER_LOST,     /* its bytes are passed over until the next command */
     MYSQL_SERVER_DRAINING, /* the same, but they belong to the call that is being answered */
 };
 

@@ -191,7 +191,7 @@ static void feed_server(struct mysql_connection *connection, struct parse_contex
     }
     if (connection->pairing.answering)
         connection->pairing.answering->last_ns = context->time_ns;
-    if (connection->server_mode == MYSQL_SERVER_ADRIFT ||
+    if (connection->server_mode == MYSQL_SERVER_LOST ||
         read_stream(connection, context, FROM_SERVER, &bytes) != MYSQL_GO_ON) {
         counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->pairing.in_doubt);
         mysql_take_stray(connection, context);

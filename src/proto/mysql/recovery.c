@@ -12,7 +12,7 @@ void mysql_stop_draining(struct mysql_connection *connection, struct parse_conte
 {
     if (connection->server_mode != MYSQL_SERVER_DRAINING)
         return;
-    connection->server_mode = MYSQL_SERVER_ADRIFT;
+    connection->server_mode = MYSQL_SERVER_LOST;
     pairing_end_response(&connection->pairing, context);
 }
 
@@ -42,7 +42,7 @@ void mysql_lose_track(struct mysql_connection *connection, struct parse_context 
     else
         pairing_start_over(pairing, context);
     mysql_end_login(connection);
-    forget_response(connection, context->pool, pairing->answering ? MYSQL_SERVER_DRAINING : MYSQL_SERVER_ADRIFT);
+    forget_response(connection, context->pool, pairing->answering ? MYSQL_SERVER_DRAINING : MYSQL_SERVER_LOST);
 }
 
 void mysql_take_stray(struct mysql_connection *connection, struct parse_context *context)
@@ -54,7 +54,7 @@ void mysql_take_stray(struct mysql_connection *connection, struct parse_context 
     pairing_end_response(pairing, context);
     pairing_refute(pairing, context);
     mysql_end_login(connection);
-    forget_response(connection, context->pool, MYSQL_SERVER_ADRIFT);
+    forget_response(connection, context->pool, MYSQL_SERVER_LOST);
 }
 
 static bool ends_with(struct slice bytes, uint32_t length, int marker)

@@ -24,7 +24,7 @@ static enum probe_result probe_opening(const struct pg_message *message)
 
     if (message->body.length < 4)
         return PROBE_MORE;
-    uint32_t code = pg_read_32(message->body.data);
+    uint32_t code = read_big_32(message->body.data);
     if (code == PG_SSL_REQUEST || code == PG_GSS_REQUEST)
         return message->size == 4 ? PROBE_FROM_CLIENT : PROBE_NO;
     if (code == PG_CANCEL_REQUEST)

@@ -175,7 +175,7 @@ static void take_close(struct pg_connection *connection, struct parse_context *c
 static enum parse_result take_opening(struct pg_connection *connection, struct parse_context *context,
                                       const struct pg_message *message)
 {
-    uint32_t code = message->body.length >= 4 ? pg_read_32(message->body.data) : 0;
+    uint32_t code = message->body.length >= 4 ? read_big_32(message->body.data) : 0;
 
     connection->asked_to_encrypt = code == PG_SSL_REQUEST || code == PG_GSS_REQUEST;
     if (code == PG_CANCEL_REQUEST)

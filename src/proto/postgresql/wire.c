@@ -75,7 +75,7 @@ bool pg_read_header(enum direction from, const char *header, struct pg_message *
     const struct shape *shape = &SHAPES[from][(unsigned char)*header];
 
     message->type = *header;
-    message->size = pg_read_32(header + (*header != PG_OPENING)) - 4;
+    message->size = read_big_32(header + (*header != PG_OPENING)) - 4;
     return message->size >= shape->least && message->size <= shape->most;
 }
 
@@ -113,7 +113,7 @@ static enum fit take_field(struct slice *rest, char field)
             return MISFITS;
         return take_bytes(rest, 2);
     case 'v': {
-        uint32_t length = rest->length >= 4 ? pg_read_32(rest->data) : 0;
+        uint32_t length = rest->length >= 4 ? read_big_32(rest->data) : 0;
         if (length == UINT32_MAX) /* NULL */
             length = 0;
         return length > LARGE ? MISFITS : take_bytes(rest, 4 + (size_t)length);
@@ -127,7 +127,7 @@ static enum fit take_list(struct slice *rest, struct slice group)
 {
     if (rest->length < 2)
         return RUNS_OUT;
-    size_t count = (size_t)(unsigned char)rest->data[0] << 8 | (unsigned char)rest->data[1];
+    size_t count = read_big_16(rest->data);
     enum fit fit = take_bytes(rest, 2);
 
     for (size_t index = 0; index < count * group.length && fit == FITS; index++)

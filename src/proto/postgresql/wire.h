@@ -1,6 +1,7 @@
 #ifndef TALKMAP_PROTO_POSTGRESQL_WIRE_H
 #define TALKMAP_PROTO_POSTGRESQL_WIRE_H
 
+#include "base/bytes.h"
 #include "talkmap/protocol.h"
 
 /* The shapes of PostgreSQL's messages, protocol 3.x. */
@@ -65,13 +66,6 @@ struct pg_message {
     uint32_t size; /* of the whole body */
     char type;
 };
-
-static inline uint32_t pg_read_32(const char *at)
-{
-    const unsigned char *bytes = (const unsigned char *)at;
-
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
 
 static inline size_t pg_header_size(char type)
 {

@@ -64,7 +64,7 @@ struct redis_connection {
     struct redis_request request;
     struct redis_reply reply;
     uint32_t confirmations_due; /* to a subscription that has been counted */
-    bool adrift[2];             /* by direction: the reader may not have begun at the start of a message */
+    bool guessing[2];           /* by direction: the reader may not have begun at the start of a message */
     bool server_understood;     /* it has sent RESP */
     bool sends_arrays;
     bool sends_inline;

@@ -34,7 +34,7 @@ static struct redis_connection *start(void *state, const struct parse_context *c
     struct redis_connection *connection = state;
 
     if (pairing_start(&connection->pairing, &RULES, context->joined_late))
-        connection->adrift[FROM_CLIENT] = connection->adrift[FROM_SERVER] = context->joined_late;
+        connection->guessing[FROM_CLIENT] = connection->guessing[FROM_SERVER] = context->joined_late;
     return connection;
 }
 
@@ -67,7 +67,7 @@ static void redis_close(void *state, struct parse_context *context, enum close_r
     struct redis_connection *connection = state;
 
     /* A surplus reply refutes the held calls even if it never ends. */
-    if (connection->adrift[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
+    if (connection->guessing[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
         pairing_begin_response(&connection->pairing, context, CAUSE_NONE);
     redis_replies_cut_short(connection, context);
     pairing_close(&connection->pairing, context, reason);

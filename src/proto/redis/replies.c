@@ -64,7 +64,7 @@ static enum kind kind_of(const struct redis_connection *connection)
     enum kind shape = shape_of(reply);
 
     if (shape == REPLICA_ACK)
-        return connection->adrift[FROM_SERVER] ? REPLICA_ACK : REPLY;
+        return connection->guessing[FROM_SERVER] ? REPLICA_ACK : REPLY;
     if (shape == REPLY || shape == PUSHED || reply->type == '>' || connection->subscribed || !reply->caused)
         return shape;
     return command && !(command->traits & REDIS_IN_PUBSUB) ? REPLY : shape;
@@ -181,7 +181,7 @@ static enum parse_result end_reply(struct redis_connection *connection, struct p
         take_surplus(connection, context);
     if (reply->type == '*' && kind != REPLY)
         connection->subscribed = kind == PUBLISHED || reply->count_digit != '0';
-    connection->adrift[FROM_SERVER] &= kind == REPLY && !reply->caused;
+    connection->guessing[FROM_SERVER] &= kind == REPLY && !reply->caused;
     connection->server_understood = true;
     forget_reply(reply, context->pool);
     return PARSE_OK;
@@ -249,7 +249,7 @@ static enum parse_result take_bad_bytes(struct redis_connection *connection, str
         context->successor = "unknown";
         return PARSE_OPAQUE;
     }
-    counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->adrift[FROM_SERVER]);
+    counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->guessing[FROM_SERVER]);
     redis_replies_lose(connection, context, LOSS_BAD_BYTES);
     return PARSE_OK;
 }
@@ -316,7 +316,7 @@ void redis_replies_lose(struct redis_connection *connection, struct parse_contex
 {
     forget_reply(&connection->reply, context->pool);
     connection->readers[FROM_SERVER] = (struct resp_reader){0};
-    connection->adrift[FROM_SERVER] = true;
+    connection->guessing[FROM_SERVER] = true;
     connection->confirmations_due = 0;
     pairing_lose_responses(&connection->pairing, context, loss, false);
 }

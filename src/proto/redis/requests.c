@@ -21,7 +21,7 @@ static void lose_place(struct redis_connection *connection, struct pool *pool)
 {
     forget_request(connection, pool);
     connection->readers[FROM_CLIENT] = (struct resp_reader){0};
-    connection->adrift[FROM_CLIENT] = true;
+    connection->guessing[FROM_CLIENT] = true;
 }
 
 static void lose(struct redis_connection *connection, struct parse_context *context, enum loss loss)
@@ -135,7 +135,7 @@ static void queue_request(struct redis_connection *connection, struct parse_cont
                             .quiet = command->traits & REDIS_ENDS_SERVER};
 
     /* The server's reader began in the middle of something, and what it waits for may never come. */
-    if (connection->adrift[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
+    if (connection->guessing[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
         redis_replies_lose(connection, context, LOSS_BAD_BYTES);
 
     const struct exchange *last = pairing->waiting.last;
@@ -169,12 +169,12 @@ static enum outcome end_request(struct redis_connection *connection, struct pars
     struct redis_request *request = &connection->request;
 
     if (request->command) { /* the server ignores an empty one */
-        if (connection->adrift[FROM_CLIENT] && !is_credible(connection))
+        if (connection->guessing[FROM_CLIENT] && !is_credible(connection))
             return BROKEN;
         if (request->command->traits & REDIS_STEERS_REPLIES && word_is(request, 0, "REPLCONF") &&
             (word_is(request, 1, "ACK") || word_is(request, 1, "GETACK")))
             return REPLICATION;
-        connection->adrift[FROM_CLIENT] = false;
+        connection->guessing[FROM_CLIENT] = false;
         *(request->is_inline ? &connection->sends_inline : &connection->sends_arrays) = true;
         kept_message_end(&request->text);
         if (expects_reply(connection))
@@ -242,7 +242,7 @@ static enum outcome read_some(struct redis_connection *connection, struct parse_
         take_inline_byte(&connection->request, context->pool, byte);
         if (byte == '\n')
             return end_request(connection, context);
-        return connection->adrift[FROM_CLIENT] && connection->request.words[0].odd ? BROKEN : GOES_ON;
+        return connection->guessing[FROM_CLIENT] && connection->request.words[0].odd ? BROKEN : GOES_ON;
     }
     enum resp_result result = resp_read(&connection->readers[FROM_CLIENT], bytes, &token);
     if (result == RESP_TOKEN)
@@ -259,7 +259,7 @@ enum parse_result redis_requests_feed(struct redis_connection *connection, struc
     while (bytes.length && outcome == GOES_ON)
         outcome = read_some(connection, context, &bytes);
     if (outcome == BROKEN) {
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->adrift[FROM_CLIENT]);
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !connection->guessing[FROM_CLIENT]);
         lose(connection, context, LOSS_BAD_BYTES);
     }
     return outcome == REPLICATION ? PARSE_OPAQUE : PARSE_OK;

@@ -1,5 +1,6 @@
 #include "proto/tls/tls.h"
 
+#include "base/bytes.h"
 #include "base/macros.h"
 #include "base/pool.h"
 #include "proto/common/framer.h"
@@ -8,6 +9,7 @@
 #include "proto/tls/hello.h"
 
 #define RECORD_HEADER 5
+#define LENGTH_AT 3
 #define MAX_RECORD (16384 + 2048)
 #define MIN_CIPHERTEXT 16
 #define MAX_HELLO (16 * KIB)
@@ -30,11 +32,6 @@ struct tls_connection {
     struct framer records;
 };
 
-static size_t record_length(const unsigned char *header)
-{
-    return (size_t)header[3] << 8 | header[4];
-}
-
 /* Judges as much of a header as there is. */
 static bool may_be_record(struct slice bytes)
 {
@@ -46,7 +43,7 @@ static bool may_be_record(struct slice bytes)
         return false;
     if (bytes.length < RECORD_HEADER)
         return true;
-    size_t length = record_length(header);
+    size_t length = read_big_16(header + LENGTH_AT);
     if (header[0] == CHANGE_CIPHER_SPEC)
         return length == 1;
     return length >= (header[0] == APPLICATION_DATA ? MIN_CIPHERTEXT : 2) && length <= MAX_RECORD;
@@ -60,7 +57,7 @@ static enum probe_result tls_probe(const struct probe_input *input)
         return PROBE_NO;
     if (input->head.length <= RECORD_HEADER)
         return PROBE_MORE;
-    struct slice next = slice_skip(input->head, RECORD_HEADER + record_length(header));
+    struct slice next = slice_skip(input->head, RECORD_HEADER + read_big_16(header + LENGTH_AT));
     if (next.length && !may_be_record(next))
         return PROBE_NO;
     if (header[0] == HANDSHAKE && header[RECORD_HEADER] == CLIENT_HELLO)
@@ -89,7 +86,7 @@ static bool collect(struct tls_connection *connection, struct parse_context *con
         if (!records->in_body) {
             if (!framer_take_header(records, RECORD_HEADER, &bytes, context->time_ns))
                 break;
-            framer_begin_body(records, (uint32_t)record_length((const unsigned char *)records->header));
+            framer_begin_body(records, read_big_16(records->header + LENGTH_AT));
         }
         struct slice piece = framer_take_piece(records, &bytes);
         size_t room = MAX_HELLO - connection->handshake.length;

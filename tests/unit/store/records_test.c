@@ -180,7 +180,7 @@ static void a_version_1_database_reads_as_it_was_written(void **state)
     snapshot_destroy(topology);
     storage_step_with_calls(storage, 3 * DAY_S, 1, 1000);
     assert_int_equal(storage_calls(storage, 0, 4 * DAY_S), 15);
-    assert_int_equal(storage_sql(storage, "PRAGMA user_version"), 2);
+    assert_int_equal(storage_sql(storage, "PRAGMA user_version"), 3);
 }
 
 int main(void)
