@@ -834,6 +834,8 @@ components:
               name: {type: string}
               module: {type: string}
               kernel: {type: boolean}
+              file: {type: string, description: "With `line`, only where it is known."}
+              line: {type: integer}
         stacks:
           type: array
           items:
