@@ -19,11 +19,10 @@ static size_t share_of(const struct edge *edge, size_t cap)
     return edge->category == EDGE_CLASS_INBOUND ? cap / 4 * 3 : cap;
 }
 
-static void add_to_protocol(struct graph *graph, struct figures *figures, const char *name, uint64_t calls,
-                            uint64_t bytes)
+void edge_add_protocol(struct graph *graph, struct edge *edge, const char *name, uint64_t calls, uint64_t bytes)
 {
     for (size_t index = 0; index < GRAPH_MAX_EDGE_PROTOCOLS; index++) {
-        struct protocol_share *share = &figures->protocols[index];
+        struct protocol_share *share = &edge->figures.protocols[index];
         if (!share->name)
             share->name = name;
         if (share->name == name || !strcmp(share->name, name)) {
@@ -123,13 +122,13 @@ static struct endpoint *create_endpoint(struct graph *graph, struct edge *edge, 
 
 static struct endpoint *endpoint_of(struct graph *graph, struct edge *edge, struct slice name)
 {
-    struct endpoint *endpoint = edge->figures.latest_endpoint;
+    struct endpoint *latest = edge->figures.latest_endpoint;
 
-    if (endpoint && slice_equals(endpoint->name, name))
-        return endpoint;
+    name = slice_head(name, GRAPH_MAX_ENDPOINT_NAME);
+    if (latest && slice_equals(latest->name, name))
+        return latest;
     uint64_t hash = hash_bytes(graph->endpoints.seed ^ edge->link.hash, name.data, name.length);
-    for (struct table_link *link = table_find(&graph->endpoints, hash); link; link = table_find_next(link)) {
-        endpoint = CONTAINER_OF(link, struct endpoint, link);
+    table_for_each_match (struct endpoint, endpoint, link, &graph->endpoints, hash) {
         if (endpoint->edge == edge && slice_equals(endpoint->name, name)) {
             edge->figures.latest_endpoint = endpoint;
             return endpoint;
@@ -153,12 +152,12 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
 {
     struct figures *figures = &edge->edge->figures;
 
-    add_to_protocol(graph, figures, call->protocol ? call->protocol : UNKNOWN_PROTOCOL, call->answered, 0);
+    edge_add_protocol(graph, edge->edge, call->protocol ? call->protocol : UNKNOWN_PROTOCOL, call->answered, 0);
     if (!call->answered) {
         ++*(call->one_way ? &figures->totals.one_way : &figures->totals.unanswered);
         return;
     }
-    struct endpoint *endpoint = endpoint_of(graph, edge->edge, slice_head(call->endpoint, GRAPH_MAX_ENDPOINT_NAME));
+    struct endpoint *endpoint = endpoint_of(graph, edge->edge, call->endpoint);
     figures->totals.calls++;
     figures->totals.errors += call->error;
     endpoint->errors += call->error;
@@ -168,13 +167,35 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
     add_latency(graph, edge->edge, endpoint, time_between(call->start_ns, call->end_ns));
 }
 
+static void add_statuses(struct graph *graph, const struct edge *edge, struct status_list *list,
+                         const struct snapshot_status *added, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        *status_calls(graph, edge, list, slice_of(added[index].code)) += added[index].calls;
+}
+
+void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapshot_edge *added)
+{
+    add_statuses(graph, edge, &edge->figures.statuses, added->statuses, added->status_count);
+    add_statuses(graph, edge, &edge->figures.grpc_statuses, added->grpc_statuses, added->grpc_status_count);
+    graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES);
+    bool binned = histogram_merge(&edge->figures.latency, &graph->slab, &added->latency);
+    graph->slab.capacity = graph->slab.capacity / 4 * 3; /* as in `add_latency` */
+    for (size_t index = 0; index < added->endpoint_count; index++) {
+        struct endpoint *endpoint = endpoint_of(graph, edge, added->endpoints[index].name);
+        endpoint->errors += added->endpoints[index].errors;
+        binned &= histogram_merge(&endpoint->latency, &graph->slab, &added->endpoints[index].latency);
+    }
+    counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, !binned);
+}
+
 void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic)
 {
     struct figures *figures = &edge->edge->figures;
     uint64_t bytes = traffic->request_bytes + traffic->response_bytes;
 
     if (traffic->protocol || bytes)
-        add_to_protocol(graph, figures, traffic->protocol ? traffic->protocol : UNKNOWN_PROTOCOL, 0, bytes);
+        edge_add_protocol(graph, edge->edge, traffic->protocol ? traffic->protocol : UNKNOWN_PROTOCOL, 0, bytes);
     edge->edge->tls |= traffic->tls;
     if (traffic->tls_unread)
         edge->edge->tls_unread = traffic->tls_unread;

@@ -92,7 +92,7 @@ static struct edge *create_edge(struct graph *graph, struct wanted_edge *wanted)
     edge->category = classify(wanted);
     edge->port = wanted->port;
     memcpy(edge->path, wanted->path.data, wanted->path.length);
-    edge_write_id(edge);
+    edge_write_id(edge->id, edge->source->id, edge->target->id, edge->transport, edge->port, edge->path);
     table_insert(&graph->edges, &edge->link, hash_edge(graph, wanted));
     graph->edge_counts[edge->category]++;
     return edge;

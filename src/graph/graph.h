@@ -18,6 +18,7 @@ struct graph_options {
 
 /* NULL if memory ran out. */
 struct graph *graph_create(const struct graph_options *options);
+/* Accepts NULL. */
 void graph_destroy(struct graph *graph);
 
 /* Finds or makes the edge of a conversation, which it borrows. Never NULL: past a cap it gives an edge between

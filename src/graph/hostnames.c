@@ -4,9 +4,9 @@
 #include "base/pool.h"
 #include "graph/model.h"
 
-/* Block lists answer with 127.0.0.1 and ::1 for any name, and what names one of their ports says nothing of the others.
- * So those two keep their port, and a DNS answer, which has none, can't name them. Local resolvers give the rest of
- * 127/8 to real services. */
+/* Makes the key of an address's host; false if the address can have no name. DNS block lists answer any name with
+ * 127.0.0.1 or ::1, so those two are named port by port, which a TLS hello can do and a DNS answer can't. The rest of
+ * 127/8 is named as usual, since local resolvers give it to real services. */
 static bool host_address(const struct address *address, struct address *key)
 {
     *key = *address;
@@ -57,8 +57,8 @@ static void destroy_host(struct graph *graph, struct host *host)
     pool_give(graph->pool, host, sizeof *host);
 }
 
-/* A host that has no node is kept for its name, as the newest spare. */
-static void settle(struct graph *graph, struct host *host)
+/* A host that has no node is freed, or if it has a name is kept as the newest spare. */
+static void retire_if_unused(struct graph *graph, struct host *host)
 {
     if (host->node_count)
         return;
@@ -91,7 +91,7 @@ void host_release(struct graph *graph, struct host *host)
     if (!host)
         return;
     host->node_count--;
-    settle(graph, host);
+    retire_if_unused(graph, host);
 }
 
 void hosts_destroy(struct graph *graph)
@@ -142,5 +142,5 @@ void graph_name_host(struct graph *graph, const struct address *address, struct 
         if (host->name)
             memcpy(host->name, text, size);
     }
-    settle(graph, host);
+    retire_if_unused(graph, host);
 }

@@ -121,11 +121,12 @@ void node_write_id(struct node *node, uint32_t pid)
         snprintf(node->id, sizeof node->id, "%c%016" PRIx64, node->owner ? 'p' : 'a', hash);
 }
 
-void edge_write_id(struct edge *edge)
+void edge_write_id(char id[SNAPSHOT_ID_SIZE], const char *source_id, const char *target_id, enum transport transport,
+                   uint16_t port, const char *path)
 {
     char text[2 * SNAPSHOT_ID_SIZE + GRAPH_MAX_PATH + 16];
-    int length = snprintf(text, sizeof text, "%s %s %s %u %s", edge->source->id, edge->target->id,
-                          transport_name(edge->transport), edge->port, edge->path);
+    int length = snprintf(text, sizeof text, "%s %s %s %u %.*s", source_id, target_id, transport_name(transport), port,
+                          GRAPH_MAX_PATH, path);
 
-    snprintf(edge->id, sizeof edge->id, "e%016" PRIx64, stable_hash((const unsigned char *)text, (size_t)length));
+    snprintf(id, SNAPSHOT_ID_SIZE, "e%016" PRIx64, stable_hash((const unsigned char *)text, (size_t)length));
 }

@@ -13,7 +13,7 @@
 struct merge {
     struct graph graph;
     struct counters counters;
-    struct snapshot *memory; /* of all that the graph points at; it also keeps the window and the backend */
+    struct snapshot *memory; /* holds the nodes, edges and texts, and the window and the backend of the sum */
     const char *protocols[MAX_INTERNED];
     const char *reasons[MAX_INTERNED]; /* of `tls_unread` */
     bool begun;
@@ -31,8 +31,9 @@ struct merge *merge_create(void)
     struct graph *graph = &merge->graph;
     graph->counters = &merge->counters;
     merge->memory = snapshot_create(16 * KIB);
-    if (merge->memory && table_init(&graph->nodes) && table_init(&graph->edges) && table_init(&graph->endpoints) &&
-        histogram_slab_init(&graph->slab, GRAPH_MAX_LATENCY_PAGES))
+    graph->arena = malloc(GRAPH_ARENA_SIZE);
+    if (merge->memory && graph->arena && table_init(&graph->nodes) && table_init(&graph->edges) &&
+        table_init(&graph->endpoints) && histogram_slab_init(&graph->slab, GRAPH_MAX_LATENCY_PAGES))
         return merge;
     merge_destroy(merge);
     return NULL;
@@ -46,6 +47,7 @@ void merge_destroy(struct merge *merge)
     table_destroy(&merge->graph.edges);
     table_destroy(&merge->graph.endpoints);
     histogram_slab_destroy(&merge->graph.slab);
+    free(merge->graph.arena);
     snapshot_destroy(merge->memory);
     free(merge);
 }
@@ -64,7 +66,7 @@ static void *allocate(struct merge *merge, size_t size, struct slice text)
     return block;
 }
 
-/* One copy of each text that is a constant in a graph, which tells protocols apart by their pointers. */
+/* A graph borrows protocol names and `tls_unread` as constants, so the merge keeps one lasting copy of each. */
 static const char *intern(struct merge *merge, const char *known[MAX_INTERNED], const char *text)
 {
     for (size_t index = 0; index < MAX_INTERNED; index++) {
@@ -123,14 +125,8 @@ static void add_to_node(struct node *node, const struct snapshot_node *model)
     struct node_owner *owner = node->owner;
     uint32_t earlier[SNAPSHOT_MAX_PIDS];
     size_t earlier_count = owner->pid_count;
-    const char *texts[] = {model->user, model->unit, model->container, model->pod_uid};
-    char *kept[] = {owner->user, owner->unit, owner->container, owner->pod_uid};
-    size_t sizes[] = {sizeof owner->user, sizeof owner->unit, sizeof owner->container, sizeof owner->pod_uid};
 
-    for (size_t index = 0; index < ARRAY_LENGTH(texts); index++) {
-        if (texts[index] && *texts[index])
-            snprintf(kept[index], sizes[index], "%s", texts[index]);
-    }
+    node_describe(node, model->user, model->unit, model->container, model->pod_uid);
     memcpy(earlier, owner->pids, earlier_count * sizeof *earlier);
     owner->pid_count = 0;
     owner->pids_truncated |= model->pids_truncated;
@@ -202,16 +198,10 @@ static struct edge *create_edge(struct merge *merge, const struct snapshot_edge 
     return edge;
 }
 
-/* Gives up one more part of an edge, an address before a process, and takes the id that the graph would give. */
+/* Replaces one more part of an edge by `other`, an address before a process, and gives it the id that a graph would. */
 static void fold(struct snapshot_edge *model)
 {
     bool outbound = class_of(model) == EDGE_CLASS_OUTBOUND;
-    union {
-        struct edge edge;
-        char room[sizeof(struct edge) + GRAPH_MAX_PATH + 1];
-    } named;
-    struct node source;
-    struct node target;
 
     if (model->target != &OTHER_NODE && (outbound || model->source == &OTHER_NODE)) {
         model->target = &OTHER_NODE;
@@ -221,13 +211,7 @@ static void fold(struct snapshot_edge *model)
     } else {
         model->source = &OTHER_NODE;
     }
-    memcpy(source.id, model->source->id, sizeof source.id);
-    memcpy(target.id, model->target->id, sizeof target.id);
-    named.edge = (struct edge){.source = &source, .target = &target, .transport = model->transport};
-    named.edge.port = model->port;
-    snprintf(named.room + offsetof(struct edge, path), GRAPH_MAX_PATH + 1, "%s", model->path);
-    edge_write_id(&named.edge);
-    memcpy(model->id, named.edge.id, sizeof model->id);
+    edge_write_id(model->id, model->source->id, model->target->id, model->transport, model->port, model->path);
 }
 
 static struct edge *take_edge(struct merge *merge, struct snapshot_edge model)
@@ -242,100 +226,6 @@ static struct edge *take_edge(struct merge *merge, struct snapshot_edge model)
         counters_hit_limit(&merge->counters, limit, !counted);
         fold(&model);
     }
-}
-
-/* As in the graph, callers from outside leave a quarter of a shared cap to the machine's own processes. */
-static size_t allowance(const struct edge *edge, size_t cap)
-{
-    return cap - (edge->category == EDGE_CLASS_INBOUND ? cap / 4 : 0);
-}
-
-static void add_protocol(struct merge *merge, struct figures *figures, const struct protocol_share *added)
-{
-    const char *name = intern(merge, merge->protocols, added->name);
-    struct protocol_share *share = figures->protocols;
-    const struct protocol_share *end = share + GRAPH_MAX_EDGE_PROTOCOLS;
-
-    while (share < end && share->name && share->name != name)
-        share++;
-    if (share == end)
-        counters_hit_limit(&merge->counters, LIMIT_EDGE_PROTOCOLS, 1);
-    else
-        *share = (struct protocol_share){name, share->calls + added->calls, share->bytes + added->bytes};
-}
-
-static uint64_t *calls_with_status(struct merge *merge, const struct edge *edge, struct status_list *list,
-                                   const char *code)
-{
-    for (struct status *status = list->first; status; status = status->next) {
-        if (!strcmp(status->code, code))
-            return &status->calls;
-    }
-    if (!strcmp(code, SNAPSHOT_OTHER) || strlen(code) > GRAPH_MAX_STATUS_CODE)
-        return &list->other_calls;
-    bool full =
-        list->count == GRAPH_MAX_EDGE_STATUSES || merge->graph.status_count >= allowance(edge, GRAPH_MAX_STATUSES);
-    struct status *status = full ? NULL : allocate(merge, sizeof *status, SLICE(""));
-    counters_hit_limit(&merge->counters, LIMIT_STATUS_CODES, full);
-    if (!status)
-        return &list->other_calls;
-    snprintf(status->code, sizeof status->code, "%s", code);
-    status->next = list->first;
-    list->first = status;
-    list->count++;
-    merge->graph.status_count++;
-    return &status->calls;
-}
-
-static void add_statuses(struct merge *merge, const struct edge *edge, struct status_list *list,
-                         const struct snapshot_status *added, size_t count)
-{
-    for (size_t index = 0; index < count; index++)
-        *calls_with_status(merge, edge, list, added[index].code) += added[index].calls;
-}
-
-static struct endpoint *take_endpoint(struct merge *merge, struct edge *edge, struct slice name)
-{
-    struct table *table = &merge->graph.endpoints;
-    struct figures *figures = &edge->figures;
-    uint64_t hash = hash_bytes(table->seed ^ edge->link.hash, name.data, name.length);
-    struct endpoint *endpoint = NULL;
-
-    table_for_each_match (struct endpoint, known, link, table, hash) {
-        if (known->edge == edge && slice_equals(known->name, name))
-            return known;
-    }
-    if (slice_equals(name, SLICE(SNAPSHOT_OTHER)))
-        return &figures->other_endpoint;
-    if (figures->endpoint_count == GRAPH_MAX_EDGE_ENDPOINTS)
-        counters_hit_limit(&merge->counters, LIMIT_ENDPOINTS, 1);
-    else if (table->count >= allowance(edge, GRAPH_MAX_ENDPOINTS))
-        counters_hit_limit(&merge->counters, LIMIT_TOTAL_ENDPOINTS, 1);
-    else
-        endpoint = allocate(merge, sizeof *endpoint, name);
-    if (!endpoint)
-        return &figures->other_endpoint;
-    *endpoint =
-        (struct endpoint){.edge = edge, .next = figures->endpoints, .name = {(char *)(endpoint + 1), name.length}};
-    figures->endpoints = endpoint;
-    figures->endpoint_count++;
-    table_insert(table, &endpoint->link, hash);
-    return endpoint;
-}
-
-static void add_latencies(struct merge *merge, struct edge *edge, const struct snapshot_edge *added)
-{
-    struct histogram_slab *slab = &merge->graph.slab;
-
-    slab->capacity = allowance(edge, GRAPH_MAX_LATENCY_PAGES);
-    bool binned = histogram_merge(&edge->figures.latency, slab, &added->latency);
-    slab->capacity -= slab->capacity / 4;
-    for (size_t index = 0; index < added->endpoint_count; index++) {
-        struct endpoint *endpoint = take_endpoint(merge, edge, added->endpoints[index].name);
-        endpoint->errors += added->endpoints[index].errors;
-        binned &= histogram_merge(&endpoint->latency, slab, &added->endpoints[index].latency);
-    }
-    counters_hit_limit(&merge->counters, LIMIT_LATENCY_MEMORY, !binned);
 }
 
 void merge_totals(struct edge_totals *sum, const struct edge_totals *added)
@@ -366,11 +256,12 @@ static void add_edge(struct merge *merge, const struct snapshot_edge *added)
     if (!edge->earlier_protocol || strcmp(added->protocol, "unknown") != 0)
         edge->earlier_protocol = intern(merge, merge->protocols, added->protocol);
     merge_totals(&edge->figures.totals, &added->totals);
-    for (size_t index = 0; index < added->protocol_count; index++)
-        add_protocol(merge, &edge->figures, &added->protocols[index]);
-    add_statuses(merge, edge, &edge->figures.statuses, added->statuses, added->status_count);
-    add_statuses(merge, edge, &edge->figures.grpc_statuses, added->grpc_statuses, added->grpc_status_count);
-    add_latencies(merge, edge, added);
+    for (size_t index = 0; index < added->protocol_count; index++) {
+        const struct protocol_share *share = &added->protocols[index];
+        edge_add_protocol(&merge->graph, edge, intern(merge, merge->protocols, share->name), share->calls,
+                          share->bytes);
+    }
+    edge_add_calls(&merge->graph, edge, added);
 }
 
 static void add_window(struct merge *merge, const struct snapshot *added)

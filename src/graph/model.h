@@ -179,12 +179,15 @@ struct graph {
 void node_key_of_party(struct node_key *key, const struct conversation *conversation, bool callee, bool per_pid);
 void node_key_of_other(struct node_key *key);
 void node_write_id(struct node *node, uint32_t pid);
-void edge_write_id(struct edge *edge);
+void edge_write_id(char id[SNAPSHOT_ID_SIZE], const char *source_id, const char *target_id, enum transport transport,
+                   uint16_t port, const char *path);
 
 /* nodes.c. `node_create` gives NULL if memory ran out; `node_drop_if_unused` accepts NULL. */
 struct node *node_find(const struct graph *graph, const struct node_key *key);
 struct node *node_create(struct graph *graph, const struct node_key *key);
 void node_drop_if_unused(struct graph *graph, struct node *node);
+/* For a process's node. An empty text leaves the one that it has. */
+void node_describe(struct node *node, const char *user, const char *unit, const char *container, const char *pod_uid);
 /* True if the pid is new to the node. */
 bool node_note_pid(struct node *node, uint32_t pid);
 void node_note_process(struct node *node, const struct process *process);
@@ -197,7 +200,10 @@ void hosts_destroy(struct graph *graph);
 /* Empty if it has none. */
 const char *node_hostname(const struct node *node);
 
-/* figures.c */
+/* figures.c. `name` must outlive the graph. */
+void edge_add_protocol(struct graph *graph, struct edge *edge, const char *name, uint64_t calls, uint64_t bytes);
+/* Adds the statuses, endpoints and latencies of an edge of a snapshot. */
+void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapshot_edge *added);
 bool edge_has_figures(const struct edge *edge);
 const char *edge_protocol(const struct edge *edge);
 /* NULL unless there is a reason and nothing was read. */

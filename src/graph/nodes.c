@@ -44,12 +44,14 @@ static void keep_text(char *kept, size_t size, const char *text)
     }
 }
 
-static void describe(struct node_owner *owner, const struct process *process)
+void node_describe(struct node *node, const char *user, const char *unit, const char *container, const char *pod_uid)
 {
-    keep_text(owner->user, sizeof owner->user, process->user);
-    keep_text(owner->unit, sizeof owner->unit, process->unit);
-    keep_text(owner->container, sizeof owner->container, process->container);
-    keep_text(owner->pod_uid, sizeof owner->pod_uid, process->pod_uid);
+    struct node_owner *owner = node->owner;
+
+    keep_text(owner->user, sizeof owner->user, user);
+    keep_text(owner->unit, sizeof owner->unit, unit);
+    keep_text(owner->container, sizeof owner->container, container);
+    keep_text(owner->pod_uid, sizeof owner->pod_uid, pod_uid);
 }
 
 struct node *node_create(struct graph *graph, const struct node_key *key)
@@ -71,7 +73,8 @@ struct node *node_create(struct graph *graph, const struct node_key *key)
     node->name = memcpy((char *)node + head + key->length, name.data, name.length);
     if (pids) {
         node->owner = (struct node_owner *)(node + 1);
-        describe(node->owner, key->party->process);
+        const struct process *process = key->party->process;
+        node_describe(node, process->user, process->unit, process->container, process->pod_uid);
     }
     if (key->category == NODE_CLASS_ADDRESS && !key->path) {
         struct address named = key->party->address;
@@ -124,7 +127,7 @@ bool node_note_pid(struct node *node, uint32_t pid)
 void node_note_process(struct node *node, const struct process *process)
 {
     if (process && node_note_pid(node, process->pid))
-        describe(node->owner, process);
+        node_describe(node, process->user, process->unit, process->container, process->pod_uid);
 }
 
 void node_forget_pids(struct node *node)
