@@ -11,9 +11,9 @@ import { createSession } from './app/session.js';
 import { createTabs } from './app/tabs.js';
 import { startTheme } from './app/theme.js';
 import { createHoneycomb } from './map/honeycomb.js';
-import { createPanel } from './panels/panel.js';
+import { Panel } from './panels/panel.js';
 import { createPolicies } from './policies/policies.js';
-import { createProfiles } from './profile/profiles.js';
+import { ProfilePage } from './profile/profiles.js';
 import { NO_PROFILE } from './profile/sources.js';
 import { isProfiling } from './tasks/describe.js';
 import { createTasks } from './tasks/tasks.js';
@@ -37,7 +37,7 @@ let failure = null;
 let taskList = null;
 /** @type {{refresh: () => unknown, show?: (service: string) => void} | null} */
 let policies = null;
-/** @type {ReturnType<typeof createProfiles> | null} */
+/** @type {ProfilePage | null} */
 let profiles = null;
 /** The page that shows; empty for the map. */
 let page = '';
@@ -53,7 +53,7 @@ const honeycomb = createHoneycomb(byId('map'), {
   },
   onView: (view) => adjust({ view: formatView(view) }),
 });
-const panel = createPanel(byId('panel'), go);
+const panel = new Panel(byId('panel'), go);
 const showRange = createRange(go);
 const showTab = createTabs(go);
 const account = createSession(begin);
@@ -219,10 +219,10 @@ function renew(id) {
 function begin(signedIn) {
   session = signedIn;
   topology = failure = null;
-  const nodes = () => topology?.nodes ?? [];
-  taskList = session && createTasks(renew('tasks'), { ...session, nodes, onOpen: openTask });
-  policies = session && createPolicies(renew('policies'), { ...session, nodes, onOpenTask: openTask });
-  profiles = session && createProfiles(renew('profiles'), { ...session, nodes, go, adjust: adjustProfile });
+  const processes = () => [...new Set(topology?.nodes.filter((node) => node.kind === 'process').map((node) => node.name))].sort();
+  taskList = session && createTasks(renew('tasks'), { ...session, processes, onOpen: openTask });
+  policies = session && createPolicies(renew('policies'), { ...session, processes, onOpenTask: openTask });
+  profiles = session && new ProfilePage(renew('profiles'), { ...session, processes, go, adjust: adjustProfile });
   render();
   refresh();
   showPage(() => true);

@@ -23,7 +23,7 @@ function menu(name, label, options) {
  * @param {string} problem Why the last try failed.
  */
 function profileSection(node, role, problem) {
-  const start = actionButton('profile', 'Profile this', 'primary');
+  const start = actionButton('profile', 'Profile this', { class: 'primary' });
   const reason = role === 'operator' ? problem : "A viewer's token can't start a profile. Sign in with the operator token.";
   start.disabled = role !== 'operator';
   start.setAttribute('aria-describedby', 'profile-reason');

@@ -43,7 +43,7 @@ function detailsKeyOf({ place }) {
   return JSON.stringify([place.edge, place.node, place.range, place.from, place.to, place.task]);
 }
 
-class Panel {
+export class Panel {
   /** @type {Scene | null} */
   scene = null;
   details = noDetails();
@@ -238,13 +238,4 @@ function quickTask(topology, edgeId, errorsOnly) {
     duration: errorsOnly ? '10m' : '1m',
     samplings: [errorsOnly ? { when_5xx: true } : { max_per_second: 10 }],
   };
-}
-
-/**
- * @param {HTMLElement} container
- * @param {(change: Partial<Place>) => void} go
- * @returns {{show: (scene: Scene) => void, takeFocus: () => void}}
- */
-export function createPanel(container, go) {
-  return new Panel(container, go);
 }

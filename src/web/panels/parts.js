@@ -23,12 +23,12 @@ export function goButton(change, style, ...label) {
 }
 
 /**
- * @param {string} action The name of one of the panel's actions.
+ * @param {string} action The name under which an ancestor's listener knows it.
  * @param {string} label
- * @param {string} [style]
+ * @param {import('../app/dom.js').Attributes} [attributes]
  */
-export function actionButton(action, label, style) {
-  return element('button', { type: 'button', class: style, 'data-action': action, 'data-key': action }, label);
+export function actionButton(action, label, attributes) {
+  return element('button', { type: 'button', 'data-action': action, 'data-key': action, ...attributes }, label);
 }
 
 /** @param {...Child} title */

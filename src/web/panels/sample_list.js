@@ -61,10 +61,10 @@ function whyNone(edge, { place, session }, details) {
     ? 'A task is running, but its rules have selected no call on this edge.'
     : 'Calls are kept only when a task or a --rules file selects them, and no task is running.';
   if (session?.role !== 'operator') return [`${cause} To start one, sign in with operator.token.`, wider];
-  const failing = edge.errors + edge.unanswered > 0;
+  const [action, label] = edge.errors + edge.unanswered ? ['sampleErrors', 'Sample errors for 10 minutes'] : ['sampleAll', 'Sample calls for 1 minute'];
   return [
     cause,
-    failing ? actionButton('sampleErrors', 'Sample errors for 10 minutes', 'primary') : actionButton('sampleAll', 'Sample calls for 1 minute', 'primary'),
+    actionButton(action, label, { class: 'primary' }),
     goButton({ edge: '' }, '', 'Go to tasks'),
     wider,
   ];
@@ -98,8 +98,8 @@ export function sampleList(edge, scene, details) {
     element(
       'div',
       { class: 'actions', 'data-key': 'pages' },
-      details.next && actionButton('older', 'Show older', 'link'),
-      details.behind && actionButton('newest', 'Show the newest', 'link'),
+      details.next && actionButton('older', 'Show older', { class: 'link' }),
+      details.behind && actionButton('newest', 'Show the newest', { class: 'link' }),
     ),
     details.notice && element('p', { class: 'bad', role: 'alert' }, details.notice),
   );

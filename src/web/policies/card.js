@@ -2,6 +2,7 @@
 
 import { element } from '../app/dom.js';
 import { formatTime } from '../app/format.js';
+import { actionButton } from '../panels/parts.js';
 import { TARGETS, capitalize, describeChecker, describeProcesses, describeService, describeTimes, describeTrigger } from './words.js';
 
 /**
@@ -12,15 +13,6 @@ import { TARGETS, capitalize, describeChecker, describeProcesses, describeServic
 /** How many process names, and how many of a target's tasks, a card shows until it is expanded. */
 const BRIEF_PROCESSES = 6;
 const BRIEF_TASKS = 3;
-
-/**
- * @param {string} action
- * @param {string} label
- * @param {import('../app/dom.js').Attributes} attributes
- */
-function actionButton(action, label, attributes) {
-  return element('button', { type: 'button', 'data-action': action, 'data-key': action, ...attributes }, label);
-}
 
 /**
  * The first few items unless `part` is expanded, and the button that switches.

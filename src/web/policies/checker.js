@@ -2,10 +2,9 @@
 // a line break in a regex, survives a change to another.
 
 import { element, setText } from '../app/dom.js';
-import { textField } from '../tasks/fields.js';
+import { choiceField, labelled, textField } from '../app/fields.js';
 import { mayErase } from './confirm.js';
 import { findCheckerFault, listFilters, newChecker, splitUris, toChecker } from './draft.js';
-import { choiceField, labelled } from './fields.js';
 import { MEASUREMENTS, capitalize, describeChecker, describeSurprise } from './words.js';
 
 const FILTERS = { none: { label: 'All URIs' }, list: { label: 'A list of URIs' }, regex: { label: 'URIs matching a regex' } };

@@ -1,5 +1,6 @@
 // Asks before a step that loses something. The safe answer has the focus.
 
+import { showDialog } from '../app/dialog.js';
 import { element } from '../app/dom.js';
 
 /**
@@ -18,10 +19,7 @@ export function confirmLoss({ title, text = '', filters = [], action }) {
       role: 'alertdialog',
       'aria-labelledby': 'policy-confirm-title',
       'aria-describedby': 'policy-confirm-loss',
-      onclose() {
-        dialog.remove();
-        resolve(dialog.returnValue === 'yes');
-      },
+      onclose: () => resolve(dialog.returnValue === 'yes'),
     },
     element('h2', { id: 'policy-confirm-title' }, title),
     element('div', { id: 'policy-confirm-loss' },
@@ -31,8 +29,7 @@ export function confirmLoss({ title, text = '', filters = [], action }) {
     element('div', { class: 'actions' },
       element('button', { type: 'button', class: 'policy-danger', onclick: () => dialog.close('yes') }, action),
       element('button', { type: 'button', autofocus: true, onclick: () => dialog.close() }, 'Cancel')));
-    document.body.append(dialog);
-    dialog.showModal();
+    showDialog(dialog);
   });
 }
 

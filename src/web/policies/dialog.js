@@ -1,6 +1,7 @@
 // The policy editor's dialog. Whenever Save is disabled, the reason stands beside it.
 
 import { causeOf } from '../app/api.js';
+import { createDryRun, showDialog } from '../app/dialog.js';
 import { element, setText } from '../app/dom.js';
 import { confirmLoss } from './confirm.js';
 import { explainRefusal, findClash, findFault, findStanding, isSame, listFilters, newDraft, toDefinition, toDraft } from './draft.js';
@@ -9,9 +10,6 @@ import { capitalize } from './words.js';
 
 /** @typedef {import('./types.js').Policy} Policy */
 
-const TYPING_PAUSE_MS = 200;
-/** A refusal can lapse by itself: another policy is deleted, the daemon is back. */
-const RECHECK_MS = 3000;
 const VIEWER_REASON = "A viewer's token can't save policies. Sign in with the operator token, from operator.token.";
 
 /** @param {string} service */
@@ -34,11 +32,13 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
   const draft = opened ? toDraft(opened) : newDraft();
   const untouched = structuredClone(draft);
   let known = policies;
-  let timer = 0;
-  let edition = 0; // of the form, so that an answer about an older one is dropped
   let refusal = '';
   let saving = false;
 
+  const dryRun = createDryRun(ask, (answer) => {
+    refusal = answer;
+    render();
+  });
   const fields = createForm(draft, services, onEdit);
   const badge = element('span', { role: 'status' });
   const note = element('p', { class: 'policy-note warning', role: 'status' });
@@ -49,7 +49,7 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
   const form = element('form', { novalidate: true, onsubmit: submit },
     element('header', {}, title, badge), note, fields, element('div', { class: 'task-line' }, reason, save, cancel));
   /** @type {HTMLDialogElement} */
-  const dialog = element('dialog', { class: 'task-dialog policy-dialog', 'aria-labelledby': title.id, onclose: () => dialog.remove() }, form);
+  const dialog = element('dialog', { class: 'task-dialog policy-dialog', 'aria-labelledby': title.id }, form);
 
   const stored = () => known.find(({ service }) => service === draft.service);
   const standing = () => findStanding(draft, opened, stored());
@@ -68,27 +68,15 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
     save.disabled = why !== '';
   }
 
-  /** @param {number} delayMs */
-  function checkIn(delayMs) {
-    edition++;
-    clearTimeout(timer);
-    timer = setTimeout(check, delayMs);
-  }
-
   function onEdit() {
     if (obstacle()) refusal = '';
     render();
-    checkIn(TYPING_PAUSE_MS);
+    dryRun.afterTyping();
   }
 
-  async function check() {
-    if (!dialog.open || saving || obstacle()) return;
-    const checked = edition;
-    const answer = await api.put(policyPath(draft.service), toDefinition(draft), { dry_run: true }).then(() => '', causeOf);
-    if (checked !== edition) return;
-    refusal = explainRefusal(answer);
-    render();
-    if (refusal) checkIn(RECHECK_MS);
+  function ask() {
+    if (!dialog.open || saving || obstacle()) return null;
+    return api.put(policyPath(draft.service), toDefinition(draft), { dry_run: true }).then(() => '', causeOf).then(explainRefusal);
   }
 
   /** Resolves to whether the draft was saved. It reads the list afresh, since the page's own may be paused. */
@@ -108,12 +96,12 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
   async function submit(event) {
     event.preventDefault();
     const focused = /** @type {HTMLElement} */ (document.activeElement);
-    edition++;
+    dryRun.dropAnswer();
     fields.inert = saving = true;
     render();
     const isStored = await store().catch((error) => {
       refusal = explainRefusal(causeOf(error));
-      checkIn(RECHECK_MS);
+      dryRun.afterRefusal();
     });
     fields.inert = saving = false;
     if (isStored) {
@@ -137,8 +125,7 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
     leave();
   });
   render();
-  document.body.append(dialog); // in a panel that gets hidden, it would block the page unseen
-  dialog.showModal();
+  showDialog(dialog);
   return (fresh) => {
     known = fresh;
     render();

@@ -1,14 +1,22 @@
 // The editor's fields: the service, the times, and the targets with their checkers.
 
 import { element, setText } from '../app/dom.js';
-import { textField } from '../tasks/fields.js';
+import { choiceField, textField } from '../app/fields.js';
 import { createCheckerEditor } from './checker.js';
 import { mayErase } from './confirm.js';
 import { listFilters, newChecker, newTarget } from './draft.js';
-import { choiceField, findUnused } from './fields.js';
 import { MEASUREMENTS, TARGETS } from './words.js';
 
 /** @typedef {{view: HTMLElement, update: () => void, focus: () => void}} Editor */
+
+/**
+ * The kinds that no sibling has taken.
+ * @param {Record<string, unknown>} kinds
+ * @param {{type: string}[]} siblings
+ */
+function findUnused(kinds, siblings) {
+  return Object.keys(kinds).filter((kind) => siblings.every(({ type }) => type !== kind));
+}
 
 /**
  * An editor for each item, and a button that adds one of a kind that is still free.

@@ -16,12 +16,12 @@ import { FILE_WARNING } from './words.js';
  * @param {object} options
  * @param {import('../app/api.js').Api} options.api
  * @param {import('../types.js').Role} options.role
- * @param {() => import('../types.js').Node[]} options.nodes Those on the map, whose names the editor suggests.
+ * @param {() => string[]} options.processes The names on the map, for the editor to suggest.
  * @param {(task: import('../types.js').Task) => void} options.onOpenTask
  * @returns {{refresh: () => Promise<void>, show: (service: string) => void}} `refresh` never rejects: a failure shows above
  *   the list. `show` marks a service's card, and scrolls to it once it is there.
  */
-export function createPolicies(container, { api, role, nodes, onOpenTask }) {
+export function createPolicies(container, { api, role, processes, onOpenTask }) {
   const isOperator = role === 'operator';
   /** @type {Policy[]} */
   let policies = [];
@@ -47,8 +47,7 @@ export function createPolicies(container, { api, role, nodes, onOpenTask }) {
 
   /** @param {Policy | null} opened */
   function edit(opened) {
-    const names = nodes().filter((node) => node.kind === 'process').map((node) => node.name);
-    tellEditor = openEditor({ api, maySave: isOperator, opened, policies, services: [...new Set(names)].sort(), onSaved: refresh });
+    tellEditor = openEditor({ api, maySave: isOperator, opened, policies, services: processes(), onSaved: refresh });
   }
 
   /** @param {string} service */

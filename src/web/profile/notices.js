@@ -56,7 +56,7 @@ export function listProfiles({ tasks, services, every_ms: everyMs }, place) {
   const schedule = everyMs ? [`One every ${formatDuration(everyMs)}${services.length ? '' : '. None yet'}.`] : ['Off. Turn it on with ', element('code', {}, '--profile-every 1m')];
   return [
     element('section', { 'data-key': 'tasks' },
-      element('div', { class: 'task-line' }, element('h2', {}, 'Tasks'), actionButton('create', 'New Task', 'primary')),
+      element('div', { class: 'task-line' }, element('h2', {}, 'Tasks'), actionButton('create', 'New Task', { class: 'primary' })),
       tasks.length ? element('ul', {}, ...taskEntries) : element('p', { class: 'muted' }, 'None has taken a profile.')),
     element('section', { 'data-key': 'services' },
       element('h2', {}, 'Always on'), element('p', { class: 'muted' }, ...schedule), element('ul', {}, ...serviceEntries)),

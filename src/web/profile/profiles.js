@@ -15,14 +15,14 @@ import { createViewer, weighedBy } from './viewer.js';
 /**
  * @typedef {import('../app/address.js').Place} Place
  * @typedef {import('../types.js').Profile} Profile
- * @typedef {import('../app/session.js').Session & import('./viewer.js').Moves & {nodes: () => import('../types.js').Node[]}} Options
+ * @typedef {import('../app/session.js').Session & import('./viewer.js').Moves & {processes: () => string[]}} Options
  */
 
 const DOWNLOADS = { svg: ['SVG', 'svg'], folded: ['Folded', 'folded'], pprof: ['pprof', 'pb.gz'] };
 /** Listing the always-on profiles reads the whole history of them, and it changes slowly. */
 const SERVICES_REFRESH_MS = 5000;
 
-class ProfilePage {
+export class ProfilePage {
   /** @type {Place | null} */
   place = null;
   /** @type {import('./notices.js').Catalogue | null} */
@@ -42,7 +42,7 @@ class ProfilePage {
 
   /**
    * @param {HTMLElement} container
-   * @param {Options} options
+   * @param {Options} options `adjust` must come back as `show`, as `go` does.
    */
   constructor(container, options) {
     this.options = options;
@@ -167,12 +167,12 @@ class ProfilePage {
 
   /** @param {string} action */
   async act(action) {
-    const { place, options: { api, role, nodes, go } } = this;
+    const { place, options: { api, role, processes, go } } = this;
     if (!place) return;
     if (action === 'create') {
       /** @param {import('../types.js').Task} task */
       const onCreated = (task) => go(isProfiling(task) ? { ...NO_PROFILE, profile: task.id } : { page: '' });
-      openNewTask({ api, role, nodes: nodes(), type: 'ON_CPU', onCreated });
+      openNewTask({ api, role, processes: processes(), type: 'ON_CPU', onCreated });
     } else if (action === 'stop') {
       await api.post(`/tasks/${encodeURIComponent(place.profile)}/stop`);
       await this.refresh();
@@ -207,13 +207,4 @@ function whyNotDrawn(answers, place) {
     type = answer.type;
   }
   return null;
-}
-
-/**
- * @param {HTMLElement} container
- * @param {Options} options `adjust` must come back as `show`, as `go` does.
- * @returns {{show: (place: Place) => void, refresh: () => Promise<void>}}
- */
-export function createProfiles(container, options) {
-  return new ProfilePage(container, options);
 }

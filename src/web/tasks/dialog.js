@@ -1,16 +1,14 @@
 // The New Task dialog. Whenever Create is disabled, the reason stands beside it.
 
 import { causeOf } from '../app/api.js';
+import { createDryRun, showDialog } from '../app/dialog.js';
 import { element, setText } from '../app/dom.js';
+import { checkField, textField } from '../app/fields.js';
 import { formatLocal } from '../app/format.js';
 import { TYPE_NAMES } from './describe.js';
 import { explainRefusal, findFault, toRequest } from './draft.js';
-import { checkField, textField } from './fields.js';
 import { createRuleEditor } from './rules.js';
 
-const TYPING_PAUSE_MS = 200;
-/** A refusal can lapse by itself: a process starts, another task ends, the daemon is back. */
-const RECHECK_MS = 3000;
 const DEFAULT_DELAY_MS = 5 * 60000;
 const VIEWER_REASON = "A viewer's token can't create tasks. Sign in with the operator token, from operator.token.";
 /** What each type is for, and how its fields begin. */
@@ -75,37 +73,28 @@ function createFields(type, processes, onChange) {
  * @param {object} options
  * @param {import('../app/api.js').Api} options.api
  * @param {import('../types.js').Role} options.role
- * @param {import('../types.js').Node[]} options.nodes Those on the map, whose names it suggests.
+ * @param {string[]} options.processes Names to suggest.
  * @param {Type} options.type
  * @param {(task: import('../types.js').Task) => void} options.onCreated
  */
-export function openNewTask({ api, role, nodes, type, onCreated }) {
+export function openNewTask({ api, role, processes, type, onCreated }) {
   const mayCreate = role === 'operator';
-  const processes = [...new Set(nodes.filter((node) => node.kind === 'process').map((node) => node.name))].sort();
-  let timer = 0;
-  let edition = 0; // of the form, so that an answer about an older one is dropped
   let creating = false;
-  const fields = createFields(type, processes, () => checkIn(TYPING_PAUSE_MS));
+  const dryRun = createDryRun(() => (dialog.open && !creating ? send({ dry_run: true }).then(({ refusal }) => refusal) : null), setReason);
+  const fields = createFields(type, processes, dryRun.afterTyping);
   const reason = element('p', { id: 'task-reason', role: 'status' });
   const create = element('button', { type: 'submit', class: 'primary', 'aria-describedby': reason.id }, 'Create');
   const cancel = element('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel');
   const form = element('form', { novalidate: true, onsubmit: submit },
     element('h2', { id: 'task-title' }, 'New Task'), fields.view, element('div', { class: 'task-line' }, reason, create, cancel));
   /** @type {HTMLDialogElement} */
-  const dialog = element('dialog', { class: 'task-dialog', 'aria-labelledby': 'task-title', onclose: () => dialog.remove() }, form);
+  const dialog = element('dialog', { class: 'task-dialog', 'aria-labelledby': 'task-title' }, form);
 
   /** @param {string} text Why Create is disabled; empty enables it. */
   function setReason(text) {
     setText(reason, text);
     reason.className = creating ? 'muted' : 'bad';
     create.disabled = text !== '';
-  }
-
-  /** @param {number} delayMs */
-  function checkIn(delayMs) {
-    edition++;
-    clearTimeout(timer);
-    timer = setTimeout(check, delayMs);
   }
 
   /**
@@ -120,26 +109,17 @@ export function openNewTask({ api, role, nodes, type, onCreated }) {
     return api.post('/tasks', toRequest(draft), query).then((task) => ({ task, refusal: '' }), (error) => ({ refusal: explainRefusal(causeOf(error)) }));
   }
 
-  async function check() {
-    if (!dialog.open || creating) return;
-    const checked = edition;
-    const { refusal } = await send({ dry_run: true });
-    if (checked !== edition) return;
-    setReason(refusal);
-    if (refusal) checkIn(RECHECK_MS);
-  }
-
   /** @param {Event} event */
   async function submit(event) {
     event.preventDefault();
-    edition++;
+    dryRun.dropAnswer();
     creating = true;
     setReason('Creating the task…');
     const { task, refusal } = await send({});
     creating = false;
     if (!task) {
       setReason(refusal);
-      checkIn(RECHECK_MS);
+      dryRun.afterRefusal();
     } else {
       dialog.close();
       onCreated(task);
@@ -147,7 +127,6 @@ export function openNewTask({ api, role, nodes, type, onCreated }) {
   }
 
   setReason(mayCreate ? '' : VIEWER_REASON);
-  document.body.append(dialog); // in a panel that gets hidden, it would block the page unseen
-  dialog.showModal();
-  check();
+  showDialog(dialog);
+  dryRun.check();
 }

@@ -1,7 +1,7 @@
 // The rule editor of the New Task dialog.
 
 import { element } from '../app/dom.js';
-import { checkField, textField } from './fields.js';
+import { checkField, textField } from '../app/fields.js';
 
 /** @param {() => void} onRemove */
 function createRule(onRemove) {

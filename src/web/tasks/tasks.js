@@ -55,11 +55,11 @@ function createCard(task, { onOpen, onStop }) {
  * @param {object} options
  * @param {import('../app/api.js').Api} options.api
  * @param {import('../types.js').Role} options.role
- * @param {() => import('../types.js').Node[]} options.nodes Those on the map, whose names the dialog suggests.
+ * @param {() => string[]} options.processes The names on the map, for the dialog to suggest.
  * @param {(task: Task) => void} options.onOpen
  * @returns {{refresh: () => Promise<void>}} `refresh` never rejects: a failure shows above the list.
  */
-export function createTasks(container, { api, role, nodes, onOpen }) {
+export function createTasks(container, { api, role, processes, onOpen }) {
   const isOperator = role === 'operator';
   /** @type {Map<string, {json: string, card: HTMLElement}>} */
   let shown = new Map();
@@ -74,7 +74,7 @@ export function createTasks(container, { api, role, nodes, onOpen }) {
     isOperator && element('p', {}, 'Choose New Task to start one.'));
 
   function openDialog() {
-    openNewTask({ api, role, nodes: nodes(), type: 'NETWORK', onCreated: refresh });
+    openNewTask({ api, role, processes: processes(), type: 'NETWORK', onCreated: refresh });
   }
 
   /** @param {Task} task */

@@ -1,6 +1,6 @@
-// The editor's own kinds of field.
+// Labelled inputs. Each gives its `input` and the `label` that holds it.
 
-import { element } from '../app/dom.js';
+import { element } from './dom.js';
 
 /**
  * @template {HTMLElement} Input
@@ -9,6 +9,23 @@ import { element } from '../app/dom.js';
  */
 export function labelled(name, input) {
   return { input, label: element('label', { class: 'task-field' }, element('span', {}, name), input) };
+}
+
+/**
+ * @param {string} name
+ * @param {import('./dom.js').Attributes} attributes
+ */
+export function textField(name, attributes) {
+  return labelled(name, element('input', { type: 'text', autocomplete: 'off', spellcheck: 'false', ...attributes }));
+}
+
+/**
+ * @param {string} name
+ * @param {import('./dom.js').Attributes} attributes
+ */
+export function checkField(name, attributes) {
+  const input = element('input', { type: 'checkbox', ...attributes });
+  return { input, label: element('label', { class: 'task-check' }, input, name) };
 }
 
 /**
@@ -31,13 +48,4 @@ export function choiceField(name, choices, onChoose) {
       for (const option of options) option.disabled = option.value !== chosen && siblings.some(({ type }) => type === option.value);
     },
   };
-}
-
-/**
- * The kinds that no sibling has taken.
- * @param {Record<string, unknown>} kinds
- * @param {{type: string}[]} siblings
- */
-export function findUnused(kinds, siblings) {
-  return Object.keys(kinds).filter((kind) => siblings.every(({ type }) => type !== kind));
 }
