@@ -71,6 +71,7 @@ struct writer *writer_create(const struct writer_options *options, struct error 
     writer->filling->stream = open_memstream(&writer->filling->bytes, &writer->filling->length);
     writer->writing->stream = open_memstream(&writer->writing->bytes, &writer->writing->length);
     if (writer->filling->stream && writer->writing->stream) {
+        /* Not `thread_start`: with SIGTTOU blocked, a background job would write to a terminal that has `tostop`. */
         errno = pthread_create(&writer->thread, NULL, write_batches, writer);
         if (!errno)
             return writer;
@@ -120,8 +121,6 @@ bool writer_flush(struct writer *writer)
 
 bool writer_finish(struct writer *writer, struct error *error)
 {
-    if (!writer)
-        return true;
     hand_over(writer, true);
     wait_for(&writer->idle);
     writer->writing = NULL;

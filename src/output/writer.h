@@ -24,7 +24,7 @@ FILE *writer_record(struct writer *writer);
  * lossless writer waits). False once writing has failed. */
 bool writer_flush(struct writer *writer);
 
-/* Waits until all is written, and frees the writer. False if memory ran out on the way. Accepts NULL. */
+/* Waits until all is written, and frees the writer. False if memory ran out on the way. */
 bool writer_finish(struct writer *writer, struct error *error);
 
 #endif

@@ -6,7 +6,6 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -19,6 +18,7 @@
 
 #undef columns /* a macro of term.h */
 
+#include "base/thread.h"
 #include "tui/draw.h"
 #include "tui/terminal.h"
 
@@ -259,6 +259,10 @@ static SCREEN *open_terminal(struct screen *screen)
 static void *run(void *argument)
 {
     struct screen *screen = argument;
+
+    /* These stop a background job that would use the terminal, but only if its thread takes them. */
+    mask_signal(SIG_UNBLOCK, SIGTTOU);
+    mask_signal(SIG_UNBLOCK, SIGTTIN);
     SCREEN *terminal = open_terminal(screen);
 
     screen->opened = terminal != NULL;
@@ -304,11 +308,10 @@ bool screen_start(struct screen *screen, struct error *error)
 {
     tcgetattr(STDOUT_FILENO, &screen->modes);
     hold_messages(screen);
-    int failure = pthread_create(&screen->thread, NULL, run, screen);
-    screen->started = !failure;
-    if (failure)
+    screen->started = thread_start(&screen->thread, "view", run, screen, error);
+    if (!screen->started)
         release_messages(screen);
-    return screen->started || error_set(error, "cannot start the view: %s", strerror(failure));
+    return screen->started;
 }
 
 void screen_show(struct screen *screen, struct view_data *data)

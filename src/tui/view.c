@@ -9,11 +9,6 @@
 
 static const uint64_t WINDOWS_NS[] = {30 * SECOND_NS, 60 * SECOND_NS, 10 * SECOND_NS};
 
-uint64_t view_window_ns(const struct view *view)
-{
-    return WINDOWS_NS[view->window_choice];
-}
-
 struct listing *view_listing(struct view *view)
 {
     return view->level == LEVEL_EDGES ? &view->edges : &view->endpoints;
@@ -85,7 +80,7 @@ static void list_rows(struct view *view)
 static void add_up(struct view *view)
 {
     window_destroy(&view->window);
-    if (window_init(&view->window, view->data, view_window_ns(view)))
+    if (window_init(&view->window, view->data, WINDOWS_NS[view->window_choice]))
         list_rows(view);
     else
         view->failed = view->closed = true;

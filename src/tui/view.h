@@ -84,6 +84,4 @@ void view_press(struct view *view, int key);
 /* The list that is shown, or that the sample was opened from. */
 struct listing *view_listing(struct view *view);
 
-uint64_t view_window_ns(const struct view *view);
-
 #endif

@@ -22,7 +22,7 @@ static int compare_text(struct slice one, struct slice other)
 {
     int order = one.length && other.length ? memcmp(one.data, other.data, MIN(one.length, other.length)) : 0;
 
-    return order ? order : (one.length > other.length) - (one.length < other.length);
+    return order ? order : COMPARE(one.length, other.length);
 }
 
 static int compare_mentions(const void *left, const void *right)
@@ -33,7 +33,7 @@ static int compare_mentions(const void *left, const void *right)
 
     order = order ? order : one->kernel - other->kernel;
     order = order ? order : compare_text(one->file, other->file);
-    return order ? order : (one->line > other->line) - (one->line < other->line);
+    return order ? order : COMPARE(one->line, other->line);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -43,9 +43,9 @@ static int compare_rows(const void *left, const void *right)
 
     for (size_t level = 0; level < MIN(one->depth, other->depth); level++) {
         if (one->labels[level] != other->labels[level])
-            return one->labels[level] < other->labels[level] ? -1 : 1;
+            return COMPARE(one->labels[level], other->labels[level]);
     }
-    return (one->depth > other->depth) - (one->depth < other->depth);
+    return COMPARE(one->depth, other->depth);
 }
 
 static void add_weights(uint64_t into[PROFILE_SIDES], const uint64_t weights[PROFILE_SIDES])

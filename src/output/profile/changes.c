@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/json_writer.h"
+#include "base/macros.h"
 #include "output/profile/words.h"
 #include "profile/numbered.h"
 
@@ -36,8 +37,8 @@ static int compare_changes(const void *left, const void *right)
     if (one->grew != other->grew)
         return one->grew ? -1 : 1;
     if (one->rank != other->rank)
-        return one->rank > other->rank ? -1 : 1;
-    return (one->label > other->label) - (one->label < other->label);
+        return COMPARE(other->rank, one->rank);
+    return COMPARE(one->label, other->label);
 }
 
 static void keep_changed(struct profile_changes *changes, double least_points)

@@ -55,8 +55,7 @@ const struct profile_format *profile_format_find(const char *name, bool comparin
         size_t used = strlen(names);
         snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", format->name);
     }
-    error_set(error, "the format of a %s is one of %s", comparing ? "comparison" : "profile", names);
-    return NULL;
+    return error_null(error, "the format of a %s is one of %s", comparing ? "comparison" : "profile", names);
 }
 
 const struct profile_format *profile_format_for(const char *path)

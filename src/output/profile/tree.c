@@ -1,6 +1,7 @@
 /* A profile, or a comparison, as an indented tree with the heaviest callee first. */
 #include <stdlib.h>
 
+#include "base/macros.h"
 #include "output/profile/words.h"
 
 #define MAX_CALLS 50000
@@ -12,9 +13,7 @@ static int compare_calls(const void *left, const void *right, void *calls)
     const struct profile_call *other = right;
     double difference = profile_calls_width(calls, one->total) - profile_calls_width(calls, other->total);
 
-    if (difference != 0)
-        return difference > 0 ? -1 : 1;
-    return (one->label > other->label) - (one->label < other->label);
+    return difference != 0 ? COMPARE(0, difference) : COMPARE(one->label, other->label);
 }
 
 static void write_figure(FILE *stream, const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES])
