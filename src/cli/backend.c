@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/units.h"
-#include "cli/host.h"
 #include "cli/scope.h"
+#include "proc/procfs/capability.h"
 
 #define LEAST_BUFFER_BYTES (64 * KIB)
 #define MOST_BUFFER_BYTES (1024 * MIB)
@@ -98,6 +98,33 @@ enum exit_status backend_verify(const struct backend_settings *settings, struct 
     return scope_verify(&settings->source.scope, error) ? STATUS_DONE : STATUS_FAILED;
 }
 
+static const struct {
+    const char *name;
+    int number;
+    enum backend_need need;
+} CAPABILITIES[] = {
+    {"CAP_BPF", CAP_BPF, NEED_EBPF},
+    {"CAP_PERFMON", CAP_PERFMON, NEED_EBPF},
+    {"CAP_NET_ADMIN", CAP_NET_ADMIN, NEED_EBPF},
+    {"CAP_NET_RAW", CAP_NET_RAW, NEED_PCAP},
+    {"CAP_SYS_ADMIN", CAP_SYS_ADMIN, NEED_NETNS},
+    {"CAP_SYS_PTRACE", CAP_SYS_PTRACE, NEED_OWNERS},
+    {"CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, NEED_OWNERS},
+};
+
+bool backend_lacks_capabilities(unsigned needs, char text[CAPABILITIES_TEXT_SIZE])
+{
+    size_t length = 0;
+
+    text[0] = '\0';
+    for (size_t index = 0; index < ARRAY_LENGTH(CAPABILITIES); index++) {
+        if ((needs & CAPABILITIES[index].need) && !capability_held(CAPABILITIES[index].number))
+            length += (size_t)snprintf(text + length, CAPABILITIES_TEXT_SIZE - length, "%s%s", length ? ", " : "",
+                                       CAPABILITIES[index].name);
+    }
+    return length > 0;
+}
+
 unsigned backend_needs(const struct backend_settings *settings, enum backend backend)
 {
     if (backend == BACKEND_EBPF)
@@ -108,11 +135,11 @@ unsigned backend_needs(const struct backend_settings *settings, enum backend bac
 /* A backend names only the first thing that was refused, if any; the user needs the whole list. */
 static void add_missing_capabilities(const struct backend_settings *settings, enum backend backend, struct error *error)
 {
-    char missing[HOST_CAPABILITIES_SIZE];
-    char names[HOST_CAPABILITIES_SIZE];
+    char missing[CAPABILITIES_TEXT_SIZE];
+    char names[CAPABILITIES_TEXT_SIZE];
     char *rest = NULL;
 
-    if (!host_lacks_capabilities(backend_needs(settings, backend), missing))
+    if (!backend_lacks_capabilities(backend_needs(settings, backend), missing))
         return;
     memcpy(names, missing, sizeof names);
     for (const char *name = strtok_r(names, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {

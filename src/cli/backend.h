@@ -34,7 +34,20 @@ struct source *backend_open(const struct backend_settings *settings, struct flow
 bool backend_check(const struct backend_settings *settings, enum backend backend, struct counters *counters,
                    struct error *error);
 
-/* The capabilities (of enum host_need) without which `backend` can't open. */
+/* The capabilities that each way of capturing needs, by name, for error messages. */
+
+enum backend_need {
+    NEED_EBPF = 1,
+    NEED_PCAP = 2,
+    NEED_NETNS = 4,  /* pcap, to enter another namespace */
+    NEED_OWNERS = 8, /* pcap, to name other users' processes */
+};
+
+#define CAPABILITIES_TEXT_SIZE 160
+
+/* Lists the capabilities for `needs` (of enum backend_need) that this process lacks. False if it lacks none. */
+bool backend_lacks_capabilities(unsigned needs, char text[CAPABILITIES_TEXT_SIZE]);
+/* The capabilities (of enum backend_need) without which `backend` can't open. */
 unsigned backend_needs(const struct backend_settings *settings, enum backend backend);
 
 #endif

@@ -6,27 +6,18 @@
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "cli/help.h"
 #include "config/suggest.h"
 
-#define COMMAND_TABLE(ROW)                                                                                             \
-    ROW(MAP_COMMAND)                                                                                                   \
-    ROW(TAIL_COMMAND)                                                                                                  \
-    ROW(TOP_COMMAND)                                                                                                   \
-    ROW(SERVE_COMMAND)                                                                                                 \
-    ROW(PROFILE_COMMAND)                                                                                               \
-    ROW(DIFF_COMMAND)                                                                                                  \
-    ROW(CHECK_COMMAND)                                                                                                 \
-    ROW(DOCTOR_COMMAND)                                                                                                \
-    ROW(HELP_COMMAND)
+extern const struct command MAP_COMMAND, TAIL_COMMAND, TOP_COMMAND, SERVE_COMMAND, PROFILE_COMMAND, DIFF_COMMAND,
+    CHECK_COMMAND, DOCTOR_COMMAND;
+static const struct command HELP_COMMAND;
 
-#define DECLARE(name) extern const struct command name;
-#define POINT_AT(name) &(name),
+/* In the order of the help. */
+static const struct command *const COMMANDS[] = {&MAP_COMMAND,     &TAIL_COMMAND, &TOP_COMMAND,   &SERVE_COMMAND,
+                                                 &PROFILE_COMMAND, &DIFF_COMMAND, &CHECK_COMMAND, &DOCTOR_COMMAND,
+                                                 &HELP_COMMAND,    NULL};
 
-COMMAND_TABLE(DECLARE)
-const struct command *const COMMANDS[] = {COMMAND_TABLE(POINT_AT) NULL};
-
-const struct command *command_find(const char *name, struct error *error)
+static const struct command *command_find(const char *name, struct error *error)
 {
     const char *names[ARRAY_LENGTH(COMMANDS) + 1] = {"--version"};
 
@@ -44,6 +35,62 @@ const struct command *command_find(const char *name, struct error *error)
         error_set(error, "unknown command %.200s; `talkmap help` lists the commands", name);
     return NULL;
 }
+
+static void write_example(FILE *stream, const struct example *example)
+{
+    fprintf(stream, "  # %s\n  %s\n", example->purpose, example->line);
+}
+
+/* The bash completion reads the commands from this text, and their flags from the next. */
+static void help_write_overview(FILE *stream)
+{
+    fputs("talkmap shows which processes talk to which, with the rate, latency and errors of their calls.\n\n"
+          "Usage: talkmap COMMAND [FLAGS]\n"
+          "       talkmap --version\n\n"
+          "Commands:\n",
+          stream);
+    for (const struct command *const *command = COMMANDS; *command; command++)
+        fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    fputs("\nExamples:\n", stream);
+    for (const struct command *const *command = COMMANDS; *command; command++)
+        write_example(stream, (*command)->examples);
+}
+
+static void help_write_command(FILE *stream, const struct command *command)
+{
+    fprintf(stream, "Usage: talkmap %s%s", command->name, command->groups ? " [FLAGS]" : "");
+    if (command->operands)
+        fprintf(stream, " %s", command->operands);
+    fprintf(stream, "\n\n%s", command->description);
+    flags_write_help(stream, command->groups);
+    fputs("\nExamples:\n", stream);
+    for (const struct example *example = command->examples; example->line; example++)
+        write_example(stream, example);
+}
+
+static enum exit_status run_help(void *settings, const struct operands *operands, struct error *error)
+{
+    (void)settings;
+    if (!operands->count) {
+        help_write_overview(stdout);
+        return STATUS_DONE;
+    }
+    const struct command *command = command_find(operands->values[0], error);
+    if (!command)
+        return STATUS_USAGE;
+    help_write_command(stdout, command);
+    return STATUS_DONE;
+}
+
+static const struct command HELP_COMMAND = {
+    .name = "help",
+    .summary = "Show a command's flags and examples",
+    .description = "Lists the commands, or shows one command's flags and examples, as --help does.\n",
+    .operands = "[COMMAND]",
+    .most_operands = 1,
+    .examples = (const struct example[]){{"talkmap help tail", "The flags of a command"}, {0}},
+    .run = run_help,
+};
 
 static bool check_operands(const struct command *command, const struct operands *operands, struct error *error)
 {

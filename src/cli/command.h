@@ -9,6 +9,9 @@ enum exit_status {
     STATUS_USAGE = 2,  /* bad flags, rules or policy */
 };
 
+/* As `error_set`, for a function that returns an exit status. */
+#define error_usage(...) (error_set(__VA_ARGS__), STATUS_USAGE)
+
 struct example {
     const char *line;
     const char *purpose;
@@ -29,12 +32,6 @@ struct command {
      * What it leaves in `stdout` is flushed and checked for it. */
     enum exit_status (*run)(void *settings, const struct operands *operands, struct error *error);
 };
-
-/* In the order of the help, then NULL. */
-extern const struct command *const COMMANDS[];
-
-/* The error suggests the nearest name. */
-const struct command *command_find(const char *name, struct error *error);
 
 /* Runs a command line, without the program's name, and prints its error. */
 enum exit_status command_dispatch(char *const *arguments);

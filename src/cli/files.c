@@ -35,8 +35,7 @@ static bool is_readable(const char *path)
     return !S_ISDIR(status.st_mode);
 }
 
-/* `rules` or `policy` is NULL where that kind is not wanted. */
-static enum exit_status load(const char *path, struct rules **rules, struct policy **policy, struct error *error)
+enum exit_status files_load(const char *path, struct rules **rules, struct policy **policy, struct error *error)
 {
     if (!is_readable(path)) {
         error_set(error, "cannot read %s: %m", path);
@@ -56,19 +55,4 @@ static enum exit_status load(const char *path, struct rules **rules, struct poli
         error_set(error, "%s (a policy is for serve --policy)", error->text);
     config_destroy(config);
     return loaded ? STATUS_DONE : STATUS_USAGE;
-}
-
-enum exit_status files_load_rules(const char *path, struct rules **rules, struct error *error)
-{
-    return load(path, rules, NULL, error);
-}
-
-enum exit_status files_load_policy(const char *path, struct policy **policy, struct error *error)
-{
-    return load(path, NULL, policy, error);
-}
-
-enum exit_status files_load_either(const char *path, struct rules **rules, struct policy **policy, struct error *error)
-{
-    return load(path, rules, policy, error);
 }

@@ -58,17 +58,15 @@ enum exit_status rule_settings_load(const struct rule_settings *settings, struct
 {
     const char *flag = first_rule_flag(&settings->rule);
 
-    if (settings->path && flag) {
-        error_set(error, "%s cannot be used with --rules; put the condition in the rules file", flag);
-        return STATUS_USAGE;
-    }
+    if (settings->path && flag)
+        return error_usage(error, "%s cannot be used with --rules; put the condition in the rules file", flag);
     if (!settings->path) {
         *rules = rules_from_flags(&settings->rule, error);
         if (!*rules && settings->rule.uri_pattern)
             error_set(error, "--uri: %s", error->text);
         return *rules ? STATUS_DONE : STATUS_USAGE;
     }
-    enum exit_status status = files_load_rules(settings->path, rules, error);
+    enum exit_status status = files_load(settings->path, rules, NULL, error);
     if (status == STATUS_DONE)
         rules_default_to_every_call(*rules);
     return status;

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/macros.h"
-#include "cli/stop.h"
 #include "flow/flow.h"
 #include "graph/graph.h"
 #include "output/progress.h"
@@ -69,8 +68,7 @@ bool watch_open(struct watch *watch, const struct watch_settings *settings, cons
 {
     watch->settings = settings;
     watch->hooks = *hooks;
-    watch->stop = stop_create(error);
-    if (!watch->stop || !create_stages(watch, error))
+    if (!stop_open(&watch->stop, error) || !create_stages(watch, error))
         return false;
     watch->source = backend_open(&settings->backend, watch->flow, &watch->counters, error);
     return watch->source != NULL;
@@ -123,7 +121,7 @@ static enum turn take_turn(struct watch *watch, uint64_t began_ns, struct error 
     enum source_state state = source->read(source, error);
     uint64_t left_ns = time_left(watch, clock_read_ns(CLOCK_MONOTONIC) - began_ns);
     struct pollfd waits[] = {
-        {.fd = stop_descriptor(watch->stop), .events = POLLIN},
+        {.fd = watch->stop.descriptor, .events = POLLIN},
         hooks->wake,
         {.fd = source->descriptor, .events = POLLIN},
     };
@@ -189,7 +187,6 @@ void watch_close(struct watch *watch)
     if (watch->source)
         watch->source->destroy(watch->source);
     flow_destroy(watch->flow);
-    if (watch->graph)
-        graph_destroy(watch->graph);
-    stop_destroy(watch->stop);
+    graph_destroy(watch->graph);
+    stop_close(&watch->stop);
 }

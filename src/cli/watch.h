@@ -5,11 +5,11 @@
 
 #include "cli/backend.h"
 #include "cli/scope.h"
+#include "cli/stop.h"
 #include "talkmap/sample.h"
 
 struct graph;
 struct snapshot;
-struct stop;
 
 /* The flags of every command that watches traffic. Zero stands for each default. */
 struct watch_settings {
@@ -54,7 +54,7 @@ struct watch {
     struct graph *graph;
     struct flow *flow;
     struct source *source;
-    struct stop *stop;
+    struct stop stop;
 };
 
 /* Starts capturing; from here on SIGINT and SIGTERM end the run and not the process. `settings` have passed

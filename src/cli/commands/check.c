@@ -24,7 +24,7 @@ static enum exit_status run_check(void *settings, const struct operands *operand
     const char *path = operands->values[0];
     struct rules *rules = NULL;
     struct policy *policy = NULL;
-    enum exit_status status = files_load_either(path, &rules, &policy, error);
+    enum exit_status status = files_load(path, &rules, &policy, error);
 
     (void)settings;
     if (status != STATUS_DONE)

@@ -133,11 +133,6 @@ static struct diff_thresholds with_defaults(const struct diff_thresholds *given)
     };
 }
 
-static bool is_standard_input(const char *path)
-{
-    return !strcmp(path, "-");
-}
-
 static void log_doubts(const struct diff_topology *old, const struct diff_topology *new)
 {
     if (old->had_losses || new->had_losses)
@@ -148,31 +143,44 @@ static void log_doubts(const struct diff_topology *old, const struct diff_topolo
         log_line("a window has no length, so rates are not compared");
 }
 
-static bool write_diff(const struct diff_settings *settings, const struct diff *diff, struct error *error)
+/* With --exit-code, any difference is a failure. */
+static bool check_alike(const struct diff_settings *settings, size_t count, const char *noun, struct error *error)
 {
-    struct output_file *output = output_file_open(settings->output, false, error);
-    FILE *stream = output ? output_file_begin(output, error) : NULL;
+    return !settings->exit_code || !count ||
+           error_set(error, "%zu %s%s", count, noun, count == 1 ? " differs" : "s differ");
+}
 
-    if (stream)
-        (settings->format ? settings->format : FORMATS)->write_edges(stream, diff);
-    bool written = stream && output_file_finish(output, error);
+/* One of `diff` and `changes` is NULL. */
+static bool write_result(const char *path, const struct diff_format *format, const struct diff *diff,
+                         const struct profile_changes *changes, struct error *error)
+{
+    struct output_file *output = output_file_open(path, false, error);
+    FILE *stream = output ? output_file_begin(output, error) : NULL;
+    bool written = stream;
+
+    if (stream && diff)
+        format->write_edges(stream, diff);
+    else if (stream && format->write_functions)
+        format->write_functions(stream, changes);
+    else if (stream && !format->write_stacks(stream, changes->calls->view))
+        written = error_set(error, "out of memory");
+    written = written && output_file_finish(output, error);
     output_file_destroy(output);
     return written;
 }
 
-static bool compare(const struct diff_settings *settings, const struct diff_topology *old,
-                    const struct diff_topology *new, struct error *error)
+static bool compare_edges(const struct diff_settings *settings, const struct diff_topology *old,
+                          const struct diff_topology *new, struct error *error)
 {
     const struct diff_thresholds thresholds = with_defaults(&settings->thresholds);
     struct diff *diff = diff_create(old, new, &thresholds);
 
     if (!diff)
         return error_set(error, "out of memory");
-    bool passed = write_diff(settings, diff, error);
+    bool passed = write_result(settings->output, settings->format ? settings->format : FORMATS, diff, NULL, error);
     if (passed)
         log_doubts(old, new);
-    if (passed && settings->exit_code && diff->row_count)
-        passed = error_set(error, "%zu %s", diff->row_count, diff->row_count == 1 ? "edge differs" : "edges differ");
+    passed = passed && check_alike(settings, diff->row_count, "edge", error);
     diff_destroy(diff);
     return passed;
 }
@@ -182,7 +190,7 @@ static bool compare_topologies(const struct diff_settings *settings, const struc
 {
     struct diff_topology *old = diff_topology_parse(input->names[DIFF_OLD], input->texts[DIFF_OLD], error);
     struct diff_topology *new = old ? diff_topology_parse(input->names[DIFF_NEW], input->texts[DIFF_NEW], error) : NULL;
-    bool passed = new &&compare(settings, old, new, error);
+    bool passed = new != NULL &&compare_edges(settings, old, new, error);
 
     diff_topology_destroy(old);
     diff_topology_destroy(new);
@@ -198,23 +206,6 @@ static const struct diff_format *choose_profile_format(const struct diff_setting
     return settings->format ? settings->format : format ? format : FORMATS;
 }
 
-static bool write_changes(const struct diff_settings *settings, const struct profile_changes *changes,
-                          struct error *error)
-{
-    const struct diff_format *format = choose_profile_format(settings);
-    struct output_file *output = output_file_open(settings->output, false, error);
-    FILE *stream = output ? output_file_begin(output, error) : NULL;
-    bool written = stream;
-
-    if (stream && format->write_functions)
-        format->write_functions(stream, changes);
-    else if (stream && !format->write_stacks(stream, changes->calls->view))
-        written = error_set(error, "out of memory");
-    written = written && output_file_finish(output, error);
-    output_file_destroy(output);
-    return written;
-}
-
 static bool compare_view(const struct diff_settings *settings, const struct profile_view *view, struct error *error)
 {
     struct profile_changes *changes =
@@ -222,10 +213,8 @@ static bool compare_view(const struct diff_settings *settings, const struct prof
 
     if (!changes)
         return error_set(error, "out of memory");
-    bool passed = write_changes(settings, changes, error);
-    if (passed && settings->exit_code && changes->row_count)
-        passed = error_set(error, "%zu %s", changes->row_count,
-                           changes->row_count == 1 ? "function differs" : "functions differ");
+    bool passed = write_result(settings->output, choose_profile_format(settings), NULL, changes, error) &&
+                  check_alike(settings, changes->row_count, "function", error);
     profile_changes_destroy(changes);
     return passed;
 }
@@ -286,10 +275,8 @@ static enum exit_status run_diff(void *argument, const struct operands *operands
     const char *const *paths = operands->values;
     struct diff_input input;
 
-    if (is_standard_input(paths[DIFF_OLD]) && is_standard_input(paths[DIFF_NEW])) {
-        error_set(error, "only one of OLD and NEW can be standard input");
-        return STATUS_USAGE;
-    }
+    if (!strcmp(paths[DIFF_OLD], "-") && !strcmp(paths[DIFF_NEW], "-"))
+        return error_usage(error, "only one of OLD and NEW can be standard input");
     if (!files_keep_apart(settings->output, paths[DIFF_OLD], error) ||
         !files_keep_apart(settings->output, paths[DIFF_NEW], error))
         return STATUS_USAGE;

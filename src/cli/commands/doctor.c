@@ -6,7 +6,6 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "cli/backend.h"
-#include "cli/host.h"
 #include "cli/scope.h"
 #include "proc/procfs/cgroups.h"
 #include "proc/procfs/namespaces.h"
@@ -111,12 +110,12 @@ static void print_unseen(const char *name)
 static void print_blind_spots(const struct backend_settings *settings, enum backend backend,
                               const struct counters *counters)
 {
-    char missing[HOST_CAPABILITIES_SIZE];
+    char missing[CAPABILITIES_TEXT_SIZE];
 
     for (size_t index = 0; index < counters->unseen_count; index++)
         print_unseen(counters->unseen[index]);
     if (backend == BACKEND_PCAP) {
-        if (host_lacks_capabilities(NEED_OWNERS, missing))
+        if (backend_lacks_capabilities(NEED_OWNERS, missing))
             print_row("can't name", "other users' processes; run as root, or grant %s", missing);
         print_row("may not name", "a process that lives for only milliseconds; eBPF does");
     } else if (!settings->source.unix_payload) {
@@ -134,7 +133,7 @@ static void print_blind_spots(const struct backend_settings *settings, enum back
 
 static void examine(const struct backend_settings *settings, enum backend backend, struct finding *finding)
 {
-    char missing[HOST_CAPABILITIES_SIZE];
+    char missing[CAPABILITIES_TEXT_SIZE];
 
     finding->works = backend_check(settings, backend, &finding->counters, &finding->error);
     printf("\n%s: %s\n", finding->name, finding->works ? "works" : "does not work");
@@ -143,7 +142,7 @@ static void examine(const struct backend_settings *settings, enum backend backen
         return;
     }
     print_row("cause", "%s", finding->error.text);
-    if (host_lacks_capabilities(backend_needs(settings, backend), missing))
+    if (backend_lacks_capabilities(backend_needs(settings, backend), missing))
         print_row("capabilities", "run as root, or grant %s", missing);
 }
 

@@ -11,7 +11,7 @@ struct map_settings {
 
 static const char *format_choice(size_t index)
 {
-    return TOPOLOGY_FORMATS[index] ? TOPOLOGY_FORMATS[index]->name : NULL;
+    return TOPOLOGY_FORMATS[index].name;
 }
 
 static const struct flag MAP_FLAGS[] = {
@@ -46,7 +46,7 @@ static bool map_traffic(struct watch *watch, const struct map_settings *settings
     /* A file can be read again, but what a failed live run saw would be gone for good. */
     if (!whole && settings->watch.backend.source.file)
         return false;
-    if (!write_graph(watch, TOPOLOGY_FORMATS[settings->format], output, error))
+    if (!write_graph(watch, &TOPOLOGY_FORMATS[settings->format], output, error))
         return false;
     /* The table prints losses itself. In other formats they are easy to miss, so they are logged. */
     if (settings->format && !output_file_reader_left(output))

@@ -159,8 +159,8 @@ static struct profile *record(const struct profile_settings *settings, const str
     if (!recorder)
         return NULL;
     log_start(settings);
-    return recorder_run(recorder, settings->duration_ns ? settings->duration_ns : UNTIL_STOPPED_NS,
-                        stop_descriptor(stop), error);
+    return recorder_run(recorder, settings->duration_ns ? settings->duration_ns : UNTIL_STOPPED_NS, stop->descriptor,
+                        error);
 }
 
 static bool write_profile(const struct profile_view *view, const struct profile_format *format,
@@ -176,15 +176,15 @@ static bool write_profile(const struct profile_view *view, const struct profile_
 static bool profile_into(const struct profile_settings *settings, const struct profile_format *format,
                          struct output_file *output, struct error *error)
 {
-    struct stop *stop = stop_create(error);
-    struct profile *profile = stop ? record(settings, stop, error) : NULL;
+    struct stop stop = {0};
+    struct profile *profile = stop_open(&stop, error) ? record(settings, &stop, error) : NULL;
     const struct profile_view view = {.profile = profile, .by = settings->by};
     bool done = profile && write_profile(&view, format, output, error);
 
     if (done && !output_file_reader_left(output))
         log_result(settings, profile);
     profile_destroy(profile);
-    stop_destroy(stop);
+    stop_close(&stop);
     return done;
 }
 

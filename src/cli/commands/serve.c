@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "cli/commands/serve_settings.h"
 #include "cli/files.h"
-#include "cli/stop.h"
 #include "daemon/reload.h"
 #include "daemon/status.h"
 #include "daemon/steps.h"
@@ -217,7 +216,7 @@ static bool capture(struct serve *serve, struct error *error)
 
 static bool serve_file(struct serve *serve, struct error *error)
 {
-    struct pollfd stop = {.fd = stop_descriptor(serve->watch.stop), .events = POLLIN};
+    struct pollfd stop = {.fd = serve->watch.stop.descriptor, .events = POLLIN};
 
     if (!capture(serve, error))
         return false;
@@ -266,7 +265,7 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
 
     (void)operands;
     if (settings->rules_path)
-        status = files_load_rules(settings->rules_path, &rules, error);
+        status = files_load(settings->rules_path, &rules, NULL, error);
     if (status == STATUS_DONE)
         status = serve_settings_complete(settings, error);
     if (status != STATUS_DONE) {

@@ -137,7 +137,7 @@ static bool complete_profiling(struct serve_settings *settings, struct error *er
 static enum exit_status load_policies(struct policy_files *files, struct error *error)
 {
     for (size_t index = 0; index < files->count; index++) {
-        enum exit_status status = files_load_policy(files->paths[index], &files->policies[index], error);
+        enum exit_status status = files_load(files->paths[index], NULL, &files->policies[index], error);
         if (status != STATUS_DONE)
             return status;
     }
@@ -148,14 +148,10 @@ enum exit_status serve_settings_complete(struct serve_settings *settings, struct
 {
     const char *listen = settings->listen ? settings->listen : SERVER_DEFAULT_LISTEN;
 
-    if (!listener_parse(listen, &settings->server.listen, error)) {
-        error_set(error, "--listen %.200s: %s", listen, error->text);
-        return STATUS_USAGE;
-    }
-    if (!settings->server.tls_certificate != !settings->server.tls_key) {
-        error_set(error, "--tls-cert and --tls-key go together");
-        return STATUS_USAGE;
-    }
+    if (!listener_parse(listen, &settings->server.listen, error))
+        return error_usage(error, "--listen %.200s: %s", listen, error->text);
+    if (!settings->server.tls_certificate != !settings->server.tls_key)
+        return error_usage(error, "--tls-cert and --tls-key go together");
     settings->retention_ns = settings->retention_ns ? settings->retention_ns : DEFAULT_RETENTION_NS;
     settings->max_disk_bytes = settings->max_disk_bytes ? settings->max_disk_bytes : DEFAULT_MAX_DISK;
     enum exit_status status = load_policies(&settings->policy_files, error);

@@ -1,7 +1,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/rule_settings.h"
-#include "cli/stop.h"
 #include "cli/watch.h"
 #include "flow/flow.h"
 #include "graph/graph.h"
@@ -160,7 +159,7 @@ static bool start(struct top *top, const struct top_settings *settings)
 static bool is_over(const struct top *top, int wait_ms)
 {
     struct pollfd waits[] = {
-        {.fd = stop_descriptor(top->watch.stop), .events = POLLIN},
+        {.fd = top->watch.stop.descriptor, .events = POLLIN},
         {.fd = screen_descriptor(top->screen), .events = POLLIN},
     };
 

@@ -12,8 +12,8 @@ struct topology_format {
     bool (*write)(FILE *stream, const struct snapshot *snapshot);
 };
 
-/* The default first, then the others, then NULL. */
-extern const struct topology_format *const TOPOLOGY_FORMATS[];
+/* The default first, then the others, then one with no name. */
+extern const struct topology_format TOPOLOGY_FORMATS[];
 
 bool topology_write_table(FILE *stream, const struct snapshot *snapshot);
 bool topology_write_json(FILE *stream, const struct snapshot *snapshot);

@@ -196,12 +196,12 @@ static void hostile_names_stay_text_in_diagrams(void **state)
 
 static void the_same_traffic_gives_the_same_bytes(void **state)
 {
-    for (const struct topology_format *const *format = TOPOLOGY_FORMATS; *format; format++) {
+    for (const struct topology_format *format = TOPOLOGY_FORMATS; format->name; format++) {
         char *texts[2];
         for (size_t run = 0; run < 2; run++) {
             scene_restart(*state, false);
             add_crowd(*state, 5, 200);
-            texts[run] = print(*state, (*format)->write);
+            texts[run] = print(*state, format->write);
         }
         assert_string_equal(texts[0], texts[1]);
         free(texts[0]);
