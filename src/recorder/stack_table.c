@@ -44,8 +44,7 @@ static void free_stacks(struct stack_table *table)
 
 void stack_table_destroy(struct stack_table *table)
 {
-    if (table->stacks.count)
-        free_stacks(table);
+    free_stacks(table);
     table_destroy(&table->stacks);
 }
 
@@ -63,14 +62,12 @@ static struct stack_weight *intern(struct stack_table *table, const struct stack
 {
     size_t length = body_bytes(shape);
     uint64_t hash = hash_bytes(hash_bytes(table->stacks.seed, shape, sizeof *shape), words, length);
-    struct stack *stack;
 
-    for (struct table_link *link = table_find(&table->stacks, hash); link; link = table_find_next(link)) {
-        stack = CONTAINER_OF(link, struct stack, link);
-        if (!memcmp(&stack->shape, shape, sizeof *shape) && !memcmp(stack->words, words, length))
-            return &stack->weight;
+    table_for_each_match (struct stack, known, link, &table->stacks, hash) {
+        if (!memcmp(&known->shape, shape, sizeof *shape) && !memcmp(known->words, words, length))
+            return &known->weight;
     }
-    stack = stack_table_is_full(table) ? NULL : malloc(sizeof *stack + length);
+    struct stack *stack = stack_table_is_full(table) ? NULL : malloc(sizeof *stack + length);
     if (!stack)
         return &shape->owner->overflow;
     *stack = (struct stack){.shape = *shape};
@@ -118,14 +115,13 @@ static void add_named(const struct stack *stack, struct kernel_names *kernel, st
     struct profile_frame frames[PROFILE_MAX_DEPTH];
     struct profile_frame *const end = frames + PROFILE_MAX_DEPTH;
     struct profile_frame *root = end;
-    const struct profile_frame unnamed = {.name = SLICE("[kernel]"), .module = SLICE("kernel"), .kernel = true};
 
     for (size_t index = 0; index < shape->kernel_depth; index++)
-        *--root = kernel ? kernel_names_find(kernel, stack->words[index] - (index > 0)) : unnamed;
+        *--root = kernel_names_find(kernel, stack->words[index] - (index > 0));
     for (const char *newline; end - root < MAX_KERNEL_DEPTH && (newline = memchr(names.data, '\n', names.length));) {
-        *--root = unnamed;
-        root->name = slice_head(names, (size_t)(newline - names.data));
-        names = slice_skip(names, root->name.length + 1);
+        struct slice name = slice_head(names, (size_t)(newline - names.data));
+        *--root = (struct profile_frame){.name = name, .module = SLICE("kernel"), .kernel = true};
+        names = slice_skip(names, name.length + 1);
     }
     for (size_t index = 0; index < shape->user_depth; index++)
         *--root = address_space_name(shape->owner->space, places[index]);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/macros.h"
+#include "base/array.h"
+#include "proc/identity/words.h"
 #include "proc/procfs/procfs.h"
 #include "proc/procfs/rooted_file.h"
 #include "symbols/cache/entry.h"
@@ -14,7 +15,6 @@
 #include "symbols/names/perf_map.h"
 #include "symbols/unwind/unwind.h"
 
-#define DELETED " (deleted)"
 /* A place is the address of a `struct profile_frame`, or with this bit, of code that no ELF file holds. */
 #define PLACE_OUTSIDE_FILES (UINT64_C(1) << 62)
 
@@ -39,7 +39,7 @@ struct address_space {
     uint32_t pid;
     uint32_t thread; /* whose folder in /proc is read */
     int root;
-    struct region *regions; /* by address, and apart */
+    struct region *regions; /* by address; none overlap */
     size_t count;
     size_t room;
     struct module *modules;
@@ -47,59 +47,22 @@ struct address_space {
     struct perf_map *perf_map;
 };
 
-/* The first region that ends after `address`. */
-static size_t region_index(const struct address_space *space, uint64_t address)
-{
-    size_t low = 0;
-
-    for (size_t high = space->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (space->regions[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static const struct region *region_at(const struct address_space *space, uint64_t address)
 {
-    size_t index = region_index(space, address);
+    size_t count = array_count_below(space->regions, space->count, sizeof *space->regions, address + 1);
 
-    return index < space->count && space->regions[index].start <= address ? &space->regions[index] : NULL;
-}
-
-static bool make_room(struct address_space *space, size_t count)
-{
-    size_t more = MAX(space->room, 32);
-
-    if (count <= space->room)
-        return true;
-    if (count > ADDRESS_SPACE_MAX_MAPPINGS) {
-        cache_count_refusal(space->account.cache);
-        return false;
-    }
-    struct region *regions = cache_charge(&space->account, more * sizeof *regions)
-                                 ? reallocarray(space->regions, space->room + more, sizeof *regions)
-                                 : NULL;
-    if (!regions)
-        return false;
-    space->regions = regions;
-    space->room += more;
-    return true;
+    return count && address < space->regions[count - 1].end ? &space->regions[count - 1] : NULL;
 }
 
 static void insert_region(struct address_space *space, const struct region *region)
 {
-    size_t first = region_index(space, region->start);
-    size_t after = first;
+    size_t first = array_count_below(space->regions, space->count, sizeof *region, region->start);
+    size_t after = array_count_below(space->regions, space->count, sizeof *region, region->end);
     struct region parts[3];
     size_t count = 0;
 
-    while (after < space->count && space->regions[after].start < region->end)
-        after++;
-    if (first < after && space->regions[first].start < region->start) {
-        parts[count] = space->regions[first];
+    if (first && space->regions[first - 1].end > region->start) {
+        parts[count] = space->regions[--first];
         parts[count++].end = region->start;
     }
     parts[count++] = *region;
@@ -109,7 +72,8 @@ static void insert_region(struct address_space *space, const struct region *regi
         parts[count++].start = region->end;
     }
     size_t total = space->count - (after - first) + count;
-    if (!make_room(space, total))
+    if (!cache_reserve(&space->account, &space->regions, &space->room, total, sizeof *region,
+                       ADDRESS_SPACE_MAX_MAPPINGS))
         return;
     memmove(&space->regions[first + count], &space->regions[after], (space->count - after) * sizeof *region);
     memcpy(&space->regions[first], parts, count * sizeof *region);
@@ -153,9 +117,7 @@ static const struct module *find_module(struct address_space *space, const struc
     if (!mapping->inode || mapping->path[0] != '/')
         return NULL;
     snprintf(path, sizeof path, "%s", mapping->path);
-    size_t length = strlen(path);
-    if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
-        path[length - strlen(DELETED)] = '\0';
+    path[word_without_suffix(slice_of(path), SLICE(" (deleted)")).length] = '\0';
     int descriptor = mapped_file_open(space->thread, space->root, mapping, &status);
     return add_module(space, descriptor < 0 ? NULL : code_file_hold(cache, descriptor, &status, path),
                       slice_of(strrchr(path, '/') + 1));

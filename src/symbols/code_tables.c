@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "proc/identity/words.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/unwind/prologue.h"
 
@@ -13,13 +14,12 @@
 
 static void read_segments(struct code_tables *tables, const struct elf_file *file)
 {
-    struct elf_range range;
-    unsigned flags;
+    const Elf64_Phdr *segment;
 
-    for (size_t index = 0; tables->segment_count < CODE_MAX_SEGMENTS && elf_file_segment(file, index, &range, &flags);
+    for (size_t index = 0; tables->segment_count < CODE_MAX_SEGMENTS && (segment = elf_file_segment(file, index));
          index++) {
-        if (flags & PF_X && elf_file_offset(file, range.address, &tables->segments[tables->segment_count].offset))
-            tables->segments[tables->segment_count++].range = range;
+        if (segment->p_flags & PF_X && segment->p_filesz)
+            tables->segments[tables->segment_count++] = *segment;
     }
 }
 
@@ -77,9 +77,9 @@ void code_tables_clear(struct code_tables *tables)
 bool code_tables_address(const struct code_tables *tables, uint64_t offset, uint64_t *address)
 {
     for (size_t index = 0; index < tables->segment_count; index++) {
-        uint64_t within = offset - tables->segments[index].offset;
-        if (within < tables->segments[index].range.size) {
-            *address = tables->segments[index].range.address + within;
+        uint64_t within = offset - tables->segments[index].p_offset;
+        if (within < tables->segments[index].p_filesz) {
+            *address = tables->segments[index].p_vaddr + within;
             return true;
         }
     }
@@ -89,14 +89,8 @@ bool code_tables_address(const struct code_tables *tables, uint64_t offset, uint
 /* These start the scheduler's own stack afresh, so what lies under them is left over from another time. */
 static bool starts_go_stack(const char *name)
 {
-    static const char *const names[] = {"runtime.goexit", "runtime.mcall", "runtime.morestack", "runtime.mstart",
-                                        "runtime.rt0_go"};
-
-    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
-        if (!strcmp(name, names[index]))
-            return true;
-    }
-    return false;
+    return word_is_listed(slice_of(name),
+                          "runtime.goexit runtime.mcall runtime.morestack runtime.mstart runtime.rt0_go");
 }
 
 static bool find_go_rule(const struct code_tables *tables, int descriptor, uint64_t address, struct frame_rule *rule)

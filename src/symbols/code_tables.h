@@ -10,10 +10,7 @@
 /* All that one file says of its code, and which source takes priority. Zeroed, it knows nothing. Each `descriptor`
  * below is of that file. */
 struct code_tables {
-    struct {
-        struct elf_range range;
-        uint64_t offset;
-    } segments[CODE_MAX_SEGMENTS];
+    Elf64_Phdr segments[CODE_MAX_SEGMENTS]; /* the executable ones */
     size_t segment_count;
     uint64_t entry;
     bool x86_64;

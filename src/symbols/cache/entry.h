@@ -7,7 +7,7 @@
 #include "base/table.h"
 #include "symbols/cache/symbol_cache.h"
 
-/* The symbol cache, as those who keep things in it see it. */
+/* The symbol cache's interface for the code that stores tables in it. */
 
 /* One owner's share of the cache's memory. */
 struct cache_account {
@@ -21,6 +21,9 @@ bool cache_charge(struct cache_account *account, size_t bytes);
 void cache_refund(struct cache_account *account, size_t bytes);
 /* Zeroed memory, charged for. */
 void *cache_allocate(struct cache_account *account, size_t bytes);
+/* As `array_reserve`, charged for. To need more than `most` items counts as a refusal. */
+bool cache_reserve(struct cache_account *account, void *array, size_t *capacity, size_t needed, size_t size,
+                   size_t most);
 
 /* Whether one more descriptor may be kept open, which it then counts. Symbols get half of the process's limit. */
 bool cache_take_descriptor(struct symbol_cache *cache);

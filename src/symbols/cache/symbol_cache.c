@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/macros.h"
@@ -12,6 +13,7 @@
 /* Debug files get installed and kernel modules loaded, so entries expire. */
 #define MAX_AGE_NS (600 * SECOND_NS)
 #define MAX_DESCRIPTORS 4096
+#define FIRST_CAPACITY 32
 
 struct symbol_cache {
     pthread_mutex_t lock; /* never held while a file is read */
@@ -111,6 +113,19 @@ void *cache_allocate(struct cache_account *account, size_t bytes)
     if (!memory)
         cache_refund(account, bytes);
     return memory;
+}
+
+bool cache_reserve(struct cache_account *account, void *array, size_t *capacity, size_t needed, size_t size,
+                   size_t most)
+{
+    size_t grown = MAX(needed, MAX(2 * *capacity, FIRST_CAPACITY));
+
+    if (needed > most) {
+        cache_count_refusal(account->cache);
+        return false;
+    }
+    return needed <= *capacity ||
+           (cache_charge(account, (grown - *capacity) * size) && array_reserve(array, capacity, grown, size));
 }
 
 bool cache_take_descriptor(struct symbol_cache *cache)

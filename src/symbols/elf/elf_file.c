@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 
 #define MAX_SEGMENTS 32
@@ -86,8 +87,7 @@ struct elf_file *elf_file_open(int descriptor, struct error *error)
     if (read_headers(file))
         return file;
     elf_file_close(file);
-    error_set(error, "not an ELF executable or shared library");
-    return NULL;
+    return error_null(error, "not an ELF executable or shared library");
 }
 
 void elf_file_close(struct elf_file *file)
@@ -196,13 +196,9 @@ bool elf_file_stored_section_at(struct elf_file *file, size_t index, Elf64_Shdr 
     return gelf_getshdr(elf_getscn(file->elf, index), header) && is_stored(file, header);
 }
 
-bool elf_file_segment(const struct elf_file *file, size_t index, struct elf_range *range, unsigned *flags)
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, size_t index)
 {
-    if (index >= file->segment_count)
-        return false;
-    *range = (struct elf_range){.address = file->segments[index].p_vaddr, .size = file->segments[index].p_filesz};
-    *flags = file->segments[index].p_flags;
-    return true;
+    return index < file->segment_count ? &file->segments[index] : NULL;
 }
 
 static const GElf_Phdr *segment_at(const struct elf_file *file, uint64_t address)
@@ -228,18 +224,6 @@ bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_
     const GElf_Phdr *segment = segment_at(file, address);
 
     return segment && segment->p_flags & PF_X && elf_file_offset(file, address, offset);
-}
-
-bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
-{
-    for (size_t index = 0; index < file->segment_count; index++) {
-        const GElf_Phdr *segment = &file->segments[index];
-        if (segment->p_flags & PF_X && offset - segment->p_offset < segment->p_filesz) {
-            *address = offset - segment->p_offset + segment->p_vaddr;
-            return true;
-        }
-    }
-    return false;
 }
 
 size_t elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
@@ -268,10 +252,7 @@ void *elf_file_copy(const struct elf_file *file, struct elf_range range)
 
 static int compare_relocations(const void *one, const void *other)
 {
-    uint64_t left = ((const struct relocation *)one)->address;
-    uint64_t right = ((const struct relocation *)other)->address;
-
-    return (left > right) - (left < right);
+    return COMPARE(((const struct relocation *)one)->address, ((const struct relocation *)other)->address);
 }
 
 static void read_relocations(struct elf_file *file)
@@ -286,7 +267,6 @@ static void read_relocations(struct elf_file *file)
     Elf64_Rela *entries = elf_file_copy(file, range);
     size_t count = entries ? range.size / sizeof *entries : 0;
     unsigned relative = file->header.e_machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
-    file->relocation_count = 0;
     file->relocations = count ? calloc(count, sizeof *file->relocations) : NULL;
     for (size_t index = 0; file->relocations && index < count; index++) {
         if (ELF64_R_TYPE(entries[index].r_info) == relative)
@@ -305,12 +285,9 @@ bool elf_file_read_pointer(struct elf_file *file, uint64_t address, uint64_t *va
     if (*value)
         return true;
     read_relocations(file);
-    const struct relocation wanted = {.address = address};
-    const struct relocation *found = file->relocations ? bsearch(&wanted, file->relocations, file->relocation_count,
-                                                                 sizeof wanted, compare_relocations)
-                                                       : NULL;
-    if (found)
-        *value = found->value;
+    size_t index = array_count_below(file->relocations, file->relocation_count, sizeof *file->relocations, address);
+    if (index < file->relocation_count && file->relocations[index].address == address)
+        *value = file->relocations[index].value;
     return true;
 }
 

@@ -38,14 +38,13 @@ bool elf_file_section(struct elf_file *file, const char *name, struct elf_range 
 /* Sections whose bytes lie in the file, loaded or not. */
 bool elf_file_stored_section(struct elf_file *file, const char *name, Elf64_Shdr *header);
 bool elf_file_stored_section_at(struct elf_file *file, size_t index, Elf64_Shdr *header);
-/* The part of the `index`th loadable segment that lies in the file, with its PF_ flags. False past the last. */
-bool elf_file_segment(const struct elf_file *file, size_t index, struct elf_range *range, unsigned *flags);
+/* The `index`th loadable segment, or NULL past the last. */
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, size_t index);
 
 /* Where a loaded byte lies in the file. */
 bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
-/* Between addresses and file offsets, within executable segments only. */
+/* The same, within executable segments only. */
 bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
-bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 
 /* Reads up to `size` bytes, as far as the end of their segment, and returns how many. */
 size_t elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/macros.h"
+#include "base/varint.h"
 
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
@@ -254,8 +256,7 @@ struct go_table *go_table_read(struct elf_file *file, struct error *error)
     if (table && (table->names = elf_file_copy(file, layout.names)) && read_functions(file, &layout, text, table))
         return table;
     go_table_destroy(table);
-    error_set(error, "Go's function table is damaged or too large");
-    return NULL;
+    return error_null(error, "Go's function table is damaged or too large");
 }
 
 void go_table_destroy(struct go_table *table)
@@ -285,19 +286,9 @@ bool go_table_find(const struct go_table *table, const char *name, struct elf_ra
 
 static const struct go_function *function_at(const struct go_table *table, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = table->count;
+    size_t count = array_count_below(table->functions, table->count + 1, sizeof *table->functions, address + 1);
 
-    if (address < table->functions[low].address || address >= table->functions[high].address)
-        return NULL;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (table->functions[middle].address <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &table->functions[low];
+    return count && count <= table->count ? &table->functions[count - 1] : NULL;
 }
 
 const char *go_table_name_at(const struct go_table *table, uint64_t address, struct elf_range *range)
@@ -310,32 +301,20 @@ const char *go_table_name_at(const struct go_table *table, uint64_t address, str
     return table->names + function->name;
 }
 
-static bool take_number(const unsigned char **at, const unsigned char *end, uint32_t *number)
-{
-    *number = 0;
-    for (unsigned shift = 0; *at < end && shift < 32; shift += 7) {
-        *number |= (uint32_t)(**at & 0x7f) << shift;
-        if (!(*(*at)++ & 0x80))
-            return true;
-    }
-    return false;
-}
-
-/* A table is pairs: a signed change of the value, which starts at -1, and the length of code for which it then holds.
- */
+/* A table holds pairs: a signed change of the value, which starts at -1, and the length of code that has it. */
 static bool read_value(const struct go_table *table, int descriptor, uint32_t start, uint64_t within, uint32_t *value)
 {
-    unsigned char bytes[4 * KIB];
+    char bytes[4 * KIB];
     ssize_t got = pread(descriptor, bytes, sizeof bytes, (off_t)(table->values_offset + start));
-    const unsigned char *end = bytes + MAX(got, 0);
-    uint64_t covered = 0;
-    uint32_t change;
-    uint32_t length;
+    struct decoding in = {.rest = {bytes, (size_t)MAX(got, 0)}};
 
     *value = UINT32_MAX;
-    for (const unsigned char *at = bytes; covered <= within; covered += (uint64_t)length * table->quantum) {
-        if (!take_number(&at, end, &change) || (!change && covered) || !take_number(&at, end, &length))
+    for (uint64_t covered = 0; covered <= within;) {
+        uint32_t change = (uint32_t)decode_at_most(&in, UINT32_MAX);
+        uint64_t length = decode_at_most(&in, UINT32_MAX);
+        if (in.failed || (!change && covered))
             return false;
+        covered += length * table->quantum;
         *value += change & 1 ? ~(change >> 1) : change >> 1;
     }
     return *value < INT32_MAX / 2;

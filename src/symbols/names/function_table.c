@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 
 /* How far to look for other names of a function, or for one that encloses its neighbours. */
@@ -20,9 +21,7 @@ static int compare_functions(const void *one, const void *other)
     const struct function *left = one;
     const struct function *right = other;
 
-    if (left->address != right->address)
-        return left->address > right->address ? 1 : -1;
-    return (left->name > right->name) - (left->name < right->name);
+    return left->address != right->address ? COMPARE(left->address, right->address) : COMPARE(left->name, right->name);
 }
 
 static Elf64_Sym symbol_at(const void *symbols, size_t index, size_t size)
@@ -103,24 +102,9 @@ void function_table_clear(struct function_table *table)
     *table = (struct function_table){0};
 }
 
-/* How many functions start at or before `address`. */
-static size_t count_up_to(const struct function_table *table, uint64_t address)
-{
-    size_t low = 0;
-
-    for (size_t high = table->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->functions[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 bool function_table_find(const struct function_table *table, uint64_t address, struct elf_range *range)
 {
-    size_t end = count_up_to(table, address);
+    size_t end = array_count_below(table->functions, table->count, sizeof *table->functions, address + 1);
 
     for (size_t back = 1; back <= MIN(end, MAX_NEIGHBOURS); back++) {
         const struct function *function = &table->functions[end - back];
@@ -156,7 +140,7 @@ bool function_table_name(const struct function_table *table, int descriptor, uin
                          char name[SYMBOL_NAME_SIZE])
 {
     char symbol[MAX_SYMBOL_SIZE];
-    size_t end = count_up_to(table, start);
+    size_t end = array_count_below(table->functions, table->count, sizeof *table->functions, start + 1);
     size_t best = SIZE_MAX;
 
     for (size_t back = 1; back <= MIN(end, MAX_NEIGHBOURS) && table->functions[end - back].address == start; back++) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 #include "proc/procfs/procfs.h"
 #include "symbols/cache/entry.h"
@@ -17,8 +18,9 @@ struct kernel_symbol {
     uint32_t module;
 };
 
-struct kernel_table {
+struct kernel_names {
     struct cache_entry entry;
+    const char *path;
     bool read;
     struct kernel_symbol *symbols;
     size_t count;
@@ -28,30 +30,25 @@ struct kernel_table {
     size_t text_bytes;
 };
 
-struct kernel_names {
-    struct kernel_table *table; /* NULL if there was no room */
-    const char *path;
-    bool ready;
-};
-
 static void clear(struct cache_entry *entry)
 {
-    struct kernel_table *table = CONTAINER_OF(entry, struct kernel_table, entry);
+    struct kernel_names *names = CONTAINER_OF(entry, struct kernel_names, entry);
 
-    free(table->symbols);
-    free(table->text);
+    free(names->symbols);
+    free(names->text);
 }
 
 struct kernel_names *kernel_names_open_list(struct symbol_cache *cache, const char *path)
 {
-    struct kernel_names *names = calloc(1, sizeof *names);
-
-    if (!names)
-        return NULL;
     struct cache_entry *entry =
-        cache_hold(cache, &(struct cache_key){.inode = CACHE_KERNEL}, sizeof(struct kernel_table), clear);
-    *names =
-        (struct kernel_names){.table = entry ? CONTAINER_OF(entry, struct kernel_table, entry) : NULL, .path = path};
+        cache_hold(cache, &(struct cache_key){.inode = CACHE_KERNEL}, sizeof(struct kernel_names), clear);
+
+    if (!entry)
+        return NULL;
+    struct kernel_names *names = CONTAINER_OF(entry, struct kernel_names, entry);
+    pthread_mutex_lock(&entry->lock);
+    names->path = path;
+    pthread_mutex_unlock(&entry->lock);
     return names;
 }
 
@@ -62,39 +59,38 @@ struct kernel_names *kernel_names_open(struct symbol_cache *cache)
 
 void kernel_names_close(struct kernel_names *names)
 {
-    if (names && names->table)
-        cache_release(&names->table->entry);
-    free(names);
+    if (names)
+        cache_release(&names->entry);
 }
 
 /* Returns `memory`, grown to at least `needed` bytes, or NULL. */
-static void *reserve(struct kernel_table *table, void *memory, size_t *bytes, size_t needed)
+static void *reserve(struct kernel_names *names, void *memory, size_t *bytes, size_t needed)
 {
     if (needed <= *bytes)
         return memory;
     size_t more = needed - *bytes + 256 * KIB;
-    memory = *bytes < INT32_MAX && cache_charge(&table->entry.account, more) ? realloc(memory, *bytes + more) : NULL;
+    memory = *bytes < INT32_MAX && cache_charge(&names->entry.account, more) ? realloc(memory, *bytes + more) : NULL;
     if (memory)
         *bytes += more;
     return memory;
 }
 
-static bool add_text(struct kernel_table *table, const char *text, uint32_t *at)
+static bool add_text(struct kernel_names *names, const char *text, uint32_t *at)
 {
     size_t size = strlen(text) + 1;
-    char *grown = reserve(table, table->text, &table->text_bytes, table->text_length + size);
+    char *grown = reserve(names, names->text, &names->text_bytes, names->text_length + size);
 
     if (!grown)
         return false;
-    table->text = grown;
-    memcpy(grown + table->text_length, text, size);
-    *at = (uint32_t)table->text_length;
-    table->text_length += size;
+    names->text = grown;
+    memcpy(grown + names->text_length, text, size);
+    *at = (uint32_t)names->text_length;
+    names->text_length += size;
     return true;
 }
 
 /* ADDRESS TYPE NAME, and perhaps a tab and [MODULE]. `module` is where the last line's is stored. */
-static bool take_line(struct kernel_table *table, char *line, uint32_t *module)
+static bool take_line(struct kernel_names *names, char *line, uint32_t *module)
 {
     struct kernel_symbol symbol = {.address = strtoull(line, &line, 16), .name = NO_NAME};
 
@@ -108,18 +104,18 @@ static bool take_line(struct kernel_table *table, char *line, uint32_t *module)
     name[strcspn(name, "\t\n")] = '\0';
     if (strchr("tTwW", line[1]) && strcmp(name, "_etext") != 0) {
         const char *module_name = owner ? owner + 2 : "kernel";
-        if (!add_text(table, name, &symbol.name) ||
-            ((*module == NO_NAME || strcmp(table->text + *module, module_name) != 0) &&
-             !add_text(table, module_name, module)))
+        if (!add_text(names, name, &symbol.name) ||
+            ((*module == NO_NAME || strcmp(names->text + *module, module_name) != 0) &&
+             !add_text(names, module_name, module)))
             return false;
         symbol.module = *module;
     }
     struct kernel_symbol *grown =
-        reserve(table, table->symbols, &table->symbol_bytes, (table->count + 1) * sizeof symbol);
+        reserve(names, names->symbols, &names->symbol_bytes, (names->count + 1) * sizeof symbol);
     if (!grown)
         return false;
-    table->symbols = grown;
-    table->symbols[table->count++] = symbol;
+    names->symbols = grown;
+    names->symbols[names->count++] = symbol;
     return true;
 }
 
@@ -129,58 +125,48 @@ static int compare_symbols(const void *one, const void *other)
     const struct kernel_symbol *left = one;
     const struct kernel_symbol *right = other;
 
-    if (left->address != right->address)
-        return left->address > right->address ? 1 : -1;
-    return (left->name < right->name) - (left->name > right->name);
+    return left->address != right->address ? COMPARE(left->address, right->address) : COMPARE(right->name, left->name);
 }
 
-static void read_table(struct kernel_table *table, const char *path)
+static void read_table(struct kernel_names *names)
 {
-    FILE *list = fopen(path, "re");
+    FILE *list = fopen(names->path, "re");
     uint32_t module = NO_NAME;
     char line[KIB];
     bool fits = true;
 
-    table->read = true;
+    names->read = true;
     if (!list)
         return;
     while (fits && fgets(line, sizeof line, list))
-        fits = take_line(table, line, &module);
+        fits = take_line(names, line, &module);
     fclose(list);
-    cache_count_load(table->entry.account.cache);
+    cache_count_load(names->entry.account.cache);
     if (!fits) { /* a part of the list would give wrong names */
-        clear(&table->entry);
-        cache_refund(&table->entry.account, table->symbol_bytes + table->text_bytes);
-        table->symbols = NULL;
-        table->text = NULL;
-        table->count = 0;
+        clear(&names->entry);
+        cache_refund(&names->entry.account, names->symbol_bytes + names->text_bytes);
+        names->symbols = NULL;
+        names->text = NULL;
+        names->count = 0;
     }
-    if (table->count)
-        qsort(table->symbols, table->count, sizeof *table->symbols, compare_symbols);
+    if (names->count)
+        qsort(names->symbols, names->count, sizeof *names->symbols, compare_symbols);
 }
 
 struct profile_frame kernel_names_find(struct kernel_names *names, uint64_t address)
 {
-    struct kernel_table *table = names->table;
-    size_t low = 0;
+    size_t count = 0;
 
-    if (table && !names->ready) {
-        pthread_mutex_lock(&table->entry.lock);
-        if (!table->read)
-            read_table(table, names->path);
-        pthread_mutex_unlock(&table->entry.lock);
-        names->ready = true;
+    if (names) {
+        pthread_mutex_lock(&names->entry.lock);
+        if (!names->read)
+            read_table(names);
+        pthread_mutex_unlock(&names->entry.lock);
+        count = array_count_below(names->symbols, names->count, sizeof *names->symbols, address + 1);
     }
-    for (size_t high = table ? table->count : 0; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->symbols[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct kernel_symbol *symbol = low ? &table->symbols[low - 1] : NULL;
+    const struct kernel_symbol *symbol = count ? &names->symbols[count - 1] : NULL;
     if (!symbol || symbol->name == NO_NAME || address - symbol->address >= MAX_FUNCTION_SIZE)
         return (struct profile_frame){.name = SLICE("[kernel]"), .module = SLICE("kernel"), .kernel = true};
     return (struct profile_frame){
-        .name = slice_of(table->text + symbol->name), .module = slice_of(table->text + symbol->module), .kernel = true};
+        .name = slice_of(names->text + symbol->name), .module = slice_of(names->text + symbol->module), .kernel = true};
 }

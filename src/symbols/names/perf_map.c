@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "proc/procfs/rooted_file.h"
@@ -104,41 +105,16 @@ void perf_map_close(struct perf_map *map)
 
 static size_t count_below(const struct perf_map *map, uint64_t address)
 {
-    size_t low = 0;
-
-    for (size_t high = map->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (map->wanted[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static bool grow(struct perf_map *map)
-{
-    size_t more = MAX(map->room, 64);
-
-    if (map->room >= PERF_MAP_MAX_ADDRESSES) {
-        cache_count_refusal(map->account.cache);
-        return false;
-    }
-    struct wanted *wanted = cache_charge(&map->account, more * sizeof *wanted)
-                                ? reallocarray(map->wanted, map->room + more, sizeof *wanted)
-                                : NULL;
-    if (!wanted)
-        return false;
-    map->wanted = wanted;
-    map->room += more;
-    return true;
+    return array_count_below(map->wanted, map->count, sizeof *map->wanted, address);
 }
 
 void perf_map_want(struct perf_map *map, uint64_t address)
 {
     size_t index = count_below(map, address);
 
-    if ((index < map->count && map->wanted[index].address == address) || (map->count == map->room && !grow(map)))
+    if ((index < map->count && map->wanted[index].address == address) ||
+        !cache_reserve(&map->account, &map->wanted, &map->room, map->count + 1, sizeof *map->wanted,
+                       PERF_MAP_MAX_ADDRESSES))
         return;
     /* A container's /tmp goes with its last process, so the file is best opened early. */
     if (map->descriptor < 0 && map->count % ADDRESSES_BETWEEN_LOOKS == 0)

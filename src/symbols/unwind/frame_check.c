@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/varint.h"
 
 #define MAX_REGISTER 255
 #define MAX_REMEMBERED 32
@@ -42,70 +43,52 @@ static const char *const operands_of[] = {
     [DW_CFA_GNU_negative_offset_extended] = "rn",
 };
 
-struct reader {
-    const uint8_t *at;
-    const uint8_t *end;
-};
-
 /* What a common entry (CIE) says of how its functions' entries are laid out. */
 struct layout {
     size_t address_size;
     bool has_extras;
 };
 
-static bool skip(struct reader *reader, uint64_t length)
+static struct decoding decoding_of(const uint8_t *start, const uint8_t *end)
 {
-    if (length > (uint64_t)(reader->end - reader->at))
-        return false;
-    reader->at += length;
-    return true;
+    return (struct decoding){.rest = {(const char *)start, (size_t)(end - start)}};
 }
 
-static bool take_number(struct reader *reader, uint64_t *number)
+static bool skip(struct decoding *in, size_t length)
 {
-    *number = 0;
-    for (unsigned shift = 0; reader->at < reader->end && shift < 64; shift += 7) {
-        *number |= (uint64_t)(*reader->at & 0x7f) << shift;
-        if (!(*reader->at++ & 0x80))
-            return true;
-    }
-    return false;
+    if (length > in->rest.length)
+        decode_fail(in);
+    in->rest = slice_skip(in->rest, length);
+    return !in->failed;
 }
 
-static bool check_operand(struct reader *reader, char kind, const struct layout *layout)
+static void check_operand(struct decoding *in, char kind, const struct layout *layout)
 {
-    uint64_t number;
-
-    switch (kind) {
-    case 'r':
-        return take_number(reader, &number) && number <= MAX_REGISTER;
-    case 'n':
-        return take_number(reader, &number);
-    case 'e':
-        return take_number(reader, &number) && number <= MAX_EXPRESSION && skip(reader, number);
-    case 'a':
-        return skip(reader, layout->address_size);
-    default:
-        return skip(reader, (uint64_t)(kind - '0'));
-    }
+    if (kind == 'r')
+        decode_at_most(in, MAX_REGISTER);
+    else if (kind == 'n')
+        decode_number(in);
+    else if (kind == 'e')
+        decode_slice(in, MAX_EXPRESSION);
+    else
+        skip(in, kind == 'a' ? layout->address_size : (size_t)(kind - '0'));
 }
 
-static bool check_instructions(struct reader reader, const struct layout *layout)
+static bool check_instructions(struct decoding in, const struct layout *layout)
 {
-    for (long remembered = 0; reader.at < reader.end;) {
-        unsigned code = *reader.at++;
+    for (long remembered = 0; in.rest.length;) {
+        unsigned code = (uint8_t)*in.rest.data;
         const char *operands = code < ARRAY_LENGTH(operands_of) ? operands_of[code] : NULL;
         if (code & PRIMARY_MASK)
             operands = (code & PRIMARY_MASK) == DW_CFA_offset ? "n" : "";
         remembered += (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state && remembered);
         if (!operands || remembered > MAX_REMEMBERED)
             return false;
-        for (; *operands; operands++) {
-            if (!check_operand(&reader, *operands, layout))
-                return false;
-        }
+        skip(&in, 1);
+        for (; *operands; operands++)
+            check_operand(&in, *operands, layout);
     }
-    return true;
+    return !in.failed;
 }
 
 /* 0 for an encoding whose size varies. */
@@ -119,17 +102,18 @@ static size_t encoded_size(unsigned encoding)
 
 static bool read_layout(const Dwarf_CIE *common, struct layout *layout)
 {
-    struct reader extras = {common->augmentation_data, common->augmentation_data};
+    struct decoding extras = {0};
 
     *layout = (struct layout){.address_size = sizeof(uint64_t), .has_extras = common->augmentation[0] == 'z'};
     if (layout->has_extras)
-        extras.end += common->augmentation_data_size;
+        extras.rest = (struct slice){(const char *)common->augmentation_data, common->augmentation_data_size};
     for (const char *letter = common->augmentation + layout->has_extras; *letter; letter++) {
         if (*letter == 'S' || (*letter == 'B' && !letter[1]))
             continue;
-        if (!strchr("LPR", *letter) || !skip(&extras, 1))
+        if (!strchr("LPR", *letter) || !extras.rest.length)
             return false;
-        size_t size = encoded_size(extras.at[-1]);
+        size_t size = encoded_size((uint8_t)*extras.rest.data);
+        skip(&extras, 1);
         if (*letter == 'R')
             layout->address_size = size;
         if (*letter == 'P' && (!size || !skip(&extras, size)))
@@ -140,11 +124,12 @@ static bool read_layout(const Dwarf_CIE *common, struct layout *layout)
 
 static bool check_function(const Dwarf_FDE *function, const struct layout *layout)
 {
-    struct reader reader = {function->start, function->end};
-    uint64_t extras = 0;
+    struct decoding in = decoding_of(function->start, function->end);
 
-    return skip(&reader, 2 * layout->address_size) && (!layout->has_extras || take_number(&reader, &extras)) &&
-           skip(&reader, extras) && check_instructions(reader, layout);
+    skip(&in, 2 * layout->address_size);
+    if (layout->has_extras)
+        decode_slice(&in, SIZE_MAX);
+    return check_instructions(in, layout);
 }
 
 static bool is_marked(const uint8_t *starts, size_t size, uint64_t offset)
@@ -171,7 +156,7 @@ static size_t check_entries(const unsigned char *identity, Elf_Data *data, bool 
              dwarf_next_cfi(identity, data, eh_frame, wanted, &unused, &common) || !dwarf_cfi_cie_p(&common) ||
              common.cie.initial_instructions_end - (const uint8_t *)common.cie.augmentation > MAX_EXPRESSION ||
              !read_layout(&common.cie, &layout) ||
-             !check_instructions((struct reader){common.cie.initial_instructions, common.cie.initial_instructions_end},
+             !check_instructions(decoding_of(common.cie.initial_instructions, common.cie.initial_instructions_end),
                                  &layout)))
             return 0;
         common_at = wanted;

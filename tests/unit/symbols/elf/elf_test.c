@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "proc/procfs/rooted_file.h"
 #include "support/elf_image.h"
 #include "support/unit.h"
+#include "symbols/code_tables.h"
 #include "symbols/elf/go_table.h"
 
 #define TEXT (IMAGE_BASE + offsetof(struct elf_image, text))
@@ -65,8 +67,13 @@ static void functions_offsets_and_the_build_id_are_read(void **state)
     assert_int_equal(function_named(opened.file, "third").address, 0);
     assert_true(elf_file_code_offset(opened.file, TEXT, &value));
     assert_int_equal(value, offsetof(struct elf_image, text));
-    assert_true(elf_file_code_address(opened.file, value, &value));
+    struct code_tables tables = {0};
+    struct cache_account account = {.cache = symbol_cache_create(SYMBOL_CACHE_DEFAULT_BYTES)};
+    assert_true(code_tables_read(&tables, opened.descriptor, "image", OWN_ROOT, &account));
+    assert_true(code_tables_address(&tables, value, &value));
     assert_int_equal(value, TEXT);
+    code_tables_clear(&tables);
+    symbol_cache_destroy(account.cache);
     assert_false(elf_file_code_offset(opened.file, IMAGE_BASE + offsetof(struct elf_image, table), &value));
     assert_false(elf_file_code_offset(opened.file, IMAGE_BASE - 1, &value));
     assert_int_equal(elf_file_build_id(opened.file, id), strlen("buildid"));
