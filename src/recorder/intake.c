@@ -32,7 +32,7 @@ bool recorder_begin_program(struct recorder *recorder, struct target *target, co
     return true;
 }
 
-static struct target *find_target(struct recorder *recorder, uint32_t pid)
+struct target *recorder_find_target(struct recorder *recorder, uint32_t pid)
 {
     for (size_t index = 0; index < recorder->target_count; index++) {
         if (recorder->targets[index].pid == pid)
@@ -89,7 +89,7 @@ static void take_thread_record(struct recorder *recorder, struct target *target,
 static void take_record(void *context, const struct record *record)
 {
     struct recorder *recorder = context;
-    struct target *target = find_target(recorder, record->pid);
+    struct target *target = recorder_find_target(recorder, record->pid);
 
     recorder->records_lost |= record->type == RECORD_LOSS;
     recorder->throttles += record->type == RECORD_THROTTLE;

@@ -61,6 +61,9 @@ struct recorder {
     struct blocked_thread inspected;
 };
 
+/* NULL if the process is not recorded. */
+struct target *recorder_find_target(struct recorder *recorder, uint32_t pid);
+
 /* Handles the records up to now, and returns that time. */
 uint64_t recorder_drain(struct recorder *recorder);
 

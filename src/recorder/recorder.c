@@ -41,8 +41,7 @@ static void destroy(struct recorder *recorder)
 {
     perf_events_close(recorder->events);
     block_probes_destroy(recorder->options.probes);
-    for (struct table_link *link = recorder->threads.count ? table_next(&recorder->threads, NULL) : NULL, *next; link;
-         link = next) {
+    for (struct table_link *link = table_next(&recorder->threads, NULL), *next; link; link = next) {
         next = table_next(&recorder->threads, link);
         threads_remove(recorder, CONTAINER_OF(link, struct thread, link));
     }
@@ -60,10 +59,8 @@ static bool add_target(struct recorder *recorder, uint32_t pid, struct error *er
 {
     struct target target = {.pid = pid, .refusal = ESRCH};
 
-    for (size_t index = 0; index < recorder->target_count; index++) {
-        if (recorder->targets[index].pid == pid)
-            return true;
-    }
+    if (recorder_find_target(recorder, pid))
+        return true;
     if (recorder->target_count == RECORDER_MAX_PROCESSES)
         return error_set(error, "one recording takes at most %d processes", RECORDER_MAX_PROCESSES);
     target.pidfd = target_open(pid, error);

@@ -126,7 +126,7 @@ static struct slice read_memory(uint32_t tid, uint64_t address, void *bytes, siz
     return (struct slice){bytes, (size_t)MAX(length, 0)};
 }
 
-bool target_read_blocked(uint32_t pid, uint32_t tid, struct block_probes *probes, struct blocked_thread *thread)
+bool target_read_blocked(uint32_t pid, uint32_t tid, struct blocks_bpf *probes, struct blocked_thread *thread)
 {
     struct raw_stack *stack = &thread->stack;
     struct process_stat stat;

@@ -27,6 +27,6 @@ struct blocked_thread {
 };
 
 /* Reads the stack of a thread where it waits. False if it is not blocked, or moved meanwhile. */
-bool target_read_blocked(uint32_t pid, uint32_t tid, struct block_probes *probes, struct blocked_thread *thread);
+bool target_read_blocked(uint32_t pid, uint32_t tid, struct blocks_bpf *probes, struct blocked_thread *thread);
 
 #endif

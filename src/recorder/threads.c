@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "proc/procfs/procfs.h"
@@ -59,19 +60,11 @@ void threads_remove(struct recorder *recorder, struct thread *thread)
 
 static void add_candidate(struct candidates *list, struct target *target, uint32_t tid)
 {
-    if (list->count == list->capacity) {
-        size_t capacity = MAX(2 * list->capacity, 64);
-        struct candidate *items =
-            capacity > RECORDER_MAX_THREADS ? NULL : reallocarray(list->items, capacity, sizeof *items);
-
-        if (!items) {
-            list->dropped++;
-            return;
-        }
-        list->items = items;
-        list->capacity = capacity;
-    }
-    list->items[list->count++] = (struct candidate){.target = target, .tid = tid};
+    if (list->count < RECORDER_MAX_THREADS &&
+        array_reserve(&list->items, &list->capacity, list->count + 1, sizeof *list->items))
+        list->items[list->count++] = (struct candidate){.target = target, .tid = tid};
+    else
+        list->dropped++;
 }
 
 static void add_new_threads(const struct recorder *recorder, struct candidates *list, struct target *target)
@@ -87,10 +80,7 @@ static void add_new_threads(const struct recorder *recorder, struct candidates *
 
 static int by_falling_rank(const void *one, const void *other)
 {
-    const struct candidate *first = one;
-    const struct candidate *second = other;
-
-    return (first->rank < second->rank) - (first->rank > second->rank);
+    return COMPARE(((const struct candidate *)other)->rank, ((const struct candidate *)one)->rank);
 }
 
 /* Main threads come first, since they start most others; then those that have run most. */

@@ -22,12 +22,6 @@
 #define CGROUP_PROGRAMS 3
 #define TRACING_PROGRAMS 12
 
-#ifdef __x86_64__
-#define READS_REGISTERS true
-#else
-#define READS_REGISTERS false
-#endif
-
 struct probes {
     struct sockets_bpf *skeleton;
     struct attach_points points;
@@ -235,9 +229,14 @@ void probes_destroy(struct probes *probes)
     free(probes);
 }
 
-struct shared *probes_shared(const struct probes *probes)
+struct probe_maps probes_maps(const struct probes *probes)
 {
-    return &probes->skeleton->bss->shared;
+    const struct sockets_bpf *skeleton = probes->skeleton;
+
+    return (struct probe_maps){.shared = &skeleton->bss->shared,
+                               .ring = bpf_map__fd(skeleton->maps.ring),
+                               .overflow = bpf_map__fd(skeleton->maps.overflow),
+                               .tls_streams = probes->reads_tls ? bpf_map__fd(skeleton->maps.tls_streams) : -1};
 }
 
 __u64 probes_missed_changes(const struct probes *probes)
@@ -253,21 +252,6 @@ void probes_count_limits(struct probes *probes)
 {
     if (probes->tls)
         tls_attach_count(probes->tls);
-}
-
-int probes_ring(const struct probes *probes)
-{
-    return bpf_map__fd(probes->skeleton->maps.ring);
-}
-
-int probes_overflow(const struct probes *probes)
-{
-    return bpf_map__fd(probes->skeleton->maps.overflow);
-}
-
-int probes_tls_streams(const struct probes *probes)
-{
-    return probes->reads_tls ? bpf_map__fd(probes->skeleton->maps.tls_streams) : -1;
 }
 
 struct socket_taker {

@@ -14,15 +14,18 @@ bool probes_attach(struct probes *probes, const struct source_options *options, 
 /* Accepts NULL. */
 void probes_destroy(struct probes *probes);
 
-struct shared *probes_shared(const struct probes *probes);
+struct probe_maps {
+    struct shared *shared;
+    int ring;
+    int overflow;
+    int tls_streams; /* negative without --tls */
+};
+struct probe_maps probes_maps(const struct probes *probes);
+
 /* How many changes of a TCP socket's state the kernel has not shown to the probes, because they were interrupted. */
 __u64 probes_missed_changes(const struct probes *probes);
 /* Adds the limits that the search for TLS libraries has reached to the counters. */
 void probes_count_limits(struct probes *probes);
-int probes_ring(const struct probes *probes);
-int probes_overflow(const struct probes *probes);
-/* Negative without --tls. */
-int probes_tls_streams(const struct probes *probes);
 
 /* Gives `take` a record for each socket that a process in talkmap's pid namespace holds, once for each holder. */
 bool probes_scan(struct probes *probes, void (*take)(void *taker, const void *record), void *taker,

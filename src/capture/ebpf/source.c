@@ -154,7 +154,7 @@ static void take_counters(struct ebpf_source *ebpf)
 /* A datagram's sender is taken in before its receiver, as in the ring. */
 static void take_overflow_pass(struct ebpf_source *ebpf, bool received_too)
 {
-    int map = probes_overflow(ebpf->probes);
+    int map = probes_maps(ebpf->probes).overflow;
     union overflow_record record;
     __u64 next = 0;
     bool more = !bpf_map_get_next_key(map, NULL, &next);
@@ -312,7 +312,7 @@ static void destroy_source(struct source *source)
 /* The ring's own descriptor is readable whenever it holds anything. An edge-triggered one is only when woken. */
 static bool open_ring(struct ebpf_source *ebpf, struct error *error)
 {
-    int map = probes_ring(ebpf->probes);
+    int map = probes_maps(ebpf->probes).ring;
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
 
     ebpf->ring = ring_buffer__new(map, take_from_ring, ebpf, NULL);
@@ -363,8 +363,8 @@ struct source *ebpf_source_open(const struct source_options *options, struct err
         .flow = options->flow,
         .counters = options->counters,
         .owners = ebpf_owners_create(options->counters),
-        .shared = probes_shared(ebpf->probes),
-        .tls_streams = probes_tls_streams(ebpf->probes),
+        .shared = probes_maps(ebpf->probes).shared,
+        .tls_streams = probes_maps(ebpf->probes).tls_streams,
         .boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_MONOTONIC),
     };
     ebpf->streams = streams_create(&ebpf->context);

@@ -3,23 +3,21 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/thread.h"
 #include "capture/tls/links.h"
 #include "capture/tls/mmap_events.h"
 #include "capture/tls/processes.h"
 #include "capture/tls/reasons.h"
+#include "proc/procfs/descriptors.h"
 
 /* With mmap events, a periodic scan is needed only for processes that moved into the scope or ended. */
 #define ROUND_NS (2 * SECOND_NS)
@@ -138,28 +136,11 @@ static struct timespec seconds_from_now(int seconds)
 static bool start_thread(struct tls_attach *attach, struct error *error)
 {
     struct timespec deadline = seconds_from_now(START_TIMEOUT_SECONDS);
-    sigset_t all;
-    sigset_t before;
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&attach->thread, NULL, run, attach);
-    attach->has_thread = !code;
-    if (!code && TEMP_FAILURE_RETRY(sem_timedwait(&attach->first_round, &deadline)))
+    attach->has_thread = thread_start(&attach->thread, "TLS library search", run, attach, error);
+    if (attach->has_thread && TEMP_FAILURE_RETRY(sem_timedwait(&attach->first_round, &deadline)))
         log_line("still looking for TLS libraries; some are not probed yet");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !code || error_set(error, "can't start the thread that finds TLS libraries: %s", strerror(code));
-}
-
-/* Each link is a descriptor, and the usual soft limit is 1,024. */
-static void make_room_for_descriptors(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= (rlim_t)4 * TLS_MAX_PROBES)
-        return;
-    limit.rlim_cur = MIN(limit.rlim_max, (rlim_t)4 * TLS_MAX_PROBES);
-    setrlimit(RLIMIT_NOFILE, &limit);
+    return attach->has_thread;
 }
 
 static bool open_kernel_side(struct tls_attach *attach, const struct scope *scope, struct error *error)
@@ -182,7 +163,8 @@ struct tls_attach *tls_attach_open(const struct tls_attach_options *options, str
 
     if (!attach)
         return error_null(error, "out of memory");
-    make_room_for_descriptors();
+    /* Each link is a descriptor, and the usual soft limit is 1,024. */
+    descriptors_raise_limit((size_t)4 * TLS_MAX_PROBES);
     attach->counters = options->counters;
     attach->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sem_init(&attach->first_round, 0, 0);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/thread.h"
 #include "proc/procfs/procfs.h"
 
 /* From Linux 6.6, and so newer than the oldest headers and libbpf that talkmap builds with. */
@@ -25,7 +25,6 @@
 #define SYSCALL_URETPROBE 335
 
 #define MAX_DETACHERS 64
-#define DETACHER_STACK_BYTES (256 * KIB)
 
 struct multiple_request {
     uint32_t program;
@@ -85,7 +84,7 @@ bool tls_links_check(const struct bpf_program *const programs[TLS_ROLE_COUNT], s
     return true;
 }
 
-static void leave_content(int number)
+static void exit_successfully(int number)
 {
     (void)number;
     _exit(EXIT_SUCCESS);
@@ -105,7 +104,7 @@ static _Noreturn void try_return_call_under_filter(void)
 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGILL, leave_content);
+    signal(SIGILL, exit_successfully);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
         _exit(EXIT_FAILURE);
     _exit(syscall(SYSCALL_URETPROBE) < 0 && errno == EDOM ? EXIT_FAILURE : EXIT_SUCCESS);
@@ -204,18 +203,15 @@ void tls_links_detach(struct tls_links *const *sets, size_t count)
 {
     struct detachment work = {.sets = sets, .count = count};
     pthread_t threads[MAX_DETACHERS];
-    pthread_attr_t attributes;
+    struct error ignored;
     size_t started = 0;
     size_t total = 0;
 
     for (size_t index = 0; index < count; index++)
         total += sets[index]->count;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, DETACHER_STACK_BYTES);
     while (started + 1 < MIN(total, MAX_DETACHERS) &&
-           !pthread_create(&threads[started], &attributes, detach_some, &work))
+           thread_start(&threads[started], "detaching", detach_some, &work, &ignored))
         started++;
-    pthread_attr_destroy(&attributes);
     detach_some(&work);
     while (started)
         pthread_join(threads[--started], NULL);

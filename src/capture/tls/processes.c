@@ -78,9 +78,8 @@ struct tls_processes *tls_processes_create(struct tls_files *files)
 
 static struct tls_process *next_process(const struct tls_processes *processes, const struct tls_process *process)
 {
-    struct table_link *link = table_next(&processes->table, process ? &process->link : NULL);
-
-    return link ? CONTAINER_OF(link, struct tls_process, link) : NULL;
+    return table_item(table_next(&processes->table, process ? &process->link : NULL),
+                      offsetof(struct tls_process, link));
 }
 
 static void forget(struct tls_processes *processes, struct tls_process *process)
@@ -107,10 +106,7 @@ void tls_processes_destroy(struct tls_processes *processes)
 
 static struct tls_process *find(const struct tls_processes *processes, uint32_t pid)
 {
-    struct table_link *link = table_find(&processes->table, hash_word(processes->table.seed, pid));
-
-    for (; link; link = table_find_next(link)) {
-        struct tls_process *process = CONTAINER_OF(link, struct tls_process, link);
+    table_for_each_match (struct tls_process, process, link, &processes->table, hash_word(processes->table.seed, pid)) {
         if (process->entry.pid == pid)
             return process;
     }

@@ -7,12 +7,6 @@
 #include "capture/tls/reasons.h"
 #include "symbols/elf/go_table.h"
 
-#ifdef __x86_64__
-#define READS_REGISTERS true
-#else
-#define READS_REGISTERS false
-#endif
-
 /* The first two make a file count as OpenSSL; older releases and forks lack some of the others. */
 static const struct {
     const char *function;

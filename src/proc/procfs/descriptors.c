@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -78,4 +79,15 @@ bool descriptors_use_port(uint32_t pid, const uint16_t *ports, size_t port_count
     for (size_t index = 0; search.inode_count && !search.found && index < ARRAY_LENGTH(tables); index++)
         procfs_read_lines(pid, tables[index], search_line, &search);
     return search.found;
+}
+
+size_t descriptors_raise_limit(size_t wanted)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {MIN(limit.rlim_max, wanted), limit.rlim_max};
+    if (raised.rlim_cur > limit.rlim_cur && !setrlimit(RLIMIT_NOFILE, &raised))
+        limit = raised;
+    return MIN(limit.rlim_cur, wanted);
 }

@@ -14,4 +14,7 @@ uint32_t descriptors_next_socket(struct procfs_listing *descriptors);
  * process's namespace, which takes milliseconds. */
 bool descriptors_use_port(uint32_t pid, const uint16_t *ports, size_t port_count);
 
+/* Raises this process's own soft limit to `wanted` as far as it may. Returns the limit, or `wanted` if that is less. */
+size_t descriptors_raise_limit(size_t wanted);
+
 #endif

@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "proc/procfs/descriptors.h"
+#include "recorder/perf/ring.h"
 #include "talkmap/time.h"
 
 #define MAX_TOTAL_RING_BYTES (64 * MIB)
@@ -20,7 +19,7 @@
 #define MIN_STACK_BYTES (8 * KIB)
 #define MIN_STACKS_IN_RING 16
 #define SAMPLE_OVERHEAD_BYTES KIB
-#define WANTED_FILE_LIMIT ((rlim_t)4 * PERF_EVENTS_MAX_DESCRIPTORS)
+#define WANTED_FILE_LIMIT ((size_t)4 * PERF_EVENTS_MAX_DESCRIPTORS)
 
 const struct perf_source PERF_SOURCES[] = {
     [PROFILE_ON_CPU] = {.config = PERF_COUNT_SW_CPU_CLOCK,
@@ -37,27 +36,16 @@ const struct perf_source PERF_SOURCES[] = {
                          .tick_ns = 100 * MILLISECOND_NS},
 };
 
-struct ring {
-    int cpu;
-    int descriptor;
-    struct perf_event_mmap_page *page;
-    uint64_t head;
-    uint64_t tail;
-    struct perf_event_header next; /* of the record at the tail */
-    uint64_t next_ns;              /* UINT64_MAX if there is none */
-};
-
 struct perf_events {
     struct perf_events_options options;
     struct perf_event_attr attributes;
-    size_t page_bytes;
     size_t ring_bytes;
     size_t ring_count;
-    struct ring rings[PERF_EVENTS_MAX_CPUS];
+    struct perf_ring rings[PERF_EVENTS_MAX_CPUS];
     int descriptor_ceiling;
     size_t descriptor_count;
     int descriptors[PERF_EVENTS_MAX_DESCRIPTORS];
-    uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that wraps round its ring */
+    struct joined_record joined;
 };
 
 static int open_event(const struct perf_event_attr *attributes, pid_t tid, int cpu)
@@ -91,12 +79,8 @@ int perf_events_try(bool user_only)
 
 static void close_rings(struct perf_events *events)
 {
-    for (; events->ring_count; events->ring_count--) {
-        struct ring *ring = &events->rings[events->ring_count - 1];
-
-        munmap(ring->page, events->page_bytes + events->ring_bytes);
-        close(ring->descriptor);
-    }
+    while (events->ring_count)
+        perf_ring_close(&events->rings[--events->ring_count]);
 }
 
 /* Each ring belongs to a dummy event on talkmap itself, so it outlasts any thread of the target. 0 or an errno. */
@@ -107,21 +91,12 @@ static int open_rings(struct perf_events *events, int cpu_count)
     attributes.watermark = 1;
     attributes.wakeup_watermark = (uint32_t)(events->ring_bytes / events->options.source->wakeups);
     for (int cpu = 0; cpu < cpu_count; cpu++) {
-        int descriptor = open_event(&attributes, getpid(), cpu);
+        int cause =
+            perf_ring_open(&events->rings[events->ring_count], &attributes, getpid(), cpu, 0, events->ring_bytes);
 
-        if (descriptor < 0 && errno == ENODEV)
-            continue;
-        if (descriptor < 0)
-            return errno;
-        void *page =
-            mmap(NULL, events->page_bytes + events->ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-        if (page == MAP_FAILED) {
-            int cause = errno;
-
-            close(descriptor);
+        if (cause && cause != ENODEV)
             return cause;
-        }
-        events->rings[events->ring_count++] = (struct ring){.cpu = cpu, .descriptor = descriptor, .page = page};
+        events->ring_count += !cause;
     }
     return events->ring_count ? 0 : ENODEV;
 }
@@ -140,7 +115,7 @@ static size_t wanted_ring_bytes(const struct perf_events_options *options)
 static bool open_largest_rings(struct perf_events *events, struct error *error)
 {
     int cpu_count = (int)MIN(sysconf(_SC_NPROCESSORS_CONF), PERF_EVENTS_MAX_CPUS);
-    size_t least = MAX(MIN_RING_BYTES, events->page_bytes);
+    size_t least = MAX(MIN_RING_BYTES, (size_t)getpagesize());
     int cause;
 
     events->ring_bytes = wanted_ring_bytes(&events->options);
@@ -159,19 +134,6 @@ static bool open_largest_rings(struct perf_events *events, struct error *error)
     return true;
 }
 
-/* Descriptors are given out lowest first, so a ceiling on their numbers leaves a quarter to the rest of the program
- * however many recordings run. */
-static int find_descriptor_ceiling(void)
-{
-    struct rlimit limit = {0};
-
-    getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {MIN(limit.rlim_max, WANTED_FILE_LIMIT), limit.rlim_max};
-    if (raised.rlim_cur > limit.rlim_cur && !setrlimit(RLIMIT_NOFILE, &raised))
-        limit = raised;
-    return (int)(MIN(limit.rlim_cur, WANTED_FILE_LIMIT) / 4 * 3);
-}
-
 static void describe_events(struct perf_events *events)
 {
     const struct perf_source *source = events->options.source;
@@ -186,7 +148,7 @@ static void describe_events(struct perf_events *events)
 }
 
 /* Stacks may fill only part of a ring. The rest is for the switches, which carry the counts and the times. */
-static void grant_room(struct perf_events *events, const struct ring *ring)
+static void grant_room(struct perf_events *events, const struct perf_ring *ring)
 {
     int64_t share = (int64_t)(events->ring_bytes / 8 * 5);
     int64_t unread = (int64_t)(__atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) - ring->tail);
@@ -202,8 +164,9 @@ struct perf_events *perf_events_open(const struct perf_events_options *options, 
     if (!events)
         return error_null(error, "out of memory");
     events->options = *options;
-    events->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    events->descriptor_ceiling = find_descriptor_ceiling();
+    /* Descriptors are given out lowest first, so a ceiling on their numbers leaves a quarter to the rest of the program
+     * however many recordings run. */
+    events->descriptor_ceiling = (int)(descriptors_raise_limit(WANTED_FILE_LIMIT) / 4 * 3);
     if (!open_largest_rings(events, error)) {
         free(events);
         return NULL;
@@ -238,7 +201,7 @@ size_t perf_events_room(const struct perf_events *events)
     return MIN(below_ceiling, PERF_EVENTS_MAX_DESCRIPTORS - events->descriptor_count) / events->ring_count;
 }
 
-static int follow_on(struct perf_events *events, uint32_t tid, const struct ring *ring)
+static int follow_on(struct perf_events *events, uint32_t tid, const struct perf_ring *ring)
 {
     int filter = block_probes_filter(events->options.probes);
 
@@ -281,52 +244,15 @@ size_t perf_events_watch(const struct perf_events *events, struct pollfd watched
     return events->ring_count;
 }
 
-static const char *ring_at(const struct perf_events *events, const struct ring *ring, uint64_t position)
-{
-    return (const char *)ring->page + events->page_bytes + (position & (events->ring_bytes - 1));
-}
-
-/* Records are multiples of 8 bytes, so neither the header nor the time can wrap. */
-static void peek(const struct perf_events *events, struct ring *ring)
-{
-    ring->next_ns = UINT64_MAX;
-    if (ring->tail >= ring->head)
-        return;
-    memcpy(&ring->next, ring_at(events, ring, ring->tail), sizeof ring->next);
-    if (ring->next.size >= sizeof ring->next)
-        memcpy(&ring->next_ns, ring_at(events, ring, ring->tail + record_time_offset(&ring->next)), sizeof(uint64_t));
-}
-
-static void take_next(struct perf_events *events, struct ring *ring, record_taker *take, void *context)
-{
-    size_t before_end = events->ring_bytes - (ring->tail & (events->ring_bytes - 1));
-    const void *bytes = ring_at(events, ring, ring->tail);
-    struct record record;
-
-    if (ring->next.size > before_end) {
-        memcpy(events->joined, bytes, before_end);
-        memcpy((char *)events->joined + before_end, ring_at(events, ring, 0), ring->next.size - before_end);
-        bytes = events->joined;
-    }
-    record_decode(bytes, &record);
-    take(context, &record);
-    ring->tail += ring->next.size;
-    /* The kernel reads the tail at each record, so writing it after each small one would cost the target. */
-    if (record.type == RECORD_STACK)
-        __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
-    peek(events, ring);
-}
-
 void perf_events_drain(struct perf_events *events, uint64_t until_ns, record_taker *take, void *context)
 {
-    struct ring *waiting[PERF_EVENTS_MAX_CPUS];
+    struct perf_ring *waiting[PERF_EVENTS_MAX_CPUS];
     size_t count = 0;
 
     for (size_t index = 0; index < events->ring_count; index++) {
-        struct ring *ring = &events->rings[index];
+        struct perf_ring *ring = &events->rings[index];
 
-        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-        peek(events, ring);
+        perf_ring_refresh(ring);
         if (ring->next_ns <= until_ns)
             waiting[count++] = ring;
     }
@@ -337,10 +263,14 @@ void perf_events_drain(struct perf_events *events, uint64_t until_ns, record_tak
             if (waiting[index]->next_ns < waiting[first]->next_ns)
                 first = index;
         }
-        struct ring *ring = waiting[first];
-        take_next(events, ring, take, context);
+        struct perf_ring *ring = waiting[first];
+        struct record record;
+        perf_ring_take(ring, &events->joined, &record);
+        take(context, &record);
+        /* The kernel reads the tail at each record, so writing it after each small one would cost the target. */
+        if (record.type == RECORD_STACK || ring->next_ns > until_ns)
+            perf_ring_release(ring);
         if (ring->next_ns > until_ns) {
-            __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
             grant_room(events, ring);
             waiting[first] = waiting[--count];
         }

@@ -32,7 +32,7 @@ struct perf_events_options {
     const struct perf_source *source;
     uint64_t period_ns; /* if it is timed */
     bool user_only;
-    struct block_probes *probes; /* may be NULL */
+    struct blocks_bpf *probes; /* may be NULL */
 };
 
 struct perf_events_totals {
@@ -51,8 +51,7 @@ void perf_events_close(struct perf_events *events);
 
 /* How many more threads can be followed on every CPU. */
 size_t perf_events_room(const struct perf_events *events);
-/* Starts to record a thread; if `by_affinity`, only on the CPUs that it may use now. 0 or an errno: EMFILE at the cap.
- */
+/* Starts to record a thread; if `by_affinity`, only on the CPUs that it may use. 0 or an errno: EMFILE at the cap. */
 int perf_events_follow(struct perf_events *events, uint32_t tid, bool by_affinity);
 
 /* Fills in what is readable when a ring wants draining, and returns how many. */

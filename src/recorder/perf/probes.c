@@ -1,7 +1,6 @@
 #include "recorder/perf/probes.h"
 
 #include <bpf/bpf.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "blocks_records.h"
@@ -10,54 +9,44 @@
 #include "blocks.skel.h"
 #include "ebpf/loader.h"
 
-struct block_probes {
-    struct blocks_bpf *skeleton;
-};
-
 DEFINE_OPEN_SKELETON(blocks_bpf);
 
-struct block_probes *block_probes_load(void)
+struct blocks_bpf *block_probes_load(void)
 {
-    struct block_probes *probes = calloc(1, sizeof *probes);
-
-    if (!probes)
-        return NULL;
     loader_quieten_libbpf();
-    probes->skeleton = open_skeleton();
-    if (probes->skeleton && !blocks_bpf__load(probes->skeleton))
+    struct blocks_bpf *probes = open_skeleton();
+    if (probes && !blocks_bpf__load(probes))
         return probes;
-    block_probes_destroy(probes);
+    blocks_bpf__destroy(probes);
     return NULL;
 }
 
-void block_probes_destroy(struct block_probes *probes)
+void block_probes_destroy(struct blocks_bpf *probes)
 {
-    if (probes)
-        blocks_bpf__destroy(probes->skeleton);
-    free(probes);
+    blocks_bpf__destroy(probes);
 }
 
-int block_probes_filter(const struct block_probes *probes)
+int block_probes_filter(const struct blocks_bpf *probes)
 {
-    return probes ? bpf_program__fd(probes->skeleton->progs.limit_stacks) : -1;
+    return probes ? bpf_program__fd(probes->progs.limit_stacks) : -1;
 }
 
-void block_probes_grant(struct block_probes *probes, int cpu, int64_t room, int64_t reserve)
+void block_probes_grant(struct blocks_bpf *probes, int cpu, int64_t room, int64_t reserve)
 {
     if (!probes || cpu >= BLOCKS_MAX_CPUS)
         return;
-    probes->skeleton->bss->cpus[cpu].room = room;
-    probes->skeleton->bss->cpus[cpu].reserve = reserve;
+    probes->bss->cpus[cpu].room = room;
+    probes->bss->cpus[cpu].reserve = reserve;
 }
 
-bool block_probes_skipped(const struct block_probes *probes, const struct stack_sample *sample)
+bool block_probes_skipped(const struct blocks_bpf *probes, const struct stack_sample *sample)
 {
-    return probes && probes->skeleton->bss->sites[block_site_slot(sample->pc, sample->registers[REGISTER_SP])].skipped;
+    return probes && probes->bss->sites[block_site_slot(sample->pc, sample->registers[REGISTER_SP])].skipped;
 }
 
-static bool read_saved(struct block_probes *probes, uint32_t tid, struct saved_registers *saved)
+static bool read_saved(struct blocks_bpf *probes, uint32_t tid, struct saved_registers *saved)
 {
-    int link = loader_link_to_thread(probes->skeleton->progs.read_registers, tid);
+    int link = loader_link_to_thread(probes->progs.read_registers, tid);
 
     if (link < 0)
         return false;
@@ -80,7 +69,7 @@ static size_t saved_index(size_t dwarf_number)
 #endif
 }
 
-void block_probes_complete(struct block_probes *probes, uint32_t tid, struct stack_sample *sample)
+void block_probes_complete(struct blocks_bpf *probes, uint32_t tid, struct stack_sample *sample)
 {
     struct saved_registers saved;
 

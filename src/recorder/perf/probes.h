@@ -3,21 +3,21 @@
 
 #include "symbols/address_space.h"
 
-/* The programs of bpf/blocks.bpf.c. An off-CPU recording works without them, so every function accepts NULL. */
-struct block_probes;
+/* The skeleton of bpf/blocks.bpf.c. An off-CPU recording works without them, so every function accepts NULL. */
+struct blocks_bpf;
 
 /* NULL if they don't load. */
-struct block_probes *block_probes_load(void);
-void block_probes_destroy(struct block_probes *probes);
+struct blocks_bpf *block_probes_load(void);
+void block_probes_destroy(struct blocks_bpf *probes);
 
 /* The program that rate-limits the stacks of a context-switch event, or -1. */
-int block_probes_filter(const struct block_probes *probes);
+int block_probes_filter(const struct blocks_bpf *probes);
 /* Lets the filter pass `room` more stacks on a CPU, the last `reserve` of them only from rare sites. */
-void block_probes_grant(struct block_probes *probes, int cpu, int64_t room, int64_t reserve);
+void block_probes_grant(struct blocks_bpf *probes, int cpu, int64_t room, int64_t reserve);
 /* Whether the filter has held back stacks from where this one was taken. */
-bool block_probes_skipped(const struct block_probes *probes, const struct stack_sample *sample);
+bool block_probes_skipped(const struct blocks_bpf *probes, const struct stack_sample *sample);
 
 /* Adds the other registers to the pc and sp of a blocked thread, unless it has moved. */
-void block_probes_complete(struct block_probes *probes, uint32_t tid, struct stack_sample *sample);
+void block_probes_complete(struct blocks_bpf *probes, uint32_t tid, struct stack_sample *sample);
 
 #endif

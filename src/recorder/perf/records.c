@@ -1,6 +1,7 @@
 #include "recorder/perf/records.h"
 
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #include "base/macros.h"
 
@@ -161,6 +162,7 @@ static enum record_type decode_side_band(const struct perf_event_header *header,
         record->mapping = (struct code_mapping){.start = mapping->start,
                                                 .length = mapping->length,
                                                 .offset = mapping->offset,
+                                                .device = makedev(mapping->major, mapping->minor),
                                                 .inode = mapping->inode,
                                                 .path = mapping->path};
         return RECORD_MAPPING;
