@@ -120,6 +120,10 @@ bool stream_place_segment(struct stream *stream, bool answers, const struct segm
 /* Takes a segment of the other side, and returns the position that it acknowledges; 0 if that is unknown. */
 uint64_t stream_note_acknowledgement(struct stream *stream, const struct segment *segment);
 
+/* proxy_header.c. A load balancer may send a PROXY protocol header, version 1 or 2, in one piece before the real
+ * protocol begins. Gives its length, or 0 if `bytes` does not start with a whole one. */
+size_t proxy_header_length(struct slice bytes);
+
 /* reassembly.c */
 bool reassembly_is_waiting(const struct connection *connection);
 /* Gives up on holes that have been waited for long enough. */

@@ -1,7 +1,6 @@
 /* Finds a connection's protocol from its bytes, and runs that parser. */
 #include "base/macros.h"
 #include "flow/connection.h"
-#include "flow/proxy_header.h"
 #include "graph/graph.h"
 #include "proto/protocols.h"
 

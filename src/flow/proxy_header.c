@@ -1,4 +1,5 @@
-#include "flow/proxy_header.h"
+#include "base/bytes.h"
+#include "flow/connection.h"
 
 #define TEXT_MAX_LENGTH 107
 #define BINARY_FIXED_LENGTH 16
@@ -11,7 +12,6 @@ size_t proxy_header_length(struct slice bytes)
     }
     if (bytes.length < BINARY_FIXED_LENGTH || !slice_starts_with(bytes, SLICE("\r\n\r\n\0\r\nQUIT\n")))
         return 0;
-    const unsigned char *fixed = (const unsigned char *)bytes.data;
-    size_t length = BINARY_FIXED_LENGTH + ((size_t)fixed[14] << 8 | fixed[15]);
+    size_t length = BINARY_FIXED_LENGTH + (size_t)read_big_16(bytes.data + BINARY_FIXED_LENGTH - 2);
     return length <= bytes.length ? length : 0;
 }

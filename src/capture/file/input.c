@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/array.h"
+
 /* Small enough to stay in the processor's cache from the read to the parser. */
 #define FIRST_CAPACITY (128 * KIB)
 #define GZIP_ONLY (16 + MAX_WBITS)
@@ -168,14 +170,10 @@ static enum file_state make_room(struct file_input *input, struct error *error)
         error_set(error, "no packet in %zu MiB", FILE_INPUT_MAX_BYTES / MIB);
         return FILE_DAMAGED;
     }
-
-    uint8_t *bytes = realloc(input->bytes, input->capacity * 2);
-    if (!bytes) {
+    if (!array_reserve(&input->bytes, &input->capacity, input->end + 1, 1)) {
         error_set(error, "out of memory");
         return FILE_FAILED;
     }
-    input->bytes = bytes;
-    input->capacity *= 2;
     return FILE_READY;
 }
 

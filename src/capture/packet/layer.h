@@ -1,6 +1,7 @@
 #ifndef TALKMAP_CAPTURE_PACKET_LAYER_H
 #define TALKMAP_CAPTURE_PACKET_LAYER_H
 
+#include "base/bytes.h"
 #include "capture/packet/packet.h"
 
 /* What the decoder meets next. Each step takes one header off and names what follows it. */
@@ -15,6 +16,7 @@ enum layer {
     LAYER_PAYLOAD,
     LAYER_IGNORED, /* well formed, but gives no packet */
     LAYER_BROKEN,  /* unknown, malformed or cut */
+    LAYER_UNKNOWN_LINK_TYPE,
 };
 
 /* What is left of a frame: `length` bytes on the wire, of which the first `captured` are at `data`. */
@@ -50,17 +52,6 @@ static inline void span_set_length(struct span *span, uint32_t length)
     span->length = length;
     if (span->captured > length)
         span->captured = length;
-}
-
-/* In network byte order. */
-static inline uint16_t wire_16(const uint8_t *at)
-{
-    return (uint16_t)(at[0] << 8 | at[1]);
-}
-
-static inline uint32_t wire_32(const uint8_t *at)
-{
-    return (uint32_t)wire_16(at) << 16 | wire_16(at + 2);
 }
 
 /* Takes off a frame's first header, and notes the interface and direction where it tells them. */

@@ -4,8 +4,6 @@
 #include <linux/if_packet.h>
 #include <pcap/dlt.h>
 
-#include "base/macros.h"
-
 enum {
     TYPE_PPP = 0x880b,
     TYPE_VN_TAG = 0x8926,
@@ -13,13 +11,16 @@ enum {
     /* Files call raw IP 101, or by the number that the writer's system has for DLT_RAW. */
     LINK_RAW_IN_FILES = 101,
     LINK_RAW_OPENBSD = 14,
+    BROKEN_WRAPPER = -1,
     NFLOG_INPUT_INTERFACE = 4,
     NFLOG_OUTPUT_INTERFACE = 5,
     NFLOG_PAYLOAD = 9,
 };
 
-static uint16_t little_16(const uint8_t *at)
+static uint16_t little_16(const void *bytes)
 {
+    const uint8_t *at = bytes;
+
     return (uint16_t)(at[1] << 8 | at[0]);
 }
 
@@ -44,20 +45,20 @@ static enum layer take_labels(struct span *span)
     enum layer next = follow_version(span);
     if (next != LAYER_BROKEN)
         return next;
-    if (span->captured >= 4 && wire_16(span->data) == 0)
+    if (span->captured >= 4 && read_big_16(span->data) == 0)
         span_skip(span, 4);
     return LAYER_ETHERNET;
 }
 
 static enum layer take_ppp(struct span *span)
 {
-    if (span->captured >= 2 && wire_16(span->data) == 0xff03)
+    if (span->captured >= 2 && read_big_16(span->data) == 0xff03)
         span_skip(span, 2);
     if (span->captured < 2)
         return LAYER_BROKEN;
 
     bool compressed = span->data[0] & 1;
-    uint16_t protocol = compressed ? span->data[0] : wire_16(span->data);
+    uint16_t protocol = compressed ? span->data[0] : read_big_16(span->data);
     span_skip(span, compressed ? 1 : 2);
     if (protocol == 0x21 || protocol == 0x57)
         return follow_version(span);
@@ -69,7 +70,7 @@ static bool take_snap(struct span *span, uint16_t *type)
     const uint8_t *header = span_take(span, 8);
     if (!header || memcmp(header, "\xaa\xaa\x03\0\0\0", 6) != 0)
         return false;
-    *type = wire_16(header + 6);
+    *type = read_big_16(header + 6);
     return true;
 }
 
@@ -114,7 +115,7 @@ enum layer packet_link_follow_type(struct span *span, uint16_t type)
         const uint8_t *tag = span_take(span, tag_length);
         if (!tag)
             return LAYER_BROKEN;
-        type = wire_16(tag + tag_length - 2);
+        type = read_big_16(tag + tag_length - 2);
     }
 }
 
@@ -122,7 +123,7 @@ enum layer packet_link_follow_type(struct span *span, uint16_t type)
 static enum layer take_typed(struct span *span, uint32_t length)
 {
     const uint8_t *header = span_take(span, length);
-    return header ? packet_link_follow_type(span, wire_16(header + length - 2)) : LAYER_BROKEN;
+    return header ? packet_link_follow_type(span, read_big_16(header + length - 2)) : LAYER_BROKEN;
 }
 
 enum layer packet_link_take_ethernet(struct span *span)
@@ -132,7 +133,7 @@ enum layer packet_link_take_ethernet(struct span *span)
 
 static enum layer take_cooked(struct span *span, struct packet *packet)
 {
-    packet->outgoing = span->captured >= 2 && wire_16(span->data) == PACKET_OUTGOING;
+    packet->outgoing = span->captured >= 2 && read_big_16(span->data) == PACKET_OUTGOING;
     return take_typed(span, 16);
 }
 
@@ -141,9 +142,9 @@ static enum layer take_cooked_v2(struct span *span, struct packet *packet)
     const uint8_t *header = span_take(span, 20);
     if (!header)
         return LAYER_BROKEN;
-    packet->interface = wire_32(header + 4);
+    packet->interface = read_big_32(header + 4);
     packet->outgoing = header[10] == PACKET_OUTGOING;
-    return packet_link_follow_type(span, wire_16(header));
+    return packet_link_follow_type(span, read_big_16(header));
 }
 
 /* The address family is in the writer's byte order, and IPv6 has another number on every system. */
@@ -160,7 +161,7 @@ static enum layer take_nflog(struct span *span, struct packet *packet)
     span_skip(span, 4);
     while ((attribute = span_take(span, 4))) {
         /* Attributes are in the writer's byte order, which their small type numbers give away. */
-        uint16_t (*number)(const uint8_t *) = attribute[2] ? little_16 : wire_16;
+        uint16_t (*number)(const void *) = attribute[2] ? little_16 : read_big_16;
         uint32_t length = number(attribute);
         uint16_t type = number(attribute + 2);
 
@@ -170,7 +171,7 @@ static enum layer take_nflog(struct span *span, struct packet *packet)
             return follow_version(span);
         }
         if ((type == NFLOG_INPUT_INTERFACE || type == NFLOG_OUTPUT_INTERFACE) && span->captured >= 4) {
-            packet->interface = wire_32(span->data);
+            packet->interface = read_big_32(span->data);
             packet->outgoing = type == NFLOG_OUTPUT_INTERFACE;
         }
         if (length < 4 || !span_skip(span, (length - 1) & ~3U))
@@ -191,49 +192,21 @@ static enum layer take_wireless(struct span *span)
         span_skip(span, 6); /* a fourth address */
     if (header[0] & 0x80)
         span_skip(span, header[1] & 0x80 ? 6 : 2); /* QoS and HT control */
-    if (span->captured >= 4 && wire_16(span->data) != 0xaaaa)
+    if (span->captured >= 4 && read_big_16(span->data) != 0xaaaa)
         span_skip(span, 2); /* some drivers pad the header */
     return take_snap(span, &type) ? packet_link_follow_type(span, type) : LAYER_BROKEN;
 }
 
-/* These put facts about the capture before a frame of another link type. Returns that type, or -1. */
+/* These put facts about the capture before a frame of another link type. Returns that type. */
 static int take_wrapper(int link_type, struct span *span)
 {
     const uint8_t *header = span->data;
 
     if (span->captured < 12 || !span_skip(span, little_16(link_type == DLT_PKTAP ? header : header + 2)))
-        return -1;
+        return BROKEN_WRAPPER;
     if (link_type == DLT_IEEE802_11_RADIO)
         return DLT_IEEE802_11;
     return little_16(link_type == DLT_PKTAP ? header + 8 : header + 4);
-}
-
-bool packet_link_type_is_known(int link_type)
-{
-    static const int known[] = {DLT_EN10MB,
-                                DLT_LINUX_SLL,
-                                DLT_LINUX_SLL2,
-                                DLT_NULL,
-                                DLT_LOOP,
-                                DLT_RAW,
-                                LINK_RAW_IN_FILES,
-                                LINK_RAW_OPENBSD,
-                                DLT_IPV4,
-                                DLT_IPV6,
-                                DLT_NFLOG,
-                                DLT_PPP,
-                                DLT_PPP_SERIAL,
-                                DLT_PPP_ETHER,
-                                DLT_C_HDLC,
-                                DLT_IEEE802_11,
-                                DLT_IEEE802_11_RADIO,
-                                DLT_PPI,
-                                DLT_PKTAP};
-
-    for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
-        if (known[i] == link_type)
-            return true;
-    return false;
 }
 
 enum layer packet_link_take(int link_type, struct span *span, struct packet *packet)
@@ -268,7 +241,16 @@ enum layer packet_link_take(int link_type, struct span *span, struct packet *pac
         return take_typed(span, 4);
     case DLT_IEEE802_11:
         return take_wireless(span);
-    default:
+    case BROKEN_WRAPPER:
         return LAYER_BROKEN;
+    default:
+        return LAYER_UNKNOWN_LINK_TYPE;
     }
+}
+
+bool packet_link_type_is_known(int link_type)
+{
+    struct span empty = {.data = (const uint8_t *)""};
+
+    return link_type >= 0 && packet_link_take(link_type, &empty, &(struct packet){0}) != LAYER_UNKNOWN_LINK_TYPE;
 }

@@ -136,14 +136,14 @@ static enum layer take_ipv4(struct walk *walk)
 
     if (walk->span.captured < 20 || header[0] < 0x45 || header[0] > 0x4f)
         return LAYER_BROKEN;
-    if (!apply_ip_length(walk, wire_16(header + 2)) || !span_skip(&walk->span, (header[0] & 0x0fU) * 4))
+    if (!apply_ip_length(walk, read_big_16(header + 2)) || !span_skip(&walk->span, (header[0] & 0x0fU) * 4))
         return LAYER_BROKEN;
     set_ipv4(&walk->packet->source, header + 12);
     set_ipv4(&walk->packet->destination, header + 16);
-    walk->packet->ip_id = wire_16(header + 4);
+    walk->packet->ip_id = read_big_16(header + 4);
 
     uint8_t protocol = header[9];
-    uint16_t place = wire_16(header + 6) & 0x3fff;
+    uint16_t place = read_big_16(header + 6) & 0x3fff;
     if (place) {
         struct fragment fragment = {.key = {.id = walk->packet->ip_id, .protocol = protocol},
                                     .offset = (place & 0x1fffU) * 8,
@@ -168,9 +168,9 @@ static void read_final_destination(struct walk *walk, uint32_t length)
 static bool take_ipv6_fragment(struct walk *walk, uint8_t *protocol)
 {
     const uint8_t *header = span_take(&walk->span, 8);
-    uint16_t place = wire_16(header + 2);
+    uint16_t place = read_big_16(header + 2);
     struct fragment fragment = {
-        .key.id = wire_32(header + 4), .offset = place & 0xfff8U, .last = !(place & 1), .protocol = header[0]};
+        .key.id = read_big_32(header + 4), .offset = place & 0xfff8U, .last = !(place & 1), .protocol = header[0]};
 
     if ((fragment.offset || !fragment.last) && !add_fragment(walk, &fragment))
         return false;
@@ -182,7 +182,7 @@ static enum layer take_ipv6(struct walk *walk)
 {
     const uint8_t *header = span_take(&walk->span, 40);
 
-    if (!header || header[0] >> 4 != 6 || !apply_ip_length(walk, wire_16(header + 4)))
+    if (!header || header[0] >> 4 != 6 || !apply_ip_length(walk, read_big_16(header + 4)))
         return LAYER_BROKEN;
     memcpy(walk->packet->source.ip, header + 8, 16);
     memcpy(walk->packet->destination.ip, header + 24, 16);
@@ -214,8 +214,8 @@ static void set_payload(struct walk *walk, enum transport transport, const uint8
     struct packet *packet = walk->packet;
 
     packet->transport = transport;
-    packet->source.port = wire_16(ports);
-    packet->destination.port = wire_16(ports + 2);
+    packet->source.port = read_big_16(ports);
+    packet->destination.port = read_big_16(ports + 2);
     packet->length = walk->span.length;
     packet->payload = (struct slice){(const char *)walk->span.data, walk->span.captured};
 }
@@ -228,8 +228,8 @@ static enum layer take_tcp(struct walk *walk)
     if (walk->span.captured < 14 || header[12] >> 4 < 5 || !span_skip(&walk->span, (header[12] >> 4) * 4U))
         return LAYER_BROKEN;
     set_payload(walk, TRANSPORT_TCP, header);
-    walk->packet->sequence = wire_32(header + 4);
-    walk->packet->acknowledgement = wire_32(header + 8);
+    walk->packet->sequence = read_big_32(header + 4);
+    walk->packet->acknowledgement = read_big_32(header + 8);
     walk->packet->tcp_flags = header[13];
     return LAYER_PAYLOAD;
 }
@@ -243,12 +243,12 @@ static enum layer take_overlay(struct walk *walk, bool geneve)
         return LAYER_PAYLOAD;
     *walk->carrier = *walk->packet;
     walk->has_carrier = true;
-    walk->packet->network = (wire_32(header + 4) >> 8) + 1;
+    walk->packet->network = (read_big_32(header + 4) >> 8) + 1;
     if (!geneve)
         return LAYER_ETHERNET;
     if (!span_skip(&walk->span, header[0] * 4U))
         return LAYER_BROKEN;
-    return packet_link_follow_type(&walk->span, wire_16(header + 2));
+    return packet_link_follow_type(&walk->span, read_big_16(header + 2));
 }
 
 static enum layer take_udp(struct walk *walk)
@@ -257,7 +257,7 @@ static enum layer take_udp(struct walk *walk)
     if (!header)
         return LAYER_BROKEN;
 
-    uint32_t length = wire_16(header + 4);
+    uint32_t length = read_big_16(header + 4);
     if (length && length < 8)
         return LAYER_BROKEN;
     if (length && length - 8 < walk->span.length)
@@ -276,8 +276,8 @@ static enum layer take_gre(struct span *span)
     if (!header)
         return LAYER_BROKEN;
 
-    uint16_t flags = wire_16(header);
-    uint16_t type = wire_16(header + 2);
+    uint16_t flags = read_big_16(header);
+    uint16_t type = read_big_16(header + 2);
     unsigned fields = flags & (GRE_CHECKSUM | GRE_KEY | GRE_SEQUENCE | (flags & GRE_VERSION ? GRE_ACKNOWLEDGEMENT : 0));
     if (flags & GRE_ROUTING || !span_skip(span, 4 * (uint32_t)__builtin_popcount(fields)))
         return LAYER_BROKEN;

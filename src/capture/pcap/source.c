@@ -339,32 +339,18 @@ static struct pcap_source *prepare(const struct source_options *options, bool ca
 }
 
 /* The handles are open already, so no connection falls between this list and its first packet. */
-static bool adopt_old_sockets(struct pcap_source *live)
+static void adopt_old_sockets(struct pcap_source *live)
 {
-    struct old_socket *sockets = NULL;
-    size_t total = 0;
-    bool listed = true;
+    struct old_sockets list = {.limit = 2 * (size_t)FLOW_MAX_CONNECTIONS};
 
-    for (const struct tap *tap = live->taps; listed && tap < live->taps + live->tap_count; tap++) {
-        size_t count = 0;
-        struct socket_facts *facts = tap->handle
-                                         ? owners_list_sockets(live->owners, tap->netns, handle_interface(tap->handle),
-                                                               2 * (size_t)FLOW_MAX_CONNECTIONS - total, &count)
-                                         : NULL;
-        struct old_socket *more = reallocarray(sockets, total + count + 1, sizeof *sockets);
-
-        listed = more != NULL;
-        sockets = more ? more : sockets;
-        for (const struct socket_facts *one = facts; listed && count--; one++)
-            sockets[total++] = (struct old_socket){tap->netns,  one->interface,     one->local,
-                                                   one->remote, one->round_trip_ns, one->bytes};
-        free(facts);
+    for (const struct tap *tap = live->taps; tap < live->taps + live->tap_count; tap++) {
+        if (tap->handle)
+            owners_list_sockets(live->owners, tap->netns, handle_interface(tap->handle), &list);
     }
     owners_set_unlimited(live->owners, true);
-    tracker_adopt(live->tracker, sockets, total, live->source.start_ns);
+    tracker_adopt(live->tracker, list.sockets, list.count, live->source.start_ns);
     owners_set_unlimited(live->owners, false);
-    free(sockets);
-    return listed;
+    free(list.sockets);
 }
 
 struct source *pcap_source_open(const struct source_options *options, struct error *error)
@@ -378,11 +364,11 @@ struct source *pcap_source_open(const struct source_options *options, struct err
                                                              .counters = options->counters,
                                                              .scope = options->scope,
                                                              .finder = owners_finder(live->owners)});
-    if (!live->tracker || !adopt_old_sockets(live)) {
-        error_set(error, "out of memory");
+    if (!live->tracker) {
         destroy_source(&live->source);
-        return NULL;
+        return error_null(error, "out of memory");
     }
+    adopt_old_sockets(live);
     return &live->source;
 }
 

@@ -64,7 +64,7 @@ static struct track *adopt_socket(struct tracker *tracker, const struct old_sock
 /* Both sockets have the track's one tuple, so there is no other track to pair it with. */
 static bool is_whole(const struct track *track)
 {
-    const struct track_end *peer = &track->ends[1];
+    const struct owner *peer = &track->ends[1];
 
     return peer->match == OWNER_SOCKET && peer->party.netns == track->view.key.netns && !peer->translated;
 }

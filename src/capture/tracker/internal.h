@@ -2,6 +2,7 @@
 #define TALKMAP_CAPTURE_TRACKER_INTERNAL_H
 
 #include "base/list.h"
+#include "base/pool.h"
 #include "base/table.h"
 #include "capture/tracker/tracker.h"
 #include "flow/flow.h"
@@ -68,17 +69,6 @@ struct sender {
     bool has_sent_fin;
 };
 
-struct track_end {
-    struct party party;
-    struct address remote;   /* as the socket has it, if `translated` */
-    const struct view *home; /* the view nearest to this end's socket */
-    uint64_t as_of_ns;
-    enum owner_match match;
-    bool provisional;
-    bool listens;
-    bool translated;
-};
-
 enum track_state {
     TRACK_OPENING,
     TRACK_OPEN,
@@ -110,7 +100,8 @@ struct track {
     unsigned missing_proofs; /* of enum scope_proof; either end may give them */
     uint64_t start_ns;
     uint64_t round_trip_ns;
-    struct track_end ends[2];
+    struct owner ends[2];        /* it holds their processes */
+    const struct view *homes[2]; /* the view nearest to each end's socket */
     struct list queue;
     struct list lookup_queue;
     struct table_link mark;
@@ -123,8 +114,7 @@ struct tracker {
     struct list queues[TRACK_STATES]; /* the longest silent first */
     size_t counts[TRACK_STATES];
     struct list lookup_queue; /* tracks with a provisional owner, or that await their handshake */
-    struct list spare_tracks;
-    size_t spare_count;
+    struct pool *track_pool;
     struct datagram_log *datagrams; /* NULL before the first datagram */
     uint64_t last_sweep_ns;
 };
@@ -179,7 +169,7 @@ void track_identify_view(struct tracker *tracker, struct track *track, const str
 /* `side` sends its first data, so whoever holds the socket now is the one that uses it. */
 void track_identify_sender(struct tracker *tracker, struct track *track, unsigned side, uint64_t time_ns);
 void tracker_retry_lookups(struct tracker *tracker, uint64_t now_ns);
-void track_set_end(struct track *track, unsigned side, const struct track_end *end);
+void track_set_end(struct track *track, unsigned side, const struct owner *end, const struct view *home);
 /* Opens the track's connection if it is in scope, and passes on its roles and state. */
 void track_publish(struct tracker *tracker, struct track *track);
 /* One of its local sockets is known to be closed. */

@@ -18,12 +18,13 @@ int port_rank(uint16_t port)
     return rank * (UINT16_MAX + 1) + (UINT16_MAX - port);
 }
 
-void track_set_end(struct track *track, unsigned side, const struct track_end *end)
+void track_set_end(struct track *track, unsigned side, const struct owner *end, const struct view *home)
 {
     struct party before = track->ends[side].party;
 
     process_hold(end->party.process);
     track->ends[side] = *end;
+    track->homes[side] = home;
     if (track->connection && (before.process != end->party.process || before.netns != end->party.netns ||
                               !same_address(&before.address, &end->party.address)))
         connection_set_party(track->connection, side, &end->party);
@@ -79,7 +80,7 @@ static struct owner_query query_of(const struct track *track, const struct view 
 static void look_up(struct tracker *tracker, struct track *track, unsigned side, const struct view *view, bool nearer)
 {
     struct owner_finder *finder = tracker->options.finder;
-    struct track_end *end = &track->ends[side];
+    struct owner *end = &track->ends[side];
     struct owner_query query = query_of(track, view, side);
     struct owner owner = {.party = {NULL, query.local, query.netns}};
 
@@ -87,20 +88,12 @@ static void look_up(struct tracker *tracker, struct track *track, unsigned side,
         owner = finder->find(finder, &query);
     bool moved = nearer && !same_address(&owner.party.address, &end->party.address);
     bool as_good = owner.match == end->match && (owner.party.process || !end->party.process) &&
-                   (view == end->home || (nearer && owner.match != OWNER_ABSENT));
+                   (view == track->homes[side] || (nearer && owner.match != OWNER_ABSENT));
 
-    if (moved || as_good || owner.match > end->match || (end->match == OWNER_DEFERRED && view == end->home)) {
-        track_set_end(track, side,
-                      &(struct track_end){.party = owner.party,
-                                          .remote = owner.remote,
-                                          .home = view,
-                                          .as_of_ns = owner.as_of_ns,
-                                          .match = owner.match,
-                                          .provisional = owner.provisional,
-                                          .listens = owner.listens,
-                                          .translated = owner.translated});
+    if (moved || as_good || owner.match > end->match || (end->match == OWNER_DEFERRED && view == track->homes[side])) {
+        track_set_end(track, side, &owner, view);
         track->missing_proofs &= ~owner.proofs;
-    } else if (view == end->home) {
+    } else if (view == track->homes[side]) {
         end->provisional = owner.provisional;
     }
     if (end->provisional && list_is_empty(&track->lookup_queue))
@@ -109,7 +102,7 @@ static void look_up(struct tracker *tracker, struct track *track, unsigned side,
 
 static void settle_roles(struct track *track)
 {
-    const struct track_end *ends = track->ends;
+    const struct owner *ends = track->ends;
 
     if (track->client_certain)
         return;
@@ -142,7 +135,7 @@ void track_identify_view(struct tracker *tracker, struct track *track, const str
     for (unsigned side = 0; side < 2; side++) {
         /* The new view may be what brought the track into --port, before which nothing was looked up. */
         if (!track->ends[side].as_of_ns)
-            look_up(tracker, track, side, track->ends[side].home, false);
+            look_up(tracker, track, side, track->homes[side], false);
         if (track->ends[side].match != OWNER_SOCKET)
             look_up(tracker, track, side, view, side == receiver);
     }
@@ -152,11 +145,11 @@ void track_identify_view(struct tracker *tracker, struct track *track, const str
 
 void track_identify_sender(struct tracker *tracker, struct track *track, unsigned side, uint64_t time_ns)
 {
-    const struct track_end *end = &track->ends[side];
+    const struct owner *end = &track->ends[side];
 
     if (end->match == OWNER_ABSENT || (time_ns < end->as_of_ns && !end->provisional))
         return;
-    look_up(tracker, track, side, end->home, false);
+    look_up(tracker, track, side, track->homes[side], false);
     track_publish(tracker, track);
 }
 
@@ -169,7 +162,7 @@ void tracker_retry_lookups(struct tracker *tracker, uint64_t now_ns)
             continue;
         for (unsigned side = 0; side < 2; side++) {
             if (track->ends[side].provisional)
-                look_up(tracker, track, side, track->ends[side].home, false);
+                look_up(tracker, track, side, track->homes[side], false);
         }
         track->awaits_handshake = false;
         settle_roles(track);
@@ -184,7 +177,7 @@ bool track_is_gone(const struct tracker *tracker, const struct track *track)
     struct owner_finder *finder = tracker->options.finder;
 
     for (unsigned side = 0; finder && side < 2; side++) {
-        struct owner_query query = query_of(track, track->ends[side].home, side);
+        struct owner_query query = query_of(track, track->homes[side], side);
         if (track->ends[side].match == OWNER_SOCKET && finder->is_gone(finder, &query))
             return true;
     }

@@ -97,28 +97,15 @@ static struct view view_of(const struct sighting *sighting, unsigned sender)
         .key = sighting->key, .interface = sighting->point.interface, .first_side = sender ^ sighting->source_end};
 }
 
-static struct track *allocate_track(struct tracker *tracker)
-{
-    struct list *spare = tracker->spare_tracks.previous;
-
-    if (list_is_empty(&tracker->spare_tracks))
-        return malloc(sizeof(struct track));
-    list_remove(spare);
-    tracker->spare_count--;
-    return CONTAINER_OF(spare, struct track, queue);
-}
-
 struct track *track_create(struct tracker *tracker, const struct sighting *sighting, enum track_state state)
 {
     const struct scope *scope = &tracker->options.scope;
     uint64_t time_ns = sighting->packet->time_ns;
 
     make_room(tracker, time_ns);
-    struct track *track = allocate_track(tracker);
-    if (!track) {
-        counters_hit_limit(tracker->options.counters, LIMIT_CONNECTIONS, 1);
+    struct track *track = pool_take(tracker->track_pool, sizeof *track);
+    if (!track)
         return NULL;
-    }
     *track = (struct track){.view = view_of(sighting, 0),
                             .state = state,
                             .start_ns = time_ns,
@@ -127,7 +114,7 @@ struct track *track_create(struct tracker *tracker, const struct sighting *sight
                             .missing_proofs =
                                 (scope->pid_count ? PROOF_PID : 0U) | (scope->cgroup_count ? PROOF_CGROUP : 0U)};
     for (unsigned side = 0; side < 2; side++) {
-        track->ends[side].home = &track->view;
+        track->homes[side] = &track->view;
         track->ends[side].party = (struct party){NULL, *view_address(&track->view, side), sighting->key.netns};
     }
     list_init(&track->queue);
@@ -170,11 +157,8 @@ void track_absorb(struct tracker *tracker, struct track *track, struct track *ot
             break;
         copy->first_side ^= side;
         for (unsigned from = 0; from < 2; from++) {
-            struct track_end end = other->ends[from];
-            if (end.home != view || end.match <= track->ends[from ^ side].match)
-                continue;
-            end.home = copy;
-            track_set_end(track, from ^ side, &end);
+            if (other->homes[from] == view && other->ends[from].match > track->ends[from ^ side].match)
+                track_set_end(track, from ^ side, &other->ends[from], copy);
         }
     }
     if (other->client_certain && !track->client_certain) {
@@ -214,8 +198,7 @@ static void unmark(struct tracker *tracker, struct track *track)
 
 struct track *track_find_marked(const struct tracker *tracker, uint64_t mark)
 {
-    struct table_link *link = table_find(&tracker->marks, hash_word(tracker->marks.seed, mark));
-    return link ? CONTAINER_OF(link, struct track, mark) : NULL;
+    return table_item(table_find(&tracker->marks, hash_word(tracker->marks.seed, mark)), offsetof(struct track, mark));
 }
 
 void track_mark(struct tracker *tracker, struct track *track, uint64_t mark)
@@ -253,11 +236,6 @@ void track_free(struct tracker *tracker, struct track *track, enum connection_en
     }
     for (unsigned side = 0; side < 2; side++)
         process_release(track->ends[side].party.process);
-    if (tracker->spare_count < MAX_ENDED_TRACKS) {
-        list_move_to_end(&tracker->spare_tracks, &track->queue);
-        tracker->spare_count++;
-        return;
-    }
     list_remove(&track->queue);
-    free(track);
+    pool_give(tracker->track_pool, track, sizeof *track);
 }

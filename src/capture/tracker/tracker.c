@@ -22,8 +22,9 @@ struct tracker *tracker_create(const struct tracker_options *options)
     for (size_t state = 0; state < TRACK_STATES; state++)
         list_init(&tracker->queues[state]);
     list_init(&tracker->lookup_queue);
-    list_init(&tracker->spare_tracks);
-    if (!table_init(&tracker->views) || !table_init(&tracker->marks)) {
+    /* Tracks are capped by their number, not by their bytes. */
+    tracker->track_pool = pool_create(PTRDIFF_MAX, options->counters, LIMIT_CONNECTIONS);
+    if (!tracker->track_pool || !table_init(&tracker->views) || !table_init(&tracker->marks)) {
         tracker_destroy(tracker);
         return NULL;
     }
@@ -43,8 +44,7 @@ void tracker_destroy(struct tracker *tracker)
         list_for_each (link, &tracker->queues[state])
             track_free(tracker, track_of(link), CONNECTION_WATCH_OVER, track_of(link)->last_ns);
     }
-    list_for_each (link, &tracker->spare_tracks)
-        free(track_of(link));
+    pool_destroy(tracker->track_pool);
     datagram_log_destroy(tracker->datagrams);
     table_destroy(&tracker->views);
     table_destroy(&tracker->marks);

@@ -22,16 +22,6 @@ struct tracker *tracker_create(const struct tracker_options *options);
 /* Closes what `tracker_finish` has not. Accepts NULL. */
 void tracker_destroy(struct tracker *tracker);
 
-/* An established TCP socket that is older than the watch. */
-struct old_socket {
-    uint32_t netns;
-    uint32_t interface; /* that it is bound to, or 0 */
-    struct address local;
-    struct address remote;
-    uint64_t round_trip_ns; /* 0 if unknown */
-    uint64_t bytes;         /* received and acknowledged so far, both directions together */
-};
-
 /* Puts old sockets on the map, with one connection for two that are each other's peers. Call it before any packet. */
 void tracker_adopt(struct tracker *tracker, const struct old_socket *sockets, size_t count, uint64_t now_ns);
 

@@ -107,11 +107,11 @@ static struct logged_datagram *find_entry(struct datagram_log *log, uint64_t fin
     enum likeness best_likeness = LIKENESS_NONE;
     size_t count = 0;
 
-    for (struct table_link *link = table_find(&log->table, fingerprint); link; link = table_find_next(link), count++) {
-        struct logged_datagram *entry = CONTAINER_OF(link, struct logged_datagram, link);
+    table_for_each_match (struct logged_datagram, entry, link, &log->table, fingerprint) {
         enum likeness likeness = compare_entry(entry, here);
         uint32_t network = sighting->key.network;
 
+        count++;
         if (!oldest || entry->time_ns < oldest->time_ns)
             oldest = entry;
         if (likeness == LIKENESS_NONE || time_between(entry->time_ns, sighting->packet->time_ns) > COPY_WINDOW_NS ||

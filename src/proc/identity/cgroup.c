@@ -1,19 +1,11 @@
 #include "proc/identity/cgroup.h"
 
-#include <ctype.h>
-
+#include "base/ascii.h"
 #include "proc/identity/words.h"
 
+#define HEX_DIGITS ASCII_DIGITS "abcdefABCDEF"
 #define FULL_ID_LENGTH 64
 #define STATIC_POD_UID_LENGTH 32
-
-static bool is_hexadecimal(struct slice text)
-{
-    for (size_t i = 0; i < text.length; i++)
-        if (!isxdigit((unsigned char)text.data[i]))
-            return false;
-    return true;
-}
 
 /* `ID`, `docker-ID.scope`, `crio-ID`, `libpod-payload-ID` or `SLICE:cri-containerd:ID`. A conmon scope carries the id
  * too, but holds only the container's monitor. */
@@ -25,7 +17,7 @@ static struct slice container_id(struct slice part)
 
     size_t start = part.length - FULL_ID_LENGTH;
     bool apart = !start || part.data[start - 1] == '-' || part.data[start - 1] == ':';
-    return apart && is_hexadecimal(slice_skip(part, start)) ? slice_skip(part, start) : SLICE("");
+    return apart && ascii_skip(part, start, HEX_DIGITS) == part.length ? slice_skip(part, start) : SLICE("");
 }
 
 /* `podUID`, or `kubepods-burstable-podUID.slice` with underscores for the dashes. */
@@ -33,22 +25,15 @@ static void read_pod_uid(struct slice part, char pod_uid[POD_UID_SIZE])
 {
     struct slice name = word_without_suffix(words_first(part, ':'), SLICE(".slice"));
     const char *mark = name.length ? memmem(name.data, name.length, "-pod", 4) : NULL;
-    char text[POD_UID_SIZE] = "";
 
     if (mark)
         name = slice_skip(name, (size_t)(mark - name.data) + 1);
     struct slice uid = slice_skip(name, 3);
-    if (!slice_starts_with(name, SLICE("pod")) ||
+    if (!slice_starts_with(name, SLICE("pod")) || ascii_skip(uid, 0, HEX_DIGITS "-_") != uid.length ||
         (uid.length != POD_UID_SIZE - 1 && uid.length != STATIC_POD_UID_LENGTH))
         return;
-    for (size_t i = 0; i < uid.length; i++) {
-        text[i] = uid.data[i];
-        if (text[i] == '_')
-            text[i] = '-';
-        if (text[i] != '-' && !isxdigit((unsigned char)text[i]))
-            return;
-    }
-    memcpy(pod_uid, text, sizeof text);
+    for (size_t i = 0; i < POD_UID_SIZE; i++)
+        pod_uid[i] = (char)(ascii_at(uid, i) == '_' ? '-' : ascii_at(uid, i));
 }
 
 static bool is_enclosure(struct slice part)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/ascii.h"
 #include "base/hash.h"
 #include "proc/identity/words.h"
 
@@ -17,9 +18,8 @@ static void append(char home[HOME_SIZE], const char *kind, struct slice text)
 /* Unless told otherwise, a runtime names the host after the container's id, or that of one whose network it joins. */
 static bool hostname_is_steady(const struct homes *homes, struct slice hostname, const char *container)
 {
-    size_t digits = 0;
-    while (digits < hostname.length && strchr("0123456789abcdef", hostname.data[digits]))
-        digits++;
+    size_t digits = ascii_skip(hostname, 0, ASCII_DIGITS "abcdef");
+
     return hostname.length && !(digits == hostname.length && digits >= CONTAINER_ID_LENGTH) &&
            !word_has(hostname, slice_of(container)) && !slice_equals(hostname, slice_of(homes->hostname)) &&
            !word_is_listed(hostname, "localhost localhost.localdomain (none)");
@@ -79,7 +79,7 @@ static struct slice steady_unit(struct slice unit)
 {
     struct slice template = words_first(unit, '@');
     struct slice instance = slice_skip(unit, template.length + 1);
-    bool numbered = instance.length && instance.data[0] >= '0' && instance.data[0] <= '9';
+    bool numbered = ascii_is_digit(ascii_at(instance, 0));
     return numbered && word_has(instance, SLICE(":")) && word_has(instance, SLICE("-")) ? template : unit;
 }
 

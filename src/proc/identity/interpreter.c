@@ -1,7 +1,6 @@
 #include "proc/identity/interpreter.h"
 
-#include <ctype.h>
-
+#include "base/ascii.h"
 #include "base/macros.h"
 
 static const struct interpreter interpreters[] = {
@@ -62,14 +61,9 @@ static const struct interpreter interpreters[] = {
 /* `python3.13t` is python and `perl5.36-x86_64-linux-gnu` is perl, but `node2vec` is not node. */
 static struct slice without_version(struct slice program)
 {
-    size_t start = 0;
-    while (start < program.length && !isdigit((unsigned char)program.data[start]))
-        start++;
-    size_t end = start;
-    while (end < program.length && (isdigit((unsigned char)program.data[end]) || program.data[end] == '.'))
-        end++;
+    size_t start = ascii_find(program, 0, ASCII_DIGITS);
+    struct slice build = slice_skip(program, ascii_skip(program, start, ASCII_DIGITS "."));
 
-    struct slice build = slice_skip(program, end);
     if (build.length && !word_is_listed(build, "d m t u dm td -dbg") && !word_has(build, SLICE("-linux-")))
         return program;
     return word_without_suffix(slice_head(program, start), SLICE("-"));

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/ascii.h"
 #include "base/macros.h"
 #include "proc/identity/interpreter.h"
 
@@ -72,8 +73,7 @@ static bool is_title(struct slice first, struct slice executable, const struct p
 static struct slice undecorated(struct slice word)
 {
     word = word_last_part(words_first(word, ':'));
-    while (word.length && strchr("-@([", word.data[0]))
-        word = slice_skip(word, 1);
+    word = slice_skip(word, ascii_skip(word, 0, "-@(["));
     while (word.length && strchr(")]", word.data[word.length - 1]))
         word.length--;
     return word;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/budget.h"
 #include "base/clock.h"
 #include "proc/identity/scope_filter.h"
@@ -33,6 +34,11 @@ struct member {
     bool has_port;
 };
 
+struct slot {
+    uint64_t pid;
+    struct member *member;
+};
+
 struct roster {
     pthread_mutex_t lock; /* for all but `sightings` */
     struct scope_filter filter;
@@ -46,8 +52,7 @@ struct roster {
     struct budget young_budget; /* these two bound the cost where there are thousands of processes */
     struct budget old_budget;
     size_t count;
-    uint32_t pids[ROSTER_MAX_PROCESSES]; /* rising */
-    struct member *members[ROSTER_MAX_PROCESSES];
+    struct slot slots[ROSTER_MAX_PROCESSES]; /* by rising pid */
     uint32_t listing[ROSTER_MAX_PROCESSES];
     struct sightings sightings;
 };
@@ -76,7 +81,7 @@ void roster_destroy(struct roster *roster)
     if (!roster)
         return;
     for (size_t index = 0; index < roster->count; index++)
-        free(roster->members[index]);
+        free(roster->slots[index].member);
     scope_filter_destroy(&roster->filter);
     process_namer_destroy(roster->namer);
     pthread_mutex_destroy(&roster->sightings.lock);
@@ -90,40 +95,23 @@ void roster_add_step(struct roster *roster, const struct snapshot *step)
         sightings_add(&roster->sightings, step, clock_read_ns(CLOCK_MONOTONIC));
 }
 
-/* Where `pid` is or would go. */
-static size_t place_of(const struct roster *roster, uint32_t pid)
-{
-    size_t low = 0;
-
-    for (size_t high = roster->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (roster->pids[middle] < pid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Finds or adds it. NULL if it is no process, or at the cap. */
 static struct member *find_or_add(struct roster *roster, uint32_t pid)
 {
-    size_t place = place_of(roster, pid);
-    size_t behind = roster->count - place;
+    size_t place = array_count_below(roster->slots, roster->count, sizeof *roster->slots, pid);
+    struct slot *slot = &roster->slots[place];
     uint64_t cpu_ns = 0;
 
-    if (behind && roster->pids[place] == pid)
-        return roster->members[place];
+    if (place < roster->count && slot->pid == pid)
+        return slot->member;
     if (roster->count == ROSTER_MAX_PROCESSES || !process_stat_cpu(pid, &cpu_ns))
         return NULL;
     struct member *member = malloc(sizeof *member);
     if (!member)
         return NULL;
     *member = (struct member){.process.pid = pid};
-    memmove(&roster->pids[place + 1], &roster->pids[place], behind * sizeof *roster->pids);
-    memmove(&roster->members[place + 1], &roster->members[place], behind * sizeof(void *));
-    roster->pids[place] = pid;
-    roster->members[place] = member;
+    memmove(slot + 1, slot, (roster->count - place) * sizeof *slot);
+    *slot = (struct slot){pid, member};
     roster->count++;
     return member;
 }
@@ -286,13 +274,10 @@ static void forget_gone(struct roster *roster)
     size_t kept = 0;
 
     for (size_t index = 0; index < roster->count; index++) {
-        struct member *member = roster->members[index];
-        if (member->gone) {
-            free(member);
-        } else {
-            roster->pids[kept] = member->process.pid;
-            roster->members[kept++] = member;
-        }
+        if (roster->slots[index].member->gone)
+            free(roster->slots[index].member);
+        else
+            roster->slots[kept++] = roster->slots[index];
     }
     roster->count = kept;
 }
@@ -300,11 +285,11 @@ static void forget_gone(struct roster *roster)
 /* Examines the members that are due. The next review resumes where the budget ran out, so that none is starved. */
 static void review(struct roster *roster, bool thorough, uint64_t now_ns)
 {
-    size_t first = place_of(roster, roster->resume_pid);
+    size_t first = array_count_below(roster->slots, roster->count, sizeof *roster->slots, roster->resume_pid);
 
     roster->resume_pid = 0;
     for (size_t step = 0; step < roster->count; step++) {
-        struct member *member = roster->members[(first + step) % roster->count];
+        struct member *member = roster->slots[(first + step) % roster->count].member;
         struct budget *budget = now_ns - member->began_ns < YOUNG_NS ? &roster->young_budget : &roster->old_budget;
 
         if (thorough || !member->due_ns) {
@@ -334,7 +319,7 @@ size_t roster_list(struct roster *roster, const struct roster_query *query, stru
     if (query->thorough || now_ns - roster->reviewed_ns >= SHORTEST_INTERVAL_NS)
         review(roster, query->thorough, now_ns);
     for (size_t index = 0; index < roster->count; index++) {
-        struct member *member = roster->members[index];
+        struct member *member = roster->slots[index].member;
         if (!member->due_ns)
             examine(roster, member, false, now_ns);
         /* Measuring may show that it has become another program. */

@@ -46,6 +46,16 @@ struct owner {
     uint64_t as_of_ns; /* when it was looked up, which is later than the packet that led to it */
 };
 
+/* An established TCP socket that is older than the watch. */
+struct old_socket {
+    uint32_t netns;
+    uint32_t interface; /* that it is bound to, or 0 */
+    struct address local;
+    struct address remote;
+    uint64_t round_trip_ns; /* 0 if unknown */
+    uint64_t bytes;         /* received and acknowledged so far, both directions together */
+};
+
 /* Tells the packet tracker who owns a socket. */
 struct owner_finder {
     struct owner (*find)(struct owner_finder *finder, const struct owner_query *query);

@@ -107,9 +107,13 @@ static bool is_process(uint32_t pid)
     return process_status_read(pid, &status) && status.pid == pid;
 }
 
-static bool scan_recent(struct holders *holders, size_t index, struct holder *wanted)
+static bool scan_recent(struct holders *holders, size_t first, size_t end, struct holder *wanted)
 {
-    return holders->recent[index].pid > 1 && scan(holders, holders->recent[index].pid, wanted);
+    for (size_t index = first; index < end; index++) {
+        if (holders->recent[index].pid > 1 && scan(holders, holders->recent[index].pid, wanted))
+            return true;
+    }
+    return false;
 }
 
 static bool search_recent(struct holders *holders, struct holder *wanted)
@@ -119,20 +123,7 @@ static bool search_recent(struct holders *holders, struct holder *wanted)
         if (is_process(pid) && scan(holders, pid, wanted))
             return true;
     }
-    for (size_t index = BUSIEST_HOLDERS; index < RECENT_HOLDERS; index++) {
-        if (scan_recent(holders, index, wanted))
-            return true;
-    }
-    return false;
-}
-
-static bool search_busiest(struct holders *holders, struct holder *wanted)
-{
-    for (size_t index = 0; index < BUSIEST_HOLDERS; index++) {
-        if (scan_recent(holders, index, wanted))
-            return true;
-    }
-    return false;
+    return scan_recent(holders, BUSIEST_HOLDERS, RECENT_HOLDERS, wanted);
 }
 
 static bool scan_if(struct holders *holders, uint32_t pid, uint32_t netns, bool inside, struct holder *wanted)
@@ -177,7 +168,7 @@ bool holders_find(struct holders *holders, uint32_t inode, uint32_t netns, enum 
     if (depth == SEARCH_CACHE)
         found = search_cache(holders, holder);
     else if (depth == SEARCH_BUSIEST)
-        found = search_busiest(holders, holder);
+        found = scan_recent(holders, 0, BUSIEST_HOLDERS, holder);
     else if (depth == SEARCH_RECENT)
         found = search_recent(holders, holder);
     else

@@ -6,6 +6,7 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
 
+#include "base/bytes.h"
 #include "proc/sockets/netlink.h"
 
 /* The two directions of a conversation, each as its sender's socket has it. */
@@ -20,14 +21,11 @@ static struct address read_address(struct slice tuple, uint16_t ipv4_type, uint1
     struct slice ipv4 = netlink_attribute(ips, ipv4_type);
     struct slice ipv6 = netlink_attribute(ips, ipv6_type);
     struct slice port_bytes = netlink_attribute(netlink_attribute(tuple, CTA_TUPLE_PROTO), port_type);
-    uint16_t port = 0;
+    uint16_t port = port_bytes.length == sizeof port ? read_big_16(port_bytes.data) : 0;
 
-    if (port_bytes.length == sizeof port)
-        memcpy(&port, port_bytes.data, sizeof port);
     if (ipv4.length == sizeof(struct in_addr))
-        return address_from_ipv4(ipv4.data, ntohs(port));
-    return address_from_ipv6(ipv6.length == sizeof(struct in6_addr) ? (const void *)ipv6.data : &in6addr_any,
-                             ntohs(port));
+        return address_from_ipv4(ipv4.data, port);
+    return address_from_ipv6(ipv6.length == sizeof(struct in6_addr) ? (const void *)ipv6.data : &in6addr_any, port);
 }
 
 static void read_tuple(struct slice attribute, struct socket_tuple *tuple)

@@ -9,19 +9,14 @@
 #define ANSWER_BYTES (32 * KIB) /* the most that the kernel puts in one datagram of a dump */
 #define MORE_TO_COME (-1)
 
-static size_t aligned(size_t size)
-{
-    return (size + 3) & ~(size_t)3;
-}
-
 static void append(struct netlink_request *request, const void *bytes, size_t size)
 {
     size_t used = request->header.nlmsg_len - sizeof request->header;
 
-    assert(used + aligned(size) <= sizeof request->body);
+    assert(used + NLMSG_ALIGN(size) <= sizeof request->body);
     if (bytes)
         memcpy(request->body + used, bytes, size);
-    request->header.nlmsg_len += (uint32_t)aligned(size);
+    request->header.nlmsg_len += (uint32_t)NLMSG_ALIGN(size);
 }
 
 void netlink_begin(struct netlink_request *request, uint16_t type, const void *fixed_part, size_t size)
@@ -52,7 +47,7 @@ static int take_answers(struct slice answers, uint32_t sequence, void (*take)(vo
 {
     struct nlmsghdr header;
 
-    for (; answers.length >= sizeof header; answers = slice_skip(answers, aligned(header.nlmsg_len))) {
+    for (; answers.length >= sizeof header; answers = slice_skip(answers, NLMSG_ALIGN(header.nlmsg_len))) {
         memcpy(&header, answers.data, sizeof header);
         if (header.nlmsg_len < sizeof header || header.nlmsg_len > answers.length)
             return EBADMSG;
@@ -97,7 +92,7 @@ struct slice netlink_attribute(struct slice attributes, uint16_t type)
 {
     struct nlattr head;
 
-    for (; attributes.length >= sizeof head; attributes = slice_skip(attributes, aligned(head.nla_len))) {
+    for (; attributes.length >= sizeof head; attributes = slice_skip(attributes, NLMSG_ALIGN(head.nla_len))) {
         memcpy(&head, attributes.data, sizeof head);
         if (head.nla_len < sizeof head || head.nla_len > attributes.length)
             break;

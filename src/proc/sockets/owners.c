@@ -1,9 +1,8 @@
 #include "proc/sockets/owners.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "base/array.h"
 #include "base/budget.h"
 #include "base/hash.h"
 #include "proc/procfs/capability.h"
@@ -398,45 +397,39 @@ void owners_release_idle(struct owners *owners)
         neighbours_release(owners->neighbours, clock_read_ns(CLOCK_MONOTONIC));
 }
 
-struct socket_list {
-    struct socket_facts *sockets;
-    size_t count;
-    size_t capacity;
-    size_t limit;
-    uint64_t left_out;
+struct collection {
+    struct old_sockets *list;
+    uint32_t netns;
+    struct counters *counters;
 };
 
 static void collect(void *context, const struct socket_facts *facts)
 {
-    struct socket_list *list = context;
+    const struct collection *collection = context;
+    struct old_sockets *list = collection->list;
 
-    if (list->count == list->capacity && list->count < list->limit) {
-        size_t capacity = MIN(list->limit, 2 * list->capacity + 64);
-        struct socket_facts *sockets = reallocarray(list->sockets, capacity, sizeof *sockets);
-        if (sockets) {
-            list->sockets = sockets;
-            list->capacity = capacity;
-        }
-    }
-    if (list->count < list->capacity)
-        list->sockets[list->count++] = *facts;
+    if (list->count < list->limit &&
+        array_reserve(&list->sockets, &list->capacity, list->count + 1, sizeof *list->sockets))
+        list->sockets[list->count++] = (struct old_socket){collection->netns, facts->interface,     facts->local,
+                                                           facts->remote,     facts->round_trip_ns, facts->bytes};
     else
-        list->left_out++;
+        counters_hit_limit(collection->counters, LIMIT_CONNECTIONS, 1);
 }
 
 /* Adds the sockets of `space` whose packets pass `interface` of `watched`. */
 static void list_space(struct owners *owners, const struct neighbour *watched, const struct neighbour *space,
-                       uint32_t interface, struct socket_list *list)
+                       uint32_t interface, struct old_sockets *list)
 {
     bool foreign = space->netns != watched->netns;
     size_t kept = list->count;
 
     if (!space->sockets)
         return;
-    if (!sockets_list_established(space->sockets, collect, list))
+    if (!sockets_list_established(space->sockets, collect,
+                                  &(struct collection){list, watched->netns, owners->counters}))
         counters_note_unseen(owners->counters, "processes");
     for (size_t index = kept; index < list->count; index++) {
-        const struct socket_facts *socket = &list->sockets[index];
+        const struct old_socket *socket = &list->sockets[index];
 
         if (foreign && is_local(owners, space, socket->remote))
             continue;
@@ -447,19 +440,14 @@ static void list_space(struct owners *owners, const struct neighbour *watched, c
     list->count = kept;
 }
 
-struct socket_facts *owners_list_sockets(struct owners *owners, uint32_t netns, uint32_t interface, size_t limit,
-                                         size_t *count)
+void owners_list_sockets(struct owners *owners, uint32_t netns, uint32_t interface, struct old_sockets *list)
 {
     struct neighbour watched = site_of(owners, &(struct owner_query){.netns = netns}).space;
-    struct socket_list list = {.limit = limit};
     struct neighbour other;
     size_t cursor = 0;
 
     owners->now_ns = clock_read_ns(CLOCK_MONOTONIC);
-    list_space(owners, &watched, &watched, interface, &list);
+    list_space(owners, &watched, &watched, interface, list);
     while (owners->neighbours && neighbours_next(owners->neighbours, NULL, &cursor, owners->now_ns, &other))
-        list_space(owners, &watched, &other, interface, &list);
-    counters_hit_limit(owners->counters, LIMIT_CONNECTIONS, list.left_out);
-    *count = list.count;
-    return list.sockets;
+        list_space(owners, &watched, &other, interface, list);
 }

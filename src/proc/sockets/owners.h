@@ -25,10 +25,16 @@ struct owner_finder *owners_finder(struct owners *owners);
 /* While it is set, no lookup is deferred, and none counts against the CPU budget. */
 void owners_set_unlimited(struct owners *owners, bool unlimited);
 
-/* Lists the established TCP sockets whose packets would pass `interface` of `netns` (0: any), up to `limit`.
- * The caller frees the list, which may be NULL if it is empty. */
-struct socket_facts *owners_list_sockets(struct owners *owners, uint32_t netns, uint32_t interface, size_t limit,
-                                         size_t *count);
+/* Set `limit` and zero the rest. The caller frees `sockets`. */
+struct old_sockets {
+    struct old_socket *sockets;
+    size_t count;
+    size_t capacity;
+    size_t limit;
+};
+
+/* Adds the established TCP sockets whose packets would pass `interface` of `netns` (0: any). */
+void owners_list_sockets(struct owners *owners, uint32_t netns, uint32_t interface, struct old_sockets *list);
 
 /* Closes the namespaces that have not been used lately. Call it every second or so. */
 void owners_release_idle(struct owners *owners);
