@@ -127,7 +127,6 @@ void policy_loader_destroy(struct policy_loader *loader)
 {
     if (!loader)
         return;
-    policies_stop(loader->policies);
     policies_destroy(loader->policies);
     policy_files_release(&loader->files);
     free(loader);
@@ -138,15 +137,17 @@ struct policies *policy_loader_policies(const struct policy_loader *loader)
     return loader->policies;
 }
 
-static bool read_again(struct policy_files *files, struct error *error)
+bool file_can_be_reread(const char *path, struct error *error)
 {
     struct stat status;
 
+    return stat(path, &status) || S_ISREG(status.st_mode) || error_set(error, "%s is not a regular file", path);
+}
+
+static bool read_again(struct policy_files *files, struct error *error)
+{
     for (size_t index = 0; index < files->count; index++) {
-        /* A pipe that has been read once would block for ever. */
-        if (!stat(files->paths[index], &status) && !S_ISREG(status.st_mode))
-            error_set(error, "%s is not a regular file", files->paths[index]);
-        else
+        if (file_can_be_reread(files->paths[index], error))
             files->policies[index] = policy_load(files->paths[index], error);
         if (!files->policies[index])
             return false;

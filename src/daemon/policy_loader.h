@@ -37,6 +37,8 @@ void policy_loader_destroy(struct policy_loader *loader);
 /* They last as long as it does. */
 struct policies *policy_loader_policies(const struct policy_loader *loader);
 
+/* Refuses a pipe, which would block for ever once it has been read. A missing file is left to its reader's error. */
+bool file_can_be_reread(const char *path, struct error *error);
 /* Reads the files again, and says on standard error how that went. One bad file keeps all as it was. False if there are
  * no files. For one thread. */
 bool policy_loader_reload(struct policy_loader *loader);

@@ -1,14 +1,12 @@
 #include "daemon/reload.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "daemon/policy_loader.h"
+#include "base/thread.h"
 
 struct reload {
     const char *path;
@@ -19,21 +17,10 @@ struct reload {
     atomic_uint_fast64_t failures;
 };
 
-static struct rules *read_again(const char *path, struct error *error)
-{
-    struct stat status;
-
-    /* A pipe that has been read once would block for ever. */
-    if (stat(path, &status) || S_ISREG(status.st_mode))
-        return rules_load(path, error);
-    error_set(error, "%s is not a regular file", path);
-    return NULL;
-}
-
 static void reload_rules(struct reload *reload)
 {
     struct error error;
-    struct rules *rules = read_again(reload->path, &error);
+    struct rules *rules = file_can_be_reread(reload->path, &error) ? rules_load(reload->path, &error) : NULL;
     size_t count = rules ? rules_count(rules) : 0;
 
     if (rules && schedule_replace_rules(reload->schedule, rules, &error)) {
@@ -66,15 +53,11 @@ struct reload *reload_create(const char *path, struct schedule *schedule, struct
 {
     struct reload *reload = calloc(1, sizeof *reload);
 
-    if (reload) {
-        reload->path = path;
-        reload->schedule = schedule;
-        reload->loader = loader;
-        errno = pthread_create(&reload->thread, NULL, await_hang_ups, reload);
-        if (!errno)
-            return reload;
-    }
-    error_set(error, "cannot watch for SIGHUP: %m");
+    if (!reload)
+        return error_null(error, "out of memory");
+    *reload = (struct reload){.path = path, .schedule = schedule, .loader = loader};
+    if (thread_start(&reload->thread, "reloading", await_hang_ups, reload, error))
+        return reload;
     free(reload);
     return NULL;
 }

@@ -81,10 +81,7 @@ static void measure_requests(struct policies *policies, struct policy_entry *ent
 
 static int compare_pid(const void *pid, const void *reading)
 {
-    uint32_t one = *(const uint32_t *)pid;
-    uint32_t other = ((const struct cpu_reading *)reading)->pid;
-
-    return (one > other) - (one < other);
+    return COMPARE(*(const uint32_t *)pid, ((const struct cpu_reading *)reading)->pid);
 }
 
 /* Percent of one core since the last reading, or 0 if there is none to go by. `reading` gets the one to keep. */

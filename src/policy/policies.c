@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -7,6 +6,7 @@
 #include "policy/set.h"
 #include "policy/window.h"
 #include "proc/procfs/stat.h"
+#include "base/thread.h"
 
 static size_t list_roster(void *roster, const struct roster_query *query, struct roster_process *processes, size_t size)
 {
@@ -35,8 +35,7 @@ struct policies *policies_create(const struct policies_options *options, struct 
             return policies;
     }
     policies_destroy(policies);
-    error_set(error, "out of memory");
-    return NULL;
+    return error_null(error, "out of memory");
 }
 
 static void discard(struct policy_entry *entry)
@@ -188,9 +187,8 @@ bool policies_start(struct policies *policies, struct error *error)
     pthread_mutex_unlock(&policies->lock);
     if (!policies->reader.list)
         return true;
-    errno = pthread_create(&policies->thread, NULL, evaluate_each_second, policies);
-    policies->has_thread = !errno;
-    return policies->has_thread || error_set(error, "cannot start the thread for policies: %m");
+    policies->has_thread = thread_start(&policies->thread, "policies'", evaluate_each_second, policies, error);
+    return policies->has_thread;
 }
 
 void policies_stop(struct policies *policies)

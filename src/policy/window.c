@@ -39,9 +39,7 @@ void window_remove(struct table *windows, struct window *window)
 
 struct window *window_next(const struct table *windows, const struct window *window)
 {
-    struct table_link *link = table_next(windows, window ? &window->link : NULL);
-
-    return link ? CONTAINER_OF(link, struct window, link) : NULL;
+    return table_item(table_next(windows, window ? &window->link : NULL), offsetof(struct window, link));
 }
 
 static void forget_matches(struct window *window)

@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/table.h"
 #include "profile/numbered.h"
+#include "base/array.h"
 
 /* Room beyond the cap, so that each process can still have an `[other]` of its own. */
 #define OTHER_RESERVE (64 * KIB)
@@ -63,19 +64,6 @@ static void destroy_set(struct set *set)
     table_destroy(&set->table);
 }
 
-static bool make_room(struct set *set)
-{
-    if (set->table.count < set->capacity)
-        return true;
-    size_t capacity = MAX(64, set->capacity * 2);
-    struct entry **entries = reallocarray(set->entries, capacity, sizeof(struct entry *));
-    if (!entries)
-        return false;
-    set->entries = entries;
-    set->capacity = capacity;
-    return true;
-}
-
 static struct slice key_of(const struct entry *entry)
 {
     return (struct slice){(const char *)entry->key, entry->length};
@@ -91,7 +79,9 @@ static uint32_t intern(struct profile *profile, struct set *set, struct slice ke
             return entry->number;
     }
     size_t size = sizeof(struct entry) + key.length;
-    struct entry *entry = profile->bytes + size + ENTRY_OVERHEAD <= cap && make_room(set) ? malloc(size) : NULL;
+    bool fits = profile->bytes + size + ENTRY_OVERHEAD <= cap &&
+                array_reserve(&set->entries, &set->capacity, set->table.count + 1, sizeof(struct entry *));
+    struct entry *entry = fits ? malloc(size) : NULL;
     if (!entry)
         return NONE;
     entry->number = (uint32_t)set->table.count;
@@ -126,27 +116,14 @@ static uint32_t intern_frame(struct profile *profile, const struct profile_frame
     return intern(profile, &profile->frames, (struct slice){(const char *)key, words * sizeof *key}, cap);
 }
 
-static bool make_room_for_values(struct profile *profile)
-{
-    if (profile->stacks.table.count < profile->value_capacity)
-        return true;
-    size_t capacity = MAX(64, profile->value_capacity * 2);
-    uint64_t(*values)[PROFILE_COLUMNS] = reallocarray(profile->values, capacity, sizeof *values);
-    if (!values)
-        return false;
-    memset(values + profile->value_capacity, 0, (capacity - profile->value_capacity) * sizeof *values);
-    profile->values = values;
-    profile->value_capacity = capacity;
-    return true;
-}
-
 static bool add_within(struct profile *profile, const struct numbered_stack *stack, size_t cap)
 {
     uint32_t key[STACK_FRAMES + PROFILE_MAX_DEPTH];
+    size_t count = profile_stack_count(profile);
 
     key[STACK_PID] = stack->pid;
     key[STACK_PROCESS] = intern_name(profile, stack->process, cap);
-    if (key[STACK_PROCESS] == NONE || !make_room_for_values(profile))
+    if (key[STACK_PROCESS] == NONE || !array_reserve(&profile->values, &profile->value_capacity, count + 1, sizeof *profile->values))
         return false;
     for (size_t level = 0; level < stack->depth; level++) {
         if (stack->frames[level] == NONE)
@@ -157,6 +134,8 @@ static bool add_within(struct profile *profile, const struct numbered_stack *sta
     uint32_t number = intern(profile, &profile->stacks, bytes, cap);
     if (number == NONE)
         return false;
+    if (number == count)
+        memset(profile->values[number], 0, sizeof *profile->values);
     for (size_t column = 0; column < PROFILE_COLUMNS; column++)
         profile->values[number][column] = profile_sum(profile->values[number][column], stack->values[column]);
     profile->total_count = profile_sum(profile->total_count, stack->values[PROFILE_COUNT]);

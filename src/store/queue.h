@@ -80,9 +80,8 @@ struct store {
 /* The body of the store's thread. */
 void *writer_run(void *argument);
 
-/* Both need `lock`. `store_wait` is false once the deadline, on CLOCK_MONOTONIC, has passed. */
+/* Needs `lock`. */
 void store_ask_for_round(struct store *store);
-bool store_wait(struct store *store, pthread_cond_t *condition, uint64_t deadline_ns);
 
 /* A transaction on the caller's thread, which sees all that was queued before it. `store_begin_read` waits for the step
  * that ends at `to_ns`, if one is due. The database has every step up to the `latest_ns` that it returns. */

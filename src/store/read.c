@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "store/history.h"
 #include "store/queue.h"
+#include "base/thread.h"
 
 static void await_step(struct store *store, uint64_t to_ns)
 {
@@ -16,7 +17,7 @@ static void await_step(struct store *store, uint64_t to_ns)
     pthread_mutex_lock(&store->lock);
     while (store->step_timeout_ns && *latest_ns < to_ns &&
            (!*latest_ns || to_ns - *latest_ns <= store->step_timeout_ns) &&
-           store_wait(store, &store->progress, deadline_ns))
+           thread_wait_until(&store->progress, &store->lock, deadline_ns))
         continue;
     pthread_mutex_unlock(&store->lock);
 }

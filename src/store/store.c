@@ -1,5 +1,4 @@
 /* Opens the store, and queues writes for its thread. */
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,22 +8,10 @@
 #include "store/folder.h"
 #include "store/history.h"
 #include "store/queue.h"
+#include "base/thread.h"
 
 #define FLUSH_TIMEOUT_NS (5 * SECOND_NS)
 #define SAMPLE_QUEUE_PER_BUFFER 4
-
-static bool start_thread(struct store *store, struct error *error)
-{
-    sigset_t all;
-    sigset_t before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&store->thread, NULL, writer_run, store);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    store->has_thread = !code;
-    return !code || error_set(error, "can't start the history's thread: %s", strerror(code));
-}
 
 struct store *store_open(const struct store_options *options, struct error *error)
 {
@@ -48,7 +35,8 @@ struct store *store_open(const struct store_options *options, struct error *erro
     store->sample_queue_bytes = MAX(SAMPLE_QUEUE_PER_BUFFER * buffer_bytes, STORE_MIN_SAMPLE_QUEUE_BYTES);
     snprintf(store->backend, sizeof store->backend, "%s", options->backend ? options->backend : "");
     store->folder = folder_open(options->folder, options->replay, &store->database, error);
-    if (store->folder >= 0 && start_thread(store, error))
+    store->has_thread = store->folder >= 0 && thread_start(&store->thread, "history's", writer_run, store, error);
+    if (store->has_thread)
         return store;
     store_close(store);
     return NULL;
@@ -81,13 +69,6 @@ void store_ask_for_round(struct store *store)
     pthread_cond_signal(&store->work);
 }
 
-bool store_wait(struct store *store, pthread_cond_t *condition, uint64_t deadline_ns)
-{
-    struct timespec deadline = {(time_t)(deadline_ns / SECOND_NS), (long)(deadline_ns % SECOND_NS)};
-
-    return pthread_cond_clockwait(condition, &store->lock, CLOCK_MONOTONIC, &deadline) == 0;
-}
-
 bool store_flush(struct store *store)
 {
     uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + FLUSH_TIMEOUT_NS;
@@ -96,7 +77,7 @@ bool store_flush(struct store *store)
     if (store->first || store->settled_ns != store->status.latest_ns)
         store_ask_for_round(store);
     uint64_t round = store->rounds_asked;
-    while (store->status.healthy && store->rounds_done < round && store_wait(store, &store->progress, deadline_ns))
+    while (store->status.healthy && store->rounds_done < round && thread_wait_until(&store->progress, &store->lock, deadline_ns))
         continue;
     bool flushed = store->status.healthy && store->rounds_done >= round;
     pthread_mutex_unlock(&store->lock);

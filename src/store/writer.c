@@ -9,6 +9,7 @@
 #include "store/profile_tiers.h"
 #include "store/queue.h"
 #include "store/task_topology.h"
+#include "base/thread.h"
 
 #define RETRY_NS SECOND_NS
 
@@ -191,7 +192,7 @@ static void wait_for_work(struct store *store)
 {
     uint64_t retry_ns = clock_read_ns(CLOCK_MONOTONIC) + RETRY_NS;
 
-    while (!store->status.healthy && !store->closing && store_wait(store, &store->work, retry_ns))
+    while (!store->status.healthy && !store->closing && thread_wait_until(&store->work, &store->lock, retry_ns))
         continue;
     while (store->status.healthy && store->rounds_done == store->rounds_asked)
         pthread_cond_wait(&store->work, &store->lock);

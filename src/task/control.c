@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "task/list.h"
 #include "task/request.h"
+#include "base/thread.h"
 
 enum goal {
     GOAL_NONE,
@@ -24,14 +25,13 @@ static bool has_reached(struct tasks *tasks, const char *id, enum goal goal)
 /* Waits for the task's runner, and then until what it did is on disk. A failing disk stops no task. */
 static enum tasks_result await_goal(struct tasks *tasks, const char *id, enum goal goal, struct error *error)
 {
-    struct timespec deadline;
+    uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC);
 
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
     tasks_enter(tasks);
     const struct task *task = tasks_find(tasks, id, error);
-    deadline.tv_sec += task ? task->runner->timeout_seconds : 0;
+    deadline_ns += task ? task->runner->timeout_seconds * SECOND_NS : 0;
     while (!has_reached(tasks, id, goal) && tasks_find(tasks, id, error)->work &&
-           !pthread_cond_clockwait(&tasks->changed, &tasks->lock, CLOCK_MONOTONIC, &deadline))
+           thread_wait_until(&tasks->changed, &tasks->lock, deadline_ns))
         continue;
     bool reached = has_reached(tasks, id, goal);
     bool closed = tasks->closed_ns;

@@ -1,5 +1,4 @@
 /* The list of tasks, and the thread that keeps it up to date. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -7,6 +6,7 @@
 #include "task/list.h"
 #include "task/network/schedule.h"
 #include "task/request.h"
+#include "base/thread.h"
 
 static struct task *task_of(struct list *link)
 {
@@ -19,8 +19,7 @@ struct task *tasks_find(struct tasks *tasks, const char *id, struct error *error
         if (!strcmp(task_of(link)->id, id))
             return task_of(link);
     }
-    error_set(error, "no task has this id");
-    return NULL;
+    return error_null(error, "no task has this id");
 }
 
 static void delete_old(struct tasks *tasks)
@@ -144,18 +143,14 @@ struct tasks *tasks_create(const struct tasks_options *options, struct error *er
     pthread_mutex_init(&tasks->lock, NULL);
     pthread_cond_init(&tasks->changed, NULL);
     list_init(&tasks->all);
-    if (!store_read_tasks(options->store, load_task, tasks, error))
-        goto failed;
-    if (!options->schedule)
-        return tasks;
-    resume_all(tasks);
-    errno = pthread_create(&tasks->thread, NULL, follow_schedule, tasks);
-    tasks->has_thread = !errno;
+    if (store_read_tasks(options->store, load_task, tasks, error)) {
+        if (!options->schedule)
+            return tasks;
+        resume_all(tasks);
+        tasks->has_thread = thread_start(&tasks->thread, "tasks'", follow_schedule, tasks, error);
+    }
     if (tasks->has_thread)
         return tasks;
-    error_set(error, "cannot start the thread for tasks: %m");
-
-failed:
     tasks_destroy(tasks);
     return NULL;
 }

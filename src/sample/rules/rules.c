@@ -13,10 +13,9 @@ struct rules *rules_create(size_t capacity, struct error *error)
 {
     struct rules *rules = calloc(1, sizeof *rules + MAX(capacity, 1) * sizeof *rules->entries);
 
-    if (rules)
-        rules->any.min_duration_ns = RULES_NEVER_SLOW;
-    else
-        error_set(error, "out of memory");
+    if (!rules)
+        return error_null(error, "out of memory");
+    rules->any.min_duration_ns = RULES_NEVER_SLOW;
     return rules;
 }
 

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #define TICK_MS 1000
 #define LINGERING_SECONDS 2
@@ -142,10 +142,11 @@ struct connections *connections_create(struct error *error)
         return error_null(error, "out of memory");
     pthread_mutex_init(&connections->lock, NULL);
     connections->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (connections->wake >= 0 && !(errno = pthread_create(&connections->timer, NULL, run_timer, connections)))
+    if (connections->wake < 0)
+        error_set(error, "can't start the API's timer: %m");
+    else if (thread_start(&connections->timer, "API's timer", run_timer, connections, error))
         return connections;
-    error_set(error, "cannot start the API's timer: %m");
-    if (connections->wake >= 0)
+    else
         close(connections->wake);
     free(connections);
     return NULL;

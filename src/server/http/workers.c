@@ -1,8 +1,8 @@
 #include "server/http/workers.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
+
+#include "base/thread.h"
 
 struct workers {
     workers_function *run;
@@ -46,9 +46,7 @@ struct workers *workers_create(workers_function *run, struct error *error)
     pthread_cond_init(&workers->changed, NULL);
     list_init(&workers->queue);
     for (; workers->count < WORKERS_COUNT; workers->count++) {
-        errno = pthread_create(&workers->threads[workers->count], NULL, work, workers);
-        if (errno) {
-            error_set(error, "cannot start the API's threads: %m");
+        if (!thread_start(&workers->threads[workers->count], "API's worker", work, workers, error)) {
             workers_destroy(workers);
             return NULL;
         }

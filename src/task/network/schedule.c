@@ -91,8 +91,7 @@ struct schedule *schedule_create(const struct saver_options *options, struct rul
 
     if (!schedule) {
         rules_destroy(rules);
-        error_set(error, "out of memory");
-        return NULL;
+        return error_null(error, "out of memory");
     }
     pthread_mutex_init(&schedule->lock, NULL);
     pthread_cond_init(&schedule->changed, NULL);

@@ -1,8 +1,6 @@
 #include "task/recording/always_on.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +13,7 @@
 #include "store/profiles.h"
 #include "task/recording/choice.h"
 #include "task/recording/split.h"
+#include "base/thread.h"
 
 #define FIRST_INTERVAL_NS (500 * MILLISECOND_NS) /* over which CPU use is measured before the first round */
 #define LIST_HEADROOM 64
@@ -217,26 +216,17 @@ static void *run(void *argument)
 struct always_on *always_on_start(const struct always_on_options *options, struct error *error)
 {
     struct always_on *always_on = calloc(1, sizeof *always_on);
-    sigset_t all;
-    sigset_t before;
 
     if (!always_on)
         return error_null(error, "out of memory");
     always_on->options = *options;
     always_on->stop = eventfd(0, EFD_CLOEXEC);
-    if (always_on->stop < 0) {
+    if (always_on->stop < 0)
         error_set(error, "can't start always-on profiling: %m");
-        free(always_on);
-        return NULL;
-    }
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&always_on->thread, NULL, run, always_on);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!code)
+    else if (thread_start(&always_on->thread, "always-on profiling", run, always_on, error))
         return always_on;
-    error_set(error, "can't start always-on profiling: %s", strerror(code));
-    close(always_on->stop);
+    else
+        close(always_on->stop);
     free(always_on);
     return NULL;
 }

@@ -2,12 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/macros.h"
+
 static int compare_pids(const void *one, const void *other)
 {
-    uint32_t first = ((const struct roster_process *)one)->pid;
-    uint32_t second = ((const struct roster_process *)other)->pid;
-
-    return (first > second) - (first < second);
+    return COMPARE(((const struct roster_process *)one)->pid, ((const struct roster_process *)other)->pid);
 }
 
 static const struct roster_process *find(struct process_list list, const struct roster_process *process)

@@ -1,5 +1,4 @@
 /* ON_CPU and OFF_CPU tasks, each on a thread of its own from when it is scheduled until its profile is stored. */
-#include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -12,6 +11,7 @@
 #include "recorder/recorder.h"
 #include "store/profiles.h"
 #include "task/common/kind.h"
+#include "base/thread.h"
 
 #define MAX_ACTIVE 8
 #define MAX_FREQUENCY 1000
@@ -193,13 +193,14 @@ static bool start(struct tasks *tasks, struct task *task, uint64_t now_ns, struc
     if (!recording)
         return error_set(error, "out of memory");
     *recording = (struct recording){.tasks = tasks, .task = task, .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (recording->stop >= 0 && !(errno = pthread_create(&recording->thread, NULL, record, recording))) {
+    if (recording->stop < 0) {
+        error_set(error, "can't start the profile: %m");
+    } else if (thread_start(&recording->thread, "profile's", record, recording, error)) {
         task->work = recording;
         return true;
-    }
-    error_set(error, "cannot start a thread for the profile: %m");
-    if (recording->stop >= 0)
+    } else {
         close(recording->stop);
+    }
     free(recording);
     return false;
 }
