@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "daemon/policy_loader.h"
 #include "base/thread.h"
+#include "daemon/policy_loader.h"
 
 struct reload {
     const char *path;

@@ -40,7 +40,7 @@ static void end_step(struct steps *steps, uint64_t end_ns)
     metrics_add(steps->metrics, step);
     size_t task_count = 0;
     const struct task_scope *tasks = schedule_running(steps->schedule, &task_count);
-    store_add_task_step(steps->store, step, tasks, task_count);
+    store_add_step(steps->store, step, tasks, task_count);
     roster_add_step(steps->roster, step);
     policies_add_step(steps->policies, step, steps->counters);
     snapshot_destroy(step);

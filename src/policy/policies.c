@@ -2,11 +2,11 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "policy/requests.h"
 #include "policy/set.h"
 #include "policy/window.h"
 #include "proc/procfs/stat.h"
-#include "base/thread.h"
 
 static size_t list_roster(void *roster, const struct roster_query *query, struct roster_process *processes, size_t size)
 {

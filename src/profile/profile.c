@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/table.h"
 #include "profile/numbered.h"
-#include "base/array.h"
 
 /* Room beyond the cap, so that each process can still have an `[other]` of its own. */
 #define OTHER_RESERVE (64 * KIB)
@@ -123,7 +123,8 @@ static bool add_within(struct profile *profile, const struct numbered_stack *sta
 
     key[STACK_PID] = stack->pid;
     key[STACK_PROCESS] = intern_name(profile, stack->process, cap);
-    if (key[STACK_PROCESS] == NONE || !array_reserve(&profile->values, &profile->value_capacity, count + 1, sizeof *profile->values))
+    if (key[STACK_PROCESS] == NONE ||
+        !array_reserve(&profile->values, &profile->value_capacity, count + 1, sizeof *profile->values))
         return false;
     for (size_t level = 0; level < stack->depth; level++) {
         if (stack->frames[level] == NONE)

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/macros.h"
-
 #define MAX_UNPACKED_BYTES (64 * MIB)
 
 void database_fail(struct database *database, const char *cause)
@@ -54,15 +52,13 @@ static int bind_slice(sqlite3_stmt *statement, int place, struct slice bytes, bo
     return sqlite3_bind_blob64(statement, place, data, bytes.length, SQLITE_STATIC);
 }
 
-sqlite3_stmt *database_query(struct database *database, const char *sql, const char *types, ...)
+static sqlite3_stmt *bind_all(struct database *database, const char *sql, const char *types, va_list arguments)
 {
     sqlite3_stmt *statement = database->failed ? NULL : prepare(database, sql);
-    va_list arguments;
 
     if (!statement)
         return NULL;
     sqlite3_reset(statement);
-    va_start(arguments, types);
     for (int place = 1; *types; place++, types++) {
         if (*types == 'i')
             check(database, sqlite3_bind_int64(statement, place, va_arg(arguments, int64_t)));
@@ -71,6 +67,15 @@ sqlite3_stmt *database_query(struct database *database, const char *sql, const c
         else
             check(database, bind_slice(statement, place, va_arg(arguments, struct slice), *types == 's'));
     }
+    return statement;
+}
+
+sqlite3_stmt *database_query(struct database *database, const char *sql, const char *types, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, types);
+    sqlite3_stmt *statement = bind_all(database, sql, types, arguments);
     va_end(arguments);
     return statement;
 }
@@ -83,15 +88,25 @@ bool database_next(struct database *database, sqlite3_stmt *statement)
     return check(database, code) && code == SQLITE_ROW;
 }
 
-int database_run(struct database *database, sqlite3_stmt *statement)
+int database_run(struct database *database, const char *sql, const char *types, ...)
 {
+    va_list arguments;
+
+    va_start(arguments, types);
+    sqlite3_stmt *statement = bind_all(database, sql, types, arguments);
+    va_end(arguments);
     while (database_next(database, statement))
         continue;
     return database->failed ? 0 : sqlite3_changes(database->connection);
 }
 
-int64_t database_number(struct database *database, sqlite3_stmt *statement, int64_t otherwise)
+int64_t database_number(struct database *database, int64_t otherwise, const char *sql, const char *types, ...)
 {
+    va_list arguments;
+
+    va_start(arguments, types);
+    sqlite3_stmt *statement = bind_all(database, sql, types, arguments);
+    va_end(arguments);
     bool found = database_next(database, statement) && sqlite3_column_type(statement, 0) != SQLITE_NULL;
     int64_t number = found ? sqlite3_column_int64(statement, 0) : otherwise;
 
@@ -115,7 +130,7 @@ const char *database_text(sqlite3_stmt *statement, int column)
 
 void database_begin(struct database *database)
 {
-    database_run(database, database_query(database, "BEGIN", ""));
+    database_run(database, "BEGIN", "");
 }
 
 bool database_finish(struct database *database, struct error *error)
@@ -123,7 +138,7 @@ bool database_finish(struct database *database, struct error *error)
     for (size_t index = 0; index < DATABASE_MAX_STATEMENTS; index++)
         sqlite3_reset(database->prepared[index].statement);
     if (!sqlite3_get_autocommit(database->connection))
-        database_run(database, database_query(database, "COMMIT", ""));
+        database_run(database, "COMMIT", "");
     if (!database->failed)
         return true;
     if (!sqlite3_get_autocommit(database->connection))

@@ -6,14 +6,13 @@
 #include <zstd.h>
 
 #include "base/error.h"
+#include "base/macros.h"
+#include "base/timestamp.h"
 #include "store/codec/codec.h"
-#include "talkmap/time.h"
 
 #define DATABASE_VERSION 3
 #define DATABASE_PAGE_BYTES 4096
 #define DATABASE_MAX_STATEMENTS 96
-/* Later times would overflow as they are rounded up to a step, or as SQLite's integers. */
-#define DATABASE_LAST_TIME_NS (UINT64_C(9000000000) * SECOND_NS)
 
 /* One SQLite connection, for one thread at a time. A failure sticks: from then on statements do nothing and give no
  * rows, until `database_finish` reports it. So a piece of work is checked once, at its end. */
@@ -30,6 +29,16 @@ struct database {
     struct error failure;
 };
 
+/* A later time would overflow as it is rounded up to a step, or as one of SQLite's integers. */
+static inline int64_t database_time(uint64_t time_ns)
+{
+    return (int64_t)MIN(time_ns, TIMESTAMP_LATEST_NS);
+}
+
+/* folder.c. Makes the data folder if need be, locks it and opens its database. Gives the descriptor that holds the
+ * lock, or -1. Either way the caller closes the database. */
+int folder_open(const char *folder, bool replay, struct database *database, struct error *error);
+
 /* schema.c. `database_inspect` changes no byte and accepts a missing file. `database_open` takes a zeroed database
  * whose file has passed it, and brings the schema up to date. */
 bool database_inspect(const char *path, struct error *error);
@@ -42,10 +51,11 @@ void database_close(struct database *database);
 sqlite3_stmt *database_query(struct database *database, const char *sql, const char *types, ...);
 /* Steps to the next row. */
 bool database_next(struct database *database, sqlite3_stmt *statement);
-/* Runs a statement to its end, and gives the number of rows that it changed. */
-int database_run(struct database *database, sqlite3_stmt *statement);
+/* These two take a statement as `database_query` does. The first runs it to its end, and gives the number of rows that
+ * it changed. */
+int database_run(struct database *database, const char *sql, const char *types, ...);
 /* The first column of the first row, or `otherwise` if there is none or it is null. */
-int64_t database_number(struct database *database, sqlite3_stmt *statement, int64_t otherwise);
+int64_t database_number(struct database *database, int64_t otherwise, const char *sql, const char *types, ...);
 struct slice database_bytes(sqlite3_stmt *statement, int column);
 const char *database_text(sqlite3_stmt *statement, int column);
 

@@ -1,5 +1,4 @@
-#include "store/folder.h"
-
+/* The data folder and its lock. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +7,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "store/database.h"
 
 #define HISTORY_FILE "history.db"
 #define REPLAY_FILE "replay.db"

@@ -5,9 +5,6 @@
 
 #include "graph/merge.h"
 
-#define HOUR_S INT64_C(3600)
-#define DAY_S (24 * HOUR_S)
-
 struct history history_load(struct database *database)
 {
     struct history history = {database,
@@ -35,8 +32,7 @@ void history_save(const struct history *history)
 
     for (const struct tier *tier = history->tiers; tier < history->tiers + HISTORY_TIERS; tier++) {
         int64_t rolled_s = tier == history->tiers ? 0 : tier->rolled_s;
-        database_run(history->database,
-                     database_query(history->database, sql, "iii", tier->seconds, tier->floor_s, rolled_s));
+        database_run(history->database, sql, "iii", tier->seconds, tier->floor_s, rolled_s);
     }
 }
 
@@ -44,8 +40,7 @@ int64_t history_first_row(const struct history *history, const struct tier *tier
 {
     static const char sql[] = "SELECT min(start_s) FROM steps WHERE seconds = ? AND start_s >= ?";
 
-    return database_number(history->database, database_query(history->database, sql, "ii", tier->seconds, from_s),
-                           HISTORY_NEVER);
+    return database_number(history->database, HISTORY_NEVER, sql, "ii", tier->seconds, from_s);
 }
 
 size_t history_deepest_tier(const struct history *history)
@@ -59,47 +54,29 @@ size_t history_deepest_tier(const struct history *history)
     return deepest;
 }
 
-struct packed_row history_pack(struct database *database, const struct snapshot *snapshot)
-{
-    struct packed_row row = {.snapshot = database_pack(database, snapshot)};
-
-    codec_write_figures(&row.figures, snapshot);
-    if (row.figures.failed)
-        database_fail(database, "out of memory");
-    return row;
-}
-
-void history_release(struct packed_row *row)
-{
-    free(row->figures.data);
-    free(row->snapshot.data);
-}
-
 void history_insert(const struct history *history, const struct tier *tier, int64_t start_s,
-                    const struct packed_row *row)
+                    const struct snapshot *snapshot)
 {
-    database_run(history->database,
-                 database_query(history->database, "INSERT INTO steps VALUES (?, ?, ?, ?)", "iibb", tier->seconds,
-                                start_s, encoding_slice(&row->figures), encoding_slice(&row->snapshot)));
-}
+    struct encoding figures = {0};
 
-static void write_row(const struct history *history, const struct tier *tier, int64_t start_s,
-                      const struct snapshot *snapshot)
-{
-    if (!snapshot) {
+    if (snapshot)
+        codec_write_figures(&figures, snapshot);
+    if (!snapshot || figures.failed) {
         database_fail(history->database, "out of memory");
-        return;
+    } else {
+        struct encoding packed = database_pack(history->database, snapshot);
+        database_run(history->database, "INSERT INTO steps VALUES (?, ?, ?, ?)", "iibb", tier->seconds, start_s,
+                     encoding_slice(&figures), encoding_slice(&packed));
+        free(packed.data);
     }
-    struct packed_row row = history_pack(history->database, snapshot);
-    history_insert(history, tier, start_s, &row);
-    history_release(&row);
+    free(figures.data);
 }
 
 static void delete_rows(const struct history *history, const struct tier *tier, int64_t from_s, int64_t to_s)
 {
     static const char sql[] = "DELETE FROM steps WHERE seconds = ? AND start_s >= ? AND start_s < ?";
 
-    database_run(history->database, database_query(history->database, sql, "iii", tier->seconds, from_s, to_s));
+    database_run(history->database, sql, "iii", tier->seconds, from_s, to_s);
 }
 
 /* The row exists already if a task cut the second in two, after a restart within one second, or if the clock was set
@@ -110,7 +87,7 @@ static void add_to_row(const struct history *history, size_t index, int64_t time
     int64_t start_s = round_down(time_s, tier->seconds);
 
     if (history_first_row(history, tier, start_s) != start_s) {
-        write_row(history, tier, start_s, step);
+        history_insert(history, tier, start_s, step);
         return;
     }
     struct snapshot *row = history_sum(history, index + 1, (struct window){start_s, start_s + tier->seconds});
@@ -118,7 +95,7 @@ static void add_to_row(const struct history *history, size_t index, int64_t time
     struct snapshot *sum =
         row && merge && merge_add(merge, row) && merge_add(merge, step) ? merge_snapshot(merge) : NULL;
     delete_rows(history, tier, start_s, start_s + 1);
-    write_row(history, tier, start_s, sum);
+    history_insert(history, tier, start_s, sum);
     snapshot_destroy(sum);
     merge_destroy(merge);
     snapshot_destroy(row);
@@ -164,7 +141,7 @@ void history_roll_up(struct history *history, int64_t now_s)
             start_s = round_down(start_s, tier->seconds);
             if (start_s < goal_s) {
                 struct snapshot *sum = history_sum(history, index, (struct window){start_s, start_s + tier->seconds});
-                write_row(history, tier, start_s, sum);
+                history_insert(history, tier, start_s, sum);
                 snapshot_destroy(sum);
             }
             tier->rolled_s = MIN(start_s + tier->seconds, goal_s);

@@ -8,6 +8,10 @@
  * so a window is read from the few longest rows that tile it, and a finer row can go once a coarser one has its sum.
  * Times here are whole seconds since the epoch. Failures stick in the database. */
 
+#define MINUTE_S INT64_C(60)
+#define HOUR_S (60 * MINUTE_S)
+#define DAY_S (24 * HOUR_S)
+
 #define HISTORY_TIERS 6
 #define HISTORY_NEVER (INT64_MAX / 2)
 /* A step in which nothing changed is not stored, but for the first of each such period. So a row's open connections
@@ -51,16 +55,9 @@ int64_t history_first_row(const struct history *history, const struct tier *tier
 /* The finest tier that reaches as far back as any. */
 size_t history_deepest_tier(const struct history *history);
 
-struct packed_row {
-    struct encoding figures;
-    struct encoding snapshot;
-};
-
-struct packed_row history_pack(struct database *database, const struct snapshot *snapshot);
-void history_release(struct packed_row *row);
+/* Takes a NULL snapshot for a lack of memory. */
 void history_insert(const struct history *history, const struct tier *tier, int64_t start_s,
-                    const struct packed_row *row);
-
+                    const struct snapshot *snapshot);
 void history_add_step(struct history *history, const struct snapshot *step);
 /* Makes the rows of every period that has ended by `now_s`. */
 void history_roll_up(struct history *history, int64_t now_s);

@@ -6,7 +6,7 @@ static bool has_room(struct store *store, const struct stored_policy *policy)
 {
     static const char sql[] = "SELECT sum(length(CAST(service || text || state AS BLOB))) FROM policies"
                               " WHERE service != ?";
-    int64_t others = database_number(&store->database, database_query(&store->database, sql, "t", policy->service), 0);
+    int64_t others = database_number(&store->database, 0, sql, "t", policy->service);
 
     return others + (int64_t)strlen(policy->text) <= store->budget.data_bytes / UPKEEP_RECORDS_SHARE;
 }
@@ -18,20 +18,18 @@ bool store_put_policy(struct store *store, const struct stored_policy *policy, s
     static const char insert[] = "INSERT INTO policies VALUES (?, coalesce(?, ''), coalesce(?, ''))";
     struct database *database = &store->database;
 
-    store_begin_write(store);
+    store_begin(store);
     if (policy->text && *policy->text && !has_room(store, policy))
         database_fail(database, "the policies would take more than an eighth of --max-disk");
-    if (!database_run(database, database_query(database, update, "ttt", policy->service, policy->text, policy->state)))
-        database_run(database, database_query(database, insert, "ttt", policy->service, policy->text, policy->state));
+    if (!database_run(database, update, "ttt", policy->service, policy->text, policy->state))
+        database_run(database, insert, "ttt", policy->service, policy->text, policy->state);
     return store_end_write(store, error);
 }
 
 bool store_delete_policy(struct store *store, const char *service, struct error *error)
 {
-    struct database *database = &store->database;
-
-    store_begin_write(store);
-    database_run(database, database_query(database, "DELETE FROM policies WHERE service = ?", "t", service));
+    store_begin(store);
+    database_run(&store->database, "DELETE FROM policies WHERE service = ?", "t", service);
     return store_end_write(store, error);
 }
 
@@ -40,7 +38,7 @@ bool store_read_policies(struct store *store, void (*on_policy)(void *listener, 
 {
     struct database *database = &store->database;
 
-    store_begin_read(store, 0);
+    store_begin(store);
     sqlite3_stmt *rows = database_query(database, "SELECT service, text, state FROM policies ORDER BY rowid", "");
     while (database_next(database, rows)) {
         on_policy(listener,

@@ -2,12 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/macros.h"
 #include "store/history.h"
-
-#define MINUTE_S INT64_C(60)
-#define HOUR_S (60 * MINUTE_S)
-#define DAY_S (24 * HOUR_S)
 
 #define TOP_TIER 3
 #define MAX_PARTS 64
@@ -21,7 +16,7 @@ static const struct {
 
 static int64_t to_ns(int64_t time_s)
 {
-    return MIN(time_s, (int64_t)(DATABASE_LAST_TIME_NS / SECOND_NS)) * (int64_t)SECOND_NS;
+    return MIN(time_s, (int64_t)(TIMESTAMP_LATEST_NS / SECOND_NS)) * (int64_t)SECOND_NS;
 }
 
 struct encoding profile_tiers_pack(struct database *database, const struct profile *profile)
@@ -37,19 +32,17 @@ struct encoding profile_tiers_pack(struct database *database, const struct profi
 /* For the row that was inserted last. */
 static void add_body(struct database *database, struct slice packed)
 {
-    static const char sql[] = "INSERT INTO profile_bodies VALUES (last_insert_rowid(), ?)";
-
-    database_run(database, database_query(database, sql, "b", packed));
+    database_run(database, "INSERT INTO profile_bodies VALUES (last_insert_rowid(), ?)", "b", packed);
 }
 
 void profile_tiers_add(struct database *database, const char *service, const char *version,
                        const struct profile_facts *facts, struct slice packed)
 {
     static const char sql[] = "INSERT INTO profiles VALUES (NULL, ?, ?, ?, ?, 1, 0, 0, NULL)";
-    int64_t first_ns = (int64_t)MIN(facts->start_ns, DATABASE_LAST_TIME_NS);
-    int64_t last_ns = MAX((int64_t)MIN(facts->end_ns, DATABASE_LAST_TIME_NS), first_ns + 1);
+    int64_t first_ns = database_time(facts->start_ns);
+    int64_t last_ns = MAX(database_time(facts->end_ns), first_ns + 1);
 
-    database_run(database, database_query(database, sql, "ttii", service, version, first_ns, last_ns));
+    database_run(database, sql, "ttii", service, version, first_ns, last_ns);
     add_body(database, packed);
 }
 
@@ -95,9 +88,8 @@ bool profile_tiers_merge(struct database *database, int64_t id, struct profile_t
 
 int64_t profile_tiers_bytes(struct database *database)
 {
-    static const char sql[] = "SELECT bytes + count * ? FROM profile_totals";
-
-    return database_number(database, database_query(database, sql, "i", (int64_t)ROW_OVERHEAD_BYTES), 0);
+    return database_number(database, 0, "SELECT bytes + count * ? FROM profile_totals", "i",
+                           (int64_t)ROW_OVERHEAD_BYTES);
 }
 
 /* The rows of one tier, service, version and period that wait to be summed. */
@@ -138,13 +130,13 @@ static void add_sum(struct database *database, const struct parts *parts)
         database_fail(database, "out of memory");
         return;
     }
-    database_run(database, database_query(database, begin, "i", parts->ids[0]));
+    database_run(database, begin, "i", parts->ids[0]);
     int64_t id = sqlite3_last_insert_rowid(database->connection);
     for (size_t index = 0; index < parts->count; index++) {
         profile_tiers_merge(database, parts->ids[index], &total);
-        database_run(database, database_query(database, adopt, "ii", id, parts->ids[index]));
+        database_run(database, adopt, "ii", id, parts->ids[index]);
     }
-    database_run(database, database_query(database, finish, "i", id));
+    database_run(database, finish, "i", id);
     struct encoding packed = profile_tiers_pack(database, total.profile);
     add_body(database, encoding_slice(&packed));
     free(packed.data);
@@ -158,7 +150,7 @@ bool profile_tiers_roll_up(struct database *database, int64_t now_s)
     for (int64_t tier = 0; tier < TOP_TIER && now_s > GRACE_S; tier++) {
         struct parts parts = find_parts(database, tier, now_s);
         if (parts.count == 1)
-            database_run(database, database_query(database, promote, "i", parts.ids[0]));
+            database_run(database, promote, "i", parts.ids[0]);
         else if (parts.count)
             add_sum(database, &parts);
         if (parts.count)
@@ -205,15 +197,14 @@ static bool delete_parts(struct database *database, int64_t id)
                               " SELECT profiles.id FROM parts JOIN profiles ON parent = parts.id)"
                               " DELETE FROM profiles WHERE id IN parts";
 
-    database_run(database, database_query(database, sql, "i", id));
-    return database_run(database,
-                        database_query(database, "UPDATE profiles SET parts_tier = NULL WHERE id = ?", "i", id));
+    database_run(database, sql, "i", id);
+    return database_run(database, "UPDATE profiles SET parts_tier = NULL WHERE id = ?", "i", id);
 }
 
 static bool delete_root(struct database *database, int64_t id)
 {
-    database_run(database, database_query(database, "UPDATE profiles SET parent = -1 WHERE parent = ?", "i", id));
-    return database_run(database, database_query(database, "DELETE FROM profiles WHERE id = ?", "i", id));
+    database_run(database, "UPDATE profiles SET parent = -1 WHERE parent = ?", "i", id);
+    return database_run(database, "DELETE FROM profiles WHERE id = ?", "i", id);
 }
 
 bool profile_tiers_age(struct database *database, int64_t now_s)
@@ -234,7 +225,7 @@ bool profile_tiers_forget(struct database *database, int64_t cutoff_s)
     if (!root.id || root.time_s >= cutoff_s)
         return false;
     /* After a long stop there may be months to delete, which would take minutes row by row. */
-    if (database_number(database, database_query(database, ended, "ii", to_ns(cutoff_s), root.id), 0))
+    if (database_number(database, 0, ended, "ii", to_ns(cutoff_s), root.id))
         delete_parts(database, root.id);
     return delete_root(database, root.id);
 }

@@ -26,9 +26,9 @@ bool store_put_task_profile(struct store *store, const char *task_id, const stru
     static const char sql[] = "REPLACE INTO task_profiles SELECT number, ? FROM tasks WHERE id = ?";
     struct database *database = &store->database;
 
-    store_begin_write(store);
+    store_begin(store);
     struct encoding packed = pack_to_fit(store, profile);
-    if (!database_run(database, database_query(database, sql, "bt", encoding_slice(&packed), task_id)))
+    if (!database_run(database, sql, "bt", encoding_slice(&packed), task_id))
         database_fail(database, "the profile's task is not stored");
     bool written = store_end_write(store, error);
     free(packed.data);
@@ -41,7 +41,7 @@ bool store_read_task_profile(struct store *store, const char *task_id, struct pr
     struct database *database = &store->database;
 
     *profile = NULL;
-    store_begin_read(store, 0);
+    store_begin(store);
     sqlite3_stmt *row = database_query(database, sql, "t", task_id);
     if (database_next(database, row)) {
         *profile = profile_decode(database_bytes(row, 0), error);
@@ -58,7 +58,7 @@ bool store_read_task_profile(struct store *store, const char *task_id, struct pr
 bool store_add_profile(struct store *store, const char *service, const char *version, const struct profile *profile,
                        struct error *error)
 {
-    store_begin_write(store);
+    store_begin(store);
     struct encoding packed = pack_to_fit(store, profile);
     profile_tiers_add(&store->database, service, version, profile_read_facts(profile), encoding_slice(&packed));
     bool written = store_end_write(store, error);
@@ -78,10 +78,8 @@ bool store_add_profile(struct store *store, const char *service, const char *ver
 
 static sqlite3_stmt *select_window_rows(struct database *database, const char *sql, const struct profile_query *query)
 {
-    uint64_t to_ns = query->to_ns ? MIN(query->to_ns, DATABASE_LAST_TIME_NS) : DATABASE_LAST_TIME_NS;
-
-    return database_query(database, sql, "ttii", query->service, query->version,
-                          (int64_t)MIN(query->from_ns, DATABASE_LAST_TIME_NS), (int64_t)to_ns);
+    return database_query(database, sql, "ttii", query->service, query->version, database_time(query->from_ns),
+                          database_time(query->to_ns ? query->to_ns : UINT64_MAX));
 }
 
 bool store_read_versions(struct store *store, const struct profile_query *query,
@@ -92,7 +90,7 @@ bool store_read_versions(struct store *store, const struct profile_query *query,
                                                " FROM window_rows GROUP BY 1, 2 ORDER BY 1, 3, 2";
     struct database *database = &store->database;
 
-    store_begin_read(store, 0);
+    store_begin(store);
     sqlite3_stmt *rows = select_window_rows(database, sql, query);
     for (size_t count = 0; database_next(database, rows); count++) {
         if (count == STORE_MAX_VERSIONS) {
@@ -119,7 +117,7 @@ static bool find_window_rows(struct store *store, const struct profile_query *qu
 {
     struct database *database = &store->database;
 
-    store_begin_read(store, 0);
+    store_begin(store);
     sqlite3_stmt *rows =
         select_window_rows(database, WITH_WINDOW_ROWS "SELECT id FROM window_rows ORDER BY first_ns DESC", query);
     for (found->count = 0; database_next(database, rows); found->count++) {
@@ -138,7 +136,7 @@ static bool merge_window_rows(struct store *store, const struct row_ids *found, 
 {
     *gone = false;
     for (size_t index = 0; index < found->count && !*gone; index++) {
-        store_begin_read(store, 0);
+        store_begin(store);
         *gone = !profile_tiers_merge(&store->database, found->ids[index], total);
         if (!store_end_read(store, error))
             return false;

@@ -54,7 +54,7 @@ struct store {
     bool replay;
     uint64_t step_timeout_ns;
     size_t sample_queue_bytes;
-    struct budget budget;
+    struct disk_budget budget;
     pthread_t thread;
     bool has_thread;
 
@@ -83,11 +83,9 @@ void *writer_run(void *argument);
 /* Needs `lock`. */
 void store_ask_for_round(struct store *store);
 
-/* A transaction on the caller's thread, which sees all that was queued before it. `store_begin_read` waits for the step
- * that ends at `to_ns`, if one is due. The database has every step up to the `latest_ns` that it returns. */
-struct store_status store_begin_read(struct store *store, uint64_t to_ns);
+/* A transaction on the caller's thread, which sees all that was queued before it. */
+void store_begin(struct store *store);
 bool store_end_read(struct store *store, struct error *error);
-void store_begin_write(struct store *store);
 bool store_end_write(struct store *store, struct error *error);
 
 #endif

@@ -5,11 +5,13 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "store/history.h"
 #include "store/queue.h"
-#include "base/thread.h"
 
-static void await_step(struct store *store, uint64_t to_ns)
+/* Waits for the step that ends at `to_ns`, if one is due. A transaction that begins afterwards has every step up to
+ * the `latest_ns` that it returns. */
+static struct store_status await_step(struct store *store, uint64_t to_ns)
 {
     uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + store->step_timeout_ns;
     const uint64_t *latest_ns = &store->status.latest_ns;
@@ -19,32 +21,18 @@ static void await_step(struct store *store, uint64_t to_ns)
            (!*latest_ns || to_ns - *latest_ns <= store->step_timeout_ns) &&
            thread_wait_until(&store->progress, &store->lock, deadline_ns))
         continue;
+    struct store_status status = store->status;
     pthread_mutex_unlock(&store->lock);
-}
-
-struct store_status store_begin_read(struct store *store, uint64_t to_ns)
-{
-    await_step(store, to_ns);
-    struct store_status status = store_status(store);
-    store_flush(store);
-    pthread_mutex_lock(&store->database_lock);
-    database_begin(&store->database);
     return status;
-}
-
-bool store_end_read(struct store *store, struct error *error)
-{
-    bool read = database_finish(&store->database, error);
-
-    pthread_mutex_unlock(&store->database_lock);
-    return read || error_set(error, "can't read the history: %s", error->text);
 }
 
 struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint64_t to_ns, struct error *error)
 {
-    struct store_status status = store_begin_read(store, to_ns);
+    struct store_status status = await_step(store, to_ns);
+
+    store_begin(store);
     struct history history = history_load(&store->database);
-    struct window window = history_fit(&history, from_ns, MIN(to_ns, DATABASE_LAST_TIME_NS), status.latest_ns);
+    struct window window = history_fit(&history, from_ns, to_ns, status.latest_ns);
     struct snapshot *snapshot = history_sum(&history, HISTORY_TIERS, window);
 
     if (snapshot && !*snapshot->backend) {
@@ -66,12 +54,11 @@ struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint
 bool store_read_series(struct store *store, const struct series_query *query, struct series_window *window,
                        struct error *error)
 {
-    struct store_status status = store_begin_read(store, query->to_ns);
-    struct history history = history_load(&store->database);
+    struct store_status status = await_step(store, query->to_ns);
 
-    *window = history_series(
-        &history, query,
-        history_fit(&history, query->from_ns, MIN(query->to_ns, DATABASE_LAST_TIME_NS), status.latest_ns));
+    store_begin(store);
+    struct history history = history_load(&store->database);
+    *window = history_series(&history, query, history_fit(&history, query->from_ns, query->to_ns, status.latest_ns));
     return store_end_read(store, error);
 }
 
@@ -118,12 +105,12 @@ static sqlite3_stmt *select_samples(struct database *database, const struct samp
                       : query->edge_id ? SELECT_SAMPLES("edge = ?2 AND")
                       : query->reason  ? SELECT_SAMPLES("reason = ?4 AND")
                                        : SELECT_SAMPLES("");
-    int64_t to_ns = (int64_t)MIN(query->to_ns, DATABASE_LAST_TIME_NS);
+    int64_t to_ns = database_time(query->to_ns);
 
     if (to_ns && to_ns <= after.time_ns)
         after = (struct cursor){to_ns, 0};
     return database_query(database, sql, "itttiii", (int64_t)query->id, query->edge_id, query->task_id, query->reason,
-                          (int64_t)MIN(query->from_ns, DATABASE_LAST_TIME_NS), after.time_ns, after.id);
+                          database_time(query->from_ns), after.time_ns, after.id);
 }
 
 bool store_read_samples(struct store *store, const struct sample_query *query, char next[STORE_CURSOR_SIZE],
@@ -135,7 +122,7 @@ bool store_read_samples(struct store *store, const struct sample_query *query, c
     if (query->cursor && *query->cursor && !parse_cursor(query->cursor, &cursor))
         return error_set(error, "the cursor is not one that an answer gave");
     next[0] = '\0';
-    store_begin_read(store, 0);
+    store_begin(store);
     sqlite3_stmt *rows = select_samples(&store->database, query, cursor);
     for (size_t bytes = 0; database_next(&store->database, rows); left--) {
         if (!left || bytes > STORE_MAX_SAMPLE_BYTES) {
@@ -154,7 +141,7 @@ bool store_read_samples(struct store *store, const struct sample_query *query, c
 bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const struct stored_task *task),
                       void *listener, struct error *error)
 {
-    store_begin_read(store, 0);
+    store_begin(store);
     sqlite3_stmt *rows = database_query(
         &store->database, "SELECT id, type, state, start_ns, end_ns, json FROM tasks ORDER BY number", "");
     while (database_next(&store->database, rows)) {

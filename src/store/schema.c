@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/macros.h"
 #include "store/database.h"
 
 #define APPLICATION_ID 0x746b6d70 /* "tkmp" */
@@ -76,11 +75,6 @@ static const char SETTINGS[] = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = IN
                                "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -512;"
                                "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF";
 
-static int64_t number_of(struct database *database, const char *sql)
-{
-    return database_number(database, database_query(database, sql, ""), 0);
-}
-
 /* An ordinary read-only connection would still make or rewrite the log's index. A file with no log is opened as
  * immutable; one with a log is opened without locks and in exclusive mode, which keeps that index in memory. */
 static int open_untouched(struct database *database, const char *path)
@@ -107,9 +101,9 @@ static int open_untouched(struct database *database, const char *path)
 
 static bool check_contents(struct database *database, const char *path, struct error *error)
 {
-    int64_t application = number_of(database, "PRAGMA application_id");
-    int64_t version = number_of(database, "PRAGMA user_version");
-    bool blank = !number_of(database, "SELECT count(*) FROM sqlite_schema") && !application && !version;
+    int64_t application = database_number(database, 0, "PRAGMA application_id", "");
+    int64_t version = database_number(database, 0, "PRAGMA user_version", "");
+    bool blank = !database_number(database, 0, "SELECT count(*) FROM sqlite_schema", "") && !application && !version;
 
     if (!database->failed && !blank) {
         if (application != APPLICATION_ID || version < 1)
@@ -157,7 +151,7 @@ static void execute(struct database *database, const char *sql)
 static void migrate(struct database *database)
 {
     char stamp[128];
-    int64_t version = number_of(database, "PRAGMA user_version");
+    int64_t version = database_number(database, 0, "PRAGMA user_version", "");
 
     if (version < 0 || version > DATABASE_VERSION)
         return;

@@ -1,5 +1,4 @@
-#include "store/span.h"
-
+/* How far back the history goes. */
 #include "store/history.h"
 #include "store/queue.h"
 
@@ -38,26 +37,16 @@ bool store_skip_unwatched(struct store *store, uint64_t *from_ns, uint64_t to_ns
 {
     if (store->replay)
         return true;
-    store_flush(store);
-    pthread_mutex_lock(&store->database_lock);
-    database_begin(&store->database);
+    store_begin(store);
     int64_t from_s = find_watched(&store->database, (int64_t)(*from_ns / SECOND_NS), (int64_t)(to_ns / SECOND_NS));
-    bool read = database_finish(&store->database, error);
-    pthread_mutex_unlock(&store->database_lock);
-
     *from_ns = MAX(*from_ns, (uint64_t)from_s * SECOND_NS);
-    return read || error_set(error, "cannot read the history: %s", error->text);
+    return store_end_read(store, error);
 }
 
 bool store_read_oldest(struct store *store, uint64_t *oldest_ns, struct error *error)
 {
-    store_flush(store);
-    pthread_mutex_lock(&store->database_lock);
-    database_begin(&store->database);
+    store_begin(store);
     int64_t oldest_s = find_oldest(&store->database);
-    bool read = database_finish(&store->database, error);
-    pthread_mutex_unlock(&store->database_lock);
-
     *oldest_ns = oldest_s == HISTORY_NEVER ? UINT64_MAX : (uint64_t)oldest_s * SECOND_NS;
-    return read || error_set(error, "cannot read the history: %s", error->text);
+    return store_end_read(store, error);
 }

@@ -5,10 +5,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "store/folder.h"
+#include "base/thread.h"
 #include "store/history.h"
 #include "store/queue.h"
-#include "base/thread.h"
 
 #define FLUSH_TIMEOUT_NS (5 * SECOND_NS)
 #define SAMPLE_QUEUE_PER_BUFFER 4
@@ -77,18 +76,27 @@ bool store_flush(struct store *store)
     if (store->first || store->settled_ns != store->status.latest_ns)
         store_ask_for_round(store);
     uint64_t round = store->rounds_asked;
-    while (store->status.healthy && store->rounds_done < round && thread_wait_until(&store->progress, &store->lock, deadline_ns))
+    while (store->status.healthy && store->rounds_done < round &&
+           thread_wait_until(&store->progress, &store->lock, deadline_ns))
         continue;
     bool flushed = store->status.healthy && store->rounds_done >= round;
     pthread_mutex_unlock(&store->lock);
     return flushed;
 }
 
-void store_begin_write(struct store *store)
+void store_begin(struct store *store)
 {
     store_flush(store);
     pthread_mutex_lock(&store->database_lock);
     database_begin(&store->database);
+}
+
+bool store_end_read(struct store *store, struct error *error)
+{
+    bool read = database_finish(&store->database, error);
+
+    pthread_mutex_unlock(&store->database_lock);
+    return read || error_set(error, "can't read the history: %s", error->text);
 }
 
 bool store_end_write(struct store *store, struct error *error)
@@ -216,13 +224,7 @@ static uint64_t fingerprint_open(const struct snapshot *step)
     return hash | 1;
 }
 
-void store_add_step(struct store *store, const struct snapshot *step)
-{
-    store_add_task_step(store, step, NULL, 0);
-}
-
-void store_add_task_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks,
-                         size_t task_count)
+void store_add_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks, size_t task_count)
 {
     struct snapshot counted = *step;
     uint64_t fingerprint = fingerprint_open(step);

@@ -67,11 +67,6 @@ struct store_status store_status(struct store *store);
 
 /* Steps */
 
-/* A step lies within one second of the clock (the first and last of a run may be shorter), and its counters are its
- * own increase. Give every step, idle ones too: they move the clock and cost next to nothing. A longer step counts
- * in the second of its start. */
-void store_add_step(struct store *store, const struct snapshot *step);
-
 #define TASK_ID_SIZE 24
 
 /* A task that has a topology, and which edges belong in it. */
@@ -80,9 +75,18 @@ struct task_scope {
     struct node_filter filter;
 };
 
-/* The same while tasks are running, each of which must have been put. A step ends wherever a task begins or ends. */
-void store_add_task_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks,
-                         size_t task_count);
+/* A step lies within one second of the clock (the first and last of a run may be shorter), and its counters are its
+ * own increase. Give every step, idle ones too: they move the clock and cost next to nothing. A longer step counts
+ * in the second of its start. `tasks` are those that run during it, each of which must have been put; a step ends
+ * wherever one begins or ends. */
+void store_add_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks,
+                    size_t task_count);
+
+/* The start of the oldest stored step, or UINT64_MAX if there is none. */
+bool store_read_oldest(struct store *store, uint64_t *oldest_ns, struct error *error);
+/* Moves the start of a window up to the first step in it, if no daemon was running before that: time that nobody
+ * watched would make every rate read low. */
+bool store_skip_unwatched(struct store *store, uint64_t *from_ns, uint64_t to_ns, struct error *error);
 
 /* The window is widened to whole stored steps, and narrowed to leave out what has been deleted or has yet to happen;
  * the snapshot states the outcome. The caller frees it. */

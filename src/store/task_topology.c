@@ -8,7 +8,7 @@ void task_topology_write(struct database *database, const char *task_id, struct 
 {
     static const char sql[] = "REPLACE INTO task_topologies SELECT number, ? FROM tasks WHERE id = ?";
 
-    database_run(database, database_query(database, sql, "bt", encoding_slice(&packed), task_id));
+    database_run(database, sql, "bt", encoding_slice(&packed), task_id);
     free(packed.data);
 }
 
@@ -58,7 +58,7 @@ bool task_topology_is_due(const struct history *history, const struct snapshot *
     bool gets_own_row = start_s >= seconds->floor_s && history_first_row(history, seconds, start_s) != start_s;
     bool may_be_deleted = (start_s + 1) % roll_up_s == 0 || (retention_s && retention_s < roll_up_s);
     /* A step that was dropped may have been due. */
-    bool follows_loss = counters_limit(&step->counters, "history_steps");
+    bool follows_loss = counters_limit(&step->counters, limit_name(LIMIT_HISTORY_STEPS));
 
     return !is_one_second || !gets_own_row || may_be_deleted || follows_loss;
 }
@@ -83,7 +83,7 @@ bool store_read_task_topology(struct store *store, const struct task_scope *task
 {
     bool damaged = false;
 
-    store_begin_read(store, 0);
+    store_begin(store);
     struct history history = history_load(&store->database);
     struct snapshot *stored = read_sum(&store->database, task->id, &damaged);
     if (damaged)

@@ -1,7 +1,5 @@
 #include "store/upkeep.h"
 
-#include <stdio.h>
-
 #include "store/history.h"
 #include "store/profile_tiers.h"
 
@@ -14,32 +12,27 @@
 
 struct upkeep {
     struct database *database;
-    const struct budget *budget;
+    const struct disk_budget *budget;
     struct history history;
     int64_t batch; /* rows to delete at once */
 };
 
-struct budget upkeep_budget(uint64_t retention_ns, uint64_t max_disk_bytes)
+struct disk_budget upkeep_budget(uint64_t retention_ns, uint64_t max_disk_bytes)
 {
     int64_t disk_bytes = (int64_t)MIN(max_disk_bytes, (uint64_t)INT64_MAX);
     int64_t slack_bytes = MIN(MAX(disk_bytes / 16, (int64_t)(24 * KIB)), (int64_t)(4 * MIB));
     int64_t log_index_bytes = 32 * KIB;
 
-    return (struct budget){.retention_s = (int64_t)(retention_ns / SECOND_NS) + (retention_ns % SECOND_NS != 0),
-                           .data_bytes = disk_bytes - 4 * slack_bytes - log_index_bytes,
-                           .slack_bytes = slack_bytes};
-}
-
-static int64_t number_of(const struct upkeep *upkeep, const char *sql)
-{
-    return database_number(upkeep->database, database_query(upkeep->database, sql, ""), 0);
+    return (struct disk_budget){.retention_s = seconds_up(retention_ns),
+                                .data_bytes = disk_bytes - 4 * slack_bytes - log_index_bytes,
+                                .slack_bytes = slack_bytes};
 }
 
 static bool delete_before(const struct upkeep *upkeep, const char *sql, int64_t time_s)
 {
     int64_t time_ns = time_s < INT64_MAX / (int64_t)SECOND_NS ? time_s * (int64_t)SECOND_NS : INT64_MAX;
 
-    return database_run(upkeep->database, database_query(upkeep->database, sql, "ii", time_ns, upkeep->batch)) > 0;
+    return database_run(upkeep->database, sql, "ii", time_ns, upkeep->batch) > 0;
 }
 
 static bool delete_samples(const struct upkeep *upkeep, int64_t before_s)
@@ -63,8 +56,7 @@ static bool delete_rows_under_floors(const struct upkeep *upkeep)
                               " (SELECT rowid FROM steps WHERE seconds = ? AND start_s < ? LIMIT ?)";
 
     for (const struct tier *tier = upkeep->history.tiers; tier < upkeep->history.tiers + HISTORY_TIERS; tier++) {
-        if (database_run(upkeep->database,
-                         database_query(upkeep->database, sql, "iii", tier->seconds, tier->floor_s, upkeep->batch)))
+        if (database_run(upkeep->database, sql, "iii", tier->seconds, tier->floor_s, upkeep->batch))
             return true;
     }
     return false;
@@ -117,26 +109,27 @@ static bool age(struct upkeep *upkeep, int64_t now_s)
 static bool evict(struct upkeep *upkeep)
 {
     struct history *history = &upkeep->history;
+    struct database *database = upkeep->database;
     int64_t room = upkeep->budget->data_bytes;
-    int64_t sample_bytes = number_of(upkeep, "SELECT bytes FROM sample_totals") +
-                           number_of(upkeep, "SELECT count FROM sample_totals") * SAMPLE_OVERHEAD_BYTES;
+    int64_t sample_bytes = database_number(database, 0, "SELECT bytes + count * ? FROM sample_totals", "i",
+                                           (int64_t)SAMPLE_OVERHEAD_BYTES);
 
     if (sample_bytes > room / SAMPLES_SHARE && delete_samples(upkeep, HISTORY_NEVER))
         return true;
-    if (profile_tiers_bytes(upkeep->database) > room / UPKEEP_RECORDS_SHARE && profile_tiers_evict(upkeep->database))
+    if (profile_tiers_bytes(database) > room / UPKEEP_RECORDS_SHARE && profile_tiers_evict(database))
         return true;
     for (struct tier *tier = history->tiers; tier < history->tiers + FINE_TIERS; tier++) {
         if (tier->bytes > room / FINE_TIER_SHARE &&
             coarsen_before(history, tier, history_first_row(history, tier, tier->floor_s) + tier[1].seconds))
             return true;
     }
-    int64_t task_bytes = number_of(upkeep, "SELECT sum(length(json)) FROM tasks") +
-                         number_of(upkeep, "SELECT sum(length(snapshot)) FROM task_topologies") +
-                         number_of(upkeep, "SELECT sum(length(profile)) FROM task_profiles");
+    int64_t task_bytes = database_number(database, 0, "SELECT sum(length(json)) FROM tasks", "") +
+                         database_number(database, 0, "SELECT sum(length(snapshot)) FROM task_topologies", "") +
+                         database_number(database, 0, "SELECT sum(length(profile)) FROM task_profiles", "");
     if (task_bytes > room / UPKEEP_RECORDS_SHARE && delete_ended_tasks(upkeep, HISTORY_NEVER))
         return true;
     int64_t oldest_s = oldest_row(history);
-    return delete_samples(upkeep, oldest_s) || profile_tiers_forget(upkeep->database, oldest_s) ||
+    return delete_samples(upkeep, oldest_s) || profile_tiers_forget(database, oldest_s) ||
            (oldest_s != HISTORY_NEVER && forget_before(history, oldest_s + 1)) ||
            delete_ended_tasks(upkeep, HISTORY_NEVER);
 }
@@ -144,26 +137,26 @@ static bool evict(struct upkeep *upkeep)
 /* Free pages are used again, so the file is cut only when it is too long or largely empty. */
 static bool shrink(const struct upkeep *upkeep, int64_t file_bytes, int64_t free_bytes)
 {
-    const struct budget *budget = upkeep->budget;
+    const struct disk_budget *budget = upkeep->budget;
     bool too_long = file_bytes > budget->data_bytes + budget->slack_bytes / 2;
     bool largely_empty = free_bytes > file_bytes / 4 && free_bytes > (int64_t)(64 * KIB);
 
     if (!free_bytes || !(too_long || largely_empty))
         return false;
     for (int64_t page = 0; page < upkeep->batch; page++)
-        database_run(upkeep->database, database_query(upkeep->database, "PRAGMA incremental_vacuum(1)", ""));
-    return number_of(upkeep, "PRAGMA page_count") * DATABASE_PAGE_BYTES < file_bytes;
+        database_run(upkeep->database, "PRAGMA incremental_vacuum(1)", "");
+    return database_number(upkeep->database, 0, "PRAGMA page_count", "") * DATABASE_PAGE_BYTES < file_bytes;
 }
 
-bool upkeep_advance(struct database *database, const struct budget *budget, int64_t now_s, uint64_t *evictions)
+bool upkeep_advance(struct database *database, const struct disk_budget *budget, int64_t now_s, uint64_t *evictions)
 {
     struct upkeep upkeep = {database, budget, history_load(database),
                             MAX(budget->slack_bytes / DATABASE_PAGE_BYTES / 4, 2)};
 
     if (delete_rows_under_floors(&upkeep))
         return true;
-    int64_t file_bytes = number_of(&upkeep, "PRAGMA page_count") * DATABASE_PAGE_BYTES;
-    int64_t free_bytes = number_of(&upkeep, "PRAGMA freelist_count") * DATABASE_PAGE_BYTES;
+    int64_t file_bytes = database_number(database, 0, "PRAGMA page_count", "") * DATABASE_PAGE_BYTES;
+    int64_t free_bytes = database_number(database, 0, "PRAGMA freelist_count", "") * DATABASE_PAGE_BYTES;
     bool changed = budget->retention_s && now_s && age(&upkeep, now_s);
     if (!changed && file_bytes - free_bytes > budget->data_bytes && evict(&upkeep)) {
         ++*evictions;

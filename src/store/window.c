@@ -51,6 +51,7 @@ static int64_t resolution_at(const struct history *history, int64_t time_s)
 
 struct window history_fit(const struct history *history, uint64_t from_ns, uint64_t to_ns, uint64_t latest_ns)
 {
+    to_ns = MIN(to_ns, TIMESTAMP_LATEST_NS);
     int64_t horizon_s = history->tiers[history_deepest_tier(history)].floor_s;
     int64_t end_s = seconds_up(latest_ns ? MIN(to_ns, latest_ns) : to_ns);
     int64_t start_s = MAX((int64_t)(from_ns / SECOND_NS), horizon_s);
@@ -112,8 +113,7 @@ static void carry_open_connections(struct sum *sum, int64_t heartbeat_s, int64_t
     sum->open_only = true;
     for (size_t index = 0; history->tiers[index].seconds < HISTORY_HEARTBEAT_S && !sum->walk.last_end_s; index++) {
         int64_t seconds = history->tiers[index].seconds;
-        sqlite3_stmt *last = database_query(history->database, sql, "iii", seconds, heartbeat_s, start_s - seconds + 1);
-        int64_t row_s = database_number(history->database, last, -1);
+        int64_t row_s = database_number(history->database, -1, sql, "iii", seconds, heartbeat_s, start_s - seconds + 1);
         if (row_s >= 0)
             walk_rows(&sum->walk, index + 1, row_s, row_s + seconds);
     }

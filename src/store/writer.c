@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "store/history.h"
 #include "store/profile_tiers.h"
 #include "store/queue.h"
 #include "store/task_topology.h"
-#include "base/thread.h"
 
 #define RETRY_NS SECOND_NS
 
@@ -18,7 +18,7 @@ static int64_t signed_time(uint64_t time_ns)
     return (int64_t)MIN(time_ns, (uint64_t)INT64_MAX - 1);
 }
 
-static void write_step(struct history *history, const struct budget *budget, const struct write *write)
+static void write_step(struct history *history, const struct disk_budget *budget, const struct write *write)
 {
     bool no_memory;
     struct snapshot *step = codec_read_snapshot(write->body, &no_memory);
@@ -34,7 +34,7 @@ static void write_step(struct history *history, const struct budget *budget, con
     snapshot_destroy(step);
 }
 
-static void apply(struct history *history, const struct budget *budget, const struct write *write)
+static void apply(struct history *history, const struct disk_budget *budget, const struct write *write)
 {
     static const char add_sample[] = "INSERT INTO samples (time_ns, edge, reason, task, json) VALUES (?, ?, ?, ?, ?)";
     static const char put_task[] =
@@ -48,20 +48,19 @@ static void apply(struct history *history, const struct budget *budget, const st
         write_step(history, budget, write);
         break;
     case WRITE_SAMPLE:
-        database_run(database, database_query(database, add_sample, "ittts", signed_time(write->start_ns), texts[0],
-                                              texts[1], texts[2], write->body));
+        database_run(database, add_sample, "ittts", signed_time(write->start_ns), texts[0], texts[1], texts[2],
+                     write->body);
         break;
     case WRITE_TASK:
-        database_run(database, database_query(database, put_task, "tttiis", texts[0], texts[1], texts[2],
-                                              signed_time(write->start_ns), signed_time(write->end_ns), write->body));
+        database_run(database, put_task, "tttiis", texts[0], texts[1], texts[2], signed_time(write->start_ns),
+                     signed_time(write->end_ns), write->body);
         break;
     case WRITE_TASK_TOPOLOGY:
         task_topology_write(database, texts[0], database_compress(database, write->body));
         break;
     case WRITE_TASK_DELETION:
-        database_run(database, database_query(database, "DELETE FROM tasks WHERE id = ?", "t", texts[0]));
-        database_run(database,
-                     database_query(database, "DELETE FROM samples WHERE task = ? AND task != ''", "t", texts[0]));
+        database_run(database, "DELETE FROM tasks WHERE id = ?", "t", texts[0]);
+        database_run(database, "DELETE FROM samples WHERE task = ? AND task != ''", "t", texts[0]);
         break;
     }
 }

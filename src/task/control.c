@@ -3,9 +3,9 @@
 #include <sys/random.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "task/list.h"
 #include "task/request.h"
-#include "base/thread.h"
 
 enum goal {
     GOAL_NONE,

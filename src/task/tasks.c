@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "task/list.h"
 #include "task/network/schedule.h"
 #include "task/request.h"
-#include "base/thread.h"
 
 static struct task *task_of(struct list *link)
 {

@@ -7,10 +7,8 @@
 #include "base/clock.h"
 #include "graph/graph.h"
 #include "graph/merge.h"
-#include "store/folder.h"
 #include "store/history.h"
 
-#define DAY_S INT64_C(86400)
 #define SPAN_S (30 * DAY_S)
 #define EDGES 200
 #define ENDPOINTS 5
@@ -89,15 +87,20 @@ static bool fill_tier(struct history *history, size_t index, int64_t now_s, stru
 
     if (!snapshot)
         return error_set(error, "out of memory");
-    struct packed_row row = history_pack(history->database, snapshot);
     tier->floor_s = tier->keep_s < SPAN_S ? round_down(now_s - tier->keep_s, tier[1].seconds)
                                           : round_up(now_s - SPAN_S, tier->seconds);
     tier->rolled_s = round_down(now_s, tier->seconds);
     for (int64_t start_s = tier->floor_s; written && start_s < tier->rolled_s; start_s += tier->seconds) {
-        history_insert(history, tier, start_s, &row);
+        /* The rows of a tier are equal, and copying the first is much faster than packing each. */
+        if (start_s == tier->floor_s)
+            history_insert(history, tier, start_s, snapshot);
+        else
+            database_run(
+                history->database,
+                "INSERT INTO steps SELECT seconds, ?, figures, snapshot FROM steps WHERE seconds = ? AND start_s = ?",
+                "iii", start_s, tier->seconds, tier->floor_s);
         written = database_finish(history->database, error) && database_checkpoint(history->database, 64 * MIB, error);
     }
-    history_release(&row);
     snapshot_destroy(snapshot);
     return written;
 }
@@ -110,7 +113,7 @@ static bool generate(const char *folder, int64_t now_s, struct error *error)
 
     if (written) {
         struct history history = history_load(&database);
-        if (database_number(&database, database_query(&database, "SELECT count(*) FROM steps", ""), 0))
+        if (database_number(&database, 0, "SELECT count(*) FROM steps", ""))
             written = error_set(error, "%s has a history already", folder);
         for (size_t index = 0; written && index < HISTORY_TIERS; index++)
             written = fill_tier(&history, index, now_s, error);

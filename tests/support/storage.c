@@ -102,7 +102,7 @@ void storage_step(struct storage *storage, uint64_t second)
     assert_non_null(step);
     if (step->edge_count)
         memcpy(storage->edge_id, step->edges[0].id, sizeof storage->edge_id);
-    store_add_step(storage->store, step);
+    store_add_step(storage->store, step, NULL, 0);
     snapshot_destroy(step);
     graph_reset(storage->scene.graph);
     storage->scene.counters = (struct counters){0};

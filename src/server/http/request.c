@@ -5,7 +5,7 @@
 
 #include "base/timestamp.h"
 #include "config/suggest.h"
-#include "store/span.h"
+#include "store/store.h"
 
 #define LIST_SIZE 128
 

@@ -5,7 +5,7 @@
 #include "output/topology/nodegraph.h"
 #include "output/topology/topology.h"
 #include "server/routes/handlers.h"
-#include "store/span.h"
+#include "store/store.h"
 
 static bool write_graph(struct request *request, bool (*write)(FILE *stream, const struct snapshot *snapshot))
 {

@@ -9,11 +9,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "recorder/recorder.h"
 #include "store/profiles.h"
 #include "task/recording/choice.h"
 #include "task/recording/split.h"
-#include "base/thread.h"
 
 #define FIRST_INTERVAL_NS (500 * MILLISECOND_NS) /* over which CPU use is measured before the first round */
 #define LIST_HEADROOM 64

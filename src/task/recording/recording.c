@@ -6,12 +6,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "config/config.h"
 #include "proc/roster/roster.h"
 #include "recorder/recorder.h"
 #include "store/profiles.h"
 #include "task/common/kind.h"
-#include "base/thread.h"
 
 #define MAX_ACTIVE 8
 #define MAX_FREQUENCY 1000

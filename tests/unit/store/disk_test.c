@@ -156,7 +156,7 @@ static struct store_status add_burst(struct storage *storage, unsigned count)
     static const char json[200000] = "{}";
     struct error error;
 
-    store_begin_read(storage->store, 0);
+    store_begin(storage->store);
     while (count--)
         store_add_sample(storage->store,
                          &(struct stored_sample){0, storage_time(0), "e", "uri", NULL, {json, sizeof json}});

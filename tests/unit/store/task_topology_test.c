@@ -26,7 +26,7 @@ static void add_step(struct storage *storage, uint64_t start_ns, uint64_t end_ns
         scene_add_calls(&storage->scene, scene_between(&web, &stock, 81), scene_call("GET /", "200", 1000), 2 * calls);
     }
     struct snapshot *step = graph_snapshot(storage->scene.graph, "ebpf", start_ns, end_ns);
-    store_add_task_step(storage->store, step, TASKS, task_count);
+    store_add_step(storage->store, step, TASKS, task_count);
     snapshot_destroy(step);
     graph_reset(storage->scene.graph);
     assert_true(store_flush(storage->store));

@@ -6,7 +6,6 @@
 #include "store/database.h"
 #include "store/policies.h"
 #include "store/profiles.h"
-#include "store/span.h"
 #include "support/storage.h"
 #include "support/unit.h"
 
