@@ -98,7 +98,7 @@ static bool put_files(struct policy_loader *loader, const struct policy_files *f
     for (size_t index = 0; index < files->count; index++) {
         struct policy *policy = policy_hold(files->policies[index]);
         bool replaces = has_source(loader, policy->service, POLICY_FROM_API);
-        if (policies_put(loader->policies, policy_hold(policy), POLICY_FROM_FILE, NULL, &cause) != POLICIES_DONE)
+        if (policies_put(loader->policies, policy_hold(policy), POLICY_FROM_FILE, NULL, &cause) != ANSWER_DONE)
             whole = error_set(error, "%s: %s", files->paths[index], cause.text);
         else if (replaces)
             log_line("%s replaces the policy that was saved through the API for its service", files->paths[index]);
@@ -163,7 +163,7 @@ static void delete_abandoned(struct policy_loader *loader, const struct policy_f
     for (size_t index = 0; index < loader->files.count; index++) {
         const char *service = loader->files.policies[index]->service;
         if (find_file(files, service) == files->count && has_source(loader, service, POLICY_FROM_FILE) &&
-            policies_delete(loader->policies, service, &error) == POLICIES_FAILED)
+            policies_delete(loader->policies, service, &error) == ANSWER_FAILED)
             log_line("the old policy of %s stays armed: %s", files->paths[index], error.text);
     }
 }

@@ -51,11 +51,11 @@ static void check_all(struct policies *policies, const struct policy_entry *entr
     }
 }
 
-static struct policy_entry *find_serial(const struct policies *policies, uint64_t serial)
+static struct policy_entry *find_serial(struct policies *policies, uint64_t serial)
 {
     for (size_t index = 0; index < policies->entry_count; index++) {
-        if (policies->entries[index]->serial == serial)
-            return policies->entries[index];
+        if (policies->entries[index].serial == serial)
+            return &policies->entries[index];
     }
     return NULL;
 }
@@ -138,7 +138,7 @@ static void measure(struct policies *policies, uint64_t second)
             measure_requests(policies, entry, &sums);
     }
     for (size_t index = 0; index < policies->entry_count; index++) {
-        struct policy_entry *entry = policies->entries[index];
+        struct policy_entry *entry = &policies->entries[index];
         if (load < 0 && policy_has_monitor(entry->policy, MONITOR_SYSTEM_LOAD))
             load = policies->reader.load(policies->reader.context);
         if (policy_measures_processes(entry->policy))
@@ -284,7 +284,7 @@ static void follow_clock_back(struct policies *policies, uint64_t second)
         window->second = window->retry_second = 0;
     }
     for (size_t index = 0; index < policies->entry_count; index++) {
-        struct policy_entry *entry = policies->entries[index];
+        struct policy_entry *entry = &policies->entries[index];
         for (size_t at = 0; at < entry->silence_count; at++)
             entry->silences[at].start_ns = time_between(back_ns, entry->silences[at].start_ns);
     }

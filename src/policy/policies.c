@@ -38,26 +38,18 @@ struct policies *policies_create(const struct policies_options *options, struct 
     return error_null(error, "out of memory");
 }
 
-static void discard(struct policy_entry *entry)
-{
-    if (entry)
-        policy_entry_destroy(entry);
-    free(entry);
-}
-
 void policies_destroy(struct policies *policies)
 {
     if (!policies)
         return;
     policies_stop(policies);
-    struct window *window = policies->windows.count ? window_next(&policies->windows, NULL) : NULL;
-    for (struct window *next; window; window = next) {
+    for (struct window *window = window_next(&policies->windows, NULL), *next; window; window = next) {
         next = window_next(&policies->windows, window);
         window_remove(&policies->windows, window);
     }
     table_destroy(&policies->windows);
     for (size_t index = 0; index < policies->entry_count; index++)
-        discard(policies->entries[index]);
+        policy_entry_destroy(&policies->entries[index]);
     requests_destroy(policies->requests);
     sem_destroy(&policies->work);
     pthread_mutex_destroy(&policies->lock);
@@ -69,17 +61,17 @@ static size_t place_of(const struct policies *policies, const char *service)
 {
     size_t place = 0;
 
-    while (place < policies->entry_count && strcmp(policies->entries[place]->policy->service, service) < 0)
+    while (place < policies->entry_count && strcmp(policies->entries[place].policy->service, service) < 0)
         place++;
     return place;
 }
 
-struct policy_entry *policies_find(const struct policies *policies, const char *service)
+struct policy_entry *policies_find(struct policies *policies, const char *service)
 {
     size_t place = place_of(policies, service);
-    bool found = place < policies->entry_count && !strcmp(policies->entries[place]->policy->service, service);
+    bool found = place < policies->entry_count && !strcmp(policies->entries[place].policy->service, service);
 
-    return found ? policies->entries[place] : NULL;
+    return found ? &policies->entries[place] : NULL;
 }
 
 size_t policies_list_processes(struct policies *policies, const struct policy *policy, bool thorough)
@@ -111,33 +103,35 @@ static void publish(struct policies *policies)
     size_t count = policies->reader.list ? policies->entry_count : 0;
 
     for (size_t index = 0; index < count; index++)
-        watches[index] = (struct request_watch){policies->entries[index]->policy, policies->entries[index]->serial};
+        watches[index] = (struct request_watch){policies->entries[index].policy, policies->entries[index].serial};
     policies->unmeasured += !requests_watch(policies->requests, watches, count);
 }
 
-static void insert(struct policies *policies, struct policy_entry *entry)
+/* Takes over what `entry` holds. It replaces the service's entry, if there is one, without freeing anything. */
+static void install(struct policies *policies, const struct policy_entry *entry)
 {
     size_t place = place_of(policies, entry->policy->service);
+    struct policy_entry *slot = &policies->entries[place];
 
-    memmove(&policies->entries[place + 1], &policies->entries[place], (policies->entry_count - place) * sizeof(void *));
-    policies->entries[place] = entry;
-    policies->entry_count++;
+    if (!policies_find(policies, entry->policy->service))
+        memmove(slot + 1, slot, (policies->entry_count++ - place) * sizeof *slot);
+    *slot = *entry;
+    slot->serial = ++policies->last_serial;
+    publish(policies);
 }
 
-static enum policies_result remove_policy(struct policies *policies, struct policy_entry *entry, struct error *error)
+static enum answer remove_policy(struct policies *policies, struct policy_entry *entry, struct error *error)
 {
     size_t place = place_of(policies, entry->policy->service);
 
     if (policies->options.save && !policies->options.save(policies->options.context, entry->policy->service, NULL) &&
-        entry->source != POLICY_FROM_FILE) {
-        error_set(error, "the policy could not be deleted from the store");
-        return POLICIES_FAILED;
-    }
+        entry->source != POLICY_FROM_FILE)
+        return error_answer(ANSWER_FAILED, error, "the policy could not be deleted from the store");
+    policy_entry_destroy(entry);
     policies->entry_count--;
-    memmove(&policies->entries[place], &policies->entries[place + 1], (policies->entry_count - place) * sizeof(void *));
-    discard(entry);
+    memmove(entry, entry + 1, (policies->entry_count - place) * sizeof *entry);
     publish(policies);
-    return POLICIES_DONE;
+    return ANSWER_DONE;
 }
 
 static bool has_room(const struct policies *policies, struct error *error)
@@ -149,20 +143,15 @@ static bool has_room(const struct policies *policies, struct error *error)
 /* Takes no lock: the caller holds the store's, which saving a policy takes after ours. */
 bool policies_restore(struct policies *policies, struct slice record, struct error *error)
 {
-    struct policy_entry *entry = calloc(1, sizeof *entry);
+    struct policy_entry entry = {0};
+    bool restored = policy_entry_from_record(&entry, record, error) && has_room(policies, error) &&
+                    (!policies_find(policies, entry.policy->service) || error_set(error, "a policy is stored twice"));
 
-    if (!entry)
-        return error_set(error, "out of memory");
-    bool restored = policy_entry_from_record(entry, record, error) && has_room(policies, error) &&
-                    (!policies_find(policies, entry->policy->service) || error_set(error, "a policy is stored twice"));
-    if (restored) {
-        entry->leftover = entry->source == POLICY_FROM_FILE;
-        entry->serial = ++policies->last_serial;
-        insert(policies, entry);
-        publish(policies);
-    } else {
-        discard(entry);
-    }
+    entry.leftover = entry.source == POLICY_FROM_FILE;
+    if (restored)
+        install(policies, &entry);
+    else
+        policy_entry_destroy(&entry);
     return restored;
 }
 
@@ -181,8 +170,8 @@ bool policies_start(struct policies *policies, struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
     for (size_t index = policies->entry_count; index--;) {
-        if (policies->entries[index]->leftover)
-            remove_policy(policies, policies->entries[index], error);
+        if (policies->entries[index].leftover)
+            remove_policy(policies, &policies->entries[index], error);
     }
     pthread_mutex_unlock(&policies->lock);
     if (!policies->reader.list)
@@ -223,51 +212,43 @@ static struct policy_entry updated_entry(const struct policy_entry *old, struct 
     next.policy = policy;
     next.source = source;
     next.leftover = false;
+    next.reading_count = 0;
     return next;
 }
 
-static enum policies_result put_entry(struct policies *policies, struct policy *policy, enum policy_source source,
-                                      struct error *error)
+static enum answer put_entry(struct policies *policies, struct policy *policy, enum policy_source source,
+                             struct error *error)
 {
     struct policy_entry *old = policies_find(policies, policy->service);
     const struct policy_entry next = updated_entry(old, policy, source);
 
     if (!old && !has_room(policies, error))
-        return POLICIES_CONFLICT;
+        return ANSWER_CONFLICT;
     /* A policy from a file is read again at the next start, so it applies even if a full disk keeps it from being
      * stored. */
-    struct policy_entry *entry = old ? old : malloc(sizeof *entry);
-    if (!entry || (!policies_save(policies, &next) && source != POLICY_FROM_FILE)) {
-        if (!old)
-            free(entry);
-        error_set(error, "the policy could not be stored");
-        return POLICIES_FAILED;
-    }
-    policy_release(old ? old->policy : NULL);
-    *entry = next;
-    entry->serial = ++policies->last_serial;
-    entry->reading_count = 0;
+    if (!policies_save(policies, &next) && source != POLICY_FROM_FILE)
+        return error_answer(ANSWER_FAILED, error, "the policy could not be stored");
+    struct policy *replaced = old ? old->policy : NULL;
     policy_hold(policy);
-    if (!old)
-        insert(policies, entry);
-    publish(policies);
-    return POLICIES_DONE;
+    install(policies, &next);
+    policy_release(replaced);
+    return ANSWER_DONE;
 }
 
-enum policies_result policies_put(struct policies *policies, struct policy *policy, enum policy_source source,
-                                  struct json_writer *writer, struct error *error)
+enum answer policies_put(struct policies *policies, struct policy *policy, enum policy_source source,
+                         struct json_writer *writer, struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
-    enum policies_result result = put_entry(policies, policy, source, error);
-    if (result == POLICIES_DONE && writer)
+    enum answer result = put_entry(policies, policy, source, error);
+    if (result == ANSWER_DONE && writer)
         write_entry(policies, policies_find(policies, policy->service), true, writer);
     pthread_mutex_unlock(&policies->lock);
     policy_release(policy);
     return result;
 }
 
-enum policies_result policies_try(struct policies *policies, struct policy *policy, struct json_writer *writer,
-                                  struct error *error)
+enum answer policies_try(struct policies *policies, struct policy *policy, struct json_writer *writer,
+                         struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
     const struct policy_entry *old = policies_find(policies, policy->service);
@@ -277,22 +258,22 @@ enum policies_result policies_try(struct policies *policies, struct policy *poli
         write_entry(policies, &next, false, writer);
     pthread_mutex_unlock(&policies->lock);
     policy_release(policy);
-    return fits ? POLICIES_DONE : POLICIES_CONFLICT;
+    return fits ? ANSWER_DONE : ANSWER_CONFLICT;
 }
 
-static enum policies_result refuse_unknown(const char *service, struct error *error)
+static enum answer refuse_unknown(const char *service, struct error *error)
 {
     char shown[POLICY_SERVICE_SIZE];
 
-    error_set(error, "the service '%s' has no policy", text_printable(slice_of(service), shown, sizeof shown));
-    return POLICIES_UNKNOWN;
+    return error_answer(ANSWER_UNKNOWN, error, "the service '%s' has no policy",
+                        text_printable(slice_of(service), shown, sizeof shown));
 }
 
-enum policies_result policies_delete(struct policies *policies, const char *service, struct error *error)
+enum answer policies_delete(struct policies *policies, const char *service, struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
     struct policy_entry *entry = policies_find(policies, service);
-    enum policies_result result = entry ? remove_policy(policies, entry, error) : refuse_unknown(service, error);
+    enum answer result = entry ? remove_policy(policies, entry, error) : refuse_unknown(service, error);
     pthread_mutex_unlock(&policies->lock);
     return result;
 }
@@ -307,15 +288,15 @@ bool policies_source(struct policies *policies, const char *service, enum policy
     return entry != NULL;
 }
 
-enum policies_result policies_write_one(struct policies *policies, const char *service, struct json_writer *writer,
-                                        struct error *error)
+enum answer policies_write_one(struct policies *policies, const char *service, struct json_writer *writer,
+                               struct error *error)
 {
     pthread_mutex_lock(&policies->lock);
     const struct policy_entry *entry = policies_find(policies, service);
     if (entry)
         write_entry(policies, entry, false, writer);
     pthread_mutex_unlock(&policies->lock);
-    return entry ? POLICIES_DONE : refuse_unknown(service, error);
+    return entry ? ANSWER_DONE : refuse_unknown(service, error);
 }
 
 void policies_write_all(struct policies *policies, struct json_writer *writer)
@@ -324,7 +305,7 @@ void policies_write_all(struct policies *policies, struct json_writer *writer)
     json_write_open(writer, "policies", '[');
     pthread_mutex_lock(&policies->lock);
     for (size_t index = 0; index < policies->entry_count; index++)
-        write_entry(policies, policies->entries[index], false, writer);
+        write_entry(policies, &policies->entries[index], false, writer);
     pthread_mutex_unlock(&policies->lock);
     json_write_close(writer, ']');
     json_write_close(writer, '}');

@@ -2,6 +2,7 @@
 #define TALKMAP_POLICY_POLICIES_H
 
 #include "base/json_writer.h"
+#include "policy/answer.h"
 #include "policy/policy.h"
 #include "proc/roster/roster.h"
 #include "talkmap/sample.h"
@@ -60,14 +61,6 @@ enum policy_source {
     POLICY_FROM_FILE,
 };
 
-/* All but POLICIES_DONE come with an error for the client. */
-enum policies_result {
-    POLICIES_DONE,
-    POLICIES_UNKNOWN,  /* 404: the service has no policy */
-    POLICIES_CONFLICT, /* 409: there are too many */
-    POLICIES_FAILED,   /* 503: no memory, or it could not be saved and is not from a file */
-};
-
 struct policies *policies_create(const struct policies_options *options, struct error *error);
 /* The capture thread must have made its last call. Accepts NULL. */
 void policies_destroy(struct policies *policies);
@@ -80,19 +73,19 @@ bool policies_start(struct policies *policies, struct error *error);
 void policies_stop(struct policies *policies);
 
 /* Replaces the service's policy whole; its counts and silences stay. Takes `policy` whatever the result. With
- * POLICIES_DONE, writes it as `policies_write_one` does, unless `writer` is NULL. */
-enum policies_result policies_put(struct policies *policies, struct policy *policy, enum policy_source source,
-                                  struct json_writer *writer, struct error *error);
+ * ANSWER_DONE, writes it as `policies_write_one` does, unless `writer` is NULL. */
+enum answer policies_put(struct policies *policies, struct policy *policy, enum policy_source source,
+                         struct json_writer *writer, struct error *error);
 /* The same answer with nothing changed. */
-enum policies_result policies_try(struct policies *policies, struct policy *policy, struct json_writer *writer,
-                                  struct error *error);
-enum policies_result policies_delete(struct policies *policies, const char *service, struct error *error);
+enum answer policies_try(struct policies *policies, struct policy *policy, struct json_writer *writer,
+                         struct error *error);
+enum answer policies_delete(struct policies *policies, const char *service, struct error *error);
 /* False if the service has no policy. */
 bool policies_source(struct policies *policies, const char *service, enum policy_source *source);
 
 /* `writer` must not block: give it a memory stream. */
-enum policies_result policies_write_one(struct policies *policies, const char *service, struct json_writer *writer,
-                                        struct error *error);
+enum answer policies_write_one(struct policies *policies, const char *service, struct json_writer *writer,
+                               struct error *error);
 /* Writes `{"policies": [...]}`, by service. */
 void policies_write_all(struct policies *policies, struct json_writer *writer);
 

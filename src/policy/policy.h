@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/json_writer.h"
-#include "policy/task_type.h"
 #include "talkmap/time.h"
 
 #define POLICY_ANY_SERVICE "*"
@@ -16,6 +15,17 @@
 
 struct config_node;
 struct pattern;
+
+/* What policies know of the kinds of task. src/task has the rest. */
+enum task_type {
+#define TASK_KIND(type, kind, samples_calls) TASK_##type,
+#include "talkmap/task_kinds.def"
+#undef TASK_KIND
+    TASK_TYPES,
+};
+
+extern const char *const TASK_TYPE_NAMES[TASK_TYPES + 1]; /* then NULL */
+extern const bool TASK_TYPE_SAMPLES_CALLS[TASK_TYPES];
 
 enum policy_monitor {
     MONITOR_PROCESS_CPU,

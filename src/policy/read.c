@@ -12,6 +12,18 @@
 #define SHOWN_SIZE 80
 #define FOLDED_SEGMENT "{id}"
 
+const char *const TASK_TYPE_NAMES[TASK_TYPES + 1] = {
+#define TASK_KIND(type, kind, samples_calls) #type,
+#include "talkmap/task_kinds.def"
+#undef TASK_KIND
+};
+
+const bool TASK_TYPE_SAMPLES_CALLS[TASK_TYPES] = {
+#define TASK_KIND(type, kind, samples_calls) samples_calls,
+#include "talkmap/task_kinds.def"
+#undef TASK_KIND
+};
+
 static const char *const FILE_KEYS[] = {"policy", "service", "duration", "silence", NULL};
 static const char *const TARGET_KEYS[] = {"type", "checkers", NULL};
 static const char *const CHECKER_KEYS[] = {"type", "threshold", "period", "count", "uriList", "uriRegex", NULL};

@@ -28,14 +28,14 @@ struct policies {
 
     pthread_mutex_t lock; /* for what follows. The capture thread never takes it, so /proc may be read under it */
     uint64_t last_serial;
-    struct policy_entry *entries[POLICIES_MAX_COUNT]; /* by service */
+    struct policy_entry entries[POLICIES_MAX_COUNT]; /* by service; they move as others come and go */
     struct roster_process processes[POLICIES_MAX_PROCESSES];
 };
 
 /* All need the lock. */
 
 /* NULL if the service has no policy. */
-struct policy_entry *policies_find(const struct policies *policies, const char *service);
+struct policy_entry *policies_find(struct policies *policies, const char *service);
 /* Fills `processes` with those that a policy watches, and returns how many there are, which may be more than fit. */
 size_t policies_list_processes(struct policies *policies, const struct policy *policy, bool thorough);
 bool policies_save(struct policies *policies, const struct policy_entry *entry);

@@ -126,33 +126,27 @@ static void show_headers(struct call_decoder *decoder, struct message_store *sto
     }
 }
 
-static const struct sample_message *show_message(struct call_decoder *decoder, struct message_store *store,
-                                                 const struct message *message, size_t cap)
+static const struct sample_message *show_message(struct call_decoder *decoder, const struct call *call,
+                                                 enum direction from, size_t cap)
 {
+    struct message message = from == FROM_CLIENT ? *call->request : *call->response;
+    struct message_store *store = from == FROM_CLIENT ? &decoder->request : &decoder->response;
     struct sample_message *shown = &store->shown;
+    const struct protocol *protocol = protocol_named(call->protocol);
 
-    show_headers(decoder, store, message->headers);
-    body_decode(decoder->bodies, message, cap, shown);
+    /* The protocol's hook goes first: redacting named secrets could take away a quote that delimits a literal. */
+    decoder->statement.length = 0;
+    if (decoder->redactor)
+        message.body = protocol ? protocol->redact(call, from, &decoder->statement, decoder->pool) : REDACTED;
+    show_headers(decoder, store, message.headers);
+    body_decode(decoder->bodies, &message, cap, shown);
     size_t length = shown->body.length;
     /* Protobuf can pass for text by chance, and a reader must be able to count on one encoding. */
-    if (length && ascii_has_folded(headers_find(message->headers, SLICE("content-type")), 0, SLICE("application/grpc")))
+    if (length && ascii_has_folded(headers_find(message.headers, SLICE("content-type")), 0, SLICE("application/grpc")))
         shown->text = false;
     shown->body = keep(decoder, &store->body, shown->body);
     shown->truncated = shown->truncated || shown->body.length < length;
     return shown;
-}
-
-/* The protocol's hook goes first: the redaction of named secrets could take away a quote that delimits a literal. */
-static const struct sample_message *show_side(struct call_decoder *decoder, const struct call *call,
-                                              enum direction from, size_t cap)
-{
-    struct message message = from == FROM_CLIENT ? *call->request : *call->response;
-    const struct protocol *protocol = protocol_named(call->protocol);
-
-    decoder->statement.length = 0;
-    if (decoder->redactor)
-        message.body = protocol ? protocol->redact(call, from, &decoder->statement, decoder->pool) : REDACTED;
-    return show_message(decoder, from == FROM_CLIENT ? &decoder->request : &decoder->response, &message, cap);
 }
 
 struct sample call_decode(struct call_decoder *decoder, const struct call *call, const struct rule *rule)
@@ -177,8 +171,8 @@ struct sample call_decode(struct call_decoder *decoder, const struct call *call,
     if (call->response && !sample.trace_id.length)
         sample.trace_id = trace_find_id(call->response->headers, decoder->trace_id);
     if (call->request && rule->keep_request)
-        sample.request = show_side(decoder, call, FROM_CLIENT, rule->max_request_size);
+        sample.request = show_message(decoder, call, FROM_CLIENT, rule->max_request_size);
     if (call->response && rule->keep_response)
-        sample.response = show_side(decoder, call, FROM_SERVER, rule->max_response_size);
+        sample.response = show_message(decoder, call, FROM_SERVER, rule->max_response_size);
     return sample;
 }

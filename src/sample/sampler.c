@@ -62,7 +62,7 @@ bool sampler_put_set(struct sampler *sampler, size_t index, const struct sampler
     sampler->slot_count = MAX(sampler->slot_count, index + 1);
     while (sampler->slot_count && !sampler->slots[sampler->slot_count - 1].set.rules)
         sampler->slot_count--;
-    /* Its names and its memory follow the sets. */
+    /* The decoder's secret names and its cap on memory depend on the sets. */
     call_decoder_destroy(sampler->decoder);
     sampler->decoder = NULL;
     return true;
@@ -141,7 +141,7 @@ static struct call_decoder *create_decoder(const struct sampler *sampler, uint32
     return decoder;
 }
 
-/* Few sets add names, so one decoder serves call after call as a rule. False if memory ran out. */
+/* Remakes the decoder if this call needs other names redacted than the last did. False if memory ran out. */
 static bool prepare_decoder(struct sampler *sampler, const struct match *matches, size_t count)
 {
     uint32_t redacting_slots = bit_if_redacting(sampler, 0);
@@ -173,8 +173,7 @@ static struct rule widest_rule(const struct match *matches, size_t count)
     return widest;
 }
 
-/* Cuts a message that was decoded for a larger size to `cap`. The start of redacted text shows no more than the whole.
- */
+/* Cuts a message that was decoded for a larger size to `cap`. It is redacted already, so the cut reveals nothing. */
 static const struct sample_message *cut_message(const struct sample_message *whole, size_t decoded_cap, size_t cap,
                                                 struct sample_message *cut)
 {

@@ -65,7 +65,12 @@ static bool start_daemon(struct server *server, struct error *error)
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
         {MHD_OPTION_END, 0, NULL},
     };
+    sigset_t all;
+    sigset_t before;
 
+    /* Its thread inherits the mask. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
     /* Its error log stays off: it would quote what clients send, and let them fill ours. */
     /* clang-format off */
     server->daemon = MHD_start_daemon(
@@ -80,6 +85,7 @@ static bool start_daemon(struct server *server, struct error *error)
         MHD_OPTION_ARRAY, tls_options,
         MHD_OPTION_END);
     /* clang-format on */
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     server->listener = -1; /* libmicrohttpd closes it, after some failures too */
     return server->daemon || error_set(error, "cannot start the API on %s: %m", server->url);
 }
@@ -87,17 +93,11 @@ static bool start_daemon(struct server *server, struct error *error)
 bool server_start(struct server *server, const struct server_backend *backend, struct error *error)
 {
     struct service *service = &server->service;
-    sigset_t all;
-    sigset_t before;
 
     service->backend = *backend;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     service->connections = connections_create(error);
     service->workers = service->connections ? workers_create(exchange_work, error) : NULL;
-    bool started = service->workers && start_daemon(server, error);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
+    return service->workers && start_daemon(server, error);
 }
 
 void server_destroy(struct server *server)

@@ -23,7 +23,7 @@ static bool has_reached(struct tasks *tasks, const char *id, enum goal goal)
 }
 
 /* Waits for the task's runner, and then until what it did is on disk. A failing disk stops no task. */
-static enum tasks_result await_goal(struct tasks *tasks, const char *id, enum goal goal, struct error *error)
+static enum answer await_goal(struct tasks *tasks, const char *id, enum goal goal, struct error *error)
 {
     uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC);
 
@@ -37,14 +37,14 @@ static enum tasks_result await_goal(struct tasks *tasks, const char *id, enum go
     bool closed = tasks->closed_ns;
     tasks_leave(tasks);
 
-    if (reached)
+    if (reached) {
         store_flush(tasks->options.store);
-    else if (closed)
-        error_set(error, "the daemon is stopping");
-    else
-        error_set(error, "task %s is taking long to %s; ask for it again later", id,
-                  goal == GOAL_BEGUN ? "begin" : "end");
-    return reached ? TASKS_DONE : TASKS_FAILED;
+        return ANSWER_DONE;
+    }
+    if (closed)
+        return error_answer(ANSWER_FAILED, error, "the daemon is stopping");
+    return error_answer(ANSWER_FAILED, error, "task %s is taking long to %s; ask for it again later", id,
+                        goal == GOAL_BEGUN ? "begin" : "end");
 }
 
 static void make_id(char id[TASK_ID_SIZE], uint64_t now_ns)
@@ -57,24 +57,22 @@ static void make_id(char id[TASK_ID_SIZE], uint64_t now_ns)
 }
 
 /* Takes over `task`, whatever the result. */
-static enum tasks_result admit(struct tasks *tasks, struct task *task, char id[TASK_ID_SIZE], uint64_t now_ns,
-                               struct error *error)
+static enum answer admit(struct tasks *tasks, struct task *task, char id[TASK_ID_SIZE], uint64_t now_ns,
+                         struct error *error)
 {
-    enum tasks_result result = TASKS_DONE;
+    enum answer result = ANSWER_DONE;
 
     make_id(id, now_ns);
     memcpy(task->id, id, TASK_ID_SIZE);
     task->start_ns = MAX(task->start_ns, now_ns);
     tasks_enter(tasks);
-    if (tasks->closed_ns) {
-        error_set(error, "the daemon is stopping");
-        result = TASKS_FAILED;
-    } else if (tasks->options.schedule) {
+    if (tasks->closed_ns)
+        result = error_answer(ANSWER_FAILED, error, "the daemon is stopping");
+    else if (tasks->options.schedule)
         result = tasks_activate(tasks, task, now_ns, error);
-    } else {
+    else
         task_end(task, TASK_FAILED, now_ns, task->runner->file_failure);
-    }
-    if (result == TASKS_DONE) {
+    if (result == ANSWER_DONE) {
         tasks_add(tasks, task);
         task_save(task, tasks->options.store);
     } else {
@@ -104,16 +102,16 @@ bool tasks_check(struct tasks *tasks, struct slice body, struct error *error)
     return valid;
 }
 
-enum tasks_result tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error)
+enum answer tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error)
 {
     struct task *task = read_posted(tasks, body, error);
     uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
 
     if (!task)
-        return TASKS_REFUSED;
+        return ANSWER_REFUSED;
     enum goal goal = task->start_ns > now_ns ? GOAL_NONE : GOAL_BEGUN;
-    enum tasks_result result = admit(tasks, task, id, now_ns, error);
-    return result == TASKS_DONE ? await_goal(tasks, id, goal, error) : result;
+    enum answer result = admit(tasks, task, id, now_ns, error);
+    return result == ANSWER_DONE ? await_goal(tasks, id, goal, error) : result;
 }
 
 bool tasks_fire(struct tasks *tasks, const struct policy_firing *firing, struct error *error)
@@ -121,15 +119,15 @@ bool tasks_fire(struct tasks *tasks, const struct policy_firing *firing, struct 
     struct task *task = task_from_firing(firing, error);
     char id[TASK_ID_SIZE];
 
-    return task && admit(tasks, task, id, clock_read_ns(CLOCK_REALTIME), error) == TASKS_DONE;
+    return task && admit(tasks, task, id, clock_read_ns(CLOCK_REALTIME), error) == ANSWER_DONE;
 }
 
-enum tasks_result tasks_stop(struct tasks *tasks, const char *id, struct error *error)
+enum answer tasks_stop(struct tasks *tasks, const char *id, struct error *error)
 {
     tasks_enter(tasks);
     struct task *task = tasks_find(tasks, id, error);
     if (task && task->work)
         task->runner->stop(tasks, task);
     tasks_leave(tasks);
-    return task ? await_goal(tasks, id, GOAL_ENDED, error) : TASKS_UNKNOWN;
+    return task ? await_goal(tasks, id, GOAL_ENDED, error) : ANSWER_UNKNOWN;
 }

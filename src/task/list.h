@@ -14,6 +14,6 @@ struct task *tasks_find(struct tasks *tasks, const char *id, struct error *error
 /* Takes over `task`. */
 void tasks_add(struct tasks *tasks, struct task *task);
 /* Hands a task to its runner, if that has room. */
-enum tasks_result tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error);
+enum answer tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error);
 
 #endif

@@ -8,8 +8,6 @@
 #include "policy/policies.h"
 #include "task/common/kind.h"
 
-#define MAX_PID 4194304
-
 static const struct task_kind *const KINDS[TASK_TYPES] = {
 #define TASK_KIND(type, kind, samples_calls) &(kind),
 #include "talkmap/task_kinds.def"
@@ -87,7 +85,7 @@ static bool read_target(struct target *target, const struct config_node *root, s
     int64_t pid = 0;
 
     if (!config_get_text(config_find(root, "service"), TARGET_NAME_SIZE - 1, &service, error) ||
-        !config_get_integer(config_find(root, "pid"), 1, MAX_PID, &pid, error))
+        !config_get_integer(config_find(root, "pid"), 1, TARGET_MAX_PID, &pid, error))
         return false;
     if (service && pid)
         return error_set(error, "give service or pid, not both");

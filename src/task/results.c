@@ -2,7 +2,7 @@
 #include "store/profiles.h"
 #include "task/list.h"
 
-enum tasks_result tasks_topology(struct tasks *tasks, const char *id, struct snapshot **topology, struct error *error)
+enum answer tasks_topology(struct tasks *tasks, const char *id, struct snapshot **topology, struct error *error)
 {
     /* Read first: a task that is then still running has every step up to here. */
     uint64_t latest_ns = store_status(tasks->options.store).latest_ns;
@@ -13,62 +13,54 @@ enum tasks_result tasks_topology(struct tasks *tasks, const char *id, struct sna
     tasks_leave(tasks);
 
     if (!found)
-        return TASKS_UNKNOWN;
-    if (!task.runner->has_topology) {
-        error_set(error, "this task takes a profile; only a NETWORK task has a topology");
-        return TASKS_REFUSED;
-    }
+        return ANSWER_UNKNOWN;
+    if (!task.runner->has_topology)
+        return error_answer(ANSWER_REFUSED, error, "this task takes a profile; only a NETWORK task has a topology");
     struct task_scope scope = task_scope(&task);
     uint64_t until_ns = task.state == TASK_RUNNING ? latest_ns : task.end_ns;
     bool has_begun = task.state != TASK_SCHEDULED && task.state != TASK_FAILED;
     *topology = NULL;
     if (has_begun && !store_read_task_topology(tasks->options.store, &scope, until_ns, topology, error))
-        return TASKS_FAILED;
+        return ANSWER_FAILED;
     if (*topology) {
         /* Idle seconds leave nothing in the history. */
         (*topology)->end_ns = MAX((*topology)->end_ns, until_ns - until_ns % SECOND_NS);
-        return TASKS_DONE;
+        return ANSWER_DONE;
     }
     *topology = snapshot_create(0);
-    if (!*topology) {
-        error_set(error, "out of memory");
-        return TASKS_FAILED;
-    }
+    if (!*topology)
+        return error_answer(ANSWER_FAILED, error, "out of memory");
     (*topology)->start_ns = (*topology)->end_ns = task.start_ns;
     (*topology)->backend = tasks->options.backend;
-    return TASKS_DONE;
+    return ANSWER_DONE;
 }
 
-static enum tasks_result check_has_profile(const struct task *task, struct error *error)
+static enum answer check_has_profile(const struct task *task, struct error *error)
 {
-    if (!task->runner->has_profile) {
-        error_set(error, "a NETWORK task has no profile; it has samples and a topology");
-        return TASKS_REFUSED;
-    }
-    if (task_is_active(task)) {
-        error_set(error, "the profile is not there yet: the task is %s; wait for its end, or stop it",
-                  task->state == TASK_RUNNING ? "running" : "scheduled");
-        return TASKS_CONFLICT;
-    }
+    if (!task->runner->has_profile)
+        return error_answer(ANSWER_REFUSED, error, "a NETWORK task has no profile; it has samples and a topology");
+    if (task_is_active(task))
+        return error_answer(ANSWER_CONFLICT, error,
+                            "the profile is not there yet: the task is %s; wait for its end, or stop it",
+                            task->state == TASK_RUNNING ? "running" : "scheduled");
     if (task->profile.stored)
-        return TASKS_DONE;
-    error_set(error, "the task has no profile: %s", task->cause ? task->cause : "it was stopped before its start");
-    return TASKS_UNKNOWN;
+        return ANSWER_DONE;
+    return error_answer(ANSWER_UNKNOWN, error, "the task has no profile: %s",
+                        task->cause ? task->cause : "it was stopped before its start");
 }
 
-enum tasks_result tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error)
+enum answer tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error)
 {
     tasks_enter(tasks);
     const struct task *task = tasks_find(tasks, id, error);
-    enum tasks_result result = task ? check_has_profile(task, error) : TASKS_UNKNOWN;
+    enum answer result = task ? check_has_profile(task, error) : ANSWER_UNKNOWN;
     tasks_leave(tasks);
 
-    if (result != TASKS_DONE)
+    if (result != ANSWER_DONE)
         return result;
     if (!store_read_task_profile(tasks->options.store, id, profile, error))
-        return TASKS_FAILED;
+        return ANSWER_FAILED;
     if (*profile)
-        return TASKS_DONE;
-    error_set(error, "the task's profile has been deleted, for --retention or --max-disk");
-    return TASKS_UNKNOWN;
+        return ANSWER_DONE;
+    return error_answer(ANSWER_UNKNOWN, error, "the task's profile has been deleted, for --retention or --max-disk");
 }

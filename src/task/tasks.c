@@ -81,7 +81,7 @@ void tasks_add(struct tasks *tasks, struct task *task)
     tasks->count++;
 }
 
-enum tasks_result tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error)
+enum answer tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error)
 {
     const struct task_runner *runner = task->runner;
     size_t active = 0;
@@ -93,15 +93,14 @@ enum tasks_result tasks_activate(struct tasks *tasks, struct task *task, uint64_
         active += counts;
         fired += counts && task_was_fired(other);
     }
-    if (task_was_fired(task) && fired >= runner->max_active / 2) {
-        error_set(error, "policies are running %zu %s, which is their limit", fired, runner->plural);
-        return TASKS_CONFLICT;
-    }
-    if (active >= runner->max_active) {
-        error_set(error, "%zu %s are running or scheduled, which is the limit; stop one first", active, runner->plural);
-        return TASKS_CONFLICT;
-    }
-    return runner->start(tasks, task, now_ns, error) ? TASKS_DONE : TASKS_FAILED;
+    if (task_was_fired(task) && fired >= runner->max_active / 2)
+        return error_answer(ANSWER_CONFLICT, error, "policies are running %zu %s, which is their limit", fired,
+                            runner->plural);
+    if (active >= runner->max_active)
+        return error_answer(ANSWER_CONFLICT, error,
+                            "%zu %s are running or scheduled, which is the limit; stop one first", active,
+                            runner->plural);
+    return runner->start(tasks, task, now_ns, error) ? ANSWER_DONE : ANSWER_FAILED;
 }
 
 static void load_task(void *listener, const struct stored_task *stored)
@@ -124,7 +123,7 @@ static void resume_all(struct tasks *tasks)
     list_for_each (link, &tasks->all) {
         struct task *task = task_of(link);
         if (!task_is_active(task) || (task->runner->can_resume(&tasks->options, task, now_ns, &error) &&
-                                      tasks_activate(tasks, task, now_ns, &error) == TASKS_DONE))
+                                      tasks_activate(tasks, task, now_ns, &error) == ANSWER_DONE))
             continue;
         task_end(task, task->state == TASK_RUNNING ? TASK_INTERRUPTED : TASK_FAILED,
                  task->runner->salvage(&tasks->options, task, now_ns), error.text);
@@ -189,14 +188,14 @@ void tasks_destroy(struct tasks *tasks)
     free(tasks);
 }
 
-enum tasks_result tasks_write_one(struct tasks *tasks, const char *id, struct json_writer *writer, struct error *error)
+enum answer tasks_write_one(struct tasks *tasks, const char *id, struct json_writer *writer, struct error *error)
 {
     tasks_enter(tasks);
     const struct task *task = tasks_find(tasks, id, error);
     if (task)
         task_write(task, writer);
     tasks_leave(tasks);
-    return task ? TASKS_DONE : TASKS_UNKNOWN;
+    return task ? ANSWER_DONE : ANSWER_UNKNOWN;
 }
 
 void tasks_write_all(struct tasks *tasks, struct json_writer *writer)

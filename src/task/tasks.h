@@ -1,8 +1,8 @@
 #ifndef TALKMAP_TASK_TASKS_H
 #define TALKMAP_TASK_TASKS_H
 
-#include "base/error.h"
 #include "base/json_writer.h"
+#include "policy/answer.h"
 #include "task/common/context.h"
 
 /* The daemon's tasks as the API sees them. Every function here may be called from any thread but the one that
@@ -11,15 +11,6 @@ struct policy_firing;
 struct profile;
 
 #define TASKS_MAX_STORED 1000 /* past this the oldest that has ended is deleted */
-
-/* All but TASKS_DONE come with an error for the client. */
-enum tasks_result {
-    TASKS_DONE,
-    TASKS_REFUSED,  /* 400: the request is wrong */
-    TASKS_UNKNOWN,  /* 404: no task has this id, or it left no profile */
-    TASKS_CONFLICT, /* 409: too many are active, or the profile is yet to come */
-    TASKS_FAILED,   /* 503: no memory, the history can't be read, or the daemon is stopping */
-};
 
 /* Reads the stored tasks, and resumes those that were running or scheduled. */
 struct tasks *tasks_create(const struct tasks_options *options, struct error *error);
@@ -31,9 +22,9 @@ void tasks_destroy(struct tasks *tasks);
 /* Takes the body of `POST /api/v1/tasks` and gives the new task's id. Unless it is scheduled, it has taken effect on
  * return: it sees every call that begins from then on, or is recording, or has failed. It waits for the capture thread,
  * some milliseconds as a rule. */
-enum tasks_result tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error);
+enum answer tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error);
 
-/* Fails, with the same cause, where `tasks_start` would give TASKS_REFUSED. It changes nothing. */
+/* Fails, with the same cause, where `tasks_start` would give ANSWER_REFUSED. It changes nothing. */
 bool tasks_check(struct tasks *tasks, struct slice body, struct error *error);
 
 /* Starts a policy's task, and doesn't wait for it to take effect. */
@@ -41,18 +32,18 @@ bool tasks_fire(struct tasks *tasks, const struct policy_firing *firing, struct 
 
 /* On return the task holds every call that ended before now, or its profile. Stopping one that has ended changes
  * nothing. */
-enum tasks_result tasks_stop(struct tasks *tasks, const char *id, struct error *error);
+enum answer tasks_stop(struct tasks *tasks, const char *id, struct error *error);
 
 /* Writes one task as an object, or nothing if it is unknown. `writer` must not block: give it a memory stream. */
-enum tasks_result tasks_write_one(struct tasks *tasks, const char *id, struct json_writer *writer, struct error *error);
+enum answer tasks_write_one(struct tasks *tasks, const char *id, struct json_writer *writer, struct error *error);
 /* Writes `{"tasks": [...]}`, newest first. */
 void tasks_write_all(struct tasks *tasks, struct json_writer *writer);
 
 /* What a task has seen so far, for the caller to free. It is empty for one that has not begun. */
-enum tasks_result tasks_topology(struct tasks *tasks, const char *id, struct snapshot **topology, struct error *error);
+enum answer tasks_topology(struct tasks *tasks, const char *id, struct snapshot **topology, struct error *error);
 
 /* The stored profile of a task that has ended, for the caller to free. */
-enum tasks_result tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error);
+enum answer tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error);
 
 struct tasks_totals tasks_totals(struct tasks *tasks);
 

@@ -4,6 +4,7 @@
 
 #include "policy/entry.h"
 #include "sample/rules/rules.h"
+#include "support/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

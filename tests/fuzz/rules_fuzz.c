@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "sample/rules/rules.h"
+#include "support/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

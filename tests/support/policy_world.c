@@ -86,7 +86,7 @@ int world_destroy(void **state)
     return 0;
 }
 
-enum policies_result world_put(struct world *world, const char *text, enum policy_source source)
+enum answer world_put(struct world *world, const char *text, enum policy_source source)
 {
     struct error error;
     struct policy *policy = policy_parse("test", slice_of(text), NULL, &error);

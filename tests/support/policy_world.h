@@ -44,7 +44,7 @@ int world_destroy(void **state);
 
 /* A new daemon, with the last record. */
 void world_restart(struct world *world);
-enum policies_result world_put(struct world *world, const char *text, enum policy_source source);
+enum answer world_put(struct world *world, const char *text, enum policy_source source);
 /* On the map, idle, with one thread. */
 struct world_process *world_spawn(struct world *world, const char *name);
 /* An HTTP/1 call of `duration_ms`. A status of 0 is no answer. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "support/rules.h"
 #include "talkmap/time.h"
 
 #define START_NS (UINT64_C(1798192803412) * MILLISECOND_NS)

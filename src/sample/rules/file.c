@@ -180,21 +180,11 @@ struct rules *rules_from_document(const struct config_node *root, struct error *
     return fits ? rules_from_config(root, error) : NULL;
 }
 
-/* Destroys `config`, which may be NULL. */
-static struct rules *read_document(struct config *config, struct error *error)
+struct rules *rules_load(const char *path, struct error *error)
 {
+    struct config *config = config_load(path, error);
     struct rules *rules = config ? rules_from_document(config_root(config), error) : NULL;
 
     config_destroy(config);
     return rules;
-}
-
-struct rules *rules_load(const char *path, struct error *error)
-{
-    return read_document(config_load(path, error), error);
-}
-
-struct rules *rules_parse(const char *name, struct slice text, struct error *error)
-{
-    return read_document(config_parse(name, text, error), error);
 }

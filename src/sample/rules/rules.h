@@ -34,9 +34,8 @@ struct rule_flags {
     uint64_t min_duration_ns;
 };
 
-/* An error names the file, the line and the cause. `name` stands for the file in it. */
+/* An error names the file, the line and the cause. */
 struct rules *rules_load(const char *path, struct error *error);
-struct rules *rules_parse(const char *name, struct slice text, struct error *error);
 struct rules *rules_from_document(const struct config_node *root, struct error *error);
 struct rules *rules_from_flags(const struct rule_flags *flags, struct error *error);
 /* Reads the keys `samplings` and `redact` of a larger document, and leaves its other keys to the caller. The result

@@ -1,13 +1,17 @@
 #include "server/http/request.h"
 
-#include <microhttpd.h>
 #include <stdarg.h>
+#include <stdlib.h>
 
+#include "base/ascii.h"
+#include "base/clock.h"
 #include "base/timestamp.h"
 #include "config/suggest.h"
 #include "store/store.h"
 
 #define LIST_SIZE 128
+#define DEFAULT_WINDOW_NS (300 * SECOND_NS)
+#define LONGEST_LAG_NS (2 * SECOND_NS)
 
 bool request_fail(struct request *request, unsigned status, const char *format, ...)
 {
@@ -22,10 +26,15 @@ bool request_fail(struct request *request, unsigned status, const char *format, 
     return false;
 }
 
+bool request_succeeded(struct request *request, enum answer answer)
+{
+    request->status = answer;
+    return answer == ANSWER_DONE;
+}
+
 bool request_fail_backend(struct request *request)
 {
-    request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
-    return false;
+    return request_succeeded(request, ANSWER_FAILED);
 }
 
 bool request_fail_memory(struct request *request)
@@ -108,7 +117,7 @@ static bool get_time(struct request *request, const char *name, uint64_t *time_n
                text);
 }
 
-static bool get_times(struct request *request, const char *from, const char *to, uint64_t *from_ns, uint64_t *to_ns)
+bool request_get_times(struct request *request, const char *from, const char *to, uint64_t *from_ns, uint64_t *to_ns)
 {
     if (!get_time(request, from, from_ns) || !get_time(request, to, to_ns))
         return false;
@@ -117,14 +126,9 @@ static bool get_times(struct request *request, const char *from, const char *to,
     return true;
 }
 
-bool request_get_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns)
+uint64_t request_parse_count(const char *text)
 {
-    return get_times(request, "from", "to", from_ns, to_ns);
-}
-
-bool request_get_base_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns)
-{
-    return get_times(request, "base_from", "base_to", from_ns, to_ns);
+    return text[strspn(text, ASCII_DIGITS)] ? 0 : MIN(strtoull(text, NULL, 10), (uint64_t)INT64_MAX);
 }
 
 bool request_get_choice(struct request *request, const char *name, const char *const *choices, const char **value)
@@ -154,15 +158,28 @@ bool request_get_dry_run(struct request *request, bool *dry_run)
     return true;
 }
 
+void request_default_window(const struct request *request, uint64_t *from_ns, uint64_t *to_ns)
+{
+    const struct server_backend *backend = request->backend;
+    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+    uint64_t latest_ns = store_status(backend->store).latest_ns;
+
+    /* Steps are in event time, which doesn't follow when the clock is set. */
+    if (latest_ns && (latest_ns > now_ns || now_ns - latest_ns > LONGEST_LAG_NS))
+        now_ns = latest_ns;
+    *to_ns = backend->file_end_ns ? backend->file_end_ns : now_ns - now_ns % SECOND_NS;
+    *from_ns = backend->file_end_ns ? backend->file_start_ns : time_between(DEFAULT_WINDOW_NS, *to_ns);
+}
+
 bool request_get_window(struct request *request, uint64_t *from_ns, uint64_t *to_ns)
 {
-    request->backend->default_window(request->backend->context, from_ns, to_ns);
+    request_default_window(request, from_ns, to_ns);
     uint64_t length_ns = time_between(*from_ns, *to_ns);
 
     if (!request_parameter(request, "from") && !request_parameter(request, "to"))
         return store_skip_unwatched(request->backend->store, from_ns, *to_ns, &request->error) ||
                request_fail_backend(request);
-    if (!request_get_times(request, from_ns, to_ns))
+    if (!request_get_times(request, "from", "to", from_ns, to_ns))
         return false;
     if (!request_parameter(request, "from"))
         *from_ns = MIN(*from_ns, time_between(length_ns, *to_ns));

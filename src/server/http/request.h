@@ -1,8 +1,11 @@
 #ifndef TALKMAP_SERVER_HTTP_REQUEST_H
 #define TALKMAP_SERVER_HTTP_REQUEST_H
 
+#include <microhttpd.h>
+
 #include "base/json_writer.h"
 #include "config/tokens.h"
+#include "policy/answer.h"
 #include "server/http/backend.h"
 #include "server/http/connections.h"
 
@@ -36,6 +39,8 @@ typedef bool request_handler(struct request *request);
 /* Makes the answer `{"error": cause}`. Returns false. An argument may be `request->error.text`. */
 bool request_fail(struct request *request, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* Takes the status from `answer`. The cause of a failure must be in `request->error`. */
+bool request_succeeded(struct request *request, enum answer answer);
 /* Fails with 503 and the cause that is in `request->error`. */
 bool request_fail_backend(struct request *request);
 bool request_fail_memory(struct request *request);
@@ -47,17 +52,19 @@ void request_set_header(struct request *request, const char *name, const char *f
 bool request_add_parameter(struct request *request, const char *name, const char *value);
 /* NULL if it is missing or empty. */
 const char *request_parameter(const struct request *request, const char *name);
+/* 0 for anything but digits. */
+uint64_t request_parse_count(const char *text);
 
 /* These fail with 400, and leave the value as it is if the parameter is missing. */
-bool request_get_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns);
-/* The same for `base_from` and `base_to`. */
-bool request_get_base_times(struct request *request, uint64_t *from_ns, uint64_t *to_ns);
+bool request_get_times(struct request *request, const char *from, const char *to, uint64_t *from_ns, uint64_t *to_ns);
 /* Also fails if `dry_run` is empty. */
 bool request_get_dry_run(struct request *request, bool *dry_run);
 /* `choices` ends with NULL; the value is one of them. */
 bool request_get_choice(struct request *request, const char *name, const char *const *choices, const char **value);
 
-/* `from` and `to`, with the daemon's default for each that is missing. */
+/* The window of a query that names none: the last five minutes up to the last whole second, or a whole capture file. */
+void request_default_window(const struct request *request, uint64_t *from_ns, uint64_t *to_ns);
+/* `from` and `to`, with that default for each that is missing. */
 bool request_get_window(struct request *request, uint64_t *from_ns, uint64_t *to_ns);
 
 #endif

@@ -1,5 +1,3 @@
-#include <microhttpd.h>
-
 #include "base/units.h"
 #include "output/topology/json.h"
 #include "output/topology/nodegraph.h"
@@ -86,7 +84,7 @@ bool handle_history(struct request *request)
     uint64_t from_ns;
     uint64_t to_ns;
 
-    request->backend->default_window(request->backend->context, &from_ns, &to_ns);
+    request_default_window(request, &from_ns, &to_ns);
     if (!store_read_oldest(request->backend->store, &from_ns, &request->error))
         return request_fail_backend(request);
     json_write_open(&request->answer, NULL, '{');

@@ -1,19 +1,5 @@
-#include <microhttpd.h>
-
 #include "policy/policies.h"
 #include "server/routes/handlers.h"
-
-/* The cause of a failure is in `request->error` already. */
-static bool succeeded(struct request *request, enum policies_result result)
-{
-    static const unsigned statuses[] = {[POLICIES_DONE] = MHD_HTTP_OK,
-                                        [POLICIES_UNKNOWN] = MHD_HTTP_NOT_FOUND,
-                                        [POLICIES_CONFLICT] = MHD_HTTP_CONFLICT,
-                                        [POLICIES_FAILED] = MHD_HTTP_SERVICE_UNAVAILABLE};
-
-    request->status = statuses[result];
-    return result == POLICIES_DONE;
-}
 
 bool handle_policies(struct request *request)
 {
@@ -23,8 +9,8 @@ bool handle_policies(struct request *request)
 
 bool handle_policy(struct request *request)
 {
-    return succeeded(request,
-                     policies_write_one(request->backend->policies, request->id, &request->answer, &request->error));
+    return request_succeeded(
+        request, policies_write_one(request->backend->policies, request->id, &request->answer, &request->error));
 }
 
 bool handle_policy_save(struct request *request)
@@ -36,15 +22,16 @@ bool handle_policy_save(struct request *request)
         return false;
     struct policy *policy = policy_parse("request", request->body, request->id, &request->error);
     if (!policy)
-        return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", request->error.text);
+        return request_succeeded(request, ANSWER_REFUSED);
     if (dry_run)
-        return succeeded(request, policies_try(policies, policy, &request->answer, &request->error));
-    return succeeded(request, policies_put(policies, policy, POLICY_FROM_API, &request->answer, &request->error));
+        return request_succeeded(request, policies_try(policies, policy, &request->answer, &request->error));
+    return request_succeeded(request,
+                             policies_put(policies, policy, POLICY_FROM_API, &request->answer, &request->error));
 }
 
 bool handle_policy_delete(struct request *request)
 {
-    if (!succeeded(request, policies_delete(request->backend->policies, request->id, &request->error)))
+    if (!request_succeeded(request, policies_delete(request->backend->policies, request->id, &request->error)))
         return false;
     json_write_open(&request->answer, NULL, '{');
     json_write_string(&request->answer, "deleted", request->id);

@@ -1,18 +1,16 @@
 #include "server/routes/profile_answer.h"
 
 #include <gnutls/crypto.h>
-#include <microhttpd.h>
-#include <stdlib.h>
 
 #include "output/page.h"
 #include "server/routes/handlers.h"
+#include "task/common/target.h"
 
 #define SVG_POLICY                                                                                                     \
     "default-src 'none'; script-src 'sha256-%.*s'; style-src 'unsafe-inline'; sandbox allow-scripts; "                 \
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 #define SVG_SCRIPT "/svg/flame.js"
 #define SHA256_SIZE 32
-#define MAX_PID 4194304
 
 static bool read_pid(struct request *request, uint32_t *pid)
 {
@@ -20,11 +18,11 @@ static bool read_pid(struct request *request, uint32_t *pid)
 
     if (!text)
         return true;
-    unsigned long number = text[strspn(text, "0123456789")] ? 0 : strtoul(text, NULL, 10);
+    uint64_t number = request_parse_count(text);
     *pid = (uint32_t)number;
-    return (number && number <= MAX_PID) ||
+    return (number && number <= TARGET_MAX_PID) ||
            request_fail(request, MHD_HTTP_BAD_REQUEST, "'pid' must be a whole number from 1 to %d, not '%.64s'",
-                        MAX_PID, text);
+                        TARGET_MAX_PID, text);
 }
 
 bool profile_answer_begin(struct profile_answer *answer, struct request *request, bool comparing)
@@ -88,7 +86,7 @@ bool profile_answer_write(struct profile_answer *answer, struct request *request
         return request_fail_memory(request);
     struct profile_view view = {.profile = answer->profile, .base = answer->base, .by = answer->by};
     if (!profile_view_check(&view, &request->error))
-        return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", request->error.text);
+        return request_succeeded(request, ANSWER_REFUSED);
     if (!answer->format->write(request->answer.stream, &view))
         return request_fail_memory(request);
     request->content_type = answer->format->content_type;

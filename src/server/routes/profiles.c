@@ -1,10 +1,9 @@
 /* The always-on profiles. */
-#include <microhttpd.h>
 
+#include "store/profiles.h"
 #include "base/units.h"
 #include "server/routes/handlers.h"
 #include "server/routes/profile_answer.h"
-#include "store/profiles.h"
 
 struct listing {
     struct json_writer *writer;
@@ -43,10 +42,10 @@ static void write_version(void *listener, const struct stored_version *version)
 }
 
 /* The store takes a `to_ns` of 0 as no end. So a missing `to` becomes 0, and `to=0` becomes 1. */
-static bool read_window(struct request *request, struct profile_query *query, bool of_base)
+static bool read_window(struct request *request, const char *from, const char *to, struct profile_query *query)
 {
     query->to_ns = INT64_MAX;
-    bool read = (of_base ? request_get_base_times : request_get_times)(request, &query->from_ns, &query->to_ns);
+    bool read = request_get_times(request, from, to, &query->from_ns, &query->to_ns);
 
     query->to_ns = query->to_ns == INT64_MAX ? 0 : MAX(query->to_ns, 1);
     return read;
@@ -58,7 +57,7 @@ bool handle_profiles(struct request *request)
     struct profile_query query = {0};
     uint64_t every_ns = request->backend->profile_every_ns;
 
-    if (!read_window(request, &query, false))
+    if (!read_window(request, "from", "to", &query))
         return false;
     json_write_open(listing.writer, NULL, '{');
     if (every_ns)
@@ -91,8 +90,8 @@ bool handle_service_profile(struct request *request)
     struct profile_query base = {.service = request->id, .version = request_parameter(request, "base_version")};
     bool comparing = base.version || request_parameter(request, "base_from") || request_parameter(request, "base_to");
     struct profile_answer answer;
-    bool valid = profile_answer_begin(&answer, request, comparing) && read_window(request, &query, false) &&
-                 read_window(request, &base, true);
+    bool valid = profile_answer_begin(&answer, request, comparing) && read_window(request, "from", "to", &query) &&
+                 read_window(request, "base_from", "base_to", &base);
 
     query.pid = answer.pid;
     bool written = valid && read_profile(request, &query, "", &answer.profile) &&

@@ -1,7 +1,5 @@
 #include "server/routes/routes.h"
 
-#include <microhttpd.h>
-
 #include "server/routes/handlers.h"
 
 /* A test holds docs/openapi.yaml to this table. */

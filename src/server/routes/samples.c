@@ -1,6 +1,4 @@
 #include <inttypes.h>
-#include <microhttpd.h>
-#include <stdlib.h>
 
 #include "base/ascii.h"
 #include "base/units.h"
@@ -28,12 +26,6 @@ static void write_sample(void *listener, const struct stored_sample *sample)
     json_write_close(writer, '}');
 }
 
-/* 0 for anything but digits. */
-static uint64_t parse_count(const char *text)
-{
-    return text[strspn(text, ASCII_DIGITS)] ? 0 : MIN(strtoull(text, NULL, 10), (uint64_t)INT64_MAX);
-}
-
 static bool get_query(struct request *request, struct sample_query *query)
 {
     static const char *const reasons[] = {"5xx", "4xx", "slow", "uri", "unanswered", NULL};
@@ -42,7 +34,7 @@ static bool get_query(struct request *request, struct sample_query *query)
     query->edge_id = request_parameter(request, "edge");
     query->task_id = request_parameter(request, "task");
     query->cursor = request_parameter(request, "cursor");
-    query->limit = page_size ? (size_t)MIN(parse_count(page_size), STORE_MAX_SAMPLES) : DEFAULT_LIMIT;
+    query->limit = page_size ? (size_t)MIN(request_parse_count(page_size), STORE_MAX_SAMPLES) : DEFAULT_LIMIT;
     if (!query->limit)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'limit' must be a whole number above zero, not '%.64s'",
                             page_size);
@@ -50,7 +42,7 @@ static bool get_query(struct request *request, struct sample_query *query)
         return request_fail(request, MHD_HTTP_BAD_REQUEST,
                             "'cursor' must be the 'next' of an earlier answer, not '%.64s'", query->cursor);
     if (!request_get_choice(request, "reason", reasons, &query->reason) ||
-        !request_get_times(request, &query->from_ns, &query->to_ns))
+        !request_get_times(request, "from", "to", &query->from_ns, &query->to_ns))
         return false;
     if (request_parameter(request, "to"))
         query->to_ns = MAX(query->to_ns, 1); /* to the store, 0 means no bound */
@@ -106,7 +98,7 @@ bool handle_sample(struct request *request)
     static const char *const formats[] = {"json", "har", NULL};
     const char *format = formats[0];
     struct lookup lookup = {.request = request};
-    struct sample_query query = {.id = parse_count(request->id), .on_sample = write_found, .listener = &lookup};
+    struct sample_query query = {.id = request_parse_count(request->id), .on_sample = write_found, .listener = &lookup};
     char next[STORE_CURSOR_SIZE];
 
     if (!request_get_choice(request, "format", formats, &format))

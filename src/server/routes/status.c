@@ -1,13 +1,17 @@
 #include "output/metrics/prometheus.h"
 #include "server/routes/handlers.h"
+#include "store/store.h"
 
 bool handle_health(struct request *request)
 {
+    struct store_status history = store_status(request->backend->store);
     struct counters refusals;
     uint64_t cut_off = 0;
 
-    if (!request->backend->is_healthy(request->backend->context, &request->error))
-        return request_fail_backend(request);
+    /* Anybody may read the cause. It holds no path and nothing captured. */
+    if (!history.healthy)
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the history cannot be written: %s",
+                            history.problem);
     connections_read_counters(request->connections, &refusals);
     for (size_t index = 0; index < refusals.limit_count; index++)
         cut_off += refusals.limits[index].count;

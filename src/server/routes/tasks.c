@@ -1,22 +1,7 @@
-#include <microhttpd.h>
-
+#include "task/tasks.h"
 #include "output/topology/topology.h"
 #include "server/routes/handlers.h"
 #include "server/routes/profile_answer.h"
-#include "task/tasks.h"
-
-/* The cause of a failure is in `request->error` already. */
-static bool succeeded(struct request *request, enum tasks_result result)
-{
-    static const unsigned statuses[] = {[TASKS_DONE] = MHD_HTTP_OK,
-                                        [TASKS_REFUSED] = MHD_HTTP_BAD_REQUEST,
-                                        [TASKS_UNKNOWN] = MHD_HTTP_NOT_FOUND,
-                                        [TASKS_CONFLICT] = MHD_HTTP_CONFLICT,
-                                        [TASKS_FAILED] = MHD_HTTP_SERVICE_UNAVAILABLE};
-
-    request->status = statuses[result];
-    return result == TASKS_DONE;
-}
 
 bool handle_tasks(struct request *request)
 {
@@ -26,13 +11,14 @@ bool handle_tasks(struct request *request)
 
 bool handle_task(struct request *request)
 {
-    return succeeded(request, tasks_write_one(request->backend->tasks, request->id, &request->answer, &request->error));
+    return request_succeeded(request,
+                             tasks_write_one(request->backend->tasks, request->id, &request->answer, &request->error));
 }
 
 static bool check_task(struct request *request)
 {
     if (!tasks_check(request->backend->tasks, request->body, &request->error))
-        return succeeded(request, TASKS_REFUSED);
+        return request_succeeded(request, ANSWER_REFUSED);
     json_write_open(&request->answer, NULL, '{');
     json_write_boolean(&request->answer, "valid", true);
     json_write_close(&request->answer, '}');
@@ -47,7 +33,8 @@ bool handle_task_start(struct request *request)
         return false;
     if (dry_run)
         return check_task(request);
-    if (!succeeded(request, tasks_start(request->backend->tasks, request->body, request->id, &request->error)) ||
+    if (!request_succeeded(request,
+                           tasks_start(request->backend->tasks, request->body, request->id, &request->error)) ||
         !handle_task(request))
         return false;
     request->status = MHD_HTTP_CREATED;
@@ -57,7 +44,7 @@ bool handle_task_start(struct request *request)
 
 bool handle_task_stop(struct request *request)
 {
-    return succeeded(request, tasks_stop(request->backend->tasks, request->id, &request->error)) &&
+    return request_succeeded(request, tasks_stop(request->backend->tasks, request->id, &request->error)) &&
            handle_task(request);
 }
 
@@ -65,7 +52,7 @@ bool handle_task_topology(struct request *request)
 {
     struct snapshot *topology;
 
-    if (!succeeded(request, tasks_topology(request->backend->tasks, request->id, &topology, &request->error)))
+    if (!request_succeeded(request, tasks_topology(request->backend->tasks, request->id, &topology, &request->error)))
         return false;
     bool written = topology_write_json(request->answer.stream, topology);
     snapshot_destroy(topology);
@@ -74,7 +61,7 @@ bool handle_task_topology(struct request *request)
 
 static bool read_base(struct request *request, const char *id, struct profile **base)
 {
-    return succeeded(request, tasks_profile(request->backend->tasks, id, base, &request->error)) ||
+    return request_succeeded(request, tasks_profile(request->backend->tasks, id, base, &request->error)) ||
            request_fail(request, request->status, "base: %s", request->error.text);
 }
 
@@ -83,10 +70,10 @@ bool handle_task_profile(struct request *request)
     const char *base_id = request_parameter(request, "base");
     struct profile_answer answer;
 
-    bool written =
-        profile_answer_begin(&answer, request, base_id != NULL) &&
-        succeeded(request, tasks_profile(request->backend->tasks, request->id, &answer.profile, &request->error)) &&
-        (!base_id || read_base(request, base_id, &answer.base)) && profile_answer_write(&answer, request);
+    bool written = profile_answer_begin(&answer, request, base_id != NULL) &&
+                   request_succeeded(request, tasks_profile(request->backend->tasks, request->id, &answer.profile,
+                                                            &request->error)) &&
+                   (!base_id || read_base(request, base_id, &answer.base)) && profile_answer_write(&answer, request);
     profile_answer_release(&answer);
     return written;
 }

@@ -5,6 +5,7 @@
 #include "graph/merge.h"
 
 #define TARGET_NAME_SIZE NODE_FILTER_NAME_SIZE
+#define TARGET_MAX_PID 4194304 /* the kernel's PID_MAX_LIMIT */
 
 struct store;
 

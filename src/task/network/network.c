@@ -70,8 +70,7 @@ static void stop(struct tasks *tasks, struct task *task)
     schedule_stop(tasks->options.schedule, task->work);
 }
 
-/* The process of a task that was scheduled may have gone since. Such a task gets its cause here, and fails as it ends.
- */
+/* The process of a scheduled task may have exited meanwhile. The task is then stopped, and fails with that cause. */
 static void note_beginning(struct tasks *tasks, struct task *task, const struct slot_status *status)
 {
     struct error error;

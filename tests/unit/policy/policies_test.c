@@ -13,7 +13,7 @@
 
 static struct world *arm(void **state, const char *text)
 {
-    assert_int_equal(world_put(*state, text, POLICY_FROM_API), POLICIES_DONE);
+    assert_int_equal(world_put(*state, text, POLICY_FROM_API), ANSWER_DONE);
     return *state;
 }
 
@@ -247,8 +247,8 @@ static void a_new_version_or_a_deletion_drops_the_matches(void **state)
     arm(state, text);
     play(world, "x");
     world_offer(world, "orders", world_call("/", 500, 1));
-    assert_int_equal(policies_delete(world->policies, "orders", &error), POLICIES_DONE);
-    assert_int_equal(policies_delete(world->policies, "orders", &error), POLICIES_UNKNOWN);
+    assert_int_equal(policies_delete(world->policies, "orders", &error), ANSWER_DONE);
+    assert_int_equal(policies_delete(world->policies, "orders", &error), ANSWER_UNKNOWN);
     play(world, "xx");
     assert_int_equal(world->task_count, 0);
     assert_null(world->record);
@@ -271,9 +271,9 @@ static void what_cannot_be_stored_is_refused_unless_a_file_holds_it(void **state
     struct world *world = *state;
 
     world->refuses_records = true;
-    assert_int_equal(world_put(world, "policy: []", POLICY_FROM_API), POLICIES_FAILED);
+    assert_int_equal(world_put(world, "policy: []", POLICY_FROM_API), ANSWER_FAILED);
     assert_int_equal(policies_totals(world->policies).count, 0);
-    assert_int_equal(world_put(world, "policy: []", POLICY_FROM_FILE), POLICIES_DONE);
+    assert_int_equal(world_put(world, "policy: []", POLICY_FROM_FILE), ANSWER_DONE);
 }
 
 static void a_late_evaluation_and_a_split_second_lose_nothing(void **state)
@@ -313,7 +313,7 @@ static void policies_and_their_windows_are_capped(void **state)
         snprintf(text, sizeof text,
                  POLICY("service: s%d", "ON_CPU", "PROCESS_THREAD_COUNT, threshold: 1, period: 99, count: 99"), index);
         assert_int_equal(world_put(world, text, POLICY_FROM_API),
-                         index < POLICIES_MAX_COUNT ? POLICIES_DONE : POLICIES_CONFLICT);
+                         index < POLICIES_MAX_COUNT ? ANSWER_DONE : ANSWER_CONFLICT);
     }
     arm(state, "{service: s7, policy: []}");
     for (int index = 0; index < 1000; index++)

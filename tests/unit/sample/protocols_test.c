@@ -5,6 +5,7 @@
 #include "output/sample/json.h"
 #include "output/sample/json_reader.h"
 #include "output/sample/text.h"
+#include "support/rules.h"
 #include "support/sampling.h"
 #include "support/unit.h"
 

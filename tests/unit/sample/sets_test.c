@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "output/sample/json.h"
+#include "support/rules.h"
 #include "support/sampling.h"
 
 #define MORE_SETS 16

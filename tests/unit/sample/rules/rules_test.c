@@ -6,6 +6,7 @@
 
 #include "config/config.h"
 #include "sample/rules/rules.h"
+#include "support/rules.h"
 #include "talkmap/time.h"
 
 #define NO_ANSWER 0
