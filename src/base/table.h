@@ -52,9 +52,11 @@ static inline void *table_item(struct table_link *link, size_t offset)
 }
 
 /* Declares `item`, and runs through those that have `hash`. `member` is their `struct table_link`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type can't have them */
 #define table_for_each_match(type, item, member, table, hash)                                                          \
     for (type * (item) = table_item(table_find(table, hash), offsetof(type, member)); item;                            \
          (item) = table_item(table_find_next(&(item)->member), offsetof(type, member)))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Walks all items: pass NULL for the first. Take an item's successor before removing it; insert nothing meanwhile. */
 struct table_link *table_next(const struct table *table, const struct table_link *link);
