@@ -25,6 +25,10 @@ struct call {
     bool answered;            /* false: it counts in `unanswered` or `one_way`, not in `calls` */
     bool one_way;             /* it gets no response by design, and counts in `one_way` alone */
     bool error;               /* counts in `errors` */
+    bool aborted;             /* the callee left before the response's declared end; it is an `error` too */
+    bool abandoned;           /* the caller had given up before the response began; it is never an `error` */
+    bool after_hang_up;       /* the response began after the caller's FIN: the flow finds out if it is `abandoned` */
+    bool refused_login;       /* it is `answered`, and counts in `refused_logins` alone */
     int http_status;          /* 0 where there is none */
     struct slice status;      /* the protocol's own code as text: `200`, `OK`, `NXDOMAIN`; empty if unanswered */
     struct slice grpc_status; /* `0`, `14` or `unknown`; empty outside gRPC and if unanswered */
@@ -32,10 +36,17 @@ struct call {
     struct slice uri;         /* the request target as sent, with its query; empty outside HTTP */
     struct slice version;     /* such as `HTTP/1.1`; may be empty */
     struct slice endpoint;    /* the operation with its variable parts folded: `GET /orders/{id}` */
+    struct slice login_error; /* the server's message for a refused login, which has no credentials; else empty */
     /* NULL unless `struct message_limits` asked for messages. `response` is NULL if unanswered. */
     const struct message *request;
     const struct message *response;
 };
+
+/* What `--5xx` samples, and what the metrics and policies count as failed. */
+static inline bool call_has_failed(const struct call *call)
+{
+    return call->answered ? call->error || call->abandoned || call->refused_login : !call->one_way;
+}
 
 /* A compressed body can't be decoded to N bytes from its first N (zstd needs a whole block of up to 128 KiB),
  * so this much more is kept of a body that has a content encoding. */

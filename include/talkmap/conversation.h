@@ -29,6 +29,11 @@ struct traffic {
     uint64_t connections;
     int64_t open_connections;
     uint64_t failed_connects;
+    uint64_t slow_connects;
+    uint64_t connect_ns; /* how long one connection took to establish; 0 for none */
+    uint64_t resets;
+    int64_t waiting;       /* like `open_connections`, it lasts from window to window */
+    uint64_t left_waiting; /* on a connection that is watched no longer, so for this window alone */
     uint64_t retransmits;
     uint64_t rtt_sum_ns;
     uint64_t rtt_count;

@@ -4,6 +4,7 @@
 #include "talkmap/address.h"
 #include "talkmap/call.h"
 #include "talkmap/counters.h"
+#include "talkmap/time.h"
 
 struct buffer;
 struct pool;
@@ -12,6 +13,9 @@ enum direction {
     FROM_CLIENT,
     FROM_SERVER,
 };
+
+/* A request that has had no response for this long counts in `waiting`. */
+#define WAITING_NS (5 * SECOND_NS)
 
 /* A probe must decide within this many bytes. */
 #define PROBE_MAX_BYTES 1024
@@ -52,6 +56,13 @@ struct parse_context {
     /* In `feed`: the sender had received every byte that the other direction has given to this parser.
      * True where the transport doesn't tell. A response that is not caught up was not caused by the newest bytes. */
     bool caught_up;
+    /* The client was the first to hang up. It may have given up, or only have finished sending. */
+    bool client_hung_up;
+    /* In `close`: the server closed or reset the connection, and the client did not reset it. */
+    bool server_left;
+    /* Set by `expire`: whether any request has no response yet, and how many have waited WAITING_NS or more. */
+    bool has_requests;
+    uint32_t waiting;
     /* May change from one call into the parser to the next. */
     struct message_limits messages;
     /* The only source of memory. It refuses at its cap, and counts that itself. */

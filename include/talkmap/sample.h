@@ -34,7 +34,7 @@ struct sample_message {
 struct sample {
     const struct call_site *site;
     const char *rule;   /* its name; NULL if it has none */
-    const char *reason; /* `5xx`, `4xx`, `slow`, `uri` or `unanswered` */
+    const char *reason; /* `5xx`, `4xx`, `slow`, `uri`, `unanswered`, `aborted`, `abandoned` or `login` */
     const char *protocol;
     uint64_t start_ns;
     uint64_t duration_ns;

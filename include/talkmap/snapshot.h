@@ -67,17 +67,23 @@ struct protocol_share {
     uint64_t bytes;
 };
 
-/* Over several windows each of these adds up, except `open_connections`, where the last one holds. */
+/* Over several windows each of these adds up, but for `open_connections` and `waiting`, where the last holds. */
 struct edge_totals {
     uint64_t connections;
     uint64_t open_connections;
     uint64_t failed_connects;
+    uint64_t slow_connects; /* whose SYN had to be repeated */
+    uint64_t resets;
     uint64_t retransmits;
     uint64_t rtt_sum_ns;
     uint64_t rtt_count;
     uint64_t calls;
     uint64_t errors;
+    uint64_t aborted;   /* among `errors` */
+    uint64_t abandoned; /* among `calls`, and not among `errors` */
     uint64_t unanswered;
+    uint64_t refused_logins;
+    uint64_t waiting;
     uint64_t one_way;
     uint64_t request_bytes;
     uint64_t response_bytes;
@@ -92,9 +98,11 @@ struct snapshot_edge {
     bool tls;
     const char *path; /* of a Unix socket; else empty */
     const char *protocol;
-    const char *tls_unread; /* why --tls can't read it; empty on an edge with calls or unanswered requests */
+    const char *tls_unread;  /* why --tls can't read it; empty on an edge with calls or unanswered requests */
+    const char *login_error; /* what the server said of the latest refused login; else empty */
     struct edge_totals totals;
     struct latency latency;
+    struct latency connect_latency;
     const struct protocol_share *protocols; /* the edge's own protocol first */
     size_t protocol_count;
     const struct snapshot_status *statuses; /* by code; their calls sum to the edge's */
@@ -108,6 +116,7 @@ struct snapshot_edge {
 struct snapshot {
     uint64_t start_ns;
     uint64_t end_ns;
+    uint64_t watched_ns;         /* the part of the window whose figures were captured and kept */
     const char *backend;         /* `ebpf`, `pcap` or `file` */
     struct counters counters;    /* limits and unseen things by name */
     struct snapshot_node *nodes; /* processes first, then by name and id; each has an edge */
@@ -129,7 +138,8 @@ void *snapshot_allocate(struct snapshot *snapshot, size_t size);
 const char *snapshot_copy(struct snapshot *snapshot, struct slice bytes);
 
 double snapshot_seconds(const struct snapshot *snapshot);
-/* `count` for each second of the window; 0 if the window has no length. */
+double snapshot_watched_seconds(const struct snapshot *snapshot);
+/* `count` for each watched second; 0 if there is none. */
 double snapshot_rate(const struct snapshot *snapshot, uint64_t count);
 
 #endif

@@ -13,6 +13,7 @@ struct connection *connection_open(struct flow *flow, enum transport transport, 
     connection->flow = flow;
     connection->opened_ns = time_ns;
     connection->conversation.transport = transport;
+    connection->first_to_leave = connection->reset_by = SIDE_UNKNOWN;
     if (path)
         connection->conversation.path = memcpy(connection + 1, path, path_size);
     list_init(&connection->active_link);
@@ -25,6 +26,17 @@ static bool is_open(const struct connection *connection)
     return connection->established && !connection->over && !connection->hung_up;
 }
 
+/* Takes back what lasts from window to window. */
+static void withdraw_from(struct connection *connection, struct graph_edge *edge)
+{
+    struct traffic traffic = {.open_connections = -(int64_t)connection->counted_open,
+                              .waiting = -(int64_t)connection->counted_waiting};
+
+    graph_add_traffic(connection->flow->options.graph, edge, &traffic);
+    connection->counted_open = false;
+    connection->counted_waiting = 0;
+}
+
 /* The edge is chosen as late as possible, because a socket's owner is often known only once it has read. */
 static struct graph_edge *current_edge(struct connection *connection)
 {
@@ -35,10 +47,8 @@ static struct graph_edge *current_edge(struct connection *connection)
         return old;
     connection->edge = graph_hold_edge(graph, &connection->conversation);
     connection->edge_is_stale = false;
-    if (old && old != connection->edge && connection->counted_open) {
-        graph_add_traffic(graph, old, &(struct traffic){.open_connections = -1});
-        connection->counted_open = false;
-    }
+    if (old && old != connection->edge)
+        withdraw_from(connection, old);
     if (old)
         graph_release_edge(graph, old);
     return connection->edge;
@@ -65,21 +75,28 @@ static void settle(struct connection *connection, bool failed, bool window_ends)
         .response_bytes = take_unsettled(&connection->streams[!connection->client_side]),
         .connections = connection->uncounted,
         .failed_connects = failed,
+        .slow_connects = connection->slow_connect,
+        .connect_ns = connection->connect_ns,
+        .resets = connection->reset,
         .retransmits = connection->retransmits,
         .rtt_sum_ns = window_ends ? connection->round_trip_ns : 0,
         .rtt_count = window_ends && connection->round_trip_ns != 0,
     };
 
     if (!traffic.request_bytes && !traffic.response_bytes && !traffic.connections && !failed &&
-        open == connection->counted_open &&
+        !traffic.slow_connects && !traffic.connect_ns && !traffic.resets && open == connection->counted_open &&
+        connection->waiting == connection->counted_waiting &&
         !(connection->edge && (connection->edge_is_stale || traffic.retransmits || traffic.rtt_count)))
         return;
     struct graph_edge *edge = current_edge(connection);
     plaintext_describe(connection, &traffic);
     traffic.open_connections = (int)open - (int)connection->counted_open;
+    traffic.waiting = (int64_t)connection->waiting - connection->counted_waiting;
     graph_add_traffic(connection->flow->options.graph, edge, &traffic);
     connection->counted_open = open;
-    connection->uncounted = false;
+    connection->counted_waiting = connection->waiting;
+    connection->uncounted = connection->slow_connect = connection->reset = false;
+    connection->connect_ns = 0;
     connection->retransmits = 0;
     connection->round_trip_ns -= traffic.rtt_sum_ns;
 }
@@ -89,15 +106,12 @@ void connection_settle(struct connection *connection, bool window_ends)
     settle(connection, false, window_ends);
 }
 
-void connection_count_call(struct connection *connection, const struct call *call)
+void connection_count_call(struct connection *connection, const struct call *call, bool tls)
 {
     const struct flow_options *options = &connection->flow->options;
 
     if (connection->discarded)
         return;
-    bool tls = connection->outer != NULL;
-    if (tls)
-        connection = connection->outer;
     struct graph_edge *edge = current_edge(connection);
     graph_add_call(options->graph, edge, call);
     if (options->on_call && !call->one_way) {
@@ -107,18 +121,35 @@ void connection_count_call(struct connection *connection, const struct call *cal
     }
 }
 
-void connection_note_hang_up(struct connection *connection)
+void connection_note_hang_up(struct connection *connection, unsigned side)
 {
+    if (side != SIDE_UNKNOWN)
+        connection_note_leaving(connection, side);
     connection->hung_up = true;
     connection_touch(connection, 0);
 }
 
-void connection_reset(struct connection *connection, uint64_t time_ns)
+void connection_reset(struct connection *connection, unsigned side, uint64_t time_ns)
 {
+    if (connection->over)
+        return;
     reassembly_flush(connection);
+    connection->reset = !connection_is_finished(connection);
+    connection->reset_by = (uint8_t)side;
+    connection_note_leaving(connection, side);
     parsing_close(connection, CLOSE_ENDED, time_ns);
+    late_calls_release(connection, UINT64_MAX);
     connection->over = true;
     connection_touch(connection, time_ns);
+}
+
+static void settle_at_close(struct connection *connection, enum connection_end end)
+{
+    settle(connection, end == CONNECTION_FAILED, true);
+    if (connection->counted_waiting)
+        graph_add_traffic(connection->flow->options.graph, connection->edge,
+                          &(struct traffic){.waiting = -(int64_t)connection->counted_waiting,
+                                            .left_waiting = connection->counted_waiting});
 }
 
 void connection_close(struct connection *connection, enum connection_end end, uint64_t time_ns)
@@ -126,7 +157,7 @@ void connection_close(struct connection *connection, enum connection_end end, ui
     struct flow *flow = connection->flow;
     const char *path = connection->conversation.path;
     /* Once either end has hung up no answer will come, even if the other's socket is still there. */
-    bool abandoned = connection->streams[0].fin_seen || connection->streams[1].fin_seen;
+    bool ending = connection->streams[0].fin_seen || connection->streams[1].fin_seen;
 
     connection->discarded = end == CONNECTION_DISCARDED;
     reassembly_flush(connection);
@@ -134,12 +165,13 @@ void connection_close(struct connection *connection, enum connection_end end, ui
         parsing_expire(connection, time_ns);
     else
         connection->over = true;
-    parsing_close(connection, connection->over || abandoned ? CLOSE_ENDED : CLOSE_RUN_OVER, time_ns);
+    parsing_close(connection, connection->over || ending ? CLOSE_ENDED : CLOSE_RUN_OVER, time_ns);
+    plaintext_end(connection, end, time_ns);
+    late_calls_release(connection, UINT64_MAX);
     if (!connection->discarded)
-        settle(connection, end == CONNECTION_FAILED, true);
-    else if (connection->counted_open)
-        graph_add_traffic(flow->options.graph, connection->edge, &(struct traffic){.open_connections = -1});
-    plaintext_close(connection, end, time_ns);
+        settle_at_close(connection, end);
+    else if (connection->edge)
+        withdraw_from(connection, connection->edge);
 
     if (connection->edge)
         graph_release_edge(flow->options.graph, connection->edge);
@@ -196,7 +228,21 @@ void connection_establish(struct connection *connection, bool fresh)
 
 bool connection_is_finished(const struct connection *connection)
 {
-    return connection->over || (connection->streams[0].ended && connection->streams[1].ended);
+    return connection->over ||
+           (connection->streams[0].ended && connection->streams[1].ended && !late_calls_are_undecided(connection));
+}
+
+void connection_set_connect_time(struct connection *connection, uint64_t duration_ns)
+{
+    connection->connect_ns = duration_ns ? duration_ns : 1;
+    connection_touch(connection, 0);
+}
+
+void connection_note_slow_connect(struct connection *connection)
+{
+    connection->slow_connect |= !connection->was_slow_to_connect;
+    connection->was_slow_to_connect = true;
+    connection_touch(connection, 0);
 }
 
 void connection_add_retransmits(struct connection *connection, uint32_t count)

@@ -24,6 +24,7 @@ struct flow {
 };
 
 struct held_segment;
+struct late_call;
 
 /* One side's bytes. A position is a sequence number widened to 64 bits. */
 struct stream {
@@ -44,6 +45,7 @@ struct stream {
     bool from_start; /* `first` is the very first byte, and none has been lost before the protocol was found */
     bool fin_seen;
     bool ended;   /* the FIN and all before it were taken */
+    bool left;    /* its sender has closed or reset, or finished sending */
     bool strayed; /* the last segment was far from all others */
 };
 
@@ -76,12 +78,23 @@ struct connection {
     struct parsing parsing;
 
     struct conversation conversation;
-    struct graph_edge *edge;      /* NULL until figures are first added */
-    struct connection *plaintext; /* what it carries within TLS */
-    struct connection *outer;     /* the reverse. With one, it has no ends or figures of its own */
-    uint64_t round_trip_ns;       /* these two are not yet in the graph */
+    struct graph_edge *edge;                   /* NULL until figures are first added */
+    struct connection *plaintext;              /* what it carries within TLS */
+    struct connection *outer;                  /* the reverse. With one, it has no ends or figures of its own */
+    const struct protocol *plaintext_protocol; /* that of `plaintext`, once it has been closed */
+    struct late_call *late_calls;              /* the newest first */
+    uint64_t round_trip_ns;                    /* these five are not yet in the graph */
+    uint64_t connect_ns;
     uint32_t retransmits;
+    bool slow_connect;
+    bool reset;
+    uint32_t waiting;
+    uint32_t counted_waiting; /* how many of its requests `edge` has in `waiting` */
     uint8_t client_side;
+    uint8_t first_to_leave; /* these two are sides, or SIDE_UNKNOWN */
+    uint8_t reset_by;
+    bool was_slow_to_connect;
+    bool has_requests;
     bool client_is_certain;
     bool edge_is_stale;
     bool established;
@@ -101,15 +114,36 @@ static inline void connection_touch(struct connection *connection, uint64_t time
         list_move_to_end(&connection->flow->active, &connection->active_link);
 }
 
+static inline void connection_note_leaving(struct connection *connection, unsigned side)
+{
+    connection->streams[side].left = true;
+    if (connection->first_to_leave == SIDE_UNKNOWN)
+        connection->first_to_leave = (uint8_t)side;
+}
+
+/* The connection that has the sockets and the edge. */
+static inline struct connection *connection_outermost(struct connection *connection)
+{
+    return connection->outer ? connection->outer : connection;
+}
+
 /* connection.c */
 /* The round trip is added only if the window ends, so that a connection weighs once in a window's mean. */
 void connection_settle(struct connection *connection, bool window_ends);
-void connection_count_call(struct connection *connection, const struct call *call);
+/* For an outermost connection. `tls`: the call came from its plaintext. */
+void connection_count_call(struct connection *connection, const struct call *call, bool tls);
+
+/* late_calls.c */
+/* Counts a parser's call, at once or when it is known whether its caller was still there. */
+void late_calls_take(struct connection *connection, const struct call *call);
+/* Counts the calls that have been held since before `before_ns`, and all others with them. */
+void late_calls_release(struct connection *connection, uint64_t before_ns);
+bool late_calls_are_undecided(const struct connection *connection);
 
 /* plaintext.c */
 /* Corrects the protocol of the connection's figures, or says why it is not read. */
 void plaintext_describe(struct connection *connection, struct traffic *traffic);
-void plaintext_close(struct connection *connection, enum connection_end end, uint64_t time_ns);
+void plaintext_end(struct connection *connection, enum connection_end end, uint64_t time_ns);
 
 /* position.c */
 void stream_start(struct stream *stream, uint32_t sequence, bool from_start);

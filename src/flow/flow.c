@@ -11,6 +11,8 @@
 
 /* How long a connection's owners may take to be known before its figures go to an edge. */
 #define HOLD_BACK_NS SECOND_NS
+/* How long a caller's reset may take to follow the response that it no longer wants. */
+#define RESET_WAIT_NS SECOND_NS
 
 struct flow *flow_create(const struct flow_options *options)
 {
@@ -73,6 +75,7 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
     bool waiting = reassembly_is_waiting(connection);
     if (!waiting)
         parsing_expire(connection, now_ns);
+    late_calls_release(connection, time_between(RESET_WAIT_NS, now_ns));
     if (is_held_back(connection, now_ns))
         return;
     connection_settle(connection, false);
@@ -80,7 +83,7 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
     bool may_time_out =
         connection->parsing.stage == PARSING_CALLS &&
         time_between(connection->active_ns, now_ns) <= connection->flow->options.request_timeout_ns + 2 * SECOND_NS;
-    if (!waiting && !may_time_out && !connection->round_trip_ns)
+    if (!waiting && !may_time_out && !connection->has_requests && !connection->late_calls && !connection->round_trip_ns)
         list_remove(&connection->active_link);
 }
 
@@ -100,8 +103,11 @@ void flow_advance(struct flow *flow, uint64_t now_ns)
 
 void flow_release_calls(struct flow *flow, uint64_t now_ns)
 {
-    list_for_each (link, &flow->active)
-        parsing_release(CONTAINER_OF(link, struct connection, active_link), now_ns);
+    list_for_each (link, &flow->active) {
+        struct connection *connection = CONTAINER_OF(link, struct connection, active_link);
+        parsing_release(connection, now_ns);
+        late_calls_release(connection_outermost(connection), UINT64_MAX);
+    }
 }
 
 void flow_settle(struct flow *flow)

@@ -109,14 +109,22 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
 void connection_add_datagram(struct connection *connection, unsigned side, uint64_t time_ns, uint32_t length,
                              struct slice payload);
 
-/* One end has hung up, though no FIN may have been given: it no longer counts as open. */
-void connection_note_hang_up(struct connection *connection);
+#define SIDE_UNKNOWN 2U
 
-/* A reset was seen: the connection is no longer open and its parser is closed. Late segments still count as bytes. */
-void connection_reset(struct connection *connection, uint64_t time_ns);
+/* `side`, which may be SIDE_UNKNOWN, has hung up, though no FIN may have been given: it no longer counts as open. */
+void connection_note_hang_up(struct connection *connection, unsigned side);
 
-/* True once it was reset, or both FINs and all bytes before them have been taken. */
+/* `side` sent a reset: the connection is no longer open and its parser is closed. Late segments still count as bytes.
+ * Only the first one counts. */
+void connection_reset(struct connection *connection, unsigned side, uint64_t time_ns);
+
+/* True once it was reset, or both FINs and all bytes before them have been taken and no reset is looked for. */
 bool connection_is_finished(const struct connection *connection);
+
+/* From the first SYN to the established connection. */
+void connection_set_connect_time(struct connection *connection, uint64_t duration_ns);
+/* Its SYN had to be repeated, whether or not it is ever established. Saying it again changes nothing. */
+void connection_note_slow_connect(struct connection *connection);
 
 void connection_add_retransmits(struct connection *connection, uint32_t count);
 /* Gives the best estimate so far. The edge's `rtt_ms` is the mean over its connections,

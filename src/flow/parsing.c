@@ -12,14 +12,13 @@
 
 static void emit_call(struct parse_context *context, const struct call *call)
 {
-    connection_count_call(context->owner, call);
+    late_calls_take(context->owner, call);
 }
 
 static void name_host(struct parse_context *context, const struct address *address, struct slice name)
 {
-    const struct connection *connection = context->owner;
-    const struct party *server =
-        connection_party(connection->outer ? connection->outer : connection, !connection->parsing.client_side);
+    struct connection *connection = context->owner;
+    const struct party *server = connection_party(connection_outermost(connection), !connection->parsing.client_side);
 
     if (!connection->discarded && (address || connection->conversation.transport != TRANSPORT_UNIX))
         graph_name_host(connection->flow->options.graph, address ? address : &server->address, name);
@@ -28,6 +27,8 @@ static void name_host(struct parse_context *context, const struct address *addre
 static struct parse_context context_at(struct connection *connection, uint64_t time_ns)
 {
     const struct flow *flow = connection->flow;
+    const struct connection *outermost = connection_outermost(connection);
+    unsigned client = connection->parsing.client_side;
 
     return (struct parse_context){
         .time_ns = time_ns,
@@ -35,6 +36,8 @@ static struct parse_context context_at(struct connection *connection, uint64_t t
         .transport = connection->conversation.transport,
         .joined_late = connection->parsing.joined_late,
         .caught_up = true,
+        .client_hung_up = outermost->first_to_leave == client,
+        .server_left = outermost->streams[!client].left && outermost->reset_by != client,
         .messages = flow->messages,
         .pool = flow->parser_pool,
         .counters = flow->options.counters,
@@ -49,6 +52,15 @@ static enum direction direction_of(const struct parsing *parsing, unsigned side)
     return side == parsing->client_side ? FROM_CLIENT : FROM_SERVER;
 }
 
+static void note_waiting(struct connection *connection, uint32_t count)
+{
+    struct connection *outermost = connection_outermost(connection);
+
+    if (outermost->waiting != count)
+        connection_touch(outermost, 0);
+    outermost->waiting = count;
+}
+
 void parsing_close(struct connection *connection, enum close_reason reason, uint64_t time_ns)
 {
     struct parsing *parsing = &connection->parsing;
@@ -58,6 +70,9 @@ void parsing_close(struct connection *connection, enum close_reason reason, uint
         parsing->protocol->close(parsing->state, &context, reason);
         pool_give(context.pool, parsing->state, parsing->protocol->state_size);
         parsing->state = NULL;
+        connection->has_requests = false;
+        if (reason == CLOSE_ENDED)
+            note_waiting(connection, 0);
     }
     buffer_release(&parsing->undecided, connection->flow->parser_pool);
     parsing->stage = PARSING_OVER;
@@ -87,6 +102,7 @@ static void feed_parser(struct connection *connection, unsigned side, struct sli
         if (parsing->protocol->feed(parsing->state, &context, direction_of(parsing, side), bytes) != PARSE_OPAQUE)
             return;
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);
+        note_waiting(connection, 0);
         const struct protocol *successor = context.successor ? protocol_named(context.successor) : NULL;
         if (context.successor && !successor)
             parsing->protocol = NULL;
@@ -203,8 +219,10 @@ void parsing_gap(struct connection *connection, unsigned side, uint64_t length, 
     }
     if ((!on_purpose || result == PARSE_LOST) && !connection->discarded)
         connection->flow->options.counters->gaps++;
-    if (result == PARSE_OPAQUE)
+    if (result == PARSE_OPAQUE) {
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);
+        note_waiting(connection, 0);
+    }
 }
 
 void parsing_end_side(struct connection *connection, unsigned side, uint64_t time_ns)
@@ -225,6 +243,9 @@ void parsing_expire(struct connection *connection, uint64_t now_ns)
         return;
     struct parse_context context = context_at(connection, now_ns);
     connection->parsing.protocol->expire(connection->parsing.state, &context);
+    connection->has_requests = context.has_requests;
+    if (!connection->plaintext)
+        note_waiting(connection, context.waiting);
 }
 
 void parsing_release(struct connection *connection, uint64_t now_ns)

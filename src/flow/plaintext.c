@@ -8,14 +8,15 @@ void flow_explain_tls(struct flow *flow, const char *(*explain)(void *source, co
     flow->tls_source = source;
 }
 
-void plaintext_close(struct connection *connection, enum connection_end end, uint64_t time_ns)
+void plaintext_end(struct connection *connection, enum connection_end end, uint64_t time_ns)
 {
     struct connection *inner = connection->plaintext;
 
     if (!inner)
         return;
-    bool abandoned = connection->over || connection->streams[0].fin_seen || connection->streams[1].fin_seen;
-    connection_close(inner, end == CONNECTION_WATCH_OVER && abandoned ? CONNECTION_ENDED : end, time_ns);
+    bool ending = connection->over || connection->streams[0].fin_seen || connection->streams[1].fin_seen;
+    connection->plaintext_protocol = inner->parsing.protocol;
+    connection_close(inner, end == CONNECTION_WATCH_OVER && ending ? CONNECTION_ENDED : end, time_ns);
     connection->plaintext = NULL;
 }
 
@@ -30,6 +31,7 @@ void connection_start_plaintext(struct connection *connection, uint64_t seen_sin
         connection_open(connection->flow, connection->conversation.transport, NULL, connection->opened_ns);
     connection->plaintext = inner;
     connection->began_plaintext = true;
+    connection->waiting = 0;
     if (!inner)
         return;
     inner->outer = connection;
@@ -51,9 +53,10 @@ void plaintext_describe(struct connection *connection, struct traffic *traffic)
     const struct connection *inner = connection->plaintext;
     const struct flow *flow = connection->flow;
 
-    if (inner) {
+    if (connection->began_plaintext) {
+        const struct protocol *protocol = inner ? inner->parsing.protocol : connection->plaintext_protocol;
         traffic->tls = true;
-        traffic->protocol = inner->parsing.protocol ? inner->parsing.protocol->name : NULL;
+        traffic->protocol = protocol ? protocol->name : NULL;
     } else if (traffic->tls && flow->explain_tls && (traffic->request_bytes || traffic->response_bytes)) {
         traffic->tls_unread = flow->explain_tls(flow->tls_source, &connection->conversation);
     }

@@ -73,6 +73,7 @@ static void deliver(struct connection *connection, unsigned side, const struct p
     }
     if ((piece->flags & SEGMENT_FIN) && !stream->ended) {
         stream->ended = true;
+        connection_note_leaving(connection, side);
         parsing_end_side(connection, side, MAX(stream->time_ns, piece->time_ns));
     }
 }
@@ -247,6 +248,8 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
     if (connection->parsing.stage == PARSING_OVER && !waiting) {
         stream->next = stream->end;
         stream->ended |= fin;
+        if (fin)
+            connection_note_leaving(connection, side);
         return fresh;
     }
     fresh = end > stream->next;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "graph/model.h"
+#include "talkmap/time.h"
 
 /* Once `failed` is set the snapshot is incomplete, and is thrown away at the end. */
 struct copier {
@@ -195,6 +196,7 @@ static void copy_protocols(struct copier *copier, const struct figures *figures,
 static void copy_edge(struct copier *copier, const struct edge *edge, struct snapshot_edge *copy)
 {
     const char *tls_unread = edge_tls_unread(edge);
+    const char *login_error = edge->figures.login_error;
 
     *copy = (struct snapshot_edge){.source = edge->source->copy,
                                    .target = edge->target->copy,
@@ -204,10 +206,13 @@ static void copy_edge(struct copier *copier, const struct edge *edge, struct sna
                                    .path = copy_text(copier, edge->path),
                                    .protocol = edge_protocol(edge),
                                    .tls_unread = tls_unread ? copy_text(copier, tls_unread) : "",
+                                   .login_error = login_error ? copy_text(copier, login_error) : "",
                                    .totals = edge->figures.totals,
-                                   .latency = copy_latency(copier, &edge->figures.latency)};
+                                   .latency = copy_latency(copier, &edge->figures.latency),
+                                   .connect_latency = copy_latency(copier, &edge->figures.connect_latency)};
     memcpy(copy->id, edge->id, sizeof copy->id);
     copy->totals.open_connections = (uint64_t)MAX(edge->open_connections, 0);
+    copy->totals.waiting += (uint64_t)MAX(edge->waiting, 0);
     copy_protocols(copier, &edge->figures, copy);
     copy->statuses = copy_statuses(copier, &edge->figures.statuses, &copy->status_count);
     copy->grpc_statuses = copy_statuses(copier, &edge->figures.grpc_statuses, &copy->grpc_status_count);
@@ -248,6 +253,7 @@ struct snapshot *graph_snapshot(struct graph *graph, const char *backend, uint64
         return NULL;
     snapshot->start_ns = start_ns;
     snapshot->end_ns = end_ns;
+    snapshot->watched_ns = time_between(start_ns, end_ns);
     snapshot->backend = copy_text(&copier, backend);
     snapshot->counters = *graph->counters;
     qsort(snapshot->counters.limits, snapshot->counters.limit_count, sizeof(struct limit_count), compare_names);

@@ -1,6 +1,7 @@
 /* Adds calls and traffic to an edge. Nothing here allocates, except as the table of endpoints grows. */
 #include "base/hash.h"
 #include "graph/model.h"
+#include "graph/trouble.h"
 #include "talkmap/time.h"
 
 #define UNKNOWN_PROTOCOL "unknown"
@@ -59,7 +60,9 @@ const char *edge_protocol(const struct edge *edge)
 
 const char *edge_tls_unread(const struct edge *edge)
 {
-    return edge->figures.totals.calls || edge->figures.totals.unanswered ? NULL : edge->tls_unread;
+    const struct edge_totals *totals = &edge->figures.totals;
+
+    return totals->calls || totals->unanswered || totals->refused_logins ? NULL : edge->tls_unread;
 }
 
 /* Codes become JSON keys and labels, where two that differ only in invalid bytes would clash. */
@@ -148,11 +151,34 @@ static void add_latency(struct graph *graph, struct edge *edge, struct endpoint 
         counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, 1);
 }
 
+static void note_login_error(struct graph *graph, struct edge *edge, struct slice message)
+{
+    struct figures *figures = &edge->figures;
+
+    if (!message.length)
+        return;
+    if (!figures->login_error && graph->status_count + 3 > share_of(edge, GRAPH_MAX_STATUSES)) {
+        counters_hit_limit(graph->counters, LIMIT_STATUS_CODES, 1);
+        return;
+    }
+    if (!figures->login_error) {
+        figures->login_error = take_from_arena(graph, GRAPH_MAX_LOGIN_ERROR + 1);
+        graph->status_count += 3;
+    }
+    *(char *)mempcpy(figures->login_error, message.data, MIN(message.length, GRAPH_MAX_LOGIN_ERROR)) = '\0';
+}
+
 void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct call *call)
 {
     struct figures *figures = &edge->edge->figures;
 
-    edge_add_protocol(graph, edge->edge, call->protocol ? call->protocol : UNKNOWN_PROTOCOL, call->answered, 0);
+    edge_add_protocol(graph, edge->edge, call->protocol ? call->protocol : UNKNOWN_PROTOCOL,
+                      call->answered && !call->refused_login, 0);
+    if (call->refused_login) {
+        figures->totals.refused_logins++;
+        note_login_error(graph, edge->edge, call->login_error);
+        return;
+    }
     if (!call->answered) {
         ++*(call->one_way ? &figures->totals.one_way : &figures->totals.unanswered);
         return;
@@ -160,6 +186,8 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
     struct endpoint *endpoint = endpoint_of(graph, edge->edge, call->endpoint);
     figures->totals.calls++;
     figures->totals.errors += call->error;
+    figures->totals.aborted += call->aborted;
+    figures->totals.abandoned += call->abandoned;
     endpoint->errors += call->error;
     ++*status_calls(graph, edge->edge, &figures->statuses, call->status);
     if (call->grpc_status.length)
@@ -176,17 +204,26 @@ static void add_statuses(struct graph *graph, const struct edge *edge, struct st
 
 void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapshot_edge *added)
 {
+    note_login_error(graph, edge, slice_of(added->login_error));
     add_statuses(graph, edge, &edge->figures.statuses, added->statuses, added->status_count);
     add_statuses(graph, edge, &edge->figures.grpc_statuses, added->grpc_statuses, added->grpc_status_count);
     graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES);
     bool binned = histogram_merge(&edge->figures.latency, &graph->slab, &added->latency);
     graph->slab.capacity = graph->slab.capacity / 4 * 3; /* as in `add_latency` */
+    binned &= histogram_merge(&edge->figures.connect_latency, &graph->slab, &added->connect_latency);
     for (size_t index = 0; index < added->endpoint_count; index++) {
         struct endpoint *endpoint = endpoint_of(graph, edge, added->endpoints[index].name);
         endpoint->errors += added->endpoints[index].errors;
         binned &= histogram_merge(&endpoint->latency, &graph->slab, &added->endpoints[index].latency);
     }
     counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, !binned);
+}
+
+static void add_connect(struct graph *graph, struct edge *edge, uint64_t duration_ns)
+{
+    graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES) / 4 * 3; /* as for endpoints */
+    if (!histogram_add(&edge->figures.connect_latency, &graph->slab, duration_ns))
+        counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, 1);
 }
 
 void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic)
@@ -200,6 +237,12 @@ void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struc
     if (traffic->tls_unread)
         edge->edge->tls_unread = traffic->tls_unread;
     edge->edge->open_connections += traffic->open_connections;
+    edge->edge->waiting += traffic->waiting;
+    if (traffic->connect_ns)
+        add_connect(graph, edge->edge, traffic->connect_ns);
+    figures->totals.waiting += traffic->left_waiting;
+    figures->totals.slow_connects += traffic->slow_connects;
+    figures->totals.resets += traffic->resets;
     figures->totals.request_bytes += traffic->request_bytes;
     figures->totals.response_bytes += traffic->response_bytes;
     figures->totals.connections += traffic->connections;
@@ -213,16 +256,15 @@ bool edge_has_figures(const struct edge *edge)
 {
     const struct edge_totals *totals = &edge->figures.totals;
 
-    return edge->open_connections > 0 || totals->connections || totals->calls || totals->unanswered ||
-           totals->one_way || totals->request_bytes || totals->response_bytes || totals->failed_connects ||
-           totals->retransmits;
+    return edge->open_connections > 0 || edge->waiting > 0 || totals->connections || totals->calls || totals->one_way ||
+           totals->request_bytes || totals->response_bytes || totals->retransmits || totals->resets ||
+           trouble_count(totals);
 }
 
 void edge_clear_figures(struct graph *graph, struct edge *edge)
 {
     for (struct endpoint *endpoint = edge->figures.endpoints; endpoint; endpoint = endpoint->next)
         table_remove(&graph->endpoints, &endpoint->link);
-    graph->status_count -= edge->figures.statuses.count + edge->figures.grpc_statuses.count;
     edge->tls_unread = edge_tls_unread(edge);
     edge->earlier_protocol = edge_protocol(edge);
     edge->figures = (struct figures){0};

@@ -309,7 +309,7 @@ void graph_reset(struct graph *graph)
         if (!edge->holds)
             destroy_edge(graph, edge);
     }
-    graph->arena_used = 0;
+    graph->arena_used = graph->status_count = 0;
     histogram_slab_clear(&graph->slab);
     list_for_each (link, &graph->holds) {
         const struct graph_edge *hold = CONTAINER_OF(link, struct graph_edge, link);

@@ -40,7 +40,7 @@ void graph_name_host(struct graph *graph, const struct address *address, struct 
  * `backend` is `ebpf`, `pcap` or `file`. NULL if memory ran out. */
 struct snapshot *graph_snapshot(struct graph *graph, const char *backend, uint64_t start_ns, uint64_t end_ns);
 
-/* Begins a new window: zeroes every figure but `open_connections`, and frees the edges and nodes that nothing holds. */
+/* Begins a new window: zeroes every figure but `open_connections` and `waiting`, and frees what nothing holds. */
 void graph_reset(struct graph *graph);
 
 #endif

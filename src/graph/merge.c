@@ -232,12 +232,17 @@ void merge_totals(struct edge_totals *sum, const struct edge_totals *added)
 {
     sum->connections += added->connections;
     sum->failed_connects += added->failed_connects;
+    sum->slow_connects += added->slow_connects;
+    sum->resets += added->resets;
     sum->retransmits += added->retransmits;
     sum->rtt_sum_ns += added->rtt_sum_ns;
     sum->rtt_count += added->rtt_count;
     sum->calls += added->calls;
     sum->errors += added->errors;
+    sum->aborted += added->aborted;
+    sum->abandoned += added->abandoned;
     sum->unanswered += added->unanswered;
+    sum->refused_logins += added->refused_logins;
     sum->one_way += added->one_way;
     sum->request_bytes += added->request_bytes;
     sum->response_bytes += added->response_bytes;
@@ -253,6 +258,7 @@ static void add_edge(struct merge *merge, const struct snapshot_edge *added)
     if (*added->tls_unread)
         edge->tls_unread = intern(merge, merge->reasons, added->tls_unread);
     edge->open_connections = (int64_t)((uint64_t)edge->open_connections + added->totals.open_connections);
+    edge->waiting = (int64_t)((uint64_t)edge->waiting + added->totals.waiting);
     if (!edge->earlier_protocol || strcmp(added->protocol, "unknown") != 0)
         edge->earlier_protocol = intern(merge, merge->protocols, added->protocol);
     merge_totals(&edge->figures.totals, &added->totals);
@@ -271,6 +277,7 @@ static void add_window(struct merge *merge, const struct snapshot *added)
 
     sum->start_ns = merge->begun ? MIN(sum->start_ns, added->start_ns) : added->start_ns;
     sum->end_ns = MAX(sum->end_ns, added->end_ns);
+    sum->watched_ns = MIN(sum->watched_ns + added->watched_ns, sum->end_ns - sum->start_ns);
     merge->begun = true;
     if (*added->backend && strcmp(sum->backend, added->backend) != 0) {
         const char *backend = allocate(merge, 0, slice_of(added->backend));
@@ -308,8 +315,10 @@ bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, co
         return false;
     merge->failed = false;
     add_window(merge, snapshot);
-    for (struct table_link *link = table_next(edges, NULL); link; link = table_next(edges, link))
-        CONTAINER_OF(link, struct edge, link)->open_connections = 0;
+    for (struct table_link *link = table_next(edges, NULL); link; link = table_next(edges, link)) {
+        struct edge *edge = CONTAINER_OF(link, struct edge, link);
+        edge->open_connections = edge->waiting = 0;
+    }
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
         if (filter && !selects(filter, edge->source) && !selects(filter, edge->target))
@@ -342,6 +351,8 @@ struct snapshot *merge_snapshot(const struct merge *merge)
     struct snapshot *snapshot = graph_snapshot(&graph, window->backend, window->start_ns, window->end_ns);
     bool whole = snapshot != NULL;
 
+    if (snapshot)
+        snapshot->watched_ns = window->watched_ns;
     /* The export borrows the names of protocols, which in a graph are constants. */
     for (size_t index = 0; whole && index < snapshot->edge_count; index++) {
         struct snapshot_edge *edge = &snapshot->edges[index];

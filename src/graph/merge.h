@@ -3,9 +3,10 @@
 
 #include "talkmap/snapshot.h"
 
-/* The sum of snapshots, added oldest first. Figures and counters add up, pids and unseen things are joined, and the
- * last snapshot gives `open_connections` and the backend. The latest `hostname` and `tls_unread` hold. So do the
- * graph's caps: what lies past one folds into `other` and counts under the graph's name for it. For one thread. */
+/* The sum of snapshots, added oldest first. Figures, counters and watched time add up, pids and unseen things are
+ * joined, and the last snapshot gives `open_connections`, `waiting` and the backend. The latest `hostname`,
+ * `tls_unread` and `login_error` hold. So do the graph's caps: what lies past one folds into `other` and counts under
+ * the graph's name for it. For one thread. */
 struct merge;
 
 /* NULL if memory ran out. */
@@ -32,7 +33,7 @@ bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, co
  * may go on adding. NULL if memory ran out. */
 struct snapshot *merge_snapshot(const struct merge *merge);
 
-/* Adds all but `open_connections`. */
+/* Adds all but `open_connections` and `waiting`. */
 void merge_totals(struct edge_totals *sum, const struct edge_totals *added);
 
 #endif

@@ -25,6 +25,7 @@
 #define GRAPH_MAX_NAME 255
 #define GRAPH_MAX_PATH 127
 #define GRAPH_MAX_STATUS_CODE 31
+#define GRAPH_MAX_LOGIN_ERROR (3 * sizeof(struct status) - 1)
 
 enum node_class {
     NODE_CLASS_PROGRAM,
@@ -115,8 +116,9 @@ struct status_list {
 
 /* The part of an edge that is zeroed for each new window. Endpoints and statuses lie in the graph's arena. */
 struct figures {
-    struct edge_totals totals; /* but for `open_connections` */
+    struct edge_totals totals; /* without the edge's `open_connections` and `waiting` */
     struct histogram latency;
+    struct histogram connect_latency;
     struct status_list statuses;
     struct status_list grpc_statuses;
     struct endpoint *endpoints;
@@ -124,6 +126,7 @@ struct figures {
     uint32_t endpoint_count;
     struct protocol_share protocols[GRAPH_MAX_EDGE_PROTOCOLS];
     struct endpoint other_endpoint;
+    char *login_error; /* NULL if there is none; it takes the room of three statuses */
 };
 
 struct edge {
@@ -136,6 +139,7 @@ struct edge {
     bool tls;
     uint32_t holds;
     int64_t open_connections;
+    int64_t waiting;
     const char *earlier_protocol; /* of the last window that had one, for an edge that is idle now */
     const char *tls_unread;       /* the latest reason since a window that had calls; may be NULL */
     struct figures figures;
@@ -202,7 +206,7 @@ const char *node_hostname(const struct node *node);
 
 /* figures.c. `name` must outlive the graph. */
 void edge_add_protocol(struct graph *graph, struct edge *edge, const char *name, uint64_t calls, uint64_t bytes);
-/* Adds the statuses, endpoints and latencies of an edge of a snapshot. */
+/* Adds the statuses, endpoints, latencies and login error of an edge of a snapshot. */
 void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapshot_edge *added);
 bool edge_has_figures(const struct edge *edge);
 const char *edge_protocol(const struct edge *edge);

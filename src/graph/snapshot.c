@@ -75,8 +75,13 @@ double snapshot_seconds(const struct snapshot *snapshot)
     return (double)time_between(snapshot->start_ns, snapshot->end_ns) / (double)SECOND_NS;
 }
 
+double snapshot_watched_seconds(const struct snapshot *snapshot)
+{
+    return (double)snapshot->watched_ns / (double)SECOND_NS;
+}
+
 double snapshot_rate(const struct snapshot *snapshot, uint64_t count)
 {
-    double seconds = snapshot_seconds(snapshot);
+    double seconds = snapshot_watched_seconds(snapshot);
     return seconds > 0 ? (double)count / seconds : 0;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/ascii.h"
+#include "graph/trouble.h"
 #include "output/topology/notes.h"
 #include "talkmap/time.h"
 #include "tui/terminal.h"
@@ -126,7 +127,7 @@ static void draw_summary(struct view *view, int line)
     const struct snapshot *sum = view->window.sum;
     uint64_t span_ns = time_between(sum->start_ns, sum->end_ns);
     for (size_t index = 0; index < sum->edge_count; index++)
-        failing += edge_failures(&sum->edges[index]) > 0;
+        failing += trouble_count(&sum->edges[index].totals) > 0;
     if (view->data->live)
         column = terminal_print(line, column + 2, STYLE_PLAIN, "%s, last %" PRIu64 "s", view->data->backend,
                                 span_ns / SECOND_NS);

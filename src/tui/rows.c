@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "graph/merge.h"
+#include "graph/trouble.h"
 #include "talkmap/time.h"
 
 bool window_init(struct window *window, const struct view_data *data, uint64_t window_ns)
@@ -158,7 +159,7 @@ bool rows_of_edges(struct rows *rows, const struct window *window)
             .source = window->labels[edge->source - sum->nodes].text,
             .target = window->labels[edge->target - sum->nodes].text,
             .calls = edge->totals.calls,
-            .failures = edge_failures(edge),
+            .failures = trouble_count(&edge->totals),
             .attempts = edge->totals.calls + edge->totals.unanswered + edge->totals.failed_connects,
             .bytes = edge->totals.request_bytes + edge->totals.response_bytes,
             .p50_ns = latency_percentile_ns(&edge->latency, 50),

@@ -88,7 +88,7 @@ static void run_operation(struct run *run, const uint8_t *operation, struct slic
         connection_set_client(run->connection, side, operation[1] & 1);
         break;
     case 5:
-        connection_reset(run->connection, run->now_ns);
+        connection_reset(run->connection, side, run->now_ns);
         break;
     default:
         add_segment(run, side, operation, rest);

@@ -312,7 +312,7 @@ static void name_end(struct streams *streams, struct stream_entry *entry, const 
 static void note_ending(struct stream_entry *entry)
 {
     entry->ending = true;
-    connection_note_hang_up(entry->connection);
+    connection_note_hang_up(entry->connection, SIDE_UNKNOWN);
 }
 
 static void add_totals(struct streams *streams, struct stream_entry *entry, const struct socket_record *record)

@@ -283,7 +283,7 @@ static bool note_sent(struct sender *sender, const struct sighting *sighting, bo
     return repeated;
 }
 
-static void take_reset(struct tracker *tracker, struct track *track, uint64_t time_ns)
+static void take_reset(struct tracker *tracker, struct track *track, unsigned side, uint64_t time_ns)
 {
     if (!track->established) {
         track_close(tracker, track, CONNECTION_FAILED, time_ns);
@@ -291,7 +291,7 @@ static void take_reset(struct tracker *tracker, struct track *track, uint64_t ti
     }
     /* The connection stays until the track goes, for the bytes that were under way. */
     if (track->connection)
-        connection_reset(track->connection, time_ns);
+        connection_reset(track->connection, side, time_ns);
     list_remove(&track->lookup_queue);
     track_enqueue(tracker, track, TRACK_ENDED, time_ns);
 }
@@ -363,5 +363,5 @@ void tracker_add_segment(struct tracker *tracker, struct view *view, const struc
     if (!reset)
         take_segment(tracker, track, side, sighting);
     else if (track->state != TRACK_ENDED)
-        take_reset(tracker, track, packet->time_ns);
+        take_reset(tracker, track, side, packet->time_ns);
 }

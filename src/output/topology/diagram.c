@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/histogram.h"
+#include "graph/trouble.h"
 #include "output/topology/notes.h"
 #include "output/topology/topology.h"
 #include "output/topology/words.h"
@@ -109,7 +110,7 @@ bool topology_write_dot(FILE *stream, const struct snapshot *snapshot)
         fprintf(stream, "  \"%s\" -> \"%s\" [label=\"", edge->source->id, edge->target->id);
         write_edge_label(stream, &DOT, snapshot, edge);
         fputc('"', stream);
-        if (edge_failures(edge))
+        if (trouble_count(&edge->totals))
             fputs(", color=\"" FAILING_COLOUR "\", fontcolor=\"" FAILING_COLOUR "\", penwidth=2", stream);
         fputs("];\n", stream);
     }
@@ -136,12 +137,12 @@ bool topology_write_mermaid(FILE *stream, const struct snapshot *snapshot)
     }
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
-        fprintf(stream, "  n%td %s|\"", edge->source - snapshot->nodes, edge_failures(edge) ? "==>" : "-->");
+        fprintf(stream, "  n%td %s|\"", edge->source - snapshot->nodes, trouble_count(&edge->totals) ? "==>" : "-->");
         write_edge_label(stream, &MERMAID, snapshot, edge);
         fprintf(stream, "\"| n%td\n", edge->target - snapshot->nodes);
     }
     for (size_t index = 0; index < snapshot->edge_count; index++) {
-        if (edge_failures(&snapshot->edges[index]))
+        if (trouble_count(&snapshot->edges[index].totals))
             fprintf(stream, "  linkStyle %zu stroke:" FAILING_COLOUR "\n", index);
     }
     free(labels);

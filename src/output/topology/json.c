@@ -4,6 +4,7 @@
 #include "base/json_writer.h"
 #include "base/macros.h"
 #include "base/units.h"
+#include "graph/trouble.h"
 #include "output/topology/notes.h"
 #include "output/topology/topology.h"
 #include "talkmap/time.h"
@@ -15,7 +16,7 @@ static void write_milliseconds(struct json_writer *writer, const char *key, doub
     json_write_real(writer, key, duration_ns / (double)MILLISECOND_NS);
 }
 
-void topology_json_write_latency(struct json_writer *writer, const struct latency *latency)
+void topology_json_write_latency(struct json_writer *writer, const char *key, const struct latency *latency)
 {
     static const struct {
         const char *key;
@@ -23,10 +24,10 @@ void topology_json_write_latency(struct json_writer *writer, const struct latenc
     } percentiles[] = {{"p50", 50}, {"p75", 75}, {"p90", 90}, {"p95", 95}, {"p99", 99}};
 
     if (!latency->count) {
-        json_write_null(writer, "latency_ms");
+        json_write_null(writer, key);
         return;
     }
-    json_write_open(writer, "latency_ms", '{');
+    json_write_open(writer, key, '{');
     write_milliseconds(writer, "min", (double)latency->min_ns);
     write_milliseconds(writer, "mean", latency_mean_ns(latency));
     for (size_t index = 0; index < ARRAY_LENGTH(percentiles); index++) {
@@ -37,7 +38,7 @@ void topology_json_write_latency(struct json_writer *writer, const struct latenc
     json_write_close(writer, '}');
 }
 
-void topology_json_write_window(struct json_writer *writer, uint64_t start_ns, uint64_t end_ns)
+void topology_json_write_window(struct json_writer *writer, uint64_t start_ns, uint64_t end_ns, uint64_t watched_ns)
 {
     char text[UNITS_TEXT_SIZE];
 
@@ -45,6 +46,7 @@ void topology_json_write_window(struct json_writer *writer, uint64_t start_ns, u
     json_write_string(writer, "start", units_format_time(start_ns, text));
     json_write_string(writer, "end", units_format_time(end_ns, text));
     json_write_real(writer, "seconds", (double)time_between(start_ns, end_ns) / (double)SECOND_NS);
+    json_write_real(writer, "watched_seconds", (double)watched_ns / (double)SECOND_NS);
     json_write_close(writer, '}');
 }
 
@@ -103,11 +105,18 @@ static void write_node(struct json_writer *writer, const struct snapshot_node *n
     json_write_close(writer, '}');
 }
 
-static void write_connections(struct json_writer *writer, const struct edge_totals *totals)
+static void write_connections(struct json_writer *writer, const struct snapshot_edge *edge)
 {
+    const struct edge_totals *totals = &edge->totals;
+
     json_write_count(writer, "connections", totals->connections);
     json_write_count(writer, "open_connections", totals->open_connections);
     json_write_count(writer, "failed_connects", totals->failed_connects);
+    json_write_count(writer, "slow_connects", totals->slow_connects);
+    topology_json_write_latency(writer, "connect_ms", &edge->connect_latency);
+    json_write_count(writer, "resets", totals->resets);
+    json_write_count(writer, "refused_logins", totals->refused_logins);
+    write_if_known(writer, "login_error", edge->login_error);
     json_write_count(writer, "retransmits", totals->retransmits);
     if (totals->rtt_count)
         write_milliseconds(writer, "rtt_ms", (double)totals->rtt_sum_ns / (double)totals->rtt_count);
@@ -129,12 +138,15 @@ static void write_calls(struct json_writer *writer, const struct snapshot *snaps
     json_write_count(writer, "calls", edge->totals.calls);
     json_write_real(writer, "calls_per_second", snapshot_rate(snapshot, edge->totals.calls));
     json_write_count(writer, "errors", edge->totals.errors);
+    json_write_count(writer, "aborted", edge->totals.aborted);
+    json_write_count(writer, "abandoned", edge->totals.abandoned);
     json_write_count(writer, "unanswered", edge->totals.unanswered);
+    json_write_count(writer, "waiting", edge->totals.waiting);
     json_write_count(writer, "one_way", edge->totals.one_way);
     write_statuses(writer, "status", edge->statuses, edge->status_count);
     if (edge->grpc_status_count)
         write_statuses(writer, "grpc_status", edge->grpc_statuses, edge->grpc_status_count);
-    topology_json_write_latency(writer, &edge->latency);
+    topology_json_write_latency(writer, "latency_ms", &edge->latency);
 }
 
 static void write_endpoint(struct json_writer *writer, const struct snapshot_endpoint *endpoint)
@@ -143,8 +155,19 @@ static void write_endpoint(struct json_writer *writer, const struct snapshot_end
     json_write_slice(writer, "name", endpoint->name);
     json_write_count(writer, "calls", endpoint->calls);
     json_write_count(writer, "errors", endpoint->errors);
-    topology_json_write_latency(writer, &endpoint->latency);
+    topology_json_write_latency(writer, "latency_ms", &endpoint->latency);
     json_write_close(writer, '}');
+}
+
+static void write_trouble(struct json_writer *writer, const struct edge_totals *totals)
+{
+    struct trouble troubles[TROUBLE_KINDS];
+    size_t count = trouble_list(totals, troubles);
+
+    json_write_open(writer, "trouble", '[');
+    for (size_t index = 0; index < count; index++)
+        json_write_string(writer, NULL, troubles[index].name);
+    json_write_close(writer, ']');
 }
 
 static void write_edge(struct json_writer *writer, const struct snapshot *snapshot, const struct snapshot_edge *edge)
@@ -161,7 +184,8 @@ static void write_edge(struct json_writer *writer, const struct snapshot *snapsh
     json_write_string(writer, "protocol", edge->protocol);
     json_write_boolean(writer, "tls", edge->tls);
     write_if_known(writer, "tls_unread", edge->tls_unread);
-    write_connections(writer, &edge->totals);
+    write_trouble(writer, &edge->totals);
+    write_connections(writer, edge);
     write_calls(writer, snapshot, edge);
     json_write_count(writer, "request_bytes", edge->totals.request_bytes);
     json_write_count(writer, "response_bytes", edge->totals.response_bytes);
@@ -178,7 +202,7 @@ bool topology_write_json(FILE *stream, const struct snapshot *snapshot)
 
     json_write_open(&writer, NULL, '{');
     json_write_count(&writer, "schema", SCHEMA);
-    topology_json_write_window(&writer, snapshot->start_ns, snapshot->end_ns);
+    topology_json_write_window(&writer, snapshot->start_ns, snapshot->end_ns, snapshot->watched_ns);
     write_capture(&writer, snapshot);
     json_write_open(&writer, "nodes", '[');
     for (size_t index = 0; index < snapshot->node_count; index++)

@@ -8,6 +8,7 @@
 #include "base/histogram.h"
 #include "base/json_writer.h"
 #include "base/macros.h"
+#include "graph/trouble.h"
 #include "output/topology/words.h"
 #include "talkmap/time.h"
 
@@ -35,7 +36,7 @@ static void add_load(struct load *load, const struct snapshot_edge *edge)
     load->edges++;
     load->calls += totals->calls;
     load->attempts += totals->calls + totals->unanswered + totals->failed_connects;
-    load->failures += edge_failures(edge);
+    load->failures += trouble_count(&edge->totals);
     load->bytes += totals->request_bytes + totals->response_bytes;
     load->sum_ns += edge->latency.sum_ns;
 }

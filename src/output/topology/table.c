@@ -3,6 +3,7 @@
 
 #include "base/histogram.h"
 #include "base/macros.h"
+#include "graph/trouble.h"
 #include "output/topology/notes.h"
 #include "output/topology/topology.h"
 #include "output/topology/words.h"
@@ -182,7 +183,7 @@ static void write_names(FILE *stream, const struct layout *layout, const struct 
     size_t used = MARK_WIDTH + caller_width + ARROW_WIDTH + row->callee_width;
     size_t figures_start = MARK_WIDTH + ARROW_WIDTH + room;
 
-    fprintf(stream, "%s %s", edge_failures(row->edge) ? "!" : " ", label_of(layout, row->edge->source));
+    fprintf(stream, "%s %s", trouble_count(&row->edge->totals) ? "!" : " ", label_of(layout, row->edge->source));
     if (used > COLUMNS)
         fputs("\n   ", stream);
     else
@@ -245,7 +246,7 @@ static void write_summary(FILE *stream, const struct snapshot *snapshot)
 
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         calls += snapshot->edges[index].totals.calls;
-        failing += edge_failures(&snapshot->edges[index]) != 0;
+        failing += trouble_count(&snapshot->edges[index].totals) != 0;
     }
     fprintf(stream, "%zu edge%s", snapshot->edge_count, plural(snapshot->edge_count));
     if (failing)

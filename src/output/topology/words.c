@@ -232,8 +232,3 @@ char *words_percent(uint64_t part, uint64_t whole, char text[UNITS_TEXT_SIZE])
         snprintf(text, UNITS_TEXT_SIZE, "%.1f%%", MIN(percent, 99.9));
     return text;
 }
-
-uint64_t edge_failures(const struct snapshot_edge *edge)
-{
-    return edge->totals.errors + edge->totals.unanswered + edge->totals.failed_connects;
-}

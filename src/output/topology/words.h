@@ -37,7 +37,4 @@ struct words words_statuses(const struct snapshot_edge *edge, size_t columns);
 /* `part` of `whole` as `1.2%`; never rounded to 0% or 100%. */
 char *words_percent(uint64_t part, uint64_t whole, char text[UNITS_TEXT_SIZE]);
 
-/* Errors, unanswered requests and failed connects together. An edge with any is failing. */
-uint64_t edge_failures(const struct snapshot_edge *edge);
-
 #endif

@@ -98,7 +98,10 @@ void by_id_expire(struct pairing *pairing, struct parse_context *context)
 
 void by_id_close(struct pairing *pairing, struct parse_context *context, enum close_reason reason)
 {
-    while (pairing->waiting.first)
-        pairing_finish(pairing, context, pairing->waiting.first, reason);
+    for (struct exchange *exchange; (exchange = pairing->waiting.first);) {
+        if (exchange->answered && !exchange->unsure)
+            pairing_note_cut(exchange, context);
+        pairing_finish(pairing, context, exchange, reason);
+    }
     buffer_release(&pairing->by_id, context->pool);
 }

@@ -19,14 +19,20 @@ struct exchange {
     uint32_t tag;              /* the parser's own; starts as 0 */
     uint32_t repeats;          /* further equal requests that it stands for */
     uint32_t unrecorded;       /* requests right behind it for which there was no room */
+    uint32_t patience_ms;      /* as in `struct request` */
     uint32_t name_length;
     uint8_t text_offset;
     uint8_t method_length;
     uint8_t status_length;
     bool answered : 1; /* its response has begun */
     bool error : 1;
-    bool silent : 1; /* it only holds a place: it is no call, or has been emitted already */
-    bool quiet : 1;  /* these two are as in `struct request` */
+    bool aborted : 1; /* these three are as in `struct call` */
+    bool abandoned : 1;
+    bool after_hang_up : 1;
+    bool end_unknown : 1; /* a loss has hidden where its response ends */
+    bool overdue : 1;     /* it was emitted as unanswered, and still waits */
+    bool silent : 1;      /* it only holds a place: it is no call, or has been emitted already */
+    bool quiet : 1;       /* these two are as in `struct request` */
     bool batched : 1;
     bool after_loss : 1; /* unseen requests may lie right before it */
     bool unsure : 1;     /* in order: the response may be another's. By id: some of the response may have been lost */
@@ -46,6 +52,13 @@ static inline struct slice exchange_name(const struct exchange *exchange)
 static inline struct slice exchange_status(const struct exchange *exchange)
 {
     return (struct slice){exchange->status, exchange->status_length};
+}
+
+/* Notes that its response has begun. Saying it again changes nothing. */
+static inline void exchange_answer(struct exchange *exchange, const struct parse_context *context)
+{
+    exchange->after_hang_up |= !exchange->answered && context->client_hung_up;
+    exchange->answered = true;
 }
 
 /* The status is copied, and cut to its cap. It may be set again. */

@@ -206,6 +206,9 @@ struct exchange *in_order_add(struct pairing *pairing, struct parse_context *con
         add_unrecorded(pairing, request);
         return NULL;
     }
+    if (exchange->previous) /* its response can't come before that one's */
+        exchange->patience_ms =
+            (uint32_t)MIN((uint64_t)exchange->patience_ms + exchange->previous->patience_ms, PATIENCE_ENDLESS);
     exchange->id = pairing->segment;
     exchange->after_loss = pairing->requests_missed;
     pairing->requests_missed = false;
@@ -287,7 +290,7 @@ struct exchange *pairing_begin_response(struct pairing *pairing, struct parse_co
     }
     struct exchange *exchange = first->repeats ? split_repeat(pairing, context->pool, first) : take_first(pairing);
     if (exchange) {
-        exchange->answered = true;
+        exchange_answer(exchange, context);
         exchange->unsure = pairing->in_doubt;
         exchange->last_ns = context->time_ns;
         pairing->mid_batch = exchange->batched;
@@ -354,6 +357,8 @@ void pairing_lose_responses(struct pairing *pairing, struct parse_context *conte
     if (loss == LOSS_BAD_BYTES && pairing->owed)
         drop_held(pairing, context);
     decide_held(pairing, context);
+    if (pairing->answering)
+        pairing->answering->end_unknown = true;
     if (others_wait || pairing->requests_missed) /* later bytes may be another response's */
         pairing_end_response(pairing, context);
     drop_waiting(pairing, context);
@@ -414,6 +419,8 @@ void in_order_close(struct pairing *pairing, struct parse_context *context, enum
     else if (pairing->responses_missed)
         pairing_refute(pairing, context);
     drop_held(pairing, context);
+    if (pairing->answering)
+        pairing_note_cut(pairing->answering, context);
     pairing_end_response(pairing, context);
     while (pairing->waiting.first) {
         struct exchange *exchange = take_first(pairing);

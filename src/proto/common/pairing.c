@@ -29,6 +29,7 @@ struct exchange *pairing_create(struct pairing *pairing, struct parse_context *c
     exchange->start_ns = request->start_ns;
     exchange->last_ns = context->time_ns;
     exchange->id = request->id;
+    exchange->patience_ms = request->patience_ms;
     exchange->text_offset = (uint8_t)rules->exchange_size;
     exchange->method_length = (uint8_t)method.length;
     exchange->name_length = (uint32_t)request->name.length;
@@ -69,7 +70,10 @@ void pairing_emit(const struct pairing *pairing, struct parse_context *context, 
         .end_ns = exchange->answered || exchange->quiet ? exchange->last_ns : context->time_ns,
         .answered = exchange->answered,
         .one_way = exchange->quiet && !exchange->answered,
-        .error = exchange->error,
+        .error = exchange->error || exchange->aborted,
+        .aborted = exchange->aborted,
+        .abandoned = exchange->abandoned,
+        .after_hang_up = exchange->after_hang_up,
         .status = exchange_status(exchange),
         .method = exchange_method(exchange),
         .endpoint = exchange_name(exchange),
@@ -86,8 +90,15 @@ void pairing_emit(const struct pairing *pairing, struct parse_context *context, 
         pairing->rules->describe(exchange, context, &call, &storage);
     for (uint64_t count = 0; count <= exchange->repeats; count++)
         context->emit(context, &call);
+    exchange->overdue = !call.answered;
     exchange->silent = true;
     exchange_release_messages(exchange, context->pool);
+}
+
+void pairing_note_cut(struct exchange *exchange, const struct parse_context *context)
+{
+    exchange->aborted |=
+        context->server_left && !exchange->end_unknown && (!context->client_hung_up || exchange->after_hang_up);
 }
 
 void pairing_destroy(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
@@ -107,12 +118,35 @@ void pairing_drop(struct pairing *pairing, struct parse_context *context, struct
     pairing_destroy(pairing, context, exchange);
 }
 
+static bool is_waiting(const struct exchange *exchange, const struct parse_context *context)
+{
+    bool wanted = exchange->overdue ? !context->client_hung_up : !exchange->silent;
+
+    return wanted && !exchange->answered && !exchange->quiet && !exchange->unsure &&
+           exchange_has_waited(exchange, context, WAITING_NS);
+}
+
+static void count_waiting(const struct pairing *pairing, struct parse_context *context, bool response_begun)
+{
+    const struct exchange *exchange = pairing->waiting.first;
+
+    context->has_requests = exchange != NULL;
+    /* Their responses may be among those that were missed. */
+    if (pairing->responses_missed && pairing_pipelines(pairing))
+        return;
+    for (exchange = exchange && response_begun ? exchange->next : exchange; exchange; exchange = exchange->next)
+        context->waiting += is_waiting(exchange, context) ? exchange->repeats + 1 : 0;
+}
+
 void pairing_expire(struct pairing *pairing, struct parse_context *context, bool response_begun)
 {
-    if (pairing->rules && pairing->rules->by_id)
+    if (!pairing->rules)
+        return;
+    if (pairing->rules->by_id)
         by_id_expire(pairing, context);
-    else if (pairing->rules)
+    else
         in_order_expire(pairing, context, response_begun);
+    count_waiting(pairing, context, response_begun);
 }
 
 void pairing_close(struct pairing *pairing, struct parse_context *context, enum close_reason reason)

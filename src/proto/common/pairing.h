@@ -16,6 +16,8 @@
 /* The usual cap on waiting requests, and the cap on held calls. */
 #define PAIRING_MAX_CALLS 1024
 
+#define PATIENCE_ENDLESS UINT32_MAX
+
 struct pairing;
 
 /* Room for what a call points at while it is emitted. */
@@ -78,6 +80,7 @@ struct request {
     struct slice method; /* both are copied */
     struct slice name;   /* the endpoint, or what `describe` makes one of */
     uint32_t id;
+    uint32_t patience_ms; /* how long it asks the server to wait, as BRPOP does; or PATIENCE_ENDLESS */
     bool silent;          /* it is no call, but its response takes a turn among those of calls */
     bool quiet;           /* it is answered only in some cases; with no answer it is one-way */
     bool batched;         /* even a client that doesn't pipeline sends more before it waits */

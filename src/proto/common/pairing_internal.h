@@ -28,16 +28,25 @@ static inline size_t exchange_size(const struct exchange *exchange)
     return (size_t)exchange->text_offset + exchange->method_length + exchange->name_length;
 }
 
+/* Only the time beyond what the request asked to wait counts. */
+static inline bool exchange_has_waited(const struct exchange *exchange, const struct parse_context *context,
+                                       uint64_t duration_ns)
+{
+    return exchange->patience_ms != PATIENCE_ENDLESS &&
+           time_between(exchange->last_ns, context->time_ns) >= exchange->patience_ms * MILLISECOND_NS + duration_ns;
+}
+
 static inline bool exchange_has_timed_out(const struct exchange *exchange, const struct parse_context *context)
 {
-    return context->request_timeout_ns &&
-           time_between(exchange->last_ns, context->time_ns) >= context->request_timeout_ns;
+    return context->request_timeout_ns && exchange_has_waited(exchange, context, context->request_timeout_ns);
 }
 
 /* Puts a new exchange at the end of `waiting`. NULL, and counted, if there is no room. */
 struct exchange *pairing_create(struct pairing *pairing, struct parse_context *context, const struct request *request);
 /* Emits it unless it is `silent`, and makes it so. */
 void pairing_emit(const struct pairing *pairing, struct parse_context *context, struct exchange *exchange);
+/* The connection ends before this response has. A caller that left while it came has caused no failure. */
+void pairing_note_cut(struct exchange *exchange, const struct parse_context *context);
 /* Both free an exchange that is in no queue. `pairing_drop` also counts it as unpaired, unless it is `silent`. */
 void pairing_destroy(struct pairing *pairing, struct parse_context *context, struct exchange *exchange);
 void pairing_drop(struct pairing *pairing, struct parse_context *context, struct exchange *exchange);

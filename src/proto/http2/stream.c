@@ -59,7 +59,7 @@ static void note_activity(struct exchange *exchange, const struct parse_context 
                           bool ends)
 {
     if (from == FROM_SERVER) {
-        exchange->answered = true;
+        exchange_answer(exchange, context);
         exchange->unsure = false;
     }
     if (from == FROM_SERVER || !exchange->answered)

@@ -113,10 +113,24 @@ const char *const *rules_redacted_names(const struct rules *rules)
     return (const char *const *)rules->redacted;
 }
 
-static inline const char *find_reason(const struct conditions *conditions, const struct call *call)
+/* NULL unless it failed in a way that no status tells. */
+static inline const char *special_failure(const struct call *call)
 {
     if (!call->answered)
-        return conditions->when_5xx || conditions->always ? "unanswered" : NULL;
+        return "unanswered";
+    if (call->refused_login)
+        return "login";
+    return call->abandoned ? "abandoned" : call->aborted ? "aborted" : NULL;
+}
+
+static inline const char *find_reason(const struct conditions *conditions, const struct call *call)
+{
+    const char *failure = special_failure(call);
+
+    if (failure && (conditions->when_5xx || conditions->always))
+        return failure;
+    if (!call->answered || call->refused_login)
+        return NULL;
     if (conditions->when_5xx && call->error)
         return "5xx";
     if (conditions->when_4xx && call->http_status >= 400 && call->http_status <= 499)

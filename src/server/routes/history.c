@@ -41,7 +41,7 @@ static void write_point(void *listener, const struct series_point *point)
     json_write_count(writer, "errors", point->totals.errors);
     json_write_count(writer, "unanswered", point->totals.unanswered);
     json_write_count(writer, "one_way", point->totals.one_way);
-    topology_json_write_latency(writer, &point->latency);
+    topology_json_write_latency(writer, "latency_ms", &point->latency);
     json_write_count(writer, "request_bytes", point->totals.request_bytes);
     json_write_count(writer, "response_bytes", point->totals.response_bytes);
     json_write_count(writer, "connections", point->totals.connections);
@@ -73,7 +73,7 @@ bool handle_series(struct request *request)
     if (!window.edge_known)
         return request_fail(request, MHD_HTTP_NOT_FOUND, "the history holds no edge '%s'", request->id);
     json_write_close(writer, ']');
-    topology_json_write_window(writer, window.start_ns, window.end_ns);
+    topology_json_write_window(writer, window.start_ns, window.end_ns, window.end_ns - window.start_ns);
     json_write_count(writer, "step_seconds", window.step_ns / SECOND_NS);
     json_write_close(writer, '}');
     return true;
@@ -89,7 +89,7 @@ bool handle_history(struct request *request)
         return request_fail_backend(request);
     json_write_open(&request->answer, NULL, '{');
     if (time_between(from_ns, to_ns) >= MILLISECOND_NS)
-        topology_json_write_window(&request->answer, from_ns, to_ns);
+        topology_json_write_window(&request->answer, from_ns, to_ns, 0);
     else
         json_write_null(&request->answer, "window");
     json_write_count(&request->answer, "disk_bytes", store_status(request->backend->store).disk_bytes);

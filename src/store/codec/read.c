@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "store/codec/codec.h"
+#include "talkmap/time.h"
 
 _Static_assert(TRANSPORT_TCP == 0 && TRANSPORT_UDP == 1 && TRANSPORT_UNIX == 2, "these numbers are stored");
 
@@ -79,7 +80,8 @@ static void take_totals(struct reader *in, struct edge_totals *totals)
 
 static void take_further_totals(struct reader *in, struct edge_totals *totals)
 {
-    uint64_t *numbers[] = {&totals->one_way};
+    uint64_t *numbers[] = {&totals->one_way, &totals->aborted, &totals->abandoned,    &totals->refused_logins,
+                           &totals->waiting, &totals->resets,  &totals->slow_connects};
     uint64_t count = decode_at_most(&in->bytes, UINT8_MAX);
 
     for (size_t index = 0; index < count; index++) {
@@ -162,7 +164,7 @@ static void take_breakdowns(struct reader *in, struct snapshot_edge *edge)
 
 static void take_edge(struct reader *in, struct snapshot_edge *edge)
 {
-    *edge = (struct snapshot_edge){.tls_unread = ""};
+    *edge = (struct snapshot_edge){.tls_unread = "", .login_error = ""};
     decode_text(&in->bytes, edge->id, sizeof edge->id);
     edge->source = take_end(in);
     edge->target = take_end(in);
@@ -173,13 +175,17 @@ static void take_edge(struct reader *in, struct snapshot_edge *edge)
     edge->protocol = take_text(in);
     take_totals(in, &edge->totals);
     edge->latency = take_latency(in, NULL);
-    if (in->layout >= 3)
+    if (in->layout >= 3) {
         take_further_totals(in, &edge->totals);
+        edge->connect_latency = take_latency(in, NULL);
+    }
     take_breakdowns(in, edge);
     if (in->layout >= 2) {
         edge->grpc_statuses = take_statuses(in, &edge->grpc_status_count);
         edge->tls_unread = take_text(in);
     }
+    if (in->layout >= 3)
+        edge->login_error = take_text(in);
 }
 
 static uint64_t take_layout(struct reader *in)
@@ -201,6 +207,8 @@ struct snapshot *codec_read_snapshot(struct slice bytes, bool *no_memory)
     in.layout = take_layout(&in);
     snapshot->start_ns = decode_number(&in.bytes);
     snapshot->end_ns = decode_number(&in.bytes);
+    snapshot->watched_ns =
+        in.layout >= 3 ? decode_number(&in.bytes) : time_between(snapshot->start_ns, snapshot->end_ns);
     snapshot->backend = take_text(&in);
     take_counters(&in, &snapshot->counters);
     snapshot->nodes = take_array(&in, &snapshot->node_count, MIB, sizeof *snapshot->nodes);

@@ -31,13 +31,17 @@ static void put_figures(struct encoding *out, const struct snapshot_edge *edge)
                                 totals->retransmits,   totals->rtt_sum_ns,       totals->rtt_count,
                                 totals->calls,         totals->errors,           totals->unanswered,
                                 totals->request_bytes, totals->response_bytes};
+    const uint64_t further[] = {totals->one_way, totals->aborted, totals->abandoned,    totals->refused_logins,
+                                totals->waiting, totals->resets,  totals->slow_connects};
 
     for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++)
         encode_number(out, numbers[index]);
     put_latency(out, &edge->latency);
     /* Further totals come as a list. A reader skips those that it doesn't know, so adding one needs no new layout. */
-    encode_number(out, 1);
-    encode_number(out, totals->one_way);
+    encode_number(out, ARRAY_LENGTH(further));
+    for (size_t index = 0; index < ARRAY_LENGTH(further); index++)
+        encode_number(out, further[index]);
+    put_latency(out, &edge->connect_latency);
 }
 
 static void put_counters(struct encoding *out, const struct counters *counters)
@@ -107,6 +111,7 @@ static void put_edge(struct encoding *out, const struct snapshot *snapshot, cons
     }
     put_statuses(out, edge->grpc_statuses, edge->grpc_status_count);
     encode_text(out, edge->tls_unread);
+    encode_text(out, edge->login_error);
 }
 
 void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snapshot)
@@ -115,6 +120,7 @@ void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snap
     encode_number(encoding, CODEC_LAYOUT);
     encode_number(encoding, snapshot->start_ns);
     encode_number(encoding, snapshot->end_ns);
+    encode_number(encoding, snapshot->watched_ns);
     encode_text(encoding, snapshot->backend);
     put_counters(encoding, &snapshot->counters);
     encode_number(encoding, snapshot->node_count);

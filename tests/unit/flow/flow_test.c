@@ -191,11 +191,134 @@ static void a_reset_ends_calls_and_late_bytes_still_count(void **state)
 
     say(wire, CLIENT, GET("/a"));
     assert_int_equal(totals(wire)->open_connections, 1);
-    connection_reset(wire->connection, wire->tracking->now_ns);
+    connection_reset(wire->connection, SERVER, wire->tracking->now_ns);
     say(wire, SERVER, "late");
     assert_int_equal(totals(wire)->open_connections, 0);
     assert_int_equal(totals(wire)->response_bytes, 4);
     expect(wire, "/a=0 ", 0);
+}
+
+static void reset(struct wire *wire, unsigned side)
+{
+    connection_reset(wire->connection, side, wire->tracking->now_ns += MICROSECOND_NS);
+}
+
+static void expect_failures(struct wire *wire, uint64_t errors, uint64_t aborted, uint64_t abandoned, uint64_t resets)
+{
+    close_wire(wire, CONNECTION_WATCH_OVER);
+    const struct edge_totals *sum = totals(wire);
+    assert_int_equal(sum->calls, 1);
+    assert_int_equal(sum->errors, errors);
+    assert_int_equal(sum->aborted, aborted);
+    assert_int_equal(sum->abandoned, abandoned);
+    assert_int_equal(sum->resets, resets);
+}
+
+#define HALF_REPLY "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nhalf"
+
+static void a_response_that_the_caller_resets_after_its_fin_is_abandoned(void **state)
+{
+    say(*state, CLIENT, GET("/a"));
+    hang_up(*state, CLIENT);
+    say(*state, SERVER, REPLY(503));
+    hang_up(*state, SERVER);
+    assert_false(connection_is_finished(((struct wire *)*state)->connection));
+    reset(*state, CLIENT);
+    expect(*state, "/a=503 ", 0);
+    expect_failures(*state, 0, 0, 1, 1);
+}
+
+static void a_caller_that_only_finished_sending_has_not_given_up(void **state)
+{
+    struct wire *wire = *state;
+
+    say(wire, CLIENT, GET("/a"));
+    hang_up(wire, CLIENT);
+    say(wire, SERVER, REPLY(200));
+    wait_seconds(wire, 2);
+    assert_string_equal(wire->calls, "/a=200 ");
+    hang_up(wire, SERVER);
+    assert_true(connection_is_finished(wire->connection));
+    reset(wire, CLIENT);
+    expect_failures(wire, 0, 0, 0, 0);
+}
+
+static void late_calls_have_a_cap(void **state)
+{
+    struct wire *wire = *state;
+    char request[2048];
+
+    snprintf(request, sizeof request, "GET /%02000d HTTP/1.1\r\n\r\n", 0);
+    for (int count = 0; count < 600; count++)
+        say(wire, CLIENT, request);
+    hang_up(wire, CLIENT);
+    for (int count = 0; count < 600; count++)
+        say(wire, SERVER, REPLY(200));
+    reset(wire, CLIENT);
+    assert_int_equal(totals(wire)->calls, 600);
+    assert_in_range(totals(wire)->abandoned, 100, 300);
+    assert_int_equal(counters_limit(&wire->tracking->counters, "late_calls"), 1);
+}
+
+static void a_close_in_mid_body_aborts_the_call(void **state)
+{
+    ask(*state, GET("/a"), HALF_REPLY);
+    hang_up(*state, SERVER);
+    expect_failures(*state, 1, 1, 0, 0);
+}
+
+static void a_reset_in_mid_body_aborts_the_call_of_a_half_closed_caller(void **state)
+{
+    say(*state, CLIENT, GET("/a"));
+    hang_up(*state, CLIENT);
+    say(*state, SERVER, HALF_REPLY);
+    reset(*state, SERVER);
+    reset(*state, CLIENT);
+    expect_failures(*state, 1, 1, 0, 1);
+}
+
+static void a_caller_that_leaves_a_stream_is_no_failure(void **state)
+{
+    ask(*state, GET("/a"), HALF_REPLY);
+    hang_up(*state, CLIENT);
+    hang_up(*state, SERVER);
+    expect_failures(*state, 0, 0, 0, 0);
+}
+
+static void a_body_whose_end_was_lost_is_not_aborted(void **state)
+{
+    ask(*state, GET("/a"), "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    make(*state, SERVER, SLICE("0\r\n\r\n"));
+    hang_up(*state, SERVER);
+    expect_failures(*state, 0, 0, 0, 0);
+}
+
+static void a_request_is_waiting_from_five_seconds_until_its_response(void **state)
+{
+    struct wire *wire = *state;
+
+    say(wire, CLIENT, GET("/a") GET("/b"));
+    wait_seconds(wire, 4);
+    assert_int_equal(totals(wire)->waiting, 0);
+    wait_seconds(wire, 1);
+    assert_int_equal(totals(wire)->waiting, 2);
+    say(wire, SERVER, REPLY(200));
+    wait_seconds(wire, 100);
+    graph_reset(wire->tracking->graph);
+    assert_int_equal(totals(wire)->waiting, 1);
+    reset(wire, SERVER);
+    assert_int_equal(totals(wire)->waiting, 0);
+}
+
+static void a_request_is_still_waiting_when_the_watch_ends(void **state)
+{
+    struct wire *wire = *state;
+
+    say(wire, CLIENT, GET("/a"));
+    wait_seconds(wire, 6);
+    close_wire(wire, CONNECTION_WATCH_OVER);
+    assert_int_equal(totals(wire)->waiting, 1);
+    assert_int_equal(totals(wire)->unanswered, 0);
 }
 
 static void a_request_times_out_once(void **state)
@@ -501,6 +624,15 @@ int main(void)
         FRESH(a_fin_within_held_bytes_takes_none_away),
         FRESH(a_request_after_the_servers_fin_is_unanswered),
         FRESH(a_reset_ends_calls_and_late_bytes_still_count),
+        FRESH(a_response_that_the_caller_resets_after_its_fin_is_abandoned),
+        FRESH(a_caller_that_only_finished_sending_has_not_given_up),
+        FRESH(late_calls_have_a_cap),
+        FRESH(a_close_in_mid_body_aborts_the_call),
+        FRESH(a_reset_in_mid_body_aborts_the_call_of_a_half_closed_caller),
+        FRESH(a_caller_that_leaves_a_stream_is_no_failure),
+        FRESH(a_body_whose_end_was_lost_is_not_aborted),
+        FRESH(a_request_is_waiting_from_five_seconds_until_its_response),
+        FRESH(a_request_is_still_waiting_when_the_watch_ends),
         FRESH(a_request_times_out_once),
         FRESH(a_lost_response_that_was_acknowledged_is_not_unanswered),
         FRESH(lost_first_bytes_leave_the_next_message_recognised),

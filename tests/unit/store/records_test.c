@@ -142,7 +142,16 @@ static void a_version_1_database_reads_as_it_was_written(void **state)
 
     const struct snapshot *answer = storage_read(storage, 0, 2 * DAY_S);
     const struct snapshot_edge *edge = &answer->edges[0];
-    const struct edge_totals totals = {2, 0, 4, 6, 8, 10, 14, 4, 2, 0, 200, 400};
+    const struct edge_totals totals = {.connections = 2,
+                                       .failed_connects = 4,
+                                       .retransmits = 6,
+                                       .rtt_sum_ns = 8,
+                                       .rtt_count = 10,
+                                       .calls = 14,
+                                       .errors = 4,
+                                       .unanswered = 2,
+                                       .request_bytes = 200,
+                                       .response_bytes = 400};
     assert_int_equal(answer->edge_count, 1);
     assert_string_equal(answer->backend, "ebpf");
     assert_int_equal(answer->counters.lost_events, 2);

@@ -95,17 +95,19 @@ static void json_has_every_field(void **state)
     scene_add_traffic(scene, local, (struct traffic){.connections = 1});
     counters_hit_limit(&scene->counters, LIMIT_ENDPOINTS, 4);
     ASSERT_PRINTS(scene, topology_write_json, "{\"schema\":1,\"window\":{\"start\":\"1970-01-01T00:00:00.000Z\"",
-                  "\"seconds\":10.0},\"capture\":{\"backend\":\"ebpf\",\"lost_events\":0,\"gaps\":0,",
+                  "\"seconds\":10.0,\"watched_seconds\":10.0},",
+                  "\"capture\":{\"backend\":\"ebpf\",\"lost_events\":0,\"gaps\":0,",
                   "\"limits_hit\":{\"endpoints\":4},\"limit_notes\":{\"endpoints\":\"An edge had too many",
                   "},\"unseen\":[]}", "\"kind\":\"process\",\"name\":\"nginx\",\"pids\":[410],\"user\":\"www-data\"}",
                   "\"kind\":\"address\",\"name\":\"192.0.2.7:5432\"}",
                   "\"transport\":\"unix\",\"path\":\"/run/x\",\"protocol\":\"unknown\"", "\"rtt_ms\":null",
-                  "\"status\":{},\"latency_ms\":null",
-                  "\"port\":9000,\"protocol\":\"http1\",\"tls\":false,\"connections\":4,\"open_connections\":2,",
-                  "\"failed_connects\":0,\"retransmits\":3,\"rtt_ms\":0.03,\"calls\":1200,\"calls_per_second\":120.0,",
-                  "\"errors\":12,\"unanswered\":2,\"one_way\":0,\"status\":{\"200\":1188,\"503\":12},",
-                  "\"latency_ms\":{\"min\":2.0,\"mean\":2.465,\"p50\":2.0", "\"p99\":2.0", "\"max\":48.5}",
-                  "\"request_bytes\":210400,\"response_bytes\":1840022,",
+                  "\"status\":{},\"latency_ms\":null", "\"port\":9000,\"protocol\":\"http1\",\"tls\":false,",
+                  "\"trouble\":[\"errors\",\"unanswered\"],\"connections\":4,\"open_connections\":2,",
+                  "\"failed_connects\":0,\"slow_connects\":0,\"connect_ms\":null,\"resets\":0,\"refused_logins\":0,",
+                  "\"retransmits\":3,\"rtt_ms\":0.03,\"calls\":1200,\"calls_per_second\":120.0,",
+                  "\"errors\":12,\"aborted\":0,\"abandoned\":0,\"unanswered\":2,\"waiting\":0,\"one_way\":0,",
+                  "\"status\":{\"200\":1188,\"503\":12},", "\"latency_ms\":{\"min\":2.0,\"mean\":2.465,\"p50\":2.0",
+                  "\"p99\":2.0", "\"max\":48.5}", "\"request_bytes\":210400,\"response_bytes\":1840022,",
                   "{\"name\":\"POST /orders\",\"calls\":12,\"errors\":12,\"latency_ms\":{");
     char *text = print(scene, topology_write_json);
     json_t *document = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
