@@ -163,7 +163,10 @@ paths:
       parameters:
         - {name: edge, in: query, description: An edge's id., schema: {type: string}}
         - {name: task, in: query, description: A task's id., schema: {type: string}}
-        - {name: reason, in: query, schema: {$ref: "#/components/schemas/Reason"}}
+        - name: reason
+          in: query
+          description: "`5xx` also finds `aborted`, `abandoned` and `login`."
+          schema: {$ref: "#/components/schemas/Reason"}
         - $ref: "#/components/parameters/From"
         - $ref: "#/components/parameters/To"
         - name: limit
@@ -490,12 +493,19 @@ components:
         start: {type: string, format: date-time}
         end: {type: string, format: date-time}
         seconds: {type: number}
+        watched_seconds:
+          type: number
+          description: |
+            The part for which figures were captured and kept; rates are over this. It leaves out time when the daemon
+            was down, when it fell so far behind that a second or more of events was lost, and whose steps are not on
+            disk. A profile's window doesn't have it.
     Latency:
       type: object
       nullable: true
       description: |
-        Milliseconds from a request's first byte to its response's last; null with no calls. `min`, `mean` and `max` are
-        exact. Percentiles are by nearest rank, and within 1.6% from a microsecond to 39 hours.
+        Milliseconds from a request's first byte to its response's last, or in `connect_ms` from the first SYN to the
+        established connection; null if there was none. `min`, `mean` and `max` are exact. Percentiles are by nearest
+        rank, and within 1.6% from a microsecond to 39 hours.
       required: [min, mean, p50, p75, p90, p95, p99, max]
       properties:
         min: {type: number}
@@ -582,7 +592,8 @@ components:
         `grpc_status` counts gRPC calls by their code or `unknown`, and is left out if there are none.
       required: [id, source, target, transport, protocol, tls, connections, open_connections, failed_connects,
                  retransmits, rtt_ms, calls, calls_per_second, errors, unanswered, one_way, status, latency_ms, request_bytes,
-                 response_bytes, endpoints]
+                 response_bytes, endpoints, trouble, slow_connects, connect_ms, resets, refused_logins, aborted, abandoned,
+                 waiting]
       properties:
         id: {type: string, description: "Derived from its nodes' ids, its transport, and its port or path."}
         source: {type: string, description: The caller's node.}
@@ -605,16 +616,39 @@ components:
           description: |
             Why `--tls` could not read it: the callee's reason if neither end is probed. It is left out if the edge has
             calls or unanswered requests.
+        trouble:
+          type: array
+          description: Why the edge is marked failing, in this order. Empty if it is healthy.
+          items:
+            type: string
+            enum: [errors, unanswered, failed_connects, abandoned, refused_logins, slow_connects, waiting]
         connections: {type: integer, description: Established in the window.}
         open_connections: {type: integer, description: Open at the window's end.}
         failed_connects: {type: integer, description: Refused or timed out.}
+        slow_connects: {type: integer, description: Connections whose SYN had to be repeated.}
+        connect_ms: {$ref: "#/components/schemas/Latency"}
+        resets: {type: integer, description: Connections that a reset ended.}
+        refused_logins: {type: integer, description: Logins that a database or broker refused. They are not calls.}
+        login_error: {type: string, description: What the server said of the latest; left out if there is none.}
         retransmits: {type: integer, description: Segments sent again.}
         rtt_ms: {type: number, nullable: true, description: The mean round trip; null where unknown.}
         calls:
           type: integer
           description: Requests whose final response began. One counts when its response ends, or when the run does.
-        calls_per_second: {type: number, description: 0 if the window has no length.}
+        calls_per_second: {type: number, description: Over the window's `watched_seconds`; 0 if that is 0.}
         errors: {type: integer, description: "Calls that failed, by their protocol's rule."}
+        errors_may_be_missing:
+          type: boolean
+          description: Some calls' statuses could not be read, as on an HTTP/2 connection older than the capture.
+        aborted:
+          type: integer
+          description: Calls whose callee closed or reset before the response's declared end. They are in `errors` too.
+        abandoned:
+          type: integer
+          description: Calls whose caller had given up before the response began. They are not in `errors`.
+        waiting:
+          type: integer
+          description: Requests that have waited 5 s or more at the window's end, beyond any wait that they asked for.
         one_way: {type: integer, description: Messages that get no reply by design. They are neither calls nor unanswered.}
         unanswered:
           type: integer
@@ -642,12 +676,22 @@ components:
               latency_ms: {$ref: "#/components/schemas/Latency"}
     Point:
       type: object
-      description: One step of an edge. A step with no traffic is a point of zeros.
-      required: [time, calls, errors, unanswered, one_way, latency_ms, request_bytes, response_bytes, connections, failed_connects]
+      description: |
+        One step of an edge, with the meanings that `Edge` gives. A step with no traffic is a point of zeros, and so is
+        one that was not watched.
+      required: [time, watched, watched_seconds, calls, calls_per_second, errors, aborted, abandoned, unanswered, waiting,
+                 one_way, latency_ms, request_bytes, response_bytes, connections, failed_connects, slow_connects,
+                 connect_ms, resets, refused_logins]
       properties:
         time: {type: string, format: date-time, description: The step's start.}
+        watched: {type: boolean, description: False if no part of the step was watched.}
+        watched_seconds: {type: number}
         calls: {type: integer}
+        calls_per_second: {type: number, description: Over `watched_seconds`.}
         errors: {type: integer}
+        aborted: {type: integer}
+        abandoned: {type: integer}
+        waiting: {type: integer, description: At the step's end.}
         unanswered: {type: integer}
         one_way: {type: integer}
         latency_ms: {$ref: "#/components/schemas/Latency"}
@@ -655,13 +699,18 @@ components:
         response_bytes: {type: integer}
         connections: {type: integer}
         failed_connects: {type: integer}
+        slow_connects: {type: integer}
+        connect_ms: {$ref: "#/components/schemas/Latency"}
+        resets: {type: integer}
+        refused_logins: {type: integer}
     Reason:
       type: string
       description: |
         The first of these that holds for the rule. `unanswered`: there was no answer, and the rule has `when_5xx` or no
-        condition. `5xx`: any protocol's error, with `when_5xx`. `4xx`: with `when_4xx`. `slow`: the call was answered
-        and took at least `min_duration`. `uri`: the rule has no condition.
-      enum: [5xx, 4xx, slow, uri, unanswered]
+        condition. `login`, `abandoned` and `aborted`: a refused login or such a call, likewise. `5xx`: any protocol's
+        error, with `when_5xx`. `4xx`: with `when_4xx`. `slow`: the call was answered and took at least `min_duration`.
+        `uri`: the rule has no condition.
+      enum: [5xx, 4xx, slow, uri, unanswered, aborted, abandoned, login]
     Party:
       type: object
       required: [name, pid]

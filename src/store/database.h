@@ -12,7 +12,7 @@
 
 #define DATABASE_VERSION 3
 #define DATABASE_PAGE_BYTES 4096
-#define DATABASE_MAX_STATEMENTS 96
+#define DATABASE_MAX_STATEMENTS 112
 
 /* One SQLite connection, for one thread at a time. A failure sticks: from then on statements do nothing and give no
  * rows, until `database_finish` reports it. So a piece of work is checked once, at its end. */

@@ -75,6 +75,23 @@ struct snapshot *history_sum(const struct history *history, size_t tier_count, s
 /* Adds the rows that lie wholly inside any window to `merge`. Returns how many were damaged. */
 uint64_t history_add_rows(const struct history *history, struct window window, struct merge *merge,
                           const struct node_filter *filter);
+/* The length of the finest rows that are kept for a time. */
+int64_t history_resolution_at(const struct history *history, int64_t time_s);
+
+struct walk {
+    const struct history *history;
+    const char *sql; /* of a start and a blob, for a tier and a range */
+    void (*on_row)(struct walk *walk, struct slice blob);
+    int64_t last_end_s; /* of the rows so far */
+};
+
+#define SELECT_ROWS(blob)                                                                                              \
+    "SELECT start_s, " blob " FROM steps WHERE seconds = ? AND start_s >= ? AND start_s < ? ORDER BY start_s"
+
+/* Visits the longest rows of the tiers below `tier_count` that tile a window, oldest first. */
+void walk_rows(struct walk *walk, size_t tier_count, int64_t start_s, int64_t end_s);
+
+/* series.c */
 struct series_window history_series(const struct history *history, const struct series_query *query,
                                     struct window window);
 

@@ -11,6 +11,7 @@
 
 enum write_kind {
     WRITE_STEP,
+    WRITE_QUIET, /* a stretch of steps with nothing to store */
     WRITE_SAMPLE,
     WRITE_TASK,
     WRITE_TASK_TOPOLOGY,
@@ -29,7 +30,7 @@ static inline enum queue_part queue_part_of(enum write_kind kind)
 {
     if (kind == WRITE_SAMPLE)
         return QUEUE_SAMPLES;
-    return kind == WRITE_STEP || kind == WRITE_TASK_TOPOLOGY ? QUEUE_STEPS : QUEUE_TASKS;
+    return kind == WRITE_STEP || kind == WRITE_QUIET || kind == WRITE_TASK_TOPOLOGY ? QUEUE_STEPS : QUEUE_TASKS;
 }
 
 #define WRITE_TEXTS 3
@@ -73,6 +74,7 @@ struct store {
     bool closing;
     struct store_status status;
     uint64_t open_fingerprint; /* a hash of the last step's open connections */
+    uint64_t quiet_ns;         /* how long before `latest_ns` the steps began that are in no write yet */
     uint64_t unreported_steps; /* drops that no stored step counts yet */
     uint64_t unreported_samples;
 };

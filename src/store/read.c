@@ -96,15 +96,30 @@ bool store_cursor_is_valid(const char *cursor)
 #define SELECT_SAMPLES(leader)                                                                                         \
     "SELECT id, time_ns, edge, reason, task, json FROM samples WHERE " leader " time_ns BETWEEN ?5 AND ?6"             \
     " AND (time_ns < ?6 OR id < ?7) AND (?2 IS NULL OR edge = ?2) AND (?3 IS NULL OR task = ?3)"                       \
-    " AND (?4 IS NULL OR reason = ?4) ORDER BY time_ns DESC, id DESC"
+    " AND (?4 IS NULL OR reason = ?4 OR (?4 = '5xx' AND reason IN ('aborted', 'abandoned', 'login')))"
+#define NEWEST_FIRST " ORDER BY time_ns DESC, id DESC"
+#define AND_THOSE_OF(reason) " UNION ALL " SELECT_SAMPLES("reason = '" reason "' AND")
+
+static const char *choose_select(const struct sample_query *query)
+{
+    if (query->id)
+        return SELECT_SAMPLES("id = ?1 AND") NEWEST_FIRST;
+    if (query->task_id)
+        return SELECT_SAMPLES("task = ?3 AND") NEWEST_FIRST;
+    if (query->edge_id)
+        return SELECT_SAMPLES("edge = ?2 AND") NEWEST_FIRST;
+    if (!query->reason)
+        return SELECT_SAMPLES("") NEWEST_FIRST;
+    if (strcmp(query->reason, "5xx") != 0)
+        return SELECT_SAMPLES("reason = ?4 AND") NEWEST_FIRST;
+    /* SQLite merges these in the order of their index. With IN, it would sort every match. */
+    return SELECT_SAMPLES("reason = ?4 AND") AND_THOSE_OF("aborted") AND_THOSE_OF("abandoned") AND_THOSE_OF("login")
+        NEWEST_FIRST;
+}
 
 static sqlite3_stmt *select_samples(struct database *database, const struct sample_query *query, struct cursor after)
 {
-    const char *sql = query->id        ? SELECT_SAMPLES("id = ?1 AND")
-                      : query->task_id ? SELECT_SAMPLES("task = ?3 AND")
-                      : query->edge_id ? SELECT_SAMPLES("edge = ?2 AND")
-                      : query->reason  ? SELECT_SAMPLES("reason = ?4 AND")
-                                       : SELECT_SAMPLES("");
+    const char *sql = choose_select(query);
     int64_t to_ns = database_time(query->to_ns);
 
     if (to_ns && to_ns <= after.time_ns)

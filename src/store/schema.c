@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "store/database.h"
+#include "store/watched.h"
 
 #define APPLICATION_ID 0x746b6d70 /* "tkmp" */
 
@@ -66,8 +67,8 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     "CREATE TRIGGER IF NOT EXISTS profile_body_deleted AFTER DELETE ON profile_bodies BEGIN UPDATE profile_totals"
     " SET count = count - 1, bytes = bytes - length(old.profile); END;",
 
-    /* Snapshots may have layout 3, and no table changes. */
-    "",
+    /* Snapshots may have layout 3. */
+    "CREATE TABLE IF NOT EXISTS watched " WATCHED_COLUMNS,
 };
 
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */
@@ -162,6 +163,7 @@ static void migrate(struct database *database)
     }
     for (; version < DATABASE_VERSION; version++)
         execute(database, MIGRATIONS[version]);
+    watched_infer(database);
     snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
              DATABASE_VERSION);
     execute(database, stamp);

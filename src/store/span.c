@@ -1,6 +1,7 @@
 /* How far back the history goes. */
 #include "store/history.h"
 #include "store/queue.h"
+#include "store/watched.h"
 
 #define FIRST_STEP_S 2
 
@@ -20,7 +21,7 @@ static int64_t find_oldest(struct database *database)
 }
 
 /* A running daemon stores a step in each heartbeat, so a stretch without one was not watched. */
-static int64_t find_watched(struct database *database, int64_t from_s, int64_t to_s)
+static int64_t find_first_run(struct database *database, int64_t from_s, int64_t to_s)
 {
     struct history history = history_load(database);
     int64_t heartbeat_s = round_down(from_s, HISTORY_HEARTBEAT_S);
@@ -38,15 +39,17 @@ bool store_skip_unwatched(struct store *store, uint64_t *from_ns, uint64_t to_ns
     if (store->replay)
         return true;
     store_begin(store);
-    int64_t from_s = find_watched(&store->database, (int64_t)(*from_ns / SECOND_NS), (int64_t)(to_ns / SECOND_NS));
+    int64_t from_s = find_first_run(&store->database, (int64_t)(*from_ns / SECOND_NS), (int64_t)(to_ns / SECOND_NS));
     *from_ns = MAX(*from_ns, (uint64_t)from_s * SECOND_NS);
     return store_end_read(store, error);
 }
 
-bool store_read_oldest(struct store *store, uint64_t *oldest_ns, struct error *error)
+bool store_read_oldest(struct store *store, uint64_t to_ns, uint64_t *oldest_ns, uint64_t *watched_ns,
+                       struct error *error)
 {
     store_begin(store);
     int64_t oldest_s = find_oldest(&store->database);
     *oldest_ns = oldest_s == HISTORY_NEVER ? UINT64_MAX : (uint64_t)oldest_s * SECOND_NS;
+    *watched_ns = watched_between(&store->database, *oldest_ns, to_ns);
     return store_end_read(store, error);
 }

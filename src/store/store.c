@@ -11,6 +11,10 @@
 
 #define FLUSH_TIMEOUT_NS (5 * SECOND_NS)
 #define SAMPLE_QUEUE_PER_BUFFER 4
+/* So much quiet time may read as unwatched after a crash. */
+#define LONGEST_QUIET_NS (5 * SECOND_NS)
+
+static void queue_quiet_time(struct store *store);
 
 struct store *store_open(const struct store_options *options, struct error *error)
 {
@@ -47,6 +51,7 @@ void store_close(struct store *store)
         return;
     if (store->has_thread) {
         pthread_mutex_lock(&store->lock);
+        queue_quiet_time(store);
         store->closing = true;
         store_ask_for_round(store);
         pthread_mutex_unlock(&store->lock);
@@ -73,6 +78,7 @@ bool store_flush(struct store *store)
     uint64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + FLUSH_TIMEOUT_NS;
 
     pthread_mutex_lock(&store->lock);
+    queue_quiet_time(store);
     if (store->first || store->settled_ns != store->status.latest_ns)
         store_ask_for_round(store);
     uint64_t round = store->rounds_asked;
@@ -147,6 +153,7 @@ static struct write *copy_snapshot(struct write model, const struct snapshot *sn
     struct encoding encoded = {0};
 
     codec_write_snapshot(&encoded, snapshot);
+    model.start_ns = snapshot->start_ns;
     model.end_ns = snapshot->end_ns;
     model.body = encoding_slice(&encoded);
     struct write *write = encoded.failed ? NULL : copy_write(model);
@@ -191,6 +198,17 @@ static bool enqueue(struct store *store, struct write *write)
     return true;
 }
 
+/* Needs the lock. */
+static void queue_quiet_time(struct store *store)
+{
+    uint64_t end_ns = store->status.latest_ns;
+    uint64_t start_ns = end_ns - store->quiet_ns;
+
+    store->quiet_ns = 0;
+    if (start_ns < end_ns)
+        enqueue(store, copy_write((struct write){.kind = WRITE_QUIET, .start_ns = start_ns, .end_ns = end_ns}));
+}
+
 static bool submit(struct store *store, struct write *write)
 {
     pthread_mutex_lock(&store->lock);
@@ -215,8 +233,9 @@ static uint64_t fingerprint_open(const struct snapshot *step)
     uint64_t hash = hash_word(step->counters.unseen_count, step->start_ns / SECOND_NS / HISTORY_HEARTBEAT_S);
 
     for (const struct snapshot_edge *edge = step->edges; edge < step->edges + step->edge_count; edge++) {
-        if (!edge->totals.open_connections)
+        if (!edge->totals.open_connections && !edge->totals.waiting)
             continue;
+        hash = hash_word(hash, edge->totals.waiting);
         hash = hash_word(hash_bytes(hash, edge->id, strlen(edge->id)), edge->totals.open_connections);
         hash = hash_bytes(hash, edge->source->pids, edge->source->pid_count * sizeof(uint32_t));
         hash = hash_bytes(hash, edge->target->pids, edge->target->pid_count * sizeof(uint32_t));
@@ -240,11 +259,13 @@ void store_add_step(struct store *store, const struct snapshot *step, const stru
     counters_hit_limit(&counted.counters, LIMIT_HISTORY_SAMPLES, lost_samples);
     struct write model = {
         .kind = WRITE_STEP, .tasks = tasks, .task_count = task_count, .idle = unchanged && !has_figures(&counted)};
-    bool wanted = !model.idle || task_count;
+    bool wanted = !model.idle || task_count || step->watched_ns != step->end_ns - step->start_ns;
     struct write *write = wanted ? copy_snapshot(model, &counted) : NULL;
 
     pthread_mutex_lock(&store->lock);
     store->open_fingerprint = fingerprint;
+    if (wanted || step->start_ns != store->status.latest_ns)
+        queue_quiet_time(store);
     if (wanted && !enqueue(store, write)) {
         store->status.dropped_steps++;
         store->unreported_steps += lost_steps + 1;
@@ -253,6 +274,9 @@ void store_add_step(struct store *store, const struct snapshot *step, const stru
     if (!store->status.latest_ns)
         store->status.first_ns = step->start_ns;
     store->status.latest_ns = step->end_ns;
+    store->quiet_ns += wanted ? 0 : step->watched_ns;
+    if (store->quiet_ns >= LONGEST_QUIET_NS)
+        queue_quiet_time(store);
     if (!wanted && store->first)
         store_ask_for_round(store);
     pthread_cond_broadcast(&store->progress);

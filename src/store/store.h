@@ -78,14 +78,14 @@ struct task_scope {
 /* A step lies within one second of the clock (the first and last of a run may be shorter), and its counters are its
  * own increase. Give every step, idle ones too: they move the clock and cost next to nothing. A longer step counts
  * in the second of its start. `tasks` are those that run during it, each of which must have been put; a step ends
- * wherever one begins or ends. */
+ * wherever one begins or ends. A step's watched time lies at its start. */
 void store_add_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks,
                     size_t task_count);
 
-/* The start of the oldest stored step, or UINT64_MAX if there is none. */
-bool store_read_oldest(struct store *store, uint64_t *oldest_ns, struct error *error);
-/* Moves the start of a window up to the first step in it, if no daemon was running before that: time that nobody
- * watched would make every rate read low. */
+/* The start of the oldest stored step, or UINT64_MAX if there is none, and the watched time from there to `to_ns`. */
+bool store_read_oldest(struct store *store, uint64_t to_ns, uint64_t *oldest_ns, uint64_t *watched_ns,
+                       struct error *error);
+/* Moves the start of a window up to the first step in it, if no daemon was running before that. */
 bool store_skip_unwatched(struct store *store, uint64_t *from_ns, uint64_t to_ns, struct error *error);
 
 /* The window is widened to whole stored steps, and narrowed to leave out what has been deleted or has yet to happen;
@@ -93,9 +93,11 @@ bool store_skip_unwatched(struct store *store, uint64_t *from_ns, uint64_t to_ns
 struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint64_t to_ns, struct error *error);
 
 struct series_point {
-    uint64_t time_ns;          /* its start */
+    uint64_t time_ns; /* its start */
+    uint64_t watched_ns;
     struct edge_totals totals; /* but for `open_connections`, which is 0 */
     struct latency latency;
+    struct latency connect_latency;
 };
 
 struct series_query {
@@ -113,6 +115,7 @@ struct series_query {
 struct series_window {
     uint64_t start_ns;
     uint64_t end_ns;
+    uint64_t watched_ns;
     uint64_t step_ns;
     bool edge_known; /* the store holds something of this edge, in this window or another */
 };
@@ -140,7 +143,7 @@ struct sample_query {
     uint64_t id;
     const char *edge_id;
     const char *task_id;
-    const char *reason;
+    const char *reason; /* `5xx` also finds `aborted`, `abandoned` and `login` */
     uint64_t from_ns;
     uint64_t to_ns;     /* not included */
     const char *cursor; /* an earlier answer's `next` */

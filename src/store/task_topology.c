@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "store/queue.h"
+#include "store/watched.h"
 
 void task_topology_write(struct database *database, const char *task_id, struct encoding packed)
 {
@@ -33,18 +34,23 @@ static struct snapshot *add_up(const struct history *history, const struct task_
     struct merge *merge = merge_create();
     bool added = merge && (!stored || merge_add(merge, stored));
     uint64_t damaged_rows = 0;
+    uint64_t watched_ns = step ? step->watched_ns : 0;
 
     if (added && stored) {
         struct window window = {seconds_up(stored->end_ns), (int64_t)(until_ns / SECOND_NS)};
         damaged_rows = history_add_rows(history, window, merge, &task->filter);
+        watched_ns += stored->watched_ns + watched_between(history->database, (uint64_t)window.start_s * SECOND_NS,
+                                                           (uint64_t)window.end_s * SECOND_NS);
     }
     added = added && (!step || merge_add_filtered(merge, step, &task->filter));
     struct snapshot *sum = added ? merge_snapshot(merge) : NULL;
     merge_destroy(merge);
-    if (sum)
-        counters_hit_limit(&sum->counters, LIMIT_HISTORY_DAMAGED, damaged_rows);
-    else
+    if (!sum) {
         database_fail(history->database, "out of memory");
+        return NULL;
+    }
+    counters_hit_limit(&sum->counters, LIMIT_HISTORY_DAMAGED, damaged_rows);
+    sum->watched_ns = watched_ns;
     return sum;
 }
 
@@ -72,6 +78,7 @@ void task_topology_advance(const struct history *history, const struct task_scop
     if (sum) {
         counters_hit_limit(&sum->counters, LIMIT_HISTORY_DAMAGED, damaged);
         sum->end_ns = step->end_ns; /* even if the clock was set back */
+        sum->watched_ns = MIN(sum->watched_ns, time_between(sum->start_ns, sum->end_ns));
         task_topology_write(history->database, task->id, database_pack(history->database, sum));
     }
     snapshot_destroy(sum);

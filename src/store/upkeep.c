@@ -2,6 +2,7 @@
 
 #include "store/history.h"
 #include "store/profile_tiers.h"
+#include "store/watched.h"
 
 /* Once the database is full, samples are deleted first if they take over a third of it, and a fine tier if it takes
  * over a twelfth. */
@@ -59,7 +60,8 @@ static bool delete_rows_under_floors(const struct upkeep *upkeep)
         if (database_run(upkeep->database, sql, "iii", tier->seconds, tier->floor_s, upkeep->batch))
             return true;
     }
-    return false;
+    return watched_forget(upkeep->database, upkeep->history.tiers[history_deepest_tier(&upkeep->history)].floor_s,
+                          upkeep->batch);
 }
 
 static int64_t oldest_row(const struct history *history)

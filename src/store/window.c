@@ -1,23 +1,11 @@
-/* Reads a window of history, as one sum or as an edge's series. */
+/* Reads a window of history as one sum. */
 #include <stdlib.h>
 
 #include "graph/merge.h"
 #include "store/history.h"
+#include "store/watched.h"
 
-#define CHOSEN_POINTS 300
-
-struct walk {
-    const struct history *history;
-    const char *sql; /* of a start and a blob, for a tier and a range */
-    void (*on_row)(struct walk *walk, struct slice blob);
-    int64_t last_end_s; /* of the rows so far */
-};
-
-#define SELECT_ROWS(blob)                                                                                              \
-    "SELECT start_s, " blob " FROM steps WHERE seconds = ? AND start_s >= ? AND start_s < ? ORDER BY start_s"
-
-/* Visits the longest rows that tile a window, oldest first. */
-static void walk_rows(struct walk *walk, size_t tier_count, int64_t start_s, int64_t end_s)
+void walk_rows(struct walk *walk, size_t tier_count, int64_t start_s, int64_t end_s)
 {
     if (!tier_count || start_s >= end_s)
         return;
@@ -39,8 +27,7 @@ static void walk_rows(struct walk *walk, size_t tier_count, int64_t start_s, int
     walk_rows(walk, tier_count - 1, inner_end_s, end_s);
 }
 
-/* The length of the finest rows that are kept for a time. */
-static int64_t resolution_at(const struct history *history, int64_t time_s)
+int64_t history_resolution_at(const struct history *history, int64_t time_s)
 {
     size_t index = 0;
 
@@ -60,8 +47,8 @@ struct window history_fit(const struct history *history, uint64_t from_ns, uint6
         start_s = MIN(start_s, seconds_up(to_ns));
         return (struct window){start_s, start_s};
     }
-    return (struct window){round_down(start_s, resolution_at(history, start_s)),
-                           round_up(end_s, resolution_at(history, end_s - 1))};
+    return (struct window){round_down(start_s, history_resolution_at(history, start_s)),
+                           round_up(end_s, history_resolution_at(history, end_s - 1))};
 }
 
 struct sum {
@@ -141,62 +128,7 @@ struct snapshot *history_sum(const struct history *history, size_t tier_count, s
     }
     snapshot->start_ns = (uint64_t)window.start_s * SECOND_NS;
     snapshot->end_ns = (uint64_t)window.end_s * SECOND_NS;
+    snapshot->watched_ns = watched_between(history->database, snapshot->start_ns, snapshot->end_ns);
     counters_hit_limit(&snapshot->counters, LIMIT_HISTORY_DAMAGED, sum.damaged_rows);
     return snapshot;
-}
-
-struct series {
-    struct walk walk;
-    struct slice edge_id;
-    bool edge_known;
-    struct edge_totals totals;
-    struct histogram latency;
-    struct histogram_slab slab;
-    struct histogram_page pages[HISTOGRAM_PAGES];
-    struct edge_figures scratch;
-};
-
-static void add_figures(struct walk *walk, struct slice blob)
-{
-    struct series *series = CONTAINER_OF(walk, struct series, walk);
-
-    if (!codec_find_figures(blob, series->edge_id, &series->scratch))
-        return;
-    series->edge_known = true;
-    merge_totals(&series->totals, &series->scratch.totals);
-    histogram_merge(&series->latency, &series->slab, &series->scratch.latency);
-}
-
-static int64_t choose_step(const struct history *history, uint64_t wanted_ns, struct window window)
-{
-    static const int64_t round_steps[] = {1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400};
-    int64_t points = wanted_ns ? STORE_MAX_POINTS : CHOSEN_POINTS;
-    int64_t least_s = MAX(round_up(window.end_s - window.start_s, points) / points, 1);
-    int64_t step_s = seconds_up(wanted_ns);
-
-    for (size_t index = 0; step_s < least_s; index++)
-        step_s = index < ARRAY_LENGTH(round_steps) ? round_steps[index] : round_up(least_s, step_s);
-    return round_up(step_s, resolution_at(history, window.start_s));
-}
-
-struct series_window history_series(const struct history *history, const struct series_query *query,
-                                    struct window window)
-{
-    struct series series = {.walk = {history, SELECT_ROWS("figures"), add_figures, 0},
-                            .edge_id = slice_of(query->edge_id)};
-    int64_t step_s = choose_step(history, query->step_ns, window);
-
-    for (int64_t time_s = window.start_s; time_s < window.end_s && !history->database->failed; time_s += step_s) {
-        series.totals = (struct edge_totals){0};
-        series.latency = (struct histogram){0};
-        series.slab = (struct histogram_slab){.pages = series.pages, .capacity = HISTOGRAM_PAGES};
-        walk_rows(&series.walk, HISTORY_TIERS, time_s, MIN(time_s + step_s, window.end_s));
-        struct series_point point = {(uint64_t)time_s * SECOND_NS, series.totals,
-                                     histogram_export(&series.latency, &series.slab, series.scratch.bins)};
-        query->on_point(query->listener, &point);
-    }
-    if (!series.edge_known)
-        walk_rows(&series.walk, HISTORY_TIERS, 0, HISTORY_NEVER);
-    return (struct series_window){(uint64_t)window.start_s * SECOND_NS, (uint64_t)window.end_s * SECOND_NS,
-                                  (uint64_t)step_s * SECOND_NS, series.edge_known};
 }

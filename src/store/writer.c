@@ -10,6 +10,7 @@
 #include "store/profile_tiers.h"
 #include "store/queue.h"
 #include "store/task_topology.h"
+#include "store/watched.h"
 
 #define RETRY_NS SECOND_NS
 
@@ -31,6 +32,8 @@ static void write_step(struct history *history, const struct disk_budget *budget
     }
     if (step && !write->idle)
         history_add_step(history, step);
+    if (step)
+        watched_add(history->database, step->start_ns, step->start_ns + step->watched_ns);
     snapshot_destroy(step);
 }
 
@@ -46,6 +49,9 @@ static void apply(struct history *history, const struct disk_budget *budget, con
     switch (write->kind) {
     case WRITE_STEP:
         write_step(history, budget, write);
+        break;
+    case WRITE_QUIET:
+        watched_add(database, write->start_ns, write->end_ns);
         break;
     case WRITE_SAMPLE:
         database_run(database, add_sample, "ittts", signed_time(write->start_ns), texts[0], texts[1], texts[2],

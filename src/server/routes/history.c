@@ -33,19 +33,31 @@ bool handle_nodegraph(struct request *request)
 static void write_point(void *listener, const struct series_point *point)
 {
     struct json_writer *writer = listener;
+    const struct edge_totals *totals = &point->totals;
+    double watched_seconds = (double)point->watched_ns / (double)SECOND_NS;
     char time[UNITS_TEXT_SIZE];
 
     json_write_open(writer, NULL, '{');
     json_write_string(writer, "time", units_format_time(point->time_ns, time));
-    json_write_count(writer, "calls", point->totals.calls);
-    json_write_count(writer, "errors", point->totals.errors);
-    json_write_count(writer, "unanswered", point->totals.unanswered);
-    json_write_count(writer, "one_way", point->totals.one_way);
+    json_write_boolean(writer, "watched", point->watched_ns > 0);
+    json_write_real(writer, "watched_seconds", watched_seconds);
+    json_write_count(writer, "calls", totals->calls);
+    json_write_real(writer, "calls_per_second", point->watched_ns ? (double)totals->calls / watched_seconds : 0);
+    json_write_count(writer, "errors", totals->errors);
+    json_write_count(writer, "aborted", totals->aborted);
+    json_write_count(writer, "abandoned", totals->abandoned);
+    json_write_count(writer, "unanswered", totals->unanswered);
+    json_write_count(writer, "waiting", totals->waiting);
+    json_write_count(writer, "one_way", totals->one_way);
     topology_json_write_latency(writer, "latency_ms", &point->latency);
-    json_write_count(writer, "request_bytes", point->totals.request_bytes);
-    json_write_count(writer, "response_bytes", point->totals.response_bytes);
-    json_write_count(writer, "connections", point->totals.connections);
-    json_write_count(writer, "failed_connects", point->totals.failed_connects);
+    json_write_count(writer, "request_bytes", totals->request_bytes);
+    json_write_count(writer, "response_bytes", totals->response_bytes);
+    json_write_count(writer, "connections", totals->connections);
+    json_write_count(writer, "failed_connects", totals->failed_connects);
+    json_write_count(writer, "slow_connects", totals->slow_connects);
+    topology_json_write_latency(writer, "connect_ms", &point->connect_latency);
+    json_write_count(writer, "resets", totals->resets);
+    json_write_count(writer, "refused_logins", totals->refused_logins);
     json_write_close(writer, '}');
 }
 
@@ -73,7 +85,7 @@ bool handle_series(struct request *request)
     if (!window.edge_known)
         return request_fail(request, MHD_HTTP_NOT_FOUND, "the history holds no edge '%s'", request->id);
     json_write_close(writer, ']');
-    topology_json_write_window(writer, window.start_ns, window.end_ns, window.end_ns - window.start_ns);
+    topology_json_write_window(writer, window.start_ns, window.end_ns, window.watched_ns);
     json_write_count(writer, "step_seconds", window.step_ns / SECOND_NS);
     json_write_close(writer, '}');
     return true;
@@ -83,13 +95,14 @@ bool handle_history(struct request *request)
 {
     uint64_t from_ns;
     uint64_t to_ns;
+    uint64_t watched_ns;
 
     request_default_window(request, &from_ns, &to_ns);
-    if (!store_read_oldest(request->backend->store, &from_ns, &request->error))
+    if (!store_read_oldest(request->backend->store, to_ns, &from_ns, &watched_ns, &request->error))
         return request_fail_backend(request);
     json_write_open(&request->answer, NULL, '{');
     if (time_between(from_ns, to_ns) >= MILLISECOND_NS)
-        topology_json_write_window(&request->answer, from_ns, to_ns, 0);
+        topology_json_write_window(&request->answer, from_ns, to_ns, watched_ns);
     else
         json_write_null(&request->answer, "window");
     json_write_count(&request->answer, "disk_bytes", store_status(request->backend->store).disk_bytes);

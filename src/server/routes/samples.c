@@ -28,7 +28,8 @@ static void write_sample(void *listener, const struct stored_sample *sample)
 
 static bool get_query(struct request *request, struct sample_query *query)
 {
-    static const char *const reasons[] = {"5xx", "4xx", "slow", "uri", "unanswered", NULL};
+    static const char *const reasons[] = {"5xx",     "4xx",       "slow",  "uri", "unanswered",
+                                          "aborted", "abandoned", "login", NULL};
     const char *page_size = request_parameter(request, "limit");
 
     query->edge_id = request_parameter(request, "edge");

@@ -22,8 +22,10 @@ void codec_write_figures(struct encoding *encoding, const struct snapshot *snaps
 
 struct edge_figures {
     struct edge_totals totals;
-    struct latency latency; /* points at `bins` */
+    struct latency latency; /* these two point at the bins */
+    struct latency connect_latency;
     struct latency_bin bins[CODEC_MAX_BINS];
+    struct latency_bin connect_bins[CODEC_MAX_BINS];
 };
 
 /* Takes any bytes. False if they don't hold that edge. */

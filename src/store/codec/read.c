@@ -236,6 +236,8 @@ bool codec_find_figures(struct slice bytes, struct slice edge_id, struct edge_fi
             figures->latency = take_latency(&entry, figures->bins);
             if (entry.bytes.rest.length)
                 take_further_totals(&entry, &figures->totals);
+            figures->connect_latency =
+                entry.bytes.rest.length ? take_latency(&entry, figures->connect_bins) : (struct latency){0};
             return !entry.bytes.failed;
         }
     }

@@ -40,6 +40,7 @@ static uint64_t salvage(const struct tasks_options *options, const struct task *
     if (!store_read_task_topology(options->store, &scope, now_ns, &topology, &ignored) || !topology)
         return now_ns;
     uint64_t end_ns = topology->end_ns;
+    topology->watched_ns = MIN(topology->watched_ns, time_between(topology->start_ns, end_ns));
     store_put_task_topology(options->store, task->id, topology);
     snapshot_destroy(topology);
     return end_ns;

@@ -108,6 +108,8 @@ static void assert_example(struct storage *storage, int version)
     const struct snapshot_edge *edges = answer->edges;
 
     assert_int_equal(answer->edge_count, 2);
+    /* Of the older step, schema 2 knows only the ten minutes that it lay in. */
+    assert_int_equal(answer->watched_ns, (version >= 3 ? 2 : 601) * SECOND_NS);
     assert_int_equal(answer->counters.limit_count, 0);
     assert_string_equal(edges[0].target->hostname, "stock.example");
     assert_string_equal(edges[0].statuses[0].code, "200");
@@ -162,6 +164,7 @@ static void a_window_skips_the_time_before_a_start(void **state)
 {
     struct storage *storage = *state;
     uint64_t oldest_ns;
+    uint64_t watched_ns;
     struct error error;
 
     storage_open(storage);
@@ -171,7 +174,8 @@ static void a_window_skips_the_time_before_a_start(void **state)
         if (second % 25 == 0)
             assert_int_equal(watched_from(storage, second - 299, second + 1), MAX(1187, second - 299));
     }
-    assert_true(store_read_oldest(storage->store, &oldest_ns, &error));
+    assert_true(store_read_oldest(storage->store, storage_time(1600), &oldest_ns, &watched_ns, &error));
+    assert_int_equal(watched_ns, (1600 - 1187) * SECOND_NS);
     assert_int_equal(oldest_ns, storage_time(1187));
 
     storage_open(storage);
