@@ -12,9 +12,10 @@ struct name {
 };
 
 /* What a path segment is made of. */
-struct census {
+struct makeup {
     size_t digits;
     size_t letters;
+    size_t capitals;
     size_t hex_letters;
     size_t digit_runs;
     size_t longest_digit_run;
@@ -43,9 +44,9 @@ static void append(struct name *name, struct slice bytes)
     name->cut |= fitting.length < bytes.length;
 }
 
-static struct census take_census(struct slice segment)
+static struct makeup measure(struct slice segment)
 {
-    struct census census = {0};
+    struct makeup makeup = {0};
     size_t digit_run = 0;
     size_t word = 0;
 
@@ -54,22 +55,23 @@ static struct census take_census(struct slice segment)
 
         /* The digits of an escape are not the segment's own, and an escaped byte past ASCII is part of a word. */
         if (byte == '%' && at + 2 < segment.length) {
-            census.has_at_sign |= at && segment.data[at + 1] == '4' && segment.data[at + 2] == '0';
-            census.letters += segment.data[at + 1] >= '8';
+            makeup.has_at_sign |= at && segment.data[at + 1] == '4' && segment.data[at + 2] == '0';
+            makeup.letters += segment.data[at + 1] >= '8';
             at += 2;
         }
         digit_run = is_digit(byte) ? digit_run + 1 : 0;
         word = is_digit(byte) || is_letter(byte) ? word + 1 : 0;
-        census.digits += is_digit(byte);
-        census.letters += is_letter(byte) || (byte & 0x80);
-        census.hex_letters += is_letter(byte) && (byte | 0x20) <= 'f';
-        census.digit_runs += digit_run == 1;
-        census.longest_digit_run = MAX(census.longest_digit_run, digit_run);
-        census.longest_word = MAX(census.longest_word, word);
-        census.case_changes += word > 1 && byte >= 'A' && byte <= 'Z' && segment.data[at - 1] >= 'a';
-        census.has_at_sign |= at && byte == '@';
+        makeup.digits += is_digit(byte);
+        makeup.letters += is_letter(byte) || (byte & 0x80);
+        makeup.capitals += byte >= 'A' && byte <= 'Z';
+        makeup.hex_letters += is_letter(byte) && (byte | 0x20) <= 'f';
+        makeup.digit_runs += digit_run == 1;
+        makeup.longest_digit_run = MAX(makeup.longest_digit_run, digit_run);
+        makeup.longest_word = MAX(makeup.longest_word, word);
+        makeup.case_changes += word > 1 && byte >= 'A' && byte <= 'Z' && segment.data[at - 1] >= 'a';
+        makeup.has_at_sign |= at && byte == '@';
     }
-    return census;
+    return makeup;
 }
 
 /* `v2`, `v1.41`, `v1beta1`, `v20240101`. */
@@ -80,23 +82,84 @@ static bool is_version(struct slice segment)
 
 static bool is_id(struct slice segment)
 {
-    struct census census = take_census(segment);
-    bool hex = census.letters == census.hex_letters;
+    struct makeup makeup = measure(segment);
+    bool hex = makeup.letters == makeup.hex_letters;
 
-    if (census.has_at_sign)
+    if (makeup.has_at_sign)
         return true;
     if (is_version(segment))
         return false;
-    if (census.digits && !census.letters) /* numbers, dates, addresses */
+    if (makeup.digits && !makeup.letters) /* numbers, dates, addresses */
         return true;
-    if (hex && (census.digits ? census.longest_word >= 7 || census.digits >= 6 : census.letters >= 16))
+    if (hex && (makeup.digits ? makeup.longest_word >= 7 || makeup.digits >= 6 : makeup.letters >= 16))
         return true;
-    if (census.longest_digit_run >= 4) /* ORD-20931, timestamps */
+    if (makeup.longest_digit_run >= 4) /* ORD-20931, timestamps */
         return true;
     /* Random tokens mix their kinds of character more often than names such as `oauth2` and `getUserById` do. */
-    return (census.longest_word >= 8 && census.digit_runs >= 3) ||
-           (census.longest_word >= 14 && census.digit_runs >= 2 && census.digits >= 4) ||
-           (census.longest_word >= 14 && (census.case_changes + census.digit_runs) * 4 > segment.length);
+    return (makeup.longest_word >= 8 && makeup.digit_runs >= 3) ||
+           (makeup.longest_word >= 14 && makeup.digit_runs >= 2 && makeup.digits >= 4) ||
+           (makeup.longest_word >= 14 && (makeup.case_changes + makeup.digit_runs) * 4 > segment.length);
+}
+
+static bool is_small(char byte)
+{
+    return byte >= 'a' && byte <= 'z';
+}
+
+/* Whether too little of it can be pronounced: `NffrFeUfNV2Hib`, but not `SemiBold` or `getUserByID`. Names seldom have
+ * many capitals, or capitals and digits, so more is asked of those. */
+static bool is_random(struct slice token)
+{
+    size_t in_words = 0;
+    struct makeup makeup = measure(token);
+
+    if (!makeup.digits && !makeup.capitals)
+        return false;
+    for (size_t at = 0; at < token.length;) {
+        size_t start = at;
+        size_t consonants = 0;
+        bool has_vowel = false;
+
+        if (!is_letter(token.data[at++]))
+            continue;
+        while (at < token.length && is_small(token.data[at]))
+            at++;
+        for (size_t letter = start; letter < at && consonants < 5; letter++) {
+            consonants = strchr("aeiouy", token.data[letter] | 0x20) ? 0 : consonants + 1;
+            has_vowel |= !consonants;
+        }
+        in_words += at - start >= 3 && has_vowel && consonants < 5 ? at - start : 0;
+    }
+    size_t percent = makeup.capitals && (makeup.digits || makeup.capitals > 4 + in_words / 8) ? 85 : 60;
+    return in_words * 100 < token.length * percent;
+}
+
+/* A short word for its type, `_` and a random token: `cus_NffrFeUfNV2Hib`, `cs_test_a1YS1URlnyQCN5`. */
+static bool is_typed_id(struct slice segment)
+{
+    const char *underscore = memrchr(segment.data, '_', segment.length);
+
+    if (!underscore || !is_small(segment.data[0]))
+        return false;
+    struct slice token = slice_skip(segment, (size_t)(underscore - segment.data) + 1);
+    return token.length >= 8 && measure(token).longest_word == token.length && is_random(token);
+}
+
+/* A file's name with a bundler's hash after a dot or hyphen: `index-BxK3_a9Z.js`, `main.3f2a9c1b.chunk.js`. */
+static bool is_hashed_asset(struct slice stem)
+{
+    for (size_t at = 1; at < stem.length; at++) {
+        if (stem.data[at - 1] != '.' && stem.data[at - 1] != '-')
+            continue;
+        struct slice rest = slice_skip(stem, at);
+        const char *dot = memchr(rest.data, '.', rest.length);
+        struct slice hash = slice_head(rest, dot ? (size_t)(dot - rest.data) : rest.length);
+        struct makeup makeup = measure(hash);
+        bool hex = makeup.letters == makeup.hex_letters && makeup.longest_word == hash.length;
+        if (hex ? hash.length >= 8 || (hash.length >= 5 && makeup.digits) : hash.length == 8 && is_random(hash))
+            return true;
+    }
+    return false;
 }
 
 /* Where `.json` or `:cancel` begins, else the segment's length. Either says what is asked for, so it is kept. */
@@ -109,18 +172,19 @@ static size_t suffix_start(struct slice segment)
     if (at < 2 || at == segment.length || !is_letter(segment.data[at]))
         return segment.length;
     struct slice suffix = slice_skip(segment, at);
-    if (segment.data[at - 1] == '.' && suffix.length <= MAX_EXTENSION && !take_census(segment).has_at_sign)
+    if (segment.data[at - 1] == '.' && suffix.length <= MAX_EXTENSION && !measure(segment).has_at_sign)
         return at - 1;
-    return segment.data[at - 1] == ':' && !take_census(suffix).digits ? at - 1 : segment.length;
+    return segment.data[at - 1] == ':' && !measure(suffix).digits ? at - 1 : segment.length;
 }
 
 static void append_segment(struct name *name, struct slice segment)
 {
-    size_t stem = suffix_start(segment);
+    struct slice stem = slice_head(segment, suffix_start(segment));
+    bool is_file = stem.length < segment.length && segment.data[stem.length] == '.';
 
-    if (is_id(slice_head(segment, stem))) {
+    if (is_id(stem) || is_typed_id(stem) || (is_file && is_hashed_asset(stem))) {
         append(name, SLICE("{id}"));
-        segment = slice_skip(segment, stem);
+        segment = slice_skip(segment, stem.length);
     }
     append(name, segment);
 }

@@ -25,6 +25,9 @@ static void ids_are_folded(void **state)
         "/ORD-20931",
         "/01ARZ3NDEKTSV4RRFFQ69G5FAV",
         "/cus_NffrFeUfNV2Hib9xQ",
+        "/cus_NffrFeUfNV2Hib",
+        "/cus_QXg1o8vcGmoR",
+        "/cs_test_a1YSurlnyQCN",
         "/someone@example.com",
         "/someone%40example.com",
     };
@@ -34,6 +37,10 @@ static void ids_are_folded(void **state)
     check_path("/v1/users/17/orders/42/", "/v1/users/{id}/orders/{id}/");
     check_path("/photos/17.jpg", "/photos/{id}.jpg");
     check_path("/jobs/17:cancel", "/jobs/{id}:cancel");
+    check_path("/assets/index-BxK3_a9Z.js", "/assets/{id}.js");
+    check_path("/assets/vendor-D-wq7Rz_.css", "/assets/{id}.css");
+    check_path("/static/main.fe2abcda.chunk.js", "/static/{id}.js");
+    check_path("/chunk-5FQGJX7Z.js.map", "/{id}.map");
 }
 
 static void words_are_kept(void **state)
@@ -48,6 +55,8 @@ static void words_are_kept(void **state)
         "/helloworld.Greeter/SayHello",
         "/.well-known/openid-configuration",
         "/index.html",
+        "/jquery-3.6.0.min.js/Inter-SemiBold.woff2/fa-v4-shims.js/icon-192x192.png/skill-strength.svg",
+        "/user_settings/api_getUserByID/team_strengths/sso_SAMLResponse",
         "/caf%C3%A9/%E6%97%A5%E6%9C%AC/two%20words",
     };
 
