@@ -22,7 +22,7 @@ void histogram_slab_destroy(struct histogram_slab *slab)
 
 void histogram_slab_clear(struct histogram_slab *slab)
 {
-    slab->used = 0;
+    slab->used = slab->spare = 0;
 }
 
 static unsigned bucket_of(uint64_t duration_ns)
@@ -46,10 +46,15 @@ static bool add_to_bucket(struct histogram *histogram, struct histogram_slab *sl
     uint16_t *place = &histogram->pages[bucket >> PAGE_BITS];
 
     if (!*place) {
-        if (slab->used >= slab->capacity)
+        if (slab->spare) {
+            *place = slab->spare;
+            slab->spare = (uint16_t)slab->pages[*place - 1].counts[0];
+        } else if (slab->used < slab->capacity) {
+            *place = (uint16_t)++slab->used;
+        } else {
             return false;
-        memset(&slab->pages[slab->used], 0, sizeof *slab->pages);
-        *place = (uint16_t)++slab->used;
+        }
+        memset(&slab->pages[*place - 1], 0, sizeof *slab->pages);
     }
     slab->pages[*place - 1].counts[bucket % HISTOGRAM_PAGE_BUCKETS] += count;
     return true;
@@ -83,6 +88,25 @@ bool histogram_merge(struct histogram *histogram, struct histogram_slab *slab, c
         whole &= add_to_bucket(histogram, slab, MIN(bucket, LAST_BUCKET), latency->bins[index].count);
     }
     return whole;
+}
+
+void histogram_absorb(struct histogram *histogram, struct histogram_slab *slab, const struct histogram *absorbed)
+{
+    if (absorbed->count)
+        widen(histogram, absorbed->min_ns, absorbed->max_ns);
+    histogram->count += absorbed->count;
+    histogram->sum_ns += absorbed->sum_ns;
+    for (unsigned page = 0; page < HISTOGRAM_PAGES; page++) {
+        uint16_t taken = absorbed->pages[page];
+        if (!histogram->pages[page]) {
+            histogram->pages[page] = taken;
+        } else if (taken) {
+            for (unsigned step = 0; step < HISTOGRAM_PAGE_BUCKETS; step++)
+                slab->pages[histogram->pages[page] - 1].counts[step] += slab->pages[taken - 1].counts[step];
+            slab->pages[taken - 1].counts[0] = slab->spare;
+            slab->spare = taken;
+        }
+    }
 }
 
 /* With no `bins` it only counts them. */

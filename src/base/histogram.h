@@ -18,6 +18,7 @@ struct histogram_slab {
     struct histogram_page *pages;
     size_t capacity;
     size_t used;
+    uint16_t spare; /* the first page that was given back, plus 1; its first count names the next */
 };
 
 /* Starts zeroed, and belongs to one slab. */
@@ -40,6 +41,8 @@ void histogram_slab_clear(struct histogram_slab *slab);
  * percentiles come from the durations that were put in a bucket. */
 bool histogram_add(struct histogram *histogram, struct histogram_slab *slab, uint64_t duration_ns);
 bool histogram_merge(struct histogram *histogram, struct histogram_slab *slab, const struct latency *latency);
+/* Adds a histogram of the same slab, which is left without pages and must not be used again. */
+void histogram_absorb(struct histogram *histogram, struct histogram_slab *slab, const struct histogram *absorbed);
 
 /* Gives the compact form, which borrows `bins`. They need room for `histogram_bin_count`. */
 size_t histogram_bin_count(const struct histogram *histogram, const struct histogram_slab *slab);

@@ -246,6 +246,8 @@ static size_t expected_bytes(const struct graph *graph)
 
 struct snapshot *graph_snapshot(struct graph *graph, const char *backend, uint64_t start_ns, uint64_t end_ns)
 {
+    for (struct edge *edge = next_shown_edge(graph, NULL); edge; edge = next_shown_edge(graph, edge))
+        edge_tidy_endpoints(graph, edge);
     struct snapshot *snapshot = snapshot_create(expected_bytes(graph));
     struct copier copier = {.graph = graph, .snapshot = snapshot};
 

@@ -1,23 +1,16 @@
 /* Adds calls and traffic to an edge. Nothing here allocates, except as the table of endpoints grows. */
-#include "base/hash.h"
 #include "graph/model.h"
 #include "graph/trouble.h"
 #include "talkmap/time.h"
 
 #define UNKNOWN_PROTOCOL "unknown"
 
-static void *take_from_arena(struct graph *graph, size_t size)
+void *graph_take_from_arena(struct graph *graph, size_t size)
 {
     void *block = graph->arena + graph->arena_used;
 
     graph->arena_used += roundup(size, sizeof(uint64_t));
     return memset(block, 0, size);
-}
-
-/* Inbound edges may fill only three quarters of a shared cap, which leaves room for local processes. */
-static size_t share_of(const struct edge *edge, size_t cap)
-{
-    return edge->category == EDGE_CLASS_INBOUND ? cap / 4 * 3 : cap;
 }
 
 void edge_add_protocol(struct graph *graph, struct edge *edge, const char *name, uint64_t calls, uint64_t bytes)
@@ -86,11 +79,12 @@ static uint64_t *status_calls(struct graph *graph, const struct edge *edge, stru
         *place = status->next;
     } else if (!is_plain_code(code)) {
         return &list->other_calls;
-    } else if (list->count == GRAPH_MAX_EDGE_STATUSES || graph->status_count >= share_of(edge, GRAPH_MAX_STATUSES)) {
+    } else if (list->count == GRAPH_MAX_EDGE_STATUSES ||
+               graph->status_count >= edge_share_of(edge, GRAPH_MAX_STATUSES)) {
         counters_hit_limit(graph->counters, LIMIT_STATUS_CODES, 1);
         return &list->other_calls;
     } else {
-        status = take_from_arena(graph, sizeof *status);
+        status = graph_take_from_arena(graph, sizeof *status);
         memcpy(status->code, code.data, code.length);
         status->length = code.length;
         list->count++;
@@ -101,48 +95,9 @@ static uint64_t *status_calls(struct graph *graph, const struct edge *edge, stru
     return &status->calls;
 }
 
-static struct endpoint *create_endpoint(struct graph *graph, struct edge *edge, struct slice name, uint64_t hash)
-{
-    struct figures *figures = &edge->figures;
-
-    if (!name.length || slice_equals(name, SLICE(SNAPSHOT_OTHER)))
-        return &figures->other_endpoint;
-    bool edge_is_full = figures->endpoint_count == GRAPH_MAX_EDGE_ENDPOINTS;
-    if (edge_is_full || graph->endpoints.count >= share_of(edge, GRAPH_MAX_ENDPOINTS)) {
-        counters_hit_limit(graph->counters, edge_is_full ? LIMIT_ENDPOINTS : LIMIT_TOTAL_ENDPOINTS, 1);
-        return &figures->other_endpoint;
-    }
-    struct endpoint *endpoint = take_from_arena(graph, sizeof *endpoint + name.length);
-    endpoint->edge = edge;
-    endpoint->name = (struct slice){memcpy(endpoint + 1, name.data, name.length), name.length};
-    endpoint->next = figures->endpoints;
-    figures->endpoints = endpoint;
-    figures->latest_endpoint = endpoint;
-    figures->endpoint_count++;
-    table_insert(&graph->endpoints, &endpoint->link, hash);
-    return endpoint;
-}
-
-static struct endpoint *endpoint_of(struct graph *graph, struct edge *edge, struct slice name)
-{
-    struct endpoint *latest = edge->figures.latest_endpoint;
-
-    name = slice_head(name, GRAPH_MAX_ENDPOINT_NAME);
-    if (latest && slice_equals(latest->name, name))
-        return latest;
-    uint64_t hash = hash_bytes(graph->endpoints.seed ^ edge->link.hash, name.data, name.length);
-    table_for_each_match (struct endpoint, endpoint, link, &graph->endpoints, hash) {
-        if (endpoint->edge == edge && slice_equals(endpoint->name, name)) {
-            edge->figures.latest_endpoint = endpoint;
-            return endpoint;
-        }
-    }
-    return create_endpoint(graph, edge, name, hash);
-}
-
 static void add_latency(struct graph *graph, struct edge *edge, struct endpoint *endpoint, uint64_t duration_ns)
 {
-    graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES);
+    graph->slab.capacity = edge_share_of(edge, GRAPH_MAX_LATENCY_PAGES);
     bool binned = histogram_add(&edge->figures.latency, &graph->slab, duration_ns);
     /* Endpoints get a lower cap, since an edge's percentiles matter more. */
     graph->slab.capacity = graph->slab.capacity / 4 * 3;
@@ -157,12 +112,12 @@ static void note_login_error(struct graph *graph, struct edge *edge, struct slic
 
     if (!message.length)
         return;
-    if (!figures->login_error && graph->status_count + 3 > share_of(edge, GRAPH_MAX_STATUSES)) {
+    if (!figures->login_error && graph->status_count + 3 > edge_share_of(edge, GRAPH_MAX_STATUSES)) {
         counters_hit_limit(graph->counters, LIMIT_STATUS_CODES, 1);
         return;
     }
     if (!figures->login_error) {
-        figures->login_error = take_from_arena(graph, GRAPH_MAX_LOGIN_ERROR + 1);
+        figures->login_error = graph_take_from_arena(graph, GRAPH_MAX_LOGIN_ERROR + 1);
         graph->status_count += 3;
     }
     *(char *)mempcpy(figures->login_error, message.data, MIN(message.length, GRAPH_MAX_LOGIN_ERROR)) = '\0';
@@ -183,7 +138,7 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
         ++*(call->one_way ? &figures->totals.one_way : &figures->totals.unanswered);
         return;
     }
-    struct endpoint *endpoint = endpoint_of(graph, edge->edge, call->endpoint);
+    struct endpoint *endpoint = edge_endpoint(graph, edge->edge, call->endpoint, call->error);
     figures->totals.calls++;
     figures->totals.errors += call->error;
     figures->totals.aborted += call->aborted;
@@ -207,12 +162,13 @@ void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapsho
     note_login_error(graph, edge, slice_of(added->login_error));
     add_statuses(graph, edge, &edge->figures.statuses, added->statuses, added->status_count);
     add_statuses(graph, edge, &edge->figures.grpc_statuses, added->grpc_statuses, added->grpc_status_count);
-    graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES);
+    graph->slab.capacity = edge_share_of(edge, GRAPH_MAX_LATENCY_PAGES);
     bool binned = histogram_merge(&edge->figures.latency, &graph->slab, &added->latency);
     graph->slab.capacity = graph->slab.capacity / 4 * 3; /* as in `add_latency` */
     binned &= histogram_merge(&edge->figures.connect_latency, &graph->slab, &added->connect_latency);
     for (size_t index = 0; index < added->endpoint_count; index++) {
-        struct endpoint *endpoint = endpoint_of(graph, edge, added->endpoints[index].name);
+        struct endpoint *endpoint =
+            edge_endpoint(graph, edge, added->endpoints[index].name, added->endpoints[index].errors);
         endpoint->errors += added->endpoints[index].errors;
         binned &= histogram_merge(&endpoint->latency, &graph->slab, &added->endpoints[index].latency);
     }
@@ -221,7 +177,7 @@ void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapsho
 
 static void add_connect(struct graph *graph, struct edge *edge, uint64_t duration_ns)
 {
-    graph->slab.capacity = share_of(edge, GRAPH_MAX_LATENCY_PAGES) / 4 * 3; /* as for endpoints */
+    graph->slab.capacity = edge_share_of(edge, GRAPH_MAX_LATENCY_PAGES) / 4 * 3; /* as for endpoints */
     if (!histogram_add(&edge->figures.connect_latency, &graph->slab, duration_ns))
         counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, 1);
 }

@@ -94,13 +94,13 @@ static struct edge *create_edge(struct graph *graph, struct wanted_edge *wanted)
     memcpy(edge->path, wanted->path.data, wanted->path.length);
     edge_write_id(edge->id, edge->source->id, edge->target->id, edge->transport, edge->port, edge->path);
     table_insert(&graph->edges, &edge->link, hash_edge(graph, wanted));
-    graph->edge_counts[edge->category]++;
+    edge_count_in_class(graph, edge, 1);
     return edge;
 }
 
 static void destroy_edge(struct graph *graph, struct edge *edge)
 {
-    graph->edge_counts[edge->category]--;
+    edge_count_in_class(graph, edge, -1);
     table_remove(&graph->edges, &edge->link);
     edge->source->edge_count--;
     node_drop_if_unused(graph, edge->source);
@@ -156,11 +156,14 @@ static struct edge *take_edge(struct graph *graph, struct wanted_edge wanted, un
     if (edge)
         return edge;
     enum edge_class category = classify(&wanted);
-    size_t cap = category <= EDGE_CLASS_INBOUND ? GRAPH_MAX_EDGES_OF_CLASS : GRAPH_MAX_FOLDED_EDGES_OF_CLASS;
-    return graph->edge_counts[category] < cap ? create_edge(graph, &wanted) : NULL;
+    bool has_room = category <= EDGE_CLASS_INBOUND
+                        ? edge_class_has_room(graph, category, wanted.source, wanted.target, folds & FOLD_PORT)
+                        : graph->edge_counts[category] < GRAPH_MAX_FOLDED_EDGES_OF_CLASS;
+    return has_room ? create_edge(graph, &wanted) : NULL;
 }
 
-/* Replaces as little as it can by `other`: the caller first, but the callee if a process calls an address. */
+/* Folds as little as it can: the ports of a noisy pair, else the caller first, but the callee if a process calls an
+ * address. */
 static struct edge *fold_edge(struct graph *graph, const struct wanted_edge *wanted)
 {
     static const unsigned steps[] = {FOLD_SOURCE, FOLD_TARGET, FOLD_TARGET | FOLD_PORT, FOLD_SOURCE | FOLD_TARGET};
@@ -171,12 +174,11 @@ static struct edge *fold_edge(struct graph *graph, const struct wanted_edge *wan
     if (wanted->source_key->category == NODE_CLASS_ADDRESS)
         limit = LIMIT_INBOUND_EDGES;
     counters_hit_limit(graph->counters, limit, 1);
-    for (size_t step = outbound; step < ARRAY_LENGTH(steps); step++) {
-        struct edge *edge = take_edge(graph, *wanted, steps[step]);
-        if (edge)
-            return edge;
-    }
-    return graph->last_resorts[wanted->transport].edge;
+    struct edge *edge =
+        pair_is_noisy(category, wanted->source, wanted->target) ? take_edge(graph, *wanted, FOLD_PORT) : NULL;
+    for (size_t step = outbound; !edge && step < ARRAY_LENGTH(steps); step++)
+        edge = take_edge(graph, *wanted, steps[step]);
+    return edge ? edge : graph->last_resorts[wanted->transport].edge;
 }
 
 static struct edge *edge_of(struct graph *graph, const struct conversation *conversation)
@@ -310,6 +312,7 @@ void graph_reset(struct graph *graph)
             destroy_edge(graph, edge);
     }
     graph->arena_used = graph->status_count = 0;
+    memset(graph->spare_endpoints, 0, sizeof graph->spare_endpoints);
     histogram_slab_clear(&graph->slab);
     list_for_each (link, &graph->holds) {
         const struct graph_edge *hold = CONTAINER_OF(link, struct graph_edge, link);

@@ -147,12 +147,17 @@ static void name_host(struct merge *merge, struct node *node, const char *hostna
     snprintf(node->host->name, HOSTNAME_MAX_LENGTH + 1, "%s", hostname);
 }
 
+static bool has_port(const struct snapshot_edge *model)
+{
+    return model->port || *model->path;
+}
+
 static enum edge_class class_of(const struct snapshot_edge *model)
 {
     bool from_other = !strcmp(model->source->id, SNAPSHOT_OTHER);
     bool to_other = !strcmp(model->target->id, SNAPSHOT_OTHER);
 
-    if (from_other && to_other && !model->port && !*model->path)
+    if (from_other && to_other && !has_port(model))
         return EDGE_CLASS_LAST_RESORT;
     if (from_other || to_other)
         return EDGE_CLASS_FOLDED_PROCESS;
@@ -171,11 +176,14 @@ static enum limit limit_for(const struct merge *merge, const struct snapshot_edg
 
     if (category == EDGE_CLASS_LAST_RESORT)
         return NO_LIMIT;
-    size_t cap = category == EDGE_CLASS_FOLDED_PROCESS ? MAX_FOLDED_EDGES : GRAPH_MAX_EDGES_OF_CLASS;
-    if (merge->graph.edge_counts[category] >= cap)
+    const struct node *source = known_node(merge, model->source);
+    const struct node *target = known_node(merge, model->target);
+    if (category == EDGE_CLASS_FOLDED_PROCESS
+            ? merge->graph.edge_counts[category] >= MAX_FOLDED_EDGES
+            : !edge_class_has_room(&merge->graph, category, source, target, !has_port(model)))
         return limits[category];
-    processes += model->source->kind == NODE_PROCESS && !known_node(merge, model->source);
-    processes += model->target->kind == NODE_PROCESS && !known_node(merge, model->target);
+    processes += model->source->kind == NODE_PROCESS && !source;
+    processes += model->target->kind == NODE_PROCESS && !target;
     return processes > GRAPH_MAX_PROGRAM_NODES + GRAPH_MAX_PID_NODES ? LIMIT_PROCESS_NODES : NO_LIMIT;
 }
 
@@ -194,20 +202,21 @@ static struct edge *create_edge(struct merge *merge, const struct snapshot_edge 
     edge->category = class_of(model);
     memcpy(edge->id, model->id, sizeof edge->id);
     insert_by_id(&merge->graph.edges, &edge->link, edge->id);
-    merge->graph.edge_counts[edge->category]++;
+    edge_count_in_class(&merge->graph, edge, 1);
     return edge;
 }
 
-/* Replaces one more part of an edge by `other`, an address before a process, and gives it the id that a graph would. */
-static void fold(struct snapshot_edge *model)
+/* Folds one more part of an edge, as a graph would and with the same id. */
+static void fold(const struct merge *merge, struct snapshot_edge *model)
 {
-    bool outbound = class_of(model) == EDGE_CLASS_OUTBOUND;
+    enum edge_class category = class_of(model);
+    bool noisy = pair_is_noisy(category, known_node(merge, model->source), known_node(merge, model->target));
 
-    if (model->target != &OTHER_NODE && (outbound || model->source == &OTHER_NODE)) {
-        model->target = &OTHER_NODE;
-    } else if (model->target == &OTHER_NODE && (model->port || *model->path)) {
+    if (has_port(model) && (noisy || model->target == &OTHER_NODE)) {
         model->port = 0;
         model->path = "";
+    } else if (model->target != &OTHER_NODE && (category == EDGE_CLASS_OUTBOUND || model->source == &OTHER_NODE)) {
+        model->target = &OTHER_NODE;
     } else {
         model->source = &OTHER_NODE;
     }
@@ -224,7 +233,7 @@ static struct edge *take_edge(struct merge *merge, struct snapshot_edge model)
         if (limit == NO_LIMIT)
             return create_edge(merge, &model);
         counters_hit_limit(&merge->counters, limit, !counted);
-        fold(&model);
+        fold(merge, &model);
     }
 }
 
@@ -344,11 +353,10 @@ static bool own_text(struct snapshot *snapshot, const char **text)
     return *text != NULL;
 }
 
-struct snapshot *merge_snapshot(const struct merge *merge)
+struct snapshot *merge_snapshot(struct merge *merge)
 {
-    struct graph graph = merge->graph;
     const struct snapshot *window = merge->memory;
-    struct snapshot *snapshot = graph_snapshot(&graph, window->backend, window->start_ns, window->end_ns);
+    struct snapshot *snapshot = graph_snapshot(&merge->graph, window->backend, window->start_ns, window->end_ns);
     bool whole = snapshot != NULL;
 
     if (snapshot)

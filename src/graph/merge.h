@@ -31,7 +31,7 @@ bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, co
 
 /* The sum so far, from the earliest start to the latest end (both 0 if nothing was added). The caller frees it, and
  * may go on adding. NULL if memory ran out. */
-struct snapshot *merge_snapshot(const struct merge *merge);
+struct snapshot *merge_snapshot(struct merge *merge);
 
 /* Adds all but `open_connections` and `waiting`. */
 void merge_totals(struct edge_totals *sum, const struct edge_totals *added);

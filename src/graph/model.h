@@ -12,9 +12,11 @@
 #define GRAPH_MAX_PROGRAM_NODES 2048
 #define GRAPH_MAX_PID_NODES 4096
 #define GRAPH_MAX_EDGES_OF_CLASS 4096
+#define GRAPH_RESERVED_EDGES_OF_CLASS 512 /* beyond those, for nodes that have few edges */
 #define GRAPH_MAX_FOLDED_EDGES_OF_CLASS 512
 #define GRAPH_MAX_EDGE_ENDPOINTS 200
 #define GRAPH_MAX_ENDPOINTS 16384
+#define GRAPH_RESERVED_ENDPOINTS 2048 /* beyond those, for failing ones */
 #define GRAPH_MAX_EDGE_STATUSES 64
 #define GRAPH_MAX_STATUSES 32768
 #define GRAPH_MAX_EDGE_PROTOCOLS 6
@@ -71,6 +73,7 @@ struct node {
     enum node_class category;
     uint32_t netns;
     uint32_t edge_count;
+    int class_edge_counts[3]; /* of its local, outbound and inbound edges */
     uint32_t size;            /* of the block that holds it, its owner, its key and its name */
     struct node_owner *owner; /* NULL unless it is a process */
     struct host *host;        /* NULL unless it is an address that can have a name */
@@ -92,10 +95,14 @@ enum edge_class {
     EDGE_CLASSES,
 };
 
+#define ENDPOINT_NAME_STEP 32 /* the room for a name, which follows its endpoint, is a multiple of this */
+#define ENDPOINT_SIZE_CLASSES (GRAPH_MAX_ENDPOINT_NAME / ENDPOINT_NAME_STEP + 1)
+
 struct endpoint {
     struct table_link link;
     const struct edge *edge;
-    struct endpoint *next; /* on its edge */
+    struct endpoint *next; /* on its edge, or among the spare ones */
+    uint64_t serial;       /* lower in an older one */
     struct slice name;
     uint64_t errors;
     struct histogram latency; /* its count is the calls */
@@ -173,11 +180,20 @@ struct graph {
     struct histogram_slab slab;
     char *arena; /* with room for every endpoint and status that the caps allow */
     size_t arena_used;
+    struct endpoint *spare_endpoints[ENDPOINT_SIZE_CLASSES];
+    uint64_t endpoint_serial;
 };
 
-#define GRAPH_ARENA_SIZE                                                                                               \
-    (GRAPH_MAX_ENDPOINTS * (sizeof(struct endpoint) + GRAPH_MAX_ENDPOINT_NAME) +                                       \
-     GRAPH_MAX_STATUSES * sizeof(struct status))
+#define GRAPH_ENDPOINT_BYTES                                                                                           \
+    ((GRAPH_MAX_ENDPOINTS + GRAPH_RESERVED_ENDPOINTS) *                                                                \
+     (sizeof(struct endpoint) + (size_t)ENDPOINT_SIZE_CLASSES * ENDPOINT_NAME_STEP))
+#define GRAPH_ARENA_SIZE (GRAPH_ENDPOINT_BYTES + GRAPH_MAX_STATUSES * sizeof(struct status))
+
+/* Inbound edges may fill only three quarters of a shared cap, which leaves room for local processes. */
+static inline size_t edge_share_of(const struct edge *edge, size_t cap)
+{
+    return edge->category == EDGE_CLASS_INBOUND ? cap / 4 * 3 : cap;
+}
 
 /* identity.c. A key borrows the conversation. */
 void node_key_of_party(struct node_key *key, const struct conversation *conversation, bool callee, bool per_pid);
@@ -204,7 +220,22 @@ void hosts_destroy(struct graph *graph);
 /* Empty if it has none. */
 const char *node_hostname(const struct node *node);
 
-/* figures.c. `name` must outlive the graph. */
+/* crowding.c. `category` is local, outbound or inbound. A node is NULL while the graph lacks it. */
+bool edge_class_has_room(const struct graph *graph, enum edge_class category, const struct node *source,
+                         const struct node *target, bool all_ports);
+/* Both have many edges, so that folding their ports is likely to be enough. */
+bool pair_is_noisy(enum edge_class category, const struct node *source, const struct node *target);
+/* Counts an edge in or out, with a `change` of 1 or -1. */
+void edge_count_in_class(struct graph *graph, const struct edge *edge, int change);
+
+/* endpoints.c. `edge_endpoint` is never NULL, and its result holds until the next call of either. */
+struct endpoint *edge_endpoint(struct graph *graph, struct edge *edge, struct slice name, bool failing);
+/* Folds paths into their patterns, and leaves at most GRAPH_MAX_EDGE_ENDPOINTS. */
+void edge_tidy_endpoints(struct graph *graph, struct edge *edge);
+
+/* figures.c */
+void *graph_take_from_arena(struct graph *graph, size_t size);
+/* `name` must outlive the graph. */
 void edge_add_protocol(struct graph *graph, struct edge *edge, const char *name, uint64_t calls, uint64_t bytes);
 /* Adds the statuses, endpoints, latencies and login error of an edge of a snapshot. */
 void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapshot_edge *added);

@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "graph/merge.h"
+#include "graph/patterns.h"
 #include "graph/trouble.h"
 #include "talkmap/time.h"
 
@@ -54,7 +55,7 @@ const struct snapshot_edge *window_find_edge(const struct window *window, const 
     return NULL;
 }
 
-/* The endpoint under which a sample is listed: `other`, if that is where its call was counted. */
+/* The endpoint under which a sample is listed: a pattern or `other`, if that is where its call was counted. */
 static struct slice listed_endpoint(const struct snapshot_edge *edge, const struct shared_sample *sample)
 {
     if (!edge || !edge->endpoint_count || !sample->answered)
@@ -62,6 +63,10 @@ static struct slice listed_endpoint(const struct snapshot_edge *edge, const stru
     for (size_t index = 0; index < edge->endpoint_count; index++) {
         if (slice_equals(edge->endpoints[index].name, sample->endpoint))
             return sample->endpoint;
+    }
+    for (size_t index = 0; index < edge->endpoint_count; index++) {
+        if (pattern_covers(edge->endpoints[index].name, sample->endpoint))
+            return edge->endpoints[index].name;
     }
     struct slice last = edge->endpoints[edge->endpoint_count - 1].name;
     return slice_equals(last, SLICE(SNAPSHOT_OTHER)) ? last : sample->endpoint;

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/pool.h"
+#include "graph/merge.h"
 #include "graph/model.h"
 #include "support/scene.h"
 #include "support/unit.h"
@@ -114,6 +115,47 @@ static void scans_and_floods_leave_room_for_processes(void **state)
     assert_int_equal(scene_edge(scene, "late", "192.0.2.7:5432")->totals.calls, 1);
     assert_true(counters_limit(&scene->counters, "inbound_edges") &&
                 counters_limit(&scene->counters, "outbound_edges"));
+}
+
+static void assert_only_the_noisy_pair_folded(struct scene *scene)
+{
+    const struct snapshot_edge *folded = scene_edge(scene, "noisy", "noisy");
+
+    assert_int_equal(folded->port, 0);
+    assert_int_equal(folded->totals.calls, 6000 - GRAPH_MAX_EDGES_OF_CLASS);
+    assert_int_equal(scene_edge(scene, "web", "shop")->port, 8080);
+    assert_int_equal(scene_edge(scene, "web", "noisy")->port, 9000);
+    assert_int_equal(scene->snapshot->node_count, 3);
+}
+
+static void a_noisy_pair_folds_first(void **state)
+{
+    struct scene *scene = *state;
+    struct process noisy = scene_process("noisy", 1);
+    struct process web = scene_process("web", 2);
+    struct process shop = scene_process("shop", 3);
+    struct merge *merge = merge_create();
+
+    for (int merged = 0; merged < 2; merged++) {
+        for (uint16_t port = 10000; port < 16000; port++) {
+            call_once(scene, scene_between(&noisy, &noisy, port));
+            if (merged && port % 1000 == 999) {
+                assert_true(merge_add(merge, scene_snapshot(scene)));
+                graph_reset(scene->graph);
+            }
+        }
+        call_once(scene, scene_between(&web, &shop, 8080));
+        call_once(scene, scene_between(&web, &noisy, 9000));
+        scene_snapshot(scene);
+        if (merged) {
+            assert_true(merge_add(merge, scene->snapshot));
+            snapshot_destroy(scene->snapshot);
+            scene->snapshot = merge_snapshot(merge);
+        }
+        assert_only_the_noisy_pair_folded(scene);
+        graph_reset(scene->graph);
+    }
+    merge_destroy(merge);
 }
 
 static void short_lived_processes_fold_into_their_program(void **state)
@@ -234,6 +276,7 @@ int main(void)
         SCENE_TEST(every_cap_at_once_stays_bounded),
         SCENE_TEST(endpoints_statuses_and_protocols_fold),
         SCENE_TEST(scans_and_floods_leave_room_for_processes),
+        SCENE_TEST(a_noisy_pair_folds_first),
         SCENE_TEST(short_lived_processes_fold_into_their_program),
         SCENE_TEST(calls_still_count_when_memory_runs_out),
         SCENE_TEST(more_calls_make_no_more_allocations),

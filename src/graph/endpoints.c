@@ -1,0 +1,167 @@
+/* An edge's endpoints. It takes more than it may show, and is tidied when that room is used up and before a snapshot:
+ * so the choice of which to fold, and which to count as `other`, is made from their figures and not their order. */
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "graph/model.h"
+#include "graph/patterns.h"
+
+static size_t size_class(struct slice name)
+{
+    return name.length / ENDPOINT_NAME_STEP;
+}
+
+static uint64_t hash_endpoint(const struct graph *graph, const struct edge *edge, struct slice name)
+{
+    return hash_bytes(graph->endpoints.seed ^ edge->link.hash, name.data, name.length);
+}
+
+static struct endpoint *find_endpoint(const struct graph *graph, const struct edge *edge, struct slice name)
+{
+    table_for_each_match (struct endpoint, endpoint, link, &graph->endpoints, hash_endpoint(graph, edge, name)) {
+        if (endpoint->edge == edge && slice_equals(endpoint->name, name))
+            return endpoint;
+    }
+    return NULL;
+}
+
+static void link_endpoint(struct figures *figures, struct endpoint *endpoint)
+{
+    endpoint->next = figures->endpoints;
+    figures->endpoints = endpoint;
+    figures->endpoint_count++;
+}
+
+/* NULL if the arena has no room. */
+static struct endpoint *create_endpoint(struct graph *graph, struct edge *edge, struct slice name)
+{
+    struct endpoint **spare = &graph->spare_endpoints[size_class(name)];
+    struct endpoint *endpoint = *spare;
+    size_t size = sizeof *endpoint + (size_class(name) + 1) * ENDPOINT_NAME_STEP;
+
+    if (endpoint)
+        *spare = endpoint->next;
+    else if (graph->arena_used + size <= GRAPH_ENDPOINT_BYTES + graph->status_count * sizeof(struct status))
+        endpoint = graph_take_from_arena(graph, size);
+    else
+        return NULL;
+    *endpoint = (struct endpoint){.edge = edge, .serial = graph->endpoint_serial++};
+    endpoint->name = (struct slice){memcpy(endpoint + 1, name.data, name.length), name.length};
+    link_endpoint(&edge->figures, endpoint);
+    table_insert(&graph->endpoints, &endpoint->link, hash_endpoint(graph, edge, name));
+    return endpoint;
+}
+
+/* Moves the figures of an endpoint that is off its edge's list into another, and frees it. */
+static void dissolve(struct graph *graph, struct endpoint *endpoint, struct endpoint *heir)
+{
+    struct endpoint **spare = &graph->spare_endpoints[size_class(endpoint->name)];
+
+    heir->errors += endpoint->errors;
+    histogram_absorb(&heir->latency, &graph->slab, &endpoint->latency);
+    table_remove(&graph->endpoints, &endpoint->link);
+    endpoint->next = *spare;
+    *spare = endpoint;
+}
+
+/* Failing ones first, then the busiest. */
+static int compare_importance(const void *left, const void *right)
+{
+    const struct endpoint *one = *(struct endpoint *const *)left;
+    const struct endpoint *other = *(struct endpoint *const *)right;
+    int order = COMPARE(other->errors, one->errors);
+
+    order = order ? order : COMPARE(other->latency.count, one->latency.count);
+    return order ? order : COMPARE(one->serial, other->serial);
+}
+
+/* Empties the edge's list into `ranked`, the most important first. */
+static size_t take_ranked(struct figures *figures, struct endpoint *ranked[PATTERNS_MAX_NAMES])
+{
+    size_t count = 0;
+
+    for (struct endpoint *endpoint = figures->endpoints; endpoint; endpoint = endpoint->next)
+        ranked[count++] = endpoint;
+    qsort(ranked, count, sizeof(struct endpoint *), compare_importance);
+    figures->endpoints = figures->latest_endpoint = NULL;
+    figures->endpoint_count = 0;
+    return count;
+}
+
+static void fold_into_patterns(struct graph *graph, struct edge *edge)
+{
+    struct endpoint *ranked[PATTERNS_MAX_NAMES];
+    struct pattern_member members[PATTERNS_MAX_NAMES];
+    size_t count = take_ranked(&edge->figures, ranked);
+
+    for (size_t index = 0; index < count; index++) {
+        members[index] = (struct pattern_member){
+            .name = ranked[index]->name, .calls = ranked[index]->latency.count, .errors = ranked[index]->errors};
+    }
+    patterns_learn(members, count, count > GRAPH_MAX_EDGE_ENDPOINTS);
+    for (size_t index = 0; index < count; index++) {
+        struct endpoint *heir = NULL;
+        if (members[index].variables) {
+            char text[GRAPH_MAX_ENDPOINT_NAME];
+            struct slice name = pattern_name(&members[index], text);
+            heir = find_endpoint(graph, edge, name);
+            heir = heir ? heir : create_endpoint(graph, edge, name);
+        }
+        if (heir && heir != ranked[index])
+            dissolve(graph, ranked[index], heir);
+        else
+            link_endpoint(&edge->figures, ranked[index]);
+    }
+}
+
+static void drop_surplus(struct graph *graph, struct figures *figures)
+{
+    struct endpoint *ranked[PATTERNS_MAX_NAMES];
+    size_t count = take_ranked(figures, ranked);
+
+    for (size_t index = 0; index < GRAPH_MAX_EDGE_ENDPOINTS; index++)
+        link_endpoint(figures, ranked[index]);
+    for (size_t index = GRAPH_MAX_EDGE_ENDPOINTS; index < count; index++) {
+        counters_hit_limit(graph->counters, LIMIT_ENDPOINTS, ranked[index]->latency.count);
+        dissolve(graph, ranked[index], &figures->other_endpoint);
+    }
+}
+
+void edge_tidy_endpoints(struct graph *graph, struct edge *edge)
+{
+    if (edge->figures.endpoint_count > 1)
+        fold_into_patterns(graph, edge);
+    if (edge->figures.endpoint_count > GRAPH_MAX_EDGE_ENDPOINTS)
+        drop_surplus(graph, &edge->figures);
+}
+
+static struct endpoint *add_endpoint(struct graph *graph, struct edge *edge, struct slice name, bool failing)
+{
+    if (!name.length || slice_equals(name, SLICE(SNAPSHOT_OTHER)))
+        return &edge->figures.other_endpoint;
+    if (edge->figures.endpoint_count == PATTERNS_MAX_NAMES) {
+        edge_tidy_endpoints(graph, edge);
+        struct endpoint *made = find_endpoint(graph, edge, name);
+        if (made)
+            return made;
+    }
+    size_t cap = edge_share_of(edge, GRAPH_MAX_ENDPOINTS);
+    if (failing)
+        cap = GRAPH_MAX_ENDPOINTS + edge_share_of(edge, GRAPH_RESERVED_ENDPOINTS);
+    struct endpoint *endpoint = graph->endpoints.count < cap ? create_endpoint(graph, edge, name) : NULL;
+    if (endpoint)
+        return endpoint;
+    counters_hit_limit(graph->counters, LIMIT_TOTAL_ENDPOINTS, 1);
+    return &edge->figures.other_endpoint;
+}
+
+struct endpoint *edge_endpoint(struct graph *graph, struct edge *edge, struct slice name, bool failing)
+{
+    struct endpoint *endpoint = edge->figures.latest_endpoint;
+
+    name = slice_head(name, GRAPH_MAX_ENDPOINT_NAME);
+    if (!endpoint || !slice_equals(endpoint->name, name))
+        endpoint = find_endpoint(graph, edge, name);
+    edge->figures.latest_endpoint = endpoint ? endpoint : add_endpoint(graph, edge, name, failing);
+    return edge->figures.latest_endpoint;
+}
