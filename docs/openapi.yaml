@@ -54,11 +54,11 @@ paths:
         `id`, `source` and `target` are the topology's ids. A node's `title` is its name, and its `subtitle` the pid
         with `--per-pid`, else its host name, container or unit. Its figures are of the calls that it served or, if
         nothing connects to it, of those that it made. `mainstat` is calls a second, and `secondarystat` their mean
-        latency in ms, or null. A node's `arc__success`, `arc__failed` and `arc__no_calls` sum to 1; errors, unanswered
-        requests and failed connects count as failed. The context menu has `detail__calls`, `detail__failed` and
+        latency in ms, or null. A node's `arc__success`, `arc__failed` and `arc__no_calls` sum to 1; all that is in an
+        edge's `trouble` counts as failed. The context menu has `detail__calls`, `detail__failed` and
         `detail__bytes`; for a node also `detail__kind` (`process` or `address`) and `detail__figures` (`calls served`
-        or `calls made`); and for an edge `detail__protocol`, `detail__port`, `detail__p99` and
-        `detail__open_connections`.
+        or `calls made`); and for an edge `detail__protocol`, `detail__port`, `detail__p99`,
+        `detail__open_connections` and `detail__trouble` (why it fails, in words).
       x-role: metrics
       parameters:
         - $ref: "#/components/parameters/From"
@@ -756,6 +756,10 @@ components:
         tls: {type: boolean, description: It was read from inside TLS.}
         endpoint: {type: string}
         error: {type: boolean, description: It counts in `errors`.}
+        aborted: {type: boolean, description: "This and the next two are there only if true, whatever the `reason`."}
+        abandoned: {type: boolean}
+        refused_login: {type: boolean}
+        login_error: {type: string, description: The server's message for a refused login.}
         grpc_status: {type: string, description: "Only of an answered gRPC call: its code, such as `14`, or `unknown`."}
         trace_id:
           type: string
@@ -778,8 +782,8 @@ components:
         `status` is 0 and `statusText` is the protocol's code. An unanswered call has the `status` 0. `statusText` is
         the status's name for gRPC, and empty for HTTP. All the time counts as `wait`. A binary response has
         `content.encoding`, a binary request `postData._encoding`, and a cut body `_truncated`. `_talkmap` holds the
-        sample's `rule`, `reason`, `edge`, `source`, `target`, `protocol`, `tls`, `endpoint`, `error`, `grpc_status` and
-        `trace_id`.
+        sample's `rule`, `reason`, `edge`, `source`, `target`, `protocol`, `tls`, `endpoint`, `error`, `aborted`,
+        `abandoned`, `refused_login`, `login_error`, `grpc_status` and `trace_id`.
       required: [log]
       additionalProperties: true
     Samplings:

@@ -1,5 +1,5 @@
 # What does a failing service say? Samples every HTTP 5xx, every error of another protocol,
-# and every request that got no answer.
+# every refused login, and every request that was unanswered, cut off or abandoned.
 #
 #   talkmap tail --rules 5xx-bodies.yaml
 

@@ -1,4 +1,4 @@
-# Which statements fail? Samples every error reply of a database, and every request that got no answer.
+# Which statements fail? Samples a database's error replies and refused logins, and unanswered requests.
 # Literals are removed from SQL unless --no-redact is given.
 #
 #   talkmap tail --rules database-errors.yaml

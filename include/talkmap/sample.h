@@ -40,6 +40,9 @@ struct sample {
     uint64_t duration_ns;
     bool answered;
     bool error;
+    bool aborted; /* these three as in a call, whatever the reason */
+    bool abandoned;
+    bool refused_login;
     int http_status; /* 0 where there is none */
     struct slice status;
     struct slice grpc_status; /* as in a call */
@@ -47,6 +50,7 @@ struct sample {
     struct slice uri;
     struct slice version;
     struct slice endpoint;
+    struct slice login_error;
     struct slice trace_id;                 /* empty if there is none */
     const struct sample_message *request;  /* NULL if the rule doesn't keep it */
     const struct sample_message *response; /* the same, and NULL if unanswered */

@@ -16,7 +16,7 @@ static bool take_min_duration(void *target, const char *text, struct error *erro
 const struct flag RULE_FLAGS[] = {
     {.name = "--5xx",
      .offset = offsetof(struct rule_settings, rule.when_5xx),
-     .help = "Errors, and requests that got no answer"},
+     .help = "Errors, refused logins, and unanswered or abandoned requests"},
     {.name = "--4xx", .offset = offsetof(struct rule_settings, rule.when_4xx), .help = "HTTP statuses 400 to 499"},
     {.name = "--min-duration",
      .value = "TIME",

@@ -102,7 +102,8 @@ def test_check_says_what_each_rule_does_and_tail_does_it(talkmap, calls, tmp_pat
     """)
     assert talkmap.output("check", "rules.yaml").splitlines() == [
         "rules.yaml: ok, 3 rules",
-        "rule 1 (errors): on every other path, samples 5xx and unanswered requests, calls of 250ms or more; "
+        "rule 1 (errors): on every other path, samples failures (5xx and other errors; unanswered, aborted or "
+        "abandoned requests; refused logins), calls of 250ms or more; "
         "keeps the response (4096 bytes of body); at most 100 a second on each edge",
         "rule 2: on paths that match ^/fine, samples every call; "
         "keeps the request (4096 bytes of body) and the response (4096 bytes of body); at most 7 a second on each edge",

@@ -177,6 +177,7 @@ static void write_response(struct json_writer *writer, const struct sample *samp
 {
     const struct sample_message *response = sample->response ? sample->response : &NOT_KEPT;
     bool compressed = find_header(response, SLICE("content-encoding")).length;
+    const char *failure = sample_describe_failure(sample);
 
     json_write_open(writer, "response", '{');
     json_write_count(writer, "status", (uint64_t)sample->http_status);
@@ -190,6 +191,11 @@ static void write_response(struct json_writer *writer, const struct sample *samp
     write_body(writer, sample, response, "encoding");
     json_write_close(writer, '}');
     json_write_slice(writer, "redirectURL", find_header(response, SLICE("location")));
+    /* Browsers write `_error` for a request that failed whatever its status. */
+    if (failure) {
+        json_write_string(writer, "_error", failure);
+        json_write_string(writer, "comment", failure);
+    }
     json_write_close(writer, '}');
 }
 

@@ -29,6 +29,12 @@ static void write_optional(struct json_writer *writer, const char *key, struct s
         json_write_null(writer, key);
 }
 
+static void write_if_true(struct json_writer *writer, const char *key, bool value)
+{
+    if (value)
+        json_write_boolean(writer, key, true);
+}
+
 static void write_party(struct json_writer *writer, const char *key, const char *name, const char *hostname,
                         const struct party *party)
 {
@@ -56,6 +62,11 @@ void sample_json_write_context(struct json_writer *writer, const struct sample *
     json_write_boolean(writer, "tls", site->tls);
     json_write_slice(writer, "endpoint", sample->endpoint);
     json_write_boolean(writer, "error", sample->error);
+    write_if_true(writer, "aborted", sample->aborted);
+    write_if_true(writer, "abandoned", sample->abandoned);
+    write_if_true(writer, "refused_login", sample->refused_login);
+    if (sample->login_error.length)
+        json_write_slice(writer, "login_error", sample->login_error);
     if (sample->grpc_status.length)
         json_write_slice(writer, "grpc_status", sample->grpc_status);
     write_optional(writer, "trace_id", sample->trace_id);

@@ -99,6 +99,7 @@ static void lend_sample(const json_t *root, struct sample sample,
 {
     const json_t *target = json_object_get(root, "target");
     const json_t *status = json_object_get(root, "status");
+    const json_t *error = json_object_get(root, "error");
     struct process client = read_process(json_object_get(root, "source"));
     struct process server = read_process(target);
     struct conversation conversation = {.client.process = &client, .server.process = &server};
@@ -117,8 +118,11 @@ static void lend_sample(const json_t *root, struct sample sample,
     snprintf(digits, sizeof digits, "%d", sample.http_status);
     sample.status = sample.http_status ? slice_of(digits) : slice_of_json(status);
     /* Samples from early releases have no `error`. */
-    sample.error =
-        json_is_true(json_object_get(root, "error")) || !strcmp(sample.reason, "5xx") || sample.http_status >= 500;
+    sample.error = error ? json_is_true(error) : !strcmp(sample.reason, "5xx") || sample.http_status >= 500;
+    sample.aborted = json_is_true(json_object_get(root, "aborted"));
+    sample.abandoned = json_is_true(json_object_get(root, "abandoned"));
+    sample.refused_login = json_is_true(json_object_get(root, "refused_login"));
+    sample.login_error = member(root, "login_error");
     sample.grpc_status = member(root, "grpc_status");
     sample.method = member(root, "method");
     sample.uri = member(root, "uri");

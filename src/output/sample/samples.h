@@ -17,4 +17,7 @@ struct sample_format {
 /* The default first, then the others, then NULL. */
 extern const struct sample_format *const SAMPLE_FORMATS[];
 
+/* How it failed, if no status tells that: `response cut off`, `caller gave up` or `login refused`. Else NULL. */
+const char *sample_describe_failure(const struct sample *sample);
+
 #endif

@@ -43,17 +43,22 @@ static void write_parties(FILE *stream, const struct sample *sample)
 /* Says `error` where the status doesn't: a failed gRPC call has HTTP 200, and a database's codes are little known. */
 static void write_status(FILE *stream, const struct sample *sample)
 {
+    const char *failure = sample_describe_failure(sample);
+    bool says_error = sample->error && !failure;
+
     if (!sample->answered) {
         fputs("  -", stream);
     } else if (slice_equals(sample->grpc_status.length ? sample->grpc_status : sample->status, SLICE("unknown"))) {
-        fputs(sample->error ? "  error, status not seen" : "  status not seen", stream);
+        fputs(says_error ? "  error, status not seen" : "  status not seen", stream);
     } else if (sample->grpc_status.length) {
         write_after(stream, "  gRPC ", grpc_name_status(sample->grpc_status));
         if (sample->http_status && sample->http_status != 200)
             fprintf(stream, ", HTTP %d", sample->http_status);
     } else {
-        write_after(stream, sample->error && sample->http_status < 500 ? "  error " : "  ", sample->status);
+        write_after(stream, says_error && sample->http_status < 500 ? "  error " : "  ", sample->status);
     }
+    if (failure)
+        fprintf(stream, ", %s", failure);
 }
 
 static void write_outcome(FILE *stream, const struct sample *sample)
@@ -66,6 +71,15 @@ static void write_outcome(FILE *stream, const struct sample *sample)
     write_after(stream, "  ", slice_of(units_format_duration(sample->duration_ns, text)));
 }
 
+/* The server's message is also its response, but a rule may leave that out. */
+static void write_login_error(FILE *stream, const struct sample *sample)
+{
+    if (!sample->login_error.length || (sample->response && sample->response->body.length))
+        return;
+    write_after(stream, "  ", sample->login_error);
+    fputc('\n', stream);
+}
+
 static void write_heading(FILE *stream, const struct sample *sample)
 {
     write_parties(stream, sample);
@@ -74,6 +88,7 @@ static void write_heading(FILE *stream, const struct sample *sample)
     if (sample->rule)
         write_after(stream, ", rule ", slice_of(sample->rule));
     fputs(")\n", stream);
+    write_login_error(stream, sample);
     if (sample->trace_id.length) {
         write_after(stream, "  trace ", sample->trace_id);
         fputc('\n', stream);
@@ -171,6 +186,7 @@ void sample_text_write_page(FILE *stream, const struct sample *sample)
     if (sample->trace_id.length)
         write_after(stream, "\n  trace ", sample->trace_id);
     fputc('\n', stream);
+    write_login_error(stream, sample);
     write_page_body(stream, "Response", sample->response, sample->answered ? "not kept" : "no response");
     write_page_body(stream, "Request", sample->request, "not kept");
     write_page_headers(stream, "Response", sample->response);

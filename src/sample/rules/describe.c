@@ -15,7 +15,7 @@ static bool write_conditions(FILE *stream, const struct conditions *conditions)
         return conditions->always;
     }
     if (conditions->when_5xx)
-        fputs("5xx and unanswered requests", stream);
+        fputs("failures (5xx and other errors; unanswered, aborted or abandoned requests; refused logins)", stream);
     if (conditions->when_4xx)
         fprintf(stream, "%s4xx", conditions->when_5xx ? ", " : "");
     if (slow)

@@ -15,6 +15,8 @@ struct example {
     const char *grpc_status;
     const char *uri;
     struct slice body;
+    const char *reason;  /* of a failure that no status shows, or NULL */
+    const char *failure; /* what every format for people calls that */
 };
 
 struct printer {
@@ -40,7 +42,12 @@ static char *print_new(const struct example *example, const struct sample_format
     call->uri = slice_of(example->uri);
     call->version = SLICE("");
     call->error = call->answered = *example->status;
-    if (!call->answered)
+    call->aborted = example->reason && !strcmp(example->reason, "aborted");
+    call->abandoned = example->reason && !strcmp(example->reason, "abandoned");
+    call->refused_login = example->reason && !strcmp(example->reason, "login");
+    call->login_error = slice_of(call->refused_login ? "too many clients" : "");
+    call->error &= !call->abandoned;
+    if (!call->answered || call->refused_login)
         call->response = NULL;
     assert_true(sampling_offer(&sampling));
     return sampling_finish(&sampling);
@@ -74,15 +81,18 @@ static void every_format_prints_the_same_after_a_round_trip(void **state)
 {
     static char every_byte[1000];
     const struct example examples[] = {
-        {"http1", 503, "503", "", "/orders?a=b", SLICE("{\"é\":\"<\x1b\"}")},
-        {"http1", 0, "", "", "/orders", SLICE("")},
-        {"http2", 503, "503", "", "/", {every_byte, sizeof every_byte}},
-        {"http2", 503, "503", "", "/", SLICE("\xff\0")},
-        {"grpc", 200, "200", "14", "/shop.Stock/Reserve", SLICE("\0\0\0")},
-        {"postgresql", 0, "42P01", "", "", SLICE("SELECT * FROM orders")},
-        {"mysql", 0, "1146", "", "", SLICE("SELECT * FROM orders")},
-        {"redis", 0, "", "", "", SLICE("GET key")},
-        {"dns", 0, "SERVFAIL", "", "", SLICE("A example.org")},
+        {"http1", 503, "503", "", "/orders?a=b", SLICE("{\"é\":\"<\x1b\"}"), NULL, NULL},
+        {"http1", 0, "", "", "/orders", SLICE(""), NULL, NULL},
+        {"http2", 503, "503", "", "/", {every_byte, sizeof every_byte}, NULL, NULL},
+        {"http2", 503, "503", "", "/", SLICE("\xff\0"), NULL, NULL},
+        {"grpc", 200, "200", "14", "/shop.Stock/Reserve", SLICE("\0\0\0"), NULL, NULL},
+        {"postgresql", 0, "42P01", "", "", SLICE("SELECT * FROM orders"), NULL, NULL},
+        {"mysql", 0, "1146", "", "", SLICE("SELECT * FROM orders"), NULL, NULL},
+        {"redis", 0, "", "", "", SLICE("GET key"), NULL, NULL},
+        {"dns", 0, "SERVFAIL", "", "", SLICE("A example.org"), NULL, NULL},
+        {"http1", 200, "200", "", "/", SLICE(""), "aborted", "response cut off"},
+        {"http1", 503, "503", "", "/", SLICE(""), "abandoned", "caller gave up"},
+        {"postgresql", 0, "53300", "", "", SLICE(""), "login", "too many clients"},
     };
 
     for (size_t at = 0; at < sizeof every_byte; at++)
@@ -93,6 +103,10 @@ static void every_format_prints_the_same_after_a_round_trip(void **state)
             char *wanted = print_new(&examples[index], *format);
             char *printed = print_stored(json, *format);
             assert_string_equal(printed, wanted);
+            if (examples[index].reason) {
+                assert_non_null(strstr(printed, examples[index].reason));
+                assert_true(*format == &SAMPLE_FORMAT_JSONL || strstr(printed, examples[index].failure));
+            }
             free(wanted);
             free(printed);
         }
