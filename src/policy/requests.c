@@ -113,6 +113,7 @@ static void count_call(struct requests *requests, const struct request_watch *wa
                        const struct call *call)
 {
     struct request_sums *sums = find_sums(requests, watch->serial, service);
+    bool timed = call->answered && !call->refused_login;
 
     requests->dropped += !sums;
     for (size_t at = 0; sums && at < watch->policy->target_count; at++) {
@@ -123,9 +124,9 @@ static void count_call(struct requests *requests, const struct request_watch *wa
             if (!is_counted(requests, &target->checkers[index], call))
                 continue;
             tally->requests++;
-            tally->errors += call->error || !call->answered;
-            tally->answered += call->answered;
-            tally->answered_ns += call->answered ? time_between(call->start_ns, call->end_ns) : 0;
+            tally->errors += call_has_failed(call);
+            tally->answered += timed;
+            tally->answered_ns += timed ? time_between(call->start_ns, call->end_ns) : 0;
         }
     }
 }

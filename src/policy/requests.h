@@ -14,7 +14,7 @@ struct requests;
 
 struct request_tally {
     uint64_t requests;
-    uint64_t errors; /* with the unanswered */
+    uint64_t errors; /* by `call_has_failed` */
     uint64_t answered;
     uint64_t answered_ns;
 };

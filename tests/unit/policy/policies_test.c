@@ -100,6 +100,22 @@ static void an_unanswered_request_is_an_error_and_has_no_response_time(void **st
     assert_string_equal(world->tasks[0].samplings, "[]");
 }
 
+static void aborted_and_abandoned_calls_are_errors(void **state)
+{
+    struct world *world = arm(state, "{service: orders, policy: [{type: OFF_CPU, checkers: [{type: " ANY_ERROR "}]}]}");
+    struct call aborted = world_call("/", 200, 1);
+    struct call abandoned = aborted;
+
+    aborted.aborted = aborted.error = abandoned.abandoned = true;
+    world_offer(world, "orders", aborted);
+    world_offer(world, "orders", abandoned);
+    world_offer(world, "orders", abandoned);
+    world_offer(world, "orders", world_call("/", 200, 1));
+    world_pass(world, 1);
+    assert_int_equal(world->task_count, 1);
+    assert_float_equal(world->tasks[0].firing.value, 75, 0);
+}
+
 static void only_http_requests_to_the_service_count(void **state)
 {
     struct world *world = arm(state, POLICY("service: orders, silence: 0", "NETWORK", ANY_ERROR));
@@ -369,6 +385,7 @@ int main(void)
         TEST(a_window_agrees_with_counting_afresh),
         TEST(old_errors_never_fire_twice),
         TEST(an_unanswered_request_is_an_error_and_has_no_response_time),
+        TEST(aborted_and_abandoned_calls_are_errors),
         TEST(only_http_requests_to_the_service_count),
         TEST(a_list_matches_whole_paths_and_narrows_the_samples),
         TEST(the_process_furthest_over_is_profiled),
