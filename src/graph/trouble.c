@@ -1,15 +1,17 @@
 #include "graph/trouble.h"
 
+#include "base/macros.h"
+
 size_t trouble_list(const struct edge_totals *totals, struct trouble troubles[TROUBLE_KINDS])
 {
     const struct trouble kinds[TROUBLE_KINDS] = {
-        {"errors", totals->errors},
-        {"unanswered", totals->unanswered},
-        {"failed_connects", totals->failed_connects},
-        {"abandoned", totals->abandoned},
-        {"refused_logins", totals->refused_logins},
-        {"slow_connects", totals->slow_connects},
-        {"waiting", totals->waiting},
+        {TROUBLE_ERRORS, "errors", totals->errors},
+        {TROUBLE_UNANSWERED, "unanswered", totals->unanswered},
+        {TROUBLE_FAILED_CONNECTS, "failed_connects", totals->failed_connects},
+        {TROUBLE_ABANDONED, "abandoned", totals->abandoned},
+        {TROUBLE_REFUSED_LOGINS, "refused_logins", totals->refused_logins},
+        {TROUBLE_SLOW_CONNECTS, "slow_connects", totals->slow_connects},
+        {TROUBLE_WAITING, "waiting", totals->waiting},
     };
     size_t count = 0;
 
@@ -28,4 +30,13 @@ uint64_t trouble_count(const struct edge_totals *totals)
     for (size_t index = trouble_list(totals, troubles); index--;)
         sum += troubles[index].count;
     return sum;
+}
+
+uint64_t trouble_attempts(const struct edge_totals *totals)
+{
+    uint64_t requests = totals->calls + totals->unanswered + totals->waiting + totals->refused_logins;
+    uint64_t attempts = (requests ? requests : totals->connections) + totals->failed_connects;
+    uint64_t troubles = trouble_count(totals);
+
+    return MAX(attempts, troubles);
 }

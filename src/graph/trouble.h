@@ -5,9 +5,19 @@
 
 /* The one definition of a failing edge. */
 
-#define TROUBLE_KINDS 7
+enum trouble_kind {
+    TROUBLE_ERRORS,
+    TROUBLE_UNANSWERED,
+    TROUBLE_FAILED_CONNECTS,
+    TROUBLE_ABANDONED,
+    TROUBLE_REFUSED_LOGINS,
+    TROUBLE_SLOW_CONNECTS,
+    TROUBLE_WAITING,
+    TROUBLE_KINDS,
+};
 
 struct trouble {
+    enum trouble_kind kind;
     const char *name; /* of the edge's field that counts it */
     uint64_t count;
 };
@@ -16,5 +26,8 @@ struct trouble {
 size_t trouble_list(const struct edge_totals *totals, struct trouble troubles[TROUBLE_KINDS]);
 /* The sum of those counts: 0 if the edge is healthy. */
 uint64_t trouble_count(const struct edge_totals *totals);
+/* What that sum is a share of, and never less: requests and logins, or connections where none was read, and failed
+ * connects. */
+uint64_t trouble_attempts(const struct edge_totals *totals);
 
 #endif

@@ -5,14 +5,17 @@
 #include <stdlib.h>
 
 #include "base/ascii.h"
+#include "base/histogram.h"
 #include "graph/trouble.h"
 #include "output/topology/notes.h"
+#include "output/topology/reasons.h"
 #include "talkmap/time.h"
 #include "tui/terminal.h"
 
 /* A screen with fewer lines leaves out the figures of the selected edge. */
 #define LINES_FOR_DETAILS 10
 #define WRAP_INDENT 2
+#define LEAST_REASON_COLUMNS 48
 
 static const char KEYS[] = "Keys\n"
                            "  Up, Down, k, j      Move or scroll\n"
@@ -31,7 +34,7 @@ static const char KEYS[] = "Keys\n"
                            "  q, Ctrl-C           Quit\n"
                            "\n"
                            "Columns\n"
-                           "  !, ERRORS           Errors, unanswered requests and failed connects\n"
+                           "  !, ERRORS           Requests and connects in trouble; the selected edge says why\n"
                            "  BYTES               Sent both ways in the window\n"
                            "  TREND               Calls over the window, or bytes if there are none\n";
 
@@ -168,16 +171,34 @@ static int draw_count(int line, int column, enum style style, uint64_t count, co
 static void draw_edge_figures(int line, const struct snapshot_edge *edge)
 {
     int column = terminal_print(line, 2, STYLE_PLAIN, "%s", words_protocol(edge).text);
+    char text[UNITS_TEXT_SIZE];
 
     column = draw_count(line, column, STYLE_PLAIN, edge->totals.calls, "call", "s");
     column = draw_count(line, column, STYLE_PLAIN, edge->totals.one_way, "one-way", "");
     column = draw_count(line, column, STYLE_FAILING, edge->totals.errors, "error", "s");
-    column = draw_count(line, column, STYLE_FAILING, edge->totals.unanswered, "unanswered", "");
-    column = draw_count(line, column, STYLE_FAILING, edge->totals.failed_connects, "failed connect", "s");
     if (*edge->tls_unread)
-        terminal_print(line, column + 2, STYLE_WARNING, "not read: %s", edge->tls_unread);
-    else
-        terminal_print(line, column + 2, STYLE_PLAIN, "%s", words_statuses(edge, WORDS_MAX_COLUMNS).text);
+        column = terminal_print(line, column + 2, STYLE_WARNING, "not read: %s", edge->tls_unread);
+    else if (edge->totals.calls)
+        column = terminal_print(line, column + 2, STYLE_PLAIN, "%s", words_statuses(edge, WORDS_MAX_COLUMNS).text);
+    if (edge->connect_latency.count)
+        column = terminal_print(line, column + 2, STYLE_PLAIN, "connect p99 %s",
+                                units_format_duration(latency_percentile_ns(&edge->connect_latency, 99), text));
+    if (!trouble_count(&edge->totals))
+        draw_count(line, column, STYLE_PLAIN, edge->totals.resets, "reset", "s");
+}
+
+/* As many of an edge's reasons as leave the list its room. */
+static void choose_reasons(const struct snapshot_edge *edge, struct reasons *reasons)
+{
+    reasons_list(edge, (size_t)MIN(MAX(COLS - WRAP_INDENT, LEAST_REASON_COLUMNS), WORDS_MAX_COLUMNS), reasons);
+    reasons->count = MIN(reasons->count, (size_t)(LINES - LINES_FOR_DETAILS) / 2 + 1);
+}
+
+static void draw_reasons(int line, const struct reasons *reasons)
+{
+    for (size_t index = 0; index < reasons->count; index++)
+        terminal_print(line++, WRAP_INDENT, index < reasons->failing ? STYLE_FAILING : STYLE_PLAIN, "%s",
+                       reasons->lines[index].text);
 }
 
 static const char *why_empty(struct view *view)
@@ -191,6 +212,10 @@ static const char *why_empty(struct view *view)
     const struct snapshot_edge *edge = window_find_edge(&view->window, view->edge_id);
     if (!edge)
         return "  This edge has had no traffic in the window.";
+    if (edge->totals.waiting)
+        return "  No endpoints yet: the callee has answered nothing. Is it hung?";
+    if (edge->totals.refused_logins)
+        return "  No endpoints: the callee refused the logins.";
     if (edge->totals.failed_connects)
         return "  No endpoints: connects were refused or timed out. Is the callee listening?";
     if (*edge->tls_unread)
@@ -201,15 +226,23 @@ static const char *why_empty(struct view *view)
 static void draw_list(struct view *view, struct area area)
 {
     const struct listing *listing = view_listing(view);
+    struct reasons reasons;
 
     if (LINES >= LINES_FOR_DETAILS && view->level == LEVEL_ENDPOINTS) {
         const struct snapshot_edge *edge = window_find_edge(&view->window, view->edge_id);
         terminal_print(area.top++, 0, STYLE_STRONG, "%s", view->edge_name.text);
-        if (edge)
+        if (edge) {
             draw_edge_figures(area.top, edge);
+            choose_reasons(edge, &reasons);
+            draw_reasons(area.top + 1, &reasons);
+            area.top += (int)reasons.count;
+        }
         area.top += 2;
     } else if (LINES >= LINES_FOR_DETAILS && listing->rows.count) {
         const struct row *row = &listing->rows.items[listing->selected];
+        choose_reasons(row->edge, &reasons);
+        area.bottom -= (int)reasons.count;
+        draw_reasons(area.bottom, &reasons);
         draw_edge_figures(--area.bottom, row->edge);
         terminal_print(--area.bottom, 0, STYLE_STRONG, "%s", row_name(row).text);
         area.bottom--;

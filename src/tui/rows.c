@@ -35,6 +35,8 @@ bool window_init(struct window *window, const struct view_data *data, uint64_t w
     counters_add_limits(&window->sum->counters, &merged);
     window->sum->start_ns = start_ns;
     window->sum->end_ns = data->end_ns;
+    /* A stretch with no events has no step, and was watched all the same. */
+    window->sum->watched_ns = time_between(start_ns, data->end_ns);
     window->labels = words_label_nodes(window->sum);
     return window->labels != NULL;
 }
@@ -58,7 +60,7 @@ const struct snapshot_edge *window_find_edge(const struct window *window, const 
 /* The endpoint under which a sample is listed: a pattern or `other`, if that is where its call was counted. */
 static struct slice listed_endpoint(const struct snapshot_edge *edge, const struct shared_sample *sample)
 {
-    if (!edge || !edge->endpoint_count || !sample->answered)
+    if (!edge || !edge->endpoint_count || !sample->answered || sample->refused_login)
         return sample->endpoint;
     for (size_t index = 0; index < edge->endpoint_count; index++) {
         if (slice_equals(edge->endpoints[index].name, sample->endpoint))
@@ -165,7 +167,7 @@ bool rows_of_edges(struct rows *rows, const struct window *window)
             .target = window->labels[edge->target - sum->nodes].text,
             .calls = edge->totals.calls,
             .failures = trouble_count(&edge->totals),
-            .attempts = edge->totals.calls + edge->totals.unanswered + edge->totals.failed_connects,
+            .attempts = edge->totals.calls || trouble_count(&edge->totals) ? trouble_attempts(&edge->totals) : 0,
             .bytes = edge->totals.request_bytes + edge->totals.response_bytes,
             .p50_ns = latency_percentile_ns(&edge->latency, 50),
             .p99_ns = latency_percentile_ns(&edge->latency, 99),
@@ -180,12 +182,12 @@ bool rows_of_edges(struct rows *rows, const struct window *window)
     return true;
 }
 
-/* The graph does not count unanswered requests by endpoint, so their rows come from the samples. */
+/* Of all failures the graph counts only errors by endpoint, so the others come from the samples. */
 static void add_sample(struct rows *rows, const struct window *window, const struct snapshot_edge *edge,
                        const struct shared_sample *sample)
 {
     struct slice endpoint = listed_endpoint(edge, sample);
-    bool unanswered = !sample->answered && sample->end_ns >= window->sum->start_ns;
+    bool is_call = sample->answered && !sample->refused_login;
     struct row *row = rows->items;
 
     while (row < rows->items + rows->count && !slice_equals(row->key, endpoint))
@@ -193,8 +195,10 @@ static void add_sample(struct rows *rows, const struct window *window, const str
     if (row == rows->items + rows->count)
         rows->items[rows->count++].key = endpoint;
     row->samples++;
-    row->failures += unanswered;
-    row->attempts += unanswered;
+    if (sample->end_ns < window->sum->start_ns)
+        return;
+    row->failures += !is_call || sample->abandoned;
+    row->attempts += !is_call;
 }
 
 bool rows_of_endpoints(struct rows *rows, const struct window *window, const char *edge_id)
@@ -233,13 +237,18 @@ struct row_name row_name(const struct row *row)
     return name;
 }
 
+static bool only_connects_fail(const struct row *row)
+{
+    return row->edge && row->failures == row->edge->totals.failed_connects;
+}
+
 static int compare_by(const struct row *one, const struct row *other, enum order order)
 {
     switch (order) {
     case ORDER_FAILING:
         /* Failed calls come before failed connects, which have no response to read. */
-        if (one->failures && other->failures && !one->calls != !other->calls)
-            return COMPARE(other->calls, one->calls);
+        if (one->failures && other->failures && only_connects_fail(one) != only_connects_fail(other))
+            return COMPARE(only_connects_fail(one), only_connects_fail(other));
         return COMPARE(other->failures, one->failures);
     case ORDER_RATE:
         return COMPARE(other->calls, one->calls);

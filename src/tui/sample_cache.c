@@ -102,7 +102,7 @@ void sample_cache_destroy(struct sample_cache *cache)
 
 static enum sample_kind kind_of(const struct call *call)
 {
-    if (call->error || !call->answered)
+    if (call_has_failed(call))
         return SAMPLE_FAILING;
     return call->http_status >= 400 ? SAMPLE_4XX : SAMPLE_ORDINARY;
 }
@@ -176,6 +176,8 @@ static struct shared_sample *copy_sample(const struct call *call, const struct s
         copy->text = (struct slice){memcpy(bytes + endpoint.length, text, length), length};
         copy->kind = kind_of(call);
         copy->answered = call->answered;
+        copy->abandoned = call->abandoned;
+        copy->refused_login = call->refused_login;
         copy->end_ns = call->end_ns;
     }
     free(text);

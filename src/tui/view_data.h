@@ -17,7 +17,7 @@ struct shared_step {
 
 /* In the order in which they are shown. */
 enum sample_kind {
-    SAMPLE_FAILING, /* an error, or no answer */
+    SAMPLE_FAILING, /* by `call_has_failed` */
     SAMPLE_4XX,     /* HTTP 400 to 499 */
     SAMPLE_ORDINARY,
 };
@@ -29,6 +29,8 @@ struct shared_sample {
     struct slice endpoint; /* as the graph names it */
     enum sample_kind kind;
     bool answered;
+    bool abandoned;
+    bool refused_login;
     uint64_t end_ns;
     uint64_t serial;   /* higher is newer */
     struct slice text; /* printable lines; those that aren't indented are titles */

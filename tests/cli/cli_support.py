@@ -13,7 +13,7 @@ if os.geteuid() == 0:
     POWERLESS.append("--bounding-set=-all")
 PATIENCE = 30
 FILE_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, 101)
-SYN, ACK, FIN = 0x02, 0x10, 0x01
+SYN, ACK, FIN, RST = 0x02, 0x10, 0x01, 0x04
 
 
 class Talkmap:
@@ -83,3 +83,16 @@ def conversation(number, time, path, status, port=8080, body=b"the body", delay=
 def capture(calls, spacing=1.0, **options):
     return FILE_HEADER + b"".join(conversation(number, number * spacing, path, status, **options)
                                   for number, (path, status) in enumerate(calls))
+
+
+def outages():
+    """Ten healthy seconds on port 8000. Port 8001 cuts a response off, 8002's caller gives up, and 8003 hangs."""
+    request, head = b"GET /pay HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n"
+    sent, frames = 1 + len(request), []
+    endings = {8001: [(False, ACK, 1, sent, head + b"ha"), (False, ACK | RST, 3 + len(head), sent)],
+               8002: [(True, ACK | FIN, sent, 1), (False, ACK, 1, sent + 1, head + b"late"), (True, RST, sent + 1, 0)],
+               8003: [(False, ACK, 1, sent)]}
+    for port, ending in endings.items():
+        steps = [(True, SYN, 0, 0), (False, SYN | ACK, 0, 1), (True, ACK, 1, 1, request), *ending]
+        frames += [frame((port - 8001) / 10 + index / 100, (9000, port), *step) for index, step in enumerate(steps)]
+    return FILE_HEADER + b"".join(frames + [conversation(n, n, "/", 200, 8000) for n in range(1, 11)])

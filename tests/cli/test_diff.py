@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -45,7 +46,7 @@ def test_two_real_maps(talkmap, tmp_path):
     assert talkmap.output("diff", "old.json", "new.json") == (
         "1 changed, 0 alike, in windows of 19.0s and 39.0s\n\n"
         "EDGE     CALLER       CALLEE          FIGURE          OLD        NEW\n"
-        "changed  192.0.2.1 -> 192.0.2.2:8080  errors            0      50.0%\n"
+        "changed  192.0.2.1 -> 192.0.2.2:8080  errors            0      50.0% !\n"
         "                                      p50          10.0ms     50.0ms\n")
     assert talkmap.run("diff", "--exit-code", "old.json", "new.json", status=1)[1] == "talkmap: 1 edge differs\n"
     with (tmp_path / "old.json").open() as again:
@@ -70,6 +71,11 @@ def test_edges_come_and_go(diff):
     ({}, {"errors": 9}, [], []),
     ({}, {"errors": 9}, ["--error-change", "0.5"], ["error_percent"]),
     ({}, {"unanswered": 20}, [], ["error_percent"]),
+    ({}, {"abandoned": 20}, [], ["error_percent"]),
+    ({}, {"slow_connects": 20}, [], ["error_percent"]),
+    ({}, {"resets": 20}, [], []),
+    ({}, {"calls": 0, "waiting": 2}, [], ["calls_per_second", "error_percent"]),
+    ({"calls": 0, "connections": 9}, {"calls": 0, "refused_logins": 3}, [], ["error_percent"]),
     ({"calls": 20}, {"calls": 20, "errors": 1}, [], []),
     ({"calls": 0, "connections": 20}, {"calls": 0, "failed_connects": 20}, [], ["error_percent"]),
     ({}, {"latency": 15}, [], ["p50_ms", "p95_ms", "p99_ms"]),
@@ -96,6 +102,21 @@ def test_a_host_name_is_shown_and_is_no_change(talkmap, files, diff):
     assert "-> db.example (192.0.2.7:80)" in talkmap.output("diff", *files(topology(), named))
 
 
+def test_a_failing_edge_comes_first_and_says_why(talkmap, files, diff):
+    old = topology(edge())
+    new = topology(edge(caller="another"), edge(calls=0, refused_logins=30, login_error="too many\x1b clients"))
+    table = talkmap.output("diff", *files(old, new))
+    assert re.search(r"100% !\n +new: 30 logins were refused: too many\\x1b clients\nadded +another", table), table
+    [row] = diff(old, new)["changed"]
+    assert (row["old"]["trouble"], row["new"]["trouble"]) == ([], ["refused_logins"])
+
+
+def test_rates_are_over_the_watched_time(talkmap, files):
+    new = topology(edge()) | {"window": {"seconds": 60, "watched_seconds": 10}}
+    output, messages = talkmap.run("diff", *files(topology(edge()), new))
+    assert output.startswith("No differences") and "was not watched" in messages
+
+
 def test_windows_compare_by_rate(diff):
     assert changes(diff(topology(edge()), topology(edge(calls=6000), seconds=60))) == []
     assert changes(diff(topology(edge()), topology(edge(), seconds=60))) == ["calls_per_second"]
@@ -118,7 +139,7 @@ def test_namesakes_with_steady_ids_are_kept_apart(diff):
 def test_hostile_names_and_figures_stay_within_the_table(talkmap, files):
     wild = edge("\x1b[2J\n" + "a" * 300, "b" * 300, calls=2**63, latency=1e19, protocol="\x07" * 50)
     text = talkmap.output("diff", *files(topology(wild, seconds=1e-300), topology(wild | {"protocol": "c" * 50})))
-    assert "changed  \\x1b[2J\\x0aa" in text
+    assert "changed  \\x1b[2J\\x0a" in text
     assert all(len(line) <= 100 and line.isprintable() for line in text.split("\n"))
 
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from cli_support import BINARY, FILE_HEADER, POWERLESS, capture, conversation
+from cli_support import BINARY, FILE_HEADER, POWERLESS, capture, conversation, outages
 from terminal import Terminal
 
 COLOUR = r"\x1b\[(?:\d+;)*3[0-8][;m]"
@@ -55,6 +55,17 @@ def test_two_keys_lead_to_the_failing_body_and_escape_leads_back(top):
     terminal.press("Escape").selects("GET /pay")
     terminal.press("Down", "Enter").shows("GET /fine  200")
     terminal.press("Escape", "Escape").selects(":8003")
+
+
+def test_an_outage_with_no_error_status_is_marked_and_explained(top):
+    terminal = top(outages())
+    assert ports(terminal.shows("4 edges", "3 failing"))[3] == "8000"
+    for port, reason, below in [("8001", "1 response was cut off", "200, response cut off"),
+                                ("8002", "1 caller gave up", "200, caller gave up"),
+                                ("8003", "1 request is still waiting", "Is it hung?")]:
+        assert re.search(r"^>!.* 100% ", terminal.press("/", port, "Enter").shows(f"Filter: {port} ", reason), re.M)
+        terminal.press("Enter", "Enter").shows(below)
+        terminal.press(*["Escape"] * (2 if port == "8003" else 3)).shows(":8000")
 
 
 def test_sort_filter_and_a_selection_that_follows(top):

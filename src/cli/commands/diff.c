@@ -137,6 +137,10 @@ static void log_doubts(const struct diff_topology *old, const struct diff_topolo
 {
     if (old->had_losses || new->had_losses)
         log_line("a capture lost events or reached a limit, so its figures may be too low");
+    if (old->partly_watched || new->partly_watched)
+        log_line("a part of a window was not watched, so only the rest is compared");
+    if (old->knows_trouble != new->knows_trouble)
+        log_line("one file is from a release that saw fewer kinds of failure, so its share of errors may be too low");
     if (!diff_topology_sees_alike(old, new))
         log_line("the captures could not see the same things, so edges may only seem to come or go");
     if (old->seconds <= 0 || new->seconds <= 0)

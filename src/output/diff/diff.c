@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/merge.h"
 #include "talkmap/time.h"
 
 /* A difference must be this many standard deviations from what chance gives. */
@@ -62,7 +63,11 @@ static void add_entry(struct diff_row *row, const struct entry *entry)
     }
     if (!side->busiest || edge->counts.calls > side->busiest->counts.calls)
         side->busiest = edge;
+    if (!side->login_error || *edge->login_error)
+        side->login_error = edge->login_error;
     side->edge_count++;
+    merge_totals(&side->totals, &edge->totals);
+    side->totals.waiting += edge->totals.waiting;
     side->counts.calls += edge->counts.calls;
     side->counts.attempts += edge->counts.attempts;
     side->counts.failures += edge->counts.failures;
@@ -118,15 +123,22 @@ static void judge_rates(struct diff_row *row, const double seconds[DIFF_SIDES], 
             differs_by_percent(row, MEASURE_BYTE_RATE, limits->rate_percent);
 }
 
+static bool is_stopped(const struct diff_side *side)
+{
+    return !side->totals.calls && (side->totals.waiting || side->totals.refused_logins);
+}
+
 static void judge_errors(struct diff_row *row, const struct diff_thresholds *limits)
 {
     const struct diff_counts *old = &row->sides[DIFF_OLD].counts;
     const struct diff_counts *new = &row->sides[DIFF_NEW].counts;
     const double attempts[DIFF_SIDES] = {old->attempts, new->attempts};
     double common_percent = 100 * ratio(old->failures + new->failures, old->attempts + new->attempts);
+    /* Callers that are stuck or locked out send no more, so in such an outage there are never many attempts. */
+    bool stopped = is_stopped(&row->sides[DIFF_OLD]) || is_stopped(&row->sides[DIFF_NEW]);
 
     row->changed[MEASURE_ERRORS] =
-        fmin(old->attempts, new->attempts) >= limits->least_calls &&
+        (stopped || fmin(old->attempts, new->attempts) >= limits->least_calls) &&
         differs_by(row, MEASURE_ERRORS, limits->error_points) &&
         beyond_chance(row, MEASURE_ERRORS, ERROR_DEVIATIONS, common_percent * (100 - common_percent), attempts);
 }

@@ -36,6 +36,8 @@ struct diff_side {
     const struct diff_edge *busiest; /* NULL if the file has none */
     size_t edge_count;
     struct diff_counts counts;
+    struct edge_totals totals;
+    const char *login_error;
     double values[MEASURE_PROTOCOL]; /* per second, percent or milliseconds; NaN where unknown */
 };
 

@@ -4,13 +4,16 @@
 #include "base/json_writer.h"
 #include "base/macros.h"
 #include "output/diff/diff.h"
+#include "output/topology/json.h"
+#include "output/topology/reasons.h"
 #include "output/topology/words.h"
 #include "talkmap/time.h"
 
 #define SCHEMA 1
 /* What 100 columns leave for a caller and a callee together. */
-#define NAME_COLUMNS 54
+#define NAME_COLUMNS 52
 #define VALUE_COLUMNS 10
+#define REASON_COLUMNS 84
 
 static const char *const KINDS[DIFF_KINDS] = {"added", "removed", "changed"};
 static const char *const SIDES[DIFF_SIDES] = {"old", "new"};
@@ -112,15 +115,15 @@ static struct words show_value(const struct diff_side *side, size_t measure)
     return words_fit(slice_of(text), VALUE_COLUMNS);
 }
 
-/* An edge that came or went shows how busy it is, and its errors if it has any. */
+/* Any edge shows its failures, and one that came or went how busy it is. */
 static bool is_shown(const struct diff_row *row, size_t measure)
 {
     const struct diff_counts *counts = &latest_side(row)->counts;
 
+    if (measure == MEASURE_ERRORS && counts->failures > 0)
+        return true;
     if (row->kind == DIFF_CHANGED)
         return row->changed[measure];
-    if (measure == MEASURE_ERRORS)
-        return counts->failures > 0;
     return measure == (counts->calls > 0 ? MEASURE_CALL_RATE : MEASURE_BYTE_RATE);
 }
 
@@ -136,10 +139,28 @@ static void write_names(FILE *stream, const struct layout *layout, const char *k
             padding(callee, layout->callee), "");
 }
 
-static void write_values(FILE *stream, const char *heading, const char *old, const char *new)
+static void write_values(FILE *stream, const char *heading, const char *old, const char *new, bool marked)
 {
-    fprintf(stream, "%-8s %*s%s %*s%s\n", heading, padding(old, VALUE_COLUMNS), "", old, padding(new, VALUE_COLUMNS),
-            "", new);
+    fprintf(stream, "%-8s %*s%s %*s%s%s\n", heading, padding(old, VALUE_COLUMNS), "", old, padding(new, VALUE_COLUMNS),
+            "", new, marked ? " !" : "");
+}
+
+static bool is_failing(const struct diff_row *row)
+{
+    return row->sides[DIFF_NEW].counts.failures > 0;
+}
+
+static void write_reasons(FILE *stream, const struct diff_row *row)
+{
+    struct reasons reasons;
+
+    for (size_t name = 0; name < DIFF_SIDES; name++) {
+        const struct diff_side *side = &row->sides[name];
+        reasons_list(&(struct snapshot_edge){.totals = side->totals, .login_error = side->login_error}, REASON_COLUMNS,
+                     &reasons);
+        for (size_t index = 0; index < reasons.count; index++)
+            fprintf(stream, "%14s%s%s\n", index ? "" : SIDES[name], index ? "  " : ": ", reasons.lines[index].text);
+    }
 }
 
 static void write_table_row(FILE *stream, const struct layout *layout, const struct diff_row *row)
@@ -156,7 +177,18 @@ static void write_table_row(FILE *stream, const struct layout *layout, const str
             write_names(stream, layout, "", "", "", "");
         first = false;
         write_values(stream, MEASURE_NAMES[measure].heading, show_value(&row->sides[DIFF_OLD], measure).text,
-                     show_value(&row->sides[DIFF_NEW], measure).text);
+                     show_value(&row->sides[DIFF_NEW], measure).text, measure == MEASURE_ERRORS && is_failing(row));
+    }
+    write_reasons(stream, row);
+}
+
+static void write_table_rows(FILE *stream, const struct layout *layout, const struct diff *diff, bool failing)
+{
+    for (size_t kind = 0; kind < DIFF_KINDS; kind++) {
+        for (const struct diff_row *row = diff->rows; row < diff->rows + diff->row_count; row++) {
+            if (row->kind == kind && is_failing(row) == failing)
+                write_table_row(stream, layout, row);
+        }
     }
 }
 
@@ -178,13 +210,9 @@ void diff_write_table(FILE *stream, const struct diff *diff)
         return;
     fputc('\n', stream);
     write_names(stream, &layout, "EDGE", "CALLER", "", "CALLEE");
-    write_values(stream, "FIGURE", "OLD", "NEW");
-    for (size_t kind = 0; kind < DIFF_KINDS; kind++) {
-        for (const struct diff_row *row = diff->rows; row < diff->rows + diff->row_count; row++) {
-            if (row->kind == kind)
-                write_table_row(stream, &layout, row);
-        }
-    }
+    write_values(stream, "FIGURE", "OLD", "NEW", false);
+    write_table_rows(stream, &layout, diff, true);
+    write_table_rows(stream, &layout, diff, false);
 }
 
 static void write_json_side(struct json_writer *writer, const char *key, const struct diff_side *side)
@@ -200,6 +228,7 @@ static void write_json_side(struct json_writer *writer, const char *key, const s
     for (size_t measure = 0; measure < MEASURE_PROTOCOL; measure++)
         json_write_real(writer, MEASURE_NAMES[measure].key, side->values[measure]);
     json_write_string(writer, MEASURE_NAMES[MEASURE_PROTOCOL].key, side->busiest->protocol);
+    topology_json_write_trouble(writer, &side->totals);
     json_write_close(writer, '}');
 }
 

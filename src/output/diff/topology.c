@@ -6,8 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/trouble.h"
+
 #define SCHEMA 1
 #define LARGEST_NUMBER 0x1p64
+#define LARGEST_TOTAL 0x1p60 /* so that an edge's totals can be added up */
 
 /* Reads the members of one object, and remembers the first that is wrong. */
 struct fields {
@@ -49,6 +52,11 @@ static double take_count(struct fields *fields, const char *key)
     return take_number(fields, key, LARGEST_NUMBER, 0);
 }
 
+static uint64_t take_total(struct fields *fields, const char *key)
+{
+    return (uint64_t)fmin(take_count(fields, key), LARGEST_TOTAL);
+}
+
 static bool ends_in_a_pid(const char *id)
 {
     const char *dash = strrchr(id, '-');
@@ -75,13 +83,21 @@ static void read_figures(struct fields *fields, struct diff_edge *edge)
 {
     static const char *const latencies[DIFF_LATENCIES] = {"mean", "p50", "p95", "p99"};
     struct diff_counts *counts = &edge->counts;
-    double unanswered = take_count(fields, "unanswered");
-    double failed_connects = take_count(fields, "failed_connects");
-    double connections = take_count(fields, "connections");
+    struct edge_totals *totals = &edge->totals;
 
+    totals->calls = take_total(fields, "calls");
+    totals->errors = take_total(fields, "errors");
+    totals->aborted = take_total(fields, "aborted");
+    totals->abandoned = take_total(fields, "abandoned");
+    totals->unanswered = take_total(fields, "unanswered");
+    totals->waiting = take_total(fields, "waiting");
+    totals->refused_logins = take_total(fields, "refused_logins");
+    totals->connections = take_total(fields, "connections");
+    totals->failed_connects = take_total(fields, "failed_connects");
+    totals->slow_connects = take_total(fields, "slow_connects");
     counts->calls = take_count(fields, "calls");
-    counts->attempts = failed_connects + (counts->calls + unanswered > 0 ? counts->calls + unanswered : connections);
-    counts->failures = fmin(take_count(fields, "errors") + unanswered + failed_connects, counts->attempts);
+    counts->attempts = (double)trouble_attempts(totals);
+    counts->failures = (double)trouble_count(totals);
     counts->bytes = take_count(fields, "request_bytes") + take_count(fields, "response_bytes");
 
     struct fields latency = {.object = take_member(fields, "latency_ms", JSON_OBJECT, false)};
@@ -103,6 +119,7 @@ static const char *read_edge(const json_t *object, const json_t *nodes_by_id, st
     edge->transport = take_text(&fields, "transport", false);
     edge->path = take_text(&fields, "path", false);
     edge->protocol = take_text(&fields, "protocol", false);
+    edge->login_error = take_text(&fields, "login_error", false);
     edge->port = (unsigned)take_number(&fields, "port", UINT16_MAX, 0);
     read_figures(&fields, edge);
     return fields.wrong;
@@ -164,6 +181,12 @@ static bool read_document(struct diff_topology *topology, struct error *error)
     if (fields.wrong || isnan(topology->seconds))
         return error_set(error, "not a topology: it has no valid \"%s\"; `talkmap map --format json` writes one",
                          fields.wrong ? fields.wrong : "window.seconds");
+    double watched_seconds = take_number(&window, "watched_seconds", LARGEST_NUMBER, NAN);
+    if (window.wrong)
+        return error_set(error, "not a topology: it has no valid \"window.%s\"", window.wrong);
+    topology->knows_trouble = !isnan(watched_seconds);
+    topology->partly_watched = topology->seconds - watched_seconds >= 1;
+    topology->seconds = fmin(topology->seconds, watched_seconds);
     topology->had_losses = had_losses(json_object_get(topology->document, "capture"));
     return read_graph(topology, nodes, edges, error);
 }

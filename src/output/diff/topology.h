@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "talkmap/snapshot.h"
 
 enum diff_side_name {
     DIFF_OLD,
@@ -32,7 +33,7 @@ struct diff_node {
 
 struct diff_counts {
     double calls;
-    double attempts; /* requests, or connections where none was read, and failed connects */
+    double attempts; /* this and `failures` as in graph/trouble.h */
     double failures;
     double bytes;
 };
@@ -44,14 +45,18 @@ struct diff_edge {
     const char *transport;
     const char *path;
     const char *protocol;
+    const char *login_error;
     unsigned port;
+    struct edge_totals totals; /* only those that tell of trouble */
     struct diff_counts counts;
     double latency_ms[DIFF_LATENCIES]; /* NaN where unknown */
 };
 
 /* What a comparison needs of a topology file. */
 struct diff_topology {
-    double seconds;
+    double seconds; /* that were watched */
+    bool partly_watched;
+    bool knows_trouble; /* false for a file of the first release, which counted fewer kinds */
     bool had_losses;
     struct diff_edge *edges;
     size_t edge_count;

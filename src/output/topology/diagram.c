@@ -6,10 +6,12 @@
 #include "base/histogram.h"
 #include "graph/trouble.h"
 #include "output/topology/notes.h"
+#include "output/topology/reasons.h"
 #include "output/topology/topology.h"
 #include "output/topology/words.h"
 
 #define FAILING_COLOUR "#c62828"
+#define REASON_COLUMNS 60
 #define NOTHING_SEEN "No traffic seen"
 
 struct dialect {
@@ -67,6 +69,7 @@ static void write_edge_label(FILE *stream, const struct dialect *dialect, const 
     struct words place = words_place(edge);
     char first[UNITS_TEXT_SIZE];
     char second[UNITS_TEXT_SIZE];
+    struct reasons reasons;
 
     dialect->write_text(stream, words_protocol(edge).text);
     fputs(place.text[0] == ':' ? " " : "", stream);
@@ -79,10 +82,11 @@ static void write_edge_label(FILE *stream, const struct dialect *dialect, const 
             units_format_size(totals->response_bytes, second));
     if (totals->errors)
         fprintf(stream, "%serrors: %" PRIu64 " of %" PRIu64, dialect->line_break, totals->errors, totals->calls);
-    if (totals->unanswered)
-        fprintf(stream, "%sunanswered: %" PRIu64, dialect->line_break, totals->unanswered);
-    if (totals->failed_connects)
-        fprintf(stream, "%sfailed connects: %" PRIu64, dialect->line_break, totals->failed_connects);
+    reasons_list(edge, REASON_COLUMNS, &reasons);
+    for (size_t index = 0; index < reasons.count; index++) {
+        fputs(dialect->line_break, stream);
+        dialect->write_text(stream, reasons.lines[index].text);
+    }
 }
 
 bool topology_write_dot(FILE *stream, const struct snapshot *snapshot)

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "graph/trouble.h"
 #include "output/topology/notes.h"
+#include "output/topology/reasons.h"
 #include "output/topology/topology.h"
 #include "talkmap/time.h"
 
@@ -138,6 +139,8 @@ static void write_calls(struct json_writer *writer, const struct snapshot *snaps
     json_write_count(writer, "calls", edge->totals.calls);
     json_write_real(writer, "calls_per_second", snapshot_rate(snapshot, edge->totals.calls));
     json_write_count(writer, "errors", edge->totals.errors);
+    if (reasons_unknown_statuses(edge))
+        json_write_boolean(writer, "errors_may_be_missing", true);
     json_write_count(writer, "aborted", edge->totals.aborted);
     json_write_count(writer, "abandoned", edge->totals.abandoned);
     json_write_count(writer, "unanswered", edge->totals.unanswered);
@@ -159,7 +162,7 @@ static void write_endpoint(struct json_writer *writer, const struct snapshot_end
     json_write_close(writer, '}');
 }
 
-static void write_trouble(struct json_writer *writer, const struct edge_totals *totals)
+void topology_json_write_trouble(struct json_writer *writer, const struct edge_totals *totals)
 {
     struct trouble troubles[TROUBLE_KINDS];
     size_t count = trouble_list(totals, troubles);
@@ -184,7 +187,7 @@ static void write_edge(struct json_writer *writer, const struct snapshot *snapsh
     json_write_string(writer, "protocol", edge->protocol);
     json_write_boolean(writer, "tls", edge->tls);
     write_if_known(writer, "tls_unread", edge->tls_unread);
-    write_trouble(writer, &edge->totals);
+    topology_json_write_trouble(writer, &edge->totals);
     write_connections(writer, edge);
     write_calls(writer, snapshot, edge);
     json_write_count(writer, "request_bytes", edge->totals.request_bytes);

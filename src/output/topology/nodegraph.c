@@ -9,6 +9,7 @@
 #include "base/json_writer.h"
 #include "base/macros.h"
 #include "graph/trouble.h"
+#include "output/topology/reasons.h"
 #include "output/topology/words.h"
 #include "talkmap/time.h"
 
@@ -18,7 +19,7 @@
 struct load {
     size_t edges;
     uint64_t calls;
-    uint64_t attempts; /* with unanswered requests and failed connects */
+    uint64_t attempts; /* 0 if nothing is known of how they went */
     uint64_t failures;
     uint64_t bytes;
     double sum_ns;
@@ -35,8 +36,8 @@ static void add_load(struct load *load, const struct snapshot_edge *edge)
 
     load->edges++;
     load->calls += totals->calls;
-    load->attempts += totals->calls + totals->unanswered + totals->failed_connects;
-    load->failures += trouble_count(&edge->totals);
+    load->attempts += totals->calls || trouble_count(totals) ? trouble_attempts(totals) : 0;
+    load->failures += trouble_count(totals);
     load->bytes += totals->request_bytes + totals->response_bytes;
     load->sum_ns += edge->latency.sum_ns;
 }
@@ -101,6 +102,24 @@ static void write_node(struct json_writer *writer, const struct snapshot *snapsh
     json_write_close(writer, '}');
 }
 
+static void write_trouble(struct json_writer *writer, const struct snapshot_edge *edge)
+{
+    struct reasons reasons;
+    char text[sizeof reasons.lines] = "";
+    size_t length = 0;
+
+    if (edge->totals.errors)
+        length = (size_t)snprintf(text, sizeof text, "%" PRIu64 " of %" PRIu64 " calls failed", edge->totals.errors,
+                                  edge->totals.calls);
+    reasons_list(edge, WORDS_MAX_COLUMNS, &reasons);
+    for (size_t index = 0; index < reasons.count && length < sizeof text; index++) {
+        const char *separator = length && text[length - 1] == ':' ? " " : "; ";
+        length += (size_t)snprintf(text + length, sizeof text - length, "%s%s", length ? separator : "",
+                                   reasons.lines[index].text);
+    }
+    json_write_string(writer, "detail__trouble", text);
+}
+
 static void write_edge(struct json_writer *writer, const struct snapshot *snapshot, const struct snapshot_edge *edge)
 {
     struct load load = {0};
@@ -119,6 +138,7 @@ static void write_edge(struct json_writer *writer, const struct snapshot *snapsh
                       edge->latency.count ? units_format_duration(latency_percentile_ns(&edge->latency, 99), text)
                                           : "");
     write_count_detail(writer, "detail__open_connections", edge->totals.open_connections);
+    write_trouble(writer, edge);
     json_write_close(writer, '}');
 }
 

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "output/topology/words.h"
+#include "talkmap/time.h"
 
 #define COLUMNS 100
 #define NOTE_SIZE 1024
@@ -91,11 +92,25 @@ static void write_unread_tls(FILE *stream, const struct snapshot *snapshot, cons
     }
 }
 
+uint64_t notes_unwatched_ns(const struct snapshot *snapshot)
+{
+    uint64_t unwatched_ns = time_between(snapshot->start_ns + snapshot->watched_ns, snapshot->end_ns);
+
+    return unwatched_ns >= SECOND_NS ? unwatched_ns : 0;
+}
+
 void notes_write(FILE *stream, const struct snapshot *snapshot, const char *prefix, const char *indent)
 {
     const struct counters *counters = &snapshot->counters;
     char note[NOTE_SIZE];
+    char duration[UNITS_TEXT_SIZE];
 
+    if (notes_unwatched_ns(snapshot)) {
+        snprintf(note, sizeof note,
+                 "%s of this window was not watched, so what failed then is unknown. Rates are over the rest.",
+                 units_format_duration(notes_unwatched_ns(snapshot), duration));
+        write_wrapped(stream, note, prefix, indent);
+    }
     if (counters->lost_events) {
         snprintf(note, sizeof note,
                  "The capture lost %" PRIu64 " event%s, so figures may be too low. A narrower scope (--port, --pid, "
@@ -132,5 +147,6 @@ bool notes_exist(const struct snapshot *snapshot)
         if (*snapshot->edges[index].tls_unread)
             return true;
     }
-    return counters->lost_events || counters->gaps || counters->limit_count || counters->unseen_count;
+    return notes_unwatched_ns(snapshot) || counters->lost_events || counters->gaps || counters->limit_count ||
+           counters->unseen_count;
 }

@@ -6,10 +6,13 @@
 
 #include "talkmap/snapshot.h"
 
-/* Writes a sentence or two for each loss, limit, unseen thing and reason for unread TLS, wrapped to 100 columns. Each
- * note begins with `prefix` and each further line of it with `indent`, which is as long. */
+/* Writes a sentence or two for unwatched time and each loss, limit, unseen thing and reason for unread TLS, wrapped to
+ * 100 columns. Each note begins with `prefix` and each further line of it with `indent`, which is as long. */
 void notes_write(FILE *stream, const struct snapshot *snapshot, const char *prefix, const char *indent);
 
 bool notes_exist(const struct snapshot *snapshot);
+
+/* The part of the window that was not watched, or 0 if that is under a second. */
+uint64_t notes_unwatched_ns(const struct snapshot *snapshot);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "graph/trouble.h"
 #include "output/topology/notes.h"
+#include "output/topology/reasons.h"
 #include "output/topology/topology.h"
 #include "output/topology/words.h"
 #include "proto/protocols.h"
@@ -69,7 +70,7 @@ static int compare_rows(const void *left, const void *right)
     for (size_t side = 0; side < 2; side++) {
         const struct edge_totals *totals = &edges[side]->totals;
         /* Refused connects alone come second, or one port scan would bury a failing service. */
-        weights[side][0] = totals->errors + totals->unanswered;
+        weights[side][0] = trouble_count(totals) - totals->failed_connects;
         weights[side][1] = totals->failed_connects;
         weights[side][2] = totals->calls;
         weights[side][3] = totals->request_bytes + totals->response_bytes;
@@ -215,6 +216,7 @@ static void write_failures(FILE *stream, const struct snapshot_edge *edge)
     const struct edge_totals *totals = &edge->totals;
     const struct snapshot_endpoint *endpoint = next_failing(edge, NULL);
     uint64_t untold = totals->errors;
+    struct reasons reasons;
 
     for (size_t shown = 0; endpoint && shown < FAILING_ENDPOINTS; shown++, endpoint = next_failing(edge, endpoint)) {
         char lead[COLUMNS];
@@ -229,18 +231,24 @@ static void write_failures(FILE *stream, const struct snapshot_edge *edge)
     const struct protocol *protocol = protocol_named(edge->protocol);
     if (totals->errors && !(protocol && protocol->errors_are_5xx))
         fprintf(stream, DETAIL_INDENT "%s\n", words_statuses(edge, COLUMNS - strlen(DETAIL_INDENT)).text);
-    if (totals->unanswered)
-        fprintf(stream, DETAIL_INDENT "%" PRIu64 " request%s got no answer\n", totals->unanswered,
-                plural(totals->unanswered));
-    if (totals->failed_connects)
-        fprintf(stream, DETAIL_INDENT "%" PRIu64 " connect%s refused or timed out\n", totals->failed_connects,
-                plural(totals->failed_connects));
+    reasons_list(edge, COLUMNS - strlen(DETAIL_INDENT), &reasons);
+    for (size_t index = 0; index < reasons.count; index++)
+        fprintf(stream, DETAIL_INDENT "%s\n", reasons.lines[index].text);
+}
+
+static void write_window(FILE *stream, const struct snapshot *snapshot)
+{
+    char text[UNITS_TEXT_SIZE];
+
+    if (notes_unwatched_ns(snapshot))
+        fprintf(stream, "the %s watched of ", units_format_duration(snapshot->watched_ns, text));
+    fprintf(stream, "%s (%s)", units_format_duration(time_between(snapshot->start_ns, snapshot->end_ns), text),
+            snapshot->backend);
 }
 
 static void write_summary(FILE *stream, const struct snapshot *snapshot)
 {
     char calls_text[UNITS_TEXT_SIZE];
-    char window[UNITS_TEXT_SIZE];
     uint64_t calls = 0;
     size_t failing = 0;
 
@@ -251,8 +259,9 @@ static void write_summary(FILE *stream, const struct snapshot *snapshot)
     fprintf(stream, "%zu edge%s", snapshot->edge_count, plural(snapshot->edge_count));
     if (failing)
         fprintf(stream, ", %zu failing (!)", failing);
-    fprintf(stream, ", %s call%s in %s (%s)\n\n", units_format_count((double)calls, calls_text), plural(calls),
-            units_format_duration(time_between(snapshot->start_ns, snapshot->end_ns), window), snapshot->backend);
+    fprintf(stream, ", %s call%s in ", units_format_count((double)calls, calls_text), plural(calls));
+    write_window(stream, snapshot);
+    fputs("\n\n", stream);
 }
 
 static bool write_edges(FILE *stream, const struct snapshot *snapshot)
@@ -286,18 +295,15 @@ cleanup:
 
 static void write_nothing_seen(FILE *stream, const struct snapshot *snapshot)
 {
-    char window[UNITS_TEXT_SIZE];
-
     if (!strcmp(snapshot->backend, "file")) {
         fputs("No traffic seen in this capture.\n"
               "Check that it holds TCP or UDP packets, and that --port does not leave them out.\n",
               stream);
         return;
     }
-    fprintf(stream,
-            "No traffic seen in %s (%s).\n"
-            "Try a longer --duration or a wider scope; `talkmap doctor` says what this capture can't see.\n",
-            units_format_duration(time_between(snapshot->start_ns, snapshot->end_ns), window), snapshot->backend);
+    fputs("No traffic seen in ", stream);
+    write_window(stream, snapshot);
+    fputs(".\nTry a longer --duration or a wider scope; `talkmap doctor` says what this capture can't see.\n", stream);
 }
 
 bool topology_write_table(FILE *stream, const struct snapshot *snapshot)

@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "output/topology/nodegraph.h"
 #include "support/scene.h"
 #include "support/unit.h"
 
@@ -80,6 +81,9 @@ static void add_crowd(struct scene *scene, uint64_t seed, unsigned edges)
         conversation.path = ends[1].name;
         call.protocol = index % 4 ? "http1" : "postgresql";
         scene_add_calls(scene, conversation, call, 1 + random_below(&seed, 300));
+        call.refused_login = true;
+        call.login_error = slice_of(ends[1].name);
+        scene_add_calls(scene, conversation, call, index % 2);
         scene_add_traffic(scene, conversation,
                           (struct traffic){.tls = index % 8 == 0, .request_bytes = 3ULL << random_below(&seed, 62)});
     }
@@ -124,6 +128,73 @@ static void the_table_puts_failing_then_busy_edges_first(void **state)
                   "-> orders.py:9000", "http1", "1200", "120", "1.0%", "2.02ms", "210kB", "1.84MB\n",
                   "12 of 12 failed: POST /orders\n", "2 requests got no answer\n", "  192.0.2.1 -> nginx:80",
                   "  orders.py -> 192.0.2.7:5432 ", "512B");
+}
+
+/* One healthy edge that is the busiest, and then an edge on each port from 1 to 6 for each thing that no status shows.
+ */
+static void add_outages(struct scene *scene)
+{
+    struct process web = scene_process("web", 1);
+    struct process db = scene_process("db", 2);
+    struct call aborted = scene_call("GET /", "200", 1000);
+    struct call abandoned = aborted;
+    struct call login = {.protocol = "postgresql", .answered = true, .refused_login = true};
+
+    aborted.aborted = aborted.error = abandoned.abandoned = true;
+    login.login_error = SLICE("too many \x1b[2J\"clients\"");
+    scene_add_calls(scene, scene_between(&web, &db, 80), scene_call("GET /", "200", 1000), 900);
+    scene_add_traffic(scene, scene_between(&web, &db, 80), (struct traffic){.resets = 7});
+    scene_add_calls(scene, scene_between(&web, &db, 1), aborted, 5);
+    scene_add_traffic(scene, scene_between(&web, &db, 1), (struct traffic){.resets = 2});
+    scene_add_calls(scene, scene_between(&web, &db, 2), abandoned, 4);
+    scene_add_calls(scene, scene_between(&web, &db, 3), login, 3);
+    scene_add_traffic(scene, scene_between(&web, &db, 4), (struct traffic){.left_waiting = 2});
+    scene_add_traffic(scene, scene_between(&web, &db, 5),
+                      (struct traffic){.connections = 1, .slow_connects = 1, .connect_ns = 1020000000});
+    scene_add_calls(scene, scene_between(&web, &db, 6), scene_call("GET /", "unknown", 1000), 8);
+}
+
+static void every_outage_is_marked_explained_and_first(void **state)
+{
+    add_outages(*state);
+    ASSERT_PRINTS(*state, topology_write_table, "7 edges, 5 failing (!)", "\n! web", "db:1 ",
+                  "5 responses were cut off by the callee\n", "2 connections ended with a reset\n! web", "db:2 ",
+                  "4 callers gave up before the answer\n! web", "db:3 ",
+                  "3 logins were refused: too many \\x1b[2J\"clients\"\n! web", "db:4 ",
+                  "2 requests are still waiting\n! web", "db:5 ",
+                  "1 connect had to repeat its SYN: the slowest took 1.02s\n  web", "db:80 ", "B\n  web", "db:6 ",
+                  "8 statuses not seen, so errors may be missing\n");
+    ASSERT_PRINTS(*state, topology_write_json, "\"errors\":0,\"errors_may_be_missing\":true,");
+}
+
+static void diagrams_say_why_an_edge_fails(void **state)
+{
+    static writer *const writers[] = {topology_write_dot, topology_write_mermaid, nodegraph_write};
+    static const char *const reasons[] = {"5 responses were cut off", "4 callers gave up",     "3 logins were refused",
+                                          "2 requests are still",     "had to repeat its SYN", "errors may be missing"};
+
+    add_outages(*state);
+    for (size_t format = 0; format < ARRAY_LENGTH(writers); format++) {
+        for (size_t index = 0; index < ARRAY_LENGTH(reasons); index++)
+            ASSERT_PRINTS(*state, writers[format], reasons[index]);
+    }
+    ASSERT_PRINTS(*state, topology_write_dot, "too many \\\\x1b[2J\\\"clients\\\"", "#c62828");
+}
+
+static bool write_partly_watched(FILE *stream, const struct snapshot *snapshot)
+{
+    struct snapshot partly = *snapshot;
+
+    partly.watched_ns = snapshot->watched_ns / 10 * 4;
+    return topology_write_table(stream, &partly);
+}
+
+static void the_table_tells_unwatched_time_from_quiet(void **state)
+{
+    ASSERT_PRINTS(*state, write_partly_watched, "No traffic seen in the 4.00s watched of 10.0s");
+    add_shop(*state);
+    ASSERT_PRINTS(*state, write_partly_watched, "6200 calls in the 4.00s watched of 10.0s", " 300 ",
+                  "6.00s of this window was not watched");
 }
 
 static void the_table_says_what_it_missed(void **state)
@@ -216,6 +287,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCENE_TEST(json_has_every_field),
         SCENE_TEST(the_table_puts_failing_then_busy_edges_first),
+        SCENE_TEST(every_outage_is_marked_explained_and_first),
+        SCENE_TEST(diagrams_say_why_an_edge_fails),
+        SCENE_TEST(the_table_tells_unwatched_time_from_quiet),
         SCENE_TEST(the_table_says_what_it_missed),
         SCENE_TEST(equal_names_are_told_apart),
         SCENE_TEST(the_table_fits_whatever_the_names),
