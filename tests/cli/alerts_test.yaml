@@ -65,3 +65,65 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: c}
             exp_annotations: {summary: talkmap on c cannot write its history; /healthz says why}
+  - name: gRPC codes that blame the caller
+    interval: 1m
+    input_series:
+      - {series: 'traces_service_graph_request_total{client="web",server="lookup",seen_at="both"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_failed_total{client="web",server="lookup",seen_at="both"}', values: 0+300x20}
+      - {series: 'talkmap_grpc_caller_errors_total{client="web",server="lookup",seen_at="both"}', values: 0+300x20}
+      - {series: 'traces_service_graph_request_total{client="web",server="ill",seen_at="both"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_failed_total{client="web",server="ill",seen_at="both"}', values: 0+360x20}
+      - {series: 'talkmap_grpc_caller_errors_total{client="web",server="ill",seen_at="both"}', values: 0+300x20}
+      - {series: 'traces_service_graph_request_total{client="web",server="10.0.0.2:80",seen_at="client"}', values: 0+600x20}
+      - {series: 'traces_service_graph_request_failed_total{client="web",server="10.0.0.2:80",seen_at="client"}', values: 0+300x20}
+      - {series: 'talkmap_grpc_caller_errors_total{client="web",server="10.0.0.2:80",seen_at="client"}', values: 0+300x20}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: RemoteCallsFailing}
+      - eval_time: 15m
+        alertname: ServiceFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, server: ill}
+            exp_annotations: {summary: ill fails 10% of its requests}
+  - name: outages with no failed request
+    interval: 1m
+    input_series:
+      - {series: 'talkmap_connections_total{client="web",server="full"}', values: 0+100x20}
+      - {series: 'talkmap_slow_connects_total{client="web",server="full"}', values: 0+25x20}
+      - {series: 'talkmap_connections_total{client="web",server="lossy"}', values: 0+100x20}
+      - {series: 'talkmap_slow_connects_total{client="web",server="lossy"}', values: 0+1x20}
+      - {series: 'talkmap_refused_logins_total{client="stale",server="db"}', values: 0+1x20}
+      - {series: 'talkmap_refused_logins_total{client="typo",server="db"}', values: 0x10 1x9}
+      - {series: 'talkmap_waiting_requests{client="web",server="hung"}', values: 5x20}
+      - {series: 'talkmap_waiting_requests{client="web",server="timed-out"}', values: 0x7 5 0x11}
+      - {series: 'talkmap_unanswered_requests_total{client="web",server="timed-out"}', values: 0x8 5x11}
+      - {series: 'traces_service_graph_request_server_seconds_count{client="web",server="timed-out"}', values: 0+60x7 420x12}
+      - {series: 'talkmap_waiting_requests{client="web",server="long-polls"}', values: 5x20}
+      - {series: 'traces_service_graph_request_server_seconds_count{client="web",server="long-polls"}', values: 0+10x20}
+      - {series: 'talkmap_waiting_requests{client="web",server="slow-once"}', values: 0x7 1 0x11}
+      - {series: 'talkmap_unanswered_requests_total{client="web",server="slow-once"}', values: 0x20}
+      - {series: 'traces_service_graph_request_server_seconds_count{client="web",server="slow-once"}', values: 0x8 1x11}
+      - {series: 'talkmap_watched_seconds_total{instance="a"}', values: 0+60x20}
+      - {series: 'talkmap_watched_seconds_total{instance="b"}', values: 0+60x5 300x14}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: ConnectsSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, server: full}
+            exp_annotations: {summary: "25% of the connects to full repeat their SYN; is its accept queue full?"}
+      - eval_time: 15m
+        alertname: LoginsRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, client: stale, server: db}
+            exp_annotations: {summary: db refuses the logins of stale}
+      - eval_time: 15m
+        alertname: ServiceHung
+        exp_alerts:
+          - exp_labels: {severity: warning, server: hung}
+            exp_annotations: {summary: "hung has left requests waiting, and answers none"}
+          - exp_labels: {severity: warning, server: timed-out}
+            exp_annotations: {summary: "timed-out has left requests waiting, and answers none"}
+      - eval_time: 15m
+        alertname: TalkmapStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: talkmap on b has counted only 0% of the last 5 minutes}

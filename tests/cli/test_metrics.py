@@ -32,7 +32,8 @@ def test_the_alert_rules_are_valid_and_each_one_fires():
     rules, cases = DASHBOARDS / "alerts.yaml", ROOT / "tests/cli/alerts_test.yaml"
     promtool("check", "rules", rules)
     promtool("test", "rules", cases)
-    assert set(re.findall(r"alert: (\w+)", rules.read_text())) == set(re.findall(r"name: (\w+)", cases.read_text()))
+    alerts = set(re.findall(r"alert: (\w+)", rules.read_text()))
+    assert alerts == set(re.findall(r"alertname: (\w+)", cases.read_text()))
 
 
 def test_every_metric_is_documented_and_dashboards_use_no_other():

@@ -1,6 +1,7 @@
 """Two machines, each with a daemon, and a Prometheus that answers the dashboard's own queries."""
 import json
 import math
+import re
 import time
 
 import pytest
@@ -11,6 +12,7 @@ pytestmark = pytest.mark.alone
 REQUESTS = "traces_service_graph_request_total"
 WINDOW = 300
 DAEMONS = {"one": 7117, "two": 7118}
+SELDOM = "limits_hit|connect_seconds"  # these have no value unless it happened between two scrapes
 PROMETHEUS = "127.0.0.1:9090"
 
 
@@ -100,7 +102,7 @@ def test_the_dashboard_counts_each_call_once(bench, checkout):
     for title, panel in fleet.panels.items():
         for number, target in enumerate(panel["targets"] if panel["type"] == "timeseries" else []):
             values = fleet.panel(title, number).values()
-            assert all(map(math.isfinite, values)) and (values or "limits_hit" in target["expr"]), title
+            assert all(map(math.isfinite, values)) and (values or re.search(SELDOM, target["expr"])), title
 
     for target in fleet.panels["Who calls whom"]["targets"]:
         now = int(time.time() * 1000)

@@ -1,11 +1,14 @@
 # Prometheus alert rules for talkmap's metrics. Each watched service is judged by what it serves, and each callee on
 # another machine by what its callers saw. Tune the thresholds to your services.
+# The failed share leaves out the gRPC codes that blame the caller, such as NOT_FOUND, as it does HTTP's 4xx.
 groups:
   - name: talkmap-services
     rules:
       - alert: ServiceFailing
         expr: |
-          sum by (server) (rate(traces_service_graph_request_failed_total{seen_at=~"server|both"}[5m]))
+          (sum by (server) (rate(traces_service_graph_request_failed_total{seen_at=~"server|both"}[5m]))
+              - sum by (server) (rate(talkmap_grpc_caller_errors_total{seen_at=~"server|both"}[5m]))
+            or sum by (server) (rate(traces_service_graph_request_failed_total{seen_at=~"server|both"}[5m])))
             / (sum by (server) (rate(traces_service_graph_request_total{seen_at=~"server|both"}[5m])) > 0.1) > 0.05
         for: 5m
         labels: {severity: critical}
@@ -22,7 +25,9 @@ groups:
           summary: "{{ $labels.server }} takes over a second for more than 5% of its requests"
       - alert: RemoteCallsFailing
         expr: |
-          sum by (client, server) (rate(traces_service_graph_request_failed_total{seen_at="client"}[5m]))
+          (sum by (client, server) (rate(traces_service_graph_request_failed_total{seen_at="client"}[5m]))
+              - sum by (client, server) (rate(talkmap_grpc_caller_errors_total{seen_at="client"}[5m]))
+            or sum by (client, server) (rate(traces_service_graph_request_failed_total{seen_at="client"}[5m])))
             / (sum by (client, server) (rate(traces_service_graph_request_total{seen_at="client"}[5m])) > 0.1) > 0.05
         for: 5m
         labels: {severity: warning}
@@ -36,6 +41,33 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.client }} cannot connect to {{ $labels.server }}"
+      - alert: ConnectsSlow
+        expr: |
+          sum by (server) (rate(talkmap_slow_connects_total[5m]))
+            / sum by (server) (rate(talkmap_connections_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the connects to {{ $labels.server }} repeat their SYN; is its accept queue full?"
+      # One locked-out client is a small share of a busy database's requests.
+      - alert: LoginsRefused
+        expr: sum by (client, server) (rate(talkmap_refused_logins_total[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.server }} refuses the logins of {{ $labels.client }}"
+      # Stuck callers send no more, so their requests are too few for a share. At --request-timeout they stop waiting
+      # and count as unanswered. A server of long polls answers some, and is well.
+      - alert: ServiceHung
+        expr: |
+          (sum by (server) (talkmap_waiting_requests) > 0
+            or sum by (server) (max_over_time(talkmap_waiting_requests[15m])) > 0
+              and sum by (server) (rate(talkmap_unanswered_requests_total[15m])) > 0)
+          unless sum by (server) (rate(traces_service_graph_request_server_seconds_count[3m])) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.server }} has left requests waiting, and answers none"
   - name: talkmap-itself
     rules:
       - alert: TalkmapDown
@@ -44,6 +76,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "talkmap on {{ $labels.instance }} cannot be scraped"
+      - alert: TalkmapStalled
+        expr: rate(talkmap_watched_seconds_total[5m]) < 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "talkmap on {{ $labels.instance }} has counted only {{ $value | humanizePercentage }} of the last 5 minutes"
       - alert: TalkmapHistoryFailing
         expr: talkmap_store_healthy == 0
         for: 5m

@@ -9,6 +9,7 @@
 #include "base/list.h"
 #include "base/macros.h"
 #include "base/table.h"
+#include "output/grpc_names.h"
 #include "output/metrics/totals.h"
 #include "output/topology/topology.h"
 #include "proto/protocols.h"
@@ -222,6 +223,18 @@ static enum connection_type type_of(const char *protocol)
     return protocol_family(protocol) == FAMILY_DATABASE ? CONNECTION_DATABASE : CONNECTION_PLAIN;
 }
 
+/* No more than the errors that were not aborted: an aborted or abandoned call has failed whatever its code. */
+static uint64_t caller_errors(const struct snapshot_edge *edge)
+{
+    uint64_t blamed = 0;
+
+    for (size_t index = 0; index < edge->grpc_status_count; index++) {
+        if (grpc_status_blames_caller(slice_of(edge->grpc_statuses[index].code)))
+            blamed += edge->grpc_statuses[index].calls;
+    }
+    return MIN(blamed, edge->totals.errors - edge->totals.aborted);
+}
+
 static void add_edge(struct pair_totals *pair, const struct snapshot_edge *edge)
 {
     const struct edge_totals *step = &edge->totals;
@@ -235,8 +248,17 @@ static void add_edge(struct pair_totals *pair, const struct snapshot_edge *edge)
     pair->figures[PAIR_RETRANSMITS] += step->retransmits;
     pair->figures[PAIR_UNANSWERED] += step->unanswered;
     pair->figures[PAIR_ONE_WAY] += step->one_way;
-    requests->requests += step->calls + step->unanswered;
-    requests->failed += step->errors + step->unanswered;
+    pair->figures[PAIR_ABORTED] += step->aborted;
+    pair->figures[PAIR_ABANDONED] += step->abandoned;
+    pair->figures[PAIR_REFUSED_LOGINS] += step->refused_logins;
+    pair->figures[PAIR_WAITING] += step->waiting;
+    pair->figures[PAIR_RESETS] += step->resets;
+    pair->figures[PAIR_SLOW_CONNECTS] += step->slow_connects;
+    pair->figures[PAIR_CALLER_ERRORS] += caller_errors(edge);
+    pair->timed_connects += edge->connect_latency.count;
+    pair->connect_sum_ns += edge->connect_latency.sum_ns;
+    requests->requests += step->calls + step->unanswered + step->refused_logins;
+    requests->failed += step->errors + step->unanswered + step->abandoned + step->refused_logins;
     add_latency(requests, &edge->latency);
 }
 
@@ -258,9 +280,10 @@ void metrics_add(struct metrics *metrics, const struct snapshot *step)
     /* A file is read faster than it is scraped, so evicting its idle pairs would lose them unseen. */
     metrics->may_evict = strcmp(step->backend, "file") != 0;
     snprintf(totals->backend, sizeof totals->backend, "%s", step->backend);
+    totals->watched_ns += step->watched_ns;
     add_counters(&totals->counters, &step->counters);
     for (size_t index = 0; index < totals->pair_count; index++)
-        totals->pairs[index].figures[PAIR_OPEN_CONNECTIONS] = 0;
+        totals->pairs[index].figures[PAIR_OPEN_CONNECTIONS] = totals->pairs[index].figures[PAIR_WAITING] = 0;
     for (size_t index = 0; index < step->edge_count; index++)
         add_edge(pair_of(metrics, &step->edges[index]), &step->edges[index]);
     pthread_mutex_unlock(&metrics->lock);

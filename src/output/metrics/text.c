@@ -31,6 +31,13 @@ static const struct family PAIR_FAMILIES[PAIR_FIGURES] = {
     [PAIR_RETRANSMITS] = {"talkmap_retransmits_total", "Segments sent again."},
     [PAIR_UNANSWERED] = {"talkmap_unanswered_requests_total", "Requests that got no answer."},
     [PAIR_ONE_WAY] = {"talkmap_one_way_messages_total", "Messages that get no reply by design."},
+    [PAIR_ABORTED] = {"talkmap_aborted_requests_total", "Requests whose response the server cut off."},
+    [PAIR_ABANDONED] = {"talkmap_abandoned_requests_total", "Requests whose client gave up before the response."},
+    [PAIR_REFUSED_LOGINS] = {"talkmap_refused_logins_total", "Logins that the server refused."},
+    [PAIR_WAITING] = {"talkmap_waiting_requests", "Requests that have had no response for 5 s or more."},
+    [PAIR_RESETS] = {"talkmap_resets_total", "Connections that a reset ended."},
+    [PAIR_SLOW_CONNECTS] = {"talkmap_slow_connects_total", "Connects whose SYN had to be repeated."},
+    [PAIR_CALLER_ERRORS] = {"talkmap_grpc_caller_errors_total", "Failed requests whose gRPC code blames the client."},
 };
 
 static void write_pair_labels(FILE *stream, const struct pair_totals *pair)
@@ -87,8 +94,10 @@ static const struct request_family {
     const char *help;
     void (*write)(const struct series *series, const struct request_totals *totals);
 } REQUEST_FAMILIES[] = {
-    {"traces_service_graph_request_total", "Requests from a client to a server, answered or not.", write_requests},
-    {"traces_service_graph_request_failed_total", "Requests that got an error or no answer.", write_failed},
+    {"traces_service_graph_request_total", "Requests from a client to a server, answered or not, and refused logins.",
+     write_requests},
+    {"traces_service_graph_request_failed_total",
+     "Requests that got an error or no answer, or were cut off or abandoned, and refused logins.", write_failed},
     {"traces_service_graph_request_server_seconds",
      "Time from a request's first byte to its response's last, taken where seen_at says.", write_histogram},
     {"traces_service_graph_request_client_seconds", "The same time as in the server's histogram.", write_histogram},
@@ -110,16 +119,34 @@ static void write_request_family(FILE *stream, const struct metrics_totals *tota
     }
 }
 
+static void write_pair_sample(FILE *stream, const char *name, const char *suffix, const struct pair_totals *pair,
+                              double value)
+{
+    fprintf(stream, "%s%s{", name, suffix);
+    write_pair_labels(stream, pair);
+    fputc('}', stream);
+    prometheus_write_value(stream, value);
+}
+
 static void write_pair_family(FILE *stream, const struct metrics_totals *totals, size_t figure)
 {
     const struct family *family = &PAIR_FAMILIES[figure];
 
     prometheus_write_family(stream, family->name, family->help);
-    for (size_t index = 0; index < totals->pair_count; index++) {
-        fprintf(stream, "%s{", family->name);
-        write_pair_labels(stream, &totals->pairs[index]);
-        fputc('}', stream);
-        prometheus_write_value(stream, (double)totals->pairs[index].figures[figure]);
+    for (const struct pair_totals *pair = totals->pairs; pair < totals->pairs + totals->pair_count; pair++)
+        write_pair_sample(stream, family->name, "", pair, (double)pair->figures[figure]);
+}
+
+/* Buckets would take 21 more series for each pair, and `talkmap_slow_connects_total` already counts the tail. */
+static void write_connect_times(FILE *stream, const struct metrics_totals *totals)
+{
+    const char *name = "talkmap_connect_seconds";
+
+    fprintf(stream, "# HELP %s Time from the first SYN to the established connection.\n# TYPE %s summary\n", name,
+            name);
+    for (const struct pair_totals *pair = totals->pairs; pair < totals->pairs + totals->pair_count; pair++) {
+        write_pair_sample(stream, name, "_sum", pair, pair->connect_sum_ns / (double)SECOND_NS);
+        write_pair_sample(stream, name, "_count", pair, (double)pair->timed_connects);
     }
 }
 
@@ -130,6 +157,9 @@ static void write_capture(FILE *stream, const struct metrics_totals *totals)
     prometheus_write_family(stream, "talkmap_capture_info", "The capture in use.");
     if (totals->backend[0])
         prometheus_write_sample(stream, "talkmap_capture_info", "backend", totals->backend, 1);
+    prometheus_write_figure(stream, "talkmap_watched_seconds_total",
+                            "Time whose traffic has been captured and counted.",
+                            (double)totals->watched_ns / (double)SECOND_NS);
     prometheus_write_figure(stream, "talkmap_lost_events_total", "Packets or records that the kernel dropped.",
                             (double)counters->lost_events);
     prometheus_write_figure(stream, "talkmap_gaps_total", "Stretches of a stream that a parser needed and did not get.",
@@ -148,6 +178,7 @@ void metrics_write_totals(FILE *stream, const struct metrics_totals *totals)
         write_request_family(stream, totals, &REQUEST_FAMILIES[index]);
     for (size_t figure = 0; figure < PAIR_FIGURES; figure++)
         write_pair_family(stream, totals, figure);
+    write_connect_times(stream, totals);
     write_capture(stream, totals);
 }
 

@@ -44,6 +44,13 @@ enum pair_figure {
     PAIR_RETRANSMITS,
     PAIR_UNANSWERED,
     PAIR_ONE_WAY,
+    PAIR_ABORTED,
+    PAIR_ABANDONED,
+    PAIR_REFUSED_LOGINS,
+    PAIR_WAITING,
+    PAIR_RESETS,
+    PAIR_SLOW_CONNECTS,
+    PAIR_CALLER_ERRORS,
     PAIR_FIGURES,
 };
 
@@ -61,12 +68,15 @@ struct pair_totals {
     struct prometheus_label server;
     enum seen_at seen_at;
     uint64_t figures[PAIR_FIGURES];
+    uint64_t timed_connects;
+    double connect_sum_ns;
     struct request_totals types[CONNECTION_TYPES];
 };
 
 /* Holds no pointer, and may be copied up to the end of its last pair. */
 struct metrics_totals {
     char backend[16]; /* empty before the first step */
+    uint64_t watched_ns;
     struct counters counters;
     size_t pair_count;
     struct pair_totals pairs[METRICS_MAX_PAIRS];

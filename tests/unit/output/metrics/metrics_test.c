@@ -95,6 +95,62 @@ static void steps_add_up_and_outlive_their_edges(void **state)
     metrics_destroy(metrics);
 }
 
+static void failures_that_no_status_shows_are_counted(void **state)
+{
+    struct scene *scene = *state;
+    struct metrics *metrics = metrics_create();
+    struct process web = scene_process("web", 1);
+    struct process db = scene_process("db", 2);
+    struct call aborted = scene_call("GET /", "200", 1000);
+    struct call abandoned = aborted;
+
+    aborted.aborted = aborted.error = abandoned.abandoned = true;
+    call_between(scene, "web", "db", scene_call("GET /", "200", 1000), 8);
+    call_between(scene, "web", "db", aborted, 1);
+    call_between(scene, "web", "db", abandoned, 2);
+    call_between(scene, "web", "db", (struct call){.protocol = "mysql", .answered = true, .refused_login = true}, 4);
+    scene_add_traffic(
+        scene, scene_between(&web, &db, 80),
+        (struct traffic){.left_waiting = 3, .resets = 5, .slow_connects = 1, .connect_ns = 1500 * MILLISECOND_NS});
+    add_step(scene, metrics);
+    assert_sum(metrics, "talkmap_waiting_requests" WEB_TO_DB, 3);
+    add_step(scene, metrics);
+    assert_sum(metrics, "talkmap_waiting_requests" WEB_TO_DB, 0);
+    assert_sum(metrics, REQUESTS WEB_TO_DB, 15);
+    assert_sum(metrics, FAILED WEB_TO_DB, 7);
+    assert_sum(metrics, "talkmap_aborted_requests_total" WEB_TO_DB, 1);
+    assert_sum(metrics, "talkmap_abandoned_requests_total" WEB_TO_DB, 2);
+    assert_sum(metrics, "talkmap_refused_logins_total" WEB_TO_DB, 4);
+    assert_sum(metrics, "talkmap_resets_total" WEB_TO_DB, 5);
+    assert_sum(metrics, "talkmap_slow_connects_total" WEB_TO_DB, 1);
+    assert_sum(metrics, "talkmap_connect_seconds_sum" WEB_TO_DB, 1.5);
+    assert_sum(metrics, "talkmap_connect_seconds_count" WEB_TO_DB, 1);
+    assert_sum(metrics, "talkmap_watched_seconds_total", 2);
+    metrics_destroy(metrics);
+}
+
+static void grpc_codes_that_blame_the_caller_are_counted_apart(void **state)
+{
+    struct scene *scene = *state;
+    struct metrics *metrics = metrics_create();
+    struct call call = scene_call("/shop.Stock/Find", "200", 1000);
+
+    call.error = true;
+    call.grpc_status = SLICE("5");
+    call_between(scene, "web", "db", call, 3);
+    call.grpc_status = SLICE("14");
+    call_between(scene, "web", "db", call, 2);
+    add_step(scene, metrics);
+    call.error = false;
+    call.abandoned = true;
+    call.grpc_status = SLICE("1");
+    call_between(scene, "web", "db", call, 4);
+    add_step(scene, metrics);
+    assert_sum(metrics, FAILED WEB_TO_DB, 9);
+    assert_sum(metrics, "talkmap_grpc_caller_errors_total" WEB_TO_DB, 3);
+    metrics_destroy(metrics);
+}
+
 static void a_database_has_one_type_from_its_connect_on(void **state)
 {
     static const char *const protocols[] = {"redis", "postgresql", "mysql"};
@@ -294,6 +350,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE_TEST(steps_add_up_and_outlive_their_edges),
+        SCENE_TEST(failures_that_no_status_shows_are_counted),
+        SCENE_TEST(grpc_codes_that_blame_the_caller_are_counted_apart),
         SCENE_TEST(a_database_has_one_type_from_its_connect_on),
         SCENE_TEST(labels_hold_no_pid_and_no_path),
         SCENE_TEST(hostile_names_are_escaped_and_never_give_one_series_twice),
