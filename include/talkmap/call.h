@@ -28,6 +28,7 @@ struct call {
     bool aborted;             /* the callee left before the response's declared end; it is an `error` too */
     bool abandoned;           /* the caller had given up before the response began; it is never an `error` */
     bool after_hang_up;       /* the response began after the caller's FIN: the flow finds out if it is `abandoned` */
+    bool only_if_abandoned;   /* a login or a prepare that succeeded: it is no call unless it proves `abandoned` */
     bool refused_login;       /* it is `answered`, and counts in `refused_logins` alone */
     int http_status;          /* 0 where there is none */
     struct slice status;      /* the protocol's own code as text: `200`, `OK`, `NXDOMAIN`; empty if unanswered */

@@ -60,6 +60,7 @@ struct parse_context {
     bool client_hung_up;
     /* In `close`: the server closed or reset the connection, and the client did not reset it. */
     bool server_left;
+    bool server_reset; /* it left with a reset */
     /* Set by `expire`: whether any request has no response yet, and how many have waited WAITING_NS or more. */
     bool has_requests;
     uint32_t waiting;

@@ -51,7 +51,8 @@ static void count(struct connection *connection, struct call call, unsigned call
     call.abandoned |= call.after_hang_up && connection->reset_by == caller && !call.refused_login;
     if (call.abandoned)
         call.error = call.aborted = false;
-    connection_count_call(connection, &call, tls);
+    if (call.abandoned || !call.only_if_abandoned)
+        connection_count_call(connection, &call, tls);
 }
 
 void late_calls_take(struct connection *connection, const struct call *call)

@@ -38,6 +38,7 @@ static struct parse_context context_at(struct connection *connection, uint64_t t
         .caught_up = true,
         .client_hung_up = outermost->first_to_leave == client,
         .server_left = outermost->streams[!client].left && outermost->reset_by != client,
+        .server_reset = outermost->reset_by == !client,
         .messages = flow->messages,
         .pool = flow->parser_pool,
         .counters = flow->options.counters,

@@ -121,7 +121,7 @@ def test_pooled_connection(bench, program):
         assert client.stdout.readline() == "ready\n"
     client.communicate()
     assert endpoints(topology.edge(PORT, protocol="mysql", errors=1, connections=0)) == ROUND_CALLS | {"unknown": 1}
-    assert topology.capture["limits_hit"] == {"unnamed_calls": 1}
+    assert not topology.capture["limits_hit"]
 
 
 def test_samples_hold_no_literal_and_no_row(bench):
@@ -152,5 +152,7 @@ def test_refused_login_and_binary_log_are_no_calls(bench):
         bench.sandbox.run("mariadb-binlog", "--no-defaults", *login(), "--read-from-remote-server", "log.000001")
     edges = [edge for edge in topology.edges if edge.get("port") == PORT]
     assert {(edge["protocol"], edge["errors"], edge["unanswered"]) for edge in edges} == {("mysql", 0, 0)}
+    [refused] = [edge for edge in edges if edge["refused_logins"]]
+    assert refused["refused_logins"] == 1 and refused["login_error"].startswith("Access denied for user")
     assert {name for edge in edges for name in endpoints(edge)} == {"SELECT", "SET"}
     topology.assert_exact()

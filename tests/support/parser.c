@@ -18,16 +18,9 @@ static void copy_slices(struct recorded_call *record)
 {
     struct call *call = &record->call;
     struct slice *slices[] = {
-        &call->status,
-        &call->grpc_status,
-        &call->method,
-        &call->uri,
-        &call->version,
-        &call->endpoint,
-        &record->request.headers,
-        &record->request.body,
-        &record->response.headers,
-        &record->response.body,
+        &call->status,         &call->grpc_status,        &call->method,          &call->uri,
+        &call->version,        &call->endpoint,           &call->login_error,     &record->request.headers,
+        &record->request.body, &record->response.headers, &record->response.body,
     };
     size_t size = 1;
 
@@ -54,6 +47,7 @@ static void record_call(struct parse_context *context, const struct call *call)
     require(call->start_ns <= call->end_ns && call->end_ns <= context->time_ns, "a call's times are in order");
     require(call->answered || !(call->status.length || call->response), "an unanswered call has no response");
     require(!call->answered || !call->one_way, "a one-way message has no answer");
+    require(!call->aborted || (call->answered && call->error), "an aborted call is an error");
     require(context->messages.keep || !(call->request || call->response), "messages come only when asked for");
     record->call = *call;
     if (call->request) {
@@ -118,6 +112,12 @@ void parser_close(struct parser *parser, enum close_reason reason)
     require(!pool_used(parser->context.pool), "close gives back all memory");
 }
 
+void parser_server_leaves(struct parser *parser)
+{
+    parser->context.server_left = true;
+    parser_close(parser, CLOSE_ENDED);
+}
+
 void parser_free(struct parser *parser)
 {
     parser_close(parser, CLOSE_RUN_OVER);
@@ -174,6 +174,7 @@ enum parse_result parser_gap(struct parser *parser, enum direction from, uint64_
 void parser_wait(struct parser *parser, uint64_t duration_ns)
 {
     parser->context.time_ns += duration_ns;
+    parser->context.waiting = 0;
     if (parser->state)
         parser->protocol->expire(parser->state, &parser->context);
 }
@@ -182,6 +183,15 @@ const struct call *parser_call(const struct parser *parser, size_t index)
 {
     require(index < parser->call_count, "the call that the test asks for was made");
     return &parser->calls[index]->call;
+}
+
+static const char *failure_of(const struct call *call)
+{
+    if (call->refused_login)
+        return " refused";
+    if (call->abandoned)
+        return " abandoned";
+    return call->aborted ? " aborted" : call->after_hang_up ? " late" : "";
 }
 
 const char *parser_summary(struct parser *parser)
@@ -202,6 +212,7 @@ const char *parser_summary(struct parser *parser)
         else
             fprintf(stream, "%.*s", (int)call->endpoint.length, call->endpoint.data);
         fprintf(stream, " %.*s", (int)status.length, status.data);
+        fputs(failure_of(call), stream);
     }
     fclose(stream);
     return parser->summary;

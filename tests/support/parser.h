@@ -44,8 +44,12 @@ void parser_wait(struct parser *parser, uint64_t duration_ns);
 /* Aborts if the parser keeps any memory. */
 void parser_close(struct parser *parser, enum close_reason reason);
 
+/* Ends the connection from the server's side. */
+void parser_server_leaves(struct parser *parser);
+
 const struct call *parser_call(const struct parser *parser, size_t index);
-/* The calls so far, as `GET /a 200, GET /b unanswered`; outside HTTP, with the endpoint. Valid until the next use. */
+/* The calls so far, as `GET /a 200 aborted, GET /b unanswered`; outside HTTP, with the endpoint. A call is `late` if
+ * the flow has yet to find out whether it was abandoned. Valid until the next use. */
 const char *parser_summary(struct parser *parser);
 
 #endif

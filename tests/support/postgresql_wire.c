@@ -93,6 +93,8 @@ static void put_response(FILE *body, char type, char *argument)
         put_32(body, 0);
         break;
     case 'R':
+        put_32(body, *argument ? 3 : 0);
+        break;
     case 'V':
         put_32(body, 0);
         break;

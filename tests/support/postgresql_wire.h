@@ -7,7 +7,8 @@
  *
  *   client: `Qsql`, `Pname=sql`, `Bportal=statement` (with the parameter "hush"), `Eportal`, `DSname`, `CSname`,
  *           `ddata`, `fwhy`, `ppassword`, `F`, and `^` for a StartupMessage or `^ssl`, `^gss`, `^cancel`, `^3.2`
- *   server: `Ctag`, `Dvalue`, `Ecode message~detail`, `E!code message` (FATAL), `Nmessage`, `ddata`, `Z` or `ZT`
+ *   server: `Ctag`, `Dvalue`, `Ecode message~detail`, `E!code message` (FATAL), `Nmessage`, `ddata`, `Z` or `ZT`,
+ *           `R` (accepted) or `Rpassword`
  *
  * Any other type stands alone. The caller frees the result's data. */
 struct slice postgresql_encode(enum direction from, const char *notation);

@@ -54,9 +54,10 @@ static void take_call(void *listener, const struct call_site *site, const struct
     int index = trial->generator->find(trial->script, call);
 
     require(trial, call->answered);
-    require(trial, index >= 0 && !trial->seen[index]);
+    require(trial, index == CALL_UNIDENTIFIED || (index >= 0 && !trial->seen[index]));
     require(trial, !strcmp(call->protocol, trial->generator->protocol));
-    trial->seen[MAX(index, 0)] = true;
+    if (index >= 0)
+        trial->seen[index] = true;
     trial->seen_count++;
 }
 

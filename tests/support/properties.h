@@ -3,12 +3,15 @@
 
 #include "support/parser_conversation.h"
 
+/* Losses have hidden all that tells this call from the others, so it says nothing wrong. */
+#define CALL_UNIDENTIFIED (-2)
+
 /* What must hold for every protocol over TCP, whatever the split, order, loss or start of its packets. */
 struct generator {
     const char *protocol;
     /* `script_free` frees it. Each direction may have up to 32 KiB. */
     struct script *(*generate)(uint64_t seed, size_t call_count, size_t depth);
-    /* The index of the scripted call that this one is; -1 for a wrong pair. */
+    /* The index of the scripted call that this one is, or CALL_UNIDENTIFIED; -1 for a wrong pair. */
     int (*find)(const struct script *script, const struct call *call);
     /* Whether bytes that resume here would deceive any observer. */
     bool (*deceives)(const struct script *script, size_t step, size_t offset);

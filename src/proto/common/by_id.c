@@ -73,9 +73,21 @@ void pairing_finish(struct pairing *pairing, struct parse_context *context, stru
         pairing_drop(pairing, context, exchange);
         return;
     }
-    if (exchange->answered || exchange->quiet || reason == CLOSE_ENDED)
+    if (exchange->answered || exchange->quiet || exchange->abandoned || reason == CLOSE_ENDED)
         pairing_emit(pairing, context, exchange);
     pairing_destroy(pairing, context, exchange);
+}
+
+void pairing_cancel(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
+{
+    /* Half of the room is kept for requests that are still wanted. */
+    if (exchange->answered || pairing->waiting.count > pairing->rules->max_waiting / 2) {
+        pairing_finish(pairing, context, exchange, CLOSE_ENDED);
+        return;
+    }
+    exchange->abandoned = true;
+    exchange->patience_ms = 0;
+    exchange->last_ns = context->time_ns;
 }
 
 void pairing_doubt_waiting(struct pairing *pairing)
@@ -89,7 +101,8 @@ void by_id_expire(struct pairing *pairing, struct parse_context *context)
 {
     for (struct exchange *exchange = pairing->waiting.first, *next; exchange; exchange = next) {
         next = exchange->next;
-        if ((!exchange->answered || exchange->unsure) && exchange_has_timed_out(exchange, context))
+        if (((!exchange->answered || exchange->unsure) && exchange_has_timed_out(exchange, context)) ||
+            (exchange->abandoned && exchange_has_waited(exchange, context, WAITING_NS)))
             pairing_finish(pairing, context, exchange, CLOSE_ENDED);
     }
     if (!pairing->waiting.first)
@@ -100,7 +113,7 @@ void by_id_close(struct pairing *pairing, struct parse_context *context, enum cl
 {
     for (struct exchange *exchange; (exchange = pairing->waiting.first);) {
         if (exchange->answered && !exchange->unsure)
-            pairing_note_cut(exchange, context);
+            exchange_cut(exchange, context);
         pairing_finish(pairing, context, exchange, reason);
     }
     buffer_release(&pairing->by_id, context->pool);

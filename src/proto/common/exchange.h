@@ -26,9 +26,10 @@ struct exchange {
     uint8_t status_length;
     bool answered : 1; /* its response has begun */
     bool error : 1;
-    bool aborted : 1; /* these three are as in `struct call` */
+    bool aborted : 1; /* these four are as in `struct call` */
     bool abandoned : 1;
     bool after_hang_up : 1;
+    bool only_if_abandoned : 1;
     bool end_unknown : 1; /* a loss has hidden where its response ends */
     bool overdue : 1;     /* it was emitted as unanswered, and still waits */
     bool silent : 1;      /* it only holds a place: it is no call, or has been emitted already */
@@ -59,6 +60,27 @@ static inline void exchange_answer(struct exchange *exchange, const struct parse
 {
     exchange->after_hang_up |= !exchange->answered && context->client_hung_up;
     exchange->answered = true;
+}
+
+/* The connection ends before this response has. A caller that left while it came has caused no failure. */
+static inline void exchange_cut(struct exchange *exchange, const struct parse_context *context)
+{
+    exchange->aborted |=
+        context->server_left && !exchange->end_unknown && (!context->client_hung_up || exchange->after_hang_up);
+}
+
+/* For an answered request that is a call only where it goes wrong, such as a login: it has succeeded. */
+static inline void exchange_pass(struct exchange *exchange)
+{
+    exchange->only_if_abandoned = true;
+    exchange->silent |= !exchange->after_hang_up;
+}
+
+/* For a request that takes several turns, such as a login: it waits only while the turn is the server's. */
+static inline void exchange_give_turn(struct exchange *exchange, const struct parse_context *context, enum direction to)
+{
+    exchange->silent = exchange->overdue || (to == FROM_CLIENT && !context->client_hung_up);
+    exchange->last_ns = context->time_ns;
 }
 
 /* The status is copied, and cut to its cap. It may be set again. */

@@ -420,12 +420,13 @@ void in_order_close(struct pairing *pairing, struct parse_context *context, enum
         pairing_refute(pairing, context);
     drop_held(pairing, context);
     if (pairing->answering)
-        pairing_note_cut(pairing->answering, context);
+        exchange_cut(pairing->answering, context);
     pairing_end_response(pairing, context);
     while (pairing->waiting.first) {
         struct exchange *exchange = take_first(pairing);
+        bool patient = exchange->patience_ms && !exchange_has_waited(exchange, context, 0);
 
-        if (reason == CLOSE_ENDED || exchange->quiet || exchange_has_timed_out(exchange, context))
+        if ((reason == CLOSE_ENDED && !patient) || exchange->quiet || exchange_has_timed_out(exchange, context))
             pairing_emit(pairing, context, exchange);
         pairing_destroy(pairing, context, exchange);
     }

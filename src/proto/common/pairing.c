@@ -60,6 +60,47 @@ void pairing_add_one_way(const struct pairing *pairing, struct parse_context *co
                                           .endpoint = request->name});
 }
 
+/* Completes and emits a failure of which only the server's words are kept. */
+static void emit_error(const struct pairing *pairing, struct parse_context *context, struct call call,
+                       struct slice text)
+{
+    struct message request = {.headers = SLICE(""), .body = SLICE("")};
+    struct message response = {
+        .headers = SLICE(""), .body = slice_head(text, context->messages.response_body), .body_size = text.length};
+
+    response.truncated = response.body.length < text.length;
+    call.protocol = pairing->rules->protocol->name;
+    call.method = call.endpoint;
+    call.end_ns = context->time_ns;
+    call.start_ns = MIN(call.start_ns, call.end_ns);
+    call.answered = true;
+    call.request = context->messages.keep ? &request : NULL;
+    call.response = context->messages.keep ? &response : NULL;
+    context->emit(context, &call);
+}
+
+void pairing_refuse_login(const struct pairing *pairing, struct parse_context *context, struct exchange *login,
+                          struct slice status, struct slice message)
+{
+    struct call call = {.start_ns = login ? login->start_ns : context->time_ns,
+                        .refused_login = true,
+                        .status = status,
+                        .endpoint = LOGIN_NAME,
+                        .login_error = message};
+
+    if (login)
+        login->silent = true;
+    emit_error(pairing, context, call, message);
+}
+
+void pairing_fail_idle(const struct pairing *pairing, struct parse_context *context, struct slice status,
+                       struct slice text)
+{
+    struct call call = {.start_ns = context->time_ns, .error = true, .status = status, .endpoint = SLICE("IDLE")};
+
+    emit_error(pairing, context, call, text);
+}
+
 void pairing_emit(const struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
 {
     if (exchange->silent)
@@ -67,13 +108,14 @@ void pairing_emit(const struct pairing *pairing, struct parse_context *context, 
     struct call_storage storage;
     struct call call = {
         .protocol = pairing->rules->protocol->name,
-        .end_ns = exchange->answered || exchange->quiet ? exchange->last_ns : context->time_ns,
+        .end_ns = exchange->answered || exchange->quiet || exchange->abandoned ? exchange->last_ns : context->time_ns,
         .answered = exchange->answered,
         .one_way = exchange->quiet && !exchange->answered,
         .error = exchange->error || exchange->aborted,
         .aborted = exchange->aborted,
-        .abandoned = exchange->abandoned,
-        .after_hang_up = exchange->after_hang_up,
+        .abandoned = exchange->abandoned && exchange->answered,
+        .after_hang_up = exchange->after_hang_up && !exchange->quiet,
+        .only_if_abandoned = exchange->only_if_abandoned,
         .status = exchange_status(exchange),
         .method = exchange_method(exchange),
         .endpoint = exchange_name(exchange),
@@ -93,12 +135,6 @@ void pairing_emit(const struct pairing *pairing, struct parse_context *context, 
     exchange->overdue = !call.answered;
     exchange->silent = true;
     exchange_release_messages(exchange, context->pool);
-}
-
-void pairing_note_cut(struct exchange *exchange, const struct parse_context *context)
-{
-    exchange->aborted |=
-        context->server_left && !exchange->end_unknown && (!context->client_hung_up || exchange->after_hang_up);
 }
 
 void pairing_destroy(struct pairing *pairing, struct parse_context *context, struct exchange *exchange)
@@ -122,7 +158,7 @@ static bool is_waiting(const struct exchange *exchange, const struct parse_conte
 {
     bool wanted = exchange->overdue ? !context->client_hung_up : !exchange->silent;
 
-    return wanted && !exchange->answered && !exchange->quiet && !exchange->unsure &&
+    return wanted && !exchange->answered && !exchange->quiet && !exchange->unsure && !exchange->abandoned &&
            exchange_has_waited(exchange, context, WAITING_NS);
 }
 

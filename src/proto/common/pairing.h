@@ -18,6 +18,9 @@
 
 #define PATIENCE_ENDLESS UINT32_MAX
 
+/* The method and the endpoint of a login that goes wrong. */
+#define LOGIN_NAME SLICE("LOGIN")
+
 struct pairing;
 
 /* Room for what a call points at while it is emitted. */
@@ -82,7 +85,7 @@ struct request {
     uint32_t id;
     uint32_t patience_ms; /* how long it asks the server to wait, as BRPOP does; or PATIENCE_ENDLESS */
     bool silent;          /* it is no call, but its response takes a turn among those of calls */
-    bool quiet;           /* it is answered only in some cases; with no answer it is one-way */
+    bool quiet;           /* nobody waits for its answer; with none it is one-way */
     bool batched;         /* even a client that doesn't pipeline sends more before it waits */
     bool shapes_response; /* without this request, the end of its response can't be found */
 };
@@ -98,6 +101,14 @@ struct exchange *pairing_add(struct pairing *pairing, struct parse_context *cont
 /* Emits a message that gets no response by design. */
 void pairing_add_one_way(const struct pairing *pairing, struct parse_context *context, const struct request *request);
 
+/* Emits a refused login in place of `login`, which is NULL if the server refused unasked. Nothing of the request is
+ * shown, and `message` must not quote it. */
+void pairing_refuse_login(const struct pairing *pairing, struct parse_context *context, struct exchange *login,
+                          struct slice status, struct slice message);
+/* Emits a failed call for the error with which a server ends a connection that had asked nothing. */
+void pairing_fail_idle(const struct pairing *pairing, struct parse_context *context, struct slice status,
+                       struct slice text);
+
 /* As those of `struct protocol`. `response_begun`: part of a response to the first waiting request has come, though too
  * little for `pairing_begin_response`, so that request can't time out. */
 void pairing_expire(struct pairing *pairing, struct parse_context *context, bool response_begun);
@@ -111,6 +122,8 @@ struct exchange *pairing_find(const struct pairing *pairing, uint32_t id, pairin
 /* Takes an exchange out and emits it, as far as it got. With no response, CLOSE_RUN_OVER leaves nothing of it. */
 void pairing_finish(struct pairing *pairing, struct parse_context *context, struct exchange *exchange,
                     enum close_reason reason);
+/* The caller has cancelled it. One with no response stays for a while, since a late one makes it `abandoned`. */
+void pairing_cancel(struct pairing *pairing, struct parse_context *context, struct exchange *exchange);
 /* Some responses were lost: marks every waiting exchange `unsure`, so that none is taken for unanswered. */
 void pairing_doubt_waiting(struct pairing *pairing);
 

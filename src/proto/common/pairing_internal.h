@@ -45,8 +45,6 @@ static inline bool exchange_has_timed_out(const struct exchange *exchange, const
 struct exchange *pairing_create(struct pairing *pairing, struct parse_context *context, const struct request *request);
 /* Emits it unless it is `silent`, and makes it so. */
 void pairing_emit(const struct pairing *pairing, struct parse_context *context, struct exchange *exchange);
-/* The connection ends before this response has. A caller that left while it came has caused no failure. */
-void pairing_note_cut(struct exchange *exchange, const struct parse_context *context);
 /* Both free an exchange that is in no queue. `pairing_drop` also counts it as unpaired, unless it is `silent`. */
 void pairing_destroy(struct pairing *pairing, struct parse_context *context, struct exchange *exchange);
 void pairing_drop(struct pairing *pairing, struct parse_context *context, struct exchange *exchange);

@@ -201,6 +201,7 @@ static void dns_close(void *state, struct parse_context *context, enum close_rea
 {
     struct dns_connection *connection = state;
 
+    connection->queries.closing = true;
     cut_short(connection, context, FROM_SERVER);
     pairing_close(&connection->queries.pairing, context, reason);
     for (size_t index = 0; index < ARRAY_LENGTH(connection->streams); index++)

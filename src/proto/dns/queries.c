@@ -148,7 +148,9 @@ void dns_take_response(struct dns_queries *queries, struct parse_context *contex
             kept_message_append(kept, context->pool, SLICE(" (truncated)"));
         dns_write_records(kept, context->pool, response);
     }
-    call->answered = true;
+    exchange_answer(call, context);
+    if (queries->closing)
+        exchange_cut(call, context);
     call->last_ns = end_ns;
     exchange_set_status(call, status, code != DNS_NOERROR && code != DNS_NXDOMAIN);
     if (code == DNS_NOERROR && response->opcode == DNS_QUERY && response->answers && response->type != DNS_AXFR &&

@@ -18,6 +18,7 @@ struct dns_transfer {
 struct dns_queries {
     struct pairing pairing;
     struct dns_transfer transfer;
+    bool closing; /* a response that is taken now lacks its end */
 };
 
 extern const struct pairing_rules DNS_RULES;

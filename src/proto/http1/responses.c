@@ -261,7 +261,7 @@ void responses_close(struct http1_connection *connection, struct parse_context *
     pair_partial_head(connection, context);
     if (pairing->answering && pairing->answering->unsure && side->suspect)
         pairing_refute(pairing, context);
-    if (side->reader.phase == PHASE_BODY_TO_CLOSE && reason == CLOSE_ENDED)
+    if (side->reader.phase == PHASE_BODY_TO_CLOSE && reason == CLOSE_ENDED && !context->server_reset)
         end_response(connection, context);
     reader_reset(&side->reader, context->pool, PHASE_IDLE);
 }

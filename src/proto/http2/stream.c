@@ -55,12 +55,19 @@ static void keep_trailers(struct kept_message *kept, struct pool *pool, struct s
     kept->headers_length += (uint32_t)lines.length;
 }
 
-static void note_activity(struct exchange *exchange, const struct parse_context *context, enum direction from,
+static void note_activity(struct http2_stream *stream, const struct parse_context *context, enum direction from,
                           bool ends)
 {
+    struct exchange *exchange = &stream->exchange;
+    /* A gRPC server need not say anything while its client may send more. */
+    bool streaming = from == FROM_CLIENT && !ends && !exchange->answered && !exchange->abandoned &&
+                     (stream->content == CONTENT_GRPC || stream->type_missed);
+
+    exchange->patience_ms = streaming ? PATIENCE_ENDLESS : 0;
     if (from == FROM_SERVER) {
         exchange_answer(exchange, context);
         exchange->unsure = false;
+        stream->ended = ends;
     }
     if (from == FROM_SERVER || !exchange->answered)
         exchange->last_ns = context->time_ns;
@@ -82,7 +89,7 @@ struct http2_stream *http2_stream_open(struct pairing *pairing, struct parse_con
     stream->content = (uint8_t)request->content;
     stream->type_missed = request->incomplete && request->content == CONTENT_UNSTATED;
     keep_head(stream, context, FROM_CLIENT, request, ends);
-    note_activity(&stream->exchange, context, FROM_CLIENT, ends);
+    note_activity(stream, context, FROM_CLIENT, ends);
     return stream;
 }
 
@@ -113,7 +120,7 @@ void http2_stream_take_fields(struct http2_stream *stream, struct parse_context 
         stream->ended_by_fields = ends;
         stream->ending_missed = ends && fields->incomplete;
     }
-    note_activity(&stream->exchange, context, from, ends);
+    note_activity(stream, context, from, ends);
 }
 
 void http2_stream_take_body(struct http2_stream *stream, struct parse_context *context, enum direction from,
@@ -128,7 +135,7 @@ void http2_stream_take_body(struct http2_stream *stream, struct parse_context *c
     }
     kept_message_append(exchange_message(&stream->exchange, from), context->pool, body);
     kept_message_skip(exchange_message(&stream->exchange, from), missed);
-    note_activity(&stream->exchange, context, from, ends);
+    note_activity(stream, context, from, ends);
 }
 
 /* The status that gRPC's specification has the client report. */
@@ -163,6 +170,7 @@ static bool is_grpc(const struct http2_stream *stream)
 void http2_stream_take_reset(struct http2_stream *stream, const struct parse_context *context, uint32_t code)
 {
     stream->exchange.last_ns = context->time_ns;
+    stream->exchange.aborted = stream->exchange.answered;
     if (is_grpc(stream) && stream->grpc_status == GRPC_NO_STATUS)
         stream->grpc_status = grpc_status_of_reset(code);
 }
@@ -210,7 +218,13 @@ void http2_stream_describe(const struct exchange *exchange, struct parse_context
             call->status = UNKNOWN_NAME;
         if (grpc)
             call->grpc_status = has_grpc_status ? status_of_number(stream->grpc_status, storage->code) : UNKNOWN_NAME;
-        call->error |= grpc && stream->grpc_status > 0;
+        /* A gRPC client fails a response that ends with no status, such as a proxy's 404. */
+        call->error |= grpc && (has_grpc_status ? stream->grpc_status > 0 : stream->ended && !stream->ending_missed);
+        /* A tunnel declares no end. */
+        if (call->aborted && slice_equals(call->method, SLICE("CONNECT"))) {
+            call->aborted = false;
+            call->error = exchange->error;
+        }
         unnamed |= !stream->status || (grpc && !has_grpc_status && (stream->ending_missed || exchange->unsure));
     }
     if (unnamed)

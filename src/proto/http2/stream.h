@@ -15,6 +15,7 @@ struct http2_stream {
     uint8_t content;
     char request_start[GRPC_PREFIX_SIZE];
     bool type_missed;     /* the request may have stated a content type that could not be decoded */
+    bool ended;           /* the response's end was seen */
     bool ended_by_fields; /* the response ended with a header block, as gRPC's do */
     bool ending_missed;   /* that block, or part of it, could not be read */
 };

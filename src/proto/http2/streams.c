@@ -59,8 +59,12 @@ void http2_streams_reset(struct http2_streams *streams, struct parse_context *co
 
     if (!stream)
         return;
-    /* A client's reset is the usual end of a watch, and a server's often follows trailers, which may be the loss. */
-    if (from == FROM_SERVER && !stream->exchange.unsure)
+    if (from == FROM_CLIENT) {
+        pairing_cancel(&streams->pairing, context, &stream->exchange);
+        return;
+    }
+    /* A server's reset often follows trailers, which may be the loss. */
+    if (!stream->exchange.unsure && !stream->exchange.abandoned)
         http2_stream_take_reset(stream, context, code);
     pairing_finish(&streams->pairing, context, &stream->exchange, CLOSE_ENDED);
 }

@@ -6,7 +6,10 @@
 #include "proto/memcached/connection.h"
 
 #define REQUEST_MAGIC 0x80 /* that of a response is one more */
+#define OPCODE_QUIT 0x07
 #define OPCODE_STAT 0x10
+#define OPCODE_SASL_AUTH 0x21
+#define OPCODE_SASL_STEP 0x22
 #define MAX_EXTRAS 20
 #define MAX_BODY (1024 * MIB)
 #define MAX_ERROR_TEXT 128
@@ -97,7 +100,7 @@ static void take_command(struct memcached_connection *connection, struct parse_c
                          const struct header *header, struct slice key)
 {
     struct slice name = name_of(header->opcode) ? slice_of(name_of(header->opcode)) : UNKNOWN_NAME;
-    bool quiet = name.data[name.length - 1] == 'q';
+    bool quiet = name.data[name.length - 1] == 'q' || header->opcode == OPCODE_QUIT;
     struct request request = {.start_ns = connection->streams[FROM_CLIENT].framer.start_ns,
                               .method = name,
                               .name = name,
@@ -137,8 +140,11 @@ static void take_reply(struct memcached_connection *connection, struct parse_con
         snprintf(number, sizeof number, "%u", header->status);
         exchange_set_status(exchange, slice_of(number), true);
     }
-    kept_message_append(exchange_message(exchange, FROM_SERVER), context->pool,
-                        exchange->error && value.length ? value : exchange_status(exchange));
+    struct slice text = exchange->error && value.length ? slice_head(value, MAX_ERROR_TEXT) : exchange_status(exchange);
+
+    kept_message_append(exchange_message(exchange, FROM_SERVER), context->pool, text);
+    if (exchange->error && (header->opcode == OPCODE_SASL_AUTH || header->opcode == OPCODE_SASL_STEP))
+        pairing_refuse_login(&connection->pairing, context, exchange, exchange_status(exchange), text);
 }
 
 /* Acts on a packet once its key has come, and the text of an error. False if more is needed. */

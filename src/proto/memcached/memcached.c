@@ -5,6 +5,9 @@
 /* A line of words can be another protocol's. In mid-stream, the first few replies may be the ends of earlier ones. */
 #define FOREIGN_REPLIES_IN_MID_STREAM 4
 
+/* A server that is full says this unasked, whichever form its client speaks, and closes. */
+#define FULL SLICE("ERROR Too many open connections")
+
 static const struct pairing_rules RULES = {
     .protocol = &MEMCACHED_PROTOCOL,
     .exchange_size = sizeof(struct memcached_exchange),
@@ -66,6 +69,8 @@ static enum probe_result probe(const struct probe_input *input)
         return PROBE_NO;
     if (!input->head.length)
         return PROBE_MORE;
+    if (slice_starts_with(input->head, FULL))
+        return PROBE_FROM_SERVER;
     return (input->head.data[0] & 0x80 ? memcached_probe_binary : memcached_probe_text)(input);
 }
 
@@ -104,6 +109,10 @@ static enum parse_result feed(void *state, struct parse_context *context, enum d
     struct memcached_connection *connection = start(state, context, bytes);
     const struct memcached_stream *other = &connection->streams[!from];
 
+    if (from == FROM_SERVER && !connection->understood && slice_starts_with(bytes, FULL)) {
+        pairing_refuse_login(&connection->pairing, context, NULL, SLICE("ERROR"), FULL);
+        return PARSE_OPAQUE;
+    }
     /* A side that falls silent in the middle of a guessed message was guessed wrongly. */
     if (other->guessing && (other->line.length || !framer_is_idle(&other->framer)))
         lose_place(connection, context, !from, LOSS_BAD_BYTES);

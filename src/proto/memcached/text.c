@@ -92,6 +92,9 @@ static bool take_reply(struct memcached_connection *connection, struct parse_con
     if (exchange && (!exchange->status_length || reply.error))
         exchange_set_status(exchange, exchange->tag == KIND_ADMIN && !reply.error ? SLICE("OK") : reply.status,
                             reply.error);
+    /* In text, a login is a `set` whose value is the user and the password. */
+    if (exchange && slice_equals(line, SLICE("CLIENT_ERROR authentication failure")))
+        pairing_refuse_login(&connection->pairing, context, exchange, reply.status, line);
     if (kept && kept->body_size)
         kept_message_append(kept, context->pool, SLICE("\n"));
     kept_message_append(kept, context->pool, line);

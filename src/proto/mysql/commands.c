@@ -84,11 +84,12 @@ static struct exchange *add_request(struct mysql_connection *connection, struct 
     return exchange;
 }
 
-/* A login is no call, but it takes its turn among them. */
+/* A login takes its turn among the calls. */
 static void begin_login(struct mysql_connection *connection, struct parse_context *context)
 {
     connection->logging_in = true;
-    add_request(connection, context, (struct request){.silent = true, .batched = true}, MYSQL_REPLY_LOGIN);
+    add_request(connection, context, (struct request){.method = LOGIN_NAME, .name = LOGIN_NAME, .batched = true},
+                MYSQL_REPLY_LOGIN);
 }
 
 static enum mysql_verdict take_login(struct mysql_connection *connection, struct parse_context *context,
@@ -122,6 +123,15 @@ static bool take_upload(struct mysql_connection *connection, const struct mysql_
     return !given_up;
 }
 
+/* The client has sent more of a login or of a file, so its wait begins anew. */
+static void prolong_request(struct mysql_connection *connection, const struct parse_context *context)
+{
+    struct exchange *request = pairing_current(&connection->pairing);
+
+    if (request && !request->answered)
+        exchange_give_turn(request, context, FROM_SERVER);
+}
+
 static void take_call(struct mysql_connection *connection, struct parse_context *context,
                       const struct mysql_packet *packet)
 {
@@ -147,11 +157,15 @@ enum mysql_verdict mysql_take_command(struct mysql_connection *connection, struc
                                       const struct mysql_packet *packet)
 {
     connection->pairing.sending = NULL;
-    if (connection->uploading && take_upload(connection, packet))
+    if (connection->uploading && take_upload(connection, packet)) {
+        prolong_request(connection, context);
         return MYSQL_GO_ON;
+    }
     if (packet->sequence) {
-        if (connection->logging_in)
+        if (connection->logging_in) {
+            prolong_request(connection, context);
             return MYSQL_GO_ON;
+        }
         bool due = connection->awaits_login && connection->client_in_step && packet->sequence == 1;
         bool login = due || (!connection->established && mysql_is_login(packet));
         return login ? take_login(connection, context, packet) : MYSQL_MISFIT;

@@ -9,6 +9,15 @@
 #define PROGRESS_REPORT 0xffffU
 #define MAX_COLUMNS 0xffffU
 #define STATE_LENGTH 5
+#define NUMBER_SIZE sizeof "65535"
+
+enum error_number {
+    SERVER_SHUTDOWN = 1053,
+    FIRST_NETWORK_ERROR = 1152,
+    LAST_NETWORK_ERROR = 1161,
+    CONNECTION_KILLED = 1927,
+    CLIENT_TIMEOUT = 4031,
+};
 
 /* One packet of the response to `call`. */
 struct turn {
@@ -62,39 +71,72 @@ static bool quotes_only_names(uint32_t number)
     return false;
 }
 
-static void describe_error(const struct turn *turn, struct slice status, uint32_t number)
-{
-    struct slice message = slice_skip(turn->packet->head, 3);
+/* The slices lie in the packet, but for the status. */
+struct error {
+    uint32_t number; /* 0 if the packet is no error */
+    struct slice status;
+    struct slice state;
+    struct slice message;
+};
 
+static struct error read_error(const struct mysql_packet *packet, char digits[NUMBER_SIZE])
+{
+    struct error error = {.message = slice_skip(packet->head, 3)};
+
+    if (mysql_byte_at(packet->head, 0) == MYSQL_ERROR && packet->length >= 3)
+        error.number = mysql_integer_at(packet->head, 1, 2);
+    snprintf(digits, NUMBER_SIZE, "%u", (uint16_t)error.number);
+    error.status = slice_of(digits);
+    if (mysql_byte_at(error.message, 0) == '#') {
+        error.state = slice_head(slice_skip(error.message, 1), STATE_LENGTH);
+        error.message = slice_skip(error.message, 1 + STATE_LENGTH);
+    }
+    return error;
+}
+
+static void describe_error(const struct turn *turn, const struct error *error)
+{
     begin_line(turn);
     say(turn, SLICE("ERROR "));
-    say(turn, status);
-    if (mysql_byte_at(message, 0) == '#') {
+    say(turn, error->status);
+    if (error->state.length) {
         say(turn, SLICE(" ("));
-        say(turn, slice_head(slice_skip(message, 1), STATE_LENGTH));
+        say(turn, error->state);
         say(turn, SLICE(")"));
-        message = slice_skip(message, 1 + STATE_LENGTH);
     }
     /* Bound values stay out even of samples that are not redacted. */
-    if (turn->call->tag & MYSQL_TAG_BOUND && !quotes_only_names(number))
+    if (turn->call->tag & MYSQL_TAG_BOUND && !quotes_only_names(error->number))
         return;
     say(turn, SLICE(": "));
-    say(turn, message);
+    say(turn, error->message);
 }
 
 static bool take_error(const struct turn *turn)
 {
-    uint32_t number = mysql_integer_at(turn->packet->head, 1, 2);
-    char status[8];
+    char digits[NUMBER_SIZE];
+    struct error error = read_error(turn->packet, digits);
 
-    if (turn->packet->length < 3 || !number)
-        return false;
-    if (number == PROGRESS_REPORT)
+    if (!error.number || error.number == PROGRESS_REPORT)
+        return error.number;
+    respond(turn, error.status, true);
+    if (mysql_reply_to(turn->call) == MYSQL_REPLY_LOGIN)
+        pairing_refuse_login(&turn->connection->pairing, turn->context, turn->call, error.status, error.message);
+    else if (turn->call->kept)
+        describe_error(turn, &error);
+    turn->response->stage = MYSQL_AT_END;
+    return true;
+}
+
+static bool take_login_reply(const struct turn *turn)
+{
+    if (turn->marker == MYSQL_ERROR)
+        return take_error(turn);
+    if (turn->marker != MYSQL_OK) {
+        exchange_give_turn(turn->call, turn->context, FROM_CLIENT);
         return true;
-    snprintf(status, sizeof status, "%" PRIu32, number);
-    respond(turn, slice_of(status), true);
-    if (turn->call->kept)
-        describe_error(turn, slice_of(status), number);
+    }
+    respond(turn, SLICE("OK"), false);
+    exchange_pass(turn->call);
     turn->response->stage = MYSQL_AT_END;
     return true;
 }
@@ -256,13 +298,8 @@ static bool take_reply(const struct turn *turn)
 {
     struct mysql_response *response = turn->response;
 
-    if (mysql_reply_to(turn->call) == MYSQL_REPLY_LOGIN) {
-        if (turn->marker == MYSQL_OK || turn->marker == MYSQL_ERROR) {
-            respond(turn, SLICE(""), false);
-            response->stage = MYSQL_AT_END;
-        }
-        return true;
-    }
+    if (mysql_reply_to(turn->call) == MYSQL_REPLY_LOGIN)
+        return take_login_reply(turn);
     /* A response that is under way can have lost its call to a timeout in the pairing. */
     if (!is_in_sequence(turn) || (!turn->call->answered && response->stage != MYSQL_AT_RESULT))
         return false;
@@ -283,14 +320,24 @@ static bool take_reply(const struct turn *turn)
     return true;
 }
 
-/* What a server says as it closes a connection that is idle or killed, or as it shuts down. */
-static bool is_farewell(const struct mysql_packet *packet)
+/* What a server says unasked as it closes a connection. False for any other packet. */
+static bool take_farewell(const struct turn *turn)
 {
-    uint32_t number = mysql_integer_at(packet->head, 1, 2);
+    const struct mysql_connection *connection = turn->connection;
+    char digits[NUMBER_SIZE];
+    struct error error = read_error(turn->packet, digits);
+    bool timed_out =
+        error.number == CLIENT_TIMEOUT || (error.number >= FIRST_NETWORK_ERROR && error.number <= LAST_NETWORK_ERROR);
 
-    return mysql_byte_at(packet->head, 0) == MYSQL_ERROR &&
-           (!packet->sequence || number == 1053 || (number >= 1152 && number <= 1161) || number == 1927 ||
-            number == 4031);
+    if (!error.number)
+        return false;
+    if (error.number == SERVER_SHUTDOWN || error.number == CONNECTION_KILLED) {
+        pairing_fail_idle(&connection->pairing, turn->context, error.status, error.message);
+        return true;
+    }
+    if (!timed_out && !turn->packet->sequence && connection->server_mode == MYSQL_SERVER_FRESH) /* for a greeting */
+        pairing_refuse_login(&connection->pairing, turn->context, NULL, error.status, error.message);
+    return timed_out || !turn->packet->sequence;
 }
 
 enum mysql_verdict mysql_take_response(struct mysql_connection *connection, struct parse_context *context,
@@ -313,7 +360,7 @@ enum mysql_verdict mysql_take_response(struct mysql_connection *connection, stru
     if (turn.call)
         return take_reply(&turn) ? MYSQL_GO_ON : MYSQL_MISFIT;
     if (connection->server_mode != MYSQL_SERVER_FRESH || !mysql_is_greeting(packet, &capabilities))
-        return is_farewell(packet) ? MYSQL_GO_ON : MYSQL_MISFIT;
+        return take_farewell(&turn) ? MYSQL_GO_ON : MYSQL_MISFIT;
     connection->offered = capabilities;
     connection->server_mode = MYSQL_SERVER_READ;
     connection->awaits_login = connection->client_in_step = true;

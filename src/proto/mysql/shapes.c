@@ -216,12 +216,14 @@ static bool is_error(const struct mysql_packet *packet)
            mysql_integer_at(packet->head, 1, 2) >= 1000 && is_text(slice_skip(packet->head, 3));
 }
 
-/* In place of the greeting: too many connections, or a host that is blocked or not allowed. */
+/* In place of the greeting: no connection, memory or thread is left, the host is blocked or not allowed, or a router
+ * has no server. */
 static bool is_refusal(const struct mysql_packet *packet)
 {
     uint32_t number = mysql_integer_at(packet->head, 1, 2);
 
-    return !packet->sequence && is_error(packet) && (number == 1040 || number == 1129 || number == 1130);
+    return !packet->sequence && is_error(packet) &&
+           ((number >= 1040 && number <= 1042) || number == 1129 || number == 1130 || number == 1135 || number == 2003);
 }
 
 static bool has_state(const struct mysql_packet *packet)

@@ -5,12 +5,8 @@
 #include "proto/postgresql/wire.h"
 #include "proto/sql/statements.h"
 
-#define SQLSTATE_LENGTH 5
-/* No more of an error is read, unless samples want more. */
-#define PG_ERROR_SIZE ((size_t)8 * 1024)
-
-/* Each message that awaits a reply is an exchange, though only a Query and an Execute are calls. Drivers send
- * thousands in one batch. An exchange's tag is its message's type, and these flags. */
+/* Each message that awaits a reply is an exchange. A Query and an Execute are calls, and any other only where it goes
+ * wrong. Drivers send thousands in one batch. An exchange's tag is its message's type, and these flags. */
 #define PG_MAX_REQUESTS 32768
 #define PG_BEHIND_GAP 0x100U /* earlier requests of its round may have been lost */
 #define PG_COMMITS 0x200U    /* this Execute is complete, but the commit at the Sync behind it may yet fail */
@@ -18,6 +14,11 @@
 static inline char pg_type_of(const struct exchange *request)
 {
     return (char)request->tag;
+}
+
+static inline bool pg_leads_up_to_execute(char type)
+{
+    return type == PG_PARSE || type == PG_BIND || type == PG_DESCRIBE || type == PG_CLOSE;
 }
 
 struct pg_reader {
@@ -29,16 +30,6 @@ struct pg_reader {
 /* The tag of a statement whose name was taken: the name still means an older one. */
 #define PG_NAME_REFUSED 1
 
-/* The newest error. That of a Parse or a Bind may come before the Execute that it fails has been sent. */
-struct pg_failure {
-    struct buffer text; /* only for samples */
-    char code[SQLSTATE_LENGTH];
-    bool has_code;
-    bool whole;
-    bool fatal;
-    bool unclaimed; /* no call has taken it yet */
-};
-
 struct pg_connection {
     struct pg_reader readers[2]; /* by direction */
     struct pairing pairing;
@@ -47,13 +38,20 @@ struct pg_connection {
     /* Most clients use only these, which change with every call. */
     struct sql_statement *unnamed_statement;
     struct sql_statement *unnamed_portal;
-    struct pg_failure failure;
     bool outcome_known;    /* of the call that is being answered */
     bool round_broken;     /* the client's bytes were lost since its last Sync or Query */
     bool asked_to_encrypt; /* the server answers with one byte */
     bool discarding;       /* after an error the server ignores all up to a Sync, which is yet to be sent */
     bool copying_in;       /* the server ignores each Sync up to the end of the data, which is yet to be sent */
 };
+
+/* The login, if that is what the server's next message is about; else NULL. */
+static inline struct exchange *pg_login(const struct pg_connection *connection)
+{
+    struct exchange *oldest = connection->pairing.waiting.first;
+
+    return oldest && pg_type_of(oldest) == PG_OPENING ? oldest : NULL;
+}
 
 enum parse_result pg_take_request(struct pg_connection *connection, struct parse_context *context,
                                   const struct pg_message *message);
@@ -62,8 +60,8 @@ void pg_forget_unnamed(struct pg_connection *connection, struct pool *pool);
 
 enum parse_result pg_take_response(struct pg_connection *connection, struct parse_context *context,
                                    const struct pg_message *message);
-/* Answers `request`, which is the oldest, with the newest error. */
-void pg_fail_request(struct pg_connection *connection, struct parse_context *context, struct exchange *request);
+/* Ends the wait of a request for encryption, if that is the oldest. */
+void pg_end_negotiation(struct pg_connection *connection, struct parse_context *context);
 /* Ends the call that is being answered, and the modes that depend on the replies, before the pairing hears of a loss.
  */
 void pg_break_off(struct pg_connection *connection, struct parse_context *context);

@@ -1,8 +1,10 @@
 /* Runs the two readers, and finds the next message after a loss. */
 #include "proto/postgresql/postgresql.h"
 
+#include "base/ascii.h"
 #include "base/macros.h"
 #include "proto/postgresql/connection.h"
+#include "proto/postgresql/error.h"
 #include "proto/sql/redact.h"
 
 #define TLS_HANDSHAKE 22
@@ -32,7 +34,7 @@ static size_t wanted_size(const struct parse_context *context, enum direction fr
     if (from == FROM_SERVER && type == PG_ERROR)
         return MAX(sampled, PG_ERROR_SIZE);
     if (from == FROM_SERVER)
-        return type == PG_COMMAND_COMPLETE || type == PG_READY ? NAMES_SIZE : 0;
+        return type == PG_COMMAND_COMPLETE || type == PG_READY ? NAMES_SIZE : type == PG_AUTHENTICATION ? 4 : 0;
     if (type == PG_QUERY || type == PG_PARSE)
         return NAMES_SIZE + MAX(MIN(sampled, UINT32_MAX), SQL_NAME_MAX_TEXT);
     if (type == PG_OPENING)
@@ -120,6 +122,8 @@ static enum parse_result negotiate(struct pg_connection *connection, struct pars
 
     if (from == FROM_SERVER) {
         connection->asked_to_encrypt = false;
+        if (answer != PG_ERROR)
+            pg_end_negotiation(connection, context);
         if (answer == 'G')
             return PARSE_OPAQUE;
         if (answer == 'S' || answer == 'N')
@@ -130,6 +134,17 @@ static enum parse_result negotiate(struct pg_connection *connection, struct pars
     context->successor = "tls";
     context->unread = *bytes;
     return PARSE_OPAQUE;
+}
+
+/* A server that can't start a process has read no version, so it writes its error the oldest way: as bare text. */
+static bool take_bare_refusal(struct pg_connection *connection, struct parse_context *context, struct slice bytes)
+{
+    if (!pg_login(connection) || !framer_is_idle(&connection->readers[FROM_SERVER].framer) || *bytes.data != PG_ERROR ||
+        !ascii_at(bytes, 1))
+        return false;
+    pairing_refuse_login(&connection->pairing, context, pg_login(connection), UNKNOWN_NAME,
+                         ascii_between(bytes, 1, ascii_find(bytes, 1, "\n")));
+    return true;
 }
 
 /* A row that is still coming has begun its response, or makes it last longer. */
@@ -150,6 +165,8 @@ static enum parse_result postgresql_feed(void *state, struct parse_context *cont
 
     start(connection, context);
     check_guess(connection, context, from == FROM_CLIENT ? FROM_SERVER : FROM_CLIENT);
+    if (from == FROM_SERVER && bytes.length && take_bare_refusal(connection, context, bytes))
+        return PARSE_OPAQUE;
     while (bytes.length) {
         if (connection->asked_to_encrypt && framer_is_idle(&reader->framer)) {
             if (negotiate(connection, context, from, &bytes) == PARSE_OPAQUE)
@@ -204,8 +221,6 @@ static void postgresql_expire(void *state, struct parse_context *context)
         if (framer_is_idle(&connection->readers[from].framer))
             framer_reset(&connection->readers[from].framer, context->pool);
     }
-    if (!connection->discarding)
-        buffer_release(&connection->failure.text, context->pool);
 }
 
 static void postgresql_release(void *state, struct parse_context *context)
@@ -224,7 +239,6 @@ static void postgresql_close(void *state, struct parse_context *context, enum cl
     sql_statements_clear(&connection->statements, context->pool);
     framer_reset(&connection->readers[FROM_CLIENT].framer, context->pool);
     framer_reset(&connection->readers[FROM_SERVER].framer, context->pool);
-    buffer_release(&connection->failure.text, context->pool);
 }
 
 static struct slice redact(const struct call *call, enum direction from, struct buffer *output, struct pool *pool)

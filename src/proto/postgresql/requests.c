@@ -89,29 +89,37 @@ static struct sql_statement *read_statement(struct pg_connection *connection, st
     return statement;
 }
 
-static bool leads_up_to_execute(char type)
+/* An Execute waits in place of the Parse that was sent with it. */
+static void silence_parse(struct exchange *request)
 {
-    return type == PG_PARSE || type == PG_BIND || type == PG_DESCRIBE || type == PG_CLOSE;
+    for (; request && pg_leads_up_to_execute(pg_type_of(request)); request = request->previous)
+        request->silent = true;
 }
 
 static void await_reply(struct pg_connection *connection, struct parse_context *context,
                         const struct pg_message *message, struct sql_statement *statement)
 {
     struct pairing *pairing = &connection->pairing;
-    const struct exchange *previous = pairing->waiting.last;
+    struct exchange *previous = pairing->waiting.last;
     char type = message->type;
     bool ends_round = type == PG_QUERY || type == PG_SYNC || type == PG_FUNCTION_CALL;
-    bool behind_gap = connection->round_broken && type == PG_EXECUTE;
+    bool behind_gap = connection->round_broken && type != PG_QUERY;
     /* An Execute's time begins with the Parse or Bind that leads up to it. */
-    bool led_up_to = previous && leads_up_to_execute(pg_type_of(previous)) && type != PG_QUERY;
+    bool led_up_to = previous && pg_leads_up_to_execute(pg_type_of(previous)) && type != PG_QUERY;
+    struct slice name = type == PG_OPENING ? LOGIN_NAME : type == PG_FUNCTION_CALL ? SLICE("FUNCTION_CALL") : SLICE("");
     struct request request = {.start_ns = led_up_to ? previous->start_ns : message->start_ns,
-                              .silent = type != PG_QUERY && type != PG_EXECUTE,
+                              .method = name,
+                              .name = name,
+                              .silent =
+                                  type != PG_QUERY && type != PG_EXECUTE && type != PG_PARSE && type != PG_OPENING,
                               .batched = !ends_round,
                               .shapes_response = true};
 
     connection->round_broken &= type != PG_SYNC && type != PG_QUERY;
-    if (connection->discarding && !(type == PG_EXECUTE && connection->failure.unclaimed))
+    if (connection->discarding)
         return;
+    if (type == PG_EXECUTE)
+        silence_parse(previous);
     if (ends_round && !context->caught_up)
         pairing_note_pipelining(pairing);
     struct exchange *exchange = pairing_add(pairing, context, &request);
@@ -119,8 +127,6 @@ static void await_reply(struct pg_connection *connection, struct parse_context *
         return;
     exchange->tag = (uint8_t)type | (behind_gap ? PG_BEHIND_GAP : 0);
     *sql_statement_of(exchange) = sql_statement_hold(statement);
-    if (connection->discarding)
-        pg_fail_request(connection, context, exchange);
 }
 
 static void take_query(struct pg_connection *connection, struct parse_context *context,
@@ -152,13 +158,22 @@ static void take_parse(struct pg_connection *connection, struct parse_context *c
 static void take_bind(struct pg_connection *connection, struct parse_context *context, const struct pg_message *message)
 {
     struct slice rest = message->body;
+    struct sql_statement *statement = NULL;
     struct slice portal;
 
-    if (pg_take_string(&rest, &portal))
-        define(portals_of(connection), context, portal, look_up(statements_of(connection), &rest));
-    else
+    if (pg_take_string(&rest, &portal)) {
+        statement = look_up(statements_of(connection), &rest);
+        define(portals_of(connection), context, portal, statement);
+    } else {
         pg_forget_unnamed(connection, context->pool);
-    await_reply(connection, context, message, NULL);
+    }
+    await_reply(connection, context, message, statement);
+}
+
+/* A Describe and a Close begin with what kind of name follows. */
+static struct names names_in(struct pg_connection *connection, const struct pg_message *message)
+{
+    return slice_starts_with(message->body, SLICE("S")) ? statements_of(connection) : portals_of(connection);
 }
 
 static void take_close(struct pg_connection *connection, struct parse_context *context,
@@ -168,7 +183,7 @@ static void take_close(struct pg_connection *connection, struct parse_context *c
     struct slice name;
 
     if (pg_take_string(&rest, &name) && !connection->discarding)
-        define(*message->body.data == 'S' ? statements_of(connection) : portals_of(connection), context, name, NULL);
+        define(names_in(connection, message), context, name, NULL);
     await_reply(connection, context, message, NULL);
 }
 
@@ -177,10 +192,12 @@ static enum parse_result take_opening(struct pg_connection *connection, struct p
 {
     uint32_t code = message->body.length >= 4 ? read_big_32(message->body.data) : 0;
 
+    if (connection->asked_to_encrypt) /* the answer was lost */
+        pg_end_negotiation(connection, context);
     connection->asked_to_encrypt = code == PG_SSL_REQUEST || code == PG_GSS_REQUEST;
     if (code == PG_CANCEL_REQUEST)
         return PARSE_OPAQUE;
-    if (code >> 16 == 3 || message->body.length < 4)
+    if (connection->asked_to_encrypt || code >> 16 == 3 || message->body.length < 4)
         await_reply(connection, context, message, NULL);
     return PARSE_OK;
 }
@@ -209,6 +226,9 @@ enum parse_result pg_take_request(struct pg_connection *connection, struct parse
         await_reply(connection, context, message, look_up(portals_of(connection), &rest));
         break;
     case PG_DESCRIBE:
+        rest = slice_skip(rest, 1);
+        await_reply(connection, context, message, look_up(names_in(connection, message), &rest));
+        break;
     case PG_FUNCTION_CALL:
         await_reply(connection, context, message, NULL);
         break;
@@ -224,9 +244,12 @@ enum parse_result pg_take_request(struct pg_connection *connection, struct parse
             await_reply(connection, context, &(struct pg_message){.type = PG_COPY_DONE}, NULL);
         connection->copying_in = false;
         break;
+    case PG_PASSWORD:
+        if (pg_login(connection))
+            exchange_give_turn(pg_login(connection), context, FROM_SERVER);
+        break;
     case PG_COPY_DATA:
     case PG_FLUSH:
-    case PG_PASSWORD:
     case PG_TERMINATE:
         break;
     }

@@ -1,8 +1,12 @@
 /* What the server's messages mean for the oldest waiting request. */
-#include "base/macros.h"
+#include "base/ascii.h"
 #include "proto/postgresql/connection.h"
+#include "proto/postgresql/error.h"
 
-#define DUPLICATE_STATEMENT "42P05"
+#define DUPLICATE_STATEMENT SLICE("42P05")
+#define IDLE_SESSION_TIMEOUT SLICE("57P05")
+#define LOGIN_CLASS SLICE("28")
+#define AUTHENTICATION_OK 0
 
 /* The request that the server's next message is about, or NULL. */
 static struct exchange *oldest_request(const struct pairing *pairing)
@@ -48,136 +52,129 @@ void pg_break_off(struct pg_connection *connection, struct parse_context *contex
     pairing_end_response(&connection->pairing, context);
 }
 
-/* Each field stays on one line, so that redaction knows where a value must end. */
-static bool append_line(struct buffer *text, struct pool *pool, struct slice label, struct slice field)
+/* Ends a request that is a call only where it goes wrong. */
+static void pass(struct pg_connection *connection, struct parse_context *context, struct exchange *request)
 {
-    if (!field.length)
-        return true;
-    if ((text->length && !buffer_append(text, pool, SLICE("\n"))) || !buffer_append(text, pool, label) ||
-        !buffer_append(text, pool, SLICE(": ")) || !buffer_append(text, pool, field))
-        return false;
-    for (size_t at = text->length - field.length; at < text->length; at++) {
-        if (text->data[at] == '\n')
-            text->data[at] = ' ';
-    }
-    return true;
+    begin_reply(connection, context, request);
+    exchange_pass(request);
+    end_reply(connection, context, request);
 }
 
-static bool is_sqlstate(struct slice code)
+void pg_end_negotiation(struct pg_connection *connection, struct parse_context *context)
 {
-    for (size_t at = 0; at < code.length; at++) {
-        if ((code.data[at] < '0' || code.data[at] > '9') && (code.data[at] < 'A' || code.data[at] > 'Z'))
-            return false;
-    }
-    return code.length == SQLSTATE_LENGTH;
+    if (pg_login(connection))
+        pass(connection, context, pg_login(connection));
+    connection->asked_to_encrypt = false;
 }
 
-/* The context and the inner query are left out: they quote parameters, rows and other statements. */
-static void read_failure(struct pg_failure *failure, struct parse_context *context, const struct pg_message *message)
+static void name_after(struct exchange *request, struct parse_context *context, struct slice command)
 {
-    static const char WANTED[] = {'S', 'V', 'C', 'M', 'D', 'H'};
-    enum {
-        LOCAL_SEVERITY,
-        SEVERITY,
-        CODE,
-        TEXT,
-        DETAIL,
-        HINT
-    };
-    struct slice fields[sizeof WANTED] = {[LOCAL_SEVERITY] = SLICE("ERROR")};
-    struct slice rest = slice_head(message->body, MAX(context->messages.response_body, PG_ERROR_SIZE));
-    bool whole = rest.length == message->size;
-
-    for (struct slice field; rest.length;) {
-        pg_take_string(&rest, &field);
-        const char *wanted = field.length ? memchr(WANTED, *field.data, sizeof WANTED) : NULL;
-        if (wanted)
-            fields[wanted - WANTED] = slice_skip(field, 1);
-    }
-    struct slice severity = fields[fields[SEVERITY].length ? SEVERITY : LOCAL_SEVERITY];
-    failure->fatal = slice_equals(severity, SLICE("FATAL")) || slice_equals(severity, SLICE("PANIC"));
-    failure->has_code = is_sqlstate(fields[CODE]);
-    if (failure->has_code)
-        memcpy(failure->code, fields[CODE].data, SQLSTATE_LENGTH);
-    failure->unclaimed = true;
-    failure->text.length = 0;
-    failure->whole = context->messages.keep && append_line(&failure->text, context->pool, severity, fields[TEXT]) &&
-                     append_line(&failure->text, context->pool, SLICE("DETAIL"), fields[DETAIL]) &&
-                     append_line(&failure->text, context->pool, SLICE("HINT"), fields[HINT]) && whole;
+    if (!*sql_statement_of(request))
+        *sql_statement_of(request) = sql_statement_of_command(context, command);
 }
 
-/* The error takes the place of any command tags before it. */
-static void fail_current(struct pg_connection *connection, struct parse_context *context)
+/* Makes a failed call of `request`, which is the oldest. The error takes the place of any command tags before it. */
+static void fail(struct pg_connection *connection, struct parse_context *context, struct exchange *request,
+                 const struct pg_error *error)
 {
-    struct pg_failure *failure = &connection->failure;
-    struct exchange *call = connection->pairing.answering;
+    struct buffer text = {0};
+    bool whole = pg_error_write(error, context, &text);
 
-    failure->unclaimed = false;
-    if (!call)
-        return;
-    connection->outcome_known = true;
-    call->last_ns = context->time_ns;
-    exchange_set_status(call, failure->has_code ? (struct slice){failure->code, SQLSTATE_LENGTH} : UNKNOWN_NAME, true);
-    exchange_begin_message(call, context, FROM_SERVER, (struct slice){0}, 0);
-
-    struct kept_message *kept = exchange_message(call, FROM_SERVER);
-    kept_message_append(kept, context->pool, buffer_slice(&failure->text));
-    kept_message_skip(kept, !failure->whole);
-    kept_message_end(kept);
-}
-
-void pg_fail_request(struct pg_connection *connection, struct parse_context *context, struct exchange *request)
-{
     /* The error may be that of a lost Execute, and no later reply would show it. */
     if (request->tag & PG_BEHIND_GAP && !request->answered) {
         sql_statement_release(*sql_statement_of(request), context->pool);
         *sql_statement_of(request) = NULL;
     }
+    request->silent = request->overdue;
     begin_reply(connection, context, request);
-    fail_current(connection, context);
-    pairing_end_response(&connection->pairing, context);
+    connection->outcome_known = true;
+    exchange_set_status(request, error->code, true);
+    exchange_begin_message(request, context, FROM_SERVER, (struct slice){0}, 0);
+
+    struct kept_message *kept = exchange_message(request, FROM_SERVER);
+    kept_message_append(kept, context->pool, buffer_slice(&text));
+    kept_message_skip(kept, !whole);
+    kept_message_end(kept);
+    buffer_release(&text, context->pool);
 }
 
-/* The first Execute is the call that failed. The server never runs those behind it, up to the Sync. */
-static void discard_until_sync(struct pg_connection *connection, struct parse_context *context,
-                               struct exchange *request)
+/* The Execute of the statement that `request` prepares, or else `request` itself. */
+static struct exchange *find_call(struct exchange *request)
 {
-    struct pg_failure *failure = &connection->failure;
-    struct sql_statement *statement = *sql_statement_of(request);
+    struct exchange *next = request;
 
-    if (pg_type_of(request) == PG_PARSE && statement && failure->has_code &&
-        !memcmp(failure->code, DUPLICATE_STATEMENT, SQLSTATE_LENGTH))
+    while (next && pg_leads_up_to_execute(pg_type_of(next)))
+        next = next->next;
+    if (!next || pg_type_of(next) != PG_EXECUTE)
+        return request;
+    return !*sql_statement_of(request) || *sql_statement_of(request) == *sql_statement_of(next) ? next : request;
+}
+
+/* One call has failed. The server runs nothing else up to the Sync. */
+static void discard_until_sync(struct pg_connection *connection, struct parse_context *context,
+                               struct exchange *request, const struct pg_error *error)
+{
+    struct sql_statement *statement = *sql_statement_of(request);
+    const struct exchange *call = find_call(request);
+
+    if (pg_type_of(request) == PG_PARSE && statement && slice_equals(error->code, DUPLICATE_STATEMENT))
         statement->tag = PG_NAME_REFUSED;
     for (; request && pg_type_of(request) != PG_SYNC; request = oldest_request(&connection->pairing)) {
-        if (failure->unclaimed &&
-            (pg_type_of(request) == PG_EXECUTE || (pg_type_of(request) == PG_QUERY && failure->fatal)))
-            pg_fail_request(connection, context, request);
-        else
+        if (request != call) {
             pairing_withdraw(&connection->pairing, context, request);
+            continue;
+        }
+        fail(connection, context, request, error);
+        pairing_end_response(&connection->pairing, context);
+        call = NULL;
     }
     connection->discarding = !request;
 }
 
+/* The commit has failed, and with it the Execute before. If that was counted already, the commit is a call. */
+static void fail_commit(struct pg_connection *connection, struct parse_context *context, struct exchange *sync,
+                        const struct pg_error *error)
+{
+    struct exchange *call = connection->pairing.answering;
+
+    if (!call && !connection->pairing.in_doubt)
+        name_after(sync, context, SLICE("COMMIT"));
+    fail(connection, context, call ? call : sync, error);
+}
+
+static void fail_idle(const struct pg_connection *connection, struct parse_context *context,
+                      const struct pg_error *error)
+{
+    struct buffer text = {0};
+
+    /* The server was set up to close idle sessions. */
+    if (slice_equals(error->code, IDLE_SESSION_TIMEOUT))
+        return;
+    pg_error_write(error, context, &text);
+    pairing_fail_idle(&connection->pairing, context, error->code, buffer_slice(&text));
+    buffer_release(&text, context->pool);
+}
+
 /* False if no request can have caused it. */
-static bool take_error(struct pg_connection *connection, struct parse_context *context,
-                       const struct pg_message *message, struct exchange *request)
+static bool take_error(struct pg_connection *connection, struct parse_context *context, const struct pg_error *error,
+                       struct exchange *request)
 {
     connection->copying_in = false;
-    /* Nothing of a login is kept. */
-    if (request && pg_type_of(request) == PG_OPENING)
-        return true;
-    read_failure(&connection->failure, context, message);
-    if (!request)
-        return connection->failure.fatal || !connection->pairing.in_doubt;
+    if (!request) {
+        if (error->fatal)
+            fail_idle(connection, context, error);
+        return error->fatal || !connection->pairing.in_doubt;
+    }
     char type = pg_type_of(request);
 
-    if (type == PG_QUERY)
-        begin_reply(connection, context, request);
-    /* At a Sync it is the commit that failed, and with it the Execute before. */
-    if (type == PG_QUERY || type == PG_SYNC)
-        fail_current(connection, context);
-    else if (type != PG_FUNCTION_CALL)
-        discard_until_sync(connection, context, request);
+    if (type == PG_SYNC)
+        fail_commit(connection, context, request, error);
+    else if (type == PG_QUERY || type == PG_FUNCTION_CALL)
+        fail(connection, context, request, error);
+    else
+        discard_until_sync(connection, context, request, error);
+    if (error->fatal) /* no ReadyForQuery follows */
+        pairing_end_response(&connection->pairing, context);
     return true;
 }
 
@@ -194,17 +191,19 @@ static void begin_copy_in(struct pg_connection *connection, struct parse_context
     }
 }
 
-static void keep_tag(struct kept_message *kept, struct pool *pool, const struct pg_message *message)
+/* A tag such as `INSERT 0 1` also names a statement that was prepared unseen. */
+static void take_tag(struct exchange *request, struct parse_context *context, const struct pg_message *message)
 {
+    struct kept_message *kept = exchange_message(request, FROM_SERVER);
     struct slice rest = message->body;
     struct slice tag;
-
-    if (!kept)
-        return;
-    if (kept->body_size)
-        kept_message_append(kept, pool, SLICE("\n"));
     bool whole = pg_take_string(&rest, &tag);
-    kept_message_append(kept, pool, tag);
+
+    if (whole && !*sql_statement_of(request))
+        name_after(request, context, slice_head(tag, ascii_find(tag, 0, ASCII_DIGITS)));
+    if (kept && kept->body_size)
+        kept_message_append(kept, context->pool, SLICE("\n"));
+    kept_message_append(kept, context->pool, tag);
     kept_message_skip(kept, !whole);
 }
 
@@ -223,7 +222,7 @@ static bool take_result(struct pg_connection *connection, struct parse_context *
         return false;
     begin_reply(connection, context, request);
     if (type == PG_COMMAND_COMPLETE)
-        keep_tag(exchange_message(request, FROM_SERVER), context->pool, message);
+        take_tag(request, context, message);
     else if (type == PG_COPY_IN)
         begin_copy_in(connection, context);
 
@@ -249,7 +248,7 @@ static bool take_ready(struct pg_connection *connection, struct parse_context *c
         return false;
     if (connection->pairing.answering)
         connection->pairing.answering->last_ns = context->time_ns;
-    end_reply(connection, context, request);
+    (type == PG_OPENING ? pass : end_reply)(connection, context, request);
     /* Portals end with their transaction. */
     if (connection->portals.count && pairing_is_drained(&connection->pairing) &&
         slice_equals(message->body, SLICE("I")))
@@ -262,7 +261,7 @@ static bool acknowledge(struct pg_connection *connection, struct parse_context *
 {
     if (pg_type_of(request) != type)
         return false;
-    end_reply(connection, context, request);
+    pass(connection, context, request);
     return true;
 }
 
@@ -301,16 +300,36 @@ static bool is_aside(char type)
            type == PG_BACKEND_KEY || type == PG_PROTOCOL_VERSION;
 }
 
+/* Whether an authentication message is a question. */
+static bool asks_for_more(const struct pg_message *message)
+{
+    return message->body.length < 4 || read_big_32(message->body.data) != AUTHENTICATION_OK;
+}
+
 enum parse_result pg_take_response(struct pg_connection *connection, struct parse_context *context,
                                    const struct pg_message *message)
 {
     struct pairing *pairing = &connection->pairing;
     struct exchange *request = oldest_request(pairing);
 
+    if (message->type == PG_AUTHENTICATION && pg_login(connection))
+        exchange_give_turn(pg_login(connection), context, asks_for_more(message) ? FROM_CLIENT : FROM_SERVER);
     if (is_aside(message->type))
         return PARSE_OK;
-    bool fits = message->type == PG_ERROR ? take_error(connection, context, message, request)
-                                          : request && take_reply(connection, context, message, request);
+    bool fits;
+
+    if (message->type == PG_ERROR) {
+        struct pg_error error = pg_error_read(message, context);
+
+        /* Where its start was missed, only the code tells a login. */
+        if (pg_login(connection) || (!request && slice_starts_with(error.code, LOGIN_CLASS))) {
+            pairing_refuse_login(pairing, context, pg_login(connection), error.code, error.message);
+            return PARSE_OPAQUE;
+        }
+        fits = take_error(connection, context, &error, request);
+    } else {
+        fits = request && take_reply(connection, context, message, request);
+    }
     if (!fits) {
         counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, !pairing->in_doubt);
         /* A client that waits for each reply would not have been paired wrongly for a whole call. */

@@ -11,19 +11,25 @@
 
 enum redis_trait {
     REDIS_HAS_SUBCOMMAND = 1 << 0,
-    REDIS_COMMON_WORD = 1 << 1,   /* a line that begins with it may well be in another protocol */
-    REDIS_CONFIRMED = 1 << 2,     /* answered by one message for each channel, each under the command's name */
-    REDIS_IN_PUBSUB = 1 << 3,     /* allowed while a RESP2 client is subscribed */
-    REDIS_REPLICATES = 1 << 4,    /* if it succeeds, the rest of the connection is replication */
-    REDIS_ENDS_SERVER = 1 << 5,   /* if it succeeds, there is no reply */
-    REDIS_SECRET_REPLY = 1 << 6,  /* its reply may hold passwords */
-    REDIS_STEERS_REPLIES = 1 << 7 /* it may decide whether replies are sent */
+    REDIS_COMMON_WORD = 1 << 1,    /* a line that begins with it may well be in another protocol */
+    REDIS_CONFIRMED = 1 << 2,      /* answered by one message for each channel, each under the command's name */
+    REDIS_IN_PUBSUB = 1 << 3,      /* allowed while a RESP2 client is subscribed */
+    REDIS_REPLICATES = 1 << 4,     /* if it succeeds, the rest of the connection is replication */
+    REDIS_LEAVES = 1 << 5,         /* no reply comes, or its client need not stay for it */
+    REDIS_SECRET_REPLY = 1 << 6,   /* its reply may hold passwords */
+    REDIS_STEERS_REPLIES = 1 << 7, /* it may decide whether replies are sent */
+    /* It asks the server to wait, for a time that is: */
+    REDIS_WAITS_LAST = 1 << 8,     /* its last word, in seconds */
+    REDIS_WAITS_FIRST = 1 << 9,    /* its first argument, in seconds */
+    REDIS_WAITS_LAST_MS = 1 << 10, /* its last word, in milliseconds */
+    REDIS_WAITS_BLOCK = 1 << 11,   /* that of the option BLOCK, in milliseconds */
+    REDIS_WAITS = REDIS_WAITS_LAST | REDIS_WAITS_FIRST | REDIS_WAITS_LAST_MS | REDIS_WAITS_BLOCK,
 };
 
 struct redis_command {
     char name[24];
     int8_t arity; /* words, with the name; negative for at least that many */
-    uint8_t traits;
+    uint16_t traits;
     uint8_t public_words; /* a password may follow these; 0 if none can */
 };
 

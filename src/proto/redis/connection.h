@@ -3,6 +3,7 @@
 
 #include "proto/common/pairing.h"
 #include "proto/redis/commands.h"
+#include "proto/redis/patience.h"
 #include "proto/redis/resp.h"
 
 /* The state that the readers of the two directions share. */
@@ -32,6 +33,7 @@ struct redis_request {
     const struct redis_command *command; /* NULL until its first word has ended */
     struct redis_word words[3];
     uint32_t word_count; /* begun so far */
+    struct redis_patience patience;
     struct kept_message text;
     bool keeps;
     bool begun;
@@ -47,13 +49,14 @@ struct redis_reply {
     uint64_t end_ns;
     uint64_t length; /* an aggregate's elements */
     struct kept_message text;
-    char lead[40]; /* the start of a line or an error, or of an aggregate's first element */
+    char lead[96]; /* the start of a line or an error, or of an aggregate's first element */
     uint8_t lead_length;
     uint8_t elements; /* begun so far, counted no further than is needed */
     char type;        /* NUL until any attributes have passed */
     char count_digit; /* the first of a confirmation's count of subscriptions */
     bool lead_ended;
-    bool caused; /* when it began, the server had a command to answer */
+    bool caused;        /* when it began, the server had a command to answer */
+    bool after_hang_up; /* as in `struct call` */
     bool keeps;
     bool after_opening;
 };
@@ -74,7 +77,8 @@ struct redis_connection {
     bool skips_reply;
 };
 
-/* Each returns PARSE_OPAQUE where replication begins, and a gap PARSE_LOST unless it lies within a value. */
+/* Each returns PARSE_OPAQUE where replication begins or the connection is refused, and a gap PARSE_LOST unless it lies
+ * within a value. */
 enum parse_result redis_requests_feed(struct redis_connection *connection, struct parse_context *context,
                                       struct slice bytes);
 enum parse_result redis_requests_gap(struct redis_connection *connection, struct parse_context *context,
@@ -89,8 +93,8 @@ void redis_requests_cut_short(struct redis_connection *connection, struct parse_
 
 /* Whether the message that is being read is known to answer the first waiting command. */
 bool redis_replies_answering(const struct redis_connection *connection);
-/* No more of that message will be read. If it is known to answer a command, that is a call. */
-void redis_replies_cut_short(struct redis_connection *connection, struct parse_context *context);
+/* No more of that message will come. If it is known to answer a command, that is a call. */
+void redis_replies_close(struct redis_connection *connection, struct parse_context *context);
 /* Gives up that message and all that waits. Reading resumes with the server's next segment. */
 void redis_replies_lose(struct redis_connection *connection, struct parse_context *context, enum loss loss);
 

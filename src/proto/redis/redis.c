@@ -69,7 +69,7 @@ static void redis_close(void *state, struct parse_context *context, enum close_r
     /* A surplus reply refutes the held calls even if it never ends. */
     if (connection->guessing[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
         pairing_begin_response(&connection->pairing, context, CAUSE_NONE);
-    redis_replies_cut_short(connection, context);
+    redis_replies_close(connection, context);
     pairing_close(&connection->pairing, context, reason);
     kept_message_release(&connection->request.text, context->pool);
     kept_message_release(&connection->reply.text, context->pool);

@@ -118,7 +118,29 @@ static void hide_secrets(struct redis_connection *connection, const struct redis
         transcript_hide(&reply->text, pool, 0);
 }
 
-static void answer(struct redis_connection *connection, struct parse_context *context)
+/* A cluster's redirections are routine: the client asks the node that they name. */
+static bool is_failure(const struct redis_reply *reply, struct slice code)
+{
+    return is_error(reply) && !slice_equals(code, SLICE("MOVED")) && !slice_equals(code, SLICE("ASK"));
+}
+
+/* HELLO also fails where the server lacks RESP3, and NOAUTH answers a command that was no login. */
+static bool refuses_login(const struct redis_command *command, struct slice code)
+{
+    return !strcmp(command->name, "AUTH") || slice_equals(code, SLICE("WRONGPASS"));
+}
+
+/* The message ends before any quotation, which may be of the password. */
+static void refuse_login(struct redis_connection *connection, struct parse_context *context, struct exchange *login)
+{
+    struct slice error = lead_of(&connection->reply);
+
+    pairing_refuse_login(&connection->pairing, context, login, error_code(error),
+                         slice_head(error, ascii_find(error, 0, "'`\":")));
+}
+
+/* Gives the reply to its command. `pairing_end_response` must follow. */
+static struct exchange *answer(struct redis_connection *connection, struct parse_context *context)
 {
     struct redis_reply *reply = &connection->reply;
     struct exchange *exchange = pairing_begin_response(&connection->pairing, context, CAUSE_REQUEST);
@@ -128,9 +150,14 @@ static void answer(struct redis_connection *connection, struct parse_context *co
     connection->confirmations_due =
         exchange && exchange->tag && shape_of(reply) == CONFIRMATION ? exchange->tag - 1 : 0;
     if (!exchange)
-        return;
+        return NULL;
+    struct slice code = is_error(reply) ? error_code(lead) : SLICE("OK");
+
     exchange->last_ns = reply->end_ns;
-    exchange_set_status(exchange, is_error(reply) ? error_code(lead) : SLICE("OK"), is_error(reply));
+    exchange->after_hang_up = reply->after_hang_up;
+    exchange_set_status(exchange, code, is_failure(reply, code));
+    if (exchange->error && refuses_login(command, code))
+        refuse_login(connection, context, exchange);
     if (!is_error(reply))
         connection->subscribed &= command->traits & REDIS_IN_PUBSUB && !(command->traits & REDIS_STEERS_REPLIES);
     else if (ascii_has_folded(lead, 0, SLICE("ERR unknown command")) ||
@@ -139,7 +166,7 @@ static void answer(struct redis_connection *connection, struct parse_context *co
     hide_secrets(connection, command, context->pool);
     if (reply->keeps)
         exchange_adopt_message(exchange, context, FROM_SERVER, &reply->text);
-    pairing_end_response(&connection->pairing, context);
+    return exchange;
 }
 
 static void forget_reply(struct redis_reply *reply, struct pool *pool)
@@ -153,11 +180,20 @@ static void take_surplus(struct redis_connection *connection, struct parse_conte
 {
     connection->replies_off = false;
     pairing_begin_response(&connection->pairing, context, CAUSE_NONE);
-    /* A server that refuses a connection says why without being asked. */
+    /* A server that closes a connection may say why without being asked. */
     if (!connection->pairing.in_doubt && !is_error(&connection->reply)) {
         counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
         pairing_refute(&connection->pairing, context);
     }
+}
+
+/* Such a server has read no command, and closes the connection. */
+static bool refuses_connection(const struct redis_connection *connection)
+{
+    struct slice lead = lead_of(&connection->reply);
+
+    return !connection->server_understood && is_error(&connection->reply) &&
+           (slice_starts_with(lead, SLICE("ERR max number of clients")) || slice_starts_with(lead, SLICE("DENIED ")));
 }
 
 static enum parse_result end_reply(struct redis_connection *connection, struct parse_context *context)
@@ -167,6 +203,11 @@ static enum parse_result end_reply(struct redis_connection *connection, struct p
 
     if (kind == REPLICA_ACK)
         return PARSE_OPAQUE;
+    if (refuses_connection(connection)) {
+        refuse_login(connection, context, NULL);
+        forget_reply(reply, context->pool);
+        return PARSE_OPAQUE;
+    }
     kept_message_end(&reply->text);
     if (!reply->caused && is_error(reply) && !connection->pairing.in_doubt &&
         pairing_is_drained(&connection->pairing)) {
@@ -179,6 +220,7 @@ static enum parse_result end_reply(struct redis_connection *connection, struct p
         answer(connection, context);
     else
         take_surplus(connection, context);
+    pairing_end_response(&connection->pairing, context);
     if (reply->type == '*' && kind != REPLY)
         connection->subscribed = kind == PUBLISHED || reply->count_digit != '0';
     connection->guessing[FROM_SERVER] &= kind == REPLY && !reply->caused;
@@ -229,6 +271,7 @@ static void begin_reply(struct redis_connection *connection, struct parse_contex
     enum response_cause cause = pairing_find_cause(&connection->pairing, context);
 
     reply->caused = cause == CAUSE_REQUEST || (cause == CAUSE_CROSSED && !connection->pairing.in_doubt);
+    reply->after_hang_up = context->client_hung_up;
     reply->keeps = reply->after_opening = reply->caused && context->messages.keep;
     if (reply->keeps)
         kept_message_begin(&reply->text, context, FROM_SERVER, (struct slice){0}, 0);
@@ -275,6 +318,17 @@ enum parse_result redis_replies_feed(struct redis_connection *connection, struct
     return PARSE_OK;
 }
 
+/* No more of the message will be read. */
+static void cut_short(struct redis_connection *connection, struct parse_context *context, bool closing)
+{
+    struct exchange *exchange = redis_replies_answering(connection) ? answer(connection, context) : NULL;
+
+    if (exchange && closing)
+        exchange_cut(exchange, context);
+    pairing_end_response(&connection->pairing, context);
+    connection->reply.caused = false;
+}
+
 enum parse_result redis_replies_gap(struct redis_connection *connection, struct parse_context *context, uint64_t length)
 {
     struct redis_reply *reply = &connection->reply;
@@ -287,7 +341,7 @@ enum parse_result redis_replies_gap(struct redis_connection *connection, struct 
         kept_message_skip(&reply->text, length);
         return take_token(connection, context, &token);
     }
-    redis_replies_cut_short(connection, context);
+    cut_short(connection, context, false);
     redis_replies_lose(connection, context, LOSS_GAP);
     connection->request.replies_lost = connection->request.begun;
     return PARSE_LOST;
@@ -305,11 +359,9 @@ bool redis_replies_answering(const struct redis_connection *connection)
     return is_answer(connection, kind_of(connection));
 }
 
-void redis_replies_cut_short(struct redis_connection *connection, struct parse_context *context)
+void redis_replies_close(struct redis_connection *connection, struct parse_context *context)
 {
-    if (redis_replies_answering(connection))
-        answer(connection, context);
-    connection->reply.caused = false;
+    cut_short(connection, context, true);
 }
 
 void redis_replies_lose(struct redis_connection *connection, struct parse_context *context, enum loss loss)

@@ -75,6 +75,8 @@ static void add_text(struct redis_request *request, struct pool *pool, struct sl
 
     if (word)
         redis_word_append(word, text);
+    if (request->command && request->command->traits & REDIS_WAITS)
+        redis_patience_add_text(&request->patience, text);
     if (request->keeps && !is_hidden(request))
         transcript_add_text(&request->text, pool, text);
 }
@@ -83,6 +85,8 @@ static void end_word(struct redis_request *request)
 {
     if (!request->command)
         request->command = redis_command_find(&request->words[0]);
+    else if (request->command->traits & REDIS_WAITS)
+        redis_patience_end_argument(&request->patience, request->command);
 }
 
 static bool word_is(const struct redis_request *request, size_t index, const char *text)
@@ -132,14 +136,15 @@ static void queue_request(struct redis_connection *connection, struct parse_cont
     char text[2 * REDIS_MAX_WORD + 1];
     struct request added = {.start_ns = request->start_ns,
                             .name = name_endpoint(request, text),
-                            .quiet = command->traits & REDIS_ENDS_SERVER};
+                            .patience_ms = request->patience.ms,
+                            .quiet = command->traits & REDIS_LEAVES};
 
     /* The server's reader began in the middle of something, and what it waits for may never come. */
     if (connection->guessing[FROM_SERVER] && connection->readers[FROM_SERVER].begun && !connection->reply.caused)
         redis_replies_lose(connection, context, LOSS_BAD_BYTES);
 
     const struct exchange *last = pairing->waiting.last;
-    bool plain = !request->keeps && !added.name.length && !(command->traits & REDIS_CONFIRMED);
+    bool plain = !request->keeps && !added.name.length && !(command->traits & (REDIS_CONFIRMED | REDIS_WAITS));
     if (plain && redis_command_of(last) == command && last->start_ns == added.start_ns && !last->name_length &&
         pairing_repeat(pairing))
         return;

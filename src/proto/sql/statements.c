@@ -13,13 +13,9 @@ struct sql_entry {
     char key[];
 };
 
-struct sql_statement *sql_statement_create(struct parse_context *context, enum sql_dialect dialect, struct slice text,
-                                           uint64_t text_size)
+static struct sql_statement *create(struct pool *pool, struct sql_name name, struct slice kept, uint64_t text_size)
 {
-    char name_text[ENDPOINT_MAX_LENGTH];
-    struct sql_name name = sql_name_of(text, text.length < text_size, dialect, name_text);
-    struct slice kept = slice_head(text, context->messages.keep ? context->messages.request_body : 0);
-    struct sql_statement *statement = pool_take(context->pool, sizeof *statement + name.endpoint.length + kept.length);
+    struct sql_statement *statement = pool_take(pool, sizeof *statement + name.endpoint.length + kept.length);
 
     if (!statement)
         return NULL;
@@ -36,6 +32,22 @@ struct sql_statement *sql_statement_create(struct parse_context *context, enum s
     return statement;
 }
 
+struct sql_statement *sql_statement_create(struct parse_context *context, enum sql_dialect dialect, struct slice text,
+                                           uint64_t text_size)
+{
+    char name_text[ENDPOINT_MAX_LENGTH];
+
+    return create(context->pool, sql_name_of(text, text.length < text_size, dialect, name_text),
+                  slice_head(text, context->messages.keep ? context->messages.request_body : 0), text_size);
+}
+
+struct sql_statement *sql_statement_of_command(struct parse_context *context, struct slice command)
+{
+    char name_text[ENDPOINT_MAX_LENGTH];
+
+    return create(context->pool, sql_name_of(command, false, SQL_POSTGRESQL, name_text), SLICE(""), SQL_TEXT_UNSEEN);
+}
+
 void sql_statement_release(struct sql_statement *statement, struct pool *pool)
 {
     if (statement && !--statement->holders)
@@ -50,14 +62,15 @@ void sql_describe(const struct exchange *exchange, struct parse_context *context
     if (statement) {
         call->method = statement->name.method;
         call->endpoint = statement->name.endpoint;
-        storage->request = (struct message){.headers = SLICE(""),
-                                            .body = statement->text,
-                                            .body_size = statement->text_size,
-                                            .truncated = statement->text.length < statement->text_size};
+        storage->request =
+            (struct message){.headers = SLICE(""),
+                             .body = statement->text,
+                             .body_size = statement->text_size == SQL_TEXT_UNSEEN ? 0 : statement->text_size,
+                             .truncated = statement->text.length < statement->text_size};
     } else if (!call->endpoint.length) {
         call->method = call->endpoint = UNKNOWN_NAME;
     }
-    if (slice_equals(call->endpoint, UNKNOWN_NAME) || slice_equals(call->status, UNKNOWN_NAME))
+    if (slice_equals(call->status, UNKNOWN_NAME))
         counters_hit_limit(context->counters, LIMIT_UNNAMED_CALLS, 1);
 }
 

@@ -8,12 +8,13 @@
 /* The prepared statements of one connection, in pool memory. */
 
 #define SQL_MAX_STATEMENTS 1024
+#define SQL_TEXT_UNSEEN UINT64_MAX
 
 /* Shared by all who hold it, so that it can outlive its key. */
 struct sql_statement {
     struct sql_name name;
     struct slice text;  /* as much as samples asked for when it was prepared */
-    uint64_t text_size; /* of the whole text */
+    uint64_t text_size; /* of the whole text, or SQL_TEXT_UNSEEN */
     uint32_t holders;
     uint32_t tag; /* the parser's own; starts as 0 */
     char bytes[];
@@ -23,6 +24,9 @@ struct sql_statement {
  * refuses. */
 struct sql_statement *sql_statement_create(struct parse_context *context, enum sql_dialect dialect, struct slice text,
                                            uint64_t text_size);
+
+/* The same for a statement of which only the command is known. */
+struct sql_statement *sql_statement_of_command(struct parse_context *context, struct slice command);
 
 /* These two accept NULL. */
 static inline struct sql_statement *sql_statement_hold(struct sql_statement *statement)
@@ -45,7 +49,7 @@ static inline struct sql_statement **sql_statement_of(struct exchange *exchange)
     return &((struct sql_exchange *)exchange)->statement;
 }
 
-/* The `describe` and `release` of `struct pairing_rules`. An unknown statement or status counts as unnamed. */
+/* The `describe` and `release` of `struct pairing_rules`. An unknown status counts as unnamed. */
 void sql_describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
                   struct call_storage *storage);
 void sql_release(struct pairing *pairing, struct parse_context *context, struct exchange *exchange);

@@ -235,6 +235,24 @@ static void waiting_queries_have_a_cap(void **state)
     parser_free(parser);
 }
 
+static void either_side_of_a_stream_may_hang_or_leave_early(void **state)
+{
+    struct parser *parser = open_dns(TRANSPORT_TCP);
+    struct draft cut = draft_begin(2, RESPONSE_FLAGS, "b.test", DNS_A);
+
+    ask(parser, 1, "a.test", DNS_A);
+    ask(parser, 2, "b.test", DNS_A);
+    parser_wait(parser, WAITING_NS);
+    assert_int_equal(parser->context.waiting, 2);
+    parser->context.client_hung_up = true;
+    answer(parser, 1, "a.test", DNS_A, 0);
+    draft_add(&cut, DRAFT_ANSWERS, NULL, DNS_A, 60, ADDRESS);
+    struct slice bytes = draft_bytes(&cut, TRANSPORT_TCP);
+    parser_feed(parser, FROM_SERVER, slice_head(bytes, bytes.length - 2));
+    parser_server_leaves(parser);
+    finish(parser, "A a.test NOERROR late, A b.test NOERROR aborted");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +267,7 @@ int main(void)
         cmocka_unit_test(multicast_questions_are_never_unanswered),
         cmocka_unit_test(a_loss_makes_nothing_unanswered),
         cmocka_unit_test(waiting_queries_have_a_cap),
+        cmocka_unit_test(either_side_of_a_stream_may_hang_or_leave_early),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

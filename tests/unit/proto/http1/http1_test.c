@@ -263,6 +263,32 @@ static void the_probe_knows_http1_and_nothing_else(void **state)
                      PROBE_NO);
 }
 
+static void a_server_that_leaves_before_the_declared_end_aborts_the_call(void **state)
+{
+    static const char *const RESPONSES[][3] = {
+        /* what came, and the call after a FIN and after a reset */
+        {REPLY(200), "GET /a 200", "GET /a 200"},
+        {"HTTP/1.1 200 OK\r\nServer: te", "GET /a 200 aborted", "GET /a 200 aborted"},
+        {REPLY_HEAD(200, 9) "half", "GET /a 200 aborted", "GET /a 200 aborted"},
+        {CHUNKED_HEAD "2\r\nok\r\n", "GET /a 200 aborted", "GET /a 200 aborted"},
+        {"HTTP/1.0 200 OK\r\n\r\nuntil the close", "GET /a 200", "GET /a 200 aborted"},
+        {"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\n\r\n\x81", "GET /a 101", "GET /a 101"},
+    };
+
+    for (size_t index = 0; index < 2 * ARRAY_LENGTH(RESPONSES); index++) {
+        struct parser *parser = parser_open(&HTTP1_PROTOCOL);
+
+        parser_client(parser, GET("/a"));
+        parser_server(parser, RESPONSES[index / 2][0]);
+        parser_wait(parser, WAITING_NS);
+        assert_int_equal(parser->context.waiting, 0);
+        parser->context.server_reset = index % 2;
+        parser_server_leaves(parser);
+        assert_calls(parser, RESPONSES[index / 2][1 + index % 2]);
+        parser_free(parser);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -276,6 +302,7 @@ int main(void)
         HTTP1_TEST(a_long_upload_does_not_time_out),
         HTTP1_TEST(a_408_that_crosses_a_request_is_not_its_response),
         HTTP1_TEST(messages_stay_within_their_limits),
+        cmocka_unit_test(a_server_that_leaves_before_the_declared_end_aborts_the_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

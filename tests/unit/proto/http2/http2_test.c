@@ -156,11 +156,84 @@ static void a_reset_ends_its_stream(void **state)
     sender_reset(&talk->client, 5, NGHTTP2_CANCEL);
     sender_reset(&talk->client, 7, NGHTTP2_CANCEL);
     sender_headers(&talk->server, 7, END_STREAM, RPC_ANSWER "|grpc-status=0");
-    expect_calls(talk, "POST /a/B unanswered, POST /a/B 200, POST /a/B 200, POST /a/B unanswered");
+    expect_calls(talk, "POST /a/B unanswered, POST /a/B 200 aborted, POST /a/B 200, POST /a/B 200 abandoned");
     expect_grpc(talk, 0, "", false);
     expect_grpc(talk, 1, "13", true);
     expect_grpc(talk, 2, "unknown", false);
     assert_true(parser_call(talk->parser, 1)->response->truncated);
+}
+
+static void a_cancelled_stream_with_no_response_is_unanswered(void **state)
+{
+    struct http2_talk *talk = *state;
+
+    for (uint32_t id = 1; id <= 3; id += 2) {
+        sender_headers(&talk->client, id, END_STREAM, GET("/slow"));
+        sender_reset(&talk->client, id, NGHTTP2_CANCEL);
+        deliver(talk);
+        parser_wait(talk->parser, WAITING_NS - 1);
+        assert_int_equal(talk->parser->context.waiting, 0);
+    }
+    expect_calls(talk, "GET /slow unanswered");
+    parser_close(talk->parser, CLOSE_RUN_OVER);
+    expect_calls(talk, "GET /slow unanswered, GET /slow unanswered");
+}
+
+static void cancelled_streams_leave_room_for_others(void **state)
+{
+    struct http2_talk *talk = *state;
+
+    for (uint32_t id = 1; id <= 2 * HTTP2_MAX_STREAMS + 1; id += 2) {
+        sender_headers(&talk->client, id, END_STREAM, GET("/"));
+        sender_reset(&talk->client, id, NGHTTP2_CANCEL);
+        deliver(talk);
+    }
+    parser_close(talk->parser, CLOSE_RUN_OVER);
+    assert_int_equal(talk->parser->call_count, HTTP2_MAX_STREAMS + 1);
+    assert_int_equal(talk->parser->counters.limit_count, 0);
+}
+
+static void a_server_that_breaks_off_aborts_its_responses(void **state)
+{
+    struct http2_talk *talk = *state;
+
+    sender_headers(&talk->client, 1, END_STREAM, GET("/reset"));
+    sender_headers(&talk->client, 3, END_STREAM, GET("/closed"));
+    sender_headers(&talk->client, 5, 0, ":method=CONNECT|:authority=db.test:5432");
+    for (uint32_t id = 1; id <= 5; id += 2)
+        sender_headers(&talk->server, id, 0, ":status=200");
+    sender_reset(&talk->server, 1, NGHTTP2_NO_ERROR);
+    sender_frame(&talk->server, NGHTTP2_GOAWAY, 0, 0, SLICE("\0\0\0\5\0\0\0\2"));
+    deliver(talk);
+    parser_server_leaves(talk->parser);
+    expect_calls(talk, "GET /reset 200 aborted, GET /closed 200 aborted, CONNECT db.test:5432 200");
+}
+
+static void only_a_whole_grpc_request_waits(void **state)
+{
+    struct http2_talk *talk = *state;
+
+    sender_headers(&talk->client, 1, 0, RPC("/a/Chat"));
+    sender_data(&talk->client, 1, 0, RPC_MESSAGE);
+    sender_headers(&talk->client, 3, END_STREAM, RPC("/a/Watch"));
+    sender_headers(&talk->server, 3, 0, RPC_ANSWER);
+    deliver(talk);
+    parser_wait(talk->parser, 9000 * SECOND_NS);
+    assert_int_equal(talk->parser->context.waiting, 0);
+    sender_data(&talk->client, 1, END_STREAM, RPC_MESSAGE);
+    expect_calls(talk, "");
+    parser_wait(talk->parser, WAITING_NS);
+    assert_int_equal(talk->parser->context.waiting, 1);
+}
+
+static void a_grpc_response_with_no_status_has_failed(void **state)
+{
+    struct http2_talk *talk = *state;
+
+    sender_headers(&talk->client, 1, END_STREAM, RPC("/a/B"));
+    sender_headers(&talk->server, 1, 0, ":status=404");
+    sender_data(&talk->server, 1, END_STREAM, SLICE("no route"));
+    expect_grpc(talk, 0, "unknown", true);
 }
 
 static void goaway_refuses_only_the_later_streams(void **state)
@@ -311,6 +384,11 @@ int main(void)
         HTTP2_TEST(grpc_status_comes_from_trailers),
         HTTP2_TEST(grpc_web_and_tunnels_are_plain_http2),
         HTTP2_TEST(a_reset_ends_its_stream),
+        HTTP2_TEST(a_cancelled_stream_with_no_response_is_unanswered),
+        HTTP2_TEST(cancelled_streams_leave_room_for_others),
+        HTTP2_TEST(a_server_that_breaks_off_aborts_its_responses),
+        HTTP2_TEST(only_a_whole_grpc_request_waits),
+        HTTP2_TEST(a_grpc_response_with_no_status_has_failed),
         HTTP2_TEST(goaway_refuses_only_the_later_streams),
         HTTP2_TEST(only_a_silent_unanswered_stream_times_out),
         HTTP2_TEST(the_table_may_change_its_size),

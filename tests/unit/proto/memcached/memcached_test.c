@@ -22,6 +22,7 @@ static const struct {
     {"incr a 1\r\ndecr b 1\r\ntouch a 5\ndelete a\r\n", "18 \r\nCLIENT_ERROR non-numeric\r\nTOUCHED\r\nNOT_FOUND\r\n",
      "incr OK, decr CLIENT_ERROR, touch TOUCHED, delete NOT_FOUND"},
     {"set a 0 0 x\r\nhush\r\n", "CLIENT_ERROR bad command line format\r\nERROR\r\n", "set CLIENT_ERROR, unknown ERROR"},
+    {"set a 0 0 8\r\nkim hush\r\n", "CLIENT_ERROR authentication failure\r\n", "LOGIN CLIENT_ERROR refused"},
     {"stats\r\nversion\r\nlru_crawler metadump all\r\nlru_crawler crawl 1\r\nquit\r\n",
      "STAT pid 1\r\nSTAT x 2\r\nEND\r\nVERSION 1.6\r\nkey=a exp=1\nEND\r\nBUSY at work\r\n",
      "stats OK, version OK, lru_crawler OK, lru_crawler ERROR, quit one-way"},
@@ -45,11 +46,37 @@ static void examples_give_their_calls_under_every_split(void **state)
         assert_string_equal(parser_summary(parser), EXAMPLES[index / 8].calls);
         assert_int_equal(parser->counters.limit_count, 0);
         for (size_t call = 0; call < parser->call_count; call++)
-            assert_int_equal(parser_call(parser, call)->error,
+            assert_int_equal(call_has_failed(parser_call(parser, call)) && parser_call(parser, call)->answered,
                              memmem(parser_call(parser, call)->status.data, parser_call(parser, call)->status.length,
                                     "ERROR", 5) != NULL);
         parser_free(parser);
     }
+}
+
+static void a_full_server_refuses_the_login(void **state)
+{
+    struct probe_input refusal = {SLICE("ERROR Too many open connections\r\n"), TRANSPORT_TCP, true};
+    struct parser *parser = parser_open(&MEMCACHED_PROTOCOL);
+
+    assert_int_equal(MEMCACHED_PROTOCOL.probe(&refusal), PROBE_FROM_SERVER);
+    parser_client(parser, "get a\r\n");
+    assert_int_equal(parser_feed(parser, FROM_SERVER, refusal.head), PARSE_OPAQUE);
+    assert_string_equal(parser_summary(parser), "LOGIN ERROR refused");
+    parser_free(parser);
+}
+
+static void either_side_may_hang_or_leave_early(void **state)
+{
+    struct parser *parser = parser_open(&MEMCACHED_PROTOCOL);
+
+    parser_client(parser, "mg q q\r\ndelete a\r\nget b\r\n");
+    parser_wait(parser, WAITING_NS);
+    assert_int_equal(parser->context.waiting, 2);
+    parser->context.client_hung_up = true;
+    parser_server(parser, "DELETED\r\nVALUE b 0 900\r\nvvv");
+    parser_server_leaves(parser);
+    assert_string_equal(parser_summary(parser), "mg one-way, delete DELETED late, get HIT aborted");
+    parser_free(parser);
 }
 
 static void send_packet(struct parser *parser, struct memcached_packet packet)
@@ -84,13 +111,13 @@ static void binary_commands_under_every_split(void **state)
         ASK(.opcode = 0x70);
         ANSWER(.opcode = 0x70, .status = 0x186);
         assert_string_equal(parser_summary(parser),
-                            "sasl_auth AUTH_ERROR, setq one-way, getkq one-way, getkq OK, noop OK, "
+                            "LOGIN AUTH_ERROR refused, setq one-way, getkq one-way, getkq OK, noop OK, "
                             "stat OK, get NOT_FOUND, unknown 390");
-        assert_slice(parser_call(parser, 0)->request->body, "sasl_auth PLAIN");
+        assert_slice(parser_call(parser, 0)->login_error, "Auth failure");
         assert_slice(parser_call(parser, 0)->response->body, "Auth failure");
         assert_slice(parser_call(parser, 3)->request->body, "getkq a");
         assert_slice(parser_call(parser, 3)->response->body, "OK");
-        assert_true(parser_call(parser, 0)->error && !parser_call(parser, 6)->error && parser_call(parser, 7)->error);
+        assert_true(!parser_call(parser, 6)->error && parser_call(parser, 7)->error);
         assert_int_equal(parser->counters.limit_count, 0);
         parser_free(parser);
     }
@@ -181,6 +208,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(examples_give_their_calls_under_every_split),
+        cmocka_unit_test(a_full_server_refuses_the_login),
+        cmocka_unit_test(either_side_may_hang_or_leave_early),
         cmocka_unit_test(binary_commands_under_every_split),
         cmocka_unit_test(values_are_neither_kept_nor_needed),
         cmocka_unit_test(a_long_line_is_cut_and_counts),

@@ -134,8 +134,89 @@ static void a_refused_login_is_no_call(void **state)
     packets_login(&session->out, MYSQL_USUAL_CAPABILITIES);
     client_sends(session);
     session->out.sequence = 2;
+    packets_add(&session->out, SLICE("\xfeplugin"));
+    server_sends(session);
+    session->out.sequence = 3;
+    packets_add(&session->out, SLICE(MYSQL_PASSWORD));
+    client_sends(session);
+    session->out.sequence = 4;
     answer_error(session, 1045, "Access denied");
-    assert_calls(session, "");
+    assert_calls(session, "LOGIN 1045 refused");
+    assert_slice(call_at(session, 0)->login_error, "Access denied");
+    assert_slice(call_at(session, 0)->request->body, "");
+}
+
+static void an_error_in_place_of_the_greeting_refuses_the_login(void **state)
+{
+    struct session *session = *state;
+
+    parser_feed(session->parser, FROM_SERVER, SLICE("\x17\0\0\0\xff\x10\4Too many connections"));
+    assert_calls(session, "LOGIN 1040 refused");
+    assert_slice(call_at(session, 0)->login_error, "Too many connections");
+}
+
+static void a_change_of_user_may_be_refused(void **state)
+{
+    struct session *session = *state;
+
+    log_in(session, 0);
+    command(session, COM_CHANGE_USER, SLICE("kim\0" MYSQL_PASSWORD));
+    answer_error(session, 1045, "Access denied");
+    query(session, "commit");
+    answer_ok(session);
+    assert_calls(session, "LOGIN 1045 refused, COMMIT OK");
+}
+
+static void assert_waiting(struct session *session, uint32_t count)
+{
+    parser_wait(session->parser, WAITING_NS);
+    assert_int_equal(session->parser->context.waiting, count);
+}
+
+static void a_login_waits_while_it_is_the_turn_of_the_server(void **state)
+{
+    struct session *session = *state;
+
+    greet(session);
+    packets_login(&session->out, MYSQL_USUAL_CAPABILITIES);
+    client_sends(session);
+    assert_waiting(session, 1);
+    session->out.sequence = 2;
+    packets_add(&session->out, SLICE("\xfeplugin"));
+    server_sends(session);
+    assert_waiting(session, 0);
+    session->out.sequence = 3;
+    packets_add(&session->out, SLICE(MYSQL_PASSWORD));
+    client_sends(session);
+    assert_waiting(session, 1);
+    assert_calls(session, "LOGIN unanswered");
+}
+
+static void a_server_that_shuts_down_fails_an_idle_connection(void **state)
+{
+    struct session *session = *state;
+
+    log_in(session, 0);
+    answer_error(session, 4031, "disconnected because of inactivity");
+    answer_error(session, 1053, "Server shutdown in progress");
+    assert_calls(session, "IDLE 1053");
+    assert_true(call_at(session, 0)->error);
+}
+
+static void either_side_may_leave_early(void **state)
+{
+    struct session *session = *state;
+
+    log_in(session, 0);
+    command(session, COM_STMT_PREPARE, SLICE("select gone from a"));
+    query(session, "select * from b");
+    assert_waiting(session, 2);
+    session->parser->context.client_hung_up = true;
+    answer_error(session, 1054, "Unknown column");
+    packets_rows(&session->out, 2);
+    server_sends(session);
+    parser_server_leaves(session->parser);
+    assert_calls(session, "PREPARE SELECT a 1054 late, SELECT b OK aborted");
 }
 
 static void what_the_server_offers_counts_only_if_the_login_takes_it(void **state)
@@ -393,6 +474,11 @@ int main(void)
         SESSION_TEST(a_login_may_take_many_turns),
         SESSION_TEST(what_the_server_offers_counts_only_if_the_login_takes_it),
         SESSION_TEST(a_refused_login_is_no_call),
+        SESSION_TEST(an_error_in_place_of_the_greeting_refuses_the_login),
+        SESSION_TEST(a_change_of_user_may_be_refused),
+        SESSION_TEST(a_login_waits_while_it_is_the_turn_of_the_server),
+        SESSION_TEST(a_server_that_shuts_down_fails_an_idle_connection),
+        SESSION_TEST(either_side_may_leave_early),
         SESSION_TEST(tls_takes_over_behind_the_request_for_it),
         SESSION_TEST(tls_takes_over_when_the_request_was_lost),
         SESSION_TEST(plaintext_from_tls_begins_with_the_login),

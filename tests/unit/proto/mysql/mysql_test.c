@@ -93,7 +93,7 @@ static void prepared_statements_are_named_until_they_are_closed(struct session *
                           "unknown 1243, RESET_CONNECTION OK, unknown 1243");
     assert_slice(call_at(session, 2)->request->body, "select * from users where name = ?");
     assert_slice(call_at(session, 3)->response->body, "ERROR 1062 (HY000)");
-    assert_int_equal(limit(session, "unnamed_calls"), 2);
+    assert_int_equal(limit(session, "unnamed_calls"), 0);
 }
 
 static void a_cursor_is_opened_and_fetched(struct session *session)

@@ -31,7 +31,7 @@ static void check(const char *wanted, const char *const *turns)
         play(parser, turns);
         parser_close(parser, CLOSE_ENDED);
         assert_string_equal(parser_summary(parser), wanted);
-        assert_int_equal(parser->counters.limit_count, strstr(wanted, "unknown") != NULL);
+        assert_int_equal(parser->counters.limit_count, 0);
         parser_free(parser);
     }
 }
@@ -52,11 +52,11 @@ static int free_parser(void **state)
 
 static void simple_queries(void **state)
 {
-    CHECK("SELECT t OK, SELECT absent 42P01, EMPTY OK", ">^", "<R", ">psecret", "<R|S|K|Z", ">QSELECT * FROM t",
+    CHECK("SELECT t OK, SELECT absent 42P01, EMPTY OK", ">^", "<Rpassword", ">psecret", "<R|S|K|Z", ">QSELECT * FROM t",
           "<" ROWS, ">QSELECT * FROM absent", "<E42P01|Z", ">Q", "<I|Z", ">X");
     CHECK("UPDATE t 22012", ">^3.2", "<v|R|K|Z", ">QUPDATE t SET n = 1; SELECT 1/0", "<CUPDATE 1|T|E22012|Z");
     CHECK("SELECT a OK, SELECT b OK", "<A", ">QSELECT * FROM a|QSELECT * FROM b", "<N|T|N|CSELECT 0|S|A|Z|" ROWS, "<A");
-    CHECK("COMMIT OK", ">F", "<V|Z", ">F", "<E42704|Z", ">QCOMMIT", "<CCOMMIT|Z");
+    CHECK("FUNCTION_CALL 42704, COMMIT OK", ">F", "<V|Z", ">F", "<E42704|Z", ">QCOMMIT", "<CCOMMIT|Z");
 }
 
 static void statements_and_portals(void **state)
@@ -68,7 +68,7 @@ static void statements_and_portals(void **state)
     CHECK("unknown 26000, DELETE b OK", ">Pa=SELECT * FROM a|CSa|B=a|E|S", "<1|3|E26000|Z", ">Pa=DELETE FROM b|B=a|E|S",
           "<1|2|CDELETE 0|Z");
     /* The name still means the statement from before the run. */
-    CHECK("unknown OK", ">Pa=DELETE FROM b|S", "<E42P05|Z", ">B=a|E|S", "<2|CSELECT 0|Z");
+    CHECK("DELETE b 42P05, SELECT OK", ">Pa=DELETE FROM b|S", "<E42P05|Z", ">B=a|E|S", "<2|CSELECT 0|Z");
 }
 
 static void an_error_fails_one_execute_and_skips_the_rest(void **state)
@@ -81,7 +81,82 @@ static void an_error_fails_one_execute_and_skips_the_rest(void **state)
     CHECK("SELECT a 42P01, COMMIT OK", ">P=SELECT * FROM a", "<E42P01", ">B=|E|B=|E|QSELECT 1|S", "<Z", ">QCOMMIT",
           "<CCOMMIT|Z");
     CHECK("INSERT a 23503", ">P=INSERT INTO a|B=|E|S", "<1|2|CINSERT 0 1", "<E23503|Z");
-    CHECK("COMMIT OK", ">Pa=SELECT * FROM a|DSa|S", "<E42P01|Z", ">QCOMMIT", "<CCOMMIT|Z");
+}
+
+static void a_statement_that_fails_before_its_execute_is_one_failed_call(void **state)
+{
+    CHECK("SELECT a 42P01, COMMIT OK", ">Pa=SELECT * FROM a|DSa|S", "<E42P01|Z", ">QCOMMIT", "<CCOMMIT|Z");
+    CHECK("SELECT a 42P01", ">Pa=SELECT * FROM a|DSa|H", "<E42P01", ">S", "<Z");
+    CHECK("DELETE b 42P01", ">Pa=SELECT * FROM a|DSa|Pb=DELETE FROM b|DSb|Pc=END|S", "<1|t|T|E42P01|Z");
+    CHECK("SELECT a 42P01", ">Pa=SELECT * FROM a|Pb=DELETE FROM b|B=b|E|S", "<E42P01|Z");
+    CHECK("SELECT a 0A000, SELECT a 22P02", ">Pa=SELECT * FROM a|S", "<1|Z", ">DSa|S", "<E0A000|Z", ">Bp=a|S",
+          "<E22P02|Z");
+    CHECK("INSERT a OK, COMMIT 23503", ">P=INSERT INTO a|B=|E|H", "<1|2|CINSERT 0 1", ">S", "<E23503|Z");
+
+    PLAY(*state, ">P=SELECT gone FROM a|DS|S", "<E42703 no such column|Z");
+    assert_true(parser_call(*state, 0)->error);
+    assert_slice(parser_call(*state, 0)->request->body, "SELECT gone FROM a");
+    assert_slice(parser_call(*state, 0)->response->body, "ERROR: no such column");
+}
+
+static void any_error_before_the_server_is_ready_refuses_the_login(void **state)
+{
+    CHECK("LOGIN 57P03 refused", ">^", "<E!57P03");
+    CHECK("LOGIN 28P01 refused", ">^", "<Rpassword", ">psecret", "<E!28P01");
+    CHECK("LOGIN 3D000 refused", ">^|QEND", "<R|E!3D000");
+
+    PLAY(*state, ">^", "<Rpassword", ">psecret", "<E!53300 too many clients");
+    assert_slice(parser_call(*state, 0)->login_error, "too many clients");
+    assert_slice(parser_call(*state, 0)->response->body, "too many clients");
+    assert_slice(parser_call(*state, 0)->request->body, "");
+
+    struct parser *parser = parser_open(&POSTGRESQL_PROTOCOL);
+    PLAY(parser, ">^ssl");
+    parser_server(parser, "Ecould not fork new process\n");
+    assert_string_equal(parser_summary(parser), "LOGIN unknown refused");
+    assert_slice(parser_call(parser, 0)->login_error, "could not fork new process");
+    parser_free(parser);
+}
+
+/* After these turns and a silence, so many requests wait; and when the server then leaves, these are the calls. */
+static void check_silence(uint32_t waiting, const char *wanted, const char *const *turns)
+{
+    struct parser *parser = parser_open(&POSTGRESQL_PROTOCOL);
+
+    play(parser, turns);
+    parser_wait(parser, WAITING_NS);
+    assert_int_equal(parser->context.waiting, waiting);
+    parser_server_leaves(parser);
+    assert_string_equal(parser_summary(parser), wanted);
+    parser_free(parser);
+}
+
+#define CHECK_SILENCE(waiting, wanted, ...) check_silence(waiting, wanted, (const char *const[]){__VA_ARGS__, NULL})
+
+static void a_server_may_hang_or_leave_at_any_turn(void **state)
+{
+    CHECK_SILENCE(1, "LOGIN unanswered", ">^ssl");
+    CHECK_SILENCE(1, "LOGIN unanswered", ">^");
+    CHECK_SILENCE(0, "", ">^", "<Rpassword");
+    CHECK_SILENCE(1, "LOGIN unanswered", ">^", "<R");
+    CHECK_SILENCE(1, "LOGIN unanswered", ">^", "<Rpassword", ">psecret");
+    CHECK_SILENCE(1, "SELECT a unanswered", ">Pa=SELECT * FROM a|DSa|S");
+    CHECK_SILENCE(1, "SELECT a unanswered", ">P=SELECT * FROM a|B=|DP|E|S");
+    CHECK_SILENCE(0, "SELECT a OK aborted", ">QSELECT * FROM a", "<T|Drow");
+    CHECK_SILENCE(0, "SELECT a 57P01", ">QSELECT * FROM a", "<T|Drow|E!57P01");
+    CHECK_SILENCE(0, "LISTEN OK", ">QLISTEN jobs", "<CLISTEN|Z|A");
+}
+
+static void a_caller_may_leave_before_the_reply(void **state)
+{
+    struct parser *parser = *state;
+
+    PLAY(parser, ">^|Pa=SELECT * FROM a|DSa|S|P=DELETE FROM b|B=|E|S");
+    parser->context.client_hung_up = true;
+    PLAY(parser, "<R|Z|1|t|T|Z|1|2|CDELETE 1|Z");
+    assert_string_equal(parser_summary(parser), "LOGIN OK late, SELECT a OK late, DELETE b OK late");
+    for (size_t index = 0; index < 3; index++)
+        assert_int_equal(parser_call(parser, index)->only_if_abandoned, index < 2);
 }
 
 static void copying(void **state)
@@ -106,7 +181,7 @@ static void connections_that_end(void **state)
     CHECK("SELECT a 57P01, SELECT b unanswered", ">QSELECT * FROM a|QSELECT * FROM b", "<E!57P01");
     CHECK("SELECT a 57P01", ">P=SELECT * FROM a|B=|E|S", "<E!57P01");
     CHECK("END OK", ">QEND", "<CCOMMIT|Z", "<E!57P05");
-    CHECK("", ">^", "<R", ">psecret", "<E!28P01");
+    CHECK("END OK, IDLE 57P01", ">QEND", "<CCOMMIT|Z", "<E!57P01");
     CHECK("SELECT a unanswered", ">P=SELECT * FROM a|B=|E|S", "<1|2|N");
     CHECK("SELECT a OK", ">QSELECT * FROM a", "<T|Drow");
     assert_int_equal(postgresql_client(*state, "^cancel"), PARSE_OPAQUE);
@@ -187,7 +262,7 @@ static void large_messages_are_not_buffered_and_may_have_gaps(void **state)
     assert_true(parser_call(parser, 0)->request->truncated);
 }
 
-static void a_joined_connection_counts_unknown_statements(void **state)
+static void a_statement_from_before_the_run_is_named_by_its_tag(void **state)
 {
     struct parser *parser = *state;
 
@@ -196,10 +271,10 @@ static void a_joined_connection_counts_unknown_statements(void **state)
     assert_int_equal(parser->call_count, 0);
     parser_wait(parser, SECOND_NS);
     PLAY(parser, ">QEND", "<CCOMMIT|Z");
-    assert_string_equal(parser_summary(parser), "unknown OK, END OK");
+    assert_string_equal(parser_summary(parser), "UPDATE OK, END OK");
     assert_true(parser_call(parser, 0)->request->truncated);
-    assert_int_equal(counters_limit(&parser->counters, "unnamed_calls"), 1);
-    assert_int_equal(parser->counters.limit_count, 1);
+    assert_slice(parser_call(parser, 0)->request->body, "");
+    assert_int_equal(parser->counters.limit_count, 0);
 }
 
 static void a_reply_too_many_drops_the_held_calls(void **state)
@@ -223,7 +298,7 @@ static void a_gap_costs_only_the_calls_that_it_touches(void **state)
     assert_int_equal(parser_gap(parser, FROM_CLIENT, 30), PARSE_LOST);
     PLAY(parser, ">B=|E|S", "<2|CUPDATE 1|Z", ">B=a|E|S", "<2|CSELECT 0|Z");
     parser_wait(parser, SECOND_NS);
-    assert_string_equal(parser_summary(parser), "SELECT a unknown, unknown OK, SELECT a OK");
+    assert_string_equal(parser_summary(parser), "SELECT a unknown, UPDATE OK, SELECT a OK");
 }
 
 static void an_error_behind_a_gap_is_not_laid_on_a_skipped_statement(void **state)
@@ -343,13 +418,17 @@ int main(void)
         TEST(simple_queries),
         TEST(statements_and_portals),
         TEST(an_error_fails_one_execute_and_skips_the_rest),
+        TEST(a_statement_that_fails_before_its_execute_is_one_failed_call),
+        TEST(any_error_before_the_server_is_ready_refuses_the_login),
+        TEST(a_server_may_hang_or_leave_at_any_turn),
+        TEST(a_caller_may_leave_before_the_reply),
         TEST(copying),
         TEST(connections_that_end),
         TEST(encryption_is_refused_or_handed_over),
         TEST(samples_and_times),
         TEST(a_late_reply_to_a_timed_out_call_shifts_nothing),
         TEST(large_messages_are_not_buffered_and_may_have_gaps),
-        TEST(a_joined_connection_counts_unknown_statements),
+        TEST(a_statement_from_before_the_run_is_named_by_its_tag),
         TEST(a_reply_too_many_drops_the_held_calls),
         TEST(a_gap_costs_only_the_calls_that_it_touches),
         TEST(an_error_behind_a_gap_is_not_laid_on_a_skipped_statement),

@@ -73,7 +73,10 @@ static struct script *generate(uint64_t seed, size_t call_count, size_t depth)
 static int find(const struct script *script, const struct call *call)
 {
     bool any_status = slice_equals(call->status, UNKNOWN_NAME);
+    bool any_table = !memchr(call->endpoint.data, ' ', call->endpoint.length);
 
+    if (any_status && any_table)
+        return CALL_UNIDENTIFIED;
     for (size_t index = 0; index < script->call_count; index++) {
         const struct script_call *wanted = &script->calls[index];
         char status[16] = "OK";
@@ -83,7 +86,7 @@ static int find(const struct script *script, const struct call *call)
         bool same_status = slice_equals(call->status, slice_of(status));
         if (slice_equals(call->endpoint, slice_of(wanted->uri)))
             return same_status || any_status ? (int)index : -1;
-        if (same_status && !memchr(call->endpoint.data, ' ', call->endpoint.length))
+        if (same_status && any_table)
             return (int)index;
     }
     return -1;

@@ -80,8 +80,8 @@ static void nesting_has_no_limit(void **state)
 static void passwords_reach_no_sample(void **state)
 {
     check_sample("auth kim hush", "+OK\r\n", "auth REDACTED", "OK");
-    check_sample("AUTH hush", "-ERR unknown command 'AUTH', with args beginning with: 'hush'\r\n", "AUTH REDACTED",
-                 "ERR unknown command REDACTED");
+    check_sample("AUTH hush", "-ERR unknown command 'AUTH', with args beginning with: 'hush'\r\n", "",
+                 "ERR unknown command ");
     check_sample("HELLO 3 AUTH kim hush", "%1\r\n+proto\r\n:3\r\n", "HELLO 3 REDACTED", "{proto: 3}");
     check_sample("MIGRATE h 1 k 0 5 AUTH hush", "+OK\r\n", "MIGRATE h 1 k 0 5 REDACTED", "OK");
     check_sample("CONFIG SET requirepass hush", "+OK\r\n", "CONFIG SET requirepass REDACTED", "OK");
@@ -194,8 +194,8 @@ static void a_late_reply_goes_to_no_other_command(void **state)
     parser_wait(parser, 59 * SECOND_NS);
     parser_server(parser, "*-1\r\n");
     assert_int_equal(parser_call(parser, 0)->end_ns - parser_call(parser, 0)->start_ns, 59 * SECOND_NS);
-    redis_send(parser, FROM_CLIENT, "BLPOP a 0");
-    parser_wait(parser, 60 * SECOND_NS);
+    redis_send(parser, FROM_CLIENT, "BLPOP a 1");
+    parser_wait(parser, 61 * SECOND_NS);
     redis_exchange(parser, "GET a", "*-1\r\n-LOADING\r\n");
     redis_send(parser, FROM_CLIENT, "PING");
     finish(parser, "BLPOP OK, BLPOP unanswered, GET LOADING, PING unanswered");
@@ -208,6 +208,105 @@ static void a_command_may_be_refused_before_its_end(void **state)
     parser_client(parser, "*3\r\n$3\r\nSET\r\n$1\r\na\r\n$900000000\r\nvvv");
     parser_server(parser, "-ERR Protocol error: invalid bulk length\r\n");
     finish(parser, "SET ERR");
+}
+
+static void a_refused_login_has_the_message_and_is_no_error(void **state)
+{
+    static const char WRONG[] = "-WRONGPASS invalid username-password pair or user is disabled.\r\n";
+    struct parser *parser = open_redis(3);
+
+    redis_exchange(parser, "HELLO 3", "-NOAUTH HELLO must be called with the client already authenticated\r\n");
+    redis_exchange(parser, "HELLO 3 AUTH kim hush", WRONG);
+    redis_exchange(parser, "AUTH hush", "-ERR invalid password\r\n");
+    redis_exchange(parser, "AUTH kim right", "+OK\r\n");
+    assert_slice(parser_call(parser, 1)->login_error, "WRONGPASS invalid username-password pair or user is disabled.");
+    assert_false(parser_call(parser, 1)->error);
+    finish(parser, "HELLO NOAUTH, LOGIN WRONGPASS refused, LOGIN ERR refused, AUTH OK");
+
+    for (int asked = 0; asked < 2; asked++) {
+        parser = open_redis(0);
+        parser_client(parser, asked ? "PING\r\nGET a\r\n" : "");
+        assert_int_equal(parser_server(parser, "-ERR max number of clients reached\r\n"), PARSE_OPAQUE);
+        finish(parser, "LOGIN ERR refused");
+    }
+}
+
+static void redirections_are_no_errors(void **state)
+{
+    struct parser *parser = open_redis(0);
+
+    parser_client(parser, "GET a\r\nGET b\r\nGET c\r\n");
+    parser_server(parser, "-MOVED 1 192.0.2.1:6379\r\n-ASK 2 192.0.2.1:6379\r\n-CLUSTERDOWN no\r\n");
+    for (size_t index = 0; index < 3; index++)
+        assert_int_equal(parser_call(parser, index)->error, index == 2);
+    finish(parser, "GET MOVED, GET ASK, GET CLUSTERDOWN");
+}
+
+static void a_command_waits_only_beyond_the_time_that_it_named(void **state)
+{
+    static const struct {
+        const char *words;
+        uint64_t ms;
+    } COMMANDS[] = {
+        {"GET 9", 0},
+        {"brpop 7 b 30", 30000},
+        {"BLPOP a 0.25", 250},
+        {"BLMOVE a b LEFT LEFT 2", 2000},
+        {"BRPOPLPUSH a b 2", 2000},
+        {"BZPOPMIN a 2", 2000},
+        {"BZPOPMAX a 2", 2000},
+        {"BLMPOP 3 1 a LEFT COUNT 9", 3000},
+        {"BZMPOP 3 1 a MIN", 3000},
+        {"WAIT 1 700", 700},
+        {"WAITAOF 1 1 700", 700},
+        {"XREAD COUNT 5 block 900 STREAMS a $", 900},
+        {"XREAD STREAMS block 7 0 0", 0},
+        {"XREADGROUP GROUP block streams BLOCK 900 NOACK STREAMS a >", 900},
+    };
+
+    for (size_t index = 0; index < 2 * ARRAY_LENGTH(COMMANDS); index++) {
+        struct parser *parser = open_redis(index % 2);
+
+        redis_send(parser, FROM_CLIENT, COMMANDS[index / 2].words);
+        parser_wait(parser, COMMANDS[index / 2].ms * MILLISECOND_NS + WAITING_NS - 1);
+        assert_int_equal(parser->context.waiting, 0);
+        parser_wait(parser, 1);
+        assert_int_equal(parser->context.waiting, 1);
+        parser_close(parser, CLOSE_ENDED);
+        assert_false(parser_call(parser, 0)->answered);
+        parser_free(parser);
+    }
+}
+
+static void an_idle_worker_leaves_nothing_unanswered(void **state)
+{
+    struct parser *parser = open_redis(0);
+
+    parser_client(parser, "BRPOP jobs 0\r\nPING\r\n");
+    parser_wait(parser, 9000 * SECOND_NS);
+    assert_int_equal(parser->context.waiting, 0);
+    finish(parser, "");
+
+    parser = open_redis(0);
+    redis_send(parser, FROM_CLIENT, "BRPOP jobs 30");
+    parser_wait(parser, 29 * SECOND_NS);
+    finish(parser, "");
+}
+
+static void either_side_may_leave_early(void **state)
+{
+    struct parser *parser = open_redis(0);
+
+    redis_exchange(parser, "GET a", "$900\r\nvvv");
+    parser_server_leaves(parser);
+    finish(parser, "GET OK aborted");
+
+    parser = open_redis(0);
+    parser_client(parser, "GET a\r\nINCR b\r\nQUIT\r\n");
+    parser_server(parser, "$2\r\nv");
+    parser->context.client_hung_up = true;
+    parser_server(parser, "v\r\n:1\r\n+OK\r\n");
+    finish(parser, "GET OK, INCR OK late, QUIT OK");
 }
 
 int main(void)
@@ -224,6 +323,11 @@ int main(void)
         cmocka_unit_test(replication_is_not_read),
         cmocka_unit_test(a_late_reply_goes_to_no_other_command),
         cmocka_unit_test(a_command_may_be_refused_before_its_end),
+        cmocka_unit_test(a_refused_login_has_the_message_and_is_no_error),
+        cmocka_unit_test(redirections_are_no_errors),
+        cmocka_unit_test(a_command_waits_only_beyond_the_time_that_it_named),
+        cmocka_unit_test(an_idle_worker_leaves_nothing_unanswered),
+        cmocka_unit_test(either_side_may_leave_early),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
