@@ -37,6 +37,7 @@ struct source {
     /* The window so far: from the opening (a file's first packet) up to where all events have been taken in. */
     uint64_t start_ns;
     uint64_t now_ns;
+    uint64_t earlier_ns; /* a live source's `now_ns` before its latest move: it gave no event between the two */
     /* For a file whose size is known, the share that has been read, from 0 to 1; else negative. */
     double progress;
 
@@ -48,6 +49,16 @@ struct source {
     /* Frees the source, finished or not. */
     void (*destroy)(struct source *source);
 };
+
+/* For a live source, before each event and once it has caught up. After a stall one batch spans many seconds, so the
+ * source advances the flow as soon as this time reaches its alarm. */
+static inline void source_reach(struct source *source, uint64_t time_ns)
+{
+    if (time_ns <= source->now_ns)
+        return;
+    source->earlier_ns = source->now_ns;
+    source->now_ns = time_ns;
+}
 
 struct source *ebpf_source_open(const struct source_options *options, struct error *error);
 struct source *pcap_source_open(const struct source_options *options, struct error *error);

@@ -1,5 +1,6 @@
 #include "daemon/steps.h"
 
+#include "base/clock.h"
 #include "flow/flow.h"
 #include "graph/graph.h"
 #include "output/metrics/metrics.h"
@@ -36,6 +37,8 @@ static void end_step(struct steps *steps, uint64_t end_ns)
     if (!step)
         return;
     graph_reset(steps->graph);
+    if (steps->blind_ns)
+        step->watched_ns = time_between(step->start_ns, MIN(steps->blind_ns, end_ns));
     keep_increase(&step->counters, &steps->before);
     metrics_add(steps->metrics, step);
     size_t task_count = 0;
@@ -66,16 +69,40 @@ static void note_start(struct steps *steps)
     steps->begun = true;
 }
 
-void steps_advance(struct steps *steps, uint64_t now_ns)
+/* In a stall the kernel's buffer fills, and takes nothing more until capture goes on, which is also when the loss is
+ * seen. So event time leaps over the lost stretch, and lands at about that moment. Gives where it began, or 0. */
+static uint64_t find_blind_stretch(struct steps *steps, uint64_t now_ns)
+{
+    uint64_t earlier_ns = steps->source->earlier_ns;
+
+    if (steps->counters->lost_events != steps->lost_events && !steps->loss_seen_ns)
+        steps->loss_seen_ns = clock_read_ns(CLOCK_REALTIME);
+    steps->lost_events = steps->counters->lost_events;
+    if (!steps->loss_seen_ns || now_ns + SECOND_NS < steps->loss_seen_ns)
+        return 0;
+    steps->loss_seen_ns = 0;
+    return time_between(earlier_ns, now_ns) >= SECOND_NS ? earlier_ns : 0;
+}
+
+static void end_past_steps(struct steps *steps, uint64_t now_ns)
 {
     note_start(steps);
     uint64_t second_ns = whole_second(steps->start_ns) + SECOND_NS;
 
+    steps->blind_ns = find_blind_stretch(steps, now_ns);
     if (now_ns >= second_ns)
         end_step(steps, second_ns);
     /* One step stands for a whole stretch with no events, however long. */
     if (whole_second(now_ns) > steps->start_ns)
         end_step(steps, whole_second(now_ns));
+    if (steps->blind_ns && now_ns > steps->start_ns)
+        end_step(steps, now_ns);
+    steps->blind_ns = 0;
+}
+
+void steps_advance(struct steps *steps, uint64_t now_ns)
+{
+    end_past_steps(steps, now_ns);
     if (now_ns >= schedule_due(steps->schedule)) {
         flow_release_calls(steps->flow, now_ns);
         end_step(steps, MAX(now_ns, steps->start_ns + 1));
@@ -94,8 +121,8 @@ void steps_take_requests(struct steps *steps, uint64_t clock_ns)
 
 void steps_finish(struct steps *steps)
 {
-    note_start(steps);
     flow_set_alarm(steps->flow, FLOW_NO_ALARM);
     flow_settle(steps->flow);
+    end_past_steps(steps, steps->source->now_ns);
     end_step(steps, MAX(steps->source->now_ns, steps->start_ns + 1));
 }

@@ -21,6 +21,9 @@ struct steps {
     bool begun;
     uint64_t start_ns;      /* of the step that the graph holds */
     struct counters before; /* the totals then */
+    uint64_t lost_events;   /* the total at the last alarm */
+    uint64_t loss_seen_ns;  /* by the wall clock, until event time has caught up with it; else 0 */
+    uint64_t blind_ns;      /* where a stretch begins whose events were lost, while its steps are cut; else 0 */
 };
 
 /* Sets the flow's first alarm. */

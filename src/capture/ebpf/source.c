@@ -31,7 +31,6 @@ struct ebpf_source {
     struct datagrams *datagrams;
 
     size_t batch_left;
-    uint64_t newest_ns;    /* of a record */
     uint64_t stop_ns;      /* in the kernel's clock; 0 while running */
     uint64_t lost_records; /* how far each of the kernel's counters has been taken in */
     uint64_t overflowed;
@@ -74,7 +73,6 @@ static void take_record(void *taker, const void *record)
 
     switch ((enum record_kind)(*(const __u8 *)record)) {
     case RECORD_DATA:
-        ebpf->newest_ns = ((const struct data_record *)record)->time_ns;
         streams_add_data(ebpf->streams, record);
         break;
     case RECORD_EARLY_DATA:
@@ -99,7 +97,6 @@ static void take_record(void *taker, const void *record)
         streams_add_unix_total(ebpf->streams, record);
         break;
     case RECORD_DATAGRAM:
-        ebpf->newest_ns = ((const struct datagram_record *)record)->time_ns;
         datagrams_add(ebpf->datagrams, record);
         break;
     case RECORD_PROCESS:
@@ -108,26 +105,6 @@ static void take_record(void *taker, const void *record)
     case RECORD_UNIX_BACKLOG:
         break;
     }
-}
-
-/* libbpf's loop goes on for as long as records arrive, unless this stops it. */
-static int take_from_ring(void *taker, void *record, size_t size)
-{
-    struct ebpf_source *ebpf = taker;
-
-    /* Another core wrote the ring. It is mapped twice in a row, so what lies ahead is always there. */
-    for (size_t ahead = 512; ahead < 512 + 256; ahead += 64)
-        __builtin_prefetch((const char *)record + ahead);
-    take_record(ebpf, record);
-    ebpf->batch_left -= MIN(ebpf->batch_left, 1 + size / 512);
-    return ebpf->batch_left ? 0 : BATCH_IS_FULL;
-}
-
-/* True if the ring was read empty. */
-static bool read_ring(struct ebpf_source *ebpf)
-{
-    ebpf->batch_left = BATCH_RECORDS;
-    return ring_buffer__consume(ebpf->ring) != BATCH_IS_FULL;
 }
 
 static uint64_t take_increase(const __u64 *counter, uint64_t *taken)
@@ -149,6 +126,58 @@ static void take_counters(struct ebpf_source *ebpf)
     counters_hit_limit(counters, LIMIT_KERNEL_SOCKET_MEMORY, take_increase(&shared->lost_sockets, &ebpf->lost_sockets));
     counters_hit_limit(counters, LIMIT_CLOSING_TOTALS, lost_totals);
     ebpf->closes_were_lost |= lost_totals > 0;
+}
+
+static void advance(struct ebpf_source *ebpf)
+{
+    take_counters(ebpf);
+    streams_expire(ebpf->streams, ebpf->source.now_ns);
+    datagrams_expire(ebpf->datagrams, ebpf->source.now_ns);
+    flow_advance(ebpf->context.flow, ebpf->source.now_ns);
+}
+
+/* In the kernel's clock; 0 for a record that doesn't tell when it was written. */
+static uint64_t time_of(const void *record)
+{
+    switch (*(const __u8 *)record) {
+    case RECORD_DATA:
+    case RECORD_PLAINTEXT:
+        return ((const struct data_record *)record)->time_ns;
+    case RECORD_SOCKET:
+    case RECORD_UNIX_SOCKET:
+        return ((const struct socket_record *)record)->time_ns;
+    case RECORD_UNIX_TOTAL:
+        return ((const struct unix_total_record *)record)->time_ns;
+    case RECORD_DATAGRAM:
+        return ((const struct datagram_record *)record)->time_ns;
+    default:
+        return 0;
+    }
+}
+
+/* libbpf's loop goes on for as long as records arrive, unless this stops it. */
+static int take_from_ring(void *taker, void *record, size_t size)
+{
+    struct ebpf_source *ebpf = taker;
+
+    /* Another core wrote the ring. It is mapped twice in a row, so what lies ahead is always there. */
+    for (size_t ahead = 512; ahead < 512 + 256; ahead += 64)
+        __builtin_prefetch((const char *)record + ahead);
+    uint64_t time_ns = time_of(record);
+    if (!ebpf->stop_ns || time_ns <= ebpf->stop_ns)
+        source_reach(&ebpf->source, time_ns + ebpf->context.boot_ns);
+    if (ebpf->source.now_ns >= flow_alarm(ebpf->context.flow))
+        advance(ebpf);
+    take_record(ebpf, record);
+    ebpf->batch_left -= MIN(ebpf->batch_left, 1 + size / 512);
+    return ebpf->batch_left ? 0 : BATCH_IS_FULL;
+}
+
+/* True if the ring was read empty. */
+static bool read_ring(struct ebpf_source *ebpf)
+{
+    ebpf->batch_left = BATCH_RECORDS;
+    return ring_buffer__consume(ebpf->ring) != BATCH_IS_FULL;
 }
 
 /* A datagram's sender is taken in before its receiver, as in the ring. */
@@ -251,14 +280,11 @@ static enum source_state read_source(struct source *source, struct error *error)
      * empties. */
     if (empty || ++ebpf->busy_batches == MAX_BUSY_BATCHES)
         take_overflow(ebpf);
-    if (empty)
+    if (empty) {
         end_sweep(ebpf, now_ns);
-    take_counters(ebpf);
-
-    source->now_ns = MAX(source->now_ns, empty ? now_ns : MIN(now_ns, ebpf->newest_ns + ebpf->context.boot_ns));
-    streams_expire(ebpf->streams, source->now_ns);
-    datagrams_expire(ebpf->datagrams, source->now_ns);
-    flow_advance(ebpf->context.flow, source->now_ns);
+        source_reach(source, now_ns);
+    }
+    advance(ebpf);
     return empty ? SOURCE_IDLE : SOURCE_BUSY;
 }
 
@@ -282,9 +308,9 @@ static bool finish_source(struct source *source, struct error *error)
     struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
 
     __atomic_store_n(&ebpf->context.shared->watching, 0, __ATOMIC_SEQ_CST);
-    source->now_ns = read_clock(ebpf);
-    ebpf->stop_ns = source->now_ns - ebpf->context.boot_ns;
+    ebpf->stop_ns = clock_read_ns(CLOCK_MONOTONIC);
     drain(ebpf);
+    source_reach(source, ebpf->stop_ns + ebpf->context.boot_ns);
     take_counters(ebpf);
     end_sweep(ebpf, source->now_ns);
     bool swept = begin_sweep(ebpf, error);

@@ -38,6 +38,7 @@ struct pcap_source {
     struct source source;
     struct counters *counters;
     struct owners *owners;
+    struct flow *flow;
     struct tracker *tracker;
     uint64_t end_ns;    /* later packets are left out */
     bool has_interface; /* some namespace has the one that was asked for */
@@ -53,10 +54,15 @@ static struct pcap_source *live_of(struct source *source)
 static void track_packet(void *context, const struct packet *packet)
 {
     struct tap *tap = context;
+    struct pcap_source *live = tap->live;
 
     tap->complete_ns = packet->time_ns;
-    if (packet->time_ns <= tap->live->end_ns)
-        tracker_add_packet(tap->live->tracker, tap->netns, packet);
+    if (packet->time_ns > live->end_ns)
+        return;
+    source_reach(&live->source, packet->time_ns);
+    if (live->source.now_ns >= flow_alarm(live->flow))
+        tracker_advance(live->tracker, live->source.now_ns);
+    tracker_add_packet(live->tracker, tap->netns, packet);
 }
 
 /* The kernel gets a block back as soon as its last frame has been read, so a waiting packet needs its own bytes. */
@@ -178,7 +184,7 @@ static bool read_batch(struct pcap_source *live, uint64_t stats_ns)
     bool busy = live->tap_count == 1 ? read_alone(live->taps, stats_ns) : read_merged(live, stats_ns);
     uint64_t complete_ns = MIN(earliest_tap(live)->complete_ns, live->end_ns);
 
-    live->source.now_ns = MAX(live->source.now_ns, complete_ns);
+    source_reach(&live->source, complete_ns);
     tracker_advance(live->tracker, live->source.now_ns);
     return busy;
 }
@@ -225,7 +231,7 @@ static bool finish_source(struct source *source, struct error *error)
         if (!read_batch(live, UINT64_MAX) && has_more_before_end(live))
             (void)epoll_wait(source->descriptor, &event, 1, HANDLE_BATCH_MS);
     }
-    source->now_ns = live->end_ns;
+    source_reach(source, live->end_ns);
     for (size_t index = 0; index < live->tap_count; index++) {
         if (live->taps[index].handle)
             handle_finish(live->taps[index].handle);
@@ -318,6 +324,7 @@ static struct pcap_source *prepare(const struct source_options *options, bool ca
     if (!live)
         return error_null(error, "out of memory");
     live->counters = options->counters;
+    live->flow = options->flow;
     live->end_ns = UINT64_MAX;
     live->source = (struct source){.backend = "pcap",
                                    .descriptor = epoll_create1(EPOLL_CLOEXEC),
