@@ -18,7 +18,7 @@ paths:
     get:
       operationId: getHealth
       summary: Whether the daemon can do its job
-      description: It answers 503 with the cause while the history can't be written.
+      description: It answers 503 with the cause while the history can't be written or capture is stalled.
       x-role: none
       security: []
       responses:

@@ -19,31 +19,34 @@ const char *role_name(enum role role)
     return names[role];
 }
 
-/* The file gets its name only once it is whole, so a crash can't leave an empty token. It has no newline, so that a
- * program may put its contents in a header as they are. */
-static bool make_token(const char *path, struct error *error)
+static bool make_secret(char *secret, struct error *error)
 {
     unsigned char random[RANDOM_BYTES];
-    char text[2 * RANDOM_BYTES + 1];
-    char draft[PATH_MAX + sizeof ".new"];
 
     if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
-        return error_set(error, "cannot get random bytes for %s: %m", path);
+        return error_set(error, "cannot get random bytes for a token: %m");
     for (size_t index = 0; index < sizeof random; index++)
-        snprintf(text + 2 * index, 3, "%02x", random[index]);
+        snprintf(secret + 2 * index, 3, "%02x", random[index]);
+    return true;
+}
+
+/* The file gets its name only once it is whole, so a crash can't leave an empty token. It has no newline, so that a
+ * program may put its contents in a header as they are. Gives 0, or an errno. */
+static int write_token(const char *path, const char *secret)
+{
+    char draft[PATH_MAX + sizeof ".new"];
 
     snprintf(draft, sizeof draft, "%s.new", path);
     unlink(draft);
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
-        return error_set(error, "cannot create %s: %m", path);
-    bool made = !fchmod(file, 0600) && dprintf(file, "%s", text) > 0 && !fsync(file) && !rename(draft, path);
-    if (!made) {
-        error_set(error, "cannot write %s: %m", path);
+        return errno;
+    bool made = !fchmod(file, 0600) && dprintf(file, "%s", secret) > 0 && !fsync(file) && !rename(draft, path);
+    int cause = made ? 0 : errno;
+    if (!made)
         unlink(draft);
-    }
     close(file);
-    return made;
+    return cause;
 }
 
 static bool check_file(int file, const char *path, struct error *error)
@@ -93,14 +96,25 @@ static bool read_token(int file, const char *path, char *secret, struct error *e
     return true;
 }
 
-static bool load_token(const char *directory, enum role role, char *secret, struct error *error)
+static bool find_path(char path[PATH_MAX], const char *directory, enum role role)
 {
+    return snprintf(path, PATH_MAX, "%s/%s.token", directory, role_name(role)) < PATH_MAX;
+}
+
+static bool load_token(struct tokens *tokens, const char *directory, enum role role, struct error *error)
+{
+    char *secret = tokens->secrets[role];
     char path[PATH_MAX];
 
-    if (snprintf(path, sizeof path, "%s/%s.token", directory, role_name(role)) >= (int)sizeof path)
+    if (!find_path(path, directory, role))
         return error_set(error, "the data folder's path is too long");
-    if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) && errno == ENOENT && !make_token(path, error))
-        return false;
+    if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) && errno == ENOENT) {
+        if (!make_secret(secret, error))
+            return false;
+        errno = write_token(path, secret);
+        tokens->unsaved[role] = errno == ENOSPC || errno == EDQUOT;
+        return !errno || tokens->unsaved[role] || error_set(error, "cannot create %s: %m", path);
+    }
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0)
         return error_set(error, "cannot read %s: %m", path);
@@ -113,13 +127,25 @@ bool tokens_load(struct tokens *tokens, const char *directory, struct error *err
 {
     *tokens = (struct tokens){0};
     for (enum role role = ROLE_METRICS; role < ROLE_COUNT; role++) {
-        if (!load_token(directory, role, tokens->secrets[role], error))
+        if (!load_token(tokens, directory, role, error))
             return false;
         for (enum role lesser = ROLE_METRICS; lesser < role; lesser++) {
             if (!strcmp(tokens->secrets[lesser], tokens->secrets[role]))
                 return error_set(error, "%s.token and %s.token in %s hold the same token: delete one of them",
                                  role_name(lesser), role_name(role), directory);
         }
+    }
+    return true;
+}
+
+bool tokens_save(struct tokens *tokens, const char *directory)
+{
+    char path[PATH_MAX];
+
+    for (enum role role = ROLE_METRICS; role < ROLE_COUNT; role++) {
+        if (tokens->unsaved[role] && (!find_path(path, directory, role) || write_token(path, tokens->secrets[role])))
+            return false;
+        tokens->unsaved[role] = false;
     }
     return true;
 }

@@ -1,17 +1,20 @@
 #include "server/server.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "server/exchange.h"
 #include "server/http/certificate.h"
 #include "server/http/listener.h"
 
 /* Holds a request's head and that of its answer. */
 #define CONNECTION_MEMORY (32 * KIB)
+#define TOKEN_RETRY_US 500000
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
 struct server {
@@ -21,7 +24,32 @@ struct server {
     char url[sizeof "https://" + ADDRESS_TEXT_SIZE];
     int listener;
     struct MHD_Daemon *daemon;
+
+    const char *data_directory;
+    pthread_t token_saver; /* only if the disk had no room for the tokens */
+    bool has_token_saver;
+    atomic_bool stopping;
 };
+
+static void *save_tokens_later(void *argument)
+{
+    struct server *server = argument;
+
+    while (!server->stopping && !tokens_save(&server->service.tokens, server->data_directory))
+        usleep(TOKEN_RETRY_US);
+    return NULL;
+}
+
+static bool load_tokens(struct server *server, struct error *error)
+{
+    if (!tokens_load(&server->service.tokens, server->data_directory, error))
+        return false;
+    if (tokens_save(&server->service.tokens, server->data_directory))
+        return true;
+    log_line("warning: %s has no room for new tokens; they will be written when it has", server->data_directory);
+    server->has_token_saver = thread_start(&server->token_saver, "tokens'", save_tokens_later, server, error);
+    return server->has_token_saver;
+}
 
 static bool load_certificate(struct server *server, const struct server_options *options, struct error *error)
 {
@@ -40,9 +68,9 @@ struct server *server_create(const struct server_options *options, struct error 
     if (!server)
         return error_null(error, "out of memory");
     *server =
-        (struct server){.service.public_metrics = options->public_metrics, .address = options->listen, .listener = -1};
+        (struct server){.service.public_metrics = options->public_metrics, .address = options->listen, .listener = -1, .data_directory = options->data_directory};
     if (!load_certificate(server, options, error) || !listener_open(&server->address, &server->listener, error) ||
-        !tokens_load(&server->service.tokens, options->data_directory, error)) {
+        !load_tokens(server, error)) {
         server_destroy(server);
         return NULL;
     }
@@ -104,6 +132,9 @@ void server_destroy(struct server *server)
 {
     if (!server)
         return;
+    server->stopping = true;
+    if (server->has_token_saver)
+        pthread_join(server->token_saver, NULL);
     workers_stop(server->service.workers); /* libmicrohttpd can't stop while a connection is suspended */
     if (server->daemon)
         MHD_stop_daemon(server->daemon);

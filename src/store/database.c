@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #define MAX_UNPACKED_BYTES (64 * MIB)
 
@@ -15,10 +13,13 @@ void database_fail(struct database *database, const char *cause)
     database->failed = true;
 }
 
-static bool check(struct database *database, int code)
+bool database_check(struct database *database, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return true;
+    if (code == SQLITE_READONLY && database->stands_in)
+        database_fail(database, database->refusal.text);
+    database->disk_failed |= code == SQLITE_FULL || code == SQLITE_IOERR;
     if (!database->failed) {
         database_fail(database, sqlite3_errmsg(database->connection));
         errno = sqlite3_system_errno(database->connection);
@@ -28,11 +29,17 @@ static bool check(struct database *database, int code)
     return false;
 }
 
+void database_execute(struct database *database, const char *sql)
+{
+    if (!database->failed)
+        database_check(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
+}
+
 static sqlite3_stmt *prepare(struct database *database, const char *sql)
 {
     for (size_t index = 0; index < DATABASE_MAX_STATEMENTS; index++) {
         sqlite3_stmt **statement = &database->prepared[index].statement;
-        if (!*statement && !check(database, sqlite3_prepare_v2(database->connection, sql, -1, statement, NULL)))
+        if (!*statement && !database_check(database, sqlite3_prepare_v2(database->connection, sql, -1, statement, NULL)))
             return NULL;
         if (!database->prepared[index].sql)
             database->prepared[index].sql = sql;
@@ -61,11 +68,11 @@ static sqlite3_stmt *bind_all(struct database *database, const char *sql, const 
     sqlite3_reset(statement);
     for (int place = 1; *types; place++, types++) {
         if (*types == 'i')
-            check(database, sqlite3_bind_int64(statement, place, va_arg(arguments, int64_t)));
+            database_check(database, sqlite3_bind_int64(statement, place, va_arg(arguments, int64_t)));
         else if (*types == 't')
-            check(database, sqlite3_bind_text(statement, place, va_arg(arguments, const char *), -1, SQLITE_STATIC));
+            database_check(database, sqlite3_bind_text(statement, place, va_arg(arguments, const char *), -1, SQLITE_STATIC));
         else
-            check(database, bind_slice(statement, place, va_arg(arguments, struct slice), *types == 's'));
+            database_check(database, bind_slice(statement, place, va_arg(arguments, struct slice), *types == 's'));
     }
     return statement;
 }
@@ -85,7 +92,7 @@ bool database_next(struct database *database, sqlite3_stmt *statement)
     if (database->failed)
         return false;
     int code = sqlite3_step(statement);
-    return check(database, code) && code == SQLITE_ROW;
+    return database_check(database, code) && code == SQLITE_ROW;
 }
 
 int database_run(struct database *database, const char *sql, const char *types, ...)
@@ -133,43 +140,23 @@ void database_begin(struct database *database)
     database_run(database, "BEGIN", "");
 }
 
+static bool is_in_transaction(const struct database *database)
+{
+    return database->connection && !sqlite3_get_autocommit(database->connection);
+}
+
 bool database_finish(struct database *database, struct error *error)
 {
     for (size_t index = 0; index < DATABASE_MAX_STATEMENTS; index++)
         sqlite3_reset(database->prepared[index].statement);
-    if (!sqlite3_get_autocommit(database->connection))
+    if (is_in_transaction(database))
         database_run(database, "COMMIT", "");
     if (!database->failed)
         return true;
-    if (!sqlite3_get_autocommit(database->connection))
+    if (is_in_transaction(database))
         sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
     database->failed = false;
     return error_set(error, "%s", database->failure.text);
-}
-
-static uint64_t file_bytes(const struct database *database, const char *suffix)
-{
-    char path[PATH_MAX + 8];
-    struct stat status;
-
-    snprintf(path, sizeof path, "%s%s", database->path, suffix);
-    return stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
-}
-
-uint64_t database_disk_bytes(const struct database *database)
-{
-    return file_bytes(database, "") + file_bytes(database, "-wal") + file_bytes(database, "-shm");
-}
-
-bool database_checkpoint(struct database *database, uint64_t most, struct error *error)
-{
-    if (file_bytes(database, "-wal") <= most)
-        return true;
-    int code = sqlite3_wal_checkpoint_v2(database->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    /* Another program is reading, to make a backup perhaps: the next write tries again. */
-    if (code != SQLITE_BUSY)
-        check(database, code);
-    return database_finish(database, error);
 }
 
 struct encoding database_compress(struct database *database, struct slice encoded)

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <sqlite3.h>
+#include <sys/types.h>
 #include <zstd.h>
 
 #include "base/error.h"
@@ -26,7 +27,15 @@ struct database {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
     bool failed;
+    bool disk_failed; /* in any transaction so far */
     struct error failure;
+    bool stands_in;       /* for a file that the disk had no room to open: it reads that, and writes nothing */
+    struct error refusal; /* why */
+    struct {
+        ino_t inode;
+        ino_t log_inode;
+        uint64_t bytes;
+    } file; /* as this connection left it */
 };
 
 /* A later time would overflow as it is rounded up to a step, or as one of SQLite's integers. */
@@ -43,6 +52,8 @@ int folder_open(const char *folder, bool replay, struct database *database, stru
  * whose file has passed it, and brings the schema up to date. */
 bool database_inspect(const char *path, struct error *error);
 bool database_open(struct database *database, const char *path, struct error *error);
+/* As `database_open`, but on a full disk it opens a stand-in. Closes what was open before. */
+bool database_open_or_stand_in(struct database *database, const char *path, struct error *error);
 /* Accepts one that is zeroed or failed to open. */
 void database_close(struct database *database);
 
@@ -59,11 +70,20 @@ int64_t database_number(struct database *database, int64_t otherwise, const char
 struct slice database_bytes(sqlite3_stmt *statement, int column);
 const char *database_text(sqlite3_stmt *statement, int column);
 
+/* Several statements, which take no arguments and are not kept. */
+void database_execute(struct database *database, const char *sql);
+
 void database_fail(struct database *database, const char *cause);
+/* Fails unless `code`, from SQLite, is one of success. */
+bool database_check(struct database *database, int code);
 void database_begin(struct database *database);
 /* Ends every statement, and commits or rolls back. False, with the cause, if anything failed since the last call. */
 bool database_finish(struct database *database, struct error *error);
 
+/* files.c */
+void database_note_files(struct database *database);
+/* Fails the transaction if what it writes would not be found at the next start. */
+void database_check_files(struct database *database);
 /* Moves the log into the main file and empties it, if it is longer than `most` bytes. */
 bool database_checkpoint(struct database *database, uint64_t most, struct error *error);
 uint64_t database_disk_bytes(const struct database *database);

@@ -60,7 +60,7 @@ static bool open_database(const char *folder, int descriptor, bool replay, struc
     unlinkat(descriptor, REPLAY_FILE, 0);
     unlinkat(descriptor, REPLAY_FILE "-wal", 0);
     unlinkat(descriptor, REPLAY_FILE "-shm", 0);
-    return database_open(database, replay ? replayed : history, error);
+    return replay ? database_open(database, replayed, error) : database_open_or_stand_in(database, history, error);
 }
 
 int folder_open(const char *folder, bool replay, struct database *database, struct error *error)

@@ -4,6 +4,7 @@
 /* The store's insides: the queue between its callers (store.c) and its thread (writer.c). */
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "store/database.h"
 #include "store/store.h"
@@ -61,6 +62,7 @@ struct store {
 
     pthread_mutex_t database_lock; /* held across disk access, so never taken to queue a write */
     struct database database;
+    _Atomic uint64_t writing_since_ns; /* monotonic; 0 unless the store's thread holds that lock */
 
     pthread_mutex_t lock;    /* guards the rest, and is never held across disk access */
     pthread_cond_t work;     /* a round of writer.c was asked for */
@@ -71,6 +73,7 @@ struct store {
     uint64_t rounds_asked;
     uint64_t rounds_done;
     uint64_t settled_ns; /* the clock as the last round began */
+    uint64_t stepped_ns; /* monotonic: when the last step came, or 0 */
     bool closing;
     struct store_status status;
     uint64_t open_fingerprint; /* a hash of the last step's open connections */

@@ -5,12 +5,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "store/database.h"
 #include "store/watched.h"
 
 #define APPLICATION_ID 0x746b6d70 /* "tkmp" */
+#define FIRST_WATCHED_VERSION 3
+#define URI_SIZE (3 * PATH_MAX + 64)
 
 /* Entry N takes a database from version N to N + 1. The last runs at every start, so a table that older code
  * can ignore may be added to it, with IF NOT EXISTS. Any other change needs the next entry. */
@@ -78,26 +81,23 @@ static const char SETTINGS[] = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = IN
 
 /* An ordinary read-only connection would still make or rewrite the log's index. A file with no log is opened as
  * immutable; one with a log is opened without locks and in exclusive mode, which keeps that index in memory. */
-static int open_untouched(struct database *database, const char *path)
+static void write_untouched_uri(char uri[URI_SIZE], const char *path)
 {
-    char uri[3 * PATH_MAX + 64] = "file:";
     char log_path[PATH_MAX + 8];
-    size_t length = strlen(uri);
+    size_t length = (size_t)snprintf(uri, URI_SIZE, "file:");
     struct stat log;
 
     for (const unsigned char *at = (const unsigned char *)path; *at && length < (size_t)3 * PATH_MAX; at++)
-        length += (size_t)snprintf(uri + length, sizeof uri - length, isalnum(*at) ? "%c" : "%%%02x", *at);
+        length += (size_t)snprintf(uri + length, URI_SIZE - length, isalnum(*at) ? "%c" : "%%%02x", *at);
     snprintf(log_path, sizeof log_path, "%s-wal", path);
     bool has_log = stat(log_path, &log) == 0 && log.st_size > 0;
-    snprintf(uri + length, sizeof uri - length, has_log ? "?vfs=unix-none" : "?immutable=1");
+    snprintf(uri + length, URI_SIZE - length, has_log ? "?mode=ro&vfs=unix-none" : "?mode=ro&immutable=1");
+}
 
-    int code = sqlite3_open_v2(uri, &database->connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
-    if (code == SQLITE_OK)
-        code = sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    if (code == SQLITE_OK)
-        code = sqlite3_exec(database->connection, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -512", NULL,
-                            NULL, NULL);
-    return code;
+static void keep_untouched(struct database *database)
+{
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    database_execute(database, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -512");
 }
 
 static bool check_contents(struct database *database, const char *path, struct error *error)
@@ -124,6 +124,7 @@ static bool check_contents(struct database *database, const char *path, struct e
 bool database_inspect(const char *path, struct error *error)
 {
     struct database database = {0};
+    char uri[URI_SIZE];
     struct stat status;
 
     if (lstat(path, &status) != 0)
@@ -135,18 +136,12 @@ bool database_inspect(const char *path, struct error *error)
     /* SQLite deletes the log of an empty file, even as it only reads. */
     if (!status.st_size)
         return true;
-    int code = open_untouched(&database, path);
-    if (code != SQLITE_OK)
-        database_fail(&database, sqlite3_errstr(code));
+    write_untouched_uri(uri, path);
+    if (database_check(&database, sqlite3_open_v2(uri, &database.connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)))
+        keep_untouched(&database);
     bool usable = database.connection ? check_contents(&database, path, error) : error_set(error, "out of memory");
     database_close(&database);
     return usable;
-}
-
-static void execute(struct database *database, const char *sql)
-{
-    if (!database->failed && sqlite3_exec(database->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
-        database_fail(database, sqlite3_errmsg(database->connection));
 }
 
 static void migrate(struct database *database)
@@ -158,26 +153,20 @@ static void migrate(struct database *database)
         return;
     database_begin(database);
     if (version == DATABASE_VERSION) {
-        execute(database, MIGRATIONS[version - 1]);
+        database_execute(database, MIGRATIONS[version - 1]);
         return;
     }
-    for (; version < DATABASE_VERSION; version++)
-        execute(database, MIGRATIONS[version]);
-    watched_infer(database);
+    for (int64_t next = version; next < DATABASE_VERSION; next++)
+        database_execute(database, MIGRATIONS[next]);
+    if (version < FIRST_WATCHED_VERSION)
+        watched_infer(database);
     snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
              DATABASE_VERSION);
-    execute(database, stamp);
+    database_execute(database, stamp);
 }
 
-bool database_open(struct database *database, const char *path, struct error *error)
+static bool open_connection(struct database *database, const char *path, const char *name, struct error *error)
 {
-    /* SQLite gives the log the mode of this file. */
-    int file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-
-    if (file < 0)
-        return error_set(error, "can't open %s: %m", path);
-    fchmod(file, 0600);
-    close(file);
     snprintf(database->path, sizeof database->path, "%s", path);
     database->compressor = ZSTD_createCCtx();
     database->decompressor = ZSTD_createDCtx();
@@ -186,12 +175,82 @@ bool database_open(struct database *database, const char *path, struct error *er
     ZSTD_CCtx_setParameter(database->compressor, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(database->compressor, ZSTD_c_checksumFlag, 1);
 
-    int code = sqlite3_open_v2(path, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    int code = sqlite3_open_v2(name, &database->connection,
+                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, NULL);
     if (code != SQLITE_OK)
         return error_set(error, "can't open %s: %s", path, sqlite3_errstr(code));
-    execute(database, SETTINGS);
+    database_execute(database, SETTINGS);
     migrate(database);
     return database_finish(database, error) || error_set(error, "can't set up %s: %s", path, error->text);
+}
+
+bool database_open(struct database *database, const char *path, struct error *error)
+{
+    /* SQLite gives the log the mode of this file. */
+    int file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+    if (file < 0) {
+        database->disk_failed = errno == ENOSPC || errno == EDQUOT;
+        error_set(&database->failure, "%m");
+        return error_set(error, "can't open %s: %s", path, database->failure.text);
+    }
+    fchmod(file, 0600);
+    close(file);
+    if (!open_connection(database, path, path, error))
+        return false;
+    database_note_files(database);
+    return true;
+}
+
+/* An empty database in memory, in which the tables that the file has give way to the file's own. So tasks, policies
+ * and old figures are read with no byte written, also from a file that has yet to be migrated. */
+static bool open_stand_in(struct database *database, const char *path, struct error *error)
+{
+    static const char drops[] = "SELECT group_concat('DROP TABLE main.' || name, ';') FROM main.sqlite_schema WHERE"
+                                " type = 'table' AND name NOT LIKE 'sqlite%' AND name IN (SELECT name FROM stored.sqlite_schema)";
+    char uri[URI_SIZE];
+    char sql[1024] = "";
+    struct stat file;
+
+    if (!open_connection(database, path, ":memory:", error))
+        return false;
+    if (stat(path, &file) == 0 && file.st_size) {
+        write_untouched_uri(uri, path);
+        keep_untouched(database);
+        database_run(database, "ATTACH ? AS stored", "t", uri);
+        for (sqlite3_stmt *row = database_query(database, drops, ""); database_next(database, row);)
+            snprintf(sql, sizeof sql, "%s", database_text(row, 0));
+        database_execute(database, sql);
+        if (database_number(database, 0, "PRAGMA stored.user_version", "") < FIRST_WATCHED_VERSION)
+            watched_infer(database);
+    }
+    database_execute(database, "PRAGMA query_only = ON");
+    return database_finish(database, error) || error_set(error, "can't read %s: %s", path, error->text);
+}
+
+/* With no inode left for the log, SQLite only says that it can't open a file. */
+static bool has_no_inode(const char *path)
+{
+    struct statvfs disk;
+
+    return statvfs(path, &disk) == 0 && disk.f_files && disk.f_favail < 2;
+}
+
+bool database_open_or_stand_in(struct database *database, const char *path, struct error *error)
+{
+    bool stood_in = database->stands_in;
+
+    database_close(database);
+    if (database_open(database, path, error))
+        return true;
+    if (!stood_in && !database->disk_failed && !has_no_inode(path))
+        return false;
+    struct error refusal = database->failure;
+    database_close(database);
+    bool opened = open_stand_in(database, path, error);
+    database->stands_in = true;
+    database->refusal = refusal;
+    return opened;
 }
 
 void database_close(struct database *database)

@@ -10,6 +10,7 @@
 #include "store/queue.h"
 
 #define FLUSH_TIMEOUT_NS (5 * SECOND_NS)
+#define HUNG_WRITE_NS (60 * SECOND_NS)
 #define SAMPLE_QUEUE_PER_BUFFER 4
 /* So much quiet time may read as unwatched after a crash. */
 #define LONGEST_QUIET_NS (5 * SECOND_NS)
@@ -38,11 +39,16 @@ struct store *store_open(const struct store_options *options, struct error *erro
     store->sample_queue_bytes = MAX(SAMPLE_QUEUE_PER_BUFFER * buffer_bytes, STORE_MIN_SAMPLE_QUEUE_BYTES);
     snprintf(store->backend, sizeof store->backend, "%s", options->backend ? options->backend : "");
     store->folder = folder_open(options->folder, options->replay, &store->database, error);
+    bool stands_in = store->database.stands_in;
     store->has_thread = store->folder >= 0 && thread_start(&store->thread, "history's", writer_run, store, error);
-    if (store->has_thread)
-        return store;
-    store_close(store);
-    return NULL;
+    if (!store->has_thread) {
+        store_close(store);
+        return NULL;
+    }
+    /* Its first round tells how the disk is. */
+    if (stands_in)
+        store_flush(store);
+    return store;
 }
 
 void store_close(struct store *store)
@@ -107,6 +113,7 @@ bool store_end_read(struct store *store, struct error *error)
 
 bool store_end_write(struct store *store, struct error *error)
 {
+    database_check_files(&store->database);
     bool written = database_finish(&store->database, error);
 
     pthread_mutex_unlock(&store->database_lock);
@@ -119,9 +126,17 @@ bool store_end_write(struct store *store, struct error *error)
 
 struct store_status store_status(struct store *store)
 {
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+    uint64_t writing_since_ns = store->writing_since_ns;
+
     pthread_mutex_lock(&store->lock);
     struct store_status status = store->status;
+    status.step_age_ns = store->stepped_ns && !store->replay ? time_between(store->stepped_ns, now_ns) : 0;
     pthread_mutex_unlock(&store->lock);
+    if (writing_since_ns && time_between(writing_since_ns, now_ns) > HUNG_WRITE_NS) {
+        status.healthy = false;
+        snprintf(status.problem, sizeof status.problem, "can't write the history: a write has hung for over a minute");
+    }
     return status;
 }
 
@@ -274,6 +289,7 @@ void store_add_step(struct store *store, const struct snapshot *step, const stru
     if (!store->status.latest_ns)
         store->status.first_ns = step->start_ns;
     store->status.latest_ns = step->end_ns;
+    store->stepped_ns = clock_read_ns(CLOCK_MONOTONIC);
     store->quiet_ns += wanted ? 0 : step->watched_ns;
     if (store->quiet_ns >= LONGEST_QUIET_NS)
         queue_quiet_time(store);

@@ -39,7 +39,8 @@ struct store_options {
 };
 
 /* Locks the folder until `store_close`. Refuses, with nothing in it changed, a folder that is in use and a database
- * that is newer, foreign or corrupt: so call it before writing anything else there. Its thread takes no signal. */
+ * that is newer, foreign or corrupt: so call it before writing anything else there. On a full disk it opens, unhealthy.
+ * Its thread takes no signal. */
 struct store *store_open(const struct store_options *options, struct error *error);
 /* Writes what is queued, if the disk allows. No other call may be under way. Accepts NULL. */
 void store_close(struct store *store);
@@ -48,10 +49,11 @@ void store_close(struct store *store);
 bool store_flush(struct store *store);
 
 struct store_status {
-    bool healthy;      /* false from a failed write until one succeeds */
+    bool healthy;      /* false from a failed write until one succeeds, and while one hangs */
     char problem[256]; /* the cause; empty when healthy */
     uint64_t first_ns; /* the start of the first step and the end of the last since `store_open`; 0 with none */
     uint64_t latest_ns;
+    uint64_t step_age_ns; /* since the last step was given; 0 with none, and for a capture file */
     uint64_t disk_bytes; /* of the database and its log */
     uint64_t queued_bytes;
     uint64_t written_steps; /* these count since `store_open` */

@@ -122,6 +122,7 @@ static bool commit_batch(struct store *store, struct batch batch, struct error *
     const struct write *write = batch.first;
 
     database_begin(database);
+    database_check_files(database);
     struct history history = history_load(database);
     for (size_t index = 0; index < batch.count; index++) {
         /* The last write's `next` is not read: another thread may be appending to it. */
@@ -165,6 +166,16 @@ static bool sum_profiles(struct store *store, uint64_t now_ns, struct error *err
     return true;
 }
 
+static bool leave_stand_in(struct database *database, struct error *error)
+{
+    char path[PATH_MAX];
+
+    if (!database->stands_in)
+        return true;
+    memcpy(path, database->path, sizeof path);
+    return database_open_or_stand_in(database, path, error);
+}
+
 /* Takes only the bytes that were queued as it began, so that it ends however fast more come. */
 static bool run_round(struct store *store, uint64_t bytes, uint64_t *evictions, struct error *error)
 {
@@ -174,11 +185,13 @@ static bool run_round(struct store *store, uint64_t bytes, uint64_t *evictions, 
     do {
         struct batch batch = next_batch(store, &bytes);
         pthread_mutex_lock(&store->database_lock);
-        written = commit_batch(store, batch, error) && keep_up(store, batch.now_ns, evictions, error) &&
+        store->writing_since_ns = clock_read_ns(CLOCK_MONOTONIC);
+        written = leave_stand_in(&store->database, error) && commit_batch(store, batch, error) && keep_up(store, batch.now_ns, evictions, error) &&
                   sum_profiles(store, batch.now_ns, error);
-        /* The log may be what fills the disk. */
+        /* The log may be what fills the disk. And one that is left behind would damage a file put in this one's place. */
         if (!written)
             database_checkpoint(&store->database, 0, &ignored);
+        store->writing_since_ns = 0;
         pthread_mutex_unlock(&store->database_lock);
     } while (written && bytes);
     return written;

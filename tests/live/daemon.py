@@ -60,15 +60,15 @@ class Daemon:
         """Returns the response, with its bytes as `body`."""
         with contextlib.closing(HTTPConnection("127.0.0.1", self.port)) as connection:
             connection.sock = self.connect()
-            headers = {"Authorization": f"Bearer {self.token(role)}", "Content-Type": "application/json"}
+            headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self.token(role)}"} if role else {})
             connection.request(method, path, None if body is None else json.dumps(body), headers)
             response = connection.getresponse()
             response.body = response.read()
             return response
 
-    def request(self, method, path, body=None):
+    def request(self, method, path, body=None, role="operator"):
         """Returns the status and the text."""
-        response = self.fetch(method, path, body)
+        response = self.fetch(method, path, body, role)
         return response.status, response.body.decode()
 
     def api(self, path, method="GET", body=None, status=200):

@@ -1,6 +1,10 @@
+#include <inttypes.h>
+
 #include "output/metrics/prometheus.h"
 #include "server/routes/handlers.h"
 #include "store/store.h"
+
+#define STALLED_NS (10 * SECOND_NS)
 
 bool handle_health(struct request *request)
 {
@@ -10,8 +14,10 @@ bool handle_health(struct request *request)
 
     /* Anybody may read the cause. It holds no path and nothing captured. */
     if (!history.healthy)
-        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the history cannot be written: %s",
-                            history.problem);
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", history.problem);
+    if (history.step_age_ns > STALLED_NS)
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "capture has been stalled for %" PRIu64 " s",
+                            history.step_age_ns / SECOND_NS);
     connections_read_counters(request->connections, &refusals);
     for (size_t index = 0; index < refusals.limit_count; index++)
         cut_off += refusals.limits[index].count;

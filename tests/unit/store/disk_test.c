@@ -203,6 +203,13 @@ static void limit_files(rlim_t bytes)
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
 }
 
+static void await_health(struct storage *storage)
+{
+    for (unsigned poll = 0; poll < PATIENCE_POLLS && !store_status(storage->store).healthy; poll++)
+        usleep(10000);
+    assert_true(store_status(storage->store).healthy);
+}
+
 static void a_full_disk_blocks_nothing_and_heals(void **state)
 {
     struct storage *storage = *state;
@@ -231,14 +238,80 @@ static void a_full_disk_blocks_nothing_and_heals(void **state)
     assert_in_range(full.queued_bytes - sample_bytes, STORE_QUEUE_BYTES / 2, STORE_QUEUE_BYTES);
     assert_int_equal(readable, 20);
 
-    for (unsigned poll = 0; poll < PATIENCE_POLLS && !store_status(storage->store).healthy; poll++)
-        usleep(10000);
-    assert_true(store_status(storage->store).healthy);
+    await_health(storage);
     storage_step(storage, 1500);
     assert_int_equal(storage_calls(storage, 0, 1501), (1500 - full.dropped_steps) * 20);
     assert_int_equal(counters_limit(&storage->answer->counters, "history_steps"), full.dropped_steps);
     assert_int_equal(counters_limit(&storage->answer->counters, "history_samples"), full.dropped_samples);
     assert_int_equal(storage_sql(storage, "SELECT count(*) FROM samples"), 1000 - full.dropped_samples);
+}
+
+static void an_old_history_is_read_on_a_full_disk_and_migrated_later(void **state)
+{
+    struct storage *storage = *state;
+    struct error error;
+
+    storage_open_dump(storage, 2);
+    uint64_t calls = storage_calls(storage, 0, 2 * DAY_S);
+    uint64_t watched_ns = storage->answer->watched_ns;
+    storage_close(storage);
+    storage_sql(storage, "DROP TABLE watched; PRAGMA user_version = 2");
+
+    limit_files(0);
+    storage->store = store_open(&storage->options, &error);
+    bool healthy = !storage->store || store_status(storage->store).healthy;
+    struct snapshot *read =
+        healthy ? NULL : store_read_topology(storage->store, storage_time(0), storage_time(2 * DAY_S), &error);
+    limit_files(RLIM_INFINITY);
+    assert_non_null(read);
+    assert_true(calls > 0 && read->edges[0].totals.calls == calls && read->watched_ns == watched_ns);
+    snapshot_destroy(read);
+    await_health(storage);
+    assert_int_equal(storage_sql(storage, "PRAGMA user_version"), DATABASE_VERSION);
+}
+
+static void assert_file_is_missed(struct storage *storage)
+{
+    storage_step_with_calls(storage, 1, 5, 1000);
+    assert_false(store_flush(storage->store));
+    assert_non_null(strstr(store_status(storage->store).problem, "deleted or replaced"));
+}
+
+static void a_history_that_is_moved_away_is_unhealthy_until_it_is_back(void **state)
+{
+    struct storage *storage = *state;
+    char elsewhere[PATH_MAX];
+
+    snprintf(elsewhere, sizeof elsewhere, "%s/elsewhere", storage->folder);
+    storage_open(storage);
+    storage_step_with_calls(storage, 0, 20, 1000);
+    assert_true(store_flush(storage->store));
+    assert_int_equal(rename(storage->file, elsewhere), 0);
+    assert_file_is_missed(storage);
+    assert_int_equal(storage_calls(storage, 0, 2), 20);
+    assert_int_equal(storage->answer->watched_ns, SECOND_NS);
+    assert_int_equal(rename(elsewhere, storage->file), 0);
+    await_health(storage);
+    assert_int_equal(storage_calls(storage, 0, 2), 25);
+}
+
+static void a_history_that_is_replaced_or_emptied_is_unhealthy(void **state)
+{
+    struct storage *storage = *state;
+
+    storage_open(storage);
+    assert_true(store_flush(storage->store));
+    assert_int_equal(unlink(storage->file), 0);
+    assert_int_equal(close(creat(storage->file, 0600)), 0);
+    assert_file_is_missed(storage);
+
+    storage_open(storage);
+    assert_int_equal(storage_calls(storage, 0, 2), 0);
+    storage_sql(storage, "PRAGMA wal_checkpoint");
+    storage_step_with_calls(storage, 0, 5, 1000);
+    assert_true(store_flush(storage->store));
+    assert_int_equal(truncate(storage->file, 0), 0);
+    assert_file_is_missed(storage);
 }
 
 /* Never flushes, and stays within five steps of what is written. */
@@ -295,6 +368,9 @@ int main(void)
         STORAGE_TEST(a_ring_full_of_samples_waits_for_a_healthy_disk),
         STORAGE_TEST(samples_past_their_cap_are_counted_and_cost_no_step),
         STORAGE_TEST(a_full_disk_blocks_nothing_and_heals),
+        STORAGE_TEST(an_old_history_is_read_on_a_full_disk_and_migrated_later),
+        STORAGE_TEST(a_history_that_is_moved_away_is_unhealthy_until_it_is_back),
+        STORAGE_TEST(a_history_that_is_replaced_or_emptied_is_unhealthy),
         STORAGE_TEST(a_killed_process_loses_only_its_last_steps),
     };
 
