@@ -7,17 +7,23 @@
 
 struct flow;
 
+/* Capture files, in any order. `-` is standard input. */
+struct file_list {
+    const char *const *paths;
+    size_t count;
+};
+
 /* The pointers outlive the source. */
 struct source_options {
     struct flow *flow;
     struct counters *counters;
     struct scope scope;
-    const char *file;      /* for a file: its path, or `-` */
-    uint64_t duration_ns;  /* for a file: it ends this long after its first packet; 0 for no such end */
-    const char *interface; /* for pcap; NULL for all */
-    bool unix_payload;     /* for eBPF */
-    bool tls;              /* for eBPF */
-    size_t buffer_bytes;   /* of the kernel's buffer; 0 for the default */
+    struct file_list files; /* none for a live source */
+    uint64_t duration_ns;   /* for a file: it ends this long after its first packet; 0 for no such end */
+    const char *interface;  /* for pcap; NULL for all */
+    bool unix_payload;      /* for eBPF */
+    bool tls;               /* for eBPF */
+    size_t buffer_bytes;    /* of the kernel's buffer; 0 for the default */
 };
 
 enum source_state {

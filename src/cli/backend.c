@@ -93,7 +93,7 @@ static bool check_live_flags(const struct backend_settings *settings, struct err
 
 enum exit_status backend_verify(const struct backend_settings *settings, struct error *error)
 {
-    if (!(settings->source.file ? check_file_flags(settings, error) : check_live_flags(settings, error)))
+    if (!(settings->source.files.count ? check_file_flags(settings, error) : check_live_flags(settings, error)))
         return STATUS_USAGE;
     return scope_verify(&settings->source.scope, error) ? STATUS_DONE : STATUS_FAILED;
 }
@@ -198,7 +198,7 @@ struct source *backend_open(const struct backend_settings *settings, struct flow
 
     options.flow = flow;
     options.counters = counters;
-    if (options.file)
+    if (options.files.count)
         return file_source_open(&options, error);
     return wanted == BACKEND_AUTO ? open_either(settings, &options, error)
                                   : open_live(settings, wanted, &options, error);

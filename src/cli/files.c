@@ -24,6 +24,15 @@ bool files_keep_apart(const char *output, const char *input, struct error *error
     return !output_file_overwrites(output, input) || error_set(error, "the output would overwrite the input %s", input);
 }
 
+bool files_keep_all_apart(const char *output, const struct file_list *inputs, struct error *error)
+{
+    for (size_t index = 0; index < inputs->count; index++) {
+        if (!files_keep_apart(output, inputs->paths[index], error))
+            return false;
+    }
+    return true;
+}
+
 /* It opens nothing, so a pipe is left whole for its reader. */
 static bool is_readable(const char *path)
 {

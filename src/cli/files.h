@@ -1,6 +1,7 @@
 #ifndef TALKMAP_CLI_FILES_H
 #define TALKMAP_CLI_FILES_H
 
+#include "capture/source.h"
 #include "cli/command.h"
 
 struct policy;
@@ -11,6 +12,7 @@ extern const struct flag OUTPUT_FLAGS[];
 
 /* Refuses an output that is also the file `input`, which may be NULL. */
 bool files_keep_apart(const char *output, const char *input, struct error *error);
+bool files_keep_all_apart(const char *output, const struct file_list *inputs, struct error *error);
 
 /* Loads rules or a policy. Pass NULL for a kind that is not wanted; with both, the file's content decides.
  * A file that can't be read is a failure; one that holds bad rules or a bad policy is a usage error. */

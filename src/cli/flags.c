@@ -96,6 +96,11 @@ static bool lacks_a_dash(const struct parser *parser, const char *word)
     return false;
 }
 
+static bool is_plain_word(const char *word)
+{
+    return word[0] != '-' || !word[1];
+}
+
 /* `word` begins with the flag's name, which is `length` long. */
 static bool take_flag(struct parser *parser, size_t index, const char *word, int length, struct error *error)
 {
@@ -115,8 +120,11 @@ static bool take_flag(struct parser *parser, size_t index, const char *word, int
         text = *parser->next++;
     if (!text || !*text)
         return error_set(error, "%.*s needs a value", length, word);
-    if (flag->take ? flag->take(target, text, error) : take_choice(flag, target, text, error))
-        return true;
+    while (flag->take ? flag->take(target, text, error) : take_choice(flag, target, text, error)) {
+        if (!flag->many || !*parser->next || !is_plain_word(*parser->next))
+            return true;
+        text = *parser->next++;
+    }
     return error_set(error, "%.*s %.200s: %s", length, word, text, error->text);
 }
 
@@ -143,7 +151,7 @@ bool flags_parse(const struct flag_group *groups, char *const *arguments, void *
         return false;
     while (*parser.next) {
         const char *word = *parser.next++;
-        if (flags_over || word[0] != '-' || !word[1]) {
+        if (flags_over || is_plain_word(word)) {
             if (operands->count == FLAGS_MAX_OPERANDS)
                 return error_set(error, "too many arguments, beginning with %s", operands->values[0]);
             operands->values[operands->count++] = word;

@@ -23,6 +23,7 @@ struct flag {
     bool (*take)(void *target, const char *text, struct error *error);
     size_t offset; /* of the target, in the group's settings */
     bool once;     /* a second use is refused, since the first value would be ignored unnoticed */
+    bool many;     /* the words that follow its value are values too, as a shell's glob gives them */
     const char *help;
 };
 

@@ -13,6 +13,23 @@
 
 #define DEFAULT_REQUEST_TIMEOUT_NS (60 * SECOND_NS)
 #define LONGEST_SLEEP_MS 250
+#define MAX_FILES 65536
+
+static bool take_file(void *target, const char *text, struct error *error)
+{
+    static const char *paths[MAX_FILES];
+    struct file_list *files = target;
+
+    if (files->count == MAX_FILES)
+        return error_set(error, "more than %d files", MAX_FILES);
+    for (size_t index = 0; !strcmp(text, "-") && index < files->count; index++) {
+        if (!strcmp(paths[index], "-"))
+            return error_set(error, "standard input can be read only once");
+    }
+    paths[files->count++] = text;
+    files->paths = paths;
+    return true;
+}
 
 const struct flag WATCH_FLAGS[] = {
     {.name = "--duration",
@@ -23,10 +40,10 @@ const struct flag WATCH_FLAGS[] = {
     {.name = "--read",
      .letter = 'r',
      .value = "FILE",
-     .take = flag_take_text,
-     .offset = offsetof(struct watch_settings, backend.source.file),
-     .once = true,
-     .help = "Read a pcap or pcapng file, gzipped or not; - is standard input"},
+     .take = take_file,
+     .offset = offsetof(struct watch_settings, backend.source.files),
+     .many = true,
+     .help = "Read pcap or pcapng files as one, gzipped or not; - is standard input"},
     {.name = "--per-pid", .offset = offsetof(struct watch_settings, per_pid), .help = "One node for each process"},
     {.name = "--request-timeout",
      .value = "TIME",
@@ -39,7 +56,7 @@ const struct flag WATCH_FLAGS[] = {
 
 static bool is_live(const struct watch *watch)
 {
-    return !watch->settings->backend.source.file;
+    return !watch->settings->backend.source.files.count;
 }
 
 static bool create_stages(struct watch *watch, struct error *error)
@@ -78,11 +95,12 @@ void watch_announce(const struct watch *watch, const char *suffix)
 {
     const struct source_options *options = &watch->settings->backend.source;
     const char *hint =
-        (!options->duration_ns || options->file) && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "";
+        (!options->duration_ns || options->files.count) && isatty(STDERR_FILENO) ? " (Ctrl-C ends the run)" : "";
     char scope[1024];
 
-    if (options->file)
-        log_line("capturing from %s is complete%s%s", options->file, suffix, hint);
+    if (options->files.count)
+        log_line("capturing from %s%s is complete%s%s", options->files.paths[0],
+                 options->files.count > 1 ? " and the other files" : "", suffix, hint);
     else
         log_line("capturing with %s%s%s: %s%s%s", watch->source->backend, options->interface ? " on " : "",
                  options->interface ? options->interface : "", scope_describe(&options->scope, scope, sizeof scope),

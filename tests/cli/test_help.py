@@ -47,7 +47,8 @@ def test_every_command_has_help_with_examples_within_100_columns(talkmap, comman
 def test_the_flags_of_every_example_are_accepted(talkmap, commands):
     for command in commands:
         for line in re.findall(r"^  (?:sudo )?talkmap ([^|\n]*)", talkmap.output("help", command), re.M):
-            assert "unexpected argument one-too-many" in talkmap.refusal(*shlex.split(line), "one-too-many", status=2)
+            message = talkmap.refusal(*shlex.split(line), "--", "one-too-many", status=2)
+            assert "unexpected argument one-too-many" in message
 
 
 @pytest.mark.parametrize("page, entry", [("talkmap.1", r"^\.TP\n(.*)"), ("usage.md", r"^\| (`[^|]*)")])

@@ -42,7 +42,7 @@ NO_PID = 2**31 - 1
       for command in ["map", "tail"]
       for flag in ["--netns x", "--cgroup x", "--pid 1", "--capture pcap", "--capture ebpf", "-i lo", "--unix-payload",
                    "--buffer-size 1M", "--tls"]),
-    ("map -r a -r b", "-r can be given only once"),
+    ("map -r - a -r -", "standard input can be read only once"),
     ("map -i a -i b", "-i can be given only once"),
     ("map -i lo --capture ebpf", "-i is for pcap"),
     ("doctor -i lo --capture ebpf", "-i is for pcap"),

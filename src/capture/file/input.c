@@ -215,6 +215,11 @@ int file_input_descriptor(const struct file_input *input)
     return input->is_pipe ? input->descriptor : -1;
 }
 
+uint64_t file_input_size(const struct file_input *input)
+{
+    return input->size;
+}
+
 double file_input_progress(const struct file_input *input)
 {
     if (input->is_pipe || !input->size)

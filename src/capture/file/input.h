@@ -13,6 +13,7 @@ enum file_state {
     FILE_READY,   /* go on */
     FILE_WAITING, /* a pipe has nothing just now */
     FILE_ENDED,
+    FILE_EMPTY,   /* it ended before its header did: see the error */
     FILE_CUT,     /* it ended in the middle of something */
     FILE_DAMAGED, /* the rest makes no sense: see the error */
     FILE_FAILED,  /* see the error */
@@ -38,6 +39,7 @@ void file_input_stop(struct file_input *input);
 
 /* To poll after FILE_WAITING; -1 for a regular file. */
 int file_input_descriptor(const struct file_input *input);
+uint64_t file_input_size(const struct file_input *input);
 /* The share that has been read; negative for a pipe. */
 double file_input_progress(const struct file_input *input);
 

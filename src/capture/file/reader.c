@@ -116,7 +116,7 @@ static enum file_state judge_end(struct file_reader *reader, enum file_state sta
         error_set(error, "not a pcap or pcapng capture, or cut off inside its header");
     else
         error_set(error, "it is empty, not a capture");
-    return FILE_FAILED;
+    return FILE_EMPTY;
 }
 
 enum file_state file_reader_load(struct file_reader *reader, struct error *error)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "capture/file/reader.h"
 #include "capture/file/records.h"
+#include "capture/file/set.h"
 #include "capture/tracker/tracker.h"
 #include "talkmap/time.h"
 
@@ -14,10 +14,9 @@
 
 struct file_source {
     struct source source;
-    const char *name;
+    const char *name; /* of the file that is being read */
     struct counters *counters;
-    struct file_input *input;
-    struct file_reader *reader;
+    struct file_set *set;
     struct packet_decoder *decoder;
     struct tracker *tracker;
 
@@ -26,6 +25,7 @@ struct file_source {
     uint64_t frames;
     uint64_t foreign_frames; /* of a link type that can't be decoded */
     int foreign_link_type;
+    const char *foreign_name;
     bool warned_of_snap_length;
 };
 
@@ -57,89 +57,69 @@ static void take_frame(struct file_source *file, const struct frame *frame)
     } else if (!packet_link_type_is_known(frame->link_type)) {
         file->foreign_frames++;
         file->foreign_link_type = frame->link_type;
+        file->foreign_name = file->name;
     } else if (frame->bytes.length < frame->length) {
         count_short_frame(file, frame);
     }
 }
 
-static bool name_the_file(const struct file_source *file, struct error *error)
+/* Packets of some interfaces can be done without, but not those of all. False if there is no result. */
+static bool end_reading(struct file_source *file, struct error *error)
 {
-    return error_set(error, "cannot read %s: %s", file->name, error->text);
-}
-
-/* Packets of some interfaces can be done without, but not those of all. */
-static bool report_foreign_frames(struct file_source *file, struct error *error)
-{
+    file->ended = true;
     if (!file->foreign_frames)
         return true;
     file_records_refuse_link_type(file->foreign_link_type, error);
     if (file->foreign_frames == file->frames)
-        return name_the_file(file, error);
-    log_line("%s: skipped %" PRIu64 " packets: %s", file->name, file->foreign_frames, error->text);
+        return error_set(error, "cannot read %s: %s", file->foreign_name, error->text);
+    log_line("%s: skipped %" PRIu64 " packets: %s", file->foreign_name, file->foreign_frames, error->text);
     counters_hit_limit(file->counters, LIMIT_UNKNOWN_LINK_TYPE, file->foreign_frames);
     return true;
-}
-
-/* False if the file gave no result. */
-static bool end_file(struct file_source *file, enum file_state state, struct error *error)
-{
-    file->ended = true;
-    if (state == FILE_FAILED || (state == FILE_DAMAGED && !file->frames))
-        return name_the_file(file, error);
-    if (state == FILE_CUT) {
-        log_line("%s is cut off (truncated) after %" PRIu64 " packets; the result covers those", file->name,
-                 file->frames);
-        counters_hit_limit(file->counters, LIMIT_FILE_TRUNCATED, 1);
-    } else if (state == FILE_DAMAGED) {
-        log_line("%s is damaged after %" PRIu64 " packets (%s); the result covers those", file->name, file->frames,
-                 error->text);
-        counters_hit_limit(file->counters, LIMIT_FILE_DAMAGED, 1);
-    }
-    return report_foreign_frames(file, error);
 }
 
 static enum source_state file_read(struct source *source, struct error *error)
 {
     struct file_source *file = CONTAINER_OF(source, struct file_source, source);
-    struct frame frame;
+    const struct frame *frame;
 
     if (file->ended)
         return SOURCE_ENDED;
 
-    enum file_state state = file_reader_load(file->reader, error);
-    while (file_reader_next(file->reader, &frame)) {
-        if (!frame.bytes.length) /* a crash can leave zeros, which read as empty packets from 1970 */
-            continue;
-        if (file->duration_ns && file->frames && time_between(source->start_ns, frame.time_ns) >= file->duration_ns) {
+    enum file_state state = file_set_load(file->set, error);
+    if (state == FILE_FAILED) {
+        file->ended = true;
+        return SOURCE_FAILED;
+    }
+    while ((frame = file_set_next(file->set, &file->name))) {
+        if (file->duration_ns && file->frames && time_between(source->start_ns, frame->time_ns) >= file->duration_ns) {
             source->now_ns = MAX(source->now_ns, source->start_ns + file->duration_ns);
             tracker_advance(file->tracker, source->now_ns);
-            return end_file(file, FILE_ENDED, error) ? SOURCE_ENDED : SOURCE_FAILED;
+            state = FILE_ENDED;
+            break;
         }
-        take_frame(file, &frame);
+        take_frame(file, frame);
     }
-    source->progress = file_input_progress(file->input);
+    source->progress = file_set_progress(file->set);
+    source->descriptor = state == FILE_WAITING ? file_set_descriptor(file->set) : -1;
 
-    if (state == FILE_READY)
-        return SOURCE_BUSY;
-    if (state == FILE_WAITING)
-        return SOURCE_IDLE;
-    return end_file(file, state, error) ? SOURCE_ENDED : SOURCE_FAILED;
+    if (state == FILE_ENDED)
+        return end_reading(file, error) ? SOURCE_ENDED : SOURCE_FAILED;
+    return state == FILE_WAITING ? SOURCE_IDLE : SOURCE_BUSY;
 }
 
 /* Packets that wait in a pipe were captured before the stop, so they are read. The rest of a file is left out. */
 static bool stop_early(struct file_source *file, struct error *error)
 {
-    enum source_state state = SOURCE_IDLE;
+    enum source_state state;
 
-    if (file->source.descriptor >= 0) {
-        file_input_stop(file->input);
-        while ((state = file_read(&file->source, error)) == SOURCE_BUSY)
-            continue;
-    } else {
+    if (!file_set_stop(file->set)) {
         log_line("stopped before the end of %s, after %" PRIu64 " packets", file->name, file->frames);
         counters_hit_limit(file->counters, LIMIT_FILE_UNREAD, 1);
+        return end_reading(file, error);
     }
-    return state == SOURCE_IDLE ? end_file(file, FILE_ENDED, error) : state == SOURCE_ENDED;
+    while ((state = file_read(&file->source, error)) == SOURCE_BUSY)
+        continue;
+    return state == SOURCE_ENDED;
 }
 
 static bool file_finish(struct source *source, struct error *error)
@@ -158,28 +138,20 @@ static void file_destroy(struct source *source)
 
     tracker_destroy(file->tracker);
     packet_decoder_destroy(file->decoder);
-    file_reader_destroy(file->reader);
-    file_input_close(file->input);
+    file_set_close(file->set);
     free(file);
 }
 
 static bool start_reading(struct file_source *file, const struct source_options *options, struct error *error)
 {
-    file->input = file_input_open(options->file, error);
-    if (!file->input)
+    file->set = file_set_open(&options->files, options->counters, error);
+    if (!file->set)
         return false;
-    file->source.descriptor = file_input_descriptor(file->input);
-    file->source.progress = file_input_progress(file->input);
-    file->reader = file_reader_create(file->input);
+    file->source.progress = file_set_progress(file->set);
     file->decoder = packet_decoder_create(options->counters);
     file->tracker = tracker_create(
         &(struct tracker_options){.flow = options->flow, .counters = options->counters, .scope = options->scope});
-    if (!file->reader || !file->decoder || !file->tracker)
-        return error_set(error, "out of memory");
-
-    /* A file that is no capture is refused now, before any output is begun. */
-    enum file_state state = file_reader_load(file->reader, error);
-    return state != FILE_FAILED && state != FILE_DAMAGED;
+    return (file->decoder && file->tracker) || error_set(error, "out of memory");
 }
 
 struct source *file_source_open(const struct source_options *options, struct error *error)
@@ -189,15 +161,15 @@ struct source *file_source_open(const struct source_options *options, struct err
     if (!file)
         return error_null(error, "out of memory");
     file->source = (struct source){.backend = "file",
+                                   .descriptor = -1,
                                    .interval_ms = INTERVAL_MS,
                                    .read = file_read,
                                    .finish = file_finish,
                                    .destroy = file_destroy};
-    file->name = strcmp(options->file, "-") ? options->file : "standard input";
+    file->name = options->files.paths[0];
     file->counters = options->counters;
     file->duration_ns = options->duration_ns;
     if (!start_reading(file, options, error)) {
-        name_the_file(file, error);
         file_destroy(&file->source);
         return NULL;
     }

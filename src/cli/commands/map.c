@@ -44,7 +44,7 @@ static bool map_traffic(struct watch *watch, const struct map_settings *settings
         return false;
     bool whole = watch_run(watch, error);
     /* A file can be read again, but what a failed live run saw would be gone for good. */
-    if (!whole && settings->watch.backend.source.file)
+    if (!whole && settings->watch.backend.source.files.count)
         return false;
     if (!write_graph(watch, &TOPOLOGY_FORMATS[settings->format], output, error))
         return false;
@@ -60,7 +60,7 @@ static enum exit_status run_map(void *argument, const struct operands *operands,
     struct watch watch = {0};
 
     (void)operands;
-    if (!files_keep_apart(settings->output, settings->watch.backend.source.file, error))
+    if (!files_keep_all_apart(settings->output, &settings->watch.backend.source.files, error))
         return STATUS_USAGE;
     enum exit_status status = backend_verify(&settings->watch.backend, error);
     if (status != STATUS_DONE)

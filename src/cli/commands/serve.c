@@ -28,7 +28,7 @@ struct serve {
 
 static bool is_live(const struct serve *serve)
 {
-    return !serve->settings->watch.backend.source.file;
+    return !serve->settings->watch.backend.source.files.count;
 }
 
 static void offer_call(void *listener, const struct call_site *site, const struct call *call)

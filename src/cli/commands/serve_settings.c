@@ -126,7 +126,7 @@ static bool complete_profiling(struct serve_settings *settings, struct error *er
         return error_set(error, "--profile-for needs --profile-every");
     if (settings->profile_for_ns > settings->profile_every_ns)
         return error_set(error, "--profile-for must not be longer than --profile-every");
-    if (settings->watch.backend.source.file && (settings->policy_files.count || settings->profile_every_ns))
+    if (settings->watch.backend.source.files.count && (settings->policy_files.count || settings->profile_every_ns))
         return error_set(error, "%s needs running processes, which a capture file doesn't have",
                          settings->policy_files.count ? "--policy" : "--profile-every");
     if (!settings->profile_for_ns)

@@ -59,7 +59,7 @@ static bool begin_output(struct tail *tail)
     struct writer_options options = {
         .stream = tail->stream,
         .batch_bytes = QUEUE_BATCH_BYTES,
-        .lossless = tail->watch.settings->backend.source.file != NULL,
+        .lossless = tail->watch.settings->backend.source.files.count > 0,
     };
     tail->writer = tail->stream ? writer_create(&options, tail->error) : NULL;
     tail->shut = !tail->writer;
@@ -159,17 +159,17 @@ static bool print_samples(struct tail *tail, bool live, struct error *error)
 static enum exit_status run_tail(void *argument, const struct operands *operands, struct error *error)
 {
     const struct tail_settings *settings = argument;
-    const char *capture_file = settings->watch.backend.source.file;
+    const struct file_list *captures = &settings->watch.backend.source.files;
     struct tail tail = {.format = SAMPLE_FORMATS[settings->format], .error = error};
 
     (void)operands;
-    if (!files_keep_apart(settings->output, capture_file, error) ||
+    if (!files_keep_all_apart(settings->output, captures, error) ||
         !files_keep_apart(settings->output, settings->rules.path, error))
         return STATUS_USAGE;
     enum exit_status status = rule_settings_load(&settings->rules, &tail.rules, error);
     if (status == STATUS_DONE)
         status = backend_verify(&settings->watch.backend, error);
-    if (status == STATUS_DONE && !(start(&tail, settings, error) && print_samples(&tail, capture_file == NULL, error)))
+    if (status == STATUS_DONE && !(start(&tail, settings, error) && print_samples(&tail, !captures->count, error)))
         status = STATUS_FAILED;
     watch_close(&tail.watch);
     sampler_destroy(tail.sampler);

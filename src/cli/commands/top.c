@@ -103,7 +103,7 @@ static bool show(struct top *top, bool complete)
     if (top->live || complete)
         watch_announce(&top->watch, "");
     else
-        log_line("capturing from %s", top->watch.settings->backend.source.file);
+        log_line("capturing from %s", top->watch.settings->backend.source.files.paths[0]);
     top->shown = true;
     return screen_start(top->screen, top->error);
 }
@@ -185,7 +185,7 @@ static bool watch(struct top *top)
 static enum exit_status run_top(void *argument, const struct operands *operands, struct error *error)
 {
     const struct top_settings *settings = argument;
-    struct top top = {.live = !settings->watch.backend.source.file, .error = error};
+    struct top top = {.live = !settings->watch.backend.source.files.count, .error = error};
     enum exit_status status = rule_settings_load(&settings->rules, &top.rules, error);
 
     (void)operands;

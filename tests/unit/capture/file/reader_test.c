@@ -151,10 +151,10 @@ static void faults_are_named(void **state)
     struct slice good = one_packet(PCAPNG, DLT_EN10MB, SLICE("kept"));
     struct slice packed = frames_gzip(good);
 
-    assert_refused(SLICE(""), FILE_FAILED, 0, "empty");
+    assert_refused(SLICE(""), FILE_EMPTY, 0, "empty");
     assert_refused(SLICE("GET / HTTP/1.1\r\n"), FILE_FAILED, 0, "not a pcap");
     assert_refused(SLICE("\x28\xb5\x2f\xfd and so on"), FILE_FAILED, 0, "zstd -dc");
-    assert_refused(slice_head(good, 20), FILE_FAILED, 0, "inside its header");
+    assert_refused(slice_head(good, 20), FILE_EMPTY, 0, "inside its header");
     assert_refused(frames_file_header(PCAP, DLT_USB_LINUX), FILE_DAMAGED, 0, "link type 189 (USB_LINUX)");
     assert_refused(frames_join(good, frames_file_packet(PCAPNG, 7, 0, SLICE("x"))), FILE_DAMAGED, 1, "interface 7");
     assert_refused(frames_join(slice_head(packed, packed.length - 8), SLICE("checksum")), FILE_DAMAGED, 1, "gzip");

@@ -39,7 +39,8 @@ static int tear_down(void **state)
 
 static void open_source(const char *path)
 {
-    source = file_source_open(&(struct source_options){.flow = flow, .counters = &counters, .file = path}, &error);
+    source =
+        file_source_open(&(struct source_options){.flow = flow, .counters = &counters, .files = {&path, 1}}, &error);
 }
 
 static enum source_state read_all(struct slice file)
