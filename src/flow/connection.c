@@ -143,6 +143,11 @@ void connection_reset(struct connection *connection, unsigned side, uint64_t tim
     connection_touch(connection, time_ns);
 }
 
+void connection_note_unreachable(struct connection *connection, unsigned side, uint64_t time_ns)
+{
+    parsing_end_side(connection, side, time_ns);
+}
+
 static void settle_at_close(struct connection *connection, enum connection_end end)
 {
     settle(connection, end == CONNECTION_FAILED, true);

@@ -4,6 +4,7 @@
 /* What the files of src/flow share. Sources use flow.h. */
 
 #include "base/list.h"
+#include "base/macros.h"
 #include "base/pool.h"
 #include "flow/flow.h"
 #include "talkmap/protocol.h"
@@ -34,6 +35,7 @@ struct stream {
     uint64_t acknowledged;    /* by the other side */
     uint64_t acknowledged_ns; /* when that last rose */
     uint64_t settled;         /* how many bytes the graph has */
+    uint64_t sent_at_hang_up; /* how many bytes it had when the other side left first */
     uint64_t time_ns;         /* of the last bytes that were parsed */
     struct held_segment *held;
     struct held_segment *last_held;
@@ -66,7 +68,8 @@ struct parsing {
     uint8_t probed_side;
     uint8_t client_side; /* in the protocol, which need not be the side that connected */
     bool joined_late;
-    bool switched; /* another protocol handed over to this one */
+    bool tunnelled; /* the server is a proxy */
+    bool switched;  /* another protocol handed over to this one */
 };
 
 struct connection {
@@ -116,9 +119,21 @@ static inline void connection_touch(struct connection *connection, uint64_t time
 
 static inline void connection_note_leaving(struct connection *connection, unsigned side)
 {
+    struct stream *other = &connection->streams[!side];
+
     connection->streams[side].left = true;
-    if (connection->first_to_leave == SIDE_UNKNOWN)
-        connection->first_to_leave = (uint8_t)side;
+    if (connection->first_to_leave != SIDE_UNKNOWN)
+        return;
+    connection->first_to_leave = (uint8_t)side;
+    other->sent_at_hang_up = MAX(other->end, other->acknowledged) - other->first;
+}
+
+/* `side` left first, but had only finished sending: a closed socket would not have acknowledged what came later. */
+static inline bool connection_is_half_closed(const struct connection *connection, unsigned side)
+{
+    const struct stream *other = &connection->streams[!side];
+
+    return connection->first_to_leave == side && other->acknowledged > other->first + other->sent_at_hang_up;
 }
 
 /* The connection that has the sockets and the edge. */

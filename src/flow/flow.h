@@ -118,6 +118,9 @@ void connection_note_hang_up(struct connection *connection, unsigned side);
  * Only the first one counts. */
 void connection_reset(struct connection *connection, unsigned side, uint64_t time_ns);
 
+/* A datagram did not reach `side`, so the requests that wait for it are unanswered. */
+void connection_note_unreachable(struct connection *connection, unsigned side, uint64_t time_ns);
+
 /* True once it was reset, or both FINs and all bytes before them have been taken and no reset is looked for. */
 bool connection_is_finished(const struct connection *connection);
 

@@ -48,7 +48,8 @@ static struct late_call *copy_call(struct pool *pool, const struct call *call)
 
 static void count(struct connection *connection, struct call call, unsigned caller, bool tls)
 {
-    call.abandoned |= call.after_hang_up && connection->reset_by == caller && !call.refused_login;
+    call.abandoned |= call.after_hang_up && connection->reset_by == caller &&
+                      !connection_is_half_closed(connection, caller) && !call.refused_login;
     if (call.abandoned)
         call.error = call.aborted = false;
     if (call.abandoned || !call.only_if_abandoned)

@@ -36,7 +36,7 @@ static struct parse_context context_at(struct connection *connection, uint64_t t
         .transport = connection->conversation.transport,
         .joined_late = connection->parsing.joined_late,
         .caught_up = true,
-        .client_hung_up = outermost->first_to_leave == client,
+        .client_hung_up = outermost->first_to_leave == client && !connection_is_half_closed(outermost, client),
         .server_left = outermost->streams[!client].left && outermost->reset_by != client,
         .server_reset = outermost->reset_by == !client,
         .messages = flow->messages,

@@ -90,10 +90,22 @@ static void note_early_acknowledgement(struct stream *stream, uint32_t number)
         early[0] = number;
 }
 
+/* In a capture of one direction, only the acknowledgements show that the other is there. One byte may be a FIN. */
+static void start_unseen(struct stream *stream, const struct segment *segment)
+{
+    uint32_t oldest = stream->early_acknowledgements[0];
+    uint32_t unseen = segment->acknowledgement - oldest;
+
+    if (oldest && unseen > 1 && unseen < FAR_BYTES && !(segment->flags & SEGMENT_ORDERED))
+        stream_start(stream, oldest, false);
+}
+
 uint64_t stream_note_acknowledgement(struct stream *stream, const struct segment *segment)
 {
     if (!(segment->flags & SEGMENT_ACK))
         return 0;
+    if (!stream->started)
+        start_unseen(stream, segment);
     if (!stream->started) {
         if (segment->length)
             note_early_acknowledgement(stream, segment->acknowledgement);
@@ -106,6 +118,8 @@ uint64_t stream_note_acknowledgement(struct stream *stream, const struct segment
         begin_earlier(stream, acknowledged);
     if (stream->fin_seen)
         acknowledged = MIN(acknowledged, stream->end);
+    else if (acknowledged == stream->acknowledged + 1 && stream->acknowledged > stream->end)
+        acknowledged--; /* an unseen FIN behind unseen bytes */
     if (acknowledged > stream->acknowledged) {
         stream->acknowledged = acknowledged;
         stream->acknowledged_ns = segment->time_ns;

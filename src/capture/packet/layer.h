@@ -12,6 +12,8 @@ enum layer {
     LAYER_TCP,
     LAYER_UDP,
     LAYER_GRE,
+    LAYER_ICMP,
+    LAYER_ICMPV6,
     /* These end the walk. */
     LAYER_PAYLOAD,
     LAYER_IGNORED, /* well formed, but gives no packet */
@@ -59,5 +61,10 @@ enum layer packet_link_take(int link_type, struct span *span, struct packet *pac
 enum layer packet_link_take_ethernet(struct span *span);
 /* Takes off the tags, labels and PPP headers that an Ethernet type announces. */
 enum layer packet_link_follow_type(struct span *span, uint16_t type);
+
+/* tunnel.c. If `span`, the payload of a datagram to `port`, begins with a tunnel's header, takes that off and sets
+ * `network` where the header names one. LAYER_PAYLOAD if it is no tunnel. */
+enum layer packet_tunnel_take_udp(uint16_t port, struct span *span, uint32_t *network);
+enum layer packet_tunnel_take_gre(struct span *span);
 
 #endif

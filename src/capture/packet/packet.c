@@ -1,7 +1,9 @@
 #include "capture/packet/packet.h"
 
 #include <linux/if_ether.h>
+#include <netinet/icmp6.h>
 #include <netinet/in.h>
+#include <netinet/ip_icmp.h>
 #include <stdlib.h>
 
 #include "capture/packet/fragments.h"
@@ -10,17 +12,8 @@
 #define MAX_LAYERS 16
 
 enum {
-    PORT_VXLAN = 4789,
-    PORT_VXLAN_LINUX = 8472,
-    PORT_GENEVE = 6081,
     PROTOCOL_ETHERNET = 143,
     PROTOCOL_MPLS = 137,
-    GRE_CHECKSUM = 0x8000,
-    GRE_ROUTING = 0x4000,
-    GRE_KEY = 0x2000,
-    GRE_SEQUENCE = 0x1000,
-    GRE_ACKNOWLEDGEMENT = 0x0080,
-    GRE_VERSION = 0x0007,
 };
 
 struct packet_decoder {
@@ -90,6 +83,10 @@ static enum layer follow_protocol(struct span *span, uint8_t protocol)
         return LAYER_IPV6;
     case IPPROTO_GRE:
         return LAYER_GRE;
+    case IPPROTO_ICMP:
+        return LAYER_ICMP;
+    case IPPROTO_ICMPV6:
+        return LAYER_ICMPV6;
     case PROTOCOL_ETHERNET:
         return LAYER_ETHERNET;
     case PROTOCOL_MPLS:
@@ -116,7 +113,7 @@ static bool add_fragment(struct walk *walk, struct fragment *fragment)
     const struct packet *packet = walk->packet;
     uint8_t protocol = fragment->protocol;
 
-    if (protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6 || protocol == IPPROTO_ESP)
+    if (packet->bounced || protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6 || protocol == IPPROTO_ESP)
         return false;
     memcpy(fragment->key.source, packet->source.ip, sizeof fragment->key.source);
     memcpy(fragment->key.destination, packet->destination.ip, sizeof fragment->key.destination);
@@ -234,23 +231,6 @@ static enum layer take_tcp(struct walk *walk)
     return LAYER_PAYLOAD;
 }
 
-/* VXLAN and Geneve both have eight bytes, with the network's id in the same place. */
-static enum layer take_overlay(struct walk *walk, bool geneve)
-{
-    const uint8_t *header = span_take(&walk->span, 8);
-
-    if (!header || header[7] || (geneve ? header[0] >> 6 : (header[0] & 0x7f) != 0x08))
-        return LAYER_PAYLOAD;
-    *walk->carrier = *walk->packet;
-    walk->has_carrier = true;
-    walk->packet->network = (read_big_32(header + 4) >> 8) + 1;
-    if (!geneve)
-        return LAYER_ETHERNET;
-    if (!span_skip(&walk->span, header[0] * 4U))
-        return LAYER_BROKEN;
-    return packet_link_follow_type(&walk->span, read_big_16(header + 2));
-}
-
 static enum layer take_udp(struct walk *walk)
 {
     const uint8_t *header = span_take(&walk->span, 8);
@@ -264,35 +244,52 @@ static enum layer take_udp(struct walk *walk)
         span_set_length(&walk->span, length - 8);
     set_payload(walk, TRANSPORT_UDP, header);
 
-    uint16_t port = walk->packet->destination.port;
-    if (port == PORT_VXLAN || port == PORT_VXLAN_LINUX || port == PORT_GENEVE)
-        return take_overlay(walk, port == PORT_GENEVE);
-    return LAYER_PAYLOAD;
+    uint32_t network = walk->packet->network;
+    enum layer inner = packet_tunnel_take_udp(walk->packet->destination.port, &walk->span, &network);
+    if (inner != LAYER_PAYLOAD) {
+        *walk->carrier = *walk->packet;
+        walk->has_carrier = true;
+        walk->packet->network = network;
+    }
+    return inner;
 }
 
-static enum layer take_gre(struct span *span)
+/* An error quotes the packet that caused it. One that only asks for smaller packets is no failure. */
+static enum layer take_icmp(struct walk *walk, bool version_6)
 {
-    const uint8_t *header = span_take(span, 4);
+    const uint8_t *header = span_take(&walk->span, 8);
+
     if (!header)
-        return LAYER_BROKEN;
+        return LAYER_IGNORED;
+    bool unreachable =
+        version_6 ? header[0] == ICMP6_DST_UNREACH : header[0] == ICMP_DEST_UNREACH && header[1] != ICMP_FRAG_NEEDED;
+    bool out_of_hops = header[0] == (version_6 ? ICMP6_TIME_EXCEEDED : ICMP_TIME_EXCEEDED) && header[1] == ICMP_EXC_TTL;
+    if (!unreachable && !out_of_hops)
+        return LAYER_IGNORED;
+    walk->packet->bounced = true;
+    walk->has_carrier = false;
+    return version_6 ? LAYER_IPV6 : LAYER_IPV4;
+}
 
-    uint16_t flags = read_big_16(header);
-    uint16_t type = read_big_16(header + 2);
-    unsigned fields = flags & (GRE_CHECKSUM | GRE_KEY | GRE_SEQUENCE | (flags & GRE_VERSION ? GRE_ACKNOWLEDGEMENT : 0));
-    if (flags & GRE_ROUTING || !span_skip(span, 4 * (uint32_t)__builtin_popcount(fields)))
-        return LAYER_BROKEN;
+/* Only eight bytes behind the IP header are sure to be quoted. */
+static enum layer take_quote(struct walk *walk, enum layer layer)
+{
+    const uint8_t *header = span_take(&walk->span, 8);
 
-    if (type == ETH_P_ERSPAN) /* type I has neither a sequence number nor a header */
-        return span_skip(span, flags & GRE_SEQUENCE ? 8 : 0) ? LAYER_ETHERNET : LAYER_BROKEN;
-    if (type == ETH_P_ERSPAN2) { /* type III, whose last bit announces eight bytes more */
-        header = span_take(span, 12);
-        return header && span_skip(span, header[11] & 1 ? 8 : 0) ? LAYER_ETHERNET : LAYER_BROKEN;
-    }
-    return packet_link_follow_type(span, type);
+    if (!header || (layer != LAYER_TCP && layer != LAYER_UDP))
+        return LAYER_IGNORED;
+    if (layer == LAYER_TCP && walk->span.captured >= 6)
+        walk->packet->tcp_flags = header[13];
+    span_set_length(&walk->span, 0);
+    set_payload(walk, layer == LAYER_TCP ? TRANSPORT_TCP : TRANSPORT_UDP, header);
+    walk->packet->sequence = layer == LAYER_TCP ? read_big_32(header + 4) : 0;
+    return LAYER_PAYLOAD;
 }
 
 static enum layer take_layer(struct walk *walk, enum layer layer)
 {
+    if (walk->packet->bounced && layer != LAYER_IPV4 && layer != LAYER_IPV6)
+        return take_quote(walk, layer);
     switch (layer) {
     case LAYER_IPV4:
         return take_ipv4(walk);
@@ -303,7 +300,10 @@ static enum layer take_layer(struct walk *walk, enum layer layer)
     case LAYER_UDP:
         return take_udp(walk);
     case LAYER_GRE:
-        return take_gre(&walk->span);
+        return packet_tunnel_take_gre(&walk->span);
+    case LAYER_ICMP:
+    case LAYER_ICMPV6:
+        return take_icmp(walk, layer == LAYER_ICMPV6);
     default:
         return packet_link_take_ethernet(&walk->span);
     }
@@ -321,7 +321,7 @@ bool packet_decode(struct packet_decoder *decoder, const struct frame *frame, st
     packet->time_ns = frame->time_ns;
     packet->network = packet->interface = packet->sequence = packet->acknowledgement = 0;
     packet->tcp_flags = 0;
-    packet->outgoing = false;
+    packet->outgoing = packet->bounced = false;
 
     enum layer layer = packet_link_take(frame->link_type, &walk.span, packet);
     for (int depth = 0; layer < LAYER_PAYLOAD; depth++) {

@@ -21,7 +21,10 @@ struct packet {
     uint32_t network;   /* the VXLAN or Geneve id of the innermost tunnel plus one; 0 outside any */
     uint32_t interface; /* the index, where the link layer tells it; else 0 */
     bool outgoing;      /* the link layer says that this host sent it */
-    uint16_t ip_id;     /* 0 for IPv6 */
+    /* It stands for an ICMP error, which says that this packet did not arrive. It has no payload, and flags only if
+     * they were quoted. */
+    bool bounced;
+    uint16_t ip_id; /* 0 for IPv6 */
     uint8_t tcp_flags;
     uint32_t sequence; /* as in the header */
     uint32_t acknowledgement;

@@ -19,6 +19,7 @@
 #define COPY_WINDOW_NS (3 * SECOND_NS)
 /* The same where the points can't be told apart, so that only the short delay tells a copy from a retransmission. */
 #define SAME_POINT_COPY_NS (200 * MICROSECOND_NS)
+#define SYN_PATIENCE_NS (4 * SECOND_NS)
 
 /* Has no padding: it is hashed and compared as bytes. */
 struct view_key {
@@ -69,6 +70,14 @@ struct sender {
     bool has_sent_fin;
 };
 
+/* A reset that is held until the bytes which it overtook have come. */
+struct reset {
+    uint64_t time_ns;
+    uint32_t sequence;
+    uint8_t side;
+    bool held;
+};
+
 enum track_state {
     TRACK_OPENING,
     TRACK_OPEN,
@@ -95,11 +104,15 @@ struct track {
     bool round_trip_told;
     bool reused;
     bool handshake_repeated;
+    bool slow;    /* a SYN or SYN-ACK had to be repeated */
+    bool bounced; /* ICMP said that its SYN did not arrive */
     bool marked;
     bool port_in_scope;
     unsigned missing_proofs; /* of enum scope_proof; either end may give them */
     uint64_t start_ns;
     uint64_t round_trip_ns;
+    uint64_t connect_ns; /* until the connection has been told */
+    struct reset reset;
     struct owner ends[2];        /* it holds their processes */
     const struct view *homes[2]; /* the view nearest to each end's socket */
     struct list queue;
@@ -158,6 +171,8 @@ void track_touch(struct tracker *tracker, struct track *track, uint64_t time_ns)
 void track_mark(struct tracker *tracker, struct track *track, uint64_t mark);
 struct track *track_find_marked(const struct tracker *tracker, uint64_t mark);
 void track_close(struct tracker *tracker, struct track *track, enum connection_end end, uint64_t time_ns);
+/* Passes on the reset that it holds, if any. */
+void track_release_reset(struct track *track);
 /* Closes it too, if that is still to do. */
 void track_free(struct tracker *tracker, struct track *track, enum connection_end end, uint64_t time_ns);
 
@@ -176,6 +191,16 @@ void track_publish(struct tracker *tracker, struct track *track);
 bool track_is_gone(const struct tracker *tracker, const struct track *track);
 /* Higher for a port that is more likely a server's. */
 int port_rank(uint16_t port);
+
+/* handshake.c: how long a connect took, and whether it failed. */
+/* `side` has sent its SYN or SYN-ACK again, `pause_ns` after its last packet. */
+void track_note_repeated_handshake(struct tracker *tracker, struct track *track, unsigned side, uint64_t pause_ns);
+/* `packet` is the first behind the handshake. */
+void track_establish(struct tracker *tracker, struct track *track, unsigned side, const struct packet *packet);
+/* No more of an unfinished handshake is to be expected. */
+bool track_has_stopped_calling(const struct track *track, uint64_t now_ns);
+/* How an unfinished handshake ends if no more of it comes: failed, unless the capture may just lack the rest. */
+enum connection_end track_judge_handshake(const struct track *track);
 
 /* tcp.c and udp.c. `view` is the packet's, or NULL if it has none yet. */
 void tracker_add_segment(struct tracker *tracker, struct view *view, const struct sighting *sighting);

@@ -61,6 +61,11 @@ void track_publish(struct tracker *tracker, struct track *track)
     if (track->round_trip_ns && !track->round_trip_told)
         connection_set_round_trip(track->connection, track->round_trip_ns);
     track->round_trip_told = track->round_trip_ns != 0;
+    if (track->connect_ns)
+        connection_set_connect_time(track->connection, track->connect_ns);
+    track->connect_ns = 0;
+    if (track->slow)
+        connection_note_slow_connect(track->connection);
 }
 
 static struct owner_query query_of(const struct track *track, const struct view *view, unsigned side)

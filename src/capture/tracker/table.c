@@ -71,7 +71,8 @@ static void make_room(struct tracker *tracker, uint64_t time_ns)
         return;
     counters_hit_limit(tracker->options.counters, LIMIT_CONNECTIONS, 1);
     if (counts[TRACK_OPENING] > RESERVED_TRACKS)
-        track_free(tracker, oldest(tracker, TRACK_OPENING), CONNECTION_FAILED, time_ns);
+        track_free(tracker, oldest(tracker, TRACK_OPENING), track_judge_handshake(oldest(tracker, TRACK_OPENING)),
+                   time_ns);
     else if (counts[TRACK_DATAGRAMS] > RESERVED_TRACKS)
         track_free(tracker, oldest(tracker, TRACK_DATAGRAMS), CONNECTION_ENDED, time_ns);
     else
@@ -212,8 +213,16 @@ void track_mark(struct tracker *tracker, struct track *track, uint64_t mark)
     track->marked = true;
 }
 
+void track_release_reset(struct track *track)
+{
+    if (track->reset.held && track->connection)
+        connection_reset(track->connection, track->reset.side, track->reset.time_ns);
+    track->reset.held = false;
+}
+
 void track_close(struct tracker *tracker, struct track *track, enum connection_end end, uint64_t time_ns)
 {
+    track_release_reset(track);
     if (track->connection && track->awaits_handshake)
         connection_establish(track->connection, false);
     if (track->connection)

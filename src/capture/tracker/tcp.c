@@ -150,8 +150,9 @@ static bool is_own_handshake(const struct track *track, unsigned side, const str
 
     if (track->state == TRACK_ENDED && time_between(track->last_ns, packet->time_ns) > COPY_WINDOW_NS)
         return false;
+    /* A client that was refused may repeat its SYN, and be let in after all. */
     if (has_flag(packet, TCP_ACK) && peer->synchronised && !track->established)
-        return is_within(packet->acknowledgement, peer->first_sequence, INITIAL_WINDOW);
+        return track->state != TRACK_ENDED && is_within(packet->acknowledgement, peer->first_sequence, INITIAL_WINDOW);
     if (sender->synchronised)
         return is_within(sender->first_sequence, first, packet->length);
     if (sender->seen)
@@ -170,7 +171,8 @@ static struct view *reuse_tuple(struct tracker *tracker, struct view *view, cons
     uint32_t stale[2] = {old->senders[old_side].next_sequence, old->senders[!old_side].next_sequence};
     bool had_data = old->senders[0].has_sent_data || old->senders[1].has_sent_data;
 
-    track_free(tracker, old, old->established ? CONNECTION_ENDED : CONNECTION_FAILED, sighting->packet->time_ns);
+    track_free(tracker, old, old->established ? CONNECTION_ENDED : track_judge_handshake(old),
+               sighting->packet->time_ns);
     view = join_or_start(tracker, sighting);
     if (view && had_data) {
         unsigned side = view_sender(view, sighting);
@@ -227,18 +229,6 @@ static void take_handshake(struct tracker *tracker, struct track *track, unsigne
     }
 }
 
-/* From the SYN to the ACK of its answer is one round trip, wherever on the path they were captured. */
-static void establish(struct tracker *tracker, struct track *track, unsigned side, const struct packet *packet)
-{
-    const struct sender *client = &track->senders[track->client];
-
-    if (side == track->client && client->seen && track->senders[!side].seen && !track->handshake_repeated)
-        track->round_trip_ns = time_between(client->last_ns, packet->time_ns);
-    track->established = true;
-    track_enqueue(tracker, track, TRACK_OPEN, packet->time_ns);
-    track_publish(tracker, track);
-}
-
 /* Where the link layer doesn't tell interfaces apart, the IP id does: a retransmission gets a new one. */
 static bool is_same_packet(const struct sender *sender, const struct packet *packet)
 {
@@ -283,19 +273,6 @@ static bool note_sent(struct sender *sender, const struct sighting *sighting, bo
     return repeated;
 }
 
-static void take_reset(struct tracker *tracker, struct track *track, unsigned side, uint64_t time_ns)
-{
-    if (!track->established) {
-        track_close(tracker, track, CONNECTION_FAILED, time_ns);
-        return;
-    }
-    /* The connection stays until the track goes, for the bytes that were under way. */
-    if (track->connection)
-        connection_reset(track->connection, side, time_ns);
-    list_remove(&track->lookup_queue);
-    track_enqueue(tracker, track, TRACK_ENDED, time_ns);
-}
-
 static bool feed(struct track *track, unsigned side, const struct packet *packet)
 {
     struct segment segment = {
@@ -312,6 +289,40 @@ static bool feed(struct track *track, unsigned side, const struct packet *packet
     return connection_add_segment(track->connection, side, &segment);
 }
 
+/* The reset has overtaken bytes of its sender, or the capture lacks them. The last number may be a FIN's. */
+static bool reset_is_early(const struct track *track)
+{
+    const struct sender *sender = &track->senders[track->reset.side];
+
+    return sender->seen && is_before(sender->next_sequence + 1, track->reset.sequence);
+}
+
+static void take_reset(struct tracker *tracker, struct track *track, unsigned side, const struct packet *packet)
+{
+    bool acknowledges = has_flag(packet, TCP_ACK);
+
+    /* A balancer's health check may end the handshake and the connection with one packet. */
+    if (!track->established && side == track->client && acknowledges && packet->acknowledgement)
+        track_establish(tracker, track, side, packet);
+    if (!track->established) {
+        track_close(tracker, track, track->senders[track->client].seen ? CONNECTION_FAILED : CONNECTION_WATCH_OVER,
+                    packet->time_ns);
+        return;
+    }
+    /* After its FIN, a side resets what it has not read. */
+    if (track->connection && acknowledges && !track->senders[side].has_sent_fin)
+        connection_add_segment(track->connection, side,
+                               &(struct segment){.time_ns = packet->time_ns,
+                                                 .acknowledgement = packet->acknowledgement,
+                                                 .flags = SEGMENT_ACK});
+    track->reset = (struct reset){packet->time_ns, packet->sequence, (uint8_t)side, true};
+    if (!reset_is_early(track))
+        track_release_reset(track);
+    /* The connection stays until the track goes, for the bytes that were under way. */
+    list_remove(&track->lookup_queue);
+    track_enqueue(tracker, track, TRACK_ENDED, packet->time_ns);
+}
+
 static void take_segment(struct tracker *tracker, struct track *track, unsigned side, const struct sighting *sighting)
 {
     const struct packet *packet = sighting->packet;
@@ -321,7 +332,7 @@ static void take_segment(struct tracker *tracker, struct track *track, unsigned 
     if (handshake)
         take_handshake(tracker, track, side, packet);
     else if (track->state == TRACK_OPENING)
-        establish(tracker, track, side, packet);
+        track_establish(tracker, track, side, packet);
     if (!track->fresh && track->packets < MARKED_PACKETS)
         track_mark(tracker, track, packet->acknowledgement);
     if (packet->length && !sender->has_sent_data) {
@@ -330,10 +341,15 @@ static void take_segment(struct tracker *tracker, struct track *track, unsigned 
         sender->has_sent_data = true;
     }
     bool had_new_bytes = feed(track, side, packet);
-    if (note_sent(sender, sighting, had_new_bytes) && track->connection) {
-        connection_add_retransmits(track->connection, 1);
-        track->handshake_repeated |= handshake && side != track->client;
+    uint64_t pause_ns = time_between(sender->last_ns, packet->time_ns);
+    if (note_sent(sender, sighting, had_new_bytes)) {
+        if (track->connection)
+            connection_add_retransmits(track->connection, 1);
+        if (handshake)
+            track_note_repeated_handshake(tracker, track, side, pause_ns);
     }
+    if (track->reset.held && !reset_is_early(track))
+        track_release_reset(track);
     sender->has_sent_fin |= has_flag(packet, TCP_FIN);
     if (track->state == TRACK_OPEN && track->senders[0].has_sent_fin && track->senders[1].has_sent_fin &&
         (!track->connection || connection_is_finished(track->connection)))
@@ -363,5 +379,5 @@ void tracker_add_segment(struct tracker *tracker, struct view *view, const struc
     if (!reset)
         take_segment(tracker, track, side, sighting);
     else if (track->state != TRACK_ENDED)
-        take_reset(tracker, track, side, packet->time_ns);
+        take_reset(tracker, track, side, packet);
 }

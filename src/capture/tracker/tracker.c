@@ -10,7 +10,6 @@
 #define TCP_IDLE_CHECK_NS (300 * SECOND_NS)
 #define IDLE_CHECKS_PER_SWEEP 256
 #define FIRST_SYN_TIMEOUT_NS SECOND_NS /* when a client first repeats its SYN */
-#define SYN_PATIENCE_NS (4 * SECOND_NS)
 
 struct tracker *tracker_create(const struct tracker_options *options)
 {
@@ -51,13 +50,33 @@ void tracker_destroy(struct tracker *tracker)
     free(tracker);
 }
 
+/* A client may try again in spite of an ICMP error, and a connection that is established outlasts one. */
+static void take_bounce(struct tracker *tracker, const struct view *view, const struct sighting *sighting)
+{
+    /* A SYN for a neighbour that doesn't answer ARP never leaves, and shows only in the error. */
+    if (!view && (sighting->packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN) {
+        tracker_add_segment(tracker, NULL, sighting);
+        view = view_find(tracker, &sighting->key, sighting->hash);
+    }
+    if (!view || view_sender(view, sighting) != view->track->client)
+        return;
+    struct track *track = view->track;
+
+    if (track->state == TRACK_OPENING)
+        track->bounced |= sighting->packet->sequence + 1 == track->senders[track->client].first_sequence;
+    else if (track->state == TRACK_DATAGRAMS && track->connection)
+        connection_note_unreachable(track->connection, !track->client, sighting->packet->time_ns);
+}
+
 void tracker_add_packet(struct tracker *tracker, uint32_t netns, const struct packet *packet)
 {
     struct sighting sighting;
 
     sighting_init(&sighting, tracker, netns, packet);
     struct view *view = view_find(tracker, &sighting.key, sighting.hash);
-    if (packet->transport == TRANSPORT_TCP)
+    if (packet->bounced)
+        take_bounce(tracker, view, &sighting);
+    else if (packet->transport == TRANSPORT_TCP)
         tracker_add_segment(tracker, view, &sighting);
     else
         tracker_add_datagram(tracker, view, &sighting);
@@ -72,20 +91,14 @@ static struct track *next_due(const struct tracker *tracker, enum track_state st
     return time_between(track->queued_ns, now_ns) > wait_ns ? track : NULL;
 }
 
-/* A client doubles its pauses, so its next SYN is due within the time that it has been trying. */
-static bool has_stopped_calling(const struct track *track, uint64_t now_ns)
-{
-    return time_between(track->last_ns, now_ns) > time_between(track->start_ns, track->last_ns) + SYN_PATIENCE_NS;
-}
-
 static void sweep(struct tracker *tracker, uint64_t now_ns)
 {
     struct track *track;
 
     tracker_retry_lookups(tracker, now_ns);
     while ((track = next_due(tracker, TRACK_OPENING, SYN_PATIENCE_NS, now_ns))) {
-        if (has_stopped_calling(track, now_ns))
-            track_close(tracker, track, CONNECTION_FAILED, now_ns);
+        if (track_has_stopped_calling(track, now_ns))
+            track_free(tracker, track, track_judge_handshake(track), now_ns);
         else
             track_enqueue(tracker, track, TRACK_OPENING, now_ns);
     }
@@ -118,9 +131,9 @@ static enum connection_end final_state(const struct tracker *tracker, const stru
 {
     switch (track->state) {
     case TRACK_OPENING:
-        if (time_between(track->start_ns, now_ns) >= FIRST_SYN_TIMEOUT_NS ||
+        if (track->bounced || time_between(track->start_ns, now_ns) >= FIRST_SYN_TIMEOUT_NS ||
             (!track->senders[!track->client].seen && track_is_gone(tracker, track)))
-            return CONNECTION_FAILED;
+            return track_judge_handshake(track);
         return CONNECTION_WATCH_OVER;
     case TRACK_OPEN:
         if (tracker->options.counters->lost_events && track_is_gone(tracker, track))

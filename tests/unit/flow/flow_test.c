@@ -405,7 +405,7 @@ static void a_join_notices_that_the_first_response_is_lost(void **state)
     ask(*state, GET("/b"), REPLY(200));
     ask(*state, GET("/c"), REPLY(201));
     wait_seconds(*state, 6);
-    expect(*state, "/c=201 ", 1);
+    expect(*state, "/b=200 /c=201 ", 1);
     assert_int_equal(totals(*state)->response_bytes, 3 * strlen(REPLY(200)));
 }
 

@@ -168,6 +168,47 @@ static void tunnels_come_off(void **state)
     assert_false(decode(DLT_RAW, over_udp(4789, frames_wrap(frames_filler(28), "08000000 00002a00" MACS "0806"))));
 }
 
+static void gre_over_udp_and_vxlan_gpe_come_off(void **state)
+{
+    static const char *const headers[] = {"0c000001 00002a00", "0e000003 00002a00" MACS "0800",
+                                          "08000000 00002a00" MACS "0800", "0c000005 00002a00 00011140",
+                                          "0c000004 00002a00 0fc2 0201 00000aff"};
+    struct slice ip = frames_ipv4(1, 2, 6, segment());
+
+    for (size_t i = 0; i < ARRAY_LENGTH(headers); i++) {
+        assert_segment(DLT_RAW, over_udp(4790, frames_wrap(ip, "%s", headers[i])), "10.0.0.2:80");
+        assert_int_equal(packet.network, 43);
+    }
+    assert_segment(DLT_RAW, over_udp(4789, frames_wrap(frames_ipv6(1, 2, 6, segment()), "0c000002 00002a00")),
+                   "[2001:db8::2]:80");
+    assert_segment(DLT_RAW, over_udp(4754, frames_wrap(ip, "2000 0800 00000001")), "10.0.0.2:80");
+    for (uint16_t port = 4754; port <= 4790; port += 36) {
+        assert_true(decode(DLT_RAW, over_udp(port, frames_wrap(ip, "0c00007f 00002a00"))));
+        assert_int_equal(packet.destination.port, port);
+    }
+}
+
+static void icmp_errors_give_the_packet_that_they_quote(void **state)
+{
+    struct slice quote = slice_head(frames_ipv4(1, 2, 6, segment()), 28);
+    struct slice quote_6 = frames_ipv6(1, 2, 17, frames_udp(40000, 53, SLICE("query")));
+    char text[ADDRESS_TEXT_SIZE];
+
+    assert_true(decode(DLT_RAW, frames_ipv4(9, 1, 1, frames_wrap(quote, "0301 0000 00000000"))));
+    assert_true(packet.bounced);
+    assert_string_equal(address_format(&packet.destination, true, text), "10.0.0.2:80");
+    assert_int_equal(packet.sequence, 0xfffffff0);
+    assert_true(decode(DLT_RAW, frames_ipv6(9, 1, 58, frames_wrap(quote_6, "0104 0000 00000000"))));
+    assert_true(packet.bounced && packet.transport == TRANSPORT_UDP && !packet.length);
+    assert_false(decode(DLT_RAW, frames_ipv4(9, 1, 1, frames_wrap(quote, "0304 0000 00000578"))));
+    assert_false(decode(DLT_RAW, frames_ipv6(9, 1, 58, frames_wrap(quote_6, "0200 0000 00000578"))));
+    assert_false(decode(DLT_RAW, frames_ipv4(9, 1, 1, frames_wrap(slice_head(quote, 27), "0301 0000 00000000"))));
+    assert_true(decode(DLT_RAW, frames_ipv4(9, 1, 1, frames_wrap(frames_ipv4(1, 2, 6, segment()), "0b00 %012x", 0))));
+    assert_int_equal(packet.tcp_flags, TCP_ACK | TCP_FIN);
+    assert_true(decode(DLT_RAW, quote_6));
+    assert_false(packet.bounced);
+}
+
 static void other_traffic_on_a_tunnel_port_stays_udp(void **state)
 {
     static const char *const starts[] = {"", "08000000 00002a00", "08000000 00002a00" MACS "0800 4500 ffff"};
@@ -260,6 +301,8 @@ int main(void)
         TEST(offloaded_segments_fill_the_frame),
         TEST(broken_headers_give_nothing),
         TEST(tunnels_come_off),
+        TEST(gre_over_udp_and_vxlan_gpe_come_off),
+        TEST(icmp_errors_give_the_packet_that_they_quote),
         TEST(other_traffic_on_a_tunnel_port_stays_udp),
         TEST(tunnel_depth_is_bounded),
         TEST(fragments_join_in_any_order_with_repeats),
