@@ -45,6 +45,13 @@ enum close_reason {
     CLOSE_RUN_OVER, /* watching ended first: a begun response is a call, a request with none is nothing */
 };
 
+/* What follows a proxy's handshake. */
+enum tunnel {
+    TUNNEL_NONE,
+    TUNNEL_FROM_START,
+    TUNNEL_JOINED_LATE,
+};
+
 /* What a parser may know and use. It is valid during one call into the parser. */
 struct parse_context {
     /* When the bytes were sent; in `expire` and `close`, the present. */
@@ -78,6 +85,8 @@ struct parse_context {
      * `unread` is the end of the bytes just fed, which belongs to that one. "unknown" takes the detection back. */
     const char *successor;
     struct slice unread;
+    /* In place of a successor, `feed` or `gap` may open a tunnel, whose protocol is then looked for anew. */
+    enum tunnel tunnel;
 };
 
 /* What the stages behind the parsers may know of a protocol. */
@@ -86,6 +95,7 @@ enum protocol_family {
     FAMILY_HTTP,      /* its calls have a method, a URI, headers and an HTTP status */
     FAMILY_DATABASE,  /* commands to a database or a cache */
     FAMILY_NAMES,     /* lookups of host names */
+    FAMILY_PROXY,     /* the handshake before a tunnel */
     FAMILY_ENCRYPTED, /* it has no calls, and marks its edge `tls` */
 };
 

@@ -18,9 +18,11 @@ static void emit_call(struct parse_context *context, const struct call *call)
 static void name_host(struct parse_context *context, const struct address *address, struct slice name)
 {
     struct connection *connection = context->owner;
-    const struct party *server = connection_party(connection_outermost(connection), !connection->parsing.client_side);
+    const struct connection *outermost = connection_outermost(connection);
+    const struct party *server = connection_party(outermost, !connection->parsing.client_side);
+    bool server_is_the_host = connection->conversation.transport != TRANSPORT_UNIX && !outermost->parsing.tunnelled;
 
-    if (!connection->discarded && (address || connection->conversation.transport != TRANSPORT_UNIX))
+    if (!connection->discarded && (address || server_is_the_host))
         graph_name_host(connection->flow->options.graph, address ? address : &server->address, name);
 }
 
@@ -92,8 +94,15 @@ static void start_parser(struct connection *connection, const struct protocol *p
         connection_set_client(connection, client_side, true);
 }
 
-static void feed_parser(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns,
-                        bool caught_up)
+static void open_tunnel(struct parsing *parsing, enum tunnel tunnel)
+{
+    *parsing = (struct parsing){
+        .client_side = parsing->client_side, .joined_late = tunnel == TUNNEL_JOINED_LATE, .tunnelled = true};
+}
+
+/* Returns the end of `bytes` that lies in a tunnel which they have opened. */
+static struct slice feed_parser(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns,
+                                bool caught_up)
 {
     struct parsing *parsing = &connection->parsing;
 
@@ -101,19 +110,24 @@ static void feed_parser(struct connection *connection, unsigned side, struct sli
         struct parse_context context = context_at(connection, time_ns);
         context.caught_up = caught_up;
         if (parsing->protocol->feed(parsing->state, &context, direction_of(parsing, side), bytes) != PARSE_OPAQUE)
-            return;
+            break;
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);
         note_waiting(connection, 0);
+        if (context.tunnel) {
+            open_tunnel(parsing, context.tunnel);
+            return context.unread;
+        }
         const struct protocol *successor = context.successor ? protocol_named(context.successor) : NULL;
         if (context.successor && !successor)
             parsing->protocol = NULL;
         if (!successor)
-            return;
+            break;
         parsing->joined_late = false;
         parsing->switched = true;
         start_parser(connection, successor, parsing->client_side);
         bytes = context.unread;
     }
+    return SLICE("");
 }
 
 /* Starts the parser that knows `head`. Otherwise returns whether one might, given more. */
@@ -196,16 +210,17 @@ static void detect(struct connection *connection, unsigned side, struct slice by
 
 void parsing_feed(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns, bool caught_up)
 {
-    if (connection->parsing.stage == PARSING_PROBE)
+    if (connection->parsing.stage != PARSING_PROBE)
+        bytes = feed_parser(connection, side, bytes, time_ns, caught_up);
+    if (bytes.length)
         detect(connection, side, bytes, time_ns, caught_up);
-    else
-        feed_parser(connection, side, bytes, time_ns, caught_up);
 }
 
 void parsing_gap(struct connection *connection, unsigned side, uint64_t length, uint64_t time_ns, bool on_purpose)
 {
     struct parsing *parsing = &connection->parsing;
     enum parse_result result = PARSE_OK;
+    enum tunnel tunnel = TUNNEL_NONE;
 
     if (parsing->stage == PARSING_OVER)
         return;
@@ -217,6 +232,7 @@ void parsing_gap(struct connection *connection, unsigned side, uint64_t length, 
     } else {
         struct parse_context context = context_at(connection, time_ns);
         result = parsing->protocol->gap(parsing->state, &context, direction_of(parsing, side), length);
+        tunnel = context.tunnel;
     }
     if ((!on_purpose || result == PARSE_LOST) && !connection->discarded)
         connection->flow->options.counters->gaps++;
@@ -224,6 +240,8 @@ void parsing_gap(struct connection *connection, unsigned side, uint64_t length, 
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);
         note_waiting(connection, 0);
     }
+    if (tunnel)
+        open_tunnel(parsing, tunnel);
 }
 
 void parsing_end_side(struct connection *connection, unsigned side, uint64_t time_ns)

@@ -7,12 +7,12 @@
 #include "proto/mysql/mysql.h"
 #include "proto/postgresql/postgresql.h"
 #include "proto/redis/redis.h"
+#include "proto/socks/socks.h"
 #include "proto/tls/tls.h"
 
 const struct protocol *const PROTOCOLS[] = {
-    &HTTP1_PROTOCOL,      &TLS_PROTOCOL,   &HTTP2_PROTOCOL,
-    &POSTGRESQL_PROTOCOL, &MYSQL_PROTOCOL, &MEMCACHED_PROTOCOL,
-    &REDIS_PROTOCOL,      &DNS_PROTOCOL,   NULL,
+    &HTTP1_PROTOCOL,     &TLS_PROTOCOL,   &HTTP2_PROTOCOL, &POSTGRESQL_PROTOCOL, &MYSQL_PROTOCOL,
+    &MEMCACHED_PROTOCOL, &REDIS_PROTOCOL, &DNS_PROTOCOL,   &SOCKS_PROTOCOL,      NULL,
 };
 
 const struct protocol *protocol_named(const char *name)
