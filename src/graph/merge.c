@@ -16,6 +16,7 @@ struct merge {
     struct snapshot *memory; /* holds the nodes, edges and texts, and the window and the backend of the sum */
     const char *protocols[MAX_INTERNED];
     const char *reasons[MAX_INTERNED]; /* of `tls_unread` */
+    const char **places;               /* where to note the next edge's place; may be NULL */
     bool begun;
     bool failed;
 };
@@ -263,6 +264,8 @@ static void add_edge(struct merge *merge, const struct snapshot_edge *added)
 
     if (!edge)
         return;
+    if (merge->places)
+        *merge->places++ = edge->id;
     edge->tls |= added->tls;
     if (*added->tls_unread)
         edge->tls_unread = intern(merge, merge->reasons, added->tls_unread);
@@ -313,6 +316,14 @@ static bool selects(const struct node_filter *filter, const struct snapshot_node
 bool merge_add(struct merge *merge, const struct snapshot *snapshot)
 {
     return merge_add_filtered(merge, snapshot, NULL);
+}
+
+bool merge_add_placed(struct merge *merge, const struct snapshot *snapshot, const char **places)
+{
+    merge->places = places;
+    bool added = merge_add(merge, snapshot);
+    merge->places = NULL;
+    return added;
 }
 
 bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, const struct node_filter *filter)

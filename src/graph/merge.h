@@ -17,6 +17,8 @@ void merge_destroy(struct merge *merge);
 /* Borrows the snapshot, whose counters must be those of its own window. False if memory ran out: the sum then lacks
  * a part of it. */
 bool merge_add(struct merge *merge, const struct snapshot *snapshot);
+/* Also gives, for each of the snapshot's edges, the id of the sum's edge that took it. The merge owns these. */
+bool merge_add_placed(struct merge *merge, const struct snapshot *snapshot, const char **places);
 
 #define NODE_FILTER_NAME_SIZE 256
 

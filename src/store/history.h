@@ -83,13 +83,38 @@ struct walk {
     const char *sql; /* of a start and a blob, for a tier and a range */
     void (*on_row)(struct walk *walk, struct slice blob);
     int64_t last_end_s; /* of the rows so far */
+    size_t tier;        /* of the last */
 };
 
-#define SELECT_ROWS(blob)                                                                                              \
-    "SELECT start_s, " blob " FROM steps WHERE seconds = ? AND start_s >= ? AND start_s < ? ORDER BY start_s"
+static inline struct window walk_row_window(const struct walk *walk)
+{
+    return (struct window){walk->last_end_s - walk->history->tiers[walk->tier].seconds, walk->last_end_s};
+}
+
+/* Over the column `snapshot` or `figures`. */
+#define WALK(rows, column, visit)                                                                                      \
+    {                                                                                                                  \
+        .history = (rows), .on_row = (visit),                                                                          \
+        .sql = "SELECT start_s, " column                                                                               \
+               " FROM steps WHERE seconds = ? AND start_s >= ? AND start_s < ? ORDER BY start_s"                       \
+    }
 
 /* Visits the longest rows of the tiers below `tier_count` that tile a window, oldest first. */
 void walk_rows(struct walk *walk, size_t tier_count, int64_t start_s, int64_t end_s);
+
+/* folded.c */
+struct folded_query {
+    const char *edge_id;
+    struct window window;
+    int64_t step_s; /* of the points, which begin with the window */
+    /* For rows that each lie in one point, oldest first; and after each, for its edges that make up the folded one. */
+    void (*on_row)(void *listener, int64_t start_s);
+    void (*on_edge)(void *listener, const struct snapshot_edge *edge);
+    void *listener;
+};
+
+/* False, with nothing called, unless `history_sum` of that window has the edge and it is a folded one. */
+bool history_read_folded(const struct history *history, const struct folded_query *query);
 
 /* series.c */
 struct series_window history_series(const struct history *history, const struct series_query *query,

@@ -5,11 +5,13 @@
 
 #define CHOSEN_POINTS 300
 
-/* The sum of the point that is being read. */
 struct series {
     struct walk walk;
-    struct slice edge_id;
-    bool edge_known;
+    const struct series_query *query;
+    struct window rest; /* from the point that is being summed */
+    int64_t step_s;
+    struct series_window covered;
+
     struct edge_totals totals;
     struct histogram latency;
     struct histogram connect_latency;
@@ -18,19 +20,62 @@ struct series {
     struct edge_figures scratch;
 };
 
+static int64_t point_end(const struct series *series)
+{
+    return MIN(series->rest.start_s + series->step_s, series->rest.end_s);
+}
+
+static void end_point(struct series *series)
+{
+    uint64_t start_ns = (uint64_t)series->rest.start_s * SECOND_NS;
+    struct series_point point = {
+        .time_ns = start_ns,
+        .watched_ns =
+            watched_between(series->walk.history->database, start_ns, (uint64_t)point_end(series) * SECOND_NS),
+        .totals = series->totals,
+        .latency = histogram_export(&series->latency, &series->slab, series->scratch.bins),
+        .connect_latency = histogram_export(&series->connect_latency, &series->slab, series->scratch.connect_bins),
+    };
+
+    series->query->on_point(series->query->listener, &point);
+    series->covered.watched_ns += point.watched_ns;
+    series->rest.start_s = point_end(series);
+    series->totals = (struct edge_totals){0};
+    series->latency = series->connect_latency = (struct histogram){0};
+    series->slab = (struct histogram_slab){.pages = series->pages, .capacity = ARRAY_LENGTH(series->pages)};
+}
+
+/* Ends the points before it. A point's last row gives its `waiting`. */
+static void begin_row(void *listener, int64_t start_s)
+{
+    struct series *series = listener;
+
+    while (series->rest.start_s < series->rest.end_s && point_end(series) <= start_s)
+        end_point(series);
+    series->totals.waiting = 0;
+}
+
+static void add_edge(void *listener, const struct snapshot_edge *edge)
+{
+    struct series *series = listener;
+
+    series->covered.edge_known = true;
+    merge_totals(&series->totals, &edge->totals);
+    series->totals.waiting += edge->totals.waiting;
+    histogram_merge(&series->latency, &series->slab, &edge->latency);
+    histogram_merge(&series->connect_latency, &series->slab, &edge->connect_latency);
+}
+
 static void add_figures(struct walk *walk, struct slice blob)
 {
     struct series *series = CONTAINER_OF(walk, struct series, walk);
-    const struct edge_figures *figures = &series->scratch;
+    struct edge_figures *found = &series->scratch;
 
     series->totals.waiting = 0;
-    if (!codec_find_figures(blob, series->edge_id, &series->scratch))
-        return;
-    series->edge_known = true;
-    merge_totals(&series->totals, &figures->totals);
-    series->totals.waiting = figures->totals.waiting;
-    histogram_merge(&series->latency, &series->slab, &figures->latency);
-    histogram_merge(&series->connect_latency, &series->slab, &figures->connect_latency);
+    if (codec_find_figures(blob, slice_of(series->query->edge_id), found))
+        add_edge(series, &(struct snapshot_edge){.totals = found->totals,
+                                                 .latency = found->latency,
+                                                 .connect_latency = found->connect_latency});
 }
 
 static int64_t choose_step(const struct history *history, uint64_t wanted_ns, struct window window)
@@ -45,40 +90,29 @@ static int64_t choose_step(const struct history *history, uint64_t wanted_ns, st
     return round_up(step_s, history_resolution_at(history, window.start_s));
 }
 
-static struct series_point read_point(struct series *series, int64_t start_s, int64_t end_s)
-{
-    uint64_t start_ns = (uint64_t)start_s * SECOND_NS;
-
-    series->totals = (struct edge_totals){0};
-    series->latency = series->connect_latency = (struct histogram){0};
-    series->slab = (struct histogram_slab){.pages = series->pages, .capacity = ARRAY_LENGTH(series->pages)};
-    walk_rows(&series->walk, HISTORY_TIERS, start_s, end_s);
-    return (struct series_point){
-        .time_ns = start_ns,
-        .watched_ns = watched_between(series->walk.history->database, start_ns, (uint64_t)end_s * SECOND_NS),
-        .totals = series->totals,
-        .latency = histogram_export(&series->latency, &series->slab, series->scratch.bins),
-        .connect_latency = histogram_export(&series->connect_latency, &series->slab, series->scratch.connect_bins),
-    };
-}
-
 struct series_window history_series(const struct history *history, const struct series_query *query,
                                     struct window window)
 {
-    struct series series = {.walk = {history, SELECT_ROWS("figures"), add_figures, 0},
-                            .edge_id = slice_of(query->edge_id)};
     int64_t step_s = choose_step(history, query->step_ns, window);
-    struct series_window covered = {.start_ns = (uint64_t)window.start_s * SECOND_NS,
-                                    .end_ns = (uint64_t)window.end_s * SECOND_NS,
-                                    .step_ns = (uint64_t)step_s * SECOND_NS};
+    struct series series = {
+        .walk = WALK(history, "figures", add_figures),
+        .query = query,
+        .rest = window,
+        .step_s = step_s,
+        .covered = {.start_ns = (uint64_t)window.start_s * SECOND_NS,
+                    .end_ns = (uint64_t)window.end_s * SECOND_NS,
+                    .step_ns = (uint64_t)step_s * SECOND_NS},
+        .slab = {.pages = series.pages, .capacity = ARRAY_LENGTH(series.pages)},
+    };
 
-    for (int64_t time_s = window.start_s; time_s < window.end_s && !history->database->failed; time_s += step_s) {
-        struct series_point point = read_point(&series, time_s, MIN(time_s + step_s, window.end_s));
-        covered.watched_ns += point.watched_ns;
-        query->on_point(query->listener, &point);
+    if (history_read_folded(history,
+                            &(struct folded_query){query->edge_id, window, step_s, begin_row, add_edge, &series}))
+        begin_row(&series, window.end_s);
+    while (series.rest.start_s < window.end_s && !history->database->failed) {
+        walk_rows(&series.walk, HISTORY_TIERS, series.rest.start_s, point_end(&series));
+        end_point(&series);
     }
-    if (!series.edge_known)
+    if (!series.covered.edge_known)
         walk_rows(&series.walk, HISTORY_TIERS, 0, HISTORY_NEVER);
-    covered.edge_known = series.edge_known;
-    return covered;
+    return series.covered;
 }

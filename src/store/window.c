@@ -22,6 +22,7 @@ void walk_rows(struct walk *walk, size_t tier_count, int64_t start_s, int64_t en
     sqlite3_stmt *rows = database_query(database, walk->sql, "iii", tier->seconds, inner_start_s, inner_end_s);
     while (database_next(database, rows)) {
         walk->last_end_s = sqlite3_column_int64(rows, 0) + tier->seconds;
+        walk->tier = tier_count - 1;
         walk->on_row(walk, database_bytes(rows, 1));
     }
     walk_rows(walk, tier_count - 1, inner_end_s, end_s);
@@ -85,7 +86,7 @@ static void add_row(struct walk *walk, struct slice blob)
 uint64_t history_add_rows(const struct history *history, struct window window, struct merge *merge,
                           const struct node_filter *filter)
 {
-    struct sum sum = {.walk = {history, SELECT_ROWS("snapshot"), add_row, 0}, .merge = merge, .filter = filter};
+    struct sum sum = {.walk = WALK(history, "snapshot", add_row), .merge = merge, .filter = filter};
 
     walk_rows(&sum.walk, HISTORY_TIERS, window.start_s, window.end_s);
     return sum.damaged_rows;
@@ -109,7 +110,7 @@ static void carry_open_connections(struct sum *sum, int64_t heartbeat_s, int64_t
 struct snapshot *history_sum(const struct history *history, size_t tier_count, struct window window)
 {
     static const struct snapshot nothing_open = {.backend = ""};
-    struct sum sum = {.walk = {history, SELECT_ROWS("snapshot"), add_row, 0}, .merge = merge_create()};
+    struct sum sum = {.walk = WALK(history, "snapshot", add_row), .merge = merge_create()};
     int64_t heartbeat_s = round_down(window.end_s - 1, HISTORY_HEARTBEAT_S);
     struct snapshot *snapshot = NULL;
 
