@@ -2,6 +2,7 @@
 import contextlib
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -129,6 +130,37 @@ def test_samples_hold_no_login_value_or_row(bench, database):
         ("OK", "select * from people", "SELECT 1"),
         ("22003", "select $1::int;", 'ERROR: value "REDACTED" is out of range for type integer')]
     assert not any(secret in json.dumps(samples) for secret in (PASSWORD, "SCRAM", "kim@", "47114711471147"))
+
+
+def test_a_refused_login_is_sampled_and_is_no_call(bench, database):
+    with bench.tail("--5xx", "--no-redact") as samples, bench.map() as topology:
+        database.psql(r"\connect absent")
+    edges = [edge for edge in topology.edges if edge["trouble"]]
+    assert [(edge["calls"], edge["refused_logins"], edge["login_error"]) for edge in edges] == [
+        (0, 1, 'database "absent" does not exist')]
+    assert [(sample["reason"], sample["status"]) for sample in samples] == [("login", "3D000")]
+    assert PASSWORD not in json.dumps(samples) and "SCRAM" not in json.dumps(samples)
+
+
+@only("pcap")
+@pytest.mark.parametrize("leaving, abandoned", [("peer.close()", 1), ("peer.shutdown(socket.SHUT_WR)", 0)])
+def test_a_login_counts_only_if_its_caller_gave_up(bench, leaving, abandoned):
+    client = f"""if True:
+        import socket
+        listener = socket.create_server(("127.0.0.1", {PORT + 1}))
+        peer = socket.create_connection(listener.getsockname())
+        server = listener.accept()[0]
+        peer.sendall(b"\\0\\0\\0\\x10\\0\\3\\0\\0user\\0a\\0\\0")
+        {leaving}
+        while server.recv(99):
+            pass
+        server.sendall(b"R\\0\\0\\0\\x08\\0\\0\\0\\0Z\\0\\0\\0\\5I")
+        if peer.fileno() >= 0:
+            peer.recv(99)
+    """
+    with bench.map() as topology:
+        bench.sandbox.run(sys.executable, "-c", client)
+    topology.edge(PORT + 1, protocol="postgresql", calls=abandoned, abandoned=abandoned, unanswered=0)
 
 
 def test_tls_is_an_edge_with_no_calls(bench, database):
