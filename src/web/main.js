@@ -2,7 +2,7 @@
 
 import { formatView, parseView, readPlace, selecting, selectionOf, takeToken, writePlace } from './app/address.js';
 import { ApiError, causeOf } from './app/api.js';
-import { banner, failureBanner, lossBanner } from './app/banners.js';
+import { banner, failureBanner, lossBanner, unwatchedBanner } from './app/banners.js';
 import { byId, element, setText } from './app/dom.js';
 import { formatName } from './app/format.js';
 import { patch } from './app/patch.js';
@@ -10,6 +10,7 @@ import { DEFAULT_TIME, createRange, describeWindow, loadTopology, refreshDelay }
 import { createSession } from './app/session.js';
 import { createTabs } from './app/tabs.js';
 import { startTheme } from './app/theme.js';
+import { unwatchedSeconds } from './app/trouble.js';
 import { createHoneycomb } from './map/honeycomb.js';
 import { Panel } from './panels/panel.js';
 import { createPolicies } from './policies/policies.js';
@@ -134,6 +135,7 @@ function banners() {
     element('button', { type: 'button', onclick: () => go(change) }, label);
   return [
     failure && failureBanner(failure, Boolean(topology)),
+    topology && unwatchedBanner(topology.window),
     topology && lossBanner(topology.capture),
     session && place.task && banner('task', 'status', `Showing only what task ${place.task} saw.`, leave('Leave this task', DEFAULT_TIME)),
     focused && banner('focus', 'status', `Showing only ${formatName(focused)} and its neighbours.`, leave('Show all', { focus: '', view: '' })),
@@ -142,11 +144,16 @@ function banners() {
 
 function emptyMap() {
   if (!topology) return [element('p', { class: 'muted' }, failure ? 'There is no map to show.' : 'Loading…')];
+  const unwatched = unwatchedSeconds(topology.window) > 0;
+  if (unwatched && !topology.window.watched_seconds) {
+    const cause = 'talkmap was not running, or its history does not hold this time. Choose another time range.';
+    return [element('h2', {}, 'Nothing is known of this window'), element('p', { class: 'muted' }, cause)];
+  }
   let advice = 'Make a request to a service on this machine, and it shows here within seconds. If it does not, run talkmap doctor.';
   if (embedded) advice = 'Run talkmap map again, for longer or with a wider scope.';
   else if (place.task) advice = 'This task has seen no traffic. Leave it to see the whole machine.';
   else if (place.from || place.to) advice = 'Choose a wider time range, or go live.';
-  return [element('h2', {}, 'No traffic in this window'), element('p', { class: 'muted' }, advice)];
+  return [element('h2', {}, `No traffic in ${unwatched ? 'the watched part of ' : ''}this window`), element('p', { class: 'muted' }, advice)];
 }
 
 function render() {

@@ -2,7 +2,8 @@
 
 /**
  * @typedef {{min: number, mean: number, p50: number, p75: number, p90: number, p95: number, p99: number, max: number}} Latency
- * @typedef {{start: string, end: string, seconds: number}} TimeWindow
+ * @typedef {{start: string, end: string, seconds: number, watched_seconds: number}} TimeWindow
+ * @typedef {'errors' | 'unanswered' | 'failed_connects' | 'abandoned' | 'refused_logins' | 'slow_connects' | 'waiting'} TroubleKind
  * @typedef {{name: string, calls: number, errors: number, latency_ms: Latency | null}} Endpoint
  * @typedef {{backend: string, lost_events: number, gaps: number, limits_hit: Record<string, number>, limit_notes?: Record<string, string>, unseen: string[]}} Capture
  * @typedef {{window: TimeWindow, capture: Capture, nodes: Node[], edges: Edge[]}} Topology
@@ -34,15 +35,25 @@
  * @property {string} protocol
  * @property {boolean} tls
  * @property {string} [tls_unread]
+ * @property {TroubleKind[]} trouble
  * @property {number} connections
  * @property {number} open_connections
  * @property {number} failed_connects
+ * @property {number} slow_connects
+ * @property {Latency | null} connect_ms
+ * @property {number} resets
+ * @property {number} refused_logins
+ * @property {string} [login_error]
  * @property {number} retransmits
  * @property {number | null} rtt_ms
  * @property {number} calls
  * @property {number} calls_per_second
  * @property {number} errors
+ * @property {boolean} [errors_may_be_missing]
+ * @property {number} aborted
+ * @property {number} abandoned
  * @property {number} unanswered
+ * @property {number} waiting
  * @property {number} one_way
  * @property {Record<string, number>} status
  * @property {Record<string, number>} [grpc_status]
@@ -55,10 +66,17 @@
 /**
  * @typedef {object} Point
  * @property {string} time
+ * @property {boolean} watched
+ * @property {number} watched_seconds
  * @property {number} calls
  * @property {number} errors
+ * @property {number} abandoned
  * @property {number} unanswered
+ * @property {number} waiting
+ * @property {number} refused_logins
  * @property {number} failed_connects
+ * @property {number} slow_connects
+ * @property {Latency | null} connect_ms
  * @property {Latency | null} latency_ms
  * @property {number} request_bytes
  * @property {number} response_bytes
@@ -88,6 +106,10 @@
  * @property {string} [grpc_status]
  * @property {boolean} [error] Older samples lack this and `tls`.
  * @property {boolean} [tls]
+ * @property {boolean} [aborted]
+ * @property {boolean} [abandoned]
+ * @property {boolean} [refused_login]
+ * @property {string} [login_error]
  * @property {number} duration_ms
  * @property {string | null} trace_id
  * @property {Message | null} request

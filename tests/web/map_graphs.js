@@ -11,7 +11,7 @@ export function edge(source, target, more = {}) {
   return {
     id: `${source}>${target}:${more.port ?? 80}`, source, target, transport: 'tcp', port: 80, protocol: 'http1', tls: false,
     connections: 1, open_connections: 1, failed_connects: 0, retransmits: 0, rtt_ms: null, calls: 100, calls_per_second: 10,
-    errors: 0, unanswered: 0, status: {}, latency_ms: null, request_bytes: 1, response_bytes: 1, endpoints: [], ...more,
+    trouble: more.errors ? ['errors'] : [], errors: 0, unanswered: 0, status: {}, latency_ms: null, request_bytes: 1, response_bytes: 1, endpoints: [], ...more,
   };
 }
 

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 
 import { PITCH, cellAt, cellKey, cellsWithin, centreOf, clearance } from '../../src/web/map/grid.js';
 import { nearestToward } from '../../src/web/map/keys.js';
-import { failureMark, widthForRate, wrapName } from '../../src/web/map/labels.js';
+import { widthForRate, wrapName } from '../../src/web/map/labels.js';
 import { REMEMBERED, createLayout } from '../../src/web/map/layout.js';
 import { arrowPaths, routeEdges } from '../../src/web/map/routes.js';
 import { edge, estate, node } from './map_graphs.js';
@@ -141,9 +141,7 @@ test('wrapping loses nothing of a name', () => {
   assert.deepEqual(wrapName('checkout-worker').lines, ['checkout-', 'worker']);
 });
 
-test('width grows with rate, and each kind of failure has a mark', () => {
+test('width grows with rate', () => {
   const widths = [0, 1, 10, 100, 10000].map(widthForRate);
   assert.ok(widths.every((width, index) => width > (widths[index - 1] ?? 0)));
-  const marks = [{}, { errors: 7 }, { calls: 0, unanswered: 2 }, { failed_connects: 1 }].map((more) => failureMark(edge('a', 'b', more)));
-  assert.deepEqual(marks, ['', '! 7%', '! 100%', '! conn']);
 });

@@ -23,7 +23,8 @@ def topology(*calls):
     """Each call is (caller, callee) or (caller, callee, errors)."""
     edges = [{"id": f"e{index}", "source": source, "target": target, "transport": "tcp", "port": 8000 + index,
               "protocol": "http1", "calls": 100, "calls_per_second": 10, "errors": sum(errors), "unanswered": 0,
-              "failed_connects": 0} for index, (source, target, *errors) in enumerate(calls)]
+              "failed_connects": 0, "trouble": ["errors"] * len(errors)}
+             for index, (source, target, *errors) in enumerate(calls)]
     names = sorted({name for call in calls for name in call[:2]})
     return {"nodes": [{"id": name, "kind": "process", "name": name} for name in names], "edges": edges}
 

@@ -1,6 +1,9 @@
 """The side panel on real traffic: edges, charts, samples and nodes."""
 import json
 import re
+import time
+
+from sandbox import wait_until
 
 MARKUP = "<img src=x onerror=alert(1)>"
 BODY = '{"id":12345678901234567890,"price":1.10,"password":"hunter2","note":"%s"}' % MARKUP
@@ -101,3 +104,25 @@ def test_an_edge_with_no_samples_says_why_and_starts_sampling(page, daemon, benc
     page.see("Sampling has started")
     client.call("/after?status=500")
     page.button(re.compile("GET /after"))
+
+
+def test_time_that_was_not_watched_is_not_called_healthy(page, daemon, bench):
+    bench.server(8000)
+    client = bench.client(8000)
+    client.call()
+    daemon.topology()
+    daemon.stop()
+    down = (int(time.time()) + 1) * 1000
+    wait_until("two whole seconds of downtime", lambda: time.time() * 1000 > down + 2000)
+    daemon.start()
+    client.call()
+    page.open(daemon, view=f"from={down}&to={down + 2000}")
+    page.see("This window was not watched")
+    assert "none failing" not in page.text().lower()
+    daemon.topology()
+    page.open(daemon)
+    page.see("s of this window was not watched")
+    page.see("1 edge, no failure in the")
+    page.click(re.compile("→"), page.find("aside"))
+    page.see("Hatched time was not watched")
+    assert len(page.all(".unwatched:not(.partly)", page.find("svg", "Call rate over the window"))) >= 2

@@ -39,11 +39,12 @@ def test_host_names_grpc_statuses_and_unread_tls_are_shown(page, bench, tmp_path
     topology["nodes"].append({"id": "a1", "kind": "address", "name": "192.0.2.7:443", "hostname": "vault.example"})
     topology["edges"].append(edge | {"id": "e1", "target": "a1", "protocol": "tls", "tls": True, "calls": 0,
                                      "status": {}, "endpoints": [], "tls_unread": "no known library"})
-    edge.update(protocol="grpc", errors=1, grpc_status={"14": 1})
+    edge.update(protocol="grpc", errors=1, trouble=["errors"], grpc_status={"14": 1}, errors_may_be_missing=True)
     (tmp_path / "map.html").write_text(before + json.dumps(topology) + after)
     page.visit(url)
     page.click(re.compile("→ stock.py"), page.find("aside"))
     page.see("UNAVAILABLE")
+    page.see("so errors may be missing")
     page.press("ESCAPE", "/", *"vault")
     page.see("1 edge, none failing")
     page.click(re.compile(r"→ vault.example \(192.0.2.7:443\)"), page.find("aside"))

@@ -1,7 +1,8 @@
 // What the reader must know before trusting the map.
 
 import { element } from './dom.js';
-import { formatCounted } from './format.js';
+import { formatCounted, formatSpan } from './format.js';
+import { unwatchedSeconds } from './trouble.js';
 
 /**
  * @param {string} tone
@@ -11,6 +12,14 @@ import { formatCounted } from './format.js';
  */
 export function banner(tone, role, text, button) {
   return element('div', { class: `banner ${tone}`, role, 'data-key': `${tone} ${role}` }, element('span', {}, text), button);
+}
+
+/** @param {import('../types.js').TimeWindow} shown */
+export function unwatchedBanner(shown) {
+  const unwatched = unwatchedSeconds(shown);
+  if (!unwatched) return null;
+  if (!shown.watched_seconds) return banner('warning', 'status', '⚠ This window was not watched, so what failed in it is unknown.');
+  return banner('warning', 'status', `⚠ ${formatSpan(unwatched)} of this window was not watched, so what failed then is unknown. Rates are over the rest.`);
 }
 
 /** @param {import('../types.js').Capture} capture */

@@ -51,6 +51,16 @@ export function formatDuration(milliseconds) {
   return milliseconds >= 1000 ? `${threeDigits(milliseconds / 1000)} s` : `${threeDigits(milliseconds)} ms`;
 }
 
+/**
+ * A stretch of time, as "40 s" or "1.5 h".
+ * @param {number} seconds
+ */
+export function formatSpan(seconds) {
+  if (seconds < 120) return `${threeDigits(seconds)} s`;
+  if (seconds < 7200) return `${threeDigits(seconds / 60)} min`;
+  return seconds < 172800 ? `${threeDigits(seconds / 3600)} h` : `${threeDigits(seconds / 86400)} days`;
+}
+
 /** @param {number} bytes */
 export function formatBytes(bytes) {
   const units = ['B', 'kB', 'MB', 'GB', 'TB'];

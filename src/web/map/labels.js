@@ -1,6 +1,7 @@
 // What the map says about a node or an edge, and how strongly it draws it.
 
-import { formatBytes, formatCounted, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
+import { countTrouble } from '../app/trouble.js';
 
 /** @typedef {import('../types.js').Edge} Edge */
 /** @typedef {import('../types.js').Node} Node */
@@ -58,18 +59,6 @@ export function shorten(text, most) {
   return characters.length > most ? `${characters.slice(0, most - 1).join('')}…` : text;
 }
 
-/** @param {Edge} edge */
-export function failuresOf(edge) {
-  return edge.errors + edge.unanswered + edge.failed_connects;
-}
-
-/** The few characters that mark a failing edge; none for a healthy one. @param {Edge} edge */
-export function failureMark(edge) {
-  const failed = edge.errors + edge.unanswered;
-  if (failed > 0) return `! ${formatPercent(failed, edge.calls + edge.unanswered)}`;
-  return edge.failed_connects > 0 ? '! conn' : '';
-}
-
 /** An edge's width. The scale is fixed, so that a width means the same at every refresh. @param {number} perSecond */
 export function widthForRate(perSecond) {
   return Number(Math.min(9, 1.25 + 1.7 * Math.log10(1 + perSecond)).toFixed(1));
@@ -81,10 +70,9 @@ export function describeEdge(edge, source, target) {
     `${edge.protocol === 'unknown' ? edge.transport : edge.protocol} on ${edge.path ?? edge.port ?? 'an unnamed socket'}`,
     edge.calls > 0 ? formatRate(edge.calls_per_second) : formatBytes(edge.request_bytes + edge.response_bytes),
     edge.latency_ms && `p99 ${formatDuration(edge.latency_ms.p99)}`,
-    failuresOf(edge) > 0 && 'failing',
-    edge.errors > 0 && `${formatCounted(edge.errors, 'error')} (${formatPercent(edge.errors, edge.calls)})`,
-    edge.unanswered > 0 && `${formatCounted(edge.unanswered, 'request')} unanswered`,
-    edge.failed_connects > 0 && formatCounted(edge.failed_connects, 'failed connect'),
+    edge.trouble.length > 0 && 'failing',
+    ...edge.trouble.map((kind) => countTrouble(edge, kind) + (kind === 'errors' ? ` (${formatPercent(edge.errors, edge.calls)})` : '')),
+    edge.errors_may_be_missing && 'errors may be missing',
   ];
   return { title: `${formatName(source)} → ${formatName(target)}`, detail: facts.filter(Boolean).join(', ') };
 }

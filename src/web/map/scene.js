@@ -1,8 +1,8 @@
 // Keeps the drawing equal to the latest topology.
 
 import { svg } from '../app/dom.js';
+import { compareTrouble, failuresOf } from '../app/trouble.js';
 import { PITCH, ROW_HEIGHT, centreOf, compareIds, hexagonPath } from './grid.js';
-import { failuresOf } from './labels.js';
 import { createLayout } from './layout.js';
 import { routeEdges } from './routes.js';
 import { createEdgeShape, createNodeShape } from './shapes.js';
@@ -87,7 +87,7 @@ export function createScene(world) {
       if (structure !== routed) routes = routeEdges(edges, cells);
       routed = structure;
 
-      edges.sort((a, b) => failuresOf(b) - failuresOf(a));
+      edges.sort(compareTrouble);
       const failing = new Set(edges.filter(failuresOf).map((edge) => edge.target));
       scene.nodes = reconcile(scene.nodes, [...nodes.values()], (id) => own(createNodeShape(id, layers)));
       scene.edges = reconcile(scene.edges, edges, (id) => own(createEdgeShape(id, layers)));

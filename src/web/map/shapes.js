@@ -1,8 +1,9 @@
 // The elements of one node or one edge. They are made once and then changed in place, so focus survives a refresh.
 
 import { setText, svg } from '../app/dom.js';
+import { failureMark } from '../app/trouble.js';
 import { RADIUS, hexagonPath } from './grid.js';
-import { describeEdge, describeNode, failureMark, shorten, widthForRate, wrapName } from './labels.js';
+import { describeEdge, describeNode, shorten, widthForRate, wrapName } from './labels.js';
 import { arrowPaths } from './routes.js';
 
 /** @typedef {import('../types.js').Edge} Edge */

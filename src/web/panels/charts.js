@@ -1,23 +1,57 @@
-// An edge's figures over the window, as four small charts that share one cursor.
+// An edge's figures over the window, as small charts that share one cursor.
 
 import { element, svg } from '../app/dom.js';
-import { formatBytes, formatDuration, formatLocal, formatRate, formatTime } from '../app/format.js';
-import { failuresOf } from './parts.js';
+import { formatBytes, formatCount, formatDuration, formatLocal, formatRate, formatSpan, formatTime } from '../app/format.js';
+import { unwatchedSeconds } from '../app/trouble.js';
 
 /**
  * @typedef {import('../types.js').Point} Point
  * @typedef {import('../types.js').Series} Series
- * @typedef {{name: string, tone: string, value: (point: Point, seconds: number) => number | undefined}} Line
- * @typedef {{title: string, format: (value: number) => string, lines: Line[]}} Chart
+ * @typedef {{name: string, tone: string, value: (point: Point) => number | undefined, rare?: boolean}} Line A rare one is drawn only if it rises above 0.
+ * @typedef {{title: string, format: (value: number) => string, lines: Line[], when?: (point: Point) => number}} Chart With `when`, it shows only if a point has that.
  */
 
 const PLOT = { width: 220, height: 84, left: 50, right: 216, top: 7, bottom: 68 };
 const DAY_SECONDS = 86400;
 
+/**
+ * @param {Exclude<keyof Point, 'time' | 'watched' | 'latency_ms' | 'connect_ms'>} field
+ * @returns {Line['value']}
+ */
+function rateOf(field) {
+  return (point) => point[field] / point.watched_seconds;
+}
+
 /** @type {Chart[]} */
 const CHARTS = [
-  { title: 'Call rate', format: formatRate, lines: [{ name: '', tone: 'first', value: (point, seconds) => point.calls / seconds }] },
-  { title: 'Errors', format: formatRate, lines: [{ name: '', tone: 'bad', value: (point, seconds) => failuresOf(point) / seconds }] },
+  { title: 'Call rate', format: formatRate, lines: [{ name: '', tone: 'first', value: rateOf('calls') }] },
+  {
+    title: 'Errors',
+    format: formatRate,
+    lines: [
+      { name: 'errors', tone: 'bad', value: rateOf('errors') },
+      { name: 'unanswered', tone: 'bad second', value: rateOf('unanswered'), rare: true },
+      { name: 'abandoned', tone: 'third', value: rateOf('abandoned'), rare: true },
+      { name: 'refused logins', tone: 'bad third', value: rateOf('refused_logins'), rare: true },
+      { name: 'failed connects', tone: 'first', value: rateOf('failed_connects'), rare: true },
+      { name: 'slow connects', tone: 'second', value: rateOf('slow_connects'), rare: true },
+    ],
+  },
+  {
+    title: 'Waiting requests',
+    format: formatCount,
+    lines: [{ name: '', tone: 'bad', value: (point) => point.waiting }],
+    when: (point) => point.waiting,
+  },
+  {
+    title: 'Connect time',
+    format: formatDuration,
+    lines: [
+      { name: 'p50', tone: 'first', value: (point) => point.connect_ms?.p50 },
+      { name: 'max', tone: 'third', value: (point) => point.connect_ms?.max },
+    ],
+    when: (point) => point.slow_connects,
+  },
   {
     title: 'Latency',
     format: formatDuration,
@@ -31,8 +65,8 @@ const CHARTS = [
     title: 'Bytes',
     format: (value) => `${formatBytes(value)}/s`,
     lines: [
-      { name: 'request', tone: 'first', value: (point, seconds) => point.request_bytes / seconds },
-      { name: 'response', tone: 'third', value: (point, seconds) => point.response_bytes / seconds },
+      { name: 'request', tone: 'first', value: rateOf('request_bytes') },
+      { name: 'response', tone: 'third', value: rateOf('response_bytes') },
     ],
   },
 ];
@@ -56,13 +90,30 @@ function xOf(index, count) {
 }
 
 /**
- * The last step may be cut short by the window's end.
  * @param {Line} line
  * @param {Series} series
  */
 function valuesOf(line, series) {
-  const end = Date.parse(series.window.end);
-  return series.points.map((point) => line.value(point, Math.min(series.step_seconds, Math.max(1, (end - Date.parse(point.time)) / 1000))));
+  return series.points.map((point) => (point.watched ? line.value(point) : undefined));
+}
+
+/**
+ * Hatches the steps that were not watched, and more faintly those that were in part.
+ * @param {Series} series
+ * @param {string} id For the pattern; unique in the page.
+ */
+function hatching({ points, window: shown, step_seconds: step }, id) {
+  const marks = points.flatMap((point, index) => {
+    const start = Date.parse(point.time);
+    const seconds = (Math.min(start + step * 1000, Date.parse(shown.end)) - Math.max(start, Date.parse(shown.start))) / 1000;
+    if (point.watched && seconds - point.watched_seconds < 1) return [];
+    const left = index ? xOf(index - 0.5, points.length) : PLOT.left;
+    const right = index < points.length - 1 ? xOf(index + 0.5, points.length) : PLOT.right;
+    const box = { x: left, y: PLOT.top, width: right - left, height: PLOT.bottom - PLOT.top };
+    return [svg('rect', { class: point.watched ? 'unwatched partly' : 'unwatched', fill: `url(#${id})`, ...box })];
+  });
+  const tile = { id, patternUnits: 'userSpaceOnUse', width: 4, height: 4, patternTransform: 'rotate(45)' };
+  return svg('g', {}, svg('pattern', tile, svg('rect', { width: 1, height: 4 })), ...marks);
 }
 
 /**
@@ -107,23 +158,25 @@ function axes(chart, series, top) {
  * @param {number} cursor The index of the point to read out, or -1 for the peaks.
  */
 function figure(chart, series, cursor) {
-  const values = chart.lines.map((line) => valuesOf(line, series));
+  const lines = chart.lines.filter((line) => !line.rare || valuesOf(line, series).some(Boolean));
+  const values = lines.map((line) => valuesOf(line, series));
   const peaks = values.map((list) => list.reduce((peak, value) => (value === undefined ? peak : Math.max(peak ?? 0, value)), undefined));
   const top = axisTop(Math.max(...peaks.map((peak) => peak ?? 0)));
   const x = xOf(cursor, series.points.length);
-  const readings = chart.lines.map((line, index) => {
+  const readings = lines.map((line, index) => {
     const value = cursor < 0 ? peaks[index] : values[index][cursor];
     return element('span', { class: line.tone }, `${line.name || (cursor < 0 ? 'peak' : '')} ${value === undefined ? '–' : chart.format(value)}`);
   });
   return element(
     'figure',
-    {},
+    { 'data-key': chart.title },
     element('figcaption', {}, chart.title),
     svg(
       'svg',
       { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: 'img', 'aria-label': `${chart.title} over the window` },
+      hatching(series, `hatch-${CHARTS.indexOf(chart)}`),
       ...axes(chart, series, top),
-      ...chart.lines.map((line, index) => svg('path', { class: line.tone, d: pathOf(values[index], top) })),
+      ...lines.map((line, index) => svg('path', { class: line.tone, d: pathOf(values[index], top) })),
       cursor >= 0 && svg('line', { class: 'cursor', x1: x, x2: x, y1: PLOT.top, y2: PLOT.bottom }),
     ),
     element('p', { class: 'readout' }, ...readings),
@@ -132,16 +185,28 @@ function figure(chart, series, cursor) {
 
 /**
  * @param {Series} series
+ * @param {Point | undefined} point The one that is read out.
+ */
+function hintFor(series, point) {
+  const hatched = unwatchedSeconds(series.window) ? ' Hatched time was not watched.' : '';
+  if (!point) return `Peaks are shown.${hatched || ' Point at a chart, or use ← →, to read one moment.'}`;
+  if (!point.watched) return `At ${formatTime(point.time)}: not watched`;
+  const part = series.step_seconds - point.watched_seconds >= 1 ? `, of which ${formatSpan(point.watched_seconds)} watched` : '';
+  return `At ${formatTime(point.time)}, over ${series.step_seconds} s${part}`;
+}
+
+/**
+ * @param {Series} series
  * @param {number} cursor The index of the point to read out, or -1.
  */
 export function charts(series, cursor) {
   const point = series.points[cursor];
-  const hint = point ? `At ${formatTime(point.time)}, over ${series.step_seconds} s` : 'Peaks are shown. Point at a chart, or use ← →, to read one moment.';
+  const shown = CHARTS.filter(({ when }) => !when || series.points.some(when));
   return element(
     'div',
     { class: 'charts', 'data-key': 'charts', tabindex: 0, role: 'group', 'aria-label': 'Charts' },
-    ...CHARTS.map((chart) => figure(chart, series, point ? cursor : -1)),
-    element('p', { class: 'muted hint' }, hint),
+    ...shown.map((chart) => figure(chart, series, point ? cursor : -1)),
+    element('p', { class: 'muted hint' }, hintFor(series, point)),
   );
 }
 

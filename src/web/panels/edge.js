@@ -2,11 +2,14 @@
 
 import { element } from '../app/dom.js';
 import { formatBytes, formatCount, formatDuration, formatGrpcStatus, formatPercent, formatRate } from '../app/format.js';
+import { explainTrouble } from '../app/trouble.js';
 import { charts } from './charts.js';
 import { backToEdges, describeChannel, facts, figuresTable, goButton, heading, nodeNames, section, troubleBadges } from './parts.js';
 import { sampleList } from './sample_list.js';
 
 /** @typedef {import('../types.js').Edge} Edge */
+
+const UNKNOWN_STATUSES = 'Some statuses were not seen, as on an HTTP/2 connection that began before the capture, so errors may be missing.';
 
 /** @param {Edge} edge */
 function headline(edge) {
@@ -54,15 +57,21 @@ function statusTables(edge) {
   return [table('gRPC status', edge.grpc_status, formatGrpcStatus), table('HTTP status', edge.status, String)];
 }
 
+/** @param {import('../types.js').Latency | null} latency */
+function describeLatency(latency) {
+  return Object.entries(latency ?? {}).map(([name, value]) => `${name}\u00a0${formatDuration(value).replace(' ', '\u00a0')}`).join(' · ');
+}
+
 /** @param {Edge} edge */
 function totals(edge) {
-  const latency = Object.entries(edge.latency_ms ?? {}).map(([name, value]) => `${name}\u00a0${formatDuration(value).replace(' ', '\u00a0')}`);
   return facts([
-    ['Latency', latency.join(' · ')],
+    ['Latency', describeLatency(edge.latency_ms)],
     ['Request bytes', formatBytes(edge.request_bytes)],
     ['Response bytes', formatBytes(edge.response_bytes)],
     ['Connections', `${formatCount(edge.connections)} new, ${formatCount(edge.open_connections)} open`],
+    ['Connect time', describeLatency(edge.connect_ms)],
     ['Failed connects', formatCount(edge.failed_connects)],
+    ['Resets', formatCount(edge.resets)],
     ['Unanswered', formatCount(edge.unanswered)],
     ['One-way messages', edge.one_way ? formatCount(edge.one_way) : ''],
     ['Retransmits', formatCount(edge.retransmits)],
@@ -78,6 +87,7 @@ function totals(edge) {
  */
 export function edgePanel(edge, topology, scene, details) {
   const nameOf = nodeNames(topology);
+  const reasons = explainTrouble(edge);
   const end = (/** @type {string} */ node) => goButton({ edge: '', reason: '', node }, 'link', nameOf(node));
   return [
     element(
@@ -88,6 +98,8 @@ export function edgePanel(edge, topology, scene, details) {
       element('div', { class: 'spread' }, element('span', { class: 'muted' }, describeChannel(edge)), troubleBadges(edge)),
     ),
     headline(edge),
+    reasons.length > 0 && element('ul', { class: 'reasons bad', 'data-key': 'reasons' }, ...reasons.map((text) => element('li', {}, text))),
+    edge.errors_may_be_missing && element('p', { class: 'warning', 'data-key': 'unknown' }, UNKNOWN_STATUSES),
     edge.tls_unread && element('p', { class: 'warning', 'data-key': 'unread' }, `TLS was not read: ${edge.tls_unread}.`),
     details.problem && element('p', { class: 'bad' }, `Charts and samples could not be updated: ${details.problem}.`),
     details.series && charts(details.series, details.cursor),

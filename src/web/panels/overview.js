@@ -1,9 +1,9 @@
 // The panel with nothing selected: the edges, failing first.
 
 import { element } from '../app/dom.js';
-import { formatCounted } from '../app/format.js';
+import { failuresOf, summarize } from '../app/trouble.js';
 import { nodeMatches } from '../map/labels.js';
-import { describeChannel, edgeList, failuresOf, goButton, heading, nodeNames } from './parts.js';
+import { describeChannel, edgeList, goButton, heading, nodeNames } from './parts.js';
 
 /**
  * @param {import('../types.js').Topology} topology
@@ -17,14 +17,13 @@ export function overviewPanel(topology, place) {
   const edges = topology.edges
     .filter((edge) => !focus || edge.source === focus || edge.target === focus)
     .filter((edge) => found.has(edge.source) || found.has(edge.target) || describeChannel(edge).toLowerCase().includes(wanted));
-  const failing = edges.filter(failuresOf).length;
-  const summary = `${formatCounted(edges.length, 'edge')}, ${failing || 'none'} failing`;
+  const summary = element('span', { class: edges.some(failuresOf) ? 'bad' : 'muted' }, summarize(edges, topology.window));
   const unseen = topology.capture.unseen.join(', ').replaceAll('_', ' ');
   const none = wanted
     ? [element('p', {}, `No edge matches “${place.search}”.`), goButton({ search: '' }, '', 'Clear the search')]
     : [element('p', { class: 'muted' }, 'Edges are listed here, failing ones first, once something talks.')];
   return [
-    element('header', { class: 'spread' }, heading('Edges'), element('span', { class: failing ? 'bad' : 'muted' }, summary)),
+    element('header', { class: 'spread' }, heading('Edges'), summary),
     edges.length ? edgeList(edges, nameOf) : element('div', { class: 'empty' }, ...none),
     unseen && element('p', { class: 'muted' }, `Not seen by this capture (${topology.capture.backend}): ${unseen}. talkmap doctor says why.`),
   ];

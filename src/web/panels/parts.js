@@ -1,7 +1,8 @@
 // The pieces that panels share.
 
 import { element } from '../app/dom.js';
-import { formatBytes, formatCounted, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
+import { compareTrouble, countTrouble } from '../app/trouble.js';
 
 const MAX_LISTED_EDGES = 200;
 
@@ -74,11 +75,6 @@ export function nodeNames(topology) {
   return (id) => names.get(id) ?? id;
 }
 
-/** @param {{errors: number, unanswered: number, failed_connects: number}} figures */
-export function failuresOf(figures) {
-  return figures.errors + figures.unanswered + figures.failed_connects;
-}
-
 /**
  * Whether talkmap saw only ciphertext. `edge.tls` doesn't tell: it is also set where --tls read the plaintext.
  * @param {Edge} edge
@@ -94,12 +90,9 @@ export function describeChannel(edge) {
 
 /** @param {Edge} edge */
 export function troubleBadges(edge) {
-  const troubles = [
-    edge.errors && `${formatPercent(edge.errors, edge.calls)} errors`,
-    edge.unanswered && `${edge.unanswered} unanswered`,
-    edge.failed_connects && formatCounted(edge.failed_connects, 'failed connect'),
-  ];
-  return element('span', { class: 'troubles' }, ...troubles.filter(Boolean).map((text) => element('span', { class: 'badge bad' }, `⚠ ${text}`)));
+  const texts = edge.trouble.map((kind) => (kind === 'errors' ? `${formatPercent(edge.errors, edge.calls)} errors` : countTrouble(edge, kind)));
+  const doubt = edge.errors_may_be_missing && element('span', { class: 'badge warning' }, 'errors may be missing');
+  return element('span', { class: 'troubles' }, ...texts.map((text) => element('span', { class: 'badge bad' }, `⚠ ${text}`)), doubt);
 }
 
 /**
@@ -109,7 +102,7 @@ export function troubleBadges(edge) {
  */
 export function edgeList(edges, nameOf) {
   const bytes = (/** @type {Edge} */ edge) => edge.request_bytes + edge.response_bytes;
-  const sorted = [...edges].sort((a, b) => failuresOf(b) - failuresOf(a) || b.calls - a.calls || bytes(b) - bytes(a));
+  const sorted = [...edges].sort((a, b) => compareTrouble(a, b) || b.calls - a.calls || bytes(b) - bytes(a));
   const rows = sorted.slice(0, MAX_LISTED_EDGES).map((edge) => {
     const load = edge.calls ? `${formatRate(edge.calls_per_second)} · p99 ${formatDuration(edge.latency_ms?.p99)}` : formatBytes(bytes(edge));
     const row = goButton(

@@ -89,6 +89,7 @@ export function samplePanel(sample, api, findEdge) {
       element('button', { type: 'button', onclick: () => downloadHar(sample, api, outcome) }, 'Download HAR'),
     ),
     outcome,
+    sample.login_error && !sample.response?.body && element('p', { class: 'bad' }, ...marked(sample.login_error)),
     messageSection('Response', sample.response, sample.status === null ? 'None came before the connection ended or the request timed out.' : notKept),
     messageSection('Request', sample.request, notKept),
     section(

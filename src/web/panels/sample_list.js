@@ -12,13 +12,28 @@ import { actionButton, goButton, isCiphertext } from './parts.js';
  */
 
 const REASONS = ['', '5xx', '4xx', 'slow', 'unanswered'];
+/** @type {[string, 'aborted' | 'abandoned' | 'refused_logins'][]} These are offered only on an edge that has had them. */
+const RARE_REASONS = [['aborted', 'aborted'], ['abandoned', 'abandoned'], ['login', 'refused_logins']];
+
+/**
+ * How it failed, if no status tells that.
+ * @param {Sample} sample
+ */
+function describeFailure(sample) {
+  if (sample.refused_login) return 'login refused';
+  if (sample.abandoned) return 'caller gave up';
+  return sample.aborted ? 'response cut off' : '';
+}
 
 /** @param {Sample} sample */
-export function statusBadge({ status, grpc_status: grpc, reason, error }) {
+export function statusBadge(sample) {
+  const { status, grpc_status: grpc, reason, error } = sample;
+  const failure = describeFailure(sample);
   const http = typeof status === 'number' ? status : 0;
-  const failed = status === null || error || reason === '5xx' || http >= 500;
+  const failed = status === null || error || failure || reason === '5xx' || http >= 500;
   const doubtful = http >= 400 || ['unknown', 'NXDOMAIN'].includes(String(grpc ?? status));
-  return element('span', { class: `badge ${failed ? 'bad' : doubtful ? 'warning' : 'good'}` }, grpc ? formatGrpcStatus(grpc) : (status ?? 'no answer'));
+  const code = grpc ? formatGrpcStatus(grpc) : (status ?? 'no answer');
+  return element('span', { class: `badge ${failed ? 'bad' : doubtful ? 'warning' : 'good'}` }, failure ? `${code}, ${failure}` : code);
 }
 
 /** @param {Sample} sample */
@@ -47,7 +62,8 @@ function sampleRow(sample) {
  */
 function whyNone(edge, { place, session }, details) {
   if (place.reason) return ['None was kept for that reason.', goButton({ reason: '' }, '', 'Show every reason')];
-  if (!edge.calls && !edge.unanswered) {
+  if (!edge.calls && !edge.unanswered && !edge.refused_logins) {
+    if (edge.waiting) return ['Its requests are still waiting. One can be sampled only once it is answered or times out.'];
     if (edge.tls_unread) return ['This traffic is encrypted, and could not be read. Its bytes and connections are counted below.'];
     if (isCiphertext(edge)) return ['This traffic is encrypted, so its calls are not read without --tls. Its bytes and connections are counted below.'];
     if (edge.failed_connects) return ['Its connections failed before a request was sent. Check that the callee is listening on this port.'];
@@ -61,7 +77,8 @@ function whyNone(edge, { place, session }, details) {
     ? 'A task is running, but its rules have selected no call on this edge.'
     : 'Calls are kept only when a task or a --rules file selects them, and no task is running.';
   if (session?.role !== 'operator') return [`${cause} To start one, sign in with operator.token.`, wider];
-  const [action, label] = edge.errors + edge.unanswered ? ['sampleErrors', 'Sample errors for 10 minutes'] : ['sampleAll', 'Sample calls for 1 minute'];
+  const failed = edge.errors + edge.unanswered + edge.abandoned + edge.refused_logins;
+  const [action, label] = failed ? ['sampleErrors', 'Sample errors for 10 minutes'] : ['sampleAll', 'Sample calls for 1 minute'];
   return [
     cause,
     actionButton(action, label, { class: 'primary' }),
@@ -77,7 +94,8 @@ function whyNone(edge, { place, session }, details) {
  */
 export function sampleList(edge, scene, details) {
   const samples = details.samples ?? [];
-  const filters = REASONS.map((reason) => {
+  const rare = RARE_REASONS.filter(([reason, field]) => edge[field] || reason === scene.place.reason).map(([reason]) => reason);
+  const filters = [...REASONS, ...rare].map((reason) => {
     const button = goButton({ reason }, 'chip', reason || 'any');
     button.setAttribute('aria-pressed', String(reason === scene.place.reason));
     return button;
