@@ -19,11 +19,16 @@
 #define SOCK_DGRAM 2
 #define IPPROTO_TCP 6
 #define IPPROTO_UDP 17
+#define IPPROTO_MPTCP 262
+#define EPIPE 32
+#define ECONNABORTED 103
+#define ECONNRESET 104
 #define MSG_PEEK 0x2
 #define MSG_ERRQUEUE 0x2000
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define SHUTDOWN_BOTH 3
+#define SOCK_DONE_FLAG 0x2 /* the peer's FIN has come */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -176,6 +181,7 @@ struct sock_common {
     __u16 skc_num;
     unsigned short skc_family;
     unsigned char skc_state;
+    unsigned long skc_flags;
     possible_net_t skc_net;
     struct in6_addr skc_v6_daddr;
     struct in6_addr skc_v6_rcv_saddr;
@@ -201,6 +207,8 @@ struct sock {
     __u16 sk_type;
     __u16 sk_protocol;
     __u8 sk_shutdown;
+    int sk_err;
+    __u32 sk_ack_backlog;
     __u32 sk_max_ack_backlog;
     struct pid *sk_peer_pid;
     struct socket *sk_socket;
@@ -229,6 +237,10 @@ struct tcp_sock {
     __u64 bytes_acked;
     __u64 bytes_sent;
     __u64 tcp_clock_cache;
+};
+
+struct mptcp_sock {
+    struct sock *first;
 };
 
 typedef struct {

@@ -62,12 +62,12 @@ struct shared {
     __u32 scan_inet;  /* set by user space: a scan covers more than Unix sockets */
     __u32 body_bytes; /* set by user space: how much of a large HTTP body to copy */
     __u32 woken;      /* cleared by user space when it reads the ring */
-    __u32 unused;
-    __u64 lost_records; /* the ring was full */
-    __u64 overflowed;   /* writes to the overflow table */
-    __u64 lost_totals;  /* that was full too */
-    __u64 lost_sockets; /* the kernel had no memory for a socket's state */
-    __u64 padding;
+    __u32 syns_were_dropped;
+    __u64 lost_records;   /* the ring was full */
+    __u64 overflowed;     /* writes to the overflow table */
+    __u64 lost_totals;    /* that was full too */
+    __u64 lost_sockets;   /* the kernel had no memory for a socket's state */
+    __u64 lost_plaintext; /* a TLS table had no room, or had forgotten an entry */
     struct slot slots[SLOT_COUNT];
     __u64 announced[PROCESS_SLOT_COUNT];  /* keys of the processes that user space has a record of */
     __u32 plaintext_unwanted[SLOT_COUNT]; /* set by user space, as a slot's fields are */
@@ -87,7 +87,8 @@ enum record_kind {
     /* A data record with no bytes: the plaintext's offsets restart at 0. Unless `time_ns` is 0, none was missed since
      * then. */
     RECORD_PLAINTEXT_START,
-    RECORD_PLAINTEXT, /* a data record, from a TLS library */
+    RECORD_PLAINTEXT,    /* a data record, from a TLS library */
+    RECORD_REFUSED_DATA, /* a data record with no place in its stream: a Unix socket's peer had closed */
 };
 
 enum data_flag {
@@ -138,6 +139,10 @@ enum socket_flag {
     SOCKET_CLOSED = 256,
     SOCKET_FAILED = 512,   /* closed before it was established */
     SOCKET_SCANNED = 1024, /* found in a process's files, with no state of its own in the kernel yet */
+    SOCKET_SLOW = 2048,    /* its SYN had to be repeated */
+    SOCKET_STALLED = 4096, /* still repeating its SYN; the record stands alone, as that of a failure does */
+    SOCKET_RESET = 8192,   /* by this end, unless the next is set */
+    SOCKET_PEER_LEFT = 16384,
 };
 
 /* All that is known of a socket. It may be sent again, and replaces any earlier one that was lost. */
@@ -155,7 +160,10 @@ struct socket_record {
     struct owner owner;
     struct endpoints endpoints;
     __u32 round_trip_us;
-    __u32 peer_pid; /* of a Unix socket: who connected or listened at the other end */
+    union {
+        __u32 connect_us; /* of a TCP socket; 0 if unknown */
+        __u32 peer_pid;   /* of a Unix socket: who connected or listened at the other end */
+    };
 };
 
 #define UNIX_PATH_SIZE 112

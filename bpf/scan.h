@@ -22,6 +22,8 @@ static __noinline int scan_tcp(struct seq_file *out, struct socket_state *state,
     struct socket_record record = {.flags = SOCKET_SCANNED};
     struct tcp_facts facts;
 
+    if (!address)
+        return 0;
     read_facts(&facts, (struct tcp_sock *)address, false);
     if (facts.state == BPF_TCP_CLOSE)
         return 0;
@@ -101,8 +103,8 @@ int scan_files(struct bpf_iter__task_file *context)
         state->ownership.chosen = true;
     if (family == AF_UNIX)
         scan_unix(context->meta->seq, state, address_of(sk));
-    else if (sk->sk_type == SOCK_STREAM && sk->sk_protocol == IPPROTO_TCP)
-        scan_tcp(context->meta->seq, state, address_of(sk));
+    else if (sk->sk_type == SOCK_STREAM)
+        scan_tcp(context->meta->seq, state, carrier_of(address_of(sk)));
     else if (sk->sk_type == SOCK_DGRAM && sk->sk_protocol == IPPROTO_UDP)
         keep_old_owner(address_of(sk), &state->ownership);
     return 0;

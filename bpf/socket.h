@@ -34,11 +34,15 @@ struct socket_state {
     __u32 earlier_retransmits;
     struct body_skip skips[2];
     __u32 last_acknowledgement[2];
-    __u16 flags; /* SOCKET_SERVER, SOCKET_FRESH, SOCKET_FROM_START */
+    __u64 connecting_since_ns;
+    __u32 connect_us;
+    __u16 flags; /* those of its record that last */
     bool lossy;
     bool paired;
     bool ports_match;
     bool closed;
+    bool stall_reported;
+    bool reset_arrived;
 };
 
 /* Of UDP and Unix sockets, whose close no hook reports: the kernel frees this with the socket. */

@@ -4,7 +4,7 @@
 #include "tls_go.h"
 #include "tls_openssl.h"
 #include "udp.h"
-#include "unix_payload.h"
+#include "unix_failure.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -78,6 +78,8 @@ int on_packet_in(struct __sk_buff *skb)
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sk, int length)
 {
+    if (length == -EPIPE && is_unix_stream(sk))
+        note_refused_write(sk);
     if (length <= 0 || !is_unix_stream(sk))
         return 0;
     struct unix_sock *own = bpf_skc_to_unix_sock(sk);
@@ -102,8 +104,8 @@ static __always_inline void note_unix_reader(struct sock *sk, int length)
 
     if (!state)
         return;
-    if (!length) {
-        note_unix_end(state, own);
+    if (length <= 0) {
+        note_unix_end(state, own, length == -ECONNRESET);
         return;
     }
     if (settings.unix_payload)
@@ -117,7 +119,7 @@ static __always_inline void note_unix_reader(struct sock *sk, int length)
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_receive, struct sock *sk, int length, int flags)
 {
-    if (length < 0 || (flags & (MSG_PEEK | MSG_ERRQUEUE)))
+    if ((length < 0 && length != -ECONNRESET) || (flags & (MSG_PEEK | MSG_ERRQUEUE)))
         return 0;
     if (sk->sk_protocol == IPPROTO_TCP) {
         note_tcp_reader(sk);
@@ -131,7 +133,16 @@ int BPF_PROG(on_receive, struct sock *sk, int length, int flags)
     return 0;
 }
 
-/* Before Linux 6.3, the next two hooks replace the two above. */
+/* Loaded only with --unix-payload, since most of the machine's buffers pass here. */
+SEC("tp_btf/consume_skb")
+int BPF_PROG(on_buffer_read, struct sk_buff *skb)
+{
+    note_buffer_read(skb);
+    note_freed_buffer(skb);
+    return 0;
+}
+
+/* Before Linux 6.3, the next two hooks replace the three above. */
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_read, struct sock *sk)
 {

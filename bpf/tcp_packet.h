@@ -72,6 +72,23 @@ __noinline int copy_early_data(struct __sk_buff *skb, struct data_record *segmen
     return 0;
 }
 
+__noinline int note_syn_or_reset(struct __sk_buff *skb, __u32 tcp_flags, __u32 sequence)
+{
+    struct tcp_sock *tp = shared.watching ? full_tcp_socket(skb) : NULL;
+    struct sock *sk = (struct sock *)tp;
+
+    if (!tp)
+        return 0;
+    if (tcp_flags & TCP_FLAG_RST) {
+        struct socket_state *state = find_tcp_state(tp);
+        if (state)
+            state->reset_arrived = true;
+    } else if (sk->__sk_common.skc_state == BPF_TCP_LISTEN) {
+        note_syn(sk, sequence + 1);
+    }
+    return 0;
+}
+
 __noinline int prepare_socket(struct __sk_buff *skb, int from_owner)
 {
     struct tcp_sock *tp = full_tcp_socket(skb);
@@ -118,6 +135,8 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
 {
     __u8 tcp_flags = header->flags;
 
+    if (!sent && (tcp_flags & (TCP_FLAG_SYN | TCP_FLAG_RST)))
+        note_syn_or_reset(skb, tcp_flags, bpf_ntohl(header->sequence));
     offset += (header->words >> 4) * 4;
     __s32 length = skb->len - offset;
     if (length < (tcp_flags & TCP_FLAG_FIN ? 0 : 1) || (tcp_flags & TCP_FLAG_RST) || !shared.watching)

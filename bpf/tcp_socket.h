@@ -3,10 +3,12 @@
 
 /* A TCP socket's life: its identity, its scope and the records that describe it. */
 
-#include "socket.h"
+#include "tcp_handshake.h"
 
 /* A busy socket is described anew every 4.3 s, for its round trip. */
 #define TICK_SHIFT 32
+/* A connect that has taken so long is reported before its outcome, which may be minutes away. */
+#define STALL_NS 2500000000ULL
 
 /* By the socket's address, from its opening to its close. Socket storage would do, but making and freeing it costs
  * a twentieth of a short connection. */
@@ -44,6 +46,17 @@ static __always_inline struct socket_state *create_tcp_state(struct tcp_sock *tp
     if (!state)
         __sync_fetch_and_add(&shared.lost_sockets, 1);
     return state;
+}
+
+/* The TCP socket that carries a socket's bytes, or 0. A Multipath TCP socket has its first subflow do that. */
+static __always_inline __u64 carrier_of(__u64 address)
+{
+    struct mptcp_sock *multipath = (struct mptcp_sock *)address;
+    __u16 protocol = BPF_CORE_READ((struct sock *)address, sk_protocol);
+
+    if (protocol == IPPROTO_MPTCP && bpf_core_field_exists(multipath->first))
+        return (__u64)BPF_CORE_READ(multipath, first);
+    return protocol == IPPROTO_TCP ? address : 0;
 }
 
 struct listener_key {
@@ -188,6 +201,7 @@ static __always_inline void describe_tcp(struct socket_record *record, struct so
     record->endpoints = facts->endpoints;
     record->retransmits = facts->retransmits - state->earlier_retransmits;
     record->round_trip_us = facts->round_trip_us;
+    record->connect_us = state->connect_us;
 }
 
 /* Whatever the ring has no room for goes to the overflow table, where a socket's newest totals replace its last. */
@@ -241,20 +255,47 @@ static __always_inline void refresh_tcp(struct socket_state *state, struct tcp_s
         report_tcp(state, &facts, 0);
 }
 
-__noinline int close_tcp(struct socket_state *state, struct tcp_facts *facts)
+static __always_inline bool attempt_in_scope(const struct socket_state *state, const struct tcp_facts *facts)
+{
+    return (!settings.pid_count || state->ownership.chosen) &&
+           ports_in_scope(facts->endpoints.local_port, facts->endpoints.remote_port);
+}
+
+/* The flags for a socket that is closing: whether a reset ends it, and whose. */
+static __always_inline __u16 reset_flags(const struct socket_state *state, struct tcp_sock *tp, int old_state)
+{
+    struct sock *sk = (struct sock *)tp;
+    bool finishing = old_state == BPF_TCP_FIN_WAIT1 || old_state == BPF_TCP_FIN_WAIT2;
+    int error = sk->sk_err;
+
+    /* A socket that was closed has the same error when it answers data with a reset of its own. */
+    if (error == ECONNRESET || error == EPIPE)
+        return SOCKET_RESET | (finishing && !state->reset_arrived ? 0 : SOCKET_PEER_LEFT);
+    if (error && error != ECONNABORTED)
+        return 0;
+    /* The orderly ways out of FIN_WAIT2 are the peer's FIN, and TIME_WAIT for a socket that no process holds and that
+     * has taken all that arrived. */
+    if (old_state == BPF_TCP_FIN_WAIT2) {
+        bool refused = (__s32)(state->first_received + state->received - tp->rcv_nxt) > 0;
+        return (sk->sk_socket || refused) && !(sk->__sk_common.skc_flags & SOCK_DONE_FLAG) ? SOCKET_RESET : 0;
+    }
+    return finishing || old_state == BPF_TCP_ESTABLISHED || old_state == BPF_TCP_CLOSE_WAIT ? SOCKET_RESET : 0;
+}
+
+__noinline int close_tcp(struct socket_state *state, struct tcp_facts *facts, __u32 reset)
 {
     if (!state || !facts)
         return 0;
     bool failed = facts->state == BPF_TCP_SYN_SENT;
     if (failed) {
         state->conversation = mix_id(bpf_ktime_get_ns()) + facts->own_first;
-        state->in_scope = (!settings.pid_count || state->ownership.chosen) &&
-                          ports_in_scope(facts->endpoints.local_port, facts->endpoints.remote_port);
+        state->in_scope = attempt_in_scope(state, facts);
+        note_repeated_syns(state, facts->retransmits);
     } else if (!state->conversation && facts->state != BPF_TCP_SYN_RECV) {
         adopt_connection(state, facts);
     }
     if (state->conversation)
-        report_tcp(state, facts, SOCKET_CLOSED | SOCKET_REPORTED | (failed ? SOCKET_FAILED : 0));
+        report_tcp(state, facts, SOCKET_CLOSED | SOCKET_REPORTED | (failed ? SOCKET_FAILED : reset));
     return 0;
 }
 
@@ -312,21 +353,58 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
     }
     if (new_state == BPF_TCP_SYN_SENT || new_state == BPF_TCP_LISTEN)
         note_user(&state->ownership);
-    if (new_state == BPF_TCP_SYN_SENT)
+    if (new_state == BPF_TCP_SYN_SENT) {
+        state->connecting_since_ns = bpf_ktime_get_ns();
         return 0;
+    }
 
     read_facts(&facts, tp, true);
     if (new_state == BPF_TCP_LISTEN || old_state == BPF_TCP_LISTEN) {
         change_listener(state, &facts, new_state == BPF_TCP_LISTEN);
     } else if (new_state == BPF_TCP_CLOSE) {
-        close_tcp(state, &facts);
+        close_tcp(state, &facts, reset_flags(state, tp, old_state));
     } else if (!state->conversation) {
         start_connection(state, &facts,
                          SOCKET_FRESH | (old_state != BPF_TCP_SYN_SENT && facts.accepted ? SOCKET_SERVER : 0));
+        if (state->flags & SOCKET_SERVER)
+            time_server_handshake(state, facts.round_trip_us);
+        else
+            time_client_handshake(state, facts.retransmits);
         report_tcp(state, &facts, 0);
     }
     if (new_state == BPF_TCP_CLOSE)
         delete_tcp_state(tp);
+    return 0;
+}
+
+__noinline int report_stall(struct socket_state *state, struct tcp_facts *facts)
+{
+    struct socket_record record = {};
+
+    if (!state || !facts || !attempt_in_scope(state, facts))
+        return 0;
+    describe_tcp(&record, state, facts, 0);
+    record.flags = SOCKET_STALLED | SOCKET_SLOW;
+    record.conversation = mix_id(record.time_ns) + facts->own_first;
+    state->stall_reported = ring_write(&record, sizeof record);
+    return 0;
+}
+
+SEC("tp_btf/tcp_retransmit_skb")
+int BPF_PROG(on_retransmit, struct sock *sk)
+{
+    struct tcp_sock *tp = sk->__sk_common.skc_state == BPF_TCP_SYN_SENT ? bpf_skc_to_tcp_sock(sk) : NULL;
+    struct tcp_facts facts;
+
+    if (!tp || !shared.scanned || !shared.watching || !socket_in_bounds(sk))
+        return 0;
+    struct socket_state *state = create_tcp_state(tp);
+    if (!state || state->stall_reported || bpf_ktime_get_ns() - state->connecting_since_ns < STALL_NS)
+        return 0;
+    if (!state->connecting_since_ns)
+        inherit_owner(state, address_of(sk));
+    read_facts(&facts, tp, true);
+    report_stall(state, &facts);
     return 0;
 }
 

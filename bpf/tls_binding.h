@@ -27,6 +27,14 @@
 
 #define DOUBTED_READS 16
 
+#define SSL_SESSION_ENTRIES 32768
+#define SSL_THREAD_ENTRIES 8192
+
+/* The kernel evicts silently, and begins before a table is full. From then on, a missing entry counts as a loss. */
+#define MAY_HAVE_EVICTED(count, entries) ((count) > (entries) / 2)
+__s64 ssl_session_count = 0;
+__s64 ssl_thread_count = 0;
+
 struct tls_hello {
     struct tls_end end;
     __u64 second_word;
@@ -51,7 +59,7 @@ struct ssl_session {
 /* By the process and the address of the `SSL`. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 32768);
+    __uint(max_entries, SSL_SESSION_ENTRIES);
     __type(key, __u64);
     __type(value, struct ssl_session);
 } ssl_sessions SEC(".maps");
@@ -81,7 +89,7 @@ struct ssl_thread {
 
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 8192);
+    __uint(max_entries, SSL_THREAD_ENTRIES);
     __type(key, __u64);
     __type(value, struct ssl_thread);
 } ssl_threads SEC(".maps");
@@ -95,7 +103,8 @@ static __always_inline struct ssl_thread *current_ssl_thread(void)
 
     if (thread)
         return thread;
-    bpf_map_update_elem(&ssl_threads, &key, &NEW_THREAD, BPF_NOEXIST);
+    put_tls_entry(&ssl_threads, &key, &NEW_THREAD);
+    __sync_fetch_and_add(&ssl_thread_count, 1);
     return bpf_map_lookup_elem(&ssl_threads, &key);
 }
 
@@ -122,21 +131,8 @@ __noinline int note_hello(struct tls_end *end, __u64 random_at)
     if (earlier)
         earlier->repeated |= !is_same_end(&earlier->end, end);
     else if (looks_random(first_word) && looks_random(hello.second_word))
-        bpf_map_update_elem(&tls_hellos, &key, &hello, BPF_ANY);
+        put_tls_entry(&tls_hellos, &key, &hello);
     return 0;
-}
-
-/* The first buffer of the running system call, or 0. */
-static __always_inline __u64 first_buffer(struct pt_regs *registers)
-{
-    __u64 call = BPF_CORE_READ(registers, orig_ax);
-    __u64 argument = BPF_CORE_READ(registers, si);
-
-    if (call == CALL_READ || call == CALL_RECVFROM || call == CALL_WRITE || call == CALL_SENDTO)
-        return argument;
-    if (call == CALL_READV || call == CALL_WRITEV)
-        return user_word(argument);
-    return call == CALL_RECVMSG || call == CALL_SENDMSG ? user_word(user_word(argument + 16)) : 0;
 }
 
 /* The running process, which is in scope, has sent or received `length` bytes. */
@@ -147,7 +143,7 @@ __noinline int note_ciphertext(__u64 socket, __u64 length, int sent)
 
     if (!find_tls_end(&end, socket))
         return 0;
-    __u64 buffer = first_buffer(system_call());
+    __u64 buffer = first_buffer(system_call()).base;
     bpf_probe_read_user(head, TLS_HEADER_SIZE, (void *)buffer);
     if (head[0] < TLS_CHANGE_CIPHER || head[0] > TLS_APPLICATION_DATA || head[1] != TLS_MAJOR_VERSION) {
         /* A reader may take a record's header first and its body then. */
@@ -273,7 +269,11 @@ __noinline int bind_session(struct ssl_call *call, struct tls_transfer *transfer
                 session.end = call->arrival.end;
         }
         session.missed |= !session.end.conversation;
-        bpf_map_update_elem(&ssl_sessions, &key, &session, BPF_ANY);
+        put_tls_entry(&ssl_sessions, &key, &session);
+        if (!known && session.missed && MAY_HAVE_EVICTED(ssl_session_count, SSL_SESSION_ENTRIES))
+            count_lost_plaintext();
+        if (!known)
+            __sync_fetch_and_add(&ssl_session_count, 1);
     }
     transfer->end = session.end;
     if (session.missed)

@@ -132,7 +132,7 @@ int find_port_holders(struct bpf_iter__task_file *context)
     struct socket *socket = task && file ? bpf_sock_from_file(file) : NULL;
     struct sock *sk = socket ? socket->sk : NULL;
 
-    if (sk && sk->sk_protocol == IPPROTO_TCP &&
+    if (sk && (sk->sk_protocol == IPPROTO_TCP || sk->sk_protocol == IPPROTO_MPTCP) &&
         (sk->__sk_common.skc_family == AF_INET || sk->__sk_common.skc_family == AF_INET6))
         note_holder(task, sk, false);
     return 0;

@@ -169,12 +169,12 @@ int on_go_read(struct pt_regs *registers)
     __u64 top = stack_top(registers);
     if (read.buffer >= registers->sp && read.buffer < top)
         read.depth = top - read.buffer;
-    bpf_map_update_elem(&go_reads, &key, &read, BPF_ANY);
+    put_tls_entry(&go_reads, &key, &read);
     return 0;
 }
 
-/* For a Read that was waiting before the probes came, as on every idle connection of a server. Its arguments are in
- * the room that the caller keeps for them above the return address. */
+/* For a Read that was waiting before the probes came, as on every idle connection of a server, or that the table has
+ * forgotten. Its arguments are in the room that the caller keeps for them above the return address. */
 __noinline int recover_go_read(struct tls_transfer *transfer, __u64 stack)
 {
     if (!transfer || !tls_task_in_scope() || transfer->length > user_word(stack + 3 * GO_WORD))

@@ -73,8 +73,11 @@ int on_ssl_return(struct pt_regs *registers)
     __u64 stack = registers->sp - sizeof(void *);
     int result = registers->ax;
 
-    if (!thread)
+    if (!thread) {
+        if (result > 0 && MAY_HAVE_EVICTED(ssl_thread_count, SSL_THREAD_ENTRIES) && tls_task_in_scope())
+            count_lost_plaintext();
         return 0;
+    }
     struct ssl_call *call = thread->inner.stack == stack ? &thread->inner : &thread->outer;
     if (call->stack != stack)
         return 0;
@@ -101,7 +104,8 @@ int on_ssl_free(struct pt_regs *registers)
 {
     __u64 key = process_key(registers->di);
 
-    bpf_map_delete_elem(&ssl_sessions, &key);
+    if (!bpf_map_delete_elem(&ssl_sessions, &key))
+        __sync_fetch_and_add(&ssl_session_count, -1);
     return 0;
 }
 

@@ -19,8 +19,10 @@ struct tls_end {
 struct tls_stream {
     __u64 session;  /* the address of its TLS object: TLS within TLS has two on one socket */
     __u64 since_ns; /* all of the session's plaintext since then is seen; 0 if some was missed */
-    __u32 begun[2]; /* bytes by the side that sent them: these have their place in the stream */
-    __u32 done[2];  /* and these have been reported or lost */
+    __u64 began_ns;
+    __u64 closed_ns; /* when that end closed its socket; 0 until then */
+    __u32 begun[2];  /* bytes by the side that sent them: these have their place in the stream */
+    __u32 done[2];   /* and these have been reported or lost */
     __u8 side;
     bool announced;
 };
@@ -42,6 +44,17 @@ struct tls_transfer {
     __u32 length;
     __u32 sent;
 };
+
+static __always_inline void count_lost_plaintext(void)
+{
+    __sync_fetch_and_add(&shared.lost_plaintext, 1);
+}
+
+static __always_inline void put_tls_entry(void *table, const __u64 *key, const void *value)
+{
+    if (bpf_map_update_elem(table, key, value, BPF_ANY))
+        count_lost_plaintext();
+}
 
 static __always_inline bool tls_task_in_scope(void)
 {
@@ -122,20 +135,48 @@ __noinline int find_unix_end(struct tls_end *end, __u64 address)
 __noinline int find_tls_end(struct tls_end *end, __u64 address)
 {
     struct sock *sk = (struct sock *)address;
-    const struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, &address);
 
     if (!end || BPF_CORE_READ(sk, sk_type) != SOCK_STREAM)
         return false;
     if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX)
         return settings.unix_payload && find_unix_end(end, address);
+    __u64 carrier = carrier_of(address);
+    const struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, &carrier);
     if (state && state->conversation) {
         *end = (struct tls_end){state->conversation, state->side};
         return state->ports_match;
     }
-    if (BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP ||
-        (settings.cgroup_count && !cgroup_is_below_scope((__u64)BPF_CORE_READ(sk, sk_cgrp_data.cgroup))))
+    if (!carrier || (settings.cgroup_count && !cgroup_is_below_scope((__u64)BPF_CORE_READ(sk, sk_cgrp_data.cgroup))))
         return false;
-    return find_stateless_end(end, address);
+    return find_stateless_end(end, carrier);
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_tls_close, struct sock *sk, int old_state, int new_state)
+{
+    bool closing = old_state == BPF_TCP_ESTABLISHED && new_state == BPF_TCP_FIN_WAIT1;
+    struct tcp_sock *tp = closing && sk->sk_shutdown == SHUTDOWN_BOTH ? bpf_skc_to_tcp_sock(sk) : NULL;
+    struct socket_state *state = tp ? find_tcp_state(tp) : NULL;
+    struct tls_stream *stream = state ? bpf_map_lookup_elem(&tls_streams, &state->conversation) : NULL;
+
+    if (stream && stream->side == state->side)
+        stream->closed_ns = bpf_ktime_get_ns();
+    return 0;
+}
+
+/* Once the end that made the stream has closed, only the other can show an answer that came too late. */
+static __always_inline bool belongs_to_stream(const struct tls_transfer *transfer, const struct tls_stream *stream)
+{
+    if (stream->side == transfer->end.side)
+        return stream->session == transfer->session;
+    return transfer->sent && stream->closed_ns && transfer->time_ns > stream->closed_ns;
+}
+
+/* Its file has been probed anew, or its session was forgotten and found again too late. */
+static __always_inline bool was_interrupted(const struct tls_transfer *transfer, const struct tls_stream *stream)
+{
+    return stream->side == transfer->end.side &&
+           (transfer->since_ns > stream->began_ns || (stream->since_ns && !transfer->since_ns));
 }
 
 /* Fills `record` with the transfer's place in its stream. False if it is not to be copied. */
@@ -151,12 +192,17 @@ __noinline int place_transfer(struct tls_transfer *transfer, struct data_record 
         return false;
     struct tls_stream *stream = bpf_map_lookup_elem(&tls_streams, &conversation);
     if (!stream) {
-        struct tls_stream claim = {transfer->session, transfer->since_ns, .side = transfer->end.side};
+        struct tls_stream claim = {transfer->session, transfer->since_ns, bpf_ktime_get_ns(),
+                                   .side = transfer->end.side};
         bpf_map_update_elem(&tls_streams, &conversation, &claim, BPF_NOEXIST);
         stream = bpf_map_lookup_elem(&tls_streams, &conversation);
     }
-    if (!stream || stream->side != transfer->end.side || stream->session != transfer->session)
+    if (!stream)
+        count_lost_plaintext();
+    if (!stream || !belongs_to_stream(transfer, stream))
         return false;
+    if (was_interrupted(transfer, stream))
+        *stream = (struct tls_stream){stream->session, .began_ns = bpf_ktime_get_ns(), .side = stream->side};
     if (!stream->announced) {
         *record =
             (struct data_record){RECORD_PLAINTEXT_START, .time_ns = stream->since_ns, .conversation = conversation};
@@ -167,7 +213,7 @@ __noinline int place_transfer(struct tls_transfer *transfer, struct data_record 
         count_lost_record();
         return false;
     }
-    bool sender = transfer->sent ? stream->side : !stream->side;
+    bool sender = transfer->sent ? transfer->end.side : !transfer->end.side;
     *record = (struct data_record){
         .kind = RECORD_PLAINTEXT,
         .flags = DATA_ORDERED | DATA_ACK | sender,

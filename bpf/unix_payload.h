@@ -41,6 +41,23 @@ static __always_inline bool is_peeking(struct pt_regs *registers)
            (call == CALL_RECVMSG && (BPF_CORE_READ(registers, dx) & MSG_PEEK));
 }
 
+/* The first buffer of the running system call. Empty if its registers name none. */
+static __always_inline struct user_vector first_buffer(struct pt_regs *registers)
+{
+    __u64 call = BPF_CORE_READ(registers, orig_ax);
+    __u64 argument = BPF_CORE_READ(registers, si);
+    struct user_vector buffer = {};
+
+    if (call == CALL_READ || call == CALL_RECVFROM || call == CALL_WRITE || call == CALL_SENDTO)
+        return (struct user_vector){argument, BPF_CORE_READ(registers, dx)};
+    if (call == CALL_RECVMSG || call == CALL_SENDMSG)
+        bpf_probe_read_user(&argument, sizeof argument, (void *)(argument + 16)); /* msg_iov */
+    else if (call != CALL_READV && call != CALL_WRITEV)
+        return buffer;
+    bpf_probe_read_user(&buffer, sizeof buffer, (void *)argument);
+    return buffer;
+}
+
 static __always_inline bool copy_user_sized(struct user_read *read, __u64 length, const __u64 room)
 {
     __u64 wake = ring_admit();
@@ -184,26 +201,24 @@ static __always_inline struct socket_state *open_reader(struct unix_end *end)
     return state && identify_unix(state, end, true) ? state : NULL;
 }
 
-SEC("tp_btf/consume_skb")
-int BPF_PROG(on_buffer_read, struct sk_buff *skb)
+static __always_inline void note_buffer_read(struct sk_buff *skb)
 {
     struct sock *sender = skb->sk;
     struct unix_end end;
 
     if (!sender || !skb->len || !is_unix_stream(sender) || !shared.watching ||
         !task_in_bounds(bpf_get_current_task_btf()) || !find_ends_of_sender(&end, address_of(sender)))
-        return 0;
+        return;
     struct socket_state *state = open_reader(&end);
     if (!state)
-        return 0;
+        return;
     __u32 offset = state->received;
     state->received += skb->len;
     if (!is_splicing() || !note_unix_user(state))
-        return 0;
+        return;
     if (!state->announced)
         announce_unix(state, &end, true);
     copy_spliced(state, skb, offset);
-    return 0;
 }
 
 /* Where the read that has just ended began. Splices may have taken bytes that the socket's own state never saw. */

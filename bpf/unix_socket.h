@@ -19,8 +19,8 @@ static __always_inline bool is_unix_stream(struct sock *sk)
     return sk->__sk_common.skc_family == AF_UNIX && sk->sk_type == SOCK_STREAM;
 }
 
-/* The socket that the running system call reads, found when its peer no longer points at it. */
-static __always_inline struct unix_sock *socket_being_read(void)
+/* The socket that the running system call was given. */
+static __always_inline struct unix_sock *socket_of_call(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
@@ -188,7 +188,7 @@ __noinline int find_ends_of_sender(struct unix_end *end, __u64 sender)
 
     if (!end)
         return false;
-    *end = (struct unix_end){reader ? reader : (__u64)socket_being_read(), sender};
+    *end = (struct unix_end){reader ? reader : (__u64)socket_of_call(), sender};
     return peer_of(end->own) == sender;
 }
 
@@ -274,15 +274,18 @@ static __always_inline void count_unix(struct socket_state *state, struct unix_s
         announce_unix(state, &end, false);
 }
 
-/* No hook reports that a Unix socket has closed. Mostly the other end reads to the end; a scan finds the rest. */
-static __always_inline void note_unix_end(struct socket_state *state, struct unix_sock *own)
+/* No hook reports that a Unix socket has closed. Mostly the other end reads to the end; a scan finds the rest. That
+ * read fails with a reset if the peer left bytes unread. */
+static __always_inline void note_unix_end(struct socket_state *state, struct unix_sock *own, bool reset)
 {
     struct unix_end end;
 
     if (state->closed || !find_ends(own, &end))
         return;
     /* A peer that has only shut down may still read, and would open the connection anew. */
-    state->closed = !inode_of(end.peer);
+    state->closed = reset || !inode_of(end.peer);
+    if (state->closed)
+        state->flags |= SOCKET_PEER_LEFT | (reset ? SOCKET_RESET : 0);
     announce_unix(state, &end, false);
 }
 

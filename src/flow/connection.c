@@ -148,6 +148,14 @@ void connection_note_unreachable(struct connection *connection, unsigned side, u
     parsing_end_side(connection, side, time_ns);
 }
 
+void connection_add_refused(struct connection *connection, unsigned side, struct slice payload, uint64_t time_ns)
+{
+    connection_note_leaving(connection, !side);
+    if (payload.length && connection->streams[side].next == connection->streams[side].end)
+        parsing_feed(connection, side, payload, time_ns, true);
+    connection_reset(connection, !side, time_ns);
+}
+
 static void settle_at_close(struct connection *connection, enum connection_end end)
 {
     settle(connection, end == CONNECTION_FAILED, true);

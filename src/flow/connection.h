@@ -91,6 +91,7 @@ struct connection {
     uint32_t retransmits;
     bool slow_connect;
     bool reset;
+    uint64_t left_ns; /* when `first_to_leave` did */
     uint32_t waiting;
     uint32_t counted_waiting; /* how many of its requests `edge` has in `waiting` */
     uint8_t client_side;
@@ -125,6 +126,7 @@ static inline void connection_note_leaving(struct connection *connection, unsign
     if (connection->first_to_leave != SIDE_UNKNOWN)
         return;
     connection->first_to_leave = (uint8_t)side;
+    connection->left_ns = connection->active_ns;
     other->sent_at_hang_up = MAX(other->end, other->acknowledged) - other->first;
 }
 

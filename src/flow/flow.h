@@ -121,6 +121,10 @@ void connection_reset(struct connection *connection, unsigned side, uint64_t tim
 /* A datagram did not reach `side`, so the requests that wait for it are unanswered. */
 void connection_note_unreachable(struct connection *connection, unsigned side, uint64_t time_ns);
 
+/* `side` could not send what begins with `payload`, as the other had closed. That is parsed, is not counted in the
+ * bytes, and ends the connection as the other's reset would. */
+void connection_add_refused(struct connection *connection, unsigned side, struct slice payload, uint64_t time_ns);
+
 /* True once it was reset, or both FINs and all bytes before them have been taken and no reset is looked for. */
 bool connection_is_finished(const struct connection *connection);
 

@@ -38,7 +38,9 @@ static struct parse_context context_at(struct connection *connection, uint64_t t
         .transport = connection->conversation.transport,
         .joined_late = connection->parsing.joined_late,
         .caught_up = true,
-        .client_hung_up = outermost->first_to_leave == client && !connection_is_half_closed(outermost, client),
+        /* Plaintext is reported as its write returns, which may be after the reader has had it and left. */
+        .client_hung_up = outermost->first_to_leave == client && !connection_is_half_closed(outermost, client) &&
+                          (!connection->outer || time_ns >= outermost->left_ns),
         .server_left = outermost->streams[!client].left && outermost->reset_by != client,
         .server_reset = outermost->reset_by == !client,
         .messages = flow->messages,

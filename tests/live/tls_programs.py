@@ -16,11 +16,16 @@ CLIENTS = {"blocking": ("tls_peer.py blocking-client", 1), "asyncio": ("tls_peer
            "both": ("tls_peer.py asyncio-both", 4), "load": ("go-peer load", 4)}
 
 
-def make_certificate_and_go_peer(folder):
-    """Writes cert.pem, key.pem and go-peer, which is stripped."""
+def make_certificate(folder):
+    """Writes cert.pem and key.pem."""
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
                     "-subj", "/CN=test", "-keyout", "key.pem", "-out", "cert.pem"],
                    cwd=folder, check=True, capture_output=True)
+
+
+def make_certificate_and_go_peer(folder):
+    """Also writes go-peer, which is stripped."""
+    make_certificate(folder)
     subprocess.run(["go", "build", "-ldflags=-s -w", "-o", "go-peer", PROGRAMS / "tls_peer.go"], cwd=folder, check=True,
                    env={"HOME": str(folder)} | dict(os.environ, CGO_ENABLED="0"))
 

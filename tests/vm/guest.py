@@ -110,6 +110,7 @@ def watch_tls(folder):
     programs = loaded_programs()
     call("2 40000")
     call("2 0 anew")
+    socket.socket(socket.AF_UNIX).connect_ex("/gone.sock")
     return watcher.stop(), programs
 
 

@@ -98,6 +98,12 @@ def test_tls_on_the_whole_machine(machine):
     topology.assert_exact()
 
 
+def test_a_unix_socket_that_is_gone(machine):
+    edges = machine.topology("tls").edges
+    assert [(edge["path"], edge["failed_connects"]) for edge in edges if edge["trouble"] == ["failed_connects"]] == \
+        [("/gone.sock", 1)]
+
+
 def test_no_tls_program_is_loaded_unless_asked_for(machine):
     assert not [name for name in machine.report["programs"] if name.startswith(("on_tls", "on_ssl", "on_go"))]
 

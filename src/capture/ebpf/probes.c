@@ -20,7 +20,7 @@
 #define SMALLEST_RING_BYTES (256 * KIB)
 #define LARGEST_RING_BYTES (1024 * MIB)
 #define CGROUP_PROGRAMS 3
-#define TRACING_PROGRAMS 12
+#define TRACING_PROGRAMS 15
 
 struct probes {
     struct sockets_bpf *skeleton;
@@ -28,6 +28,7 @@ struct probes {
     struct bpf_link *links[SCOPE_MAX_VALUES * CGROUP_PROGRAMS + TRACING_PROGRAMS];
     size_t link_count;
     struct bpf_link *scan;
+    bool drops_failed_connects; /* the kernel does, for Unix sockets */
     bool reads_tls;
     struct tls_attach *tls;
 };
@@ -45,13 +46,27 @@ static bool check_privileges(struct error *error)
                      net_admin);
 }
 
-static bool find_sender_hook(bool *present, struct error *error)
+static bool has_drop_reason(const struct btf *types, const char *name)
+{
+    int id = btf__find_by_name_kind(types, "skb_drop_reason", BTF_KIND_ENUM);
+    const struct btf_type *reasons = id > 0 ? btf__type_by_id(types, (__u32)id) : NULL;
+
+    for (size_t index = 0; reasons && index < btf_vlen(reasons); index++) {
+        if (!strcmp(btf__name_by_offset(types, btf_enum(reasons)[index].name_off), name))
+            return true;
+    }
+    return false;
+}
+
+static bool find_hooks(struct probes *probes, struct settings *settings, struct error *error)
 {
     struct btf *types = btf__load_vmlinux_btf();
 
     if (!types)
         return error_set(error, "the kernel has no BTF at /sys/kernel/btf/vmlinux (CONFIG_DEBUG_INFO_BTF)");
-    *present = btf__find_by_name_kind(types, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) > 0;
+    settings->unix_by_reader = btf__find_by_name_kind(types, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) <= 0;
+    /* Linux 6.14 gave the drops on Unix sockets their reasons, and ceased to count a failed connect among them. */
+    probes->drops_failed_connects = !has_drop_reason(types, "SKB_DROP_REASON_UNIX_DISCONNECT");
     btf__free(types);
     return true;
 }
@@ -89,6 +104,8 @@ static int load(struct probes *probes, const struct settings *settings, __u32 ri
     bpf_program__set_autoload(skeleton->progs.on_buffer_copy, by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_call_return, by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_buffer_read, !by_reader && settings->unix_payload);
+    bpf_program__set_autoload(skeleton->progs.on_buffer_dropped,
+                              probes->drops_failed_connects && settings->unix_sockets && READS_REGISTERS);
     if (!bpf_program__autoload(skeleton->progs.on_buffer_read))
         bpf_map__set_max_entries(skeleton->maps.unix_readers, 1);
     uprobes_prepare(skeleton, probes->reads_tls, !by_reader);
@@ -137,15 +154,13 @@ struct probes *probes_load(const struct source_options *options, struct error *e
 {
     struct probes *probes = calloc(1, sizeof *probes);
     struct settings settings = {0};
-    bool sender_hook = false;
 
     if (!probes)
         return error_null(error, "out of memory");
     loader_quieten_libbpf();
-    if (!check_privileges(error) || !find_sender_hook(&sender_hook, error) ||
+    if (!check_privileges(error) || !find_hooks(probes, &settings, error) ||
         !kernel_scope_resolve(&options->scope, &settings, &probes->points, options->counters, error))
         goto failed;
-    settings.unix_by_reader = !sender_hook;
     if (!load_what_fits(probes, &settings, options, error))
         goto failed;
     /* Loading leaves megabytes of the kernel's types freed in the heap. */
@@ -190,6 +205,7 @@ bool probes_attach(struct probes *probes, const struct source_options *options, 
         skeleton->progs.on_send,        skeleton->progs.on_tcp_read,    skeleton->progs.on_buffer_consumed,
         skeleton->progs.on_call_return, skeleton->progs.on_buffer_copy, skeleton->progs.on_buffer_read,
         skeleton->progs.on_tls_send,    skeleton->progs.on_tls_receive, skeleton->progs.on_tls_call,
+        skeleton->progs.on_tls_close,   skeleton->progs.on_retransmit,  skeleton->progs.on_buffer_dropped,
     };
     const struct bpf_program *const per_cgroup[CGROUP_PROGRAMS] = {
         skeleton->progs.on_socket_create, skeleton->progs.on_packet_out, skeleton->progs.on_packet_in};
@@ -237,6 +253,12 @@ struct probe_maps probes_maps(const struct probes *probes)
                                .ring = bpf_map__fd(skeleton->maps.ring),
                                .overflow = bpf_map__fd(skeleton->maps.overflow),
                                .tls_streams = probes->reads_tls ? bpf_map__fd(skeleton->maps.tls_streams) : -1};
+}
+
+bool probes_see_unix_connects(const struct probes *probes)
+{
+    return bpf_program__autoload(probes->skeleton->progs.on_buffer_dropped) ||
+           bpf_program__autoload(probes->skeleton->progs.on_buffer_read);
 }
 
 __u64 probes_missed_changes(const struct probes *probes)

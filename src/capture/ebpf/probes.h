@@ -22,6 +22,9 @@ struct probe_maps {
 };
 struct probe_maps probes_maps(const struct probes *probes);
 
+/* Whether a failed connect to a Unix socket is reported. */
+bool probes_see_unix_connects(const struct probes *probes);
+
 /* How many changes of a TCP socket's state the kernel has not shown to the probes, because they were interrupted. */
 __u64 probes_missed_changes(const struct probes *probes);
 /* Adds the limits that the search for TLS libraries has reached to the counters. */

@@ -36,6 +36,7 @@ struct ebpf_source {
     uint64_t overflowed;
     uint64_t lost_totals;
     uint64_t lost_sockets;
+    uint64_t lost_plaintext;
     uint64_t missed_changes;
 
     uint64_t swept_ns;
@@ -61,7 +62,7 @@ static void take_socket(struct ebpf_source *ebpf, const struct socket_record *re
         if (record->flags & SOCKET_FAILED)
             return;
         still_open = *record;
-        still_open.flags &= (__u16) ~(SOCKET_CLOSED | SOCKET_ENDING);
+        still_open.flags &= (__u16) ~(SOCKET_CLOSED | SOCKET_ENDING | SOCKET_RESET | SOCKET_PEER_LEFT);
         record = &still_open;
     }
     streams_add_socket(ebpf->streams, record, path);
@@ -81,6 +82,9 @@ static void take_record(void *taker, const void *record)
     case RECORD_PLAINTEXT_START:
     case RECORD_PLAINTEXT:
         streams_add_plaintext(ebpf->streams, record);
+        break;
+    case RECORD_REFUSED_DATA:
+        streams_add_refused_data(ebpf->streams, record);
         break;
     case RECORD_SOCKET:
         take_socket(ebpf, record, NULL);
@@ -124,6 +128,7 @@ static void take_counters(struct ebpf_source *ebpf)
     probes_count_limits(ebpf->probes);
     counters->lost_events += take_increase(&shared->lost_records, &ebpf->lost_records);
     counters_hit_limit(counters, LIMIT_KERNEL_SOCKET_MEMORY, take_increase(&shared->lost_sockets, &ebpf->lost_sockets));
+    counters_hit_limit(counters, LIMIT_TLS_PLAINTEXT, take_increase(&shared->lost_plaintext, &ebpf->lost_plaintext));
     counters_hit_limit(counters, LIMIT_CLOSING_TOTALS, lost_totals);
     ebpf->closes_were_lost |= lost_totals > 0;
 }
@@ -413,6 +418,8 @@ bool ebpf_source_check(const struct source_options *options, struct error *error
     struct probes *probes = probes_load(options, error);
     bool loaded = probes != NULL;
 
+    if (loaded && !probes_see_unix_connects(probes))
+        counters_note_unseen(options->counters, "unix_connects");
     probes_destroy(probes);
     return loaded;
 }

@@ -44,6 +44,7 @@ struct stream_entry {
     bool unix_socket;
     bool paired;
     bool ending;
+    bool timed; /* an end has described the handshake */
     bool turns_only;
     bool plaintext;
     bool missed; /* by the last sweep */
@@ -182,6 +183,15 @@ void streams_add_data(struct streams *streams, const struct data_record *record)
         add_segment(streams, entry, record->flags & DATA_SIDE, record);
 }
 
+void streams_add_refused_data(struct streams *streams, const struct data_record *record)
+{
+    struct stream_entry *entry = find_entry(streams, record->conversation);
+    struct segment segment = segment_of(streams, record);
+
+    if (entry)
+        connection_add_refused(entry->connection, record->flags & DATA_SIDE, segment.payload, segment.time_ns);
+}
+
 void streams_add_plaintext(struct streams *streams, const struct data_record *record)
 {
     struct stream_entry *entry = find_entry(streams, record->conversation);
@@ -189,6 +199,8 @@ void streams_add_plaintext(struct streams *streams, const struct data_record *re
 
     if (!entry)
         return;
+    if (record->kind == RECORD_PLAINTEXT_START && entry->plaintext)
+        counters_hit_limit(streams->context->counters, LIMIT_TLS_PLAINTEXT, 1);
     /* A start record is dropped if it precedes its connection, so the first plaintext also starts the stream. */
     if (record->kind == RECORD_PLAINTEXT_START || !entry->plaintext)
         connection_start_plaintext(entry->connection,
@@ -244,6 +256,8 @@ static const char *show_path(const char *path, char shown[UNIX_PATH_SIZE])
     size_t length = UNIX_PATH_SIZE - 1;
 
     memcpy(shown, path, length);
+    if (path[0])
+        length = strnlen(path, length);
     while (length && !shown[length - 1])
         length--;
     shown[length] = '\0';
@@ -282,7 +296,7 @@ static struct stream_entry *open_entry(struct streams *streams, const struct soc
     struct party remote = party_of_remote(&record->endpoints, NULL);
     connection_set_client(connection, record->flags & SOCKET_SERVER ? !side : side, true);
     connection_set_party(connection, !side, &remote);
-    if (!(record->flags & SOCKET_FAILED))
+    if (!(record->flags & (SOCKET_FAILED | SOCKET_STALLED)))
         connection_establish(connection, record->flags & SOCKET_FRESH);
     return entry;
 }
@@ -303,7 +317,7 @@ static void name_end(struct streams *streams, struct stream_entry *entry, const 
     end->owner_key = record->owner.key;
 
     /* Until the other end of a Unix socket reads or writes, it is whoever connected or listened. */
-    if (record->peer_pid && entry->ends[!side].state == END_UNSEEN) {
+    if (entry->unix_socket && record->peer_pid && entry->ends[!side].state == END_UNSEEN) {
         party = party_of_remote(&record->endpoints, ebpf_owners_find_pid(owners, record->peer_pid));
         connection_set_party(entry->connection, !side, &party);
     }
@@ -334,6 +348,59 @@ static void add_totals(struct streams *streams, struct stream_entry *entry, cons
         connection_set_round_trip(entry->connection, record->round_trip_us * MICROSECOND_NS);
     if (record->flags & (SOCKET_ENDING | SOCKET_CLOSED))
         note_ending(entry);
+}
+
+/* The first end that knows of it is believed, which is the client if that is watched. */
+static void add_handshake(struct stream_entry *entry, const struct socket_record *record)
+{
+    if (entry->unix_socket || entry->timed)
+        return;
+    entry->timed = record->connect_us;
+    if (record->connect_us)
+        connection_set_connect_time(entry->connection, record->connect_us * MICROSECOND_NS);
+    if (record->flags & SOCKET_SLOW)
+        connection_note_slow_connect(entry->connection);
+}
+
+static void add_departure(struct stream_entry *entry, const struct socket_record *record, uint64_t time_ns)
+{
+    bool by_peer = record->flags & SOCKET_PEER_LEFT;
+    unsigned side = (record->flags & SOCKET_SIDE) ^ by_peer;
+
+    /* What an end out of scope sent before it left may not have been seen to arrive yet. */
+    if ((record->flags & SOCKET_OUTSIDE) && !by_peer)
+        return;
+    if (record->flags & SOCKET_RESET)
+        connection_reset(entry->connection, side, time_ns);
+    else if (by_peer)
+        connection_note_hang_up(entry->connection, side);
+}
+
+/* A connect that stalls has no socket at the other end, but may have a listener there. */
+static void name_stalled_callee(struct streams *streams, struct stream_entry *entry, const struct endpoints *client)
+{
+    struct party party = party_of_remote(client, NULL);
+    struct endpoints server = {.local_port = client->remote_port, .netns = client->netns};
+
+    if (!address_is_loopback(&party.address) &&
+        memcmp(client->local_ip, client->remote_ip, sizeof server.local_ip) != 0)
+        return;
+    memcpy(server.local_ip, client->remote_ip, sizeof server.local_ip);
+    party.process = ebpf_owners_find_listener(streams->context->owners, &server);
+    connection_set_party(entry->connection, 1, &party);
+}
+
+/* The C library and its modules try these, and do without them. */
+static bool is_optional_service(const char *path)
+{
+    static const char *const FOLDERS[] = {"/var/run/nscd/", "/run/nscd/", "/run/systemd/userdb/", "/var/lib/sss/pipes/",
+                                          "/dev/log"};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(FOLDERS); index++) {
+        if (!strncmp(path, FOLDERS[index], strlen(FOLDERS[index])))
+            return true;
+    }
+    return false;
 }
 
 static void keep_entry(struct streams *streams, struct stream_entry *entry)
@@ -370,6 +437,8 @@ void streams_add_socket(struct streams *streams, const struct socket_record *rec
     bool outside = record->flags & SOCKET_OUTSIDE;
     uint64_t time_ns = record->time_ns + streams->context->boot_ns;
 
+    if (path && (record->flags & SOCKET_FAILED) && is_optional_service(path))
+        return;
     if (!entry && !outside)
         entry = open_entry(streams, record, path);
     if (!entry)
@@ -380,18 +449,22 @@ void streams_add_socket(struct streams *streams, const struct socket_record *rec
         return;
     entry->hidden |= record->owner.key && !record->owner.pid;
     name_end(streams, entry, record);
-    if (record->flags & SOCKET_FAILED) {
-        close_entry(streams, entry, CONNECTION_FAILED, time_ns);
+    add_handshake(entry, record);
+    if (record->flags & SOCKET_STALLED)
+        name_stalled_callee(streams, entry, &record->endpoints);
+    if (record->flags & (SOCKET_FAILED | SOCKET_STALLED)) {
+        close_entry(streams, entry, record->flags & SOCKET_FAILED ? CONNECTION_FAILED : CONNECTION_ENDED, time_ns);
         return;
     }
     if (!outside || entry->unix_socket)
         add_totals(streams, entry, record);
+    if (end->state == END_UNSEEN && streams->early_count && !path)
+        take_early_data(streams, entry, record);
+    add_departure(entry, record, time_ns);
     if (path && (record->flags & SOCKET_CLOSED)) {
         linger(streams, entry, time_ns);
         return;
     }
-    if (end->state == END_UNSEEN && streams->early_count && !path)
-        take_early_data(streams, entry, record);
     entry->paired |= !outside && (record->flags & SOCKET_PAIRED);
     if (end->state != END_CLOSED)
         end->state = outside ? END_OUTSIDE : record->flags & SOCKET_CLOSED ? END_CLOSED : END_OPEN;

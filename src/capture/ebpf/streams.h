@@ -26,6 +26,7 @@ void streams_destroy(struct streams *streams, uint64_t now_ns);
 void streams_add_socket(struct streams *streams, const struct socket_record *record, const char *path);
 void streams_add_data(struct streams *streams, const struct data_record *record);
 void streams_add_early_data(struct streams *streams, const struct data_record *record);
+void streams_add_refused_data(struct streams *streams, const struct data_record *record);
 /* Takes both kinds of plaintext record. */
 void streams_add_plaintext(struct streams *streams, const struct data_record *record);
 void streams_add_unix_total(struct streams *streams, const struct unix_total_record *record);

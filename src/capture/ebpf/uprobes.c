@@ -27,6 +27,7 @@ void uprobes_prepare(struct sockets_bpf *skeleton, bool wanted, bool sender_hook
     }
     for (size_t index = 0; index < ARRAY_LENGTH(maps); index++)
         bpf_map__set_autocreate(maps[index], wanted);
+    bpf_program__set_autoload(skeleton->progs.on_tls_close, wanted);
     bpf_program__set_autoload(skeleton->progs.on_tls_send, wanted && sender_hook);
     bpf_program__set_autoload(skeleton->progs.on_tls_receive, wanted && sender_hook);
     bpf_program__set_autoload(skeleton->progs.on_tls_call, wanted && !sender_hook);

@@ -213,6 +213,7 @@ void tls_attach_destroy(struct tls_attach *attach)
 void tls_attach_count(struct tls_attach *attach)
 {
     tls_processes_count(attach->processes, attach->counters);
+    tls_files_count(attach->files, attach->counters);
 }
 
 const char *tls_attach_reason(struct tls_attach *attach, uint32_t pid)

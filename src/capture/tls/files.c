@@ -18,6 +18,8 @@
 #define SKIPPED_SLOTS 8192
 /* An empty place counts as room only if a usual file's probes fit as well. */
 #define USUAL_PROBES 16
+/* Enough for a program's headers and its build id. */
+#define HEAD_BYTES 4096
 
 /* One state of one file's contents, as stat tells them apart. */
 struct version {
@@ -34,6 +36,7 @@ struct probed_file {
     struct writer_watch watch;
     uint64_t kernel_inode;
     struct version version;
+    uint64_t head_hash;
     size_t probes;
     bool kept;   /* since the last release */
     bool unused; /* at the last release, and since */
@@ -53,6 +56,7 @@ struct tls_files {
     bool returns_are_safe;
     bool refusal_logged;
     atomic_bool abandoned;
+    atomic_uint_fast64_t interruptions;
     struct writers writers;
     uint32_t generation;
     size_t count;
@@ -88,6 +92,14 @@ static struct version version_of(const struct stat *status)
                             .changed_ns = nanoseconds(status->st_ctim)};
 }
 
+static uint64_t hash_head(int descriptor)
+{
+    char head[HEAD_BYTES];
+    ssize_t length = pread(descriptor, head, sizeof head, 0);
+
+    return hash_bytes(0, head, length > 0 ? (size_t)length : 0);
+}
+
 static void announce(const struct tls_files *files, const struct probed_file *file, bool ready)
 {
     if (files->options.on_ready && !files->abandoned)
@@ -106,6 +118,7 @@ static bool release_where(struct tls_files *files, file_test *test, const void *
         if (!file->handle || !test(file, argument))
             continue;
         announce(files, file, false);
+        files->interruptions += !file->unused;
         writers_unwatch(&files->writers, file->watch);
         descriptors[count] = file->descriptor;
         file->handle = 0;
@@ -131,13 +144,15 @@ static bool is_this(const struct probed_file *file, const void *argument)
     return file == argument;
 }
 
+/* A new time alone is no change: `touch` makes one. */
 static bool has_changed(const struct probed_file *file, const void *written_watch)
 {
     struct stat status;
 
     return (written_watch && file->watch.number == *(const int *)written_watch) ||
            writers_are_waiting(file->watch, file->descriptor) || fstat(file->descriptor, &status) ||
-           (uint64_t)status.st_size != file->version.size || nanoseconds(status.st_mtim) != file->version.modified_ns;
+           (uint64_t)status.st_size != file->version.size ||
+           (nanoseconds(status.st_mtim) != file->version.modified_ns && hash_head(file->descriptor) != file->head_hash);
 }
 
 static bool is_done_with(const struct probed_file *file, const void *now_ns)
@@ -200,6 +215,11 @@ bool tls_files_release_changed(struct tls_files *files)
     for (int watch; (watch = writers_next(&files->writers)) >= 0;)
         released |= release_where(files, has_changed, &watch);
     return release_where(files, has_changed, NULL) || released;
+}
+
+void tls_files_count(struct tls_files *files, struct counters *counters)
+{
+    counters_hit_limit(counters, LIMIT_TLS_INTERRUPTED, atomic_exchange(&files->interruptions, 0));
 }
 
 static const struct probed_file *longest_unused(const struct tls_files *files)
@@ -298,8 +318,10 @@ static struct tls_verdict attach(struct tls_files *files, struct probed_file wan
 static struct tls_verdict probe_opened(struct tls_files *files, int descriptor, struct version version,
                                        const char *path)
 {
-    const struct probed_file wanted = {
-        .descriptor = descriptor, .kernel_inode = process_scan_inode(files->scan, descriptor), .version = version};
+    const struct probed_file wanted = {.descriptor = descriptor,
+                                       .kernel_inode = process_scan_inode(files->scan, descriptor),
+                                       .version = version,
+                                       .head_hash = hash_head(descriptor)};
     struct tls_sites sites;
 
     for (const struct probed_file *same = files->probed; same < files->probed + TLS_MAX_FILES; same++) {

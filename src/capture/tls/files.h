@@ -49,5 +49,7 @@ bool tls_files_have_room(const struct tls_files *files);
 const struct writers *tls_files_writers(const struct tls_files *files);
 /* Lets go of files that have been written to, or are about to be. Returns whether there were any. */
 bool tls_files_release_changed(struct tls_files *files);
+/* For any thread: counts the files that have lost their probes while in use, since the last call. */
+void tls_files_count(struct tls_files *files, struct counters *counters);
 
 #endif

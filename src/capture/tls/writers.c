@@ -10,6 +10,9 @@
 
 /* It is ignored by default, so it is harmless if another thread gets it. */
 #define LEASE_SIGNAL SIGURG
+/* How long a writer that was refused may take to leave its `open`. */
+#define RENEWAL_TRIES 50
+#define RENEWAL_PAUSE_US 2000
 
 void writers_open(struct writers *writers)
 {
@@ -29,13 +32,18 @@ void writers_close(struct writers *writers)
         close(writers->inotify);
 }
 
-struct writer_watch writers_watch(const struct writers *writers, int file)
+static bool take_lease(int file)
 {
     const struct f_owner_ex this_thread = {.type = F_OWNER_TID, .pid = gettid()};
 
+    return !fcntl(file, F_SETSIG, LEASE_SIGNAL) && !fcntl(file, F_SETOWN_EX, &this_thread) &&
+           !fcntl(file, F_SETLEASE, F_RDLCK);
+}
+
+struct writer_watch writers_watch(const struct writers *writers, int file)
+{
     return (struct writer_watch){
-        .leased = !fcntl(file, F_SETSIG, LEASE_SIGNAL) && !fcntl(file, F_SETOWN_EX, &this_thread) &&
-                  !fcntl(file, F_SETLEASE, F_RDLCK),
+        .leased = take_lease(file),
         .number = inotify_add_watch(writers->inotify, procfs_descriptor_path(file).text, IN_MODIFY),
     };
 }
@@ -62,5 +70,13 @@ int writers_next(const struct writers *writers)
 
 bool writers_are_waiting(struct writer_watch watch, int file)
 {
-    return watch.leased && fcntl(file, F_GETLEASE) != F_RDLCK;
+    if (!watch.leased || fcntl(file, F_GETLEASE) == F_RDLCK)
+        return false;
+    /* The kernel refuses this while a writer waits. If it doesn't, the lease is still broken, and must be replaced. */
+    for (int tries = 0; tries < RENEWAL_TRIES; tries++) {
+        if (take_lease(file))
+            return fcntl(file, F_SETLEASE, F_UNLCK) || !take_lease(file);
+        usleep(RENEWAL_PAUSE_US);
+    }
+    return true;
 }

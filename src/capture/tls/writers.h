@@ -26,6 +26,7 @@ void writers_unwatch(const struct writers *writers, struct writer_watch watch);
 
 /* Drains both descriptors. Gives the number of a watch whose file was written to, or -1 when there are no more. */
 int writers_next(const struct writers *writers);
+/* Renews a lease that was broken by a writer who would not wait, as `touch` won't. */
 bool writers_are_waiting(struct writer_watch watch, int file);
 
 #endif
