@@ -44,6 +44,8 @@ struct stream {
     /* Until it has started: the first and the last number that the other side's data acknowledged, or 0. */
     uint32_t early_acknowledgements[2];
     bool started;
+    bool presumed; /* it was started by the other side's acknowledgements alone */
+    bool has_segments;
     bool from_start; /* `first` is the very first byte, and none has been lost before the protocol was found */
     bool fin_seen;
     bool ended;   /* the FIN and all before it were taken */
@@ -109,6 +111,12 @@ struct connection {
     bool counted_open; /* `edge` has it in `open_connections` */
     bool over;         /* reset, or being closed */
 };
+
+/* A presumed start gives way to a real one, until the parser has been told of it. */
+static inline bool stream_may_start(const struct stream *stream)
+{
+    return !stream->started || (stream->presumed && stream->next == stream->first);
+}
 
 static inline void connection_touch(struct connection *connection, uint64_t time_ns)
 {

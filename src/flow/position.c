@@ -9,8 +9,10 @@
 void stream_start(struct stream *stream, uint32_t sequence, bool from_start)
 {
     /* Positions start high enough that one before the first is still positive. */
-    stream->first = stream->next = stream->end = SEQUENCE_SPACE + sequence;
+    stream->first = stream->started ? stream_position(stream->first, sequence) : SEQUENCE_SPACE + sequence;
+    stream->next = stream->end = stream->first;
     stream->started = true;
+    stream->presumed = false;
     stream->from_start = from_start;
 }
 
@@ -44,7 +46,7 @@ static void join(struct stream *stream, bool answers, const struct segment *segm
 
     if (is_far(oldest, stream->first) || is_far(newest, stream->first))
         return;
-    stream->acknowledged = newest;
+    stream->acknowledged = MAX(stream->acknowledged, newest);
     if (!answers && newest > stream->first)
         stream->next = stream->end = newest;
     else
@@ -63,8 +65,9 @@ static bool believe_far_segment(struct stream *stream, const struct segment *seg
 
 bool stream_place_segment(struct stream *stream, bool answers, const struct segment *segment, uint64_t *start)
 {
-    if (!stream->started)
+    if (stream_may_start(stream))
         join(stream, answers, segment);
+    stream->has_segments = true;
     *start = stream_position(stream->end, segment->sequence);
     /* A total can run far ahead of the segments that are still to be read. */
     if (is_far(*start, stream->end) && !is_far(stream_position(stream->next, segment->sequence), stream->next)) {
@@ -96,8 +99,10 @@ static void start_unseen(struct stream *stream, const struct segment *segment)
     uint32_t oldest = stream->early_acknowledgements[0];
     uint32_t unseen = segment->acknowledgement - oldest;
 
-    if (oldest && unseen > 1 && unseen < FAR_BYTES && !(segment->flags & SEGMENT_ORDERED))
+    if (oldest && unseen > 1 && unseen < FAR_BYTES && !(segment->flags & SEGMENT_ORDERED)) {
         stream_start(stream, oldest, false);
+        stream->presumed = true;
+    }
 }
 
 uint64_t stream_note_acknowledgement(struct stream *stream, const struct segment *segment)
@@ -106,11 +111,10 @@ uint64_t stream_note_acknowledgement(struct stream *stream, const struct segment
         return 0;
     if (!stream->started)
         start_unseen(stream, segment);
-    if (!stream->started) {
-        if (segment->length)
-            note_early_acknowledgement(stream, segment->acknowledgement);
+    if (stream_may_start(stream) && segment->length)
+        note_early_acknowledgement(stream, segment->acknowledgement);
+    if (!stream->started)
         return 0;
-    }
     uint64_t acknowledged = stream_position(stream->end, segment->acknowledgement);
     if (acknowledged > stream->end + FAR_BYTES)
         return 0;
@@ -118,7 +122,7 @@ uint64_t stream_note_acknowledgement(struct stream *stream, const struct segment
         begin_earlier(stream, acknowledged);
     if (stream->fin_seen)
         acknowledged = MIN(acknowledged, stream->end);
-    else if (acknowledged == stream->acknowledged + 1 && stream->acknowledged > stream->end)
+    else if (!stream->has_segments && acknowledged == stream->acknowledged + 1 && stream->acknowledged > stream->end)
         acknowledged--; /* an unseen FIN behind unseen bytes */
     if (acknowledged > stream->acknowledged) {
         stream->acknowledged = acknowledged;

@@ -272,7 +272,7 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
 
 void connection_set_first_sequence(struct connection *connection, unsigned side, uint32_t sequence)
 {
-    if (!connection->streams[side].started)
+    if (stream_may_start(&connection->streams[side]))
         stream_start(&connection->streams[side], sequence, true);
 }
 
