@@ -11,7 +11,7 @@
 
 #define FLUSH_TIMEOUT_NS (5 * SECOND_NS)
 #define HUNG_WRITE_NS (60 * SECOND_NS)
-#define SAMPLE_QUEUE_PER_BUFFER 4
+#define SAMPLE_QUEUE_PER_BUFFER 2
 /* So much quiet time may read as unwatched after a crash. */
 #define LONGEST_QUIET_NS (5 * SECOND_NS)
 

@@ -13,10 +13,10 @@
 struct store;
 
 #define STORE_MIN_DISK (256 * KIB)
-#define STORE_QUEUE_BYTES (4 * MIB) /* of steps that wait for the disk, and as much of tasks */
+#define STORE_QUEUE_BYTES (8 * MIB) /* of steps that wait for the disk, and as much of tasks */
 /* Samples have a part of the queue to themselves. Capture hands over a whole kernel buffer of them faster than any disk
- * commits, so the part is four times that buffer, which allows for base64, escapes and several rule sets. */
-#define STORE_MIN_SAMPLE_QUEUE_BYTES (64 * MIB)
+ * commits, so the part is twice that buffer, which allows for base64 and escapes. */
+#define STORE_MIN_SAMPLE_QUEUE_BYTES (32 * MIB)
 #define STORE_MAX_SAMPLE_QUEUE_BYTES (1024 * MIB)
 /* While the disk is failing, and for a capture file, whose reader can wait. */
 #define STORE_SMALL_SAMPLE_QUEUE_BYTES (2 * MIB)

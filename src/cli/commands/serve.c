@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 
 #include "base/clock.h"
@@ -63,6 +64,13 @@ static void block_signals(void)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+/* By default each thread has a heap of its own, and keeps there what its largest sum of history needed. */
+static void share_one_heap(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, (int)MIB);
 }
 
 /* The folder and the port come before the capture: a daemon that is refused has attached nothing. */
@@ -274,6 +282,7 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
         return status;
     }
     block_signals();
+    share_one_heap();
     if (open_store_and_server(&serve, error))
         serve.schedule = schedule_create(&serve.sampling, rules, error);
     else

@@ -267,9 +267,10 @@ void connections_enter(struct connections *connections, struct client *client, e
     pthread_mutex_unlock(&connections->lock);
 }
 
-static bool reclaim_memory(struct connections *connections, size_t bytes)
+static bool reclaim_memory(struct connections *connections, const struct client *client, size_t bytes)
 {
-    while (bytes > CONNECTIONS_MAX_MEMORY - connections->memory) {
+    while (bytes > CONNECTIONS_MAX_MEMORY - connections->memory ||
+           connections->memory - client->memory > CONNECTIONS_SHARED_MEMORY) {
         struct client *slow = find_oldest(connections, CLIENT_SENDING, time_between(SLOW_READER_NS, now_ns()), 1);
         counters_hit_limit(&connections->counters, LIMIT_API_MEMORY, 1);
         if (!slow)
@@ -282,7 +283,7 @@ static bool reclaim_memory(struct connections *connections, size_t bytes)
 bool connections_reserve(struct connections *connections, struct client *client, size_t bytes)
 {
     pthread_mutex_lock(&connections->lock);
-    bool reserved = !client->shut_down && reclaim_memory(connections, bytes);
+    bool reserved = !client->shut_down && reclaim_memory(connections, client, bytes);
     if (reserved) {
         client->memory += bytes;
         connections->memory += bytes;
