@@ -96,7 +96,7 @@ enum protocol_family {
     FAMILY_DATABASE,  /* commands to a database or a cache */
     FAMILY_NAMES,     /* lookups of host names */
     FAMILY_PROXY,     /* the handshake before a tunnel */
-    FAMILY_ENCRYPTED, /* it has no calls, and marks its edge `tls` */
+    FAMILY_ENCRYPTED, /* only its handshake is read, and it marks its edge `tls` */
 };
 
 /* Turns one connection's bytes into calls. `state` is `state_size` bytes that start zeroed and never move.

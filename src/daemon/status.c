@@ -22,7 +22,8 @@ static void write_figures(FILE *stream, const struct status *status)
         const char *help;
         uint64_t value;
     } figures[] = {
-        {"talkmap_capture_stalled_seconds", "How long capture has made no progress.", time_between(SECOND_NS, history.step_age_ns) / SECOND_NS},
+        {"talkmap_capture_stalled_seconds", "How long capture has made no progress.",
+         time_between(SECOND_NS, history.step_age_ns) / SECOND_NS},
         {"talkmap_store_healthy", "1, or 0 while the history cannot be written.", history.healthy},
         {"talkmap_store_disk_bytes", "Size of the history on disk.", history.disk_bytes},
         {"talkmap_store_queued_bytes", "What is waiting to be written to the history.", history.queued_bytes},

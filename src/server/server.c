@@ -67,8 +67,10 @@ struct server *server_create(const struct server_options *options, struct error 
 
     if (!server)
         return error_null(error, "out of memory");
-    *server =
-        (struct server){.service.public_metrics = options->public_metrics, .address = options->listen, .listener = -1, .data_directory = options->data_directory};
+    *server = (struct server){.service.public_metrics = options->public_metrics,
+                              .address = options->listen,
+                              .listener = -1,
+                              .data_directory = options->data_directory};
     if (!load_certificate(server, options, error) || !listener_open(&server->address, &server->listener, error) ||
         !load_tokens(server, error)) {
         server_destroy(server);

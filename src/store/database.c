@@ -39,7 +39,8 @@ static sqlite3_stmt *prepare(struct database *database, const char *sql)
 {
     for (size_t index = 0; index < DATABASE_MAX_STATEMENTS; index++) {
         sqlite3_stmt **statement = &database->prepared[index].statement;
-        if (!*statement && !database_check(database, sqlite3_prepare_v2(database->connection, sql, -1, statement, NULL)))
+        if (!*statement &&
+            !database_check(database, sqlite3_prepare_v2(database->connection, sql, -1, statement, NULL)))
             return NULL;
         if (!database->prepared[index].sql)
             database->prepared[index].sql = sql;
@@ -70,7 +71,8 @@ static sqlite3_stmt *bind_all(struct database *database, const char *sql, const 
         if (*types == 'i')
             database_check(database, sqlite3_bind_int64(statement, place, va_arg(arguments, int64_t)));
         else if (*types == 't')
-            database_check(database, sqlite3_bind_text(statement, place, va_arg(arguments, const char *), -1, SQLITE_STATIC));
+            database_check(database,
+                           sqlite3_bind_text(statement, place, va_arg(arguments, const char *), -1, SQLITE_STATIC));
         else
             database_check(database, bind_slice(statement, place, va_arg(arguments, struct slice), *types == 's'));
     }

@@ -137,7 +137,8 @@ bool database_inspect(const char *path, struct error *error)
     if (!status.st_size)
         return true;
     write_untouched_uri(uri, path);
-    if (database_check(&database, sqlite3_open_v2(uri, &database.connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)))
+    if (database_check(&database,
+                       sqlite3_open_v2(uri, &database.connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)))
         keep_untouched(&database);
     bool usable = database.connection ? check_contents(&database, path, error) : error_set(error, "out of memory");
     database_close(&database);
@@ -206,8 +207,9 @@ bool database_open(struct database *database, const char *path, struct error *er
  * and old figures are read with no byte written, also from a file that has yet to be migrated. */
 static bool open_stand_in(struct database *database, const char *path, struct error *error)
 {
-    static const char drops[] = "SELECT group_concat('DROP TABLE main.' || name, ';') FROM main.sqlite_schema WHERE"
-                                " type = 'table' AND name NOT LIKE 'sqlite%' AND name IN (SELECT name FROM stored.sqlite_schema)";
+    static const char drops[] =
+        "SELECT group_concat('DROP TABLE main.' || name, ';') FROM main.sqlite_schema WHERE"
+        " type = 'table' AND name NOT LIKE 'sqlite%' AND name IN (SELECT name FROM stored.sqlite_schema)";
     char uri[URI_SIZE];
     char sql[1024] = "";
     struct stat file;

@@ -54,7 +54,7 @@ struct store_status {
     uint64_t first_ns; /* the start of the first step and the end of the last since `store_open`; 0 with none */
     uint64_t latest_ns;
     uint64_t step_age_ns; /* since the last step was given; 0 with none, and for a capture file */
-    uint64_t disk_bytes; /* of the database and its log */
+    uint64_t disk_bytes;  /* of the database and its log */
     uint64_t queued_bytes;
     uint64_t written_steps; /* these count since `store_open` */
     uint64_t written_samples;

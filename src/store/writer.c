@@ -186,9 +186,10 @@ static bool run_round(struct store *store, uint64_t bytes, uint64_t *evictions, 
         struct batch batch = next_batch(store, &bytes);
         pthread_mutex_lock(&store->database_lock);
         store->writing_since_ns = clock_read_ns(CLOCK_MONOTONIC);
-        written = leave_stand_in(&store->database, error) && commit_batch(store, batch, error) && keep_up(store, batch.now_ns, evictions, error) &&
-                  sum_profiles(store, batch.now_ns, error);
-        /* The log may be what fills the disk. And one that is left behind would damage a file put in this one's place. */
+        written = leave_stand_in(&store->database, error) && commit_batch(store, batch, error) &&
+                  keep_up(store, batch.now_ns, evictions, error) && sum_profiles(store, batch.now_ns, error);
+        /* The log may be what fills the disk. And one that is left behind would damage a file put in this one's place.
+         */
         if (!written)
             database_checkpoint(&store->database, 0, &ignored);
         store->writing_since_ns = 0;

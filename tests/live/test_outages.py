@@ -60,9 +60,18 @@ def kernel_counter(bench, name, namespace):
     return int(values[names.index(name)])
 
 
+def assert_sums(topology, **wanted):
+    """pcap may miss the owner of a brief connection, which then has an edge of its own."""
+    assert {key: sum(edge[key] for edge in topology.edges) for key in wanted} == wanted
+
+
 def assert_failures(topology, port=8000, **wanted):
     """Of one connection each for /give_up, /half_close, /close, /reset and /leave."""
-    topology.edge(port, **{"calls": 10, "abandoned": 1, "aborted": 2, "errors": 2, "unanswered": 0} | wanted)
+    wanted = {"calls": 10, "abandoned": 1, "aborted": 2, "errors": 2, "unanswered": 0} | wanted
+    if topology.capture["backend"] == "pcap":
+        assert_sums(topology, **wanted)
+    else:
+        topology.edge(port, **wanted)
     topology.assert_exact()
 
 
@@ -74,7 +83,8 @@ def test_who_left_and_when(bench, watched):
     pair, scope = apart(bench, watched)
     with bench.map(**scope) as topology:
         pair.talk(*FAILURES)
-    edge = topology.edge(8000, connections=5, slow_connects=0)
+    assert_sums(topology, connections=5, slow_connects=0)
+    edge = topology.edges[0]
     assert 0 < edge["connect_ms"]["max"] < 900
     if (bench.capture, watched) == ("ebpf", "client") and edge["unanswered"]:
         # The late answer found no socket, and so passed no hook.
@@ -132,8 +142,9 @@ def test_a_full_accept_queue(bench, watched):
         wait_until("a dropped SYN", lambda: kernel_counter(bench, "ListenOverflows", bench.sandbox.namespace))
         print("\n", file=pair.server.stdin, flush=True)
         assert pair.client.stdout.readline() == "done\n"
-    edge = topology.edge(8000, calls=2, connections=2, slow_connects=1, trouble=["slow_connects"])
-    assert edge["connect_ms"]["max"] > 900
+    assert_sums(topology, calls=2, connections=2, slow_connects=1)
+    [edge] = (edge for edge in topology.edges if edge["trouble"])
+    assert edge["trouble"] == ["slow_connects"] and edge["connect_ms"]["max"] > 900
 
 
 def test_a_hung_server_and_a_connect_that_never_ends(bench):
@@ -142,8 +153,7 @@ def test_a_hung_server_and_a_connect_that_never_ends(bench):
     with bench.map() as topology:
         pair.order("/hang", "/knock", "/knock")
         time.sleep(5.2)  # a request is waiting after 5 s
-    figures = {key: sum(edge[key] for edge in topology.edges) for key in ("waiting", "slow_connects", "connections")}
-    assert figures == {"waiting": 1, "slow_connects": 1, "connections": 2}
+    assert_sums(topology, waiting=1, slow_connects=1, connections=2)
 
 
 @x86_only
@@ -167,3 +177,28 @@ def test_the_pid_of_a_multipath_listener(bench, client_kind):
         pair.talk("/", "/", "/")
     topology.edge(8000, caller="client.py", callee="server.py", calls=6, connections=3, **HEALTHY)
     topology.assert_exact()
+
+
+HANDSHAKE = """
+import contextlib, socket, ssl, sys, threading
+serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+serving.load_cert_chain(*sys.argv[2:])
+calling = ssl.create_default_context()
+calling.maximum_version = ssl.TLSVersion[sys.argv[1]]
+listener = socket.create_server(("127.0.0.1", 8000))
+def serve():
+    with contextlib.suppress(OSError):
+        serving.wrap_socket(listener.accept()[0], server_side=True)
+threading.Thread(target=serve).start()
+with contextlib.suppress(ssl.SSLCertVerificationError):
+    calling.wrap_socket(socket.create_connection(("127.0.0.1", 8000)), server_hostname="shop.test")
+"""
+
+
+@pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
+def test_a_certificate_that_the_client_refuses(bench, version):
+    make_certificate(bench.sandbox.folder)
+    with bench.map() as topology:
+        bench.sandbox.run(sys.executable, "-ISc", HANDSHAKE, version, "cert.pem", "key.pem")
+    topology.edge(8000, protocol="tls", calls=0, refused_logins=1, trouble=["refused_logins"],
+                  login_error='TLS handshake: the client sent "unknown CA"')

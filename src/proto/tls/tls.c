@@ -6,30 +6,23 @@
 #include "proto/common/framer.h"
 #include "proto/common/hostname.h"
 #include "proto/common/message.h"
+#include "proto/tls/handshake.h"
 #include "proto/tls/hello.h"
 
-#define RECORD_HEADER 5
-#define LENGTH_AT 3
 #define MAX_RECORD (16384 + 2048)
 #define MIN_CIPHERTEXT 16
 #define MAX_HELLO (16 * KIB)
-
-enum record_type {
-    CHANGE_CIPHER_SPEC = 20,
-    ALERT = 21,
-    HANDSHAKE = 22,
-    APPLICATION_DATA = 23,
-};
 
 enum handshake_type {
     CLIENT_HELLO = 1,
     SERVER_HELLO = 2,
 };
 
-/* The client's hello, until it has given its server name. */
 struct tls_connection {
-    struct buffer handshake;
+    struct buffer hello; /* the client's, until it has given its server name */
     struct framer records;
+    bool hello_is_read;
+    struct handshake handshake;
 };
 
 /* Judges as much of a header as there is. */
@@ -41,9 +34,9 @@ static bool may_be_record(struct slice bytes)
         return false;
     if ((bytes.length > 1 && header[1] != 3) || (bytes.length > 2 && header[2] > 4))
         return false;
-    if (bytes.length < RECORD_HEADER)
+    if (bytes.length < TLS_RECORD_HEADER)
         return true;
-    size_t length = read_big_16(header + LENGTH_AT);
+    size_t length = read_big_16(header + TLS_LENGTH_AT);
     if (header[0] == CHANGE_CIPHER_SPEC)
         return length == 1;
     return length >= (header[0] == APPLICATION_DATA ? MIN_CIPHERTEXT : 2) && length <= MAX_RECORD;
@@ -55,14 +48,14 @@ static enum probe_result tls_probe(const struct probe_input *input)
 
     if (input->transport == TRANSPORT_UDP || (input->head.length && !may_be_record(input->head)))
         return PROBE_NO;
-    if (input->head.length <= RECORD_HEADER)
+    if (input->head.length <= TLS_RECORD_HEADER)
         return PROBE_MORE;
-    struct slice next = slice_skip(input->head, RECORD_HEADER + read_big_16(header + LENGTH_AT));
+    struct slice next = slice_skip(input->head, TLS_RECORD_HEADER + read_big_16(header + TLS_LENGTH_AT));
     if (next.length && !may_be_record(next))
         return PROBE_NO;
-    if (header[0] == HANDSHAKE && header[RECORD_HEADER] == CLIENT_HELLO)
+    if (header[0] == HANDSHAKE && header[TLS_RECORD_HEADER] == CLIENT_HELLO)
         return PROBE_FROM_CLIENT;
-    if (header[0] == HANDSHAKE && header[RECORD_HEADER] == SERVER_HELLO)
+    if (header[0] == HANDSHAKE && header[TLS_RECORD_HEADER] == SERVER_HELLO)
         return PROBE_FROM_SERVER;
     if (input->stream_start) /* a server that refuses the hello opens with an alert */
         return header[0] == ALERT ? PROBE_FROM_SERVER : PROBE_NO;
@@ -84,49 +77,60 @@ static bool collect(struct tls_connection *connection, struct parse_context *con
         if (framer_is_idle(records) && bytes.data[0] != HANDSHAKE)
             return false;
         if (!records->in_body) {
-            if (!framer_take_header(records, RECORD_HEADER, &bytes, context->time_ns))
+            if (!framer_take_header(records, TLS_RECORD_HEADER, &bytes, context->time_ns))
                 break;
-            framer_begin_body(records, read_big_16(records->header + LENGTH_AT));
+            framer_begin_body(records, read_big_16(records->header + TLS_LENGTH_AT));
         }
         struct slice piece = framer_take_piece(records, &bytes);
-        size_t room = MAX_HELLO - connection->handshake.length;
-        if (!buffer_append(&connection->handshake, context->pool, slice_head(piece, room)) || piece.length > room)
+        size_t room = MAX_HELLO - connection->hello.length;
+        if (!buffer_append(&connection->hello, context->pool, slice_head(piece, room)) || piece.length > room)
             return false;
     }
+    return true;
+}
+
+/* False if more of the hello is needed. */
+static bool read_hello(struct tls_connection *connection, struct parse_context *context, struct slice bytes)
+{
+    char text[HOSTNAME_MAX_LENGTH];
+    struct slice name;
+    bool may_go_on = collect(connection, context, bytes);
+
+    if (!hello_find_server_name(buffer_slice(&connection->hello), &name)) {
+        if (connection->hello.length < MAX_HELLO)
+            return !may_go_on;
+        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
+    }
+    name = hostname_normalise(name, text);
+    if (name.length)
+        context->name_host(context, NULL, name);
     return true;
 }
 
 static enum parse_result tls_feed(void *state, struct parse_context *context, enum direction from, struct slice bytes)
 {
     struct tls_connection *connection = state;
-    char text[HOSTNAME_MAX_LENGTH];
-    struct slice name;
 
-    if (from == FROM_SERVER)
-        return PARSE_OPAQUE;
-    bool may_go_on = collect(connection, context, bytes);
-    if (!hello_find_server_name(buffer_slice(&connection->handshake), &name)) {
-        if (connection->handshake.length < MAX_HELLO)
-            return may_go_on ? PARSE_OK : PARSE_OPAQUE;
-        counters_hit_limit(context->counters, LIMIT_UNREADABLE_MESSAGES, 1);
+    if (!connection->hello_is_read && (from == FROM_SERVER || read_hello(connection, context, bytes))) {
+        connection->hello_is_read = true;
+        buffer_release(&connection->hello, context->pool);
     }
-    name = hostname_normalise(name, text);
-    if (name.length)
-        context->name_host(context, NULL, name);
-    return PARSE_OPAQUE;
+    bool undecided = handshake_feed(&connection->handshake, context, from, bytes);
+    return undecided || !connection->hello_is_read ? PARSE_OK : PARSE_OPAQUE;
 }
 
 static void tls_expire(void *state, struct parse_context *context)
 {
-    (void)state, (void)context;
+    handshake_expire(&((struct tls_connection *)state)->handshake, context);
 }
 
 static void tls_close(void *state, struct parse_context *context, enum close_reason reason)
 {
     struct tls_connection *connection = state;
 
-    (void)reason;
-    buffer_release(&connection->handshake, context->pool);
+    if (reason == CLOSE_ENDED)
+        handshake_end(&connection->handshake, context);
+    buffer_release(&connection->hello, context->pool);
 }
 
 const struct protocol TLS_PROTOCOL = {

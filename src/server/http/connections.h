@@ -15,7 +15,7 @@ struct client;
 #define CONNECTIONS_MAX 256
 /* Includes those that are shut down and that libmicrohttpd has yet to close. */
 #define CONNECTIONS_MAX_SOCKETS (CONNECTIONS_MAX + 64)
-#define CONNECTIONS_MAX_MEMORY (64 * MIB) /* for all request bodies and answers */
+#define CONNECTIONS_MAX_MEMORY (64 * MIB)    /* for all request bodies and answers */
 #define CONNECTIONS_SHARED_MEMORY (16 * MIB) /* a client gets no more while the others hold this much */
 
 #define CLIENT_READING_SECONDS 10

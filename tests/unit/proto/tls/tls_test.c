@@ -75,7 +75,7 @@ static void check_hello(const char *name, size_t padding, size_t record_size, si
     char wire[ROOM];
 
     parser->split = split;
-    assert_int_equal(parser_feed(parser, FROM_CLIENT, make_hello(wire, name, padding, record_size)), PARSE_OPAQUE);
+    assert_int_equal(parser_feed(parser, FROM_CLIENT, make_hello(wire, name, padding, record_size)), PARSE_OK);
     assert_string_equal(parser->names, wanted);
     assert_int_equal(counters_limit(&parser->counters, "unreadable_messages"), padding > 16 * KIB);
     assert_int_equal(parser->call_count, 0);
@@ -103,6 +103,7 @@ static void nothing_else_is_read(void **state)
 
     for (size_t index = 0; index < ARRAY_LENGTH(parsers); index++)
         parsers[index] = parser_open(&TLS_PROTOCOL);
+    parsers[2]->context.joined_late = true;
     assert_int_equal(TLS_PROTOCOL.family, FAMILY_ENCRYPTED);
     assert_int_equal(parser_client(parsers[0], "\x17\x03\x03"), PARSE_OPAQUE);
     assert_int_equal(parser_server(parsers[1], "\x16\x03\x03"), PARSE_OPAQUE);
@@ -111,6 +112,58 @@ static void nothing_else_is_read(void **state)
     assert_int_equal(parser_gap(parsers[3], FROM_CLIENT, 9), PARSE_OPAQUE);
     for (size_t index = 0; index < ARRAY_LENGTH(parsers); index++)
         parser_free(parsers[index]);
+}
+
+#define SERVER_HELLO "\x16\3\3\0\4\2\0\0\0"
+
+/* Sends a hello, `reply` and `last`, a byte at a time, and closes. */
+static void check_handshake(struct slice reply, struct slice last, const char *failure)
+{
+    struct parser *parser = parser_open(&TLS_PROTOCOL);
+    char wire[ROOM];
+
+    parser->split = 1;
+    parser_feed(parser, FROM_CLIENT, make_hello(wire, "shop.test", 0, 16384));
+    parser_feed(parser, FROM_SERVER, reply);
+    parser_feed(parser, FROM_CLIENT, last);
+    parser_close(parser, CLOSE_ENDED);
+    assert_int_equal(parser->call_count, failure != NULL);
+    if (failure) {
+        assert_true(parser_call(parser, 0)->refused_login);
+        assert_true(slice_equals(slice_skip(parser_call(parser, 0)->login_error, 15), slice_of(failure)));
+    }
+    parser_free(parser);
+}
+
+static void a_failed_handshake_is_a_refused_login(void **state)
+{
+    check_handshake(SLICE("\x15\3\3\0\2\2\x46"), SLICE(""), "the server sent \"protocol version\"");
+    check_handshake(SLICE("\x15\3\3\0\2\2\xf0"), SLICE(""), "the server sent alert 240");
+    check_handshake(SLICE("HTTP/1.1 400 "), SLICE(""), "the server sent something that is not TLS");
+    check_handshake(SLICE(SERVER_HELLO), SLICE("\x15\3\3\0\2\2\x2d"), "the client sent \"certificate expired\"");
+    check_handshake(SLICE(SERVER_HELLO), SLICE("\x14\3\3\0\1\1\x17\3\3\0\x13"),
+                    "the client sent an encrypted alert, as for a bad certificate");
+}
+
+static void a_warning_or_an_alert_after_the_handshake_is_none(void **state)
+{
+    check_handshake(SLICE("\x15\3\3\0\2\1\x70" SERVER_HELLO), SLICE(""), NULL);
+    check_handshake(SLICE(SERVER_HELLO), SLICE("\x17\3\3\0\1x\x17\3\3\0\x13"), NULL);
+    check_handshake(SLICE(SERVER_HELLO), SLICE("\x15\3\3\0\3\2\2\2"), NULL);
+}
+
+static void a_hello_with_no_reply_waits_and_is_unanswered_once(void **state)
+{
+    struct parser *parser = parser_open(&TLS_PROTOCOL);
+    char wire[ROOM];
+
+    parser_feed(parser, FROM_CLIENT, make_hello(wire, "shop.test", 0, 16384));
+    parser_wait(parser, WAITING_NS);
+    assert_int_equal(parser->context.waiting, 1);
+    parser_wait(parser, 60 * SECOND_NS);
+    parser_close(parser, CLOSE_ENDED);
+    assert_string_equal(parser_summary(parser), "HANDSHAKE unanswered");
+    parser_free(parser);
 }
 
 int main(void)
@@ -122,6 +175,9 @@ int main(void)
         cmocka_unit_test(the_server_name_is_found_across_segments_and_records),
         cmocka_unit_test(only_a_host_name_is_reported),
         cmocka_unit_test(nothing_else_is_read),
+        cmocka_unit_test(a_failed_handshake_is_a_refused_login),
+        cmocka_unit_test(a_warning_or_an_alert_after_the_handshake_is_none),
+        cmocka_unit_test(a_hello_with_no_reply_waits_and_is_unanswered_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
