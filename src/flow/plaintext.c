@@ -25,6 +25,9 @@ void connection_start_plaintext(struct connection *connection, uint64_t seen_sin
     bool from_start = !connection->began_plaintext && seen_since_ns && seen_since_ns <= connection->opened_ns &&
                       connection->streams[0].from_start && connection->streams[1].from_start;
 
+    /* Plaintext shows that the handshake is over. */
+    if (connection->parsing.stage == PARSING_CALLS && connection->parsing.protocol->family == FAMILY_ENCRYPTED)
+        parsing_close(connection, CLOSE_RUN_OVER, connection->active_ns);
     if (connection->plaintext)
         connection_close(connection->plaintext, CONNECTION_WATCH_OVER, connection->plaintext->active_ns);
     struct connection *inner =

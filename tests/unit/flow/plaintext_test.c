@@ -102,6 +102,7 @@ static void calls_come_from_the_plaintext_and_bytes_from_the_wire(void **state)
 
 static void without_plaintext_the_edge_says_why(void **state)
 {
+    send_ciphertext(*state, SERVER, SLICE("\x16\x03\x03"), 0);
     const struct snapshot_edge *edge = finish(*state, CONNECTION_ENDED);
 
     assert_string_equal(edge->protocol, "tls");

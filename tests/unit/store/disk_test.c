@@ -185,7 +185,7 @@ static void samples_past_their_cap_are_counted_and_cost_no_step(void **state)
     struct storage *storage = *state;
     size_t cap = 80 * MIB;
 
-    storage->options.capture_buffer_bytes = cap / 4;
+    storage->options.capture_buffer_bytes = cap / 2;
     storage_open(storage);
     struct store_status status = add_burst(storage, 450);
     assert_in_range(status.queued_bytes, cap - 200000, cap + KIB);
@@ -225,11 +225,11 @@ static void a_full_disk_blocks_nothing_and_heals(void **state)
     store_flush(storage->store);
     add_samples(storage, 1, 999);
     uint64_t sample_bytes = store_status(storage->store).queued_bytes;
-    for (uint64_t second = 1; second < 1500; second++)
+    for (uint64_t second = 1; second < 3000; second++)
         step_with_many_edges(storage, second, &seed);
     bool flushed = store_flush(storage->store);
     struct store_status full = store_status(storage->store);
-    uint64_t readable = storage_calls(storage, 0, 1500);
+    uint64_t readable = storage_calls(storage, 0, 3000);
     limit_files(RLIM_INFINITY);
     assert_false(flushed || full.healthy);
     assert_non_null(strstr(full.problem, "can't write the history"));
@@ -239,8 +239,8 @@ static void a_full_disk_blocks_nothing_and_heals(void **state)
     assert_int_equal(readable, 20);
 
     await_health(storage);
-    storage_step(storage, 1500);
-    assert_int_equal(storage_calls(storage, 0, 1501), (1500 - full.dropped_steps) * 20);
+    storage_step(storage, 3000);
+    assert_int_equal(storage_calls(storage, 0, 3001), (3000 - full.dropped_steps) * 20);
     assert_int_equal(counters_limit(&storage->answer->counters, "history_steps"), full.dropped_steps);
     assert_int_equal(counters_limit(&storage->answer->counters, "history_samples"), full.dropped_samples);
     assert_int_equal(storage_sql(storage, "SELECT count(*) FROM samples"), 1000 - full.dropped_samples);
