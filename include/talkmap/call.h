@@ -37,6 +37,7 @@ struct call {
     struct slice uri;         /* the request target as sent, with its query; empty outside HTTP */
     struct slice version;     /* such as `HTTP/1.1`; may be empty */
     struct slice endpoint;    /* the operation with its variable parts folded: `GET /orders/{id}` */
+    struct slice statement;   /* SQL without its literals: `SELECT * FROM orders WHERE id = ?`; else empty */
     struct slice login_error; /* the server's message for a refused login, which has no credentials; else empty */
     /* NULL unless `struct message_limits` asked for messages. `response` is NULL if unanswered. */
     const struct message *request;

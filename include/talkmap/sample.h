@@ -10,8 +10,10 @@ struct call_site {
     const char *edge_id;
     const char *source_name; /* the names of the edge's nodes */
     const char *target_name;
-    const char *source_hostname; /* NULL where a node has none */
-    const char *target_hostname;
+    const char *source_service; /* and their services */
+    const char *target_service;
+    const char *source_hostname; /* NULL where there is none */
+    const char *target_hostname; /* the name that the caller asked for */
     bool tls;
 };
 

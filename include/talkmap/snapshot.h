@@ -33,11 +33,19 @@ enum node_kind {
     NODE_ADDRESS,
 };
 
+/* What a node's processes used. All zero where nothing was measured. */
+struct node_usage {
+    uint64_t cpu_ns;
+    uint64_t measured_ns;    /* the time in which they used it; both add up over windows */
+    uint64_t resident_bytes; /* at the latest measurement */
+};
+
 struct snapshot_node {
     char id[SNAPSHOT_ID_SIZE]; /* of letters, digits and `-` */
     enum node_kind kind;
     uint32_t netns; /* of an address that holds in one namespace only; else 0 */
     const char *name;
+    const char *service;  /* equal to `name` unless something says more */
     const char *hostname; /* of an address; these five are empty where unknown */
     const char *user;
     const char *unit;
@@ -46,6 +54,7 @@ struct snapshot_node {
     const uint32_t *pids; /* rising */
     size_t pid_count;
     bool pids_truncated; /* there were more than SNAPSHOT_MAX_PIDS */
+    struct node_usage usage;
 };
 
 struct snapshot_endpoint {
@@ -96,7 +105,8 @@ struct snapshot_edge {
     enum transport transport;
     uint16_t port; /* 0 on a Unix edge, and where ports were folded at a cap */
     bool tls;
-    const char *path; /* of a Unix socket; else empty */
+    const char *path;     /* of a Unix socket; else empty */
+    const char *hostname; /* the name under which the caller knows a target that is an address; else empty */
     const char *protocol;
     const char *tls_unread;  /* why --tls can't read it; empty on an edge with calls or unanswered requests */
     const char *login_error; /* what the server said of the latest refused login; else empty */
@@ -111,6 +121,8 @@ struct snapshot_edge {
     size_t grpc_status_count;
     const struct snapshot_endpoint *endpoints; /* busiest first and `other` last; their calls sum to the edge's */
     size_t endpoint_count;
+    const struct snapshot_endpoint *statements; /* the same for its SQL calls, by their text without literals */
+    size_t statement_count;
 };
 
 struct snapshot {

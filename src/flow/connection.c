@@ -54,6 +54,13 @@ static struct graph_edge *current_edge(struct connection *connection)
     return connection->edge;
 }
 
+void connection_bind_edge(struct connection *connection)
+{
+    connection->edge_is_stale = true;
+    current_edge(connection);
+    connection_touch(connection, 0);
+}
+
 static uint64_t take_unsettled(struct stream *stream)
 {
     uint64_t bytes = stream->end - stream->first - stream->settled;

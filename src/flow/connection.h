@@ -155,6 +155,8 @@ static inline struct connection *connection_outermost(struct connection *connect
 /* connection.c */
 /* The round trip is added only if the window ends, so that a connection weighs once in a window's mean. */
 void connection_settle(struct connection *connection, bool window_ends);
+/* Holds its edge anew, which takes the host name that its caller has just asked for. */
+void connection_bind_edge(struct connection *connection);
 /* For an outermost connection. `tls`: the call came from its plaintext. */
 void connection_count_call(struct connection *connection, const struct call *call, bool tls);
 

@@ -22,9 +22,10 @@ struct late_call {
 static struct late_call *copy_call(struct pool *pool, const struct call *call)
 {
     struct late_call late = {.size = sizeof late, .call = *call};
-    struct slice *slices[] = {&late.call.status,  &late.call.grpc_status, &late.call.method,      &late.call.uri,
-                              &late.call.version, &late.call.endpoint,    &late.call.login_error, &late.request.headers,
-                              &late.request.body, &late.response.headers, &late.response.body};
+    struct slice *slices[] = {&late.call.status,    &late.call.grpc_status, &late.call.method,
+                              &late.call.uri,       &late.call.version,     &late.call.endpoint,
+                              &late.call.statement, &late.call.login_error, &late.request.headers,
+                              &late.request.body,   &late.response.headers, &late.response.body};
 
     late.request = call->request ? *call->request : late.request;
     late.response = call->response ? *call->response : late.response;

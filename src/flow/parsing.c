@@ -18,12 +18,16 @@ static void emit_call(struct parse_context *context, const struct call *call)
 static void name_host(struct parse_context *context, const struct address *address, struct slice name)
 {
     struct connection *connection = context->owner;
-    const struct connection *outermost = connection_outermost(connection);
-    const struct party *server = connection_party(outermost, !connection->parsing.client_side);
+    struct connection *outermost = connection_outermost(connection);
+    unsigned client = connection->parsing.client_side;
     bool server_is_the_host = connection->conversation.transport != TRANSPORT_UNIX && !outermost->parsing.tunnelled;
 
-    if (!connection->discarded && (address || server_is_the_host))
-        graph_name_host(connection->flow->options.graph, address ? address : &server->address, name);
+    if (connection->discarded || (!address && !server_is_the_host))
+        return;
+    graph_name_host(connection->flow->options.graph, connection_party(outermost, client),
+                    address ? address : &connection_party(outermost, !client)->address, name);
+    if (!address)
+        connection_bind_edge(outermost);
 }
 
 static struct parse_context context_at(struct connection *connection, uint64_t time_ns)

@@ -1,5 +1,6 @@
-/* An edge's endpoints. It takes more than it may show, and is tidied when that room is used up and before a snapshot:
- * so the choice of which to fold, and which to count as `other`, is made from their figures and not their order. */
+/* A list of endpoints or statements. It takes more than it may show, and is tidied when that room is used up and before
+ * a snapshot: so the choice of which to fold, and which to count as `other`, is made from their figures and not their
+ * order. */
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -11,29 +12,29 @@ static size_t size_class(struct slice name)
     return name.length / ENDPOINT_NAME_STEP;
 }
 
-static uint64_t hash_endpoint(const struct graph *graph, const struct edge *edge, struct slice name)
+static uint64_t hash_endpoint(const struct graph *graph, const struct endpoint_list *list, struct slice name)
 {
-    return hash_bytes(graph->endpoints.seed ^ edge->link.hash, name.data, name.length);
+    return hash_bytes(graph->endpoints.seed ^ (uintptr_t)list, name.data, name.length);
 }
 
-static struct endpoint *find_endpoint(const struct graph *graph, const struct edge *edge, struct slice name)
+static struct endpoint *find_endpoint(const struct graph *graph, const struct endpoint_list *list, struct slice name)
 {
-    table_for_each_match (struct endpoint, endpoint, link, &graph->endpoints, hash_endpoint(graph, edge, name)) {
-        if (endpoint->edge == edge && slice_equals(endpoint->name, name))
+    table_for_each_match (struct endpoint, endpoint, link, &graph->endpoints, hash_endpoint(graph, list, name)) {
+        if (endpoint->list == list && slice_equals(endpoint->name, name))
             return endpoint;
     }
     return NULL;
 }
 
-static void link_endpoint(struct figures *figures, struct endpoint *endpoint)
+static void link_endpoint(struct endpoint_list *list, struct endpoint *endpoint)
 {
-    endpoint->next = figures->endpoints;
-    figures->endpoints = endpoint;
-    figures->endpoint_count++;
+    endpoint->next = list->first;
+    list->first = endpoint;
+    list->count++;
 }
 
 /* NULL if the arena has no room. */
-static struct endpoint *create_endpoint(struct graph *graph, struct edge *edge, struct slice name)
+static struct endpoint *create_endpoint(struct graph *graph, struct endpoint_list *list, struct slice name)
 {
     struct endpoint **spare = &graph->spare_endpoints[size_class(name)];
     struct endpoint *endpoint = *spare;
@@ -45,14 +46,14 @@ static struct endpoint *create_endpoint(struct graph *graph, struct edge *edge, 
         endpoint = graph_take_from_arena(graph, size);
     else
         return NULL;
-    *endpoint = (struct endpoint){.edge = edge, .serial = graph->endpoint_serial++};
+    *endpoint = (struct endpoint){.list = list, .serial = graph->endpoint_serial++};
     endpoint->name = (struct slice){memcpy(endpoint + 1, name.data, name.length), name.length};
-    link_endpoint(&edge->figures, endpoint);
-    table_insert(&graph->endpoints, &endpoint->link, hash_endpoint(graph, edge, name));
+    link_endpoint(list, endpoint);
+    table_insert(&graph->endpoints, &endpoint->link, hash_endpoint(graph, list, name));
     return endpoint;
 }
 
-/* Moves the figures of an endpoint that is off its edge's list into another, and frees it. */
+/* Moves the figures of an endpoint that is off its list into another, and frees it. */
 static void dissolve(struct graph *graph, struct endpoint *endpoint, struct endpoint *heir)
 {
     struct endpoint **spare = &graph->spare_endpoints[size_class(endpoint->name)];
@@ -75,24 +76,24 @@ static int compare_importance(const void *left, const void *right)
     return order ? order : COMPARE(one->serial, other->serial);
 }
 
-/* Empties the edge's list into `ranked`, the most important first. */
-static size_t take_ranked(struct figures *figures, struct endpoint *ranked[PATTERNS_MAX_NAMES])
+/* Empties the list into `ranked`, the most important first. */
+static size_t take_ranked(struct endpoint_list *list, struct endpoint *ranked[PATTERNS_MAX_NAMES])
 {
     size_t count = 0;
 
-    for (struct endpoint *endpoint = figures->endpoints; endpoint; endpoint = endpoint->next)
+    for (struct endpoint *endpoint = list->first; endpoint; endpoint = endpoint->next)
         ranked[count++] = endpoint;
     qsort(ranked, count, sizeof(struct endpoint *), compare_importance);
-    figures->endpoints = figures->latest_endpoint = NULL;
-    figures->endpoint_count = 0;
+    list->first = list->latest = NULL;
+    list->count = 0;
     return count;
 }
 
-static void fold_into_patterns(struct graph *graph, struct edge *edge)
+static void fold_into_patterns(struct graph *graph, struct endpoint_list *list)
 {
     struct endpoint *ranked[PATTERNS_MAX_NAMES];
     struct pattern_member members[PATTERNS_MAX_NAMES];
-    size_t count = take_ranked(&edge->figures, ranked);
+    size_t count = take_ranked(list, ranked);
 
     for (size_t index = 0; index < count; index++) {
         members[index] = (struct pattern_member){
@@ -104,64 +105,72 @@ static void fold_into_patterns(struct graph *graph, struct edge *edge)
         if (members[index].variables) {
             char text[GRAPH_MAX_ENDPOINT_NAME];
             struct slice name = pattern_name(&members[index], text);
-            heir = find_endpoint(graph, edge, name);
-            heir = heir ? heir : create_endpoint(graph, edge, name);
+            heir = find_endpoint(graph, list, name);
+            heir = heir ? heir : create_endpoint(graph, list, name);
         }
         if (heir && heir != ranked[index])
             dissolve(graph, ranked[index], heir);
         else
-            link_endpoint(&edge->figures, ranked[index]);
+            link_endpoint(list, ranked[index]);
     }
 }
 
-static void drop_surplus(struct graph *graph, struct figures *figures)
+static void drop_surplus(struct graph *graph, struct endpoint_list *list)
 {
     struct endpoint *ranked[PATTERNS_MAX_NAMES];
-    size_t count = take_ranked(figures, ranked);
+    size_t count = take_ranked(list, ranked);
 
     for (size_t index = 0; index < GRAPH_MAX_EDGE_ENDPOINTS; index++)
-        link_endpoint(figures, ranked[index]);
+        link_endpoint(list, ranked[index]);
     for (size_t index = GRAPH_MAX_EDGE_ENDPOINTS; index < count; index++) {
         counters_hit_limit(graph->counters, LIMIT_ENDPOINTS, ranked[index]->latency.count);
-        dissolve(graph, ranked[index], &figures->other_endpoint);
+        dissolve(graph, ranked[index], &list->other);
     }
 }
 
-void edge_tidy_endpoints(struct graph *graph, struct edge *edge)
+void endpoints_tidy(struct graph *graph, struct endpoint_list *list)
 {
-    if (edge->figures.endpoint_count > 1)
-        fold_into_patterns(graph, edge);
-    if (edge->figures.endpoint_count > GRAPH_MAX_EDGE_ENDPOINTS)
-        drop_surplus(graph, &edge->figures);
+    if (list->count > 1)
+        fold_into_patterns(graph, list);
+    if (list->count > GRAPH_MAX_EDGE_ENDPOINTS)
+        drop_surplus(graph, list);
 }
 
-static struct endpoint *add_endpoint(struct graph *graph, struct edge *edge, struct slice name, bool failing)
+static struct endpoint *add_endpoint(struct graph *graph, const struct edge *edge, struct endpoint_list *list,
+                                     struct slice name, bool failing)
 {
     if (!name.length || slice_equals(name, SLICE(SNAPSHOT_OTHER)))
-        return &edge->figures.other_endpoint;
-    if (edge->figures.endpoint_count == PATTERNS_MAX_NAMES) {
-        edge_tidy_endpoints(graph, edge);
-        struct endpoint *made = find_endpoint(graph, edge, name);
+        return &list->other;
+    if (list->count == PATTERNS_MAX_NAMES) {
+        endpoints_tidy(graph, list);
+        struct endpoint *made = find_endpoint(graph, list, name);
         if (made)
             return made;
     }
     size_t cap = edge_share_of(edge, GRAPH_MAX_ENDPOINTS);
     if (failing)
         cap = GRAPH_MAX_ENDPOINTS + edge_share_of(edge, GRAPH_RESERVED_ENDPOINTS);
-    struct endpoint *endpoint = graph->endpoints.count < cap ? create_endpoint(graph, edge, name) : NULL;
+    struct endpoint *endpoint = graph->endpoints.count < cap ? create_endpoint(graph, list, name) : NULL;
     if (endpoint)
         return endpoint;
     counters_hit_limit(graph->counters, LIMIT_TOTAL_ENDPOINTS, 1);
-    return &edge->figures.other_endpoint;
+    return &list->other;
 }
 
-struct endpoint *edge_endpoint(struct graph *graph, struct edge *edge, struct slice name, bool failing)
+struct endpoint *endpoints_take(struct graph *graph, const struct edge *edge, struct endpoint_list *list,
+                                struct slice name, bool failing)
 {
-    struct endpoint *endpoint = edge->figures.latest_endpoint;
+    struct endpoint *endpoint = list->latest;
 
     name = slice_head(name, GRAPH_MAX_ENDPOINT_NAME);
     if (!endpoint || !slice_equals(endpoint->name, name))
-        endpoint = find_endpoint(graph, edge, name);
-    edge->figures.latest_endpoint = endpoint ? endpoint : add_endpoint(graph, edge, name, failing);
-    return edge->figures.latest_endpoint;
+        endpoint = find_endpoint(graph, list, name);
+    list->latest = endpoint ? endpoint : add_endpoint(graph, edge, list, name, failing);
+    return list->latest;
+}
+
+void endpoints_forget(struct graph *graph, const struct endpoint_list *list)
+{
+    for (struct endpoint *endpoint = list->first; endpoint; endpoint = endpoint->next)
+        table_remove(&graph->endpoints, &endpoint->link);
 }

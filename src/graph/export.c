@@ -94,6 +94,7 @@ static void copy_node(struct copier *copier, struct node *node, struct snapshot_
     *copy = (struct snapshot_node){.kind = node->owner ? NODE_PROCESS : NODE_ADDRESS,
                                    .netns = node->netns,
                                    .name = copy_text(copier, node->name),
+                                   .service = copy_text(copier, node->service),
                                    .hostname = copy_text(copier, node_hostname(node)),
                                    .user = copy_text(copier, owner->user),
                                    .unit = copy_text(copier, owner->unit),
@@ -101,7 +102,8 @@ static void copy_node(struct copier *copier, struct node *node, struct snapshot_
                                    .pod_uid = copy_text(copier, owner->pod_uid),
                                    .pids = pids,
                                    .pid_count = owner->pid_count,
-                                   .pids_truncated = owner->pids_truncated};
+                                   .pids_truncated = owner->pids_truncated,
+                                   .usage = owner->usage};
     memcpy(copy->id, node->id, sizeof copy->id);
     node->copy = copy;
 }
@@ -149,20 +151,21 @@ static struct snapshot_endpoint copy_endpoint(struct copier *copier, const struc
                                       .latency = copy_latency(copier, &endpoint->latency)};
 }
 
-static void copy_endpoints(struct copier *copier, const struct figures *figures, struct snapshot_edge *copy)
+static const struct snapshot_endpoint *copy_endpoints(struct copier *copier, const struct endpoint_list *list,
+                                                      size_t *count)
 {
-    bool has_other = figures->other_endpoint.latency.count;
-    struct snapshot_endpoint *endpoints = allocate(copier, figures->endpoint_count + has_other, sizeof *endpoints);
+    bool has_other = list->other.latency.count;
+    struct snapshot_endpoint *endpoints = allocate(copier, list->count + has_other, sizeof *endpoints);
 
     if (!endpoints)
-        return;
-    for (const struct endpoint *endpoint = figures->endpoints; endpoint; endpoint = endpoint->next)
-        endpoints[copy->endpoint_count++] = copy_endpoint(copier, endpoint, endpoint->name);
+        return NULL;
+    for (const struct endpoint *endpoint = list->first; endpoint; endpoint = endpoint->next)
+        endpoints[(*count)++] = copy_endpoint(copier, endpoint, endpoint->name);
     if (!copier->failed)
-        qsort(endpoints, copy->endpoint_count, sizeof *endpoints, compare_endpoints);
+        qsort(endpoints, *count, sizeof *endpoints, compare_endpoints);
     if (has_other)
-        endpoints[copy->endpoint_count++] = copy_endpoint(copier, &figures->other_endpoint, SLICE(SNAPSHOT_OTHER));
-    copy->endpoints = endpoints;
+        endpoints[(*count)++] = copy_endpoint(copier, &list->other, SLICE(SNAPSHOT_OTHER));
+    return endpoints;
 }
 
 static const struct snapshot_status *copy_statuses(struct copier *copier, const struct status_list *list, size_t *count)
@@ -204,6 +207,7 @@ static void copy_edge(struct copier *copier, const struct edge *edge, struct sna
                                    .port = edge->port,
                                    .tls = edge->tls,
                                    .path = copy_text(copier, edge->path),
+                                   .hostname = copy_text(copier, edge_hostname(edge)),
                                    .protocol = edge_protocol(edge),
                                    .tls_unread = tls_unread ? copy_text(copier, tls_unread) : "",
                                    .login_error = login_error ? copy_text(copier, login_error) : "",
@@ -216,7 +220,8 @@ static void copy_edge(struct copier *copier, const struct edge *edge, struct sna
     copy_protocols(copier, &edge->figures, copy);
     copy->statuses = copy_statuses(copier, &edge->figures.statuses, &copy->status_count);
     copy->grpc_statuses = copy_statuses(copier, &edge->figures.grpc_statuses, &copy->grpc_status_count);
-    copy_endpoints(copier, &edge->figures, copy);
+    copy->endpoints = copy_endpoints(copier, &edge->figures.endpoints, &copy->endpoint_count);
+    copy->statements = copy_endpoints(copier, &edge->figures.statements, &copy->statement_count);
 }
 
 static bool copy_edges(struct copier *copier)
@@ -246,8 +251,10 @@ static size_t expected_bytes(const struct graph *graph)
 
 struct snapshot *graph_snapshot(struct graph *graph, const char *backend, uint64_t start_ns, uint64_t end_ns)
 {
-    for (struct edge *edge = next_shown_edge(graph, NULL); edge; edge = next_shown_edge(graph, edge))
-        edge_tidy_endpoints(graph, edge);
+    for (struct edge *edge = next_shown_edge(graph, NULL); edge; edge = next_shown_edge(graph, edge)) {
+        endpoints_tidy(graph, &edge->figures.endpoints);
+        endpoints_tidy(graph, &edge->figures.statements);
+    }
     struct snapshot *snapshot = snapshot_create(expected_bytes(graph));
     struct copier copier = {.graph = graph, .snapshot = snapshot};
 

@@ -95,13 +95,27 @@ static uint64_t *status_calls(struct graph *graph, const struct edge *edge, stru
     return &status->calls;
 }
 
-static void add_latency(struct graph *graph, struct edge *edge, struct endpoint *endpoint, uint64_t duration_ns)
+/* False if its latency found no room. */
+static bool add_to_endpoint(struct graph *graph, const struct edge *edge, struct endpoint_list *list, struct slice name,
+                            const struct call *call)
 {
+    struct endpoint *endpoint = endpoints_take(graph, edge, list, name, call->error);
+
+    endpoint->errors += call->error;
+    return histogram_add(&endpoint->latency, &graph->slab, time_between(call->start_ns, call->end_ns));
+}
+
+static void add_latency_and_endpoints(struct graph *graph, struct edge *edge, const struct call *call)
+{
+    struct figures *figures = &edge->figures;
+
     graph->slab.capacity = edge_share_of(edge, GRAPH_MAX_LATENCY_PAGES);
-    bool binned = histogram_add(&edge->figures.latency, &graph->slab, duration_ns);
+    bool binned = histogram_add(&figures->latency, &graph->slab, time_between(call->start_ns, call->end_ns));
     /* Endpoints get a lower cap, since an edge's percentiles matter more. */
     graph->slab.capacity = graph->slab.capacity / 4 * 3;
-    binned &= histogram_add(&endpoint->latency, &graph->slab, duration_ns);
+    binned &= add_to_endpoint(graph, edge, &figures->endpoints, call->endpoint, call);
+    if (call->statement.length)
+        binned &= add_to_endpoint(graph, edge, &figures->statements, call->statement, call);
     if (!binned)
         counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, 1);
 }
@@ -138,16 +152,14 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
         ++*(call->one_way ? &figures->totals.one_way : &figures->totals.unanswered);
         return;
     }
-    struct endpoint *endpoint = edge_endpoint(graph, edge->edge, call->endpoint, call->error);
     figures->totals.calls++;
     figures->totals.errors += call->error;
     figures->totals.aborted += call->aborted;
     figures->totals.abandoned += call->abandoned;
-    endpoint->errors += call->error;
     ++*status_calls(graph, edge->edge, &figures->statuses, call->status);
     if (call->grpc_status.length)
         ++*status_calls(graph, edge->edge, &figures->grpc_statuses, call->grpc_status);
-    add_latency(graph, edge->edge, endpoint, time_between(call->start_ns, call->end_ns));
+    add_latency_and_endpoints(graph, edge->edge, call);
 }
 
 static void add_statuses(struct graph *graph, const struct edge *edge, struct status_list *list,
@@ -157,6 +169,20 @@ static void add_statuses(struct graph *graph, const struct edge *edge, struct st
         *status_calls(graph, edge, list, slice_of(added[index].code)) += added[index].calls;
 }
 
+/* False if a latency found no room. */
+static bool merge_endpoints(struct graph *graph, const struct edge *edge, struct endpoint_list *list,
+                            const struct snapshot_endpoint *added, size_t count)
+{
+    bool binned = true;
+
+    for (size_t index = 0; index < count; index++) {
+        struct endpoint *endpoint = endpoints_take(graph, edge, list, added[index].name, added[index].errors);
+        endpoint->errors += added[index].errors;
+        binned &= histogram_merge(&endpoint->latency, &graph->slab, &added[index].latency);
+    }
+    return binned;
+}
+
 void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapshot_edge *added)
 {
     note_login_error(graph, edge, slice_of(added->login_error));
@@ -164,14 +190,10 @@ void edge_add_calls(struct graph *graph, struct edge *edge, const struct snapsho
     add_statuses(graph, edge, &edge->figures.grpc_statuses, added->grpc_statuses, added->grpc_status_count);
     graph->slab.capacity = edge_share_of(edge, GRAPH_MAX_LATENCY_PAGES);
     bool binned = histogram_merge(&edge->figures.latency, &graph->slab, &added->latency);
-    graph->slab.capacity = graph->slab.capacity / 4 * 3; /* as in `add_latency` */
+    graph->slab.capacity = graph->slab.capacity / 4 * 3; /* as in `add_latency_and_endpoints` */
     binned &= histogram_merge(&edge->figures.connect_latency, &graph->slab, &added->connect_latency);
-    for (size_t index = 0; index < added->endpoint_count; index++) {
-        struct endpoint *endpoint =
-            edge_endpoint(graph, edge, added->endpoints[index].name, added->endpoints[index].errors);
-        endpoint->errors += added->endpoints[index].errors;
-        binned &= histogram_merge(&endpoint->latency, &graph->slab, &added->endpoints[index].latency);
-    }
+    binned &= merge_endpoints(graph, edge, &edge->figures.endpoints, added->endpoints, added->endpoint_count);
+    binned &= merge_endpoints(graph, edge, &edge->figures.statements, added->statements, added->statement_count);
     counters_hit_limit(graph->counters, LIMIT_LATENCY_MEMORY, !binned);
 }
 
@@ -219,8 +241,8 @@ bool edge_has_figures(const struct edge *edge)
 
 void edge_clear_figures(struct graph *graph, struct edge *edge)
 {
-    for (struct endpoint *endpoint = edge->figures.endpoints; endpoint; endpoint = endpoint->next)
-        table_remove(&graph->endpoints, &endpoint->link);
+    endpoints_forget(graph, &edge->figures.endpoints);
+    endpoints_forget(graph, &edge->figures.statements);
     edge->tls_unread = edge_tls_unread(edge);
     edge->earlier_protocol = edge_protocol(edge);
     edge->figures = (struct figures){0};

@@ -106,6 +106,7 @@ static void destroy_edge(struct graph *graph, struct edge *edge)
     node_drop_if_unused(graph, edge->source);
     edge->target->edge_count--;
     node_drop_if_unused(graph, edge->target);
+    hostname_keep(graph, &edge->hostname, NULL);
     pool_give(graph->pool, edge, edge_size(strlen(edge->path)));
 }
 
@@ -211,11 +212,19 @@ struct graph_edge *graph_hold_edge(struct graph *graph, const struct conversatio
     hold->edge->holds++;
     hold->source_pid = client ? client->pid : 0;
     hold->target_pid = server ? server->pid : 0;
+    hold_take_hostname(graph, hold, conversation);
     list_init(&hold->link);
     list_move_to_end(&graph->holds, &hold->link);
     node_note_process(hold->edge->source, client);
     node_note_process(hold->edge->target, server);
     return hold;
+}
+
+static void destroy_hold(struct graph *graph, struct graph_edge *hold)
+{
+    list_remove(&hold->link);
+    hostname_keep(graph, &hold->hostname, NULL);
+    pool_give(graph->pool, hold, sizeof *hold);
 }
 
 void graph_release_edge(struct graph *graph, struct graph_edge *edge)
@@ -224,20 +233,21 @@ void graph_release_edge(struct graph *graph, struct graph_edge *edge)
         return;
     if (!--edge->edge->holds && !edge_has_figures(edge->edge))
         destroy_edge(graph, edge->edge);
-    list_remove(&edge->link);
-    pool_give(graph->pool, edge, sizeof *edge);
+    destroy_hold(graph, edge);
 }
 
 void graph_describe_edge(const struct graph_edge *edge, struct call_site *site)
 {
     const struct host *source = edge->edge->source->host;
-    const struct host *target = edge->edge->target->host;
+    const char *asked = edge->hostname ? edge->hostname : edge_hostname(edge->edge);
 
     site->edge_id = edge->edge->id;
     site->source_name = edge->edge->source->name;
     site->target_name = edge->edge->target->name;
+    site->source_service = edge->edge->source->service;
+    site->target_service = edge->edge->target->service;
     site->source_hostname = source ? source->name : NULL;
-    site->target_hostname = target ? target->name : NULL;
+    site->target_hostname = *asked ? asked : NULL;
 }
 
 static bool create_last_resorts(struct graph *graph)
@@ -285,7 +295,7 @@ void graph_destroy(struct graph *graph)
     if (!graph)
         return;
     list_for_each (link, &graph->holds)
-        pool_give(graph->pool, CONTAINER_OF(link, struct graph_edge, link), sizeof(struct graph_edge));
+        destroy_hold(graph, CONTAINER_OF(link, struct graph_edge, link));
     for (struct table_link *link = table_next(&graph->edges, NULL), *next; link; link = next) {
         next = table_next(&graph->edges, link);
         destroy_edge(graph, CONTAINER_OF(link, struct edge, link));

@@ -32,9 +32,10 @@ void graph_describe_edge(const struct graph_edge *edge, struct call_site *site);
 void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct call *call);
 void graph_add_traffic(struct graph *graph, struct graph_edge *edge, const struct traffic *traffic);
 
-/* Notes the name that a DNS answer or a TLS hello gives an IP address, for its nodes' `hostname`; the latest holds.
- * The name is untrusted. The port counts only on 127.0.0.1 and ::1, which get no name without one. */
-void graph_name_host(struct graph *graph, const struct address *address, struct slice name);
+/* Notes the name that a DNS answer or a TLS hello gives an IP address. The latest is its nodes' `hostname`, and an edge
+ * that is held from now on takes the latest of its own caller. `caller` may be NULL. The name is untrusted. The port
+ * counts only on 127.0.0.1 and ::1, which get no name without one. */
+void graph_name_host(struct graph *graph, const struct party *caller, const struct address *address, struct slice name);
 
 /* Copies the figures, with the counters, into a snapshot of the given window that the caller frees.
  * `backend` is `ebpf`, `pcap` or `file`. NULL if memory ran out. */

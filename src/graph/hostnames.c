@@ -16,31 +16,45 @@ static bool host_address(const struct address *address, struct address *key)
     return !address_is_wildcard(address) && !address_is_group(address);
 }
 
-static struct host *take_host(struct graph *graph, const struct address *address)
+static uint64_t hash_host(const struct graph *graph, const struct address *key, uint64_t caller)
+{
+    return hash_bytes(graph->hosts.seed ^ caller, key, sizeof *key);
+}
+
+static struct host *find_host(const struct graph *graph, const struct address *key, uint64_t caller)
+{
+    table_for_each_match (struct host, host, link, &graph->hosts, hash_host(graph, key, caller)) {
+        if (host->caller == caller && !memcmp(&host->address, key, sizeof *key))
+            return host;
+    }
+    return NULL;
+}
+
+static struct host *take_host(struct graph *graph, const struct address *address, uint64_t caller)
 {
     struct address key;
 
     if (!host_address(address, &key))
         return NULL;
-    uint64_t hash = hash_bytes(graph->hosts.seed, &key, sizeof key);
-    table_for_each_match (struct host, known, link, &graph->hosts, hash) {
-        if (!memcmp(&known->address, &key, sizeof key))
-            return known;
-    }
-    struct host *host = pool_take_zeroed(graph->pool, sizeof *host);
-    if (host) {
+    struct host *host = find_host(graph, &key, caller);
+    if (!host && (host = pool_take_zeroed(graph->pool, sizeof *host))) {
         host->address = key;
+        host->caller = caller;
         list_init(&host->spare);
-        table_insert(&graph->hosts, &host->link, hash);
+        table_insert(&graph->hosts, &host->link, hash_host(graph, &key, caller));
     }
     return host;
 }
 
-static void forget_name(struct graph *graph, struct host *host)
+void hostname_keep(struct graph *graph, char **kept, const char *name)
 {
-    if (host->name)
-        pool_give(graph->pool, host->name, strlen(host->name) + 1);
-    host->name = NULL;
+    if (*kept && name && !strcmp(*kept, name))
+        return;
+    if (*kept)
+        pool_give(graph->pool, *kept, strlen(*kept) + 1);
+    *kept = name ? pool_take(graph->pool, strlen(name) + 1) : NULL;
+    if (*kept)
+        memcpy(*kept, name, strlen(name) + 1);
 }
 
 static void leave_spares(struct graph *graph, struct host *host)
@@ -52,7 +66,7 @@ static void leave_spares(struct graph *graph, struct host *host)
 static void destroy_host(struct graph *graph, struct host *host)
 {
     leave_spares(graph, host);
-    forget_name(graph, host);
+    hostname_keep(graph, &host->name, NULL);
     table_remove(&graph->hosts, &host->link);
     pool_give(graph->pool, host, sizeof *host);
 }
@@ -77,7 +91,7 @@ static void retire_if_unused(struct graph *graph, struct host *host)
 
 struct host *host_hold(struct graph *graph, const struct address *address)
 {
-    struct host *host = take_host(graph, address);
+    struct host *host = take_host(graph, address, 0);
 
     if (host) {
         leave_spares(graph, host);
@@ -128,19 +142,66 @@ static bool normalize(struct slice name, char text[HOSTNAME_MAX_LENGTH + 1])
     return !numeric;
 }
 
-void graph_name_host(struct graph *graph, const struct address *address, struct slice name)
+/* The same for all processes of a program. Never 0. */
+static uint64_t hash_caller(const struct graph *graph, struct party caller)
 {
-    char text[HOSTNAME_MAX_LENGTH + 1];
-    struct host *host = normalize(name, text) ? take_host(graph, address) : NULL;
+    struct node_key key;
+
+    node_key_of_party(&key, &(struct conversation){.client = caller}, false, false);
+    return hash_bytes(graph->hosts.seed, key.bytes, key.length) | 1;
+}
+
+static void name_host(struct graph *graph, const struct address *address, uint64_t caller, const char *name)
+{
+    struct host *host = take_host(graph, address, caller);
 
     if (!host)
         return;
-    if (!host->name || strcmp(host->name, text) != 0) {
-        size_t size = strlen(text) + 1;
-        forget_name(graph, host);
-        host->name = pool_take(graph->pool, size);
-        if (host->name)
-            memcpy(host->name, text, size);
-    }
+    host->renamed |= host->name && strcmp(host->name, name) != 0;
+    hostname_keep(graph, &host->name, name);
     retire_if_unused(graph, host);
+}
+
+void graph_name_host(struct graph *graph, const struct party *caller, const struct address *address, struct slice name)
+{
+    char text[HOSTNAME_MAX_LENGTH + 1];
+
+    if (!normalize(name, text))
+        return;
+    name_host(graph, address, 0, text);
+    if (caller)
+        name_host(graph, address, hash_caller(graph, *caller), text);
+}
+
+/* What others have asked for serves only while they agree: behind one address there may be many sites. */
+static const char *undisputed_name(const struct host *host)
+{
+    return host && !host->renamed ? host->name : NULL;
+}
+
+const char *edge_hostname(const struct edge *edge)
+{
+    const char *name = edge->hostname ? edge->hostname : undisputed_name(edge->target->host);
+
+    return name ? name : "";
+}
+
+void hold_take_hostname(struct graph *graph, struct graph_edge *hold, const struct conversation *conversation)
+{
+    const struct host *host = hold->edge->target->host;
+    struct party caller = conversation->client;
+
+    hold->hostname = NULL;
+    if (!host || !host->name)
+        return;
+    const struct host *asked = find_host(graph, &host->address, hash_caller(graph, caller));
+    /* Its question may have been seen before its socket's owner was. */
+    if (!asked && caller.process) {
+        caller.process = NULL;
+        asked = find_host(graph, &host->address, hash_caller(graph, caller));
+    }
+    if (!asked)
+        return;
+    hostname_keep(graph, &hold->hostname, asked->name);
+    hostname_keep(graph, &hold->edge->hostname, asked->name);
 }

@@ -88,6 +88,8 @@ void node_key_of_party(struct node_key *key, const struct conversation *conversa
         append_number(key, pid);
         append_text(key, party->process->name, GRAPH_MAX_NAME);
         append_text(key, party->process->home, GRAPH_MAX_NAME);
+        if (party->process->service_parts_nodes)
+            append_text(key, party->process->service, GRAPH_MAX_NAME);
     } else if (conversation->transport == TRANSPORT_UNIX) {
         begin_key(key, NODE_CLASS_ADDRESS, 'u');
         key->path = callee && conversation->path ? conversation->path : "";

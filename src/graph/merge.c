@@ -21,7 +21,8 @@ struct merge {
     bool failed;
 };
 
-static const struct snapshot_node OTHER_NODE = {.id = SNAPSHOT_OTHER, .kind = NODE_ADDRESS, .name = SNAPSHOT_OTHER};
+static const struct snapshot_node OTHER_NODE = {
+    .id = SNAPSHOT_OTHER, .kind = NODE_ADDRESS, .name = SNAPSHOT_OTHER, .service = SNAPSHOT_OTHER};
 
 struct merge *merge_create(void)
 {
@@ -112,7 +113,7 @@ static struct node *take_node(struct merge *merge, const struct snapshot_node *m
         return NULL;
     node->category = process ? NODE_CLASS_PROGRAM : NODE_CLASS_ADDRESS;
     node->owner = process ? (struct node_owner *)(node + 1) : NULL;
-    node->name = (char *)node + size;
+    node->name = node->service = (char *)node + size;
     node->netns = model->netns;
     memcpy(node->id, model->id, sizeof node->id);
     insert_by_id(&merge->graph.nodes, &node->link, node->id);
@@ -127,6 +128,10 @@ static void add_to_node(struct node *node, const struct snapshot_node *model)
     uint32_t earlier[SNAPSHOT_MAX_PIDS];
     size_t earlier_count = owner->pid_count;
 
+    owner->usage.cpu_ns += model->usage.cpu_ns;
+    owner->usage.measured_ns += model->usage.measured_ns;
+    if (model->usage.resident_bytes)
+        owner->usage.resident_bytes = model->usage.resident_bytes;
     node_describe(node, model->user, model->unit, model->container, model->pod_uid);
     memcpy(earlier, owner->pids, earlier_count * sizeof *earlier);
     owner->pid_count = 0;
@@ -138,14 +143,27 @@ static void add_to_node(struct node *node, const struct snapshot_node *model)
 }
 
 /* The room is taken once, however often the name changes. */
-static void name_host(struct merge *merge, struct node *node, const char *hostname)
+static char *rename_to(struct merge *merge, char *room, const char *name)
 {
-    if (!node->host)
-        node->host = allocate(merge, sizeof *node->host + HOSTNAME_MAX_LENGTH + 1, SLICE(""));
-    if (!node->host)
-        return;
-    node->host->name = (char *)(node->host + 1);
-    snprintf(node->host->name, HOSTNAME_MAX_LENGTH + 1, "%s", hostname);
+    room = room ? room : allocate(merge, GRAPH_MAX_NAME, SLICE(""));
+    if (room)
+        snprintf(room, GRAPH_MAX_NAME + 1, "%s", name);
+    return room;
+}
+
+static void name_node(struct merge *merge, struct node *node, const struct snapshot_node *model)
+{
+    if (strcmp(node->service, model->service) != 0) {
+        const char *service =
+            rename_to(merge, node->service == node->name ? NULL : (char *)node->service, model->service);
+        node->service = service ? service : node->name;
+    }
+    if (*model->hostname && !node->host)
+        node->host = allocate(merge, sizeof *node->host, SLICE(""));
+    if (*model->hostname && node->host) {
+        node->host->name = rename_to(merge, node->host->name, model->hostname);
+        node->host->renamed = true; /* so that edges keep the names that they came with */
+    }
 }
 
 static bool has_port(const struct snapshot_edge *model)
@@ -267,6 +285,8 @@ static void add_edge(struct merge *merge, const struct snapshot_edge *added)
     if (merge->places)
         *merge->places++ = edge->id;
     edge->tls |= added->tls;
+    if (*added->hostname && !strcmp(edge->target->id, added->target->id))
+        edge->hostname = rename_to(merge, edge->hostname, added->hostname);
     if (*added->tls_unread)
         edge->tls_unread = intern(merge, merge->reasons, added->tls_unread);
     edge->open_connections = (int64_t)((uint64_t)edge->open_connections + added->totals.open_connections);
@@ -305,7 +325,7 @@ static void add_window(struct merge *merge, const struct snapshot *added)
 static bool selects(const struct node_filter *filter, const struct snapshot_node *node)
 {
     if (!filter->pid)
-        return !*filter->name || !strcmp(node->name, filter->name);
+        return !*filter->name || !strcmp(node->name, filter->name) || !strcmp(node->service, filter->name);
     for (size_t index = 0; index < node->pid_count; index++) {
         if (node->pids[index] == filter->pid)
             return true;
@@ -351,8 +371,8 @@ bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, co
         struct node *node = !filter || on_added_edge[index] ? known_node(merge, &snapshot->nodes[index]) : NULL;
         if (node && node->owner)
             add_to_node(node, &snapshot->nodes[index]);
-        else if (node && *snapshot->nodes[index].hostname)
-            name_host(merge, node, snapshot->nodes[index].hostname);
+        if (node)
+            name_node(merge, node, &snapshot->nodes[index]);
     }
     free(on_added_edge);
     return !merge->failed;

@@ -4,7 +4,7 @@
 #include "talkmap/snapshot.h"
 
 /* The sum of snapshots, added oldest first. Figures, counters and watched time add up, pids and unseen things are
- * joined, and the last snapshot gives `open_connections`, `waiting` and the backend. The latest `hostname`,
+ * joined, and the last snapshot gives `open_connections`, `waiting` and the backend. The latest `service`, `hostname`,
  * `tls_unread` and `login_error` hold. So do the graph's caps: what lies past one folds into `other` and counts under
  * the graph's name for it. For one thread. */
 struct merge;
@@ -22,7 +22,7 @@ bool merge_add_placed(struct merge *merge, const struct snapshot *snapshot, cons
 
 #define NODE_FILTER_NAME_SIZE 256
 
-/* Selects the node that has this pid, or else the nodes of this name. Zeroed, it selects all. */
+/* Selects the node that has this pid, or else the nodes of this name or service. Zeroed, it selects all. */
 struct node_filter {
     char name[NODE_FILTER_NAME_SIZE];
     uint32_t pid;

@@ -21,7 +21,7 @@
 #define GRAPH_MAX_STATUSES 32768
 #define GRAPH_MAX_EDGE_PROTOCOLS 6
 #define GRAPH_MAX_LATENCY_PAGES 32768
-#define GRAPH_MAX_SPARE_HOSTS 8192
+#define GRAPH_MAX_SPARE_HOSTS 16384
 
 /* In bytes. A longer name or path is cut, and a longer status is `other`. */
 #define GRAPH_MAX_NAME 255
@@ -45,7 +45,7 @@ struct node_key {
     const char *path; /* stands for the address at the end of a Unix socket; else NULL */
     uint32_t netns;
     size_t length;
-    unsigned char bytes[2 * GRAPH_MAX_NAME + 8];
+    unsigned char bytes[3 * GRAPH_MAX_NAME + 8];
 };
 
 struct node_owner {
@@ -53,18 +53,21 @@ struct node_owner {
     char unit[GRAPH_MAX_NAME + 1];
     char container[16];
     char pod_uid[48];
+    struct node_usage usage; /* in a merge */
     bool pids_truncated;
     size_t pid_count;
     uint32_t pids[]; /* rising; room for one in a pid's node */
 };
 
-/* An IP address that has nodes, a name or both. */
+/* An IP address that has nodes, a name or both; or the name that one caller has asked for it. */
 struct host {
     struct table_link link;
     struct list spare; /* in `spare_hosts` while it has no node */
     struct address address;
+    uint64_t caller; /* a hash of its node's key; 0 for the address itself */
     uint32_t node_count;
-    char *name; /* NULL if unknown */
+    bool renamed; /* it has had several names */
+    char *name;   /* NULL if unknown */
 };
 
 struct node {
@@ -74,10 +77,11 @@ struct node {
     uint32_t netns;
     uint32_t edge_count;
     int class_edge_counts[3]; /* of its local, outbound and inbound edges */
-    uint32_t size;            /* of the block that holds it, its owner, its key and its name */
+    uint32_t size;            /* of the block that holds it, its owner, its key and its names */
     struct node_owner *owner; /* NULL unless it is a process */
     struct host *host;        /* NULL unless it is an address that can have a name */
     const char *name;
+    const char *service;
     const unsigned char *key;
     size_t key_length;
     struct snapshot_node *copy; /* only while a snapshot is made */
@@ -100,12 +104,20 @@ enum edge_class {
 
 struct endpoint {
     struct table_link link;
-    const struct edge *edge;
-    struct endpoint *next; /* on its edge, or among the spare ones */
+    const struct endpoint_list *list;
+    struct endpoint *next; /* in its list, or among the spare ones */
     uint64_t serial;       /* lower in an older one */
     struct slice name;
     uint64_t errors;
     struct histogram latency; /* its count is the calls */
+};
+
+/* An edge's endpoints, or its statements. */
+struct endpoint_list {
+    struct endpoint *first;
+    struct endpoint *latest; /* the one last used */
+    uint32_t count;
+    struct endpoint other;
 };
 
 struct status {
@@ -128,11 +140,9 @@ struct figures {
     struct histogram connect_latency;
     struct status_list statuses;
     struct status_list grpc_statuses;
-    struct endpoint *endpoints;
-    struct endpoint *latest_endpoint;
-    uint32_t endpoint_count;
+    struct endpoint_list endpoints;
+    struct endpoint_list statements;
     struct protocol_share protocols[GRAPH_MAX_EDGE_PROTOCOLS];
-    struct endpoint other_endpoint;
     char *login_error; /* NULL if there is none; it takes the room of three statuses */
 };
 
@@ -149,6 +159,7 @@ struct edge {
     int64_t waiting;
     const char *earlier_protocol; /* of the last window that had one, for an edge that is idle now */
     const char *tls_unread;       /* the latest reason since a window that had calls; may be NULL */
+    char *hostname;               /* of its latest connection that had one; may be NULL */
     struct figures figures;
     char id[SNAPSHOT_ID_SIZE];
     char path[];
@@ -160,6 +171,7 @@ struct graph_edge {
     struct list link;
     uint32_t source_pid;
     uint32_t target_pid;
+    char *hostname; /* that its caller had asked for; may be NULL */
 };
 
 struct graph {
@@ -219,6 +231,11 @@ void host_release(struct graph *graph, struct host *host);
 void hosts_destroy(struct graph *graph);
 /* Empty if it has none. */
 const char *node_hostname(const struct node *node);
+const char *edge_hostname(const struct edge *edge);
+/* Gives a new hold and its edge the name that the caller has asked for, if any. */
+void hold_take_hostname(struct graph *graph, struct graph_edge *hold, const struct conversation *conversation);
+/* Replaces a name in the graph's pool. Either may be NULL. */
+void hostname_keep(struct graph *graph, char **kept, const char *name);
 
 /* crowding.c. `category` is local, outbound or inbound. A node is NULL while the graph lacks it. */
 bool edge_class_has_room(const struct graph *graph, enum edge_class category, const struct node *source,
@@ -228,10 +245,13 @@ bool pair_is_noisy(enum edge_class category, const struct node *source, const st
 /* Counts an edge in or out, with a `change` of 1 or -1. */
 void edge_count_in_class(struct graph *graph, const struct edge *edge, int change);
 
-/* endpoints.c. `edge_endpoint` is never NULL, and its result holds until the next call of either. */
-struct endpoint *edge_endpoint(struct graph *graph, struct edge *edge, struct slice name, bool failing);
+/* endpoints.c. `endpoints_take` is never NULL, and its result holds until the list is next used. */
+struct endpoint *endpoints_take(struct graph *graph, const struct edge *edge, struct endpoint_list *list,
+                                struct slice name, bool failing);
 /* Folds paths into their patterns, and leaves at most GRAPH_MAX_EDGE_ENDPOINTS. */
-void edge_tidy_endpoints(struct graph *graph, struct edge *edge);
+void endpoints_tidy(struct graph *graph, struct endpoint_list *list);
+/* Takes them out of the graph's table. */
+void endpoints_forget(struct graph *graph, const struct endpoint_list *list);
 
 /* figures.c */
 void *graph_take_from_arena(struct graph *graph, size_t size);

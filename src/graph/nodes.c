@@ -60,7 +60,8 @@ struct node *node_create(struct graph *graph, const struct node_key *key)
     struct slice name = name_of(key, address);
     size_t pids = pid_room(key->category);
     size_t head = sizeof(struct node) + (pids ? sizeof(struct node_owner) + pids * sizeof(uint32_t) : 0);
-    size_t size = head + key->length + name.length + 1;
+    struct slice service = pids ? slice_head(slice_of(key->party->process->service), GRAPH_MAX_NAME) : SLICE("");
+    size_t size = head + key->length + name.length + 1 + service.length + 1;
     struct node *node = pool_take_zeroed(graph->pool, size);
 
     if (!node)
@@ -71,6 +72,8 @@ struct node *node_create(struct graph *graph, const struct node_key *key)
     node->key = memcpy((char *)node + head, key->bytes, key->length);
     node->key_length = key->length;
     node->name = memcpy((char *)node + head + key->length, name.data, name.length);
+    node->service =
+        service.length ? memcpy((char *)node + size - service.length - 1, service.data, service.length) : node->name;
     if (pids) {
         node->owner = (struct node_owner *)(node + 1);
         const struct process *process = key->party->process;

@@ -31,6 +31,7 @@ static void add_edge(struct graph *graph, unsigned number, uint64_t *seed)
                                       .unit = "",
                                       .container = "",
                                       .pod_uid = "",
+                                      .service = "",
                                       .home = ""};
     }
     struct conversation conversation = {.client.process = &ends[0],

@@ -36,8 +36,15 @@ void scene_restart(struct scene *scene, bool per_pid)
 
 struct process scene_process(const char *name, uint32_t pid)
 {
-    return (struct process){
-        .references = 1, .pid = pid, .name = name, .user = "", .unit = "", .container = "", .pod_uid = "", .home = ""};
+    return (struct process){.references = 1,
+                            .pid = pid,
+                            .name = name,
+                            .service = name,
+                            .user = "",
+                            .unit = "",
+                            .container = "",
+                            .pod_uid = "",
+                            .home = ""};
 }
 
 struct party scene_address(uint32_t ip, uint16_t port)

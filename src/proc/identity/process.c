@@ -115,6 +115,7 @@ static struct process *assemble(uint32_t pid, const char *name, const char *user
         *fields[i] = memcpy(next, texts[i].data, texts[i].length);
         next += texts[i].length + 1;
     }
+    process->service = process->name;
     process->references = 1;
     process->pid = pid;
     return process;

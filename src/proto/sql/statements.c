@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "proto/sql/text.h"
 
 #define FIRST_BUCKET_COUNT 8
 
@@ -13,22 +14,25 @@ struct sql_entry {
     char key[];
 };
 
-static struct sql_statement *create(struct pool *pool, struct sql_name name, struct slice kept, uint64_t text_size)
+static struct sql_statement *create(struct pool *pool, struct sql_name name, struct slice shape, struct slice kept,
+                                    uint64_t text_size)
 {
-    struct sql_statement *statement = pool_take(pool, sizeof *statement + name.endpoint.length + kept.length);
+    struct sql_statement *statement =
+        pool_take(pool, sizeof *statement + name.endpoint.length + shape.length + kept.length);
 
     if (!statement)
         return NULL;
     *statement = (struct sql_statement){
         .name = {.method = {statement->bytes, name.method.length},
                  .endpoint = {statement->bytes, name.endpoint.length}},
-        .text = {statement->bytes + name.endpoint.length, kept.length},
+        .shape = {statement->bytes + name.endpoint.length, shape.length},
+        .text = {statement->bytes + name.endpoint.length + shape.length, kept.length},
         .text_size = text_size,
         .holders = 1,
     };
-    memcpy(statement->bytes, name.endpoint.data, name.endpoint.length);
+    char *end = mempcpy(mempcpy(statement->bytes, name.endpoint.data, name.endpoint.length), shape.data, shape.length);
     if (kept.length)
-        memcpy(statement->bytes + name.endpoint.length, kept.data, kept.length);
+        memcpy(end, kept.data, kept.length);
     return statement;
 }
 
@@ -36,8 +40,11 @@ struct sql_statement *sql_statement_create(struct parse_context *context, enum s
                                            uint64_t text_size)
 {
     char name_text[ENDPOINT_MAX_LENGTH];
+    char shape_text[ENDPOINT_MAX_LENGTH];
+    bool cut = text.length < text_size;
+    struct sql_name name = sql_name_of(text, cut, dialect, name_text);
 
-    return create(context->pool, sql_name_of(text, text.length < text_size, dialect, name_text),
+    return create(context->pool, name, sql_text_of(text, cut, dialect, name, shape_text),
                   slice_head(text, context->messages.keep ? context->messages.request_body : 0), text_size);
 }
 
@@ -45,13 +52,16 @@ struct sql_statement *sql_statement_of_command(struct parse_context *context, st
 {
     char name_text[ENDPOINT_MAX_LENGTH];
 
-    return create(context->pool, sql_name_of(command, false, SQL_POSTGRESQL, name_text), SLICE(""), SQL_TEXT_UNSEEN);
+    return create(context->pool, sql_name_of(command, false, SQL_POSTGRESQL, name_text), SLICE(""), SLICE(""),
+                  SQL_TEXT_UNSEEN);
 }
 
 void sql_statement_release(struct sql_statement *statement, struct pool *pool)
 {
     if (statement && !--statement->holders)
-        pool_give(pool, statement, sizeof *statement + statement->name.endpoint.length + statement->text.length);
+        pool_give(pool, statement,
+                  sizeof *statement + statement->name.endpoint.length + statement->shape.length +
+                      statement->text.length);
 }
 
 void sql_describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
@@ -62,6 +72,7 @@ void sql_describe(const struct exchange *exchange, struct parse_context *context
     if (statement) {
         call->method = statement->name.method;
         call->endpoint = statement->name.endpoint;
+        call->statement = statement->shape;
         storage->request =
             (struct message){.headers = SLICE(""),
                              .body = statement->text,

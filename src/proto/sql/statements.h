@@ -13,6 +13,7 @@
 /* Shared by all who hold it, so that it can outlive its key. */
 struct sql_statement {
     struct sql_name name;
+    struct slice shape; /* its text without literals */
     struct slice text;  /* as much as samples asked for when it was prepared */
     uint64_t text_size; /* of the whole text, or SQL_TEXT_UNSEEN */
     uint32_t holders;

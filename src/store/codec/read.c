@@ -121,6 +121,14 @@ static void take_node(struct reader *in, struct snapshot_node *node)
         pids[index] = (uint32_t)decode_at_most(&in->bytes, UINT32_MAX);
     node->pids = pids;
     node->hostname = in->layout >= 2 ? take_text(in) : "";
+    const char *service = in->layout >= 3 ? take_text(in) : "";
+    node->service = *service ? service : node->name;
+    node->usage = (struct node_usage){0};
+    if (in->layout >= 3) {
+        node->usage.cpu_ns = decode_number(&in->bytes);
+        node->usage.measured_ns = decode_number(&in->bytes);
+        node->usage.resident_bytes = decode_number(&in->bytes);
+    }
 }
 
 static const struct snapshot_node *take_end(struct reader *in)
@@ -141,6 +149,20 @@ static const struct snapshot_status *take_statuses(struct reader *in, size_t *co
     return statuses;
 }
 
+static const struct snapshot_endpoint *take_endpoints(struct reader *in, size_t *count)
+{
+    struct snapshot_endpoint *endpoints = take_array(in, count, UINT16_MAX, sizeof *endpoints);
+
+    for (size_t index = 0; index < *count; index++) {
+        struct slice name = decode_slice(&in->bytes, SIZE_MAX);
+        endpoints[index].name = (struct slice){keep(in, name), name.length};
+        endpoints[index].calls = decode_number(&in->bytes);
+        endpoints[index].errors = decode_number(&in->bytes);
+        endpoints[index].latency = take_latency(in, NULL);
+    }
+    return endpoints;
+}
+
 static void take_breakdowns(struct reader *in, struct snapshot_edge *edge)
 {
     struct protocol_share *protocols = take_array(in, &edge->protocol_count, UINT16_MAX, sizeof *protocols);
@@ -150,16 +172,8 @@ static void take_breakdowns(struct reader *in, struct snapshot_edge *edge)
         protocols[index].bytes = decode_number(&in->bytes);
     }
     edge->statuses = take_statuses(in, &edge->status_count);
-    struct snapshot_endpoint *endpoints = take_array(in, &edge->endpoint_count, UINT16_MAX, sizeof *endpoints);
-    for (size_t index = 0; index < edge->endpoint_count; index++) {
-        struct slice name = decode_slice(&in->bytes, SIZE_MAX);
-        endpoints[index].name = (struct slice){keep(in, name), name.length};
-        endpoints[index].calls = decode_number(&in->bytes);
-        endpoints[index].errors = decode_number(&in->bytes);
-        endpoints[index].latency = take_latency(in, NULL);
-    }
     edge->protocols = protocols;
-    edge->endpoints = endpoints;
+    edge->endpoints = take_endpoints(in, &edge->endpoint_count);
 }
 
 static void take_edge(struct reader *in, struct snapshot_edge *edge)
@@ -184,8 +198,13 @@ static void take_edge(struct reader *in, struct snapshot_edge *edge)
         edge->grpc_statuses = take_statuses(in, &edge->grpc_status_count);
         edge->tls_unread = take_text(in);
     }
-    if (in->layout >= 3)
+    if (in->layout >= 3) {
         edge->login_error = take_text(in);
+        edge->hostname = take_text(in);
+        edge->statements = take_endpoints(in, &edge->statement_count);
+    } else if (!in->bytes.failed) {
+        edge->hostname = edge->target->hostname;
+    }
 }
 
 static uint64_t take_layout(struct reader *in)

@@ -73,6 +73,10 @@ static void put_node(struct encoding *out, const struct snapshot_node *node)
     for (size_t index = 0; index < node->pid_count; index++)
         encode_number(out, node->pids[index]);
     encode_text(out, node->hostname);
+    encode_text(out, strcmp(node->service, node->name) ? node->service : "");
+    encode_number(out, node->usage.cpu_ns);
+    encode_number(out, node->usage.measured_ns);
+    encode_number(out, node->usage.resident_bytes);
 }
 
 static void put_statuses(struct encoding *out, const struct snapshot_status *statuses, size_t count)
@@ -81,6 +85,17 @@ static void put_statuses(struct encoding *out, const struct snapshot_status *sta
     for (size_t index = 0; index < count; index++) {
         encode_text(out, statuses[index].code);
         encode_number(out, statuses[index].calls);
+    }
+}
+
+static void put_endpoints(struct encoding *out, const struct snapshot_endpoint *endpoints, size_t count)
+{
+    encode_number(out, count);
+    for (size_t index = 0; index < count; index++) {
+        encode_slice(out, endpoints[index].name);
+        encode_number(out, endpoints[index].calls);
+        encode_number(out, endpoints[index].errors);
+        put_latency(out, &endpoints[index].latency);
     }
 }
 
@@ -102,16 +117,12 @@ static void put_edge(struct encoding *out, const struct snapshot *snapshot, cons
         encode_number(out, edge->protocols[index].bytes);
     }
     put_statuses(out, edge->statuses, edge->status_count);
-    encode_number(out, edge->endpoint_count);
-    for (size_t index = 0; index < edge->endpoint_count; index++) {
-        encode_slice(out, edge->endpoints[index].name);
-        encode_number(out, edge->endpoints[index].calls);
-        encode_number(out, edge->endpoints[index].errors);
-        put_latency(out, &edge->endpoints[index].latency);
-    }
+    put_endpoints(out, edge->endpoints, edge->endpoint_count);
     put_statuses(out, edge->grpc_statuses, edge->grpc_status_count);
     encode_text(out, edge->tls_unread);
     encode_text(out, edge->login_error);
+    encode_text(out, edge->hostname);
+    put_endpoints(out, edge->statements, edge->statement_count);
 }
 
 void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snapshot)

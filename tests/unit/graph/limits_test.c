@@ -220,7 +220,7 @@ static void every_cap_at_once_stays_bounded(void **state)
     }
     /* A sanitizer's own memory would swamp the figure. */
     if (!SANITIZED)
-        assert_in_range(peak_bytes(), 30 * MIB, 70 * MIB);
+        assert_in_range(peak_bytes(), 30 * MIB, 90 * MIB);
 }
 
 static size_t allocations_for(struct scene *scene, unsigned calls)

@@ -28,7 +28,7 @@ static void name(struct scene *scene, uint32_t ip, uint16_t port, const char *te
 {
     struct party party = scene_address(ip, port);
 
-    graph_name_host(scene->graph, &party.address, slice_of(text));
+    graph_name_host(scene->graph, NULL, &party.address, slice_of(text));
 }
 
 static const struct snapshot_edge *edge_to(struct scene *scene, const char *target)
@@ -71,6 +71,68 @@ static void a_name_may_come_before_or_after_its_nodes_and_outlives_them(void **s
     assert_string_equal(hostname_of(scene, "192.0.2.7:80"), "db.example");
     name(scene, DATABASE, 0, "_new-1.example");
     assert_string_equal(hostname_of(scene, "192.0.2.7:80"), "_new-1.example");
+}
+
+static void an_edge_has_the_name_that_its_own_caller_asked_for(void **state)
+{
+    static const char *const names[] = {"pay.example", "mail.example", ""};
+    struct scene *scene = *state;
+    struct process callers[] = {scene_process("shop", 1), scene_process("mailer", 2), scene_process("probe", 3)};
+    struct merge *merge = merge_create();
+
+    for (size_t index = 0; index < 3; index++) {
+        struct conversation conversation = scene_between(&callers[index], NULL, 443);
+        graph_name_host(scene->graph, &conversation.client, &conversation.server.address, slice_of(names[index]));
+    }
+    for (size_t index = 0; index < 3; index++)
+        scene_add_calls(scene, scene_between(&callers[index], NULL, 443), scene_call("GET /", "200", 1000), 1);
+    assert_true(merge_add(merge, scene_snapshot(scene)));
+    snapshot_destroy(scene->snapshot);
+    scene->snapshot = merge_snapshot(merge);
+    merge_destroy(merge);
+    for (size_t index = 0; index < 3; index++)
+        assert_string_equal(scene_edge(scene, callers[index].name, "192.0.2.7:443")->hostname, names[index]);
+    assert_string_equal(scene->snapshot->edges->target->hostname, "mail.example");
+}
+
+static void each_connection_keeps_its_own_name(void **state)
+{
+    static const char *const names[] = {"pay.example", "mail.example"};
+    struct scene *scene = *state;
+    struct conversation conversation = to(DATABASE, 443);
+    struct graph_edge *holds[2];
+    struct call_site site;
+
+    for (size_t index = 0; index < 2; index++) {
+        graph_name_host(scene->graph, &conversation.client, &conversation.server.address, slice_of(names[index]));
+        holds[index] = graph_hold_edge(scene->graph, &conversation);
+    }
+    for (size_t index = 0; index < 2; index++) {
+        graph_describe_edge(holds[index], &site);
+        assert_string_equal(site.target_hostname, names[index]);
+        graph_release_edge(scene->graph, holds[index]);
+    }
+}
+
+static void a_service_parts_nodes_only_where_it_says_so(void **state)
+{
+    struct scene *scene = *state;
+    struct process servers[] = {scene_process("gunicorn", 1), scene_process("gunicorn", 2)};
+    char id[SNAPSHOT_ID_SIZE];
+
+    scene_add_calls(scene, scene_between(NULL, &servers[0], 80), scene_call("GET /", "200", 1000), 1);
+    memcpy(id, scene_snapshot(scene)->nodes[0].id, sizeof id);
+    graph_reset(scene->graph);
+    servers[0].service = "billing";
+    servers[1].service = "catalog";
+    servers[1].service_parts_nodes = true;
+    for (size_t index = 0; index < 2; index++)
+        scene_add_calls(scene, scene_between(NULL, &servers[index], 80), scene_call("GET /", "200", 1000), 1);
+    const struct snapshot *snapshot = scene_snapshot(scene);
+    assert_int_equal(snapshot->node_count, 3);
+    for (size_t index = 0; index < 2; index++)
+        assert_string_equal(snapshot->nodes[index].service,
+                            strcmp(snapshot->nodes[index].id, id) ? "catalog" : "billing");
 }
 
 static void names_that_would_mislead_are_ignored(void **state)
@@ -206,6 +268,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE_TEST(a_name_may_come_before_or_after_its_nodes_and_outlives_them),
+        SCENE_TEST(an_edge_has_the_name_that_its_own_caller_asked_for),
+        SCENE_TEST(each_connection_keeps_its_own_name),
+        SCENE_TEST(a_service_parts_nodes_only_where_it_says_so),
         SCENE_TEST(names_that_would_mislead_are_ignored),
         SCENE_TEST(a_flood_of_names_takes_the_oldest_and_none_from_a_node),
         SCENE_TEST(grpc_statuses_have_a_cap_of_their_own),

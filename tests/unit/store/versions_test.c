@@ -87,7 +87,7 @@ static void write_example(struct storage *storage)
     call.error = true;
     storage_open(storage);
     write_profiles(storage->store);
-    graph_name_host(storage->scene.graph, &stock.server.address, SLICE("stock.example"));
+    graph_name_host(storage->scene.graph, NULL, &stock.server.address, SLICE("stock.example"));
     for (uint64_t second = 5; second < 2 * DAY_S; second += DAY_S + HOUR_S) {
         scene_add_calls(&storage->scene, stock, call, 3);
         scene_add_calls(&storage->scene, stock, (struct call){.protocol = "grpc", .one_way = true}, 2);
