@@ -54,7 +54,7 @@ bool rule_settings_given(const struct rule_settings *settings)
     return settings->path || first_rule_flag(&settings->rule);
 }
 
-enum exit_status rule_settings_load(const struct rule_settings *settings, struct rules **rules, struct error *error)
+enum exit_status rule_settings_read(const struct rule_settings *settings, struct rules **rules, struct error *error)
 {
     const char *flag = first_rule_flag(&settings->rule);
 
@@ -66,7 +66,13 @@ enum exit_status rule_settings_load(const struct rule_settings *settings, struct
             error_set(error, "--uri: %s", error->text);
         return *rules ? STATUS_DONE : STATUS_USAGE;
     }
-    enum exit_status status = files_load(settings->path, rules, NULL, error);
+    return files_load(settings->path, rules, NULL, error);
+}
+
+enum exit_status rule_settings_load(const struct rule_settings *settings, struct rules **rules, struct error *error)
+{
+    enum exit_status status = rule_settings_read(settings, rules, error);
+
     if (status == STATUS_DONE)
         rules_default_to_every_call(*rules);
     return status;

@@ -16,5 +16,7 @@ bool rule_settings_given(const struct rule_settings *settings);
 
 /* With no rule in the flags or the file, the rules select every call. The caller destroys them. */
 enum exit_status rule_settings_load(const struct rule_settings *settings, struct rules **rules, struct error *error);
+/* The same, but a file with no rule selects nothing. */
+enum exit_status rule_settings_read(const struct rule_settings *settings, struct rules **rules, struct error *error);
 
 #endif

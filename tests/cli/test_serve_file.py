@@ -14,7 +14,8 @@ CALLS = [("/a", 200), ("/b", 503), ("/c", 404)]
 class Served:
     def __init__(self, talkmap, path, *flags):
         self.process = talkmap.start("serve", "-r", path, "--listen", "127.0.0.1:0", "--data", "data", *flags)
-        self.url = re.fullmatch(r"talkmap: capturing .* on (\S+)\n", read_line(self.process.stderr).decode())[1]
+        self.announcement = read_line(self.process.stderr).decode()
+        self.url = re.fullmatch(r"talkmap: capturing .* on (\S+)\n", self.announcement)[1]
         self.token = (talkmap.folder / "data/operator.token").read_text().strip()
 
     def api(self, path, body=None):
@@ -55,6 +56,19 @@ def test_rules_sample_the_file_and_a_task_says_why_it_cannot(talkmap, tmp_path):
     served.stop()
 
 
+@pytest.mark.parametrize("flags, kept", [
+    (["--5xx"], ["/b"]), (["--4xx", "--5xx", "--uri", "c$"], ["/c"]), (["--min-duration", "0"], ["/c", "/b", "/a"]),
+    ([], []), (["--rules", "no-rule.yaml"], []),
+])
+def test_rule_flags_keep_samples_and_their_lack_is_said(talkmap, tmp_path, flags, kept):
+    (tmp_path / "calls.pcap").write_bytes(capture(CALLS))
+    (tmp_path / "no-rule.yaml").write_text("redact: [pin]")
+    served = Served(talkmap, tmp_path / "calls.pcap", *flags)
+    assert [sample["uri"] for sample in served.api("/samples")["samples"]] == kept
+    assert ("keeping no samples" in served.announcement) == (not kept)
+    served.stop()
+
+
 def test_only_the_newest_tasks_are_kept(talkmap, calls):
     served = Served(talkmap, calls)
     ids = [served.api("/tasks", {"type": "NETWORK"})["id"] for _ in range(1002)]
@@ -64,7 +78,8 @@ def test_only_the_newest_tasks_are_kept(talkmap, calls):
 
 @pytest.mark.parametrize("flags, cause", [
     (["--listen", "nowhere"], "--listen"), (["--tls-cert", "a.pem"], "--tls-key"), (["--max-disk", "1K"], "at least"),
-    (["--retention", "7"], "--retention"),
+    (["--retention", "7"], "--retention"), (["--5xx", "--rules", "rules.yaml"], "--5xx cannot be used with --rules"),
+    (["--uri", "("], "--uri"),
 ])
 def test_bad_flags_leave_no_folder(talkmap, calls, flags, cause):
     assert cause in talkmap.refusal("serve", "-r", calls, "--data", "data", *flags, status=2)

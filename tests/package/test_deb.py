@@ -27,7 +27,8 @@ def usr(deb):
 def test_documents(usr):
     assert b".TH " in gzip.decompress((usr / "share/man/man1/talkmap.1.gz").read_bytes())
     assert "complete " in (usr / "share/bash-completion/completions/talkmap").read_text()
-    assert "ExecStart=/usr/bin/talkmap serve" in (usr / "lib/systemd/system/talkmap.service").read_text()
+    unit = (usr / "lib/systemd/system/talkmap.service").read_text()
+    assert "ExecStart=/usr/bin/talkmap serve" in unit and "\nEnvironment=TALKMAP_FLAGS=--5xx\n" in unit
     assert "Apache License" in (usr / "share/doc/talkmap/copyright").read_text()
     assert "/api/v1/topology:" in (usr / "share/talkmap/openapi.yaml").read_text()
     assert {path.name for path in (usr / "share/talkmap/dashboards").iterdir()} == {"alerts.yaml", "grafana.json"}

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "cli/commands/serve_settings.h"
-#include "cli/files.h"
 #include "daemon/reload.h"
 #include "daemon/status.h"
 #include "daemon/steps.h"
@@ -21,6 +20,7 @@ struct serve {
     struct watch watch;
     struct server *server;
     struct saver_options sampling;
+    bool has_rules;
     struct schedule *schedule;
     struct roster *roster; /* NULL if a file is served */
     struct steps steps;
@@ -179,7 +179,7 @@ static bool open_policies(struct serve *serve, struct error *error)
         return false;
     serve->steps.policies = policy_loader_policies(serve->status.policy_loader);
     serve->status.reload =
-        reload_create(serve->settings->rules_path, serve->schedule, serve->status.policy_loader, error);
+        reload_create(serve->settings->rules.path, serve->schedule, serve->status.policy_loader, error);
     return serve->status.reload != NULL;
 }
 
@@ -203,11 +203,12 @@ static bool open_always_on(struct serve *serve, struct error *error)
 static bool begin_serving(struct serve *serve, struct error *error)
 {
     struct server_backend backend = status_backend(&serve->status);
-    char suffix[128];
+    const char *samples = serve->has_rules ? "" : "; keeping no samples outside tasks (--5xx keeps failing calls)";
+    char suffix[256];
 
     if (!server_start(serve->server, &backend, error))
         return false;
-    snprintf(suffix, sizeof suffix, "; listening on %s", server_url(serve->server));
+    snprintf(suffix, sizeof suffix, "%s; listening on %s", samples, server_url(serve->server));
     watch_announce(&serve->watch, suffix);
     return true;
 }
@@ -272,8 +273,8 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
     enum exit_status status = STATUS_DONE;
 
     (void)operands;
-    if (settings->rules_path)
-        status = files_load(settings->rules_path, &rules, NULL, error);
+    if (rule_settings_given(&settings->rules))
+        status = rule_settings_read(&settings->rules, &rules, error);
     if (status == STATUS_DONE)
         status = serve_settings_complete(settings, error);
     if (status != STATUS_DONE) {
@@ -281,6 +282,7 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
         policy_files_release(&settings->policy_files);
         return status;
     }
+    serve.has_rules = rules && rules_count(rules);
     block_signals();
     share_one_heap();
     if (open_store_and_server(&serve, error))
@@ -298,6 +300,8 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
 static const struct flag_group SERVE_GROUPS[] = {
     {"The API", SERVE_API_FLAGS, 0},
     {"History", SERVE_HISTORY_FLAGS, 0},
+    {"Which calls to keep as samples (with none of these, only those of tasks)", RULE_FLAGS,
+     offsetof(struct serve_settings, rules)},
     {"Profiles and policies", SERVE_PROFILE_FLAGS, 0},
     WATCH_FLAG_GROUPS(offsetof(struct serve_settings, watch)),
     {0},
@@ -305,7 +309,7 @@ static const struct flag_group SERVE_GROUPS[] = {
 
 static const struct example SERVE_EXAMPLES[] = {
     {"sudo talkmap serve", "The whole machine, on " SERVER_DEFAULT_LISTEN},
-    {"sudo talkmap serve --rules rules.yaml --retention 7d --max-disk 200M", "With samples, and a smaller history"},
+    {"sudo talkmap serve --5xx --retention 7d --max-disk 200M", "With failing calls, and a smaller history"},
     {"sudo talkmap serve --policy policy.yaml --profile-every 1m", "With profiles that take themselves"},
     {"talkmap serve -r capture.pcap --data data", "A capture file, through the same API"},
     {0},
@@ -316,7 +320,7 @@ const struct command SERVE_COMMAND = {
     .summary = "Keep history, run tasks, and serve the API and metrics",
     .description = "Runs until SIGINT or SIGTERM. It keeps the map's history, runs tasks and policies, and serves\n"
                    "them with Prometheus metrics over HTTP. Requests need a token from the data folder:\n"
-                   "metrics.token, viewer.token or operator.token.\n",
+                   "metrics.token, viewer.token or operator.token. SIGHUP reads --rules again.\n",
     .groups = SERVE_GROUPS,
     .examples = SERVE_EXAMPLES,
     .settings_size = sizeof(struct serve_settings),

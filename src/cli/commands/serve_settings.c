@@ -68,12 +68,6 @@ const struct flag SERVE_HISTORY_FLAGS[] = {
      .take = take_max_disk,
      .offset = offsetof(struct serve_settings, max_disk_bytes),
      .help = "Delete the oldest to stay under this (default 1G)"},
-    {.name = "--rules",
-     .value = "FILE",
-     .take = flag_take_text,
-     .offset = offsetof(struct serve_settings, rules_path),
-     .once = true,
-     .help = "Keep samples by these rules; SIGHUP reads them again"},
     {0},
 };
 

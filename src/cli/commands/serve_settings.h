@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "cli/rule_settings.h"
 #include "cli/watch.h"
 #include "daemon/policy_loader.h"
 #include "server/server.h"
@@ -11,7 +12,7 @@ struct serve_settings {
     struct watch_settings watch;
     struct server_options server;
     const char *listen;
-    const char *rules_path;
+    struct rule_settings rules;
     uint64_t retention_ns;
     uint64_t max_disk_bytes;
     struct policy_files policy_files;
