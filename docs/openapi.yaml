@@ -438,8 +438,12 @@ components:
       description: The default is `count` on CPU and `duration` off it.
       schema: {type: string, enum: [count, duration]}
     Pid: {name: pid, in: query, description: Only this process; in a base too if it has any of it., schema: {type: integer}}
-    From: {name: from, in: query, description: RFC 3339 or epoch milliseconds., schema: {type: string}}
-    To: {name: to, in: query, description: RFC 3339 or epoch milliseconds; not included., schema: {type: string}}
+    From:
+      name: from
+      in: query
+      description: RFC 3339, epoch milliseconds, `now`, or a time ago such as `-1h30m`. In a capture file, now is its end.
+      schema: {type: string}
+    To: {name: to, in: query, description: As `from`; not included., schema: {type: string}}
 
   responses:
     Error:
@@ -802,7 +806,7 @@ components:
         redact: {type: array, items: {type: string}, description: More names to redact.}
         name: {type: string, description: A label.}
         start:
-          description: RFC 3339 or epoch milliseconds. The default, and any time in the past, is now.
+          description: RFC 3339, epoch milliseconds, or such as `+10m`. The default, and any time in the past, is now.
           oneOf: [{type: string}, {type: integer}]
         duration:
           type: string

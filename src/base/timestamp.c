@@ -4,6 +4,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/macros.h"
+#include "base/units.h"
+
 #define DIGITS "0123456789"
 #define LAST_MILLISECOND UINT64_C(253402300799999)
 
@@ -104,5 +107,17 @@ bool timestamp_parse(const char *text, uint64_t *time_ns)
         !take_offset(&text, &offset) || *text)
         return false;
     *time_ns = clamp(date + clock + second - offset, fraction_ns);
+    return true;
+}
+
+bool timestamp_parse_relative(const char *text, uint64_t now_ns, uint64_t *time_ns)
+{
+    const char *offset = strncmp(text, "now", 3) ? text : text + 3;
+    bool behind = *offset == '-';
+    uint64_t offset_ns = 0;
+
+    if (strcmp(text, "now") != 0 && !(take_one_of(&offset, "+ -") && units_parse_duration(offset, 0, &offset_ns)))
+        return timestamp_parse(text, time_ns);
+    *time_ns = MIN(behind ? time_between(offset_ns, now_ns) : now_ns + offset_ns, TIMESTAMP_LATEST_NS);
     return true;
 }

@@ -12,5 +12,7 @@
  * stand for the `T`, and for the `+`, which a URL's query decodes to a space. A time before 1970 gives 0, and one after
  * TIMESTAMP_LATEST_NS gives that. */
 bool timestamp_parse(const char *text, uint64_t *time_ns);
+/* Also reads `now`, and a duration from it: `-1h`, `now-1h`, `+5m`, `now+5m`. */
+bool timestamp_parse_relative(const char *text, uint64_t now_ns, uint64_t *time_ns);
 
 #endif

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/macros.h"
+#include "talkmap/slice.h"
 #include "talkmap/time.h"
 
 struct unit {
@@ -17,6 +18,11 @@ struct unit {
 
 static const struct unit DURATIONS[] = {{"us", 1e3}, {"ms", 1e6},   {"s", 1e9},
                                         {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
+
+/* Each is also read with an `s` behind it. */
+static const struct unit DURATION_WORDS[] = {
+    {"usec", 1e3}, {"microsecond", 1e3}, {"msec", 1e6},  {"millisecond", 1e6}, {"sec", 1e9},     {"second", 1e9},
+    {"min", 60e9}, {"minute", 60e9},     {"hr", 3600e9}, {"hour", 3600e9},     {"day", 86400e9}, {"week", 7 * 86400e9}};
 
 /* Reads plain decimal digits with one optional point, and returns the unit behind them or NULL. */
 static const char *parse_number(const char *text, double *number)
@@ -30,21 +36,53 @@ static const char *parse_number(const char *text, double *number)
     return end + strspn(end, " ");
 }
 
+/* 0 if it is none. Case counts, since `1M` may mean a month. */
+static double duration_unit(struct slice word)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(DURATIONS); index++) {
+        if (slice_equals(word, slice_of(DURATIONS[index].name)))
+            return DURATIONS[index].size;
+    }
+    if (slice_equals(word, SLICE("w")))
+        word = SLICE("week");
+    if (word.length && word.data[word.length - 1] == 's')
+        word.length--;
+    for (size_t index = 0; index < ARRAY_LENGTH(DURATION_WORDS); index++) {
+        if (slice_equals(word, slice_of(DURATION_WORDS[index].name)))
+            return DURATION_WORDS[index].size;
+    }
+    return 0;
+}
+
+/* Units must fall from left to right, so that a slip such as `5m30m` is refused. */
+static bool sum_duration_parts(const char *text, double *sum_ns)
+{
+    double number = 0;
+
+    *sum_ns = 0;
+    for (double larger = INFINITY; *text; text += strspn(text, " ")) {
+        const char *unit = parse_number(text, &number);
+        size_t length = unit ? strcspn(unit, "0123456789. ") : 0;
+        double size = length ? duration_unit((struct slice){unit, length}) : 0;
+        if (size == 0 || size >= larger)
+            return false;
+        *sum_ns += number * size;
+        larger = size;
+        text = unit + length;
+    }
+    return true;
+}
+
 bool units_parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *duration_ns)
 {
     double number = 0;
     const char *unit = parse_number(text, &number);
+    double sum_ns = number * (double)bare_unit_ns;
 
-    if (!unit)
+    if (!unit || !(*unit ? sum_duration_parts(text, &sum_ns) : bare_unit_ns || number == 0) ||
+        !(sum_ns <= 36500 * 86400e9))
         return false;
-    double size = *unit ? 0 : (double)bare_unit_ns;
-    for (size_t index = 0; index < ARRAY_LENGTH(DURATIONS); index++) {
-        if (!strcmp(unit, DURATIONS[index].name))
-            size = DURATIONS[index].size;
-    }
-    if ((size == 0 && (*unit || number != 0)) || !(number * size <= 36500 * 86400e9))
-        return false;
-    *duration_ns = (uint64_t)llround(number * size);
+    *duration_ns = (uint64_t)llround(sum_ns);
     return true;
 }
 

@@ -6,8 +6,8 @@
 
 #define UNITS_TEXT_SIZE 32
 
-/* Reads `250ms`, `1.5s`, `10m`, `2h` or `30d`. A bare number counts in `bare_unit_ns`, and is refused (but for 0)
- * if that is 0. Refuses a negative duration and one over 100 years. */
+/* Reads `250ms`, `1.5s`, `1h30m`, `10 min` or `2 days 4 hours`. A bare number counts in `bare_unit_ns`, and is refused
+ * (but for 0) if that is 0. Refuses a negative duration and one over 100 years. */
 bool units_parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *duration_ns);
 
 /* Reads `4096`, `64K`, `1.5MB`, `1GiB`: every multiple is a power of 1,024. */

@@ -209,7 +209,7 @@ bool flag_take_duration(void *target, const char *text, struct error *error)
     uint64_t *duration_ns = target;
 
     if (!units_parse_duration(text, 0, duration_ns))
-        return error_set(error, "not a duration; give a number and a unit (ms, s, m, h or d), such as 10s");
+        return error_set(error, "not a duration; give a number and a unit (ms, s, m, h or d), such as 10s or 1h30m");
     return *duration_ns || error_set(error, "must be longer than 0");
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/timestamp.h"
 #include "config/config.h"
 #include "policy/policies.h"
@@ -74,8 +75,9 @@ static bool read_times(struct task *task, const struct config_node *root, struct
     if (duration && !task->duration_ns)
         return config_fail(duration, error, "duration must be more than 0%s",
                            task->runner->runs_until_stopped ? "; leave it out to run until stopped" : "");
-    if (start && !timestamp_parse(start, &task->start_ns))
-        return config_fail(config_find(root, "start"), error, "start must be RFC 3339 or epoch milliseconds");
+    if (start && !timestamp_parse_relative(start, clock_read_ns(CLOCK_REALTIME), &task->start_ns))
+        return config_fail(config_find(root, "start"), error,
+                           "start must be RFC 3339, epoch milliseconds, now, or such as +10m");
     return true;
 }
 

@@ -36,11 +36,14 @@ def test_every_way_to_write_a_time(serve, tmp_path):
     assert statuses(f"to={START_MS + 90_000}") == ["200", "404"]
     assert statuses("from=0001-01-01T00:00:00Z&to=9999-12-31T23:59:60Z") == ["200", "404", "503"]
     assert statuses("from=2024-02-29T00:00:00Z") == statuses("from=0&to=1000") == []
+    assert statuses("from=-1m30s&to=-30%20sec") == statuses("from=now-90s&to=now-30s") == ["404"]
+    assert statuses("from=-5000w&to=now") == ["200", "404", "503"]
+    assert [sample["status"] for sample in api.json("samples?from=-90s&to=now")["samples"]] == [503, 404]
 
 
 def test_bad_parameters_are_named(api):
     series = f"edges/{api.json('topology')['edges'][0]['id']}/series"
-    for time in ["now", "-1", "1.5", "9" * 30, "2023-11-14", "2023-11-14T22:13:50", "2023-02-29T00:00:00Z",
+    for time in ["soon", "now-", "now1h", "1h", "--1h", "-1", "1.5", "9" * 30, "2023-11-14", "2023-11-14T22:13:50", "2023-02-29T00:00:00Z",
                  "2023-00-10T00:00:00Z", "2023-11-00T00:00:00Z", "2023-11-14T24:00:00Z", "2023-11-14T22:13:50.Z",
                  "2023-11-14T22:13:50Zx", "2023-11-14T22:13:50-1:00", "%ff%1b"]:
         assert "'to' must be" in api.error(f"topology?to={time}", 400)

@@ -106,24 +106,41 @@ const char *request_parameter(const struct request *request, const char *name)
     return value && *value ? value : NULL;
 }
 
-static bool get_time(struct request *request, const char *name, uint64_t *time_ns)
+/* Steps are in event time, which doesn't follow when the clock is set. In a capture file, now is its end. */
+static uint64_t read_now(const struct server_backend *backend)
+{
+    if (backend->file_end_ns)
+        return backend->file_end_ns;
+    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+    uint64_t latest_ns = store_status(backend->store).latest_ns;
+
+    return latest_ns && (latest_ns > now_ns || now_ns - latest_ns > LONGEST_LAG_NS) ? latest_ns : now_ns;
+}
+
+static bool get_time(struct request *request, const char *name, uint64_t now_ns, uint64_t *time_ns)
 {
     const char *text = request_parameter(request, name);
 
-    return !text || timestamp_parse(text, time_ns) ||
-           request_fail(
-               request, MHD_HTTP_BAD_REQUEST,
-               "'%s' must be an RFC 3339 time such as 2026-12-25T10:00:00Z, or epoch milliseconds, not '%.64s'", name,
-               text);
+    return !text || timestamp_parse_relative(text, now_ns, time_ns) ||
+           request_fail(request, MHD_HTTP_BAD_REQUEST,
+                        "'%s' must be an RFC 3339 time such as 2026-12-25T10:00:00Z, epoch milliseconds, now, or a "
+                        "time ago such as -1h, not '%.64s'",
+                        name, text);
 }
 
-bool request_get_times(struct request *request, const char *from, const char *to, uint64_t *from_ns, uint64_t *to_ns)
+static bool get_times(struct request *request, const char *from, const char *to, uint64_t now_ns, uint64_t *from_ns,
+                      uint64_t *to_ns)
 {
-    if (!get_time(request, from, from_ns) || !get_time(request, to, to_ns))
+    if (!get_time(request, from, now_ns, from_ns) || !get_time(request, to, now_ns, to_ns))
         return false;
     if (request_parameter(request, from) && request_parameter(request, to) && *from_ns > *to_ns)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' is after '%s'", from, to);
     return true;
+}
+
+bool request_get_times(struct request *request, const char *from, const char *to, uint64_t *from_ns, uint64_t *to_ns)
+{
+    return get_times(request, from, to, read_now(request->backend), from_ns, to_ns);
 }
 
 uint64_t request_parse_count(const char *text)
@@ -161,13 +178,9 @@ bool request_get_dry_run(struct request *request, bool *dry_run)
 void request_default_window(const struct request *request, uint64_t *from_ns, uint64_t *to_ns)
 {
     const struct server_backend *backend = request->backend;
-    uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    uint64_t latest_ns = store_status(backend->store).latest_ns;
+    uint64_t now_ns = read_now(backend);
 
-    /* Steps are in event time, which doesn't follow when the clock is set. */
-    if (latest_ns && (latest_ns > now_ns || now_ns - latest_ns > LONGEST_LAG_NS))
-        now_ns = latest_ns;
-    *to_ns = backend->file_end_ns ? backend->file_end_ns : now_ns - now_ns % SECOND_NS;
+    *to_ns = backend->file_end_ns ? now_ns : now_ns - now_ns % SECOND_NS;
     *from_ns = backend->file_end_ns ? backend->file_start_ns : time_between(DEFAULT_WINDOW_NS, *to_ns);
 }
 
@@ -179,7 +192,8 @@ bool request_get_window(struct request *request, uint64_t *from_ns, uint64_t *to
     if (!request_parameter(request, "from") && !request_parameter(request, "to"))
         return store_skip_unwatched(request->backend->store, from_ns, *to_ns, &request->error) ||
                request_fail_backend(request);
-    if (!request_get_times(request, "from", "to", from_ns, to_ns))
+    /* Counted from a whole second, `from=-10m&to=-5m` is five minutes and not a second more. */
+    if (!get_times(request, "from", "to", *to_ns, from_ns, to_ns))
         return false;
     if (!request_parameter(request, "from"))
         *from_ns = MIN(*from_ns, time_between(length_ns, *to_ns));

@@ -99,7 +99,16 @@ static void units_read_and_print(void **state)
     assert_int_equal(value, 1500000000);
     assert_true(units_parse_duration("250", 1000000, &value));
     assert_int_equal(value, 250000000);
-    const char *const bad[] = {"10", "-1s", "1x", "", "s", "1e3s", "1.2.3s", "99999999d"};
+    const char *const same[] = {"1h30m", "1.5h", "90 min", "1 hour 30 minutes", "1hr 29m 60000ms", "5400 seconds"};
+    for (size_t index = 0; index < sizeof same / sizeof *same; index++) {
+        assert_true(units_parse_duration(same[index], 0, &value));
+        assert_int_equal(value, 5400000000000);
+    }
+    assert_true(units_parse_duration("1w2d", 0, &value));
+    assert_int_equal(value, 9 * 86400000000000);
+    assert_false(units_parse_duration("1h30", 1000000, &value));
+    const char *const bad[] = {"10",    "-1s",   "1x",  "",     "s",     "1e3s",    "1.2.3s", "99999999d",
+                               "5m30m", "1m 1h", "1 M", "1mss", "1h-5m", "1 month", "1h m",   "5000w2000d"};
     for (size_t index = 0; index < sizeof bad / sizeof *bad; index++)
         assert_false(units_parse_duration(bad[index], 0, &value));
     assert_true(units_parse_size("1.5MiB", &value));
