@@ -6,13 +6,13 @@
 #include <linux/types.h>
 
 #define SETTINGS_MAX_VALUES 16
+#define SETTINGS_PORT_WORDS (65536 / 64)
 
 /* Fixed before loading, so the verifier removes what is switched off. */
 struct settings {
     __u64 cgroups[SETTINGS_MAX_VALUES];
     __u32 namespaces[SETTINGS_MAX_VALUES];
     __u32 pids[SETTINGS_MAX_VALUES];
-    __u16 ports[SETTINGS_MAX_VALUES];
     __u32 cgroup_count;
     __u32 namespace_count;
     __u32 pid_count;
@@ -23,6 +23,7 @@ struct settings {
     __u8 unix_sockets;
     __u8 unix_by_reader; /* before Linux 6.3: Unix traffic can be seen only as it is read */
     __u8 unix_payload;
+    __u64 ports[SETTINGS_PORT_WORDS]; /* a bit for each */
 };
 
 /* What a conversation's sockets and user space tell each other, in a table indexed by a hash of its id. A field is set

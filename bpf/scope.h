@@ -31,9 +31,16 @@ static __always_inline bool netns_in_scope(__u32 netns)
     return !settings.namespace_count || SETTINGS_HAVE(namespaces, namespace_count, netns);
 }
 
+static __always_inline bool port_is_named(__u64 port)
+{
+    /* Keeps the compiler from dropping the mask: the verifier knows no bound for a swapped number. */
+    barrier_var(port);
+    return settings.ports[port / 64 % SETTINGS_PORT_WORDS] >> port % 64 & 1;
+}
+
 static __always_inline bool ports_in_scope(__u16 one, __u16 other)
 {
-    return !settings.port_count || SETTINGS_HAVE(ports, port_count, one) || SETTINGS_HAVE(ports, port_count, other);
+    return !settings.port_count || port_is_named(one) || port_is_named(other);
 }
 
 __noinline int cgroup_is_below_scope(__u64 address)

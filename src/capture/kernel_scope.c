@@ -146,7 +146,10 @@ bool kernel_scope_resolve(const struct scope *scope, struct settings *settings, 
     settings->pid_count = (__u32)scope->pid_count;
     settings->port_count = (__u32)scope->port_count;
     memcpy(settings->pids, scope->pids, sizeof settings->pids);
-    memcpy(settings->ports, scope->ports, sizeof settings->ports);
+    for (const struct port_range *range = scope->ports; range < scope->ports + scope->port_count; range++) {
+        for (unsigned port = range->first; port <= range->last; port++)
+            settings->ports[port / 64] |= UINT64_C(1) << port % 64;
+    }
     for (size_t index = 0; index < scope->netns_count; index++) {
         if (!read_namespace(scope->netns_paths[index], &settings->namespaces[index], error))
             return false;

@@ -7,12 +7,14 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/ascii.h"
 #include "proc/procfs/cgroups.h"
 #include "proc/procfs/stat.h"
 
@@ -49,15 +51,43 @@ static bool take_pid(void *target, const char *text, struct error *error)
            flag_parse_number(text, INT32_MAX, &scope->pids[scope->pid_count++], error);
 }
 
-static bool take_port(void *target, const char *text, struct error *error)
+static bool take_port_number(const char **at, uint16_t *port)
+{
+    size_t digits = strspn(*at, ASCII_DIGITS);
+    unsigned long long number = digits ? strtoull(*at, NULL, 10) : 0;
+
+    *at += digits;
+    *port = (uint16_t)number;
+    return number && number <= UINT16_MAX;
+}
+
+static bool take_port_range(const char **at, struct port_range *range)
+{
+    if (!take_port_number(at, &range->first))
+        return false;
+    range->last = range->first;
+    if (**at != '-')
+        return true;
+    ++*at;
+    return take_port_number(at, &range->last);
+}
+
+static bool take_ports(void *target, const char *text, struct error *error)
 {
     struct scope *scope = target;
-    uint32_t port = 0;
 
-    if (!has_room(scope->port_count, error) || !flag_parse_number(text, UINT16_MAX, &port, error))
-        return false;
-    scope->ports[scope->port_count++] = (uint16_t)port;
-    return true;
+    for (;; text += 1 + strspn(text + 1, " ")) {
+        struct port_range range;
+        if (!take_port_range(&text, &range) || (*text && *text != ','))
+            return error_set(error, "not a whole number from 1 to 65535, or a list such as 80,443,8000-8099");
+        if (range.first > range.last)
+            return error_set(error, "the range runs backwards; did you mean %u-%u?", range.last, range.first);
+        if (scope->port_count == SCOPE_MAX_PORT_RANGES)
+            return error_set(error, "at most %d ports or ranges can be given", SCOPE_MAX_PORT_RANGES);
+        scope->ports[scope->port_count++] = range;
+        if (!*text)
+            return true;
+    }
 }
 
 const struct flag SCOPE_FLAGS[] = {
@@ -67,7 +97,7 @@ const struct flag SCOPE_FLAGS[] = {
      .help = "A network namespace: /run/netns/NAME or /proc/PID/ns/net"},
     {.name = "--cgroup", .value = "PATH", .take = take_cgroup, .help = "A cgroup v2 folder, with those below it"},
     {.name = "--pid", .value = "PID", .take = take_pid, .help = "A process and its descendants, at either end"},
-    {.name = "--port", .value = "PORT", .take = take_port, .help = "A port, at either end"},
+    {.name = "--port", .value = "PORTS", .take = take_ports, .help = "Ports at either end, such as 80,443,8000-8099"},
     {0},
 };
 
@@ -150,11 +180,13 @@ static void describe_value(char *text, size_t size, const char *kind, size_t ind
     snprintf(text + length, size - length, "%s%s %s", length && !index ? ", " : "", index ? " or" : kind, value);
 }
 
-static void describe_number(char *text, size_t size, const char *kind, size_t index, uint32_t number)
+static void describe_range(char *text, size_t size, const char *kind, size_t index, uint32_t first, uint32_t last)
 {
-    char digits[16];
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%u", first);
 
-    snprintf(digits, sizeof digits, "%u", number);
+    if (last != first)
+        snprintf(digits + length, sizeof digits - (size_t)length, "-%u", last);
     describe_value(text, size, kind, index, digits);
 }
 
@@ -166,9 +198,9 @@ char *scope_describe(const struct scope *scope, char *text, size_t size)
     for (size_t index = 0; index < scope->cgroup_count; index++)
         describe_value(text, size, "cgroup", index, scope->cgroup_paths[index]);
     for (size_t index = 0; index < scope->pid_count; index++)
-        describe_number(text, size, "pid", index, scope->pids[index]);
+        describe_range(text, size, "pid", index, scope->pids[index], scope->pids[index]);
     for (size_t index = 0; index < scope->port_count; index++)
-        describe_number(text, size, "port", index, scope->ports[index]);
+        describe_range(text, size, "port", index, scope->ports[index].first, scope->ports[index].last);
     if (!text[0])
         snprintf(text, size, "the whole machine");
     return text;

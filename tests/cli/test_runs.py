@@ -48,11 +48,15 @@ def test_a_duration_counts_in_packet_time(talkmap, calls, duration, wanted):
     assert len(statuses(talkmap.output(*JSONL, "-r", calls, "--duration", duration))) == wanted
 
 
-def test_repeated_ports_mean_any_of_them(talkmap, tmp_path):
-    frames = b"".join(conversation(port, port, "/", 200, port=port) for port in (80, 81, 82))
+@pytest.mark.parametrize("flags, wanted", [
+    (["--port", 80, "--port", 82], [80, 82]), (["--port", "82, 80"], [80, 82]), (["--port", "81-82"], [81, 82]),
+    (["--port", "1-80,83-999"], [80, 83]), (["--port", "1-65535"], [80, 81, 82, 83]),
+])
+def test_several_ports_mean_any_of_them(talkmap, tmp_path, flags, wanted):
+    frames = b"".join(conversation(port, port, "/", 200, port=port) for port in (80, 81, 82, 83))
     (tmp_path / "ports.pcap").write_bytes(FILE_HEADER + frames)
-    edges = json.loads(talkmap.output(*JSON, "-r", "ports.pcap", "--port", 80, "--port", 82))["edges"]
-    assert sorted(edge["port"] for edge in edges) == [80, 82]
+    edges = json.loads(talkmap.output(*JSON, "-r", "ports.pcap", *flags))["edges"]
+    assert sorted(edge["port"] for edge in edges) == wanted
 
 
 def test_the_request_timeout_decides_what_is_unanswered(talkmap, tmp_path):

@@ -32,7 +32,7 @@ def test_cgroup_with_its_children(bench):
 
 
 def test_port(bench):
-    with bench.map("--port", 8000, "--port", 8002) as topology:
+    with bench.map("--port", "1-8000", "--port", "80,8002-9000") as topology:
         for port in (8000, 8001, 8002):
             talk(bench, port)
     assert topology.links() == [pair(8000), pair(8002)]

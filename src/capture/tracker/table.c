@@ -86,10 +86,8 @@ static void insert_view(struct tracker *tracker, struct track *track, struct vie
     view->track = track;
     track->view_count++;
     table_insert(&tracker->views, &view->link, hash);
-    for (size_t index = 0; index < scope->port_count; index++) {
-        if (scope->ports[index] == view->key.ends[0].port || scope->ports[index] == view->key.ends[1].port)
-            track->port_in_scope = true;
-    }
+    if (scope_names_port(scope, view->key.ends[0].port) || scope_names_port(scope, view->key.ends[1].port))
+        track->port_in_scope = true;
 }
 
 static struct view view_of(const struct sighting *sighting, unsigned sender)

@@ -11,8 +11,7 @@
 #define MAX_SOCKETS 256 /* that are checked for a port; a server opens its listeners first */
 
 struct port_search {
-    const uint16_t *ports;
-    size_t port_count;
+    const struct scope *scope;
     uint32_t inodes[MAX_SOCKETS];
     size_t inode_count;
     bool found;
@@ -58,8 +57,7 @@ static bool search_line(void *taker, char *line)
         return true;
     for (size_t end = 1; end <= 2; end++) {
         const char *port = strchr(fields[end], ':');
-        for (size_t index = 0; port && index < search->port_count; index++)
-            has_port |= strtoul(port + 1, NULL, 16) == search->ports[index];
+        has_port |= port && scope_names_port(search->scope, (uint16_t)strtoul(port + 1, NULL, 16));
     }
     unsigned long inode = has_port ? strtoul(fields[9], NULL, 10) : 0;
     for (size_t index = 0; inode && index < search->inode_count; index++)
@@ -67,10 +65,10 @@ static bool search_line(void *taker, char *line)
     return !search->found;
 }
 
-bool descriptors_use_port(uint32_t pid, const uint16_t *ports, size_t port_count)
+bool descriptors_use_port(uint32_t pid, const struct scope *scope)
 {
     static const char *const tables[] = {"net/tcp", "net/tcp6", "net/udp", "net/udp6"};
-    struct port_search search = {.ports = ports, .port_count = port_count};
+    struct port_search search = {.scope = scope};
     struct procfs_listing descriptors = procfs_listing_open(pid, "fd");
 
     for (uint32_t inode; search.inode_count < MAX_SOCKETS && (inode = descriptors_next_socket(&descriptors));)

@@ -243,7 +243,7 @@ static bool has_port(struct roster *roster, struct member *member, const struct 
     if (!query->name || (!query->thorough && now_ns < member->port_due_ns))
         return false;
     member->port_due_ns = member->due_ns;
-    member->has_port = descriptors_use_port(member->process.pid, scope->ports, scope->port_count);
+    member->has_port = descriptors_use_port(member->process.pid, scope);
     return member->has_port;
 }
 

@@ -207,7 +207,7 @@ static void a_silent_udp_conversation_ends(void **state)
 
 static void the_port_scope_matches_either_end(void **state)
 {
-    struct tracking *tracking = tracking_start(state, (struct scope){.ports = {40001}, .port_count = 1}, NULL);
+    struct tracking *tracking = tracking_start(state, (struct scope){.ports = {{40001, 40001}}, .port_count = 1}, NULL);
     struct talk talk;
 
     for (uint16_t port = 40000; port < 40003; port++) {

@@ -113,7 +113,8 @@ static void views_join_in_mid_stream(void **state)
 
 static void the_last_view_may_prove_the_scope(void **state)
 {
-    struct talk talk = begin_live(state, (struct scope){.pids = {2}, .pid_count = 1, .ports = {8080}, .port_count = 1});
+    struct talk talk =
+        begin_live(state, (struct scope){.pids = {2}, .pid_count = 1, .ports = {{8000, 8099}}, .port_count = 1});
 
     talk_open(&talk);
     talk_call(&talk);

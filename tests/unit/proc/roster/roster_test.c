@@ -208,7 +208,7 @@ static void every_kind_of_scope_must_hold(void **state)
     assert_int_equal(listen(listener, 1), 0);
     assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &length), 0);
     uint32_t with_port = start_sleeper();
-    scope.ports[scope.port_count++] = ntohs(address.sin_port);
+    scope.ports[scope.port_count++] = (struct port_range){ntohs(address.sin_port), ntohs(address.sin_port)};
     scope.netns_paths[scope.netns_count++] = "/proc/self/ns/net";
     struct roster *roster = roster_of(scope);
     assert_int_equal(await_only(roster, (struct roster_query){.name = "sleep"}).pid, with_port);
