@@ -65,6 +65,34 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: c}
             exp_annotations: {summary: talkmap on c cannot write its history; /healthz says why}
+  - name: a service that fails every call, beside a busy and healthy one of the same name
+    interval: 1m
+    input_series:
+      - {series: 'traces_service_graph_request_total{server="gunicorn",server_service="cart",seen_at="both"}', values: 0+1200x20}
+      - {series: 'traces_service_graph_request_failed_total{server="gunicorn",server_service="cart",seen_at="both"}', values: 0x20}
+      - {series: 'traces_service_graph_request_server_seconds_count{server="gunicorn",server_service="cart"}', values: 0+1200x20}
+      - {series: 'traces_service_graph_request_total{server="gunicorn",server_service="search",seen_at="both"}', values: 0+60x20}
+      - {series: 'traces_service_graph_request_failed_total{server="gunicorn",server_service="search",seen_at="both"}', values: 0+60x20}
+      - {series: 'talkmap_waiting_requests{server="gunicorn",server_service="mail"}', values: 5x20}
+      - {series: 'traces_service_graph_request_total{client="gunicorn",client_service="cart",server="10.0.0.2:80",server_service="pay",seen_at="client"}', values: 0+1200x20}
+      - {series: 'traces_service_graph_request_total{client="gunicorn",client_service="search",server="10.0.0.2:80",server_service="pay",seen_at="client"}', values: 0+60x20}
+      - {series: 'traces_service_graph_request_failed_total{client="gunicorn",client_service="search",server="10.0.0.2:80",server_service="pay",seen_at="client"}', values: 0+60x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: ServiceFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, server: gunicorn, server_service: search}
+            exp_annotations: {summary: search fails 100% of its requests}
+      - eval_time: 15m
+        alertname: RemoteCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, client: gunicorn, client_service: search, server: "10.0.0.2:80", server_service: pay}
+            exp_annotations: {summary: 100% of the requests from search to pay fail}
+      - eval_time: 15m
+        alertname: ServiceHung
+        exp_alerts:
+          - exp_labels: {severity: warning, server: gunicorn, server_service: mail}
+            exp_annotations: {summary: "mail has left requests waiting, and answers none"}
   - name: gRPC codes that blame the caller
     interval: 1m
     input_series:

@@ -16,7 +16,10 @@ def promtool(*arguments, text=""):
 def test_map_prints_valid_metrics(talkmap, calls):
     text = talkmap.output("map", "-r", calls, "--format", "prometheus")
     promtool("check", "metrics", text=text)
-    labels = '{client="192.0.2.1",server="192.0.2.2:8080",seen_at="both",connection_type=""}'
+    pair = ('client="192.0.2.1",server="192.0.2.2:8080",seen_at="both",'
+            'client_service="192.0.2.1",server_service="192.0.2.2:8080"')
+    labels = f'{{{pair},connection_type=""}}'
+    assert f'\ntalkmap_calls_total{{{pair},status_class="5xx"}} 1\n' in text
     for name, value in [("total", 3), ("failed_total", 1), ("server_seconds_count", 3), ("client_seconds_count", 3)]:
         assert f"\ntraces_service_graph_request_{name}{labels} {value}\n" in text
 

@@ -1,4 +1,4 @@
-/* Adds snapshots up by pairs of names, within caps. */
+/* Adds snapshots up by pairs of services, within caps. */
 #include "output/metrics/metrics.h"
 
 #include <pthread.h>
@@ -10,6 +10,7 @@
 #include "base/macros.h"
 #include "base/table.h"
 #include "output/grpc_names.h"
+#include "output/metrics/status_classes.h"
 #include "output/metrics/totals.h"
 #include "output/topology/topology.h"
 #include "proto/protocols.h"
@@ -57,8 +58,8 @@ struct metrics {
 };
 
 struct pair_key {
-    struct prometheus_label client;
-    struct prometheus_label server;
+    struct pair_end client;
+    struct pair_end server;
     enum seen_at seen_at;
 };
 
@@ -90,18 +91,29 @@ static struct pair_totals *pair_at(struct metrics *metrics, const struct place *
     return &metrics->totals.pairs[place - metrics->places];
 }
 
-static uint64_t hash_key(const struct metrics *metrics, const struct pair_key *key)
+static void name_end(struct pair_end *end, const char *name, const char *service)
 {
-    uint64_t hash = hash_bytes(metrics->index.seed + key->seen_at, key->client.text, strlen(key->client.text));
-    return hash_bytes(hash, key->server.text, strlen(key->server.text));
+    prometheus_set_label(&end->name, name);
+    prometheus_set_label(&end->service, service);
+}
+
+static uint64_t hash_end(uint64_t hash, const struct pair_end *end)
+{
+    hash = hash_bytes(hash, end->name.text, strlen(end->name.text));
+    return hash_bytes(hash, end->service.text, strlen(end->service.text));
+}
+
+static bool ends_equal(const struct pair_end *one, const struct pair_end *other)
+{
+    return !strcmp(one->name.text, other->name.text) && !strcmp(one->service.text, other->service.text);
 }
 
 static struct place *find_place(struct metrics *metrics, const struct pair_key *key, uint64_t hash)
 {
     table_for_each_match (struct place, place, link, &metrics->index, hash) {
         const struct pair_totals *pair = pair_at(metrics, place);
-        if (pair->seen_at == key->seen_at && !strcmp(pair->client.text, key->client.text) &&
-            !strcmp(pair->server.text, key->server.text))
+        if (pair->seen_at == key->seen_at && ends_equal(&pair->client, &key->client) &&
+            ends_equal(&pair->server, &key->server))
             return place;
     }
     return NULL;
@@ -124,15 +136,15 @@ static struct place *free_place(struct metrics *metrics, enum pair_class categor
     return idlest;
 }
 
-static bool is_other(const struct prometheus_label *label)
+static bool is_other(const struct pair_end *end)
 {
-    return !strcmp(label->text, SNAPSHOT_OTHER);
+    return !strcmp(end->name.text, SNAPSHOT_OTHER);
 }
 
 /* NULL if the pair is new and its class is full. */
 static struct pair_totals *take_pair(struct metrics *metrics, const struct pair_key *key, enum pair_class category)
 {
-    uint64_t hash = hash_key(metrics, key);
+    uint64_t hash = hash_end(hash_end(metrics->index.seed + key->seen_at, &key->client), &key->server);
     struct place *place = find_place(metrics, key, hash);
 
     if (!place) {
@@ -165,12 +177,13 @@ static enum pair_class class_of(const struct snapshot_edge *edge)
     return edge->target->kind == NODE_ADDRESS ? PAIR_CLASS_OUTBOUND : PAIR_CLASS_LOCAL;
 }
 
-static const char *server_name(const struct snapshot_edge *edge)
+static void name_server(struct pair_end *end, const struct snapshot_edge *edge)
 {
     bool named_by_path = edge->transport == TRANSPORT_UNIX && edge->target->kind == NODE_ADDRESS &&
                          strcmp(edge->target->id, SNAPSHOT_OTHER) != 0;
+    const char *name = named_by_path ? UNIX_SOCKET_NAME : edge->target->name;
 
-    return named_by_path ? UNIX_SOCKET_NAME : edge->target->name;
+    name_end(end, name, strcmp(edge->target->service, edge->target->name) ? edge->target->service : name);
 }
 
 /* Past a cap the caller becomes `other`, or the callee if it is only an address; failing that, both do. */
@@ -179,17 +192,17 @@ static struct pair_totals *pair_of(struct metrics *metrics, const struct snapsho
     struct pair_key key = {.seen_at = seen_at_of(edge)};
     enum pair_class category = class_of(edge);
 
-    prometheus_set_label(&key.client, edge->source->name);
-    prometheus_set_label(&key.server, server_name(edge));
+    name_end(&key.client, edge->source->name, edge->source->service);
+    name_server(&key.server, edge);
     struct pair_totals *pair = take_pair(metrics, &key, category);
     if (pair)
         return pair;
     counters_hit_limit(&metrics->totals.counters, LIMIT_METRIC_PAIRS, 1);
-    prometheus_set_label(category == PAIR_CLASS_OUTBOUND ? &key.server : &key.client, SNAPSHOT_OTHER);
+    name_end(category == PAIR_CLASS_OUTBOUND ? &key.server : &key.client, SNAPSHOT_OTHER, SNAPSHOT_OTHER);
     pair = take_pair(metrics, &key, category);
     if (pair)
         return pair;
-    prometheus_set_label(category == PAIR_CLASS_OUTBOUND ? &key.client : &key.server, SNAPSHOT_OTHER);
+    name_end(category == PAIR_CLASS_OUTBOUND ? &key.client : &key.server, SNAPSHOT_OTHER, SNAPSHOT_OTHER);
     return take_pair(metrics, &key, category);
 }
 
@@ -255,6 +268,7 @@ static void add_edge(struct pair_totals *pair, const struct snapshot_edge *edge)
     pair->figures[PAIR_RESETS] += step->resets;
     pair->figures[PAIR_SLOW_CONNECTS] += step->slow_connects;
     pair->figures[PAIR_CALLER_ERRORS] += caller_errors(edge);
+    status_classes_add(pair->calls, edge);
     pair->timed_connects += edge->connect_latency.count;
     pair->connect_sum_ns += edge->connect_latency.sum_ns;
     requests->requests += step->calls + step->unanswered + step->refused_logins;

@@ -5,7 +5,7 @@
 
 #include "talkmap/snapshot.h"
 
-/* Running totals of the graph for Prometheus, by the names of caller and callee. One thread adds while any number
+/* Running totals of the graph for Prometheus, by the services of caller and callee. One thread adds while any number
  * write: a writer holds the lock only to copy the totals, never while it formats or waits for its stream.
  *
  * A whole scrape is `metrics_write`, `metrics_write_cost`, then the caller's own figures through prometheus.h. */

@@ -44,10 +44,13 @@ static void write_pair_labels(FILE *stream, const struct pair_totals *pair)
 {
     static const char *const seen_at[SEEN_AT_KINDS] = {"client", "server", "both"};
 
-    prometheus_write_label(stream, "client", &pair->client);
+    prometheus_write_label(stream, "client", &pair->client.name);
     fputc(',', stream);
-    prometheus_write_label(stream, "server", &pair->server);
-    fprintf(stream, ",seen_at=\"%s\"", seen_at[pair->seen_at]);
+    prometheus_write_label(stream, "server", &pair->server.name);
+    fprintf(stream, ",seen_at=\"%s\",", seen_at[pair->seen_at]);
+    prometheus_write_label(stream, "client_service", &pair->client.service);
+    fputc(',', stream);
+    prometheus_write_label(stream, "server_service", &pair->server.service);
 }
 
 /* `bound` is NULL outside a bucket. */
@@ -137,6 +140,34 @@ static void write_pair_family(FILE *stream, const struct metrics_totals *totals,
         write_pair_sample(stream, family->name, "", pair, (double)pair->figures[figure]);
 }
 
+/* A class that is likely to come starts at 0, since `rate` would miss the burst with which its series began. */
+static bool has_series(const uint64_t calls[STATUS_CLASSES], enum status_class status)
+{
+    if (status >= STATUS_2XX && status <= STATUS_5XX)
+        return calls[STATUS_2XX] || calls[STATUS_3XX] || calls[STATUS_4XX] || calls[STATUS_5XX];
+    if (status == STATUS_OK || status == STATUS_ERROR)
+        return calls[STATUS_OK] || calls[STATUS_ERROR];
+    return calls[status];
+}
+
+static void write_calls(FILE *stream, const struct metrics_totals *totals)
+{
+    static const char *const classes[STATUS_CLASSES] = {"1xx", "2xx", "3xx", "4xx", "5xx", "ok", "error", "unknown"};
+    const char *name = "talkmap_calls_total";
+
+    prometheus_write_family(stream, name, "Answered requests, by HTTP's class of status, or else as ok or error.");
+    for (const struct pair_totals *pair = totals->pairs; pair < totals->pairs + totals->pair_count; pair++) {
+        for (enum status_class status = 0; status < STATUS_CLASSES; status++) {
+            if (!has_series(pair->calls, status))
+                continue;
+            fprintf(stream, "%s{", name);
+            write_pair_labels(stream, pair);
+            fprintf(stream, ",status_class=\"%s\"}", classes[status]);
+            prometheus_write_value(stream, (double)pair->calls[status]);
+        }
+    }
+}
+
 /* Buckets would take 21 more series for each pair, and `talkmap_slow_connects_total` already counts the tail. */
 static void write_connect_times(FILE *stream, const struct metrics_totals *totals)
 {
@@ -178,6 +209,7 @@ void metrics_write_totals(FILE *stream, const struct metrics_totals *totals)
         write_request_family(stream, totals, &REQUEST_FAMILIES[index]);
     for (size_t figure = 0; figure < PAIR_FIGURES; figure++)
         write_pair_family(stream, totals, figure);
+    write_calls(stream, totals);
     write_connect_times(stream, totals);
     write_capture(stream, totals);
 }

@@ -4,6 +4,7 @@
 /* What metrics.c keeps and text.c prints, shared with their tests. */
 
 #include "output/metrics/prometheus.h"
+#include "output/metrics/status_classes.h"
 #include "talkmap/counters.h"
 #include "talkmap/time.h"
 
@@ -54,6 +55,11 @@ enum pair_figure {
     PAIR_FIGURES,
 };
 
+struct pair_end {
+    struct prometheus_label name;
+    struct prometheus_label service;
+};
+
 struct request_totals {
     uint64_t requests;
     uint64_t failed;
@@ -61,13 +67,14 @@ struct request_totals {
     uint64_t buckets[METRICS_BOUNDS + 1]; /* not cumulative */
 };
 
-/* All that passed between two names. A connection's protocol is known only once it has carried bytes, so only
+/* All that passed between two services. A connection's protocol is known only once it has carried bytes, so only
  * requests are split by type. */
 struct pair_totals {
-    struct prometheus_label client;
-    struct prometheus_label server;
+    struct pair_end client;
+    struct pair_end server;
     enum seen_at seen_at;
     uint64_t figures[PAIR_FIGURES];
+    uint64_t calls[STATUS_CLASSES];
     uint64_t timed_connects;
     double connect_sum_ns;
     struct request_totals types[CONNECTION_TYPES];

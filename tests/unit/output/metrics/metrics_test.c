@@ -12,7 +12,11 @@
 #define REQUESTS "traces_service_graph_request_total"
 #define FAILED "traces_service_graph_request_failed_total"
 #define SECONDS "traces_service_graph_request_server_seconds"
-#define WEB_TO_DB "{client=\"web\",server=\"db\",seen_at=\"both\""
+#define CALLS "talkmap_calls_total"
+#define PAIR(client, server, seen_at)                                                                                  \
+    "{client=\"" client "\",server=\"" server "\",seen_at=\"" seen_at "\",client_service=\"" client                    \
+    "\",server_service=\"" server "\""
+#define WEB_TO_DB PAIR("web", "db", "both")
 #define PLAIN ",connection_type=\"\""
 
 static void add_step_at(struct scene *scene, struct metrics *metrics, const char *backend, uint64_t end_ns)
@@ -180,6 +184,56 @@ static void a_database_has_one_type_from_its_connect_on(void **state)
     metrics_destroy(metrics);
 }
 
+static void services_of_one_name_share_no_series(void **state)
+{
+    struct metrics *metrics = metrics_create();
+    struct process web = scene_process("web", 1);
+    struct process app = scene_process("app", 2);
+
+    app.service_parts_nodes = true;
+    app.service = "cart";
+    scene_add_calls(*state, scene_between(&web, &app, 80), scene_call("GET /", "200", 1000), 20);
+    app.service = "search";
+    scene_add_calls(*state, scene_between(&web, &app, 81), scene_call("GET /", "500", 1000), 1);
+    add_step(*state, metrics);
+    assert_sum(metrics, REQUESTS "{client=\"web\",server=\"app\",", 21);
+    assert_sum(metrics,
+               REQUESTS "{client=\"web\",server=\"app\",seen_at=\"both\",client_service=\"web\","
+                        "server_service=\"search\"",
+               1);
+    metrics_destroy(metrics);
+}
+
+static void each_call_is_in_one_status_class(void **state)
+{
+    struct metrics *metrics = metrics_create();
+    struct call call = scene_call("/shop.Stock/Find", "200", 1000);
+
+    call_between(*state, "web", "db", call, 5);
+    call_between(*state, "web", "db", scene_call("GET /", "404", 1000), 2);
+    call_between(*state, "web", "db", scene_call("GET /", "unknown", 1000), 1);
+    call.protocol = "grpc";
+    call.grpc_status = SLICE("14");
+    call.error = true;
+    call_between(*state, "web", "db", call, 3);
+    add_step(*state, metrics);
+    assert_sum(metrics, CALLS WEB_TO_DB ",status_class=\"ok\"}", 0);
+    call = scene_call("SELECT orders", "53300", 1000);
+    call.protocol = "postgresql";
+    call_between(*state, "web", "db", call, 4);
+    call.error = false;
+    call_between(*state, "web", "db", call, 6);
+    add_step(*state, metrics);
+    assert_sum(metrics, CALLS WEB_TO_DB ",status_class=\"1xx\"}", -1);
+    assert_sum(metrics, CALLS WEB_TO_DB ",status_class=\"2xx\"}", 5);
+    assert_sum(metrics, CALLS WEB_TO_DB ",status_class=\"4xx\"}", 2);
+    assert_sum(metrics, CALLS WEB_TO_DB ",status_class=\"5xx\"}", 0);
+    assert_sum(metrics, CALLS WEB_TO_DB ",status_class=\"ok\"}", 6);
+    assert_sum(metrics, CALLS WEB_TO_DB ",status_class=\"error\"}", 7);
+    assert_sum(metrics, CALLS, 21);
+    metrics_destroy(metrics);
+}
+
 static void labels_hold_no_pid_and_no_path(void **state)
 {
     struct scene *scene = *state;
@@ -194,7 +248,7 @@ static void labels_hold_no_pid_and_no_path(void **state)
         scene_add_calls(scene, conversation, scene_call("GET /", "200", 1000), 1);
     }
     add_step(scene, metrics);
-    assert_sum(metrics, REQUESTS "{client=\"web\",server=\"unix\",seen_at=\"client\"" PLAIN "} 3", 3);
+    assert_sum(metrics, REQUESTS PAIR("web", "unix", "client") PLAIN "} 3", 3);
     assert_sum(metrics, REQUESTS, 3);
     metrics_destroy(metrics);
 }
@@ -209,8 +263,7 @@ static void hostile_names_are_escaped_and_never_give_one_series_twice(void **sta
     call_between(scene, "a\"\\\n\x1b\xff", "db", scene_call("GET /", "200", 1000), 1);
     call_between(scene, "a\"\\\n\x1b\xfe", "db", scene_call("GET /", "200", 1000), 1);
     add_step(scene, metrics);
-    assert_sum(metrics,
-               REQUESTS "{client=\"a\\\"\\\\\\n\\\\x1b\xef\xbf\xbd\",server=\"db\",seen_at=\"both\"" PLAIN "} 2", 2);
+    assert_sum(metrics, REQUESTS PAIR("a\\\"\\\\\\n\\\\x1b\xef\xbf\xbd", "db", "both") PLAIN "} 2", 2);
     memset(name, 0xff, 254);
     name[0] = 'a';
     prometheus_set_label(&label, name);
@@ -228,7 +281,7 @@ static void a_crowd_folds_and_hides_no_local_pair(void **state)
     call_between(scene, "web", "db", scene_call("GET /", "200", 1000), 1);
     add_step(scene, metrics);
     assert_sum(metrics, REQUESTS "{client=\"10.", METRICS_MAX_INBOUND_PAIRS);
-    assert_sum(metrics, REQUESTS "{client=\"other\",server=\"web\",seen_at=\"server\"", 50);
+    assert_sum(metrics, REQUESTS PAIR("other", "web", "server"), 50);
     assert_sum(metrics, "talkmap_limits_hit_total{limit=\"metric_pairs\"}", 50);
     assert_sum(metrics, REQUESTS WEB_TO_DB, 1);
     metrics_destroy(metrics);
@@ -353,6 +406,8 @@ int main(void)
         SCENE_TEST(failures_that_no_status_shows_are_counted),
         SCENE_TEST(grpc_codes_that_blame_the_caller_are_counted_apart),
         SCENE_TEST(a_database_has_one_type_from_its_connect_on),
+        SCENE_TEST(services_of_one_name_share_no_series),
+        SCENE_TEST(each_call_is_in_one_status_class),
         SCENE_TEST(labels_hold_no_pid_and_no_path),
         SCENE_TEST(hostile_names_are_escaped_and_never_give_one_series_twice),
         SCENE_TEST(a_crowd_folds_and_hides_no_local_pair),
