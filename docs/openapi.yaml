@@ -559,7 +559,7 @@ components:
       description: |
         `user`, `unit`, `container` and `pod_uid` are the user, systemd service, container id and Kubernetes pod of the
         process seen last. Each is left out where unknown.
-      required: [id, kind, name]
+      required: [id, kind, name, service]
       properties:
         id:
           type: string
@@ -574,7 +574,13 @@ components:
             Of a process, the program or an interpreter's script, module or jar. Of an address, `ip` for a caller and
             `ip:port` for a callee. An unowned end of a Unix socket has the socket's path if it is the callee, else
             `unknown`.
-        hostname: {type: string, description: From a watched DNS answer or TLS hello.}
+        service: {type: string, description: What its team calls it; `name` unless something says more.}
+        hostname: {type: string, description: "The latest from a watched DNS answer or TLS hello. Prefer an edge's."}
+        cpu_percent:
+          type: number
+          nullable: true
+          description: Of a process node, its processes' mean use of one core. Null where the daemon did not measure it.
+        resident_bytes: {type: integer, nullable: true, description: Their memory at the last measurement; null likewise.}
         pids:
           type: array
           items: {type: integer}
@@ -602,6 +608,7 @@ components:
         id: {type: string, description: "Derived from its nodes' ids, its transport, and its port or path."}
         source: {type: string, description: The caller's node.}
         target: {type: string, description: The callee's node.}
+        hostname: {type: string, description: The name under which this caller knows a callee that is an address.}
         transport: {type: string, enum: [tcp, udp, unix]}
         port: {type: integer, description: The callee's; 0 where many were merged at a cap.}
         path:
@@ -670,14 +677,19 @@ components:
         endpoints:
           type: array
           description: Busiest first. Their calls sum to the edge's.
-          items:
-            type: object
-            required: [name, calls, errors, latency_ms]
-            properties:
-              name: {type: string}
-              calls: {type: integer}
-              errors: {type: integer}
-              latency_ms: {$ref: "#/components/schemas/Latency"}
+          items: {$ref: "#/components/schemas/Endpoint"}
+        statements:
+          type: array
+          description: Its SQL queries and changes of rows, by their text without literals. Left out if there are none.
+          items: {$ref: "#/components/schemas/Endpoint"}
+    Endpoint:
+      type: object
+      required: [name, calls, errors, latency_ms]
+      properties:
+        name: {type: string}
+        calls: {type: integer}
+        errors: {type: integer}
+        latency_ms: {$ref: "#/components/schemas/Latency"}
     Point:
       type: object
       description: |
@@ -720,6 +732,7 @@ components:
       required: [name, pid]
       properties:
         name: {type: string}
+        service: {type: string, description: A sample that an older release stored has none; take `name`.}
         hostname: {type: string}
         pid: {type: integer, nullable: true}
     Message:
@@ -756,6 +769,8 @@ components:
         edge: {type: string, description: The edge's id in the topology.}
         source: {$ref: "#/components/schemas/Party"}
         target: {$ref: "#/components/schemas/Party"}
+        port: {type: integer, description: The callee's. A sample that an older release stored has none.}
+        path: {type: string, description: "Of a Unix socket, in place of `port`."}
         protocol: {type: string}
         tls: {type: boolean, description: It was read from inside TLS.}
         endpoint: {type: string}
@@ -786,8 +801,8 @@ components:
         `status` is 0 and `statusText` is the protocol's code. An unanswered call has the `status` 0. `statusText` is
         the status's name for gRPC, and empty for HTTP. All the time counts as `wait`. A binary response has
         `content.encoding`, a binary request `postData._encoding`, and a cut body `_truncated`. `_talkmap` holds the
-        sample's `rule`, `reason`, `edge`, `source`, `target`, `protocol`, `tls`, `endpoint`, `error`, `aborted`,
-        `abandoned`, `refused_login`, `login_error`, `grpc_status` and `trace_id`.
+        sample's `rule`, `reason`, `edge`, `source`, `target`, `port` or `path`, `protocol`, `tls`, `endpoint`, `error`,
+        `aborted`, `abandoned`, `refused_login`, `login_error`, `grpc_status` and `trace_id`.
       required: [log]
       additionalProperties: true
     Samplings:

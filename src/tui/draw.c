@@ -14,6 +14,7 @@
 
 /* A screen with fewer lines leaves out the figures of the selected edge. */
 #define LINES_FOR_DETAILS 10
+#define STATEMENT_LINES 4
 #define WRAP_INDENT 2
 #define LEAST_REASON_COLUMNS 48
 
@@ -24,6 +25,7 @@ static const char KEYS[] = "Keys\n"
                            "  Enter               Open: edge, then endpoints, then a sample's bodies\n"
                            "  Esc, Backspace      Clear the filter, or go back\n"
                            "  Right, Left, n, N   Next or previous sample\n"
+                           "  t                   A SQL edge's statements, in place of its endpoints\n"
                            "  s                   Sort by errors, rate, p50, p99, bytes or name\n"
                            "  r                   Reverse the order\n"
                            "  /                   Filter by name, port or protocol\n"
@@ -212,6 +214,10 @@ static const char *why_empty(struct view *view)
     const struct snapshot_edge *edge = window_find_edge(&view->window, view->edge_id);
     if (!edge)
         return "  This edge has had no traffic in the window.";
+    if (view->of_statements)
+        return "  No SQL statements were read on this edge. t lists its endpoints.";
+    if (notes_unix_is_unread(edge))
+        return "  No endpoints: on a Unix socket they take --unix-payload, and a protocol that talkmap reads.";
     if (edge->totals.waiting)
         return "  No endpoints yet: the callee has answered nothing. Is it hung?";
     if (edge->totals.refused_logins)
@@ -221,6 +227,16 @@ static const char *why_empty(struct view *view)
     if (*edge->tls_unread)
         return "  No endpoints: the edge is encrypted, and its TLS can't be read. L says why.";
     return "  No endpoints: the edge is idle or encrypted, or its protocol is not one that talkmap reads.";
+}
+
+/* The list has room for only a part of a long one. It takes a fixed share of the screen, so that the list stays still.
+ */
+static void draw_statement(const struct row *row, struct area *area)
+{
+    int lines = MIN(STATEMENT_LINES, (area->bottom - area->top) / 3);
+
+    draw_wrapped(slice_of(row_name(row).text), 0, (struct area){area->bottom - lines, area->bottom});
+    area->bottom -= lines;
 }
 
 static void draw_list(struct view *view, struct area area)
@@ -238,6 +254,8 @@ static void draw_list(struct view *view, struct area area)
             area.top += (int)reasons.count;
         }
         area.top += 2;
+        if (view->of_statements && listing->rows.count)
+            draw_statement(&listing->rows.items[listing->selected], &area);
     } else if (LINES >= LINES_FOR_DETAILS && listing->rows.count) {
         const struct row *row = &listing->rows.items[listing->selected];
         choose_reasons(row->edge, &reasons);
@@ -268,13 +286,25 @@ static void draw_sample(struct view *view, struct area area)
     draw_page(view, view->samples[view->sample_index]->text, &view->sample_line, area);
 }
 
-static void draw_hints(struct view *view, int line)
+static const char *choose_hints(const struct view *view)
 {
     static const char *const hints[] = {
         [LEVEL_EDGES] = "? keys  q quit  Enter endpoints  s sort  / filter  p pause",
         [LEVEL_ENDPOINTS] = "? keys  q quit  Enter sample  Esc back  s sort  / filter",
         [LEVEL_SAMPLE] = "? keys  q quit  Esc back  n next sample  Up/Down scroll",
     };
+
+    if (view->level != LEVEL_ENDPOINTS)
+        return hints[view->level];
+    if (view->of_statements)
+        return "? keys  q quit  t endpoints  Esc back  s sort  / filter";
+    const struct snapshot_edge *edge = window_find_edge(&view->window, view->edge_id);
+    return edge && edge->statement_count ? "? keys  q quit  Enter sample  t statements  Esc back  s sort  / filter"
+                                         : hints[view->level];
+}
+
+static void draw_hints(struct view *view, int line)
+{
     const struct listing *listing = view_listing(view);
     int column = 0;
 
@@ -285,7 +315,7 @@ static void draw_hints(struct view *view, int line)
     if (view->typing || (view->level != LEVEL_SAMPLE && *listing->filter))
         column = terminal_print(line, 0, STYLE_WARNING, "Filter: %s%s  ", listing->filter, view->typing ? "_" : "");
     column = terminal_print(line, column, STYLE_TREND, "%s",
-                            view->typing ? "Enter keeps it  Esc clears it" : hints[view->level]);
+                            view->typing ? "Enter keeps it  Esc clears it" : choose_hints(view));
     if (view->level != LEVEL_SAMPLE && listing->rows.count > view->page_lines)
         terminal_print(line, column + 2, STYLE_STRONG, "row %zu of %zu", listing->selected + 1, listing->rows.count);
 }

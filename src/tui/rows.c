@@ -201,15 +201,10 @@ static void add_sample(struct rows *rows, const struct window *window, const str
     row->attempts += !is_call;
 }
 
-bool rows_of_endpoints(struct rows *rows, const struct window *window, const char *edge_id)
+static void add_endpoints(struct rows *rows, const struct snapshot_endpoint *endpoints, size_t count)
 {
-    const struct snapshot_edge *edge = window_find_edge(window, edge_id);
-    size_t count = edge ? edge->endpoint_count : 0;
-
-    if (!make_room(rows, count + window->data->sample_count))
-        return false;
     for (size_t index = 0; index < count; index++) {
-        const struct snapshot_endpoint *endpoint = &edge->endpoints[index];
+        const struct snapshot_endpoint *endpoint = &endpoints[index];
         rows->items[rows->count++] = (struct row){
             .key = endpoint->name,
             .calls = endpoint->calls,
@@ -219,6 +214,28 @@ bool rows_of_endpoints(struct rows *rows, const struct window *window, const cha
             .p99_ns = latency_percentile_ns(&endpoint->latency, 99),
         };
     }
+}
+
+bool rows_of_statements(struct rows *rows, const struct window *window, const char *edge_id)
+{
+    const struct snapshot_edge *edge = window_find_edge(window, edge_id);
+
+    if (!make_room(rows, edge ? edge->statement_count : 0))
+        return false;
+    if (edge)
+        add_endpoints(rows, edge->statements, edge->statement_count);
+    return true;
+}
+
+bool rows_of_endpoints(struct rows *rows, const struct window *window, const char *edge_id)
+{
+    const struct snapshot_edge *edge = window_find_edge(window, edge_id);
+    size_t count = edge ? edge->endpoint_count : 0;
+
+    if (!make_room(rows, count + window->data->sample_count))
+        return false;
+    if (edge)
+        add_endpoints(rows, edge->endpoints, count);
     for (size_t index = 0; index < window->data->sample_count; index++) {
         if (!strcmp(window->data->samples[index]->edge_id, edge_id))
             add_sample(rows, window, edge, window->data->samples[index]);
@@ -231,7 +248,8 @@ struct row_name row_name(const struct row *row)
     struct row_name name;
 
     if (row->edge)
-        snprintf(name.text, sizeof name.text, "%s -> %s%s", row->source, row->target, words_place(row->edge).text);
+        snprintf(name.text, sizeof name.text, "%s -> %s%s", row->source, words_callee(row->edge, row->target).text,
+                 words_place(row->edge).text);
     else
         text_printable(row->key, name.text, sizeof name.text);
     return name;

@@ -27,7 +27,7 @@ struct window {
     uint64_t trend_span_ns; /* the time that a row's trend covers, up to the window's end */
 };
 
-/* An edge or an endpoint. It borrows from the window. */
+/* An edge, or an endpoint or statement. It borrows from the window. */
 struct row {
     struct slice key;                 /* an edge's id, or an endpoint's name */
     const struct snapshot_edge *edge; /* NULL for an endpoint */
@@ -63,6 +63,7 @@ size_t window_find_samples(const struct window *window, const char *edge_id, str
 /* Each replaces the rows, and is false if memory ran out. */
 bool rows_of_edges(struct rows *rows, const struct window *window);
 bool rows_of_endpoints(struct rows *rows, const struct window *window, const char *edge_id);
+bool rows_of_statements(struct rows *rows, const struct window *window, const char *edge_id);
 
 /* Keeps the rows whose name or protocol holds `text` in any letter case, and sorts them. */
 void rows_arrange(struct rows *rows, const char *text, enum order order, bool reversed);

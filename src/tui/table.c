@@ -47,6 +47,7 @@ static const enum field EDGE_FIELDS[] = {FIELD_ERRORS, FIELD_RATE,     FIELD_P99
                                          FIELD_TREND,  FIELD_PROTOCOL, FIELD_CALLS, FIELD_COUNT};
 static const enum field ENDPOINT_FIELDS[] = {FIELD_ERRORS,  FIELD_RATE,  FIELD_P99,  FIELD_P50,
                                              FIELD_SAMPLES, FIELD_CALLS, FIELD_COUNT};
+static const enum field STATEMENT_FIELDS[] = {FIELD_ERRORS, FIELD_RATE, FIELD_P99, FIELD_P50, FIELD_CALLS, FIELD_COUNT};
 
 struct layout {
     int name_width;
@@ -207,7 +208,9 @@ void draw_table(struct view *view, int line, int height)
 {
     struct listing *listing = view_listing(view);
     bool of_edges = view->level == LEVEL_EDGES;
-    struct layout layout = lay_out(&listing->rows, of_edges ? EDGE_FIELDS : ENDPOINT_FIELDS);
+    const enum field *detail_fields = view->of_statements ? STATEMENT_FIELDS : ENDPOINT_FIELDS;
+    const char *detail_title = view->of_statements ? "STATEMENT" : "ENDPOINT";
+    struct layout layout = lay_out(&listing->rows, of_edges ? EDGE_FIELDS : detail_fields);
     size_t room = (size_t)MAX(height - 1, 1);
     size_t first =
         MIN(listing->first_shown, MIN(listing->selected, listing->rows.count - MIN(listing->rows.count, room)));
@@ -215,7 +218,7 @@ void draw_table(struct view *view, int line, int height)
     listing->first_shown = listing->selected >= first + room ? listing->selected - room + 1 : first;
     view->page_lines = room;
     if (height > 1)
-        draw_titles(&layout, line++, of_edges ? "CALLER" ARROW "CALLEE" : "ENDPOINT", listing->order);
+        draw_titles(&layout, line++, of_edges ? "CALLER" ARROW "CALLEE" : detail_title, listing->order);
     for (size_t index = listing->first_shown; index < MIN(listing->rows.count, listing->first_shown + room); index++)
         draw_row(view, &layout, line++, &listing->rows.items[index], index == listing->selected);
 }

@@ -67,7 +67,8 @@ static void list_rows(struct view *view)
     if (!view->data)
         return;
     if (!rows_of_edges(&view->edges.rows, &view->window) ||
-        !rows_of_endpoints(&view->endpoints.rows, &view->window, view->edge_id)) {
+        !(view->of_statements ? rows_of_statements : rows_of_endpoints)(&view->endpoints.rows, &view->window,
+                                                                        view->edge_id)) {
         view->failed = view->closed = true;
         return;
     }
@@ -143,13 +144,14 @@ static void open_selected(struct view *view)
 {
     struct listing *listing = view_listing(view);
 
-    if (!listing->rows.count)
+    if (!listing->rows.count || (view->level == LEVEL_ENDPOINTS && view->of_statements))
         return;
     const struct row *row = &listing->rows.items[listing->selected];
     follow_selected(listing);
     if (view->level == LEVEL_EDGES) {
         memcpy(view->edge_id, row->edge->id, sizeof view->edge_id);
         view->edge_name = row_name(row);
+        view->of_statements = false;
         view->endpoints = (struct listing){.rows = view->endpoints.rows};
     } else {
         view->endpoint_name = row_name(row);
@@ -207,6 +209,10 @@ static void press_in_list(struct view *view, int key)
         list_rows(view);
     } else if (key == 'r') {
         listing->reversed = !listing->reversed;
+        list_rows(view);
+    } else if (key == 't' && view->level == LEVEL_ENDPOINTS) {
+        view->of_statements = !view->of_statements;
+        listing->followed_length = 0;
         list_rows(view);
     } else if (key == 'w' && view->data && view->data->live) {
         view->window_choice = (view->window_choice + 1) % ARRAY_LENGTH(WINDOWS_NS);

@@ -60,6 +60,7 @@ struct view {
     enum overlay overlay;
     struct listing edges;
     struct listing endpoints;
+    bool of_statements;             /* `endpoints` lists the edge's statements instead */
     char edge_id[SNAPSHOT_ID_SIZE]; /* of the edge that was opened */
     struct row_name edge_name;
     struct row_name endpoint_name;

@@ -20,8 +20,8 @@ def test_5xx_bodies(bench, framing):
     [sample] = samples
     assert (sample["reason"], sample["method"], sample["status"]) == ("5xx", "POST", 503)
     assert (sample["request"]["body"], sample["response"]["body"]) == ('{"cents": 250}', "pool exhausted")
-    assert sample["source"] == {"name": "client.py", "pid": client.process.pid}
-    assert sample["target"] == {"name": "server.py", "pid": server.pid}
+    assert sample["source"] == {"name": "client.py", "service": "client.py", "pid": client.process.pid}
+    assert sample["target"] == {"name": "server.py", "service": "server.py", "pid": server.pid}
 
 
 def test_large_body_is_cut_and_the_next_call_is_whole(bench):

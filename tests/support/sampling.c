@@ -23,7 +23,7 @@ void sampling_start(struct sampling *sampling, const char *rules, bool redact, c
         .process = {.pid = 410},
         .conversation = {.client.process = &sampling->process,
                          .server.address = address_from_ipv4("\xc0\x00\x02\x07", 9000)},
-        .site = {&sampling->conversation, "e1", "nginx", "192.0.2.7:9000", false},
+        .site = {&sampling->conversation, "e1", "nginx", "192.0.2.7:9000", "nginx", "192.0.2.7:9000"},
         .call = {.protocol = "http1",
                  .start_ns = START_NS,
                  .end_ns = START_NS + 48500 * MICROSECOND_NS,

@@ -50,6 +50,20 @@ static void write_url_part(FILE *stream, struct slice part, const char *allowed)
     }
 }
 
+/* A stored sample of a local process has its port alone. */
+static bool has_server_ip(const struct conversation *conversation)
+{
+    return conversation->transport != TRANSPORT_UNIX && !address_is_wildcard(&conversation->server.address);
+}
+
+static const char *format_server(const struct conversation *conversation, char text[ADDRESS_TEXT_SIZE])
+{
+    if (has_server_ip(conversation))
+        return address_format(&conversation->server.address, true, text);
+    snprintf(text, ADDRESS_TEXT_SIZE, "localhost:%u", conversation->server.address.port);
+    return conversation->transport == TRANSPORT_UNIX ? "localhost" : text;
+}
+
 /* HAR wants an absolute URL without a fragment, whichever form the request's target had. */
 static void write_url(struct json_writer *writer, const struct sample *sample, const struct sample_message *request)
 {
@@ -74,10 +88,8 @@ static void write_url(struct json_writer *writer, const struct sample *sample, c
     }
     if (!host.length)
         host = find_header(request, SLICE(":authority"));
-    if (!host.length && conversation->transport == TRANSPORT_UNIX)
-        host = SLICE("localhost");
     if (!host.length)
-        host = slice_of(address_format(&conversation->server.address, true, address));
+        host = slice_of(format_server(conversation, address));
 
     json_write_open(writer, "url", '"');
     write_url_part(writer->stream, scheme, "");
@@ -220,7 +232,7 @@ static void write_entry(FILE *stream, const struct sample *sample, uint64_t inde
     json_write_real(&writer, "wait", duration_ms);
     json_write_count(&writer, "receive", 0);
     json_write_close(&writer, '}');
-    if (conversation->transport != TRANSPORT_UNIX)
+    if (has_server_ip(conversation))
         json_write_string(&writer, "serverIPAddress", address_format(&conversation->server.address, false, address));
     json_write_open(&writer, "_talkmap", '{');
     sample_json_write_context(&writer, sample);

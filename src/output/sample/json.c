@@ -35,11 +35,12 @@ static void write_if_true(struct json_writer *writer, const char *key, bool valu
         json_write_boolean(writer, key, true);
 }
 
-static void write_party(struct json_writer *writer, const char *key, const char *name, const char *hostname,
-                        const struct party *party)
+static void write_party(struct json_writer *writer, const char *key, const char *name, const char *service,
+                        const char *hostname, const struct party *party)
 {
     json_write_open(writer, key, '{');
     json_write_string(writer, "name", name);
+    json_write_string(writer, "service", service);
     if (hostname)
         json_write_string(writer, "hostname", hostname);
     if (party->process && party->process->pid)
@@ -56,8 +57,14 @@ void sample_json_write_context(struct json_writer *writer, const struct sample *
     json_write_string(writer, "rule", sample->rule);
     json_write_string(writer, "reason", sample->reason);
     json_write_string(writer, "edge", site->edge_id);
-    write_party(writer, "source", site->source_name, site->source_hostname, &site->conversation->client);
-    write_party(writer, "target", site->target_name, site->target_hostname, &site->conversation->server);
+    write_party(writer, "source", site->source_name, site->source_service, site->source_hostname,
+                &site->conversation->client);
+    write_party(writer, "target", site->target_name, site->target_service, site->target_hostname,
+                &site->conversation->server);
+    if (site->conversation->transport != TRANSPORT_UNIX)
+        json_write_count(writer, "port", site->conversation->server.address.port);
+    else if (site->conversation->path)
+        json_write_string(writer, "path", site->conversation->path);
     json_write_string(writer, "protocol", sample->protocol);
     json_write_boolean(writer, "tls", site->tls);
     json_write_slice(writer, "endpoint", sample->endpoint);

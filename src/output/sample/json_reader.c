@@ -79,6 +79,24 @@ static bool read_address(const json_t *party, struct address *address)
     return true;
 }
 
+/* The first release stored no service. */
+static const char *read_service(const json_t *party)
+{
+    return member(party, json_is_string(json_object_get(party, "service")) ? "service" : "name").data;
+}
+
+/* The first release stored no port or path. Where nothing tells them, the formats show none for a Unix socket. */
+static void read_place(const json_t *root, struct conversation *conversation)
+{
+    const json_t *port = json_object_get(root, "port");
+    bool has_address = read_address(json_object_get(root, "target"), &conversation->server.address);
+
+    conversation->path = json_string_value(json_object_get(root, "path"));
+    conversation->transport = !conversation->path && (has_address || port) ? TRANSPORT_TCP : TRANSPORT_UNIX;
+    if (port)
+        conversation->server.address.port = (uint16_t)json_integer_value(port);
+}
+
 static struct call_site read_site(const json_t *root, const struct conversation *conversation)
 {
     const json_t *source = json_object_get(root, "source");
@@ -88,6 +106,8 @@ static struct call_site read_site(const json_t *root, const struct conversation 
                               .edge_id = member(root, "edge").data,
                               .source_name = member(source, "name").data,
                               .target_name = member(target, "name").data,
+                              .source_service = read_service(source),
+                              .target_service = read_service(target),
                               .source_hostname = json_string_value(json_object_get(source, "hostname")),
                               .target_hostname = json_string_value(json_object_get(target, "hostname")),
                               .tls = json_is_true(json_object_get(root, "tls"))};
@@ -106,8 +126,7 @@ static void lend_sample(const json_t *root, struct sample sample,
     struct call_site site = read_site(root, &conversation);
     char digits[sizeof "-2147483648"];
 
-    /* The formats show no address for a Unix socket. */
-    conversation.transport = read_address(target, &conversation.server.address) ? TRANSPORT_TCP : TRANSPORT_UNIX;
+    read_place(root, &conversation);
     sample.site = &site;
     sample.rule = json_string_value(json_object_get(root, "rule"));
     sample.reason = member(root, "reason").data;

@@ -18,16 +18,33 @@ static void write_after(FILE *stream, const char *lead, struct slice text)
     text_write_printable(stream, text);
 }
 
-static void write_party(FILE *stream, const char *lead, const char *name, const char *hostname,
+static void write_party(FILE *stream, const char *lead, const char *name, const char *service, const char *hostname,
                         const struct party *party)
 {
-    write_after(stream, lead, slice_of(hostname ? hostname : name));
-    if (hostname) {
+    const char *label = hostname && !strcmp(service, name) ? hostname : service;
+    bool has_pid = party->process && party->process->pid;
+
+    write_after(stream, lead, slice_of(label));
+    if (!has_pid && strcmp(label, name) != 0) {
         write_after(stream, " (", slice_of(name));
         fputc(')', stream);
     }
-    if (party->process && party->process->pid)
+    if (has_pid)
         fprintf(stream, "[%" PRIu32 "]", party->process->pid);
+}
+
+/* Leaves out what the name of a callee with no process has said. */
+static void write_place(FILE *stream, const struct call_site *site)
+{
+    const struct conversation *conversation = site->conversation;
+    const char *colon = strrchr(site->target_name, ':');
+    char port[sizeof ":65535"];
+
+    snprintf(port, sizeof port, ":%u", conversation->server.address.port);
+    if (conversation->transport != TRANSPORT_UNIX)
+        fputs(colon && !strcmp(colon, port) ? "" : port, stream);
+    else if (conversation->path && *conversation->path && strcmp(conversation->path, site->target_name) != 0)
+        write_after(stream, " ", slice_of(conversation->path));
 }
 
 static void write_parties(FILE *stream, const struct sample *sample)
@@ -36,8 +53,11 @@ static void write_parties(FILE *stream, const struct sample *sample)
     char text[UNITS_TEXT_SIZE];
 
     fputs(units_format_time(sample->start_ns, text), stream);
-    write_party(stream, "  ", site->source_name, site->source_hostname, &site->conversation->client);
-    write_party(stream, " -> ", site->target_name, site->target_hostname, &site->conversation->server);
+    write_party(stream, "  ", site->source_name, site->source_service, site->source_hostname,
+                &site->conversation->client);
+    write_party(stream, " -> ", site->target_name, site->target_service, site->target_hostname,
+                &site->conversation->server);
+    write_place(stream, site);
 }
 
 /* Says `error` where the status doesn't: a failed gRPC call has HTTP 200, and a database's codes are little known. */
@@ -84,7 +104,9 @@ static void write_heading(FILE *stream, const struct sample *sample)
 {
     write_parties(stream, sample);
     write_outcome(stream, sample);
-    fprintf(stream, "  (%s", sample->reason);
+    /* `5xx` is the reason for any protocol's error. */
+    write_after(stream, "  (",
+                slice_of(!strcmp(sample->reason, "5xx") && sample->http_status < 500 ? "error" : sample->reason));
     if (sample->rule)
         write_after(stream, ", rule ", slice_of(sample->rule));
     fputs(")\n", stream);

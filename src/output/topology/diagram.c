@@ -63,14 +63,19 @@ static const struct dialect DOT = {"\\n", write_dot_text};
 static const struct dialect MERMAID = {"<br>", write_mermaid_text};
 
 static void write_edge_label(FILE *stream, const struct dialect *dialect, const struct snapshot *snapshot,
-                             const struct snapshot_edge *edge)
+                             const struct words *labels, const struct snapshot_edge *edge)
 {
+    const char *callee = labels[edge->target - snapshot->nodes].text;
     const struct edge_totals *totals = &edge->totals;
     struct words place = words_place(edge);
     char first[UNITS_TEXT_SIZE];
     char second[UNITS_TEXT_SIZE];
     struct reasons reasons;
 
+    if (strcmp(words_callee(edge, callee).text, callee) != 0) {
+        dialect->write_text(stream, words_fit(slice_of(edge->hostname), REASON_COLUMNS).text);
+        fputs(dialect->line_break, stream);
+    }
     dialect->write_text(stream, words_protocol(edge).text);
     fputs(place.text[0] == ':' ? " " : "", stream);
     dialect->write_text(stream, place.text);
@@ -112,7 +117,7 @@ bool topology_write_dot(FILE *stream, const struct snapshot *snapshot)
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
         fprintf(stream, "  \"%s\" -> \"%s\" [label=\"", edge->source->id, edge->target->id);
-        write_edge_label(stream, &DOT, snapshot, edge);
+        write_edge_label(stream, &DOT, snapshot, labels, edge);
         fputc('"', stream);
         if (trouble_count(&edge->totals))
             fputs(", color=\"" FAILING_COLOUR "\", fontcolor=\"" FAILING_COLOUR "\", penwidth=2", stream);
@@ -142,7 +147,7 @@ bool topology_write_mermaid(FILE *stream, const struct snapshot *snapshot)
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
         fprintf(stream, "  n%td %s|\"", edge->source - snapshot->nodes, trouble_count(&edge->totals) ? "==>" : "-->");
-        write_edge_label(stream, &MERMAID, snapshot, edge);
+        write_edge_label(stream, &MERMAID, snapshot, labels, edge);
         fprintf(stream, "\"| n%td\n", edge->target - snapshot->nodes);
     }
     for (size_t index = 0; index < snapshot->edge_count; index++) {

@@ -82,18 +82,32 @@ static void write_if_known(struct json_writer *writer, const char *key, const ch
         json_write_string(writer, key, text);
 }
 
+static void write_usage(struct json_writer *writer, const struct node_usage *usage)
+{
+    if (usage->measured_ns)
+        json_write_real(writer, "cpu_percent", 100 * (double)usage->cpu_ns / (double)usage->measured_ns);
+    else
+        json_write_null(writer, "cpu_percent");
+    if (usage->resident_bytes)
+        json_write_count(writer, "resident_bytes", usage->resident_bytes);
+    else
+        json_write_null(writer, "resident_bytes");
+}
+
 static void write_node(struct json_writer *writer, const struct snapshot_node *node)
 {
     json_write_open(writer, NULL, '{');
     json_write_string(writer, "id", node->id);
     json_write_string(writer, "kind", node->kind == NODE_PROCESS ? "process" : "address");
     json_write_string(writer, "name", node->name);
+    json_write_string(writer, "service", node->service);
     write_if_known(writer, "hostname", node->hostname);
     if (node->kind == NODE_PROCESS) {
         json_write_open(writer, "pids", '[');
         for (size_t index = 0; index < node->pid_count; index++)
             json_write_count(writer, NULL, node->pids[index]);
         json_write_close(writer, ']');
+        write_usage(writer, &node->usage);
     }
     if (node->pids_truncated)
         json_write_boolean(writer, "pids_truncated", true);
@@ -152,14 +166,20 @@ static void write_calls(struct json_writer *writer, const struct snapshot *snaps
     topology_json_write_latency(writer, "latency_ms", &edge->latency);
 }
 
-static void write_endpoint(struct json_writer *writer, const struct snapshot_endpoint *endpoint)
+static void write_endpoints(struct json_writer *writer, const char *key, const struct snapshot_endpoint *endpoints,
+                            size_t count)
 {
-    json_write_open(writer, NULL, '{');
-    json_write_slice(writer, "name", endpoint->name);
-    json_write_count(writer, "calls", endpoint->calls);
-    json_write_count(writer, "errors", endpoint->errors);
-    topology_json_write_latency(writer, "latency_ms", &endpoint->latency);
-    json_write_close(writer, '}');
+    json_write_open(writer, key, '[');
+    for (size_t index = 0; index < count; index++) {
+        const struct snapshot_endpoint *endpoint = &endpoints[index];
+        json_write_open(writer, NULL, '{');
+        json_write_slice(writer, "name", endpoint->name);
+        json_write_count(writer, "calls", endpoint->calls);
+        json_write_count(writer, "errors", endpoint->errors);
+        topology_json_write_latency(writer, "latency_ms", &endpoint->latency);
+        json_write_close(writer, '}');
+    }
+    json_write_close(writer, ']');
 }
 
 void topology_json_write_trouble(struct json_writer *writer, const struct edge_totals *totals)
@@ -179,6 +199,7 @@ static void write_edge(struct json_writer *writer, const struct snapshot *snapsh
     json_write_string(writer, "id", edge->id);
     json_write_string(writer, "source", edge->source->id);
     json_write_string(writer, "target", edge->target->id);
+    write_if_known(writer, "hostname", edge->hostname);
     json_write_string(writer, "transport", transport_name(edge->transport));
     if (edge->transport == TRANSPORT_UNIX)
         json_write_string(writer, "path", edge->path);
@@ -192,10 +213,9 @@ static void write_edge(struct json_writer *writer, const struct snapshot *snapsh
     write_calls(writer, snapshot, edge);
     json_write_count(writer, "request_bytes", edge->totals.request_bytes);
     json_write_count(writer, "response_bytes", edge->totals.response_bytes);
-    json_write_open(writer, "endpoints", '[');
-    for (size_t index = 0; index < edge->endpoint_count; index++)
-        write_endpoint(writer, &edge->endpoints[index]);
-    json_write_close(writer, ']');
+    write_endpoints(writer, "endpoints", edge->endpoints, edge->endpoint_count);
+    if (edge->statement_count)
+        write_endpoints(writer, "statements", edge->statements, edge->statement_count);
     json_write_close(writer, '}');
 }
 

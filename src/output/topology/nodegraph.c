@@ -71,7 +71,7 @@ static void write_arcs(struct json_writer *writer, const struct load *load)
     json_write_real(writer, "arc__no_calls", load->attempts ? 0 : 1);
 }
 
-static void write_subtitle(struct json_writer *writer, const struct snapshot_node *node)
+static void write_subtitle(struct json_writer *writer, const struct snapshot_node *node, const char *hostname)
 {
     const char *pid = strchr(node->id, '-');
     char text[sizeof "pid " + SNAPSHOT_ID_SIZE];
@@ -79,24 +79,25 @@ static void write_subtitle(struct json_writer *writer, const struct snapshot_nod
     if (pid) {
         snprintf(text, sizeof text, "pid %s", pid + 1);
         json_write_string(writer, "subtitle", text);
-    } else if (*node->hostname) {
-        json_write_string(writer, "subtitle", node->hostname);
+    } else if (node->kind == NODE_ADDRESS) {
+        json_write_string(writer, "subtitle", strcmp(node->service, node->name) ? node->name : hostname);
     } else {
         json_write_string(writer, "subtitle", *node->container ? node->container : node->unit);
     }
 }
 
 static void write_node(struct json_writer *writer, const struct snapshot *snapshot, const struct snapshot_node *node,
-                       const struct node_load *loads)
+                       const char *hostname, const struct node_load *loads)
 {
     const struct load *load = loads->served.edges ? &loads->served : &loads->made;
 
     json_write_open(writer, NULL, '{');
     json_write_string(writer, "id", node->id);
-    json_write_string(writer, "title", node->name);
-    write_subtitle(writer, node);
+    json_write_string(writer, "title", node->service);
+    write_subtitle(writer, node, hostname);
     write_load(writer, snapshot, load);
     write_arcs(writer, load);
+    json_write_string(writer, "detail__name", node->name);
     json_write_string(writer, "detail__kind", node->kind == NODE_PROCESS ? "process" : "address");
     json_write_string(writer, "detail__figures", loads->served.edges ? "calls served" : "calls made");
     json_write_close(writer, '}');
@@ -131,6 +132,7 @@ static void write_edge(struct json_writer *writer, const struct snapshot *snapsh
     json_write_string(writer, "source", edge->source->id);
     json_write_string(writer, "target", edge->target->id);
     write_load(writer, snapshot, &load);
+    json_write_string(writer, "detail__hostname", edge->hostname);
     json_write_string(writer, "detail__protocol", words_protocol(edge).text);
     snprintf(text, sizeof text, "%u/%s", edge->port, transport_name(edge->transport));
     json_write_string(writer, "detail__port", edge->port ? text : transport_name(edge->transport));
@@ -146,9 +148,13 @@ bool nodegraph_write(FILE *stream, const struct snapshot *snapshot)
 {
     struct json_writer writer = {.stream = stream};
     struct node_load *loads = calloc(snapshot->node_count + 1, sizeof *loads);
+    const char **hostnames = words_agreed_hostnames(snapshot);
 
-    if (!loads)
+    if (!loads || !hostnames) {
+        free(loads);
+        free(hostnames);
         return false;
+    }
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
         add_load(&loads[edge->source - snapshot->nodes].made, edge);
@@ -157,7 +163,7 @@ bool nodegraph_write(FILE *stream, const struct snapshot *snapshot)
     json_write_open(&writer, NULL, '{');
     json_write_open(&writer, "nodes", '[');
     for (size_t index = 0; index < snapshot->node_count; index++)
-        write_node(&writer, snapshot, &snapshot->nodes[index], &loads[index]);
+        write_node(&writer, snapshot, &snapshot->nodes[index], hostnames[index], &loads[index]);
     json_write_close(&writer, ']');
     json_write_open(&writer, "edges", '[');
     for (size_t index = 0; index < snapshot->edge_count; index++)
@@ -166,5 +172,6 @@ bool nodegraph_write(FILE *stream, const struct snapshot *snapshot)
     json_write_close(&writer, '}');
     fputc('\n', stream);
     free(loads);
+    free(hostnames);
     return true;
 }

@@ -10,6 +10,7 @@
 #define COLUMNS 100
 #define NOTE_SIZE 1024
 #define NAME_COLUMNS 40
+#define OTHERS_SIZE 64
 #define MAX_TLS_REASONS 16
 
 struct meaning {
@@ -55,9 +56,75 @@ static void write_wrapped(FILE *stream, const char *note, const char *prefix, co
     }
 }
 
-static struct words name_node(const struct snapshot_node *node)
+static struct words name_node(const struct snapshot_node *node, const char *hostname)
 {
-    return words_fit(slice_of(*node->hostname ? node->hostname : node->name), NAME_COLUMNS);
+    const char *alias = words_alias(node, hostname);
+
+    return words_fit(slice_of(*alias ? alias : node->service), NAME_COLUMNS);
+}
+
+static struct words name_edge(const struct snapshot_edge *edge)
+{
+    struct words name;
+
+    snprintf(name.text, sizeof name.text, "%.120s -> %.120s%.128s",
+             name_node(edge->source, edge->source->hostname).text, name_node(edge->target, edge->hostname).text,
+             words_place(edge).text);
+    return name;
+}
+
+bool notes_unix_is_unread(const struct snapshot_edge *edge)
+{
+    return edge->transport == TRANSPORT_UNIX && !strcmp(edge->protocol, "unknown") &&
+           (edge->totals.request_bytes || edge->totals.response_bytes);
+}
+
+/* The Unix edges that --unix-payload might read. A snapshot doesn't hold its flags, so there are none once anything
+ * shows that the flag was given. */
+static size_t count_unread_unix(const struct snapshot *snapshot, const struct snapshot_edge **busiest)
+{
+    size_t count = 0;
+    uint64_t most_bytes = 0;
+
+    for (size_t index = 0; index < snapshot->counters.unseen_count; index++) {
+        if (!strcmp(snapshot->counters.unseen[index], "unix_payload"))
+            return 0;
+    }
+    for (size_t index = 0; index < snapshot->edge_count; index++) {
+        const struct snapshot_edge *edge = &snapshot->edges[index];
+        uint64_t bytes = edge->totals.request_bytes + edge->totals.response_bytes;
+        if (edge->transport == TRANSPORT_UNIX && edge->totals.calls && !edge->tls)
+            return 0;
+        if (!notes_unix_is_unread(edge))
+            continue;
+        if (!count++ || bytes > most_bytes) {
+            *busiest = edge;
+            most_bytes = bytes;
+        }
+    }
+    return count;
+}
+
+static const char *name_others(size_t count, char text[OTHERS_SIZE])
+{
+    snprintf(text, OTHERS_SIZE, " and %zu more edge%s", count, count == 1 ? "" : "s");
+    return count ? text : "";
+}
+
+static void write_unread_unix(FILE *stream, const struct snapshot *snapshot, const char *prefix, const char *indent)
+{
+    const struct snapshot_edge *busiest = NULL;
+    size_t count = count_unread_unix(snapshot, &busiest);
+    char note[NOTE_SIZE];
+    char others[OTHERS_SIZE];
+
+    if (!count)
+        return;
+    snprintf(note, sizeof note,
+             "No calls were read on %s%s. On a Unix socket that takes --unix-payload, and a protocol "
+             "that talkmap knows.",
+             name_edge(busiest).text, name_others(count - 1, others));
+    write_wrapped(stream, note, prefix, indent);
 }
 
 /* One note for each reason, which names the first of its edges. */
@@ -68,7 +135,7 @@ static void write_unread_tls(FILE *stream, const struct snapshot *snapshot, cons
         size_t more;
     } reasons[MAX_TLS_REASONS] = {0};
     char note[NOTE_SIZE];
-    char others[64];
+    char others[OTHERS_SIZE];
 
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         const struct snapshot_edge *edge = &snapshot->edges[index];
@@ -84,11 +151,8 @@ static void write_unread_tls(FILE *stream, const struct snapshot *snapshot, cons
     }
     for (size_t place = 0; place < MAX_TLS_REASONS && reasons[place].first; place++) {
         const struct snapshot_edge *edge = reasons[place].first;
-        size_t more = reasons[place].more;
-        snprintf(others, sizeof others, " and %zu more edge%s", more, more == 1 ? "" : "s");
-        snprintf(note, sizeof note, "TLS was not read on %.160s -> %.160s%.128s%s: %.400s.",
-                 name_node(edge->source).text, name_node(edge->target).text, words_place(edge).text, more ? others : "",
-                 edge->tls_unread);
+        snprintf(note, sizeof note, "TLS was not read on %s%s: %.400s.", name_edge(edge).text,
+                 name_others(reasons[place].more, others), edge->tls_unread);
         write_wrapped(stream, note, prefix, indent);
     }
 }
@@ -138,16 +202,18 @@ void notes_write(FILE *stream, const struct snapshot *snapshot, const char *pref
         write_wrapped(stream, sentence ? sentence : note, prefix, indent);
     }
     write_unread_tls(stream, snapshot, prefix, indent);
+    write_unread_unix(stream, snapshot, prefix, indent);
 }
 
 bool notes_exist(const struct snapshot *snapshot)
 {
     const struct counters *counters = &snapshot->counters;
+    const struct snapshot_edge *busiest = NULL;
 
     for (size_t index = 0; index < snapshot->edge_count; index++) {
         if (*snapshot->edges[index].tls_unread)
             return true;
     }
     return notes_unwatched_ns(snapshot) || counters->lost_events || counters->gaps || counters->limit_count ||
-           counters->unseen_count;
+           counters->unseen_count || count_unread_unix(snapshot, &busiest);
 }

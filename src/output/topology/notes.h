@@ -12,6 +12,9 @@ void notes_write(FILE *stream, const struct snapshot *snapshot, const char *pref
 
 bool notes_exist(const struct snapshot *snapshot);
 
+/* Whether it is a Unix edge with bytes that no parser has read. */
+bool notes_unix_is_unread(const struct snapshot_edge *edge);
+
 /* The part of the window that was not watched, or 0 if that is under a second. */
 uint64_t notes_unwatched_ns(const struct snapshot *snapshot);
 

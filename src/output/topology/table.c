@@ -16,6 +16,7 @@
 #define ARROW " -> "
 #define ARROW_WIDTH 4
 #define DETAIL_INDENT "      "
+#define PATH_BELOW " (unix)"
 #define FAILING_ENDPOINTS 3
 
 enum figure {
@@ -40,12 +41,14 @@ struct row {
     const struct snapshot_edge *edge;
     size_t caller_width;
     size_t callee_width;
+    bool path_below; /* its socket's path has a line of its own */
 };
 
 struct layout {
     const struct snapshot *snapshot;
     struct words *labels;
-    struct row *rows;
+    struct row *rows; /* the idle ones last */
+    size_t row_count; /* without those that are folded into one line */
     size_t caller_width;
     size_t callee_width;
     size_t figure_widths[FIGURES];
@@ -62,10 +65,28 @@ static const char *label_of(const struct layout *layout, const struct snapshot_n
     return layout->labels[node - layout->snapshot->nodes].text;
 }
 
+static struct words callee_of(const struct layout *layout, const struct snapshot_edge *edge)
+{
+    return words_callee(edge, label_of(layout, edge->target));
+}
+
+static struct words place_of(const struct row *row)
+{
+    return row->path_below ? (struct words){PATH_BELOW} : words_place(row->edge);
+}
+
+static bool is_idle(const struct snapshot_edge *edge)
+{
+    const struct edge_totals *totals = &edge->totals;
+
+    return !totals->request_bytes && !totals->response_bytes && !totals->calls && !totals->one_way &&
+           !trouble_count(totals);
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct snapshot_edge *edges[] = {((const struct row *)left)->edge, ((const struct row *)right)->edge};
-    uint64_t weights[2][5];
+    uint64_t weights[2][6];
 
     for (size_t side = 0; side < 2; side++) {
         const struct edge_totals *totals = &edges[side]->totals;
@@ -74,7 +95,8 @@ static int compare_rows(const void *left, const void *right)
         weights[side][1] = totals->failed_connects;
         weights[side][2] = totals->calls;
         weights[side][3] = totals->request_bytes + totals->response_bytes;
-        weights[side][4] = totals->connections + totals->open_connections;
+        weights[side][4] = totals->one_way;
+        weights[side][5] = totals->connections + totals->open_connections;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(weights[0]); index++) {
         if (weights[0][index] != weights[1][index])
@@ -117,20 +139,35 @@ static size_t room_for_names(const struct layout *layout)
     size_t room = COLUMNS - MARK_WIDTH - ARROW_WIDTH;
 
     for (size_t figure = 0; figure < FIGURES; figure++)
-        room -= layout->figure_widths[figure] ? layout->figure_widths[figure] + layout->gap : 0;
+        room -= layout->figure_widths[figure] + layout->gap;
     return room;
 }
 
-/* To fit long names, first narrows the gaps, then drops CALLS, which follows from the rate. */
+static void measure_names(struct layout *layout, struct row *row)
+{
+    const struct snapshot_edge *edge = row->edge;
+    size_t label_width = words_width(callee_of(layout, edge).text);
+    struct words place = words_place(edge);
+    size_t place_width = words_width(place.text);
+
+    row->caller_width = words_width(label_of(layout, edge->source));
+    row->path_below =
+        edge->transport == TRANSPORT_UNIX && place_width > strlen(PATH_BELOW) &&
+        (!strstr(place.text, edge->path) || row->caller_width + label_width + place_width > room_for_names(layout));
+    row->callee_width = label_width + words_width(place_of(row).text);
+    layout->caller_width = MAX(layout->caller_width, row->caller_width);
+    layout->callee_width = MAX(layout->callee_width, row->callee_width);
+}
+
 static void fit_names(struct layout *layout)
 {
+    layout->caller_width = layout->callee_width = strlen("CALLER");
+    layout->gap = 1;
+    for (size_t index = 0; index < layout->row_count; index++)
+        measure_names(layout, &layout->rows[index]);
     size_t wanted = layout->caller_width + layout->callee_width;
-
-    layout->gap = 2;
-    if (wanted > room_for_names(layout))
-        layout->gap = 1;
-    if (wanted > room_for_names(layout) && snapshot_seconds(layout->snapshot) > 0)
-        layout->figure_widths[FIGURE_CALLS] = 0;
+    if (wanted + FIGURES <= room_for_names(layout))
+        layout->gap = 2;
     size_t room = room_for_names(layout);
     if (wanted > room) {
         size_t spare = room - MIN(layout->callee_width, room);
@@ -143,19 +180,18 @@ static void lay_out(struct layout *layout)
 {
     const struct snapshot *snapshot = layout->snapshot;
 
-    widen_figures(layout, &HEADINGS);
-    layout->caller_width = layout->callee_width = strlen("CALLER");
     for (size_t index = 0; index < snapshot->edge_count; index++) {
-        const struct snapshot_edge *edge = &snapshot->edges[index];
-        struct cells cells = cells_of(snapshot, edge);
-        widen_figures(layout, &cells);
-        layout->rows[index] =
-            (struct row){edge, words_width(label_of(layout, edge->source)),
-                         words_width(label_of(layout, edge->target)) + words_width(words_place(edge).text)};
-        layout->caller_width = MAX(layout->caller_width, layout->rows[index].caller_width);
-        layout->callee_width = MAX(layout->callee_width, layout->rows[index].callee_width);
+        layout->rows[index].edge = &snapshot->edges[index];
+        layout->row_count += !is_idle(&snapshot->edges[index]);
     }
     qsort(layout->rows, snapshot->edge_count, sizeof *layout->rows, compare_rows);
+    /* Folding a single one would save no line. */
+    layout->row_count += layout->row_count + 1 == snapshot->edge_count;
+    widen_figures(layout, &HEADINGS);
+    for (size_t index = 0; index < layout->row_count; index++) {
+        struct cells cells = cells_of(snapshot, layout->rows[index].edge);
+        widen_figures(layout, &cells);
+    }
     fit_names(layout);
 }
 
@@ -168,8 +204,6 @@ static void write_figures(FILE *stream, const struct layout *layout, const struc
 {
     for (size_t figure = 0; figure < FIGURES; figure++) {
         int width = (int)layout->figure_widths[figure];
-        if (!width)
-            continue;
         pad(stream, layout->gap);
         fprintf(stream, "%*s", figure == FIGURE_PROTOCOL ? -width : width, cells->text[figure]);
     }
@@ -189,7 +223,7 @@ static void write_names(FILE *stream, const struct layout *layout, const struct 
         fputs("\n   ", stream);
     else
         pad(stream, caller_width - row->caller_width);
-    fprintf(stream, ARROW "%s%s", label_of(layout, row->edge->target), words_place(row->edge).text);
+    fprintf(stream, ARROW "%s%s", callee_of(layout, row->edge).text, place_of(row).text);
     if (used > figures_start)
         fputc('\n', stream);
     pad(stream, used > figures_start ? figures_start : figures_start - used);
@@ -236,6 +270,43 @@ static void write_failures(FILE *stream, const struct snapshot_edge *edge)
         fprintf(stream, DETAIL_INDENT "%s\n", reasons.lines[index].text);
 }
 
+static void write_row(FILE *stream, const struct layout *layout, const struct row *row)
+{
+    const struct snapshot_edge *edge = row->edge;
+    struct cells cells = cells_of(layout->snapshot, edge);
+
+    write_names(stream, layout, row);
+    write_figures(stream, layout, &cells);
+    if (row->path_below)
+        fprintf(stream, DETAIL_INDENT "%s\n", words_fit(slice_of(edge->path), COLUMNS - strlen(DETAIL_INDENT)).text);
+    write_failures(stream, edge);
+    if (edge->totals.one_way)
+        fprintf(stream, DETAIL_INDENT "%" PRIu64 " one-way message%s\n", edge->totals.one_way,
+                plural(edge->totals.one_way));
+}
+
+/* Names as many as fit, those with most connections first. */
+static void write_idle(FILE *stream, const struct layout *layout)
+{
+    static const char rest[] = ", ...";
+    const struct row *row = layout->rows + layout->row_count;
+    const struct row *end = layout->rows + layout->snapshot->edge_count;
+    size_t used = (size_t)fprintf(stream, "  %td idle edges with no bytes", end - row);
+
+    for (const char *separator = ": "; row < end; row++, separator = ", ") {
+        char name[3 * WORDS_SIZE + 8];
+        snprintf(name, sizeof name, "%s%s" ARROW "%s%s", separator, label_of(layout, row->edge->source),
+                 callee_of(layout, row->edge).text, words_place(row->edge).text);
+        used += words_width(name);
+        if (used + (row + 1 < end ? strlen(rest) : 0) > COLUMNS) {
+            fputs(*separator == ',' ? rest : "", stream);
+            break;
+        }
+        fputs(name, stream);
+    }
+    fputc('\n', stream);
+}
+
 static void write_window(FILE *stream, const struct snapshot *snapshot)
 {
     char text[UNITS_TEXT_SIZE];
@@ -278,15 +349,10 @@ static bool write_edges(FILE *stream, const struct snapshot *snapshot)
     pad(stream, MARK_WIDTH);
     fprintf(stream, "%-*s%-*s", (int)layout.caller_width + ARROW_WIDTH, "CALLER", (int)layout.callee_width, "CALLEE");
     write_figures(stream, &layout, &HEADINGS);
-    for (const struct row *row = layout.rows; row < layout.rows + snapshot->edge_count; row++) {
-        struct cells cells = cells_of(snapshot, row->edge);
-        write_names(stream, &layout, row);
-        write_figures(stream, &layout, &cells);
-        write_failures(stream, row->edge);
-        if (row->edge->totals.one_way)
-            fprintf(stream, DETAIL_INDENT "%" PRIu64 " one-way message%s\n", row->edge->totals.one_way,
-                    plural(row->edge->totals.one_way));
-    }
+    for (size_t index = 0; index < layout.row_count; index++)
+        write_row(stream, &layout, &layout.rows[index]);
+    if (layout.row_count < snapshot->edge_count)
+        write_idle(stream, &layout);
 cleanup:
     free(layout.labels);
     free(layout.rows);

@@ -86,17 +86,26 @@ static void qualify(struct words *label, const struct snapshot_node *node, const
 {
     struct words detail = words_fit(slice_of(qualifier), QUALIFIER_COLUMNS);
 
-    *label = words_fit(slice_of(node->name), LABEL_COLUMNS - words_width(detail.text) - strlen(" ()"));
+    *label = words_fit(slice_of(node->service), LABEL_COLUMNS - words_width(detail.text) - strlen(" ()"));
     size_t length = strlen(label->text);
     snprintf(label->text + length, sizeof label->text - length, " (%.*s)", 4 * QUALIFIER_COLUMNS, detail.text);
 }
 
-/* `db.example (192.0.2.7:5432)`. Of two that are too long together, the name keeps most of the room. */
-static struct words label_host(const struct snapshot_node *node)
+const char *words_alias(const struct snapshot_node *address, const char *hostname)
 {
+    return strcmp(address->service, address->name) ? address->service : hostname;
+}
+
+/* `db.example (192.0.2.7:5432)`. Of two that are too long together, the name keeps most of the room. */
+static struct words label_address(const struct snapshot_node *node, const char *hostname)
+{
+    const char *alias = words_alias(node, hostname);
+
+    if (!*alias)
+        return words_fit(slice_of(node->name), LABEL_COLUMNS);
     size_t room = LABEL_COLUMNS - strlen(" ()");
     size_t spare = room - MIN(strlen(node->name), room);
-    struct words label = words_fit(slice_of(node->hostname), MAX(spare, LEAST_HOSTNAME_COLUMNS));
+    struct words label = words_fit(slice_of(alias), MAX(spare, LEAST_HOSTNAME_COLUMNS));
     struct words address = words_fit(slice_of(node->name), room - words_width(label.text));
     size_t length = strlen(label.text);
 
@@ -139,12 +148,30 @@ static void tell_apart(const struct snapshot *snapshot, struct words *labels, st
     }
 }
 
+const char **words_agreed_hostnames(const struct snapshot *snapshot)
+{
+    const char **hostnames = calloc(snapshot->node_count + 1, sizeof *hostnames);
+
+    for (size_t index = 0; hostnames && index < snapshot->edge_count; index++) {
+        const struct snapshot_edge *edge = &snapshot->edges[index];
+        const char **agreed = &hostnames[edge->target - snapshot->nodes];
+        *agreed = !*agreed || !strcmp(*agreed, edge->hostname) ? edge->hostname : "";
+    }
+    for (size_t index = 0; hostnames && index < snapshot->node_count; index++) {
+        if (!hostnames[index])
+            hostnames[index] = snapshot->nodes[index].hostname;
+    }
+    return hostnames;
+}
+
 struct words *words_label_nodes(const struct snapshot *snapshot)
 {
     struct words *labels = calloc(snapshot->node_count + 1, sizeof *labels);
     struct words **sorted = calloc(snapshot->node_count + 1, sizeof(struct words *));
+    const char **hostnames = words_agreed_hostnames(snapshot);
 
-    if (!labels || !sorted) {
+    if (!labels || !sorted || !hostnames) {
+        free(hostnames);
         free(labels);
         free(sorted);
         return NULL;
@@ -155,15 +182,26 @@ struct words *words_label_nodes(const struct snapshot *snapshot)
         sorted[index] = &labels[index];
         if (pid)
             qualify(&labels[index], node, pid + 1);
-        else if (*node->hostname)
-            labels[index] = label_host(node);
+        else if (node->kind == NODE_ADDRESS)
+            labels[index] = label_address(node, hostnames[index]);
         else
-            labels[index] = words_fit(slice_of(node->name), LABEL_COLUMNS);
+            labels[index] = words_fit(slice_of(node->service), LABEL_COLUMNS);
     }
     tell_apart(snapshot, labels, sorted, qualify_by_container);
     tell_apart(snapshot, labels, sorted, qualify_by_id);
     free(sorted);
+    free(hostnames);
     return labels;
+}
+
+struct words words_callee(const struct snapshot_edge *edge, const char *node_label)
+{
+    struct words label;
+
+    if (*edge->hostname && !strcmp(node_label, edge->target->name))
+        return label_address(edge->target, edge->hostname);
+    snprintf(label.text, sizeof label.text, "%s", node_label);
+    return label;
 }
 
 struct words words_place(const struct snapshot_edge *edge)

@@ -20,9 +20,19 @@ size_t words_width(const char *text);
  */
 struct words words_fit(struct slice bytes, size_t columns);
 
-/* A label of at most 60 columns for each node, in the snapshot's order; equal names get what tells them apart.
+/* For each node, in the snapshot's order, its host name; empty if it has none or its callers know it by different ones.
+ * The caller frees the array. NULL if memory ran out. */
+const char **words_agreed_hostnames(const struct snapshot *snapshot);
+
+/* What stands before an address: its service, else `hostname`, which may be empty. Untrusted bytes. */
+const char *words_alias(const struct snapshot_node *address, const char *hostname);
+
+/* A label of at most 60 columns for each node, in the snapshot's order; equal services get what tells them apart.
  * The caller frees the array. NULL if memory ran out. */
 struct words *words_label_nodes(const struct snapshot *snapshot);
+
+/* The label of an edge's callee, given that of its node: an address goes by the name that this caller asked for. */
+struct words words_callee(const struct snapshot_edge *edge, const char *node_label);
 
 /* What follows the callee's label, in at most 32 columns: `:8080`, `:53/udp`, ` /run/app.sock`. It leaves out what
  * an address's name has said. */

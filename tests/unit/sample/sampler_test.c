@@ -43,7 +43,8 @@ static void jsonl_has_every_field(void **state)
     offer_example(&sampling, true, &SAMPLE_FORMAT_JSONL);
     json_t *sample = sampling_finish_json(&sampling);
     check_json(sample, "{'schema':1,'time':'2026-12-25T10:00:03.412Z','rule':'errors','reason':'5xx','edge':'e1',"
-                       "'source':{'name':'nginx','pid':410},'target':{'name':'192.0.2.7:9000','pid':null},"
+                       "'source':{'name':'nginx','service':'nginx','pid':410},'target':{'name':'192.0.2.7:9000','"
+                       "service':'192.0.2.7:9000','pid':null},'port':9000,"
                        "'protocol':'http1','tls':false,'endpoint':'POST /orders','error':true,"
                        "'trace_id':null,'method':'POST',"
                        "'uri':'/orders?token=REDACTED&b=<','status':503,'duration_ms':48.5,"

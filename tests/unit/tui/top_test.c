@@ -11,8 +11,12 @@ static void offer(struct sample_cache *cache, unsigned endpoint, bool error, uin
 {
     char name[32];
     struct conversation conversation = {0};
-    struct call_site site = {
-        .conversation = &conversation, .edge_id = "edge", .source_name = "web", .target_name = "api"};
+    struct call_site site = {.conversation = &conversation,
+                             .edge_id = "edge",
+                             .source_name = "web",
+                             .target_name = "api",
+                             .source_service = "web",
+                             .target_service = "api"};
     struct sample_message response = {.body = body, .text = true};
 
     snprintf(name, sizeof name, "GET /%u", endpoint);

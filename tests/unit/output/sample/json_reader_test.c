@@ -31,6 +31,7 @@ static char *print_new(const struct example *example, const struct sample_format
 
     sampling_start(&sampling, "samplings: [{name: all, uri_pattern: ., when_5xx: true}]", false, format);
     sampling.site.target_hostname = "db.example";
+    sampling.site.source_service = "front";
     sampling.site.tls = example->http_status == 200;
     sampling.request =
         (struct message){SLICE("b3: 80f198ee56343ba8\nX: \"é\"\n"), example->body, example->body.length, false};
@@ -126,6 +127,34 @@ static void a_sample_without_error_or_tls_is_read(void **state)
     free(text);
 }
 
+static void a_sample_names_its_services_and_its_place(void **state)
+{
+    static const char *const cases[][3] = {
+        {"\"target\":{\"name\":\"postgres\",\"pid\":7}", "-> postgres[7]  ",
+         "\"service\":\"postgres\",\"pid\":7},\"pro"},
+        {"\"target\":{\"name\":\"postgres\",\"service\":\"main\",\"pid\":7},\"port\":5432", "-> main[7]:5432  ",
+         "\"service\":\"main\",\"pid\":7},\"port\":5432,"},
+        {"\"target\":{\"name\":\"postgres\",\"pid\":7},\"path\":\"/run/pg\"", "-> postgres[7] /run/pg  ",
+         "},\"path\":\"/run/pg\","},
+        {"\"target\":{\"name\":\"/run/pg\"},\"path\":\"/run/pg\"", "-> /run/pg  ", "},\"path\":\"/run/pg\","},
+        {"\"target\":{\"name\":\"192.0.2.7:5432\",\"service\":\"main\",\"hostname\":\"db.example\"}",
+         "-> main (192.0.2.7:5432)  ", "},\"port\":5432,"},
+    };
+
+    for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
+        char json[256];
+        snprintf(json, sizeof json, "{\"time\":\"1\",\"reason\":\"5xx\",\"status\":\"42P01\",%s}", cases[index][0]);
+        char *text = print_stored(json, SAMPLE_FORMATS[0]);
+        char *har = print_stored(json, SAMPLE_FORMATS[2]);
+        assert_non_null(strstr(text, cases[index][1]));
+        assert_non_null(strstr(text, "(error)\n"));
+        assert_non_null(strstr(har, cases[index][2]));
+        assert_null(strstr(har, "\"serverIPAddress\":\"::\""));
+        free(text);
+        free(har);
+    }
+}
+
 static void damaged_json_gets_its_cause(void **state)
 {
     static const char *const cases[][2] = {
@@ -148,6 +177,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_format_prints_the_same_after_a_round_trip),
         cmocka_unit_test(a_sample_without_error_or_tls_is_read),
+        cmocka_unit_test(a_sample_names_its_services_and_its_place),
         cmocka_unit_test(damaged_json_gets_its_cause),
     };
 

@@ -102,8 +102,9 @@ static void json_has_every_field(void **state)
                   "\"seconds\":10.0,\"watched_seconds\":10.0},",
                   "\"capture\":{\"backend\":\"ebpf\",\"lost_events\":0,\"gaps\":0,",
                   "\"limits_hit\":{\"endpoints\":4},\"limit_notes\":{\"endpoints\":\"An edge had too many",
-                  "},\"unseen\":[]}", "\"kind\":\"process\",\"name\":\"nginx\",\"pids\":[410],\"user\":\"www-data\"}",
-                  "\"kind\":\"address\",\"name\":\"192.0.2.7:5432\"}",
+                  "},\"unseen\":[]}", "\"kind\":\"process\",\"name\":\"nginx\",\"service\":\"nginx\",\"pids\":[410],",
+                  "\"cpu_percent\":null,\"resident_bytes\":null,\"user\":\"www-data\"}",
+                  "\"kind\":\"address\",\"name\":\"192.0.2.7:5432\",\"service\":\"192.0.2.7:5432\"}",
                   "\"transport\":\"unix\",\"path\":\"/run/x\",\"protocol\":\"unknown\"", "\"rtt_ms\":null",
                   "\"status\":{},\"latency_ms\":null", "\"port\":9000,\"protocol\":\"http1\",\"tls\":false,",
                   "\"trouble\":[\"errors\",\"unanswered\"],\"connections\":4,\"open_connections\":2,",
@@ -219,10 +220,105 @@ static void equal_names_are_told_apart(void **state)
     twins[0].home = twins[0].unit = "blue.service";
     twins[1].home = twins[1].container = "3f9c2a1b7d40";
     twins[2].home = "elsewhere";
-    scene_add_traffic(*state, scene_between(&twins[0], &twins[1], 80), (struct traffic){.connections = 2});
-    scene_add_traffic(*state, scene_between(&twins[2], &twins[3], 80), (struct traffic){.connections = 1});
+    scene_add_traffic(*state, scene_between(&twins[0], &twins[1], 80), (struct traffic){.request_bytes = 2});
+    scene_add_traffic(*state, scene_between(&twins[2], &twins[3], 80), (struct traffic){.request_bytes = 1});
     ASSERT_PRINTS(*state, topology_write_table, "app (blue.service)", "-> app (3f9c2a1b7d40):80", "app (p",
                   "-> app (p");
+}
+
+static void every_format_shows_services(void **state)
+{
+    struct process cart = scene_process("server.js", 1);
+    struct process search = scene_process("server.js", 2);
+
+    cart.service = "cart";
+    search.service = "search";
+    cart.service_parts_nodes = search.service_parts_nodes = true;
+    scene_add_calls(*state, scene_between(&cart, &search, 80), scene_call("GET /", "200", 1000), 1);
+    for (const struct topology_format *format = TOPOLOGY_FORMATS; format->name; format++) {
+        ASSERT_PRINTS(*state, format->write, "cart");
+        ASSERT_PRINTS(*state, format->write, "search");
+    }
+    ASSERT_PRINTS(*state, topology_write_table, "  cart   -> search:80 ");
+    ASSERT_PRINTS(*state, nodegraph_write, "\"title\":\"cart\"", "\"detail__name\":\"server.js\"");
+}
+
+static bool write_named_address(FILE *stream, const struct snapshot *snapshot)
+{
+    snapshot->nodes[snapshot->node_count - 1].service = "card-gateway";
+    return topology_write_table(stream, snapshot);
+}
+
+static void an_edge_has_the_host_name_that_its_caller_asked_for(void **state)
+{
+    static const char *const hostnames[] = {"pay.example", "mail.example"};
+    struct scene *scene = *state;
+    struct process callers[] = {scene_process("a", 1), scene_process("b", 2)};
+
+    for (size_t index = 0; index < 2; index++) {
+        struct conversation conversation = scene_between(&callers[index], NULL, 443);
+        graph_name_host(scene->graph, &conversation.client, &conversation.server.address, slice_of(hostnames[index]));
+        scene_add_traffic(scene, conversation, (struct traffic){.request_bytes = 1});
+        if (!index)
+            ASSERT_PRINTS(scene, topology_write_dot, "[label=\"pay.example (192.0.2.7:443)\"", "[label=\"unknown");
+    }
+    ASSERT_PRINTS(scene, topology_write_table, "-> pay.example (192.0.2.7:443)", "-> mail.example (192.0.2.7:443)");
+    ASSERT_PRINTS(scene, topology_write_json, "\"edges\"", "\"hostname\":\"pay.example\"", "\"hostname\":\"mail.");
+    ASSERT_PRINTS(scene, topology_write_dot, "[label=\"192.0.2.7:443\"", "\"pay.example\\n", "\"mail.example\\n");
+    ASSERT_PRINTS(scene, nodegraph_write, "\"title\":\"192.0.2.7:443\",\"subtitle\":\"\"", "pay.example", "mail.");
+    ASSERT_PRINTS(scene, write_named_address, "-> card-gateway (192.0.2.7:443)", "-> card-gateway (192.0.2.7:443)");
+}
+
+static bool write_measured(FILE *stream, const struct snapshot *snapshot)
+{
+    snapshot->nodes[0].usage = (struct node_usage){3 * SECOND_NS, 2 * SECOND_NS, 4096};
+    return topology_write_json(stream, snapshot);
+}
+
+static void json_has_usage_and_statements(void **state)
+{
+    struct process web = scene_process("web", 1);
+    struct call call = scene_call("SELECT orders", "OK", 1000);
+
+    call.statement = SLICE("SELECT * FROM orders WHERE id = ?");
+    scene_add_calls(*state, scene_between(&web, NULL, 5432), call, 3);
+    ASSERT_PRINTS(*state, write_measured, "\"cpu_percent\":150.0,\"resident_bytes\":4096",
+                  "\"statements\":[{\"name\":\"SELECT * FROM orders WHERE id = ?\",\"calls\":3,\"errors\":0,");
+}
+
+static void idle_edges_fold_into_one_line(void **state)
+{
+    struct process web = scene_process("web", 1);
+    struct process db = scene_process("db", 2);
+
+    scene_add_calls(*state, scene_between(&web, &db, 80), scene_call("GET /", "200", 1000), 1);
+    scene_add_traffic(*state, scene_between(&web, &db, 81), (struct traffic){.failed_connects = 1});
+    for (uint16_t port = 1; port <= 20; port++) {
+        scene_add_traffic(*state, scene_between(&web, &db, port), (struct traffic){.connections = port});
+        if (port == 1)
+            ASSERT_PRINTS(*state, topology_write_table, "-> db:1 ", "0B\n");
+    }
+    ASSERT_PRINTS(*state, topology_write_table, "22 edges", "-> db:81 ", "-> db:80 ",
+                  "B\n  20 idle edges with no bytes: web -> db:20, web -> db:19, web -> db:18, web -> db:17, ...\n");
+}
+
+static void a_unix_edge_keeps_its_figures_and_says_how_to_read_it(void **state)
+{
+    struct process web = scene_process("nginx", 1);
+    struct process app = scene_process("gunicorn", 2);
+    struct conversation local = {TRANSPORT_UNIX, .client.process = &web, .server.process = &app,
+                                 .path = "/var/run/applications/orders/production/gunicorn.sock"};
+
+    scene_add_traffic(*state, local, (struct traffic){.request_bytes = 9});
+    ASSERT_PRINTS(*state, topology_write_table, "Note: No calls were read on nginx -> gunicorn /var", "--unix-payload");
+    scene_add_calls(*state, local, scene_call("GET /", "200", 1000), 77);
+    local.path = "/run/bus";
+    scene_add_traffic(*state, local, (struct traffic){.request_bytes = 9});
+    ASSERT_PRINTS(*state, topology_write_table, " CALLS ", "-> gunicorn (unix)    http1       77 ",
+                  "B\n      /var/run/applications/orders/production/gunicorn.sock\n", "-> gunicorn /run/bus ");
+    char *text = print(*state, topology_write_table);
+    assert_null(strstr(text, "--unix-payload"));
+    free(text);
 }
 
 static void assert_fits_a_terminal(const char *text)
@@ -292,6 +388,11 @@ int main(void)
         SCENE_TEST(the_table_tells_unwatched_time_from_quiet),
         SCENE_TEST(the_table_says_what_it_missed),
         SCENE_TEST(equal_names_are_told_apart),
+        SCENE_TEST(every_format_shows_services),
+        SCENE_TEST(an_edge_has_the_host_name_that_its_caller_asked_for),
+        SCENE_TEST(json_has_usage_and_statements),
+        SCENE_TEST(idle_edges_fold_into_one_line),
+        SCENE_TEST(a_unix_edge_keeps_its_figures_and_says_how_to_read_it),
         SCENE_TEST(the_table_fits_whatever_the_names),
         SCENE_TEST(hostile_names_stay_text_in_diagrams),
         SCENE_TEST(the_same_traffic_gives_the_same_bytes),
