@@ -4,7 +4,7 @@
 /* Which process uses a socket. It is described while it runs, since it may be gone before user space reads the
  * record. */
 
-#include "scope.h"
+#include "description.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 
@@ -26,21 +26,6 @@ static __always_inline void identify(struct owner *owner, struct task_struct *ta
     bpf_core_read(owner->command, sizeof owner->command, &leader->comm);
 }
 
-static __always_inline void describe_cgroup(struct process_record *record, struct task_struct *task)
-{
-    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-
-    record->cgroup_levels = 0;
-    for (int level = 0; level < PROCESS_CGROUP_LEVELS; level++) {
-        struct cgroup *parent = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
-        if (!parent)
-            break;
-        bpf_probe_read_kernel_str(record->cgroup[level], PROCESS_CGROUP_NAME_SIZE, BPF_CORE_READ(cgroup, kn, name));
-        record->cgroup_levels = level + 1;
-        cgroup = parent;
-    }
-}
-
 __noinline int announce_current_process(struct owner *owner)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
@@ -52,21 +37,9 @@ __noinline int announce_current_process(struct owner *owner)
         count_lost_record();
         return false;
     }
-    struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    __u64 start = BPF_CORE_READ(mm, arg_start);
-    __u64 length = BPF_CORE_READ(mm, arg_end) - start;
-    pin_value(length);
-    if (length > PROCESS_ARGUMENTS_SIZE)
-        length = PROCESS_ARGUMENTS_SIZE;
     record->kind = RECORD_PROCESS;
     record->owner = *owner;
-    record->arguments_length = bpf_probe_read_user(record->arguments, length, (void *)start) ? 0 : length;
-    bpf_probe_read_kernel_str(record->executable, PROCESS_NAME_SIZE,
-                              BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name));
-    bpf_probe_read_kernel_str(record->folder, PROCESS_NAME_SIZE, BPF_CORE_READ(task, fs, pwd.dentry, d_name.name));
-    struct uts_namespace *uts = BPF_CORE_READ(task, nsproxy, uts_ns);
-    bpf_core_read_str(record->hostname, PROCESS_NAME_SIZE, &uts->name.nodename);
-    describe_cgroup(record, task);
+    describe_process(record, task);
     bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
     return true;
 }

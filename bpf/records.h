@@ -217,8 +217,17 @@ union overflow_record {
 
 #define PROCESS_ARGUMENTS_SIZE 1024
 #define PROCESS_NAME_SIZE 72
+#define PROCESS_PATH_SIZE 182
+#define PROCESS_SERVICE_SIZE 152
+#define PROCESS_ATTRIBUTES_SIZE 512
 #define PROCESS_CGROUP_LEVELS 8
 #define PROCESS_CGROUP_NAME_SIZE 104
+
+/* The last parts of a path, the innermost first, each ended by a NUL. */
+struct path_record {
+    __u16 length;
+    char parts[PROCESS_PATH_SIZE + PROCESS_NAME_SIZE];
+};
 
 struct process_record {
     __u8 kind;
@@ -226,8 +235,10 @@ struct process_record {
     __u16 arguments_length;
     __u32 unused;
     struct owner owner;
-    char executable[PROCESS_NAME_SIZE];
-    char folder[PROCESS_NAME_SIZE];
+    char service_name[PROCESS_SERVICE_SIZE]; /* these two are `NAME=value`, or empty */
+    char resource_attributes[PROCESS_ATTRIBUTES_SIZE];
+    struct path_record executable;
+    struct path_record folder;
     char hostname[PROCESS_NAME_SIZE];
     char cgroup[PROCESS_CGROUP_LEVELS][PROCESS_CGROUP_NAME_SIZE]; /* the innermost first */
     char arguments[PROCESS_ARGUMENTS_SIZE];

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Who a process is, from one exec to the next. Made by src/proc/identity/process.h, shared by reference count, never
- * changed. The strings are untrusted bytes, never NULL, and empty where unknown. */
+/* Who a process is, from one exec to the next. Made by src/proc/identity/process.h, shared by reference count, and
+ * changed only by `process_rename`. The strings are untrusted bytes, never NULL, and empty where unknown. */
 struct process {
     uint32_t references;
     uint32_t pid;          /* in talkmap's pid namespace; 0 if it has none there */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/units.h"
+#include "cli/files.h"
 #include "cli/scope.h"
 #include "proc/procfs/capability.h"
 
@@ -95,7 +96,8 @@ enum exit_status backend_verify(const struct backend_settings *settings, struct 
 {
     if (!(settings->source.files.count ? check_file_flags(settings, error) : check_live_flags(settings, error)))
         return STATUS_USAGE;
-    return scope_verify(&settings->source.scope, error) ? STATUS_DONE : STATUS_FAILED;
+    return scope_verify(&settings->source.scope, error) ? files_install_names(settings->names_path, error)
+                                                        : STATUS_FAILED;
 }
 
 static const struct {

@@ -13,6 +13,7 @@ enum backend {
 /* Where to capture, and what. Zeroed: the whole machine, through eBPF or else pcap. */
 struct backend_settings {
     size_t choice; /* of enum backend */
+    const char *names_path;
     /* The flags fill all but `flow` and `counters`. */
     struct source_options source;
 };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "config/config.h"
+#include "naming/naming.h"
 #include "output/file.h"
 #include "policy/policy.h"
 #include "sample/rules/rules.h"
@@ -44,7 +45,8 @@ static bool is_readable(const char *path)
     return !S_ISDIR(status.st_mode);
 }
 
-enum exit_status files_load(const char *path, struct rules **rules, struct policy **policy, struct error *error)
+enum exit_status files_load_any(const char *path, struct rules **rules, struct policy **policy, struct naming **naming,
+                                struct error *error)
 {
     if (!is_readable(path)) {
         error_set(error, "cannot read %s: %m", path);
@@ -56,12 +58,31 @@ enum exit_status files_load(const char *path, struct rules **rules, struct polic
     const struct config_node *root = config_root(config);
     bool loaded = false;
 
-    if (rules && !(policy && policy_is_meant(root)))
+    if (naming && (!rules || naming_is_meant(root)))
+        loaded = (*naming = naming_from_document(root, error)) != NULL;
+    else if (rules && !(policy && policy_is_meant(root)))
         loaded = (*rules = rules_from_document(root, error)) != NULL;
     else if (policy)
         loaded = (*policy = policy_from_config(root, NULL, error)) != NULL;
     if (!loaded && !policy && config_find(root, "policy"))
         error_set(error, "%s (a policy is for serve --policy)", error->text);
+    if (!loaded && !naming && naming_is_meant(root))
+        error_set(error, "%s (names are for --names)", error->text);
     config_destroy(config);
     return loaded ? STATUS_DONE : STATUS_USAGE;
+}
+
+enum exit_status files_load(const char *path, struct rules **rules, struct policy **policy, struct error *error)
+{
+    return files_load_any(path, rules, policy, NULL, error);
+}
+
+enum exit_status files_install_names(const char *path, struct error *error)
+{
+    struct naming *naming = NULL;
+    enum exit_status status = path ? files_load_any(path, NULL, NULL, &naming, error) : STATUS_DONE;
+
+    if (naming)
+        naming_install(naming);
+    return status;
 }

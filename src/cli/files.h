@@ -4,6 +4,7 @@
 #include "capture/source.h"
 #include "cli/command.h"
 
+struct naming;
 struct policy;
 struct rules;
 
@@ -17,5 +18,11 @@ bool files_keep_all_apart(const char *output, const struct file_list *inputs, st
 /* Loads rules or a policy. Pass NULL for a kind that is not wanted; with both, the file's content decides.
  * A file that can't be read is a failure; one that holds bad rules or a bad policy is a usage error. */
 enum exit_status files_load(const char *path, struct rules **rules, struct policy **policy, struct error *error);
+
+/* The same for a file of any kind that `check` takes. */
+enum exit_status files_load_any(const char *path, struct rules **rules, struct policy **policy, struct naming **naming,
+                                struct error *error);
+/* Puts a `--names` file in force. Accepts NULL. */
+enum exit_status files_install_names(const char *path, struct error *error);
 
 #endif

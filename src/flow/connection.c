@@ -2,6 +2,7 @@
 #include "flow/connection.h"
 
 #include "graph/graph.h"
+#include "naming/naming.h"
 
 struct connection *connection_open(struct flow *flow, enum transport transport, const char *path, uint64_t time_ns)
 {
@@ -43,7 +44,7 @@ static struct graph_edge *current_edge(struct connection *connection)
     struct graph *graph = connection->flow->options.graph;
     struct graph_edge *old = connection->edge;
 
-    if (old && !connection->edge_is_stale)
+    if (old && !connection->edge_is_stale && !graph_edge_is_outdated(old))
         return old;
     connection->edge = graph_hold_edge(graph, &connection->conversation);
     connection->edge_is_stale = false;
@@ -120,6 +121,14 @@ void connection_count_call(struct connection *connection, const struct call *cal
     if (connection->discarded)
         return;
     struct graph_edge *edge = current_edge(connection);
+    char route[NAMING_ENDPOINT_SIZE];
+    struct call routed;
+
+    if (naming_generation() && call->uri.length) {
+        routed = *call;
+        routed.endpoint = naming_find_route(call->method, call->uri, route);
+        call = routed.endpoint.length ? &routed : call;
+    }
     graph_add_call(options->graph, edge, call);
     if (options->on_call && !call->one_way) {
         struct call_site site = {.conversation = &connection->conversation, .tls = tls};

@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "base/pool.h"
 #include "graph/model.h"
+#include "naming/naming.h"
+#include "proc/identity/process.h"
 
 /* More than the caps on nodes, edges and connections can use. */
 #define POOL_CAP (48 * MIB)
@@ -200,6 +202,22 @@ static struct edge *edge_of(struct graph *graph, const struct conversation *conv
     return edge ? edge : fold_edge(graph, &wanted);
 }
 
+static void name_addresses(struct graph *graph, const struct graph_edge *hold, const struct conversation *conversation)
+{
+    const struct edge *edge = hold->edge;
+    struct address caller = conversation->client.address;
+
+    caller.port = 0;
+    node_name_address(graph, edge->source, caller, node_hostname(edge->source));
+    node_name_address(graph, edge->target, conversation->server.address,
+                      hold->hostname ? hold->hostname : edge_hostname(edge));
+}
+
+bool graph_edge_is_outdated(const struct graph_edge *edge)
+{
+    return edge->naming != naming_generation();
+}
+
 struct graph_edge *graph_hold_edge(struct graph *graph, const struct conversation *conversation)
 {
     const struct process *client = conversation->client.process;
@@ -208,11 +226,16 @@ struct graph_edge *graph_hold_edge(struct graph *graph, const struct conversatio
 
     if (!hold)
         return &graph->last_resorts[conversation->transport];
+    hold->naming = naming_generation();
+    process_rename(conversation->client.process);
+    process_rename(conversation->server.process);
     hold->edge = edge_of(graph, conversation);
     hold->edge->holds++;
     hold->source_pid = client ? client->pid : 0;
     hold->target_pid = server ? server->pid : 0;
     hold_take_hostname(graph, hold, conversation);
+    if (hold->naming && conversation->transport != TRANSPORT_UNIX)
+        name_addresses(graph, hold, conversation);
     list_init(&hold->link);
     list_move_to_end(&graph->holds, &hold->link);
     node_note_process(hold->edge->source, client);

@@ -25,6 +25,8 @@ void graph_destroy(struct graph *graph);
  * nodes named `other`. The edge stays valid until it is released. An edge to which nothing was added is not shown. */
 struct graph_edge *graph_hold_edge(struct graph *graph, const struct conversation *conversation);
 void graph_release_edge(struct graph *graph, struct graph_edge *edge);
+/* The user's names have changed since it was held, so its conversation may now have another edge. */
+bool graph_edge_is_outdated(const struct graph_edge *edge);
 
 /* Fills the edge's id and its nodes' names, which last while the edge is held and no host is named. */
 void graph_describe_edge(const struct graph_edge *edge, struct call_site *site);

@@ -82,6 +82,7 @@ struct node {
     struct host *host;        /* NULL unless it is an address that can have a name */
     const char *name;
     const char *service;
+    char *given_service; /* of an address that a rule names; in the pool, or NULL */
     const unsigned char *key;
     size_t key_length;
     struct snapshot_node *copy; /* only while a snapshot is made */
@@ -171,7 +172,8 @@ struct graph_edge {
     struct list link;
     uint32_t source_pid;
     uint32_t target_pid;
-    char *hostname; /* that its caller had asked for; may be NULL */
+    uint32_t naming; /* its generation when the edge was chosen */
+    char *hostname;  /* that its caller had asked for; may be NULL */
 };
 
 struct graph {
@@ -223,6 +225,8 @@ void node_describe(struct node *node, const char *user, const char *unit, const 
 /* True if the pid is new to the node. */
 bool node_note_pid(struct node *node, uint32_t pid);
 void node_note_process(struct node *node, const struct process *process);
+/* Gives an address's node the service of the rule that holds for it, if any. Leaves other nodes alone. */
+void node_name_address(struct graph *graph, struct node *node, struct address address, const char *hostname);
 void node_forget_pids(struct node *node);
 
 /* hostnames.c. `host_hold` may give NULL, which `host_release` accepts. Every node must go before `hosts_destroy`. */

@@ -1,6 +1,7 @@
 #include "base/hash.h"
 #include "base/pool.h"
 #include "graph/model.h"
+#include "naming/naming.h"
 
 static uint64_t hash_key(const struct graph *graph, const struct node_key *key)
 {
@@ -96,6 +97,7 @@ void node_drop_if_unused(struct graph *graph, struct node *node)
         return;
     graph->node_counts[node->category]--;
     host_release(graph, node->host);
+    hostname_keep(graph, &node->given_service, NULL);
     table_remove(&graph->nodes, &node->link);
     pool_give(graph->pool, node, node->size);
 }
@@ -131,6 +133,16 @@ void node_note_process(struct node *node, const struct process *process)
 {
     if (process && node_note_pid(node, process->pid))
         node_describe(node, process->user, process->unit, process->container, process->pod_uid);
+}
+
+void node_name_address(struct graph *graph, struct node *node, struct address address, const char *hostname)
+{
+    char service[SERVICE_SIZE];
+
+    if (node->category != NODE_CLASS_ADDRESS)
+        return;
+    hostname_keep(graph, &node->given_service, naming_find_address(&address, hostname, service) ? service : NULL);
+    node->service = node->given_service ? node->given_service : node->name;
 }
 
 void node_forget_pids(struct node *node)

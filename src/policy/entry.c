@@ -125,6 +125,7 @@ void policy_entry_write(const struct policy_entry *entry, const struct policy_en
         json_write_open(writer, NULL, '{');
         json_write_count(writer, "pid", view->processes[index].pid);
         json_write_string(writer, "name", view->processes[index].name);
+        json_write_string(writer, "service", view->processes[index].service);
         json_write_close(writer, '}');
     }
     json_write_close(writer, ']');

@@ -114,10 +114,11 @@ static void measure_processes(struct policies *policies, struct policy_entry *en
         return;
     for (size_t index = 0; index < count; index++) {
         const struct roster_process *process = &policies->processes[index];
+        const char *service = policy_is_for_any(entry->policy) ? process->service : entry->policy->service;
         const struct measurement measurements[] = {
-            {MONITOR_PROCESS_CPU, second, cpu_percent(entry, process, &readings[index]), process->name, process},
-            {MONITOR_PROCESS_THREAD_COUNT, second, process->threads, process->name, process},
-            {MONITOR_SYSTEM_LOAD, second, load, process->name, NULL},
+            {MONITOR_PROCESS_CPU, second, cpu_percent(entry, process, &readings[index]), service, process},
+            {MONITOR_PROCESS_THREAD_COUNT, second, process->threads, service, process},
+            {MONITOR_SYSTEM_LOAD, second, load, service, NULL},
         };
         for (size_t at = 0; at < ARRAY_LENGTH(measurements); at++)
             check_all(policies, entry, &measurements[at]);

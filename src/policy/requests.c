@@ -136,6 +136,16 @@ static int compare_service(const void *service, const void *watch)
     return strcmp(service, ((const struct request_watch *)watch)->policy->service);
 }
 
+static void count_named(struct requests *requests, const char *service, const struct call *call)
+{
+    const struct watchlist *list = requests->current;
+    const struct request_watch *named =
+        bsearch(service, list->watches, list->count, sizeof *list->watches, compare_service);
+
+    if (named && named != list->any)
+        count_call(requests, named, service, call);
+}
+
 void requests_offer(struct requests *requests, const struct call_site *site, const struct call *call)
 {
     if (atomic_load_explicit(&requests->next, memory_order_relaxed)) {
@@ -145,12 +155,11 @@ void requests_offer(struct requests *requests, const struct call_site *site, con
     const struct watchlist *list = requests->current;
     if (!list || !list->count || protocol_family(call->protocol) != FAMILY_HTTP)
         return;
-    const struct request_watch *named =
-        bsearch(site->target_name, list->watches, list->count, sizeof *list->watches, compare_service);
-    if (named && named != list->any)
-        count_call(requests, named, site->target_name, call);
+    count_named(requests, site->target_name, call);
+    if (strcmp(site->target_service, site->target_name) != 0)
+        count_named(requests, site->target_service, call);
     if (list->any && site->conversation->server.process)
-        count_call(requests, list->any, site->target_name, call);
+        count_call(requests, list->any, site->target_service, call);
 }
 
 uint64_t requests_end_second(struct requests *requests, uint64_t second, struct counters *counters)

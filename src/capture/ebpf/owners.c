@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/table.h"
 #include "proc/identity/process.h"
+#include "proc/identity/words.h"
 
 #define READ_SLOT_COUNT 1024
 #define MAX_LISTENERS 16384
@@ -88,31 +89,44 @@ static struct process *remember(struct known_process *slot, uint64_t key, struct
 
 #define FIELD_TEXT(field) ((struct slice){(field), strnlen((field), sizeof(field))})
 
+/* The path lies at the end of `text`. */
+static struct slice join_path(const struct path_record *record, char text[sizeof record->parts])
+{
+    struct words parts = {{record->parts, MIN(record->length, sizeof record->parts - 1)}, '\0'};
+    size_t start = sizeof record->parts;
+
+    for (struct slice part; words_next(&parts, &part);) {
+        start -= part.length + 1;
+        text[start] = '/';
+        memcpy(text + start + 1, part.data, part.length);
+    }
+    return (struct slice){text + start, sizeof record->parts - start};
+}
+
 void ebpf_owners_add_process(struct ebpf_owners *owners, const struct process_record *record)
 {
     char cgroup[sizeof record->cgroup + 1];
+    char executable[sizeof record->executable.parts];
+    char folder[sizeof record->folder.parts];
     size_t length = 0;
-    struct process *process = NULL;
 
     for (size_t level = MIN(record->cgroup_levels, PROCESS_CGROUP_LEVELS); level--;)
         length += (size_t)snprintf(cgroup + length, sizeof cgroup - length, "/%.*s", PROCESS_CGROUP_NAME_SIZE - 1,
                                    record->cgroup[level]);
-    /* The name of a Java program may stand behind a class path of any length. */
-    if (record->arguments_length == PROCESS_ARGUMENTS_SIZE && record->owner.pid)
-        process = process_read(owners->namer, record->owner.pid);
-    if (!process) {
-        struct process_facts facts = {
-            .pid = record->owner.pid,
-            .uid = record->owner.uid,
-            .arguments = {record->arguments, MIN(record->arguments_length, sizeof record->arguments)},
-            .executable = FIELD_TEXT(record->executable),
-            .command = FIELD_TEXT(record->owner.command),
-            .folder = FIELD_TEXT(record->folder),
-            .cgroup = {cgroup, length},
-            .hostname = FIELD_TEXT(record->hostname),
-        };
-        process = process_create(owners->namer, &facts);
-    }
+    struct process_facts facts = {
+        .pid = record->owner.pid,
+        .uid = record->owner.uid,
+        .arguments = {record->arguments, MIN(record->arguments_length, sizeof record->arguments)},
+        .executable_path = join_path(&record->executable, executable),
+        .folder_path = join_path(&record->folder, folder),
+        .command = FIELD_TEXT(record->owner.command),
+        .cgroup = {cgroup, length},
+        .hostname = FIELD_TEXT(record->hostname),
+    };
+
+    process_facts_take_variable(&facts, FIELD_TEXT(record->service_name));
+    process_facts_take_variable(&facts, FIELD_TEXT(record->resource_attributes));
+    struct process *process = process_create(owners->namer, &facts);
     remember(&owners->announced[record->owner.key % PROCESS_SLOT_COUNT], record->owner.key, process);
 }
 

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/files.h"
+#include "naming/naming.h"
 #include "policy/policy.h"
 #include "sample/rules/describe.h"
 
@@ -19,21 +20,33 @@ static void describe_policy(const struct policy *policy)
     policy_describe(policy, stdout);
 }
 
+static void describe_names(const struct naming *naming)
+{
+    char summary[64];
+
+    printf(": ok, names for %s\n", naming_summary(naming, summary, sizeof summary));
+    naming_describe(stdout, naming);
+}
+
 static enum exit_status run_check(void *settings, const struct operands *operands, struct error *error)
 {
     const char *path = operands->values[0];
     struct rules *rules = NULL;
     struct policy *policy = NULL;
-    enum exit_status status = files_load(path, &rules, &policy, error);
+    struct naming *naming = NULL;
+    enum exit_status status = files_load_any(path, &rules, &policy, &naming, error);
 
     (void)settings;
     if (status != STATUS_DONE)
         return status;
     text_write_printable(stdout, slice_of(path));
-    if (policy)
+    if (naming)
+        describe_names(naming);
+    else if (policy)
         describe_policy(policy);
     else
         describe_rules(rules);
+    naming_destroy(naming);
     policy_release(policy);
     rules_destroy(rules);
     return STATUS_DONE;
@@ -41,9 +54,9 @@ static enum exit_status run_check(void *settings, const struct operands *operand
 
 const struct command CHECK_COMMAND = {
     .name = "check",
-    .summary = "Validate a rules or policy file",
-    .description = "Validates a rules or policy file, in YAML or JSON, and prints what it will do. A fault is\n"
-                   "reported with its file, line and cause, and the exit status is 2.\n",
+    .summary = "Validate a rules, policy or names file",
+    .description = "Validates a rules, policy or names file, in YAML or JSON, and prints what it will do. A fault\n"
+                   "is reported with its file, line and cause, and the exit status is 2.\n",
     .operands = "FILE",
     .least_operands = 1,
     .most_operands = 1,

@@ -6,6 +6,7 @@
 #include "cli/stop.h"
 #include "output/file.h"
 #include "output/profile/words.h"
+#include "proc/roster/roster.h"
 #include "recorder/recorder.h"
 #include "talkmap/time.h"
 
@@ -21,6 +22,8 @@ struct targets {
 
 struct profile_settings {
     struct targets targets;
+    const char *service;
+    const char *names_path;
     uint64_t duration_ns;
     uint32_t frequency;
     bool off_cpu;
@@ -85,6 +88,18 @@ static const struct flag RECORDING_FLAGS[] = {
      .take = take_pids,
      .offset = offsetof(struct profile_settings, targets),
      .help = "A process, with all its threads; repeat it, or use commas, for more"},
+    {.name = "--service",
+     .value = "NAME",
+     .take = flag_take_text,
+     .offset = offsetof(struct profile_settings, service),
+     .once = true,
+     .help = "Every process that has this service or name now"},
+    {.name = "--names",
+     .value = "FILE",
+     .take = flag_take_text,
+     .offset = offsetof(struct profile_settings, names_path),
+     .once = true,
+     .help = "Your own names for services, for --service"},
     {.name = "--duration",
      .value = "TIME",
      .take = flag_take_duration,
@@ -190,22 +205,49 @@ static bool profile_into(const struct profile_settings *settings, const struct p
 
 static bool check_settings(const struct profile_settings *settings, struct error *error)
 {
-    if (!settings->targets.count)
-        return error_set(error, "profile needs --pid PID");
+    if (!settings->targets.count && !settings->service)
+        return error_set(error, "profile needs --pid PID or --service NAME");
+    if (settings->targets.count && settings->service)
+        return error_set(error, "--service can't go with --pid");
     if (settings->off_cpu && settings->frequency)
         return error_set(error, "--frequency can't go with --off-cpu, which is not sampled by a clock");
     return true;
 }
 
+static bool find_service(const char *service, struct targets *targets, struct error *error)
+{
+    struct roster *roster = roster_create(&(struct scope){0}, error);
+    struct roster_process found[RECORDER_MAX_PROCESSES];
+
+    if (!roster)
+        return false;
+    size_t count =
+        roster_list(roster, &(struct roster_query){.name = service, .thorough = true}, found, ARRAY_LENGTH(found));
+    roster_destroy(roster);
+    if (count > ARRAY_LENGTH(found))
+        return error_set(error, "'%s' has %zu processes, and at most %d can be profiled at once", service, count,
+                         RECORDER_MAX_PROCESSES);
+    for (size_t index = 0; index < count; index++) {
+        if (found[index].pid != (uint32_t)getpid())
+            targets->pids[targets->count++] = found[index].pid;
+    }
+    return targets->count ||
+           error_set(error, "no such process: none is named '%s'; `talkmap map` shows the names", service);
+}
+
 static enum exit_status run_profile(void *argument, const struct operands *operands, struct error *error)
 {
-    const struct profile_settings *settings = argument;
+    struct profile_settings *settings = argument;
     const struct profile_format *format = settings->format ? settings->format : profile_format_for(settings->output);
-    enum exit_status status = STATUS_USAGE;
+    enum exit_status status =
+        check_settings(settings, error) ? files_install_names(settings->names_path, error) : STATUS_USAGE;
 
     (void)operands;
-    if (!check_settings(settings, error))
-        return STATUS_USAGE;
+    if (status != STATUS_DONE)
+        return status;
+    if (settings->service && !find_service(settings->service, &settings->targets, error))
+        return STATUS_FAILED;
+    status = STATUS_USAGE;
     struct output_file *output = output_file_open(settings->output, false, error);
     if (!output)
         return STATUS_FAILED;
@@ -227,6 +269,7 @@ static const struct flag_group PROFILE_GROUPS[] = {
 static const struct example PROFILE_EXAMPLES[] = {
     {"sudo talkmap profile --pid 1234 --duration 10s", "Where its CPU time goes, as a tree"},
     {"sudo talkmap profile --pid 1234 --duration 30s -o flame.svg", "A flame graph, for a browser"},
+    {"sudo talkmap profile --service orders --duration 10s", "All the workers of a service"},
     {"sudo talkmap profile --pid 1234 --off-cpu", "Where it waits, until Ctrl-C"},
     {"sudo talkmap profile --pid 1234,1235 -o before.folded", "Several processes, for `talkmap diff`"},
     {"sudo talkmap profile --pid 1234 --duration 30s -o cpu.pprof", "For `go tool pprof`"},

@@ -178,8 +178,8 @@ static bool open_policies(struct serve *serve, struct error *error)
     if (!serve->status.policy_loader)
         return false;
     serve->steps.policies = policy_loader_policies(serve->status.policy_loader);
-    serve->status.reload =
-        reload_create(serve->settings->rules.path, serve->schedule, serve->status.policy_loader, error);
+    serve->status.reload = reload_create(serve->settings->rules.path, serve->settings->watch.backend.names_path,
+                                         serve->schedule, serve->status.policy_loader, error);
     return serve->status.reload != NULL;
 }
 

@@ -10,6 +10,7 @@
 /* Room for what /proc says of one process. A class path can take tens of KiB before Java's main class. */
 struct process_files {
     char arguments[128 * KIB];
+    char environment[64 * KIB];
     char cgroups[8 * KIB];
     char command[64];
     char executable[PATH_MAX];

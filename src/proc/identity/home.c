@@ -16,13 +16,15 @@ static void append(char home[HOME_SIZE], const char *kind, struct slice text)
 }
 
 /* Unless told otherwise, a runtime names the host after the container's id, or that of one whose network it joins. */
-static bool hostname_is_steady(const struct homes *homes, struct slice hostname, const char *container)
+struct slice homes_steady_hostname(const struct homes *homes, struct slice hostname, const struct cgroup_place *place)
 {
     size_t digits = ascii_skip(hostname, 0, ASCII_DIGITS "abcdef");
+    bool steady = *place->container && !(digits == hostname.length && digits >= CONTAINER_ID_LENGTH) &&
+                  !word_has(hostname, slice_of(place->container)) &&
+                  !slice_equals(hostname, slice_of(homes->hostname)) &&
+                  !word_is_listed(hostname, "localhost localhost.localdomain (none)");
 
-    return hostname.length && !(digits == hostname.length && digits >= CONTAINER_ID_LENGTH) &&
-           !word_has(hostname, slice_of(container)) && !slice_equals(hostname, slice_of(homes->hostname)) &&
-           !word_is_listed(hostname, "localhost localhost.localdomain (none)");
+    return steady ? hostname : SLICE("");
 }
 
 static bool claim_is_alive(const struct home_claim *claim, struct process_files *scratch)
@@ -74,8 +76,7 @@ static bool holds_name(struct homes *homes, struct process_files *scratch, uint6
     return own->holder;
 }
 
-/* systemd starts `sshd@7-10.0.0.1:22-10.0.0.9:50312.service` for each connection; they are all one service. */
-static struct slice steady_unit(struct slice unit)
+struct slice home_steady_unit(struct slice unit)
 {
     struct slice template = words_first(unit, '@');
     struct slice instance = slice_skip(unit, template.length + 1);
@@ -89,8 +90,8 @@ void homes_find(struct homes *homes, struct process_files *scratch, const struct
     home[0] = '\0';
     append(home, "pod:", slice_of(place->pod_uid));
     if (place->container[0] && !place->unit_is_container) {
-        if (!home[0] && hostname_is_steady(homes, facts->hostname, place->container))
-            append(home, "host:", facts->hostname);
+        if (!home[0])
+            append(home, "host:", homes_steady_hostname(homes, facts->hostname, place));
 
         uint64_t key = hash_bytes(hash_bytes(0, home, strlen(home)), name, strlen(name));
         if (!home[0] || !holds_name(homes, scratch, key, facts->pid, place))
@@ -99,5 +100,5 @@ void homes_find(struct homes *homes, struct process_files *scratch, const struct
     /* A user's manager tells its services from another user's, but is no home for a terminal's commands. */
     if (place->unit.length || !slice_starts_with(place->enclosure, SLICE("user@")))
         append(home, "", place->enclosure);
-    append(home, "", steady_unit(place->unit));
+    append(home, "", home_steady_unit(place->unit));
 }

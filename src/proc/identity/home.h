@@ -27,6 +27,11 @@ struct homes {
     struct home_claim claims[HOME_MAX_CLAIMS];
 };
 
+/* A container's hostname if that lasts over a restart; else empty. */
+struct slice homes_steady_hostname(const struct homes *homes, struct slice hostname, const struct cgroup_place *place);
+/* systemd starts `sshd@7-10.0.0.1:22-10.0.0.9:50312.service` for each connection; they are all `sshd`. */
+struct slice home_steady_unit(struct slice unit);
+
 /* Writes the `home` of `struct process`. `scratch` must not hold `facts`. */
 void homes_find(struct homes *homes, struct process_files *scratch, const struct process_facts *facts,
                 const struct cgroup_place *place, const char *name, char home[HOME_SIZE]);

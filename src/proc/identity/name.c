@@ -130,11 +130,11 @@ static char *name_script(struct slice path, const struct process_facts *facts, c
     struct slice file = word_last_part(path);
 
     if (word_is_listed(file, ". ..")) {
-        struct slice folder = folder_of(path, facts->folder);
+        struct slice folder = folder_of(path, facts->folder_path);
         return copy(name, folder.length ? folder : file);
     }
     if (word_is_listed(file, COMMON_SCRIPTS)) {
-        struct slice folder = folder_of(slice_head(path, (size_t)(file.data - path.data)), facts->folder);
+        struct slice folder = folder_of(slice_head(path, (size_t)(file.data - path.data)), facts->folder_path);
         if (folder.length)
             return join(name, folder, "/", file);
     }
@@ -142,10 +142,12 @@ static char *name_script(struct slice path, const struct process_facts *facts, c
 }
 
 static char *name_interpreted(const struct interpreter *interpreter, const struct command_line *line,
-                              const struct process_facts *facts, char name[NAME_SIZE])
+                              const struct process_facts *facts, char name[NAME_SIZE], struct slice *script)
 {
     struct interpreted found = interpreter_parse(interpreter, line->arguments);
 
+    if (found.kind == INTERPRETED_SCRIPT)
+        *script = found.text;
     if (found.kind == INTERPRETED_SCRIPT && found.text.length)
         return name_script(found.text, facts, name);
     if (found.kind == INTERPRETED_MODULE && found.text.length)
@@ -181,11 +183,12 @@ static struct slice family_of(struct slice program)
     return slice_equals(program, SLICE("postmaster")) ? SLICE("postgres") : program;
 }
 
-char *name_process(const struct process_facts *facts, char name[NAME_SIZE])
+char *name_process(const struct process_facts *facts, char name[NAME_SIZE], struct slice *script)
 {
-    struct slice executable = undeleted(facts->executable);
+    struct slice executable = undeleted(facts->executable_path);
     struct command_line line = split(facts, executable);
 
+    *script = SLICE("");
     if (!line.program.length || (line.titled && !title_names_program(line.program, executable, facts)))
         line.program = name_from_kernel(facts, executable);
     skip_launchers(&line);
@@ -195,7 +198,7 @@ char *name_process(const struct process_facts *facts, char name[NAME_SIZE])
     if (!interpreter && !line.titled && has_more(line.arguments))
         interpreter = interpreter_find(executable);
     if (interpreter)
-        return name_interpreted(interpreter, &line, facts, name);
+        return name_interpreted(interpreter, &line, facts, name, script);
     return copy(name, family_of(line.program));
 }
 

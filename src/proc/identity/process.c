@@ -5,8 +5,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/pattern.h"
 #include "proc/identity/home.h"
+#include "proc/identity/launcher.h"
 #include "proc/identity/name.h"
+#include "proc/identity/service.h"
+#include "proc/identity/words.h"
 #include "proc/procfs/stat.h"
 
 #define MAX_USERS 256
@@ -26,7 +30,16 @@ struct process_namer {
     struct user users[MAX_USERS]; /* by uid modulo the cap */
     struct homes homes;
     struct process_files subject; /* of the process being read */
-    struct process_files scratch; /* of any other */
+    struct process_files parents[2];
+};
+
+struct named_block {
+    struct process process;
+    const char *own_service; /* for when no rule names it */
+    bool own_service_parts_nodes;
+    uint32_t generation; /* of the naming that was last applied */
+    const char *traits[TRAITS];
+    char given_service[SERVICE_SIZE];
 };
 
 struct process_namer *process_namer_create(void)
@@ -72,64 +85,136 @@ static const char *find_user(struct process_namer *namer, uint32_t uid)
     return user->name;
 }
 
-/* Asks /proc for what the facts leave open, if the process is still there. */
-static void find_name(struct process_namer *namer, struct process_facts facts, char name[NAME_SIZE])
+/* Asks /proc for what the facts leave open, if the process is still there. Returns the facts that named it. */
+static struct process_facts find_name(struct process_namer *namer, struct process_facts facts, char name[NAME_SIZE],
+                                      struct slice *script)
 {
     if (facts.pid && facts.arguments.length >= LONG_ARGUMENTS && facts.arguments.data != namer->subject.arguments) {
-        struct slice whole = process_files_arguments(&namer->scratch, facts.pid);
+        struct slice whole = process_files_arguments(&namer->subject, facts.pid);
         /* The pid may have gone to another program since. A probe may have ended the cut with a NUL. */
         if (slice_starts_with(whole, slice_head(facts.arguments, facts.arguments.length - 1)))
             facts.arguments = whole;
     }
-    name_process(&facts, name);
+    name_process(&facts, name, script);
 
-    for (int i = 0; i < MAX_GENERATIONS && facts.pid && name_is_parents(&facts); i++) {
+    uint32_t pid = facts.pid;
+    for (int i = 0; i < MAX_GENERATIONS && pid && (name_is_parents(&facts) || launcher_is_parents(&facts)); i++) {
         struct process_facts parent;
-        if (!process_files_facts(&namer->scratch, process_parent(facts.pid), &parent) ||
-            !slice_starts_with(parent.executable, SLICE("python")))
+        /* The parent's facts take the place of the grandchild's, which are no longer needed. */
+        if (!process_files_facts(&namer->parents[i % 2], pid = process_parent(pid), &parent) ||
+            !(launcher_is_parents(&facts) ||
+              slice_starts_with(word_last_part(parent.executable_path), SLICE("python"))))
             break;
-        facts = parent;
-        name_process(&facts, name);
+        facts.arguments = parent.arguments;
+        facts.command = parent.command;
+        name_process(&facts, name, script);
     }
+    return facts;
 }
 
-/* One block holds the process and its strings. */
-static struct process *assemble(uint32_t pid, const char *name, const char *user, const struct cgroup_place *place,
-                                const char *home)
+/* With spaces between the arguments. Of a long one, as with a class path, both ends are kept. */
+static struct slice join_arguments(struct slice arguments, char text[PATTERN_MAX_SUBJECT])
 {
-    const struct slice texts[] = {
-        slice_of(name),           slice_of(user), slice_head(place->unit, UNIT_MAX_LENGTH), slice_of(place->container),
-        slice_of(place->pod_uid), slice_of(home)};
-    size_t size = sizeof(struct process);
+    size_t head = MIN(arguments.length, PATTERN_MAX_SUBJECT / 2);
+    size_t tail = MIN(arguments.length - head, PATTERN_MAX_SUBJECT / 2);
+    size_t length = head + tail;
 
-    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
-        size += texts[i].length + 1;
-    struct process *process = calloc(1, size);
-    if (!process)
+    for (size_t at = 0; at < length; at++) {
+        char byte = arguments.data[at < head ? at : arguments.length - length + at];
+        text[at] = (char)(byte ? byte : ' ');
+    }
+    while (length && text[length - 1] == ' ')
+        length--;
+    return (struct slice){text, length};
+}
+
+struct text_field {
+    size_t offset; /* of its pointer */
+    struct slice text;
+};
+
+/* One block holds the process and its strings. */
+static struct named_block *assemble(const struct text_field *fields, size_t count)
+{
+    size_t size = sizeof(struct named_block);
+
+    for (size_t i = 0; i < count; i++)
+        size += fields[i].text.length + 1;
+    struct named_block *block = calloc(1, size);
+    if (!block)
         return NULL;
 
-    const char **fields[] = {&process->name,      &process->user,    &process->unit,
-                             &process->container, &process->pod_uid, &process->home};
-    char *next = (char *)(process + 1);
-    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++) {
-        *fields[i] = memcpy(next, texts[i].data, texts[i].length);
-        next += texts[i].length + 1;
+    char *next = (char *)(block + 1);
+    for (size_t i = 0; i < count; i++) {
+        memcpy((char *)block + fields[i].offset, &next, sizeof next);
+        if (fields[i].text.length)
+            memcpy(next, fields[i].text.data, fields[i].text.length);
+        next += fields[i].text.length + 1;
     }
-    process->service = process->name;
+    return block;
+}
+
+#define FIELD(member, text) ((struct text_field){offsetof(struct named_block, member), (text)})
+
+struct process *process_create(struct process_namer *namer, const struct process_facts *given)
+{
+    struct cgroup_place place = cgroup_parse(given->cgroup);
+    char name[NAME_SIZE];
+    char home[HOME_SIZE];
+    char service[SERVICE_SIZE];
+    char cmdline[PATTERN_MAX_SUBJECT];
+    struct service_clues clues = {.name = name, .place = &place};
+    struct process_facts facts = find_name(namer, *given, name, &clues.script);
+
+    clues.facts = &facts;
+    clues.container_hostname = homes_steady_hostname(&namer->homes, facts.hostname, &place);
+    bool parts_nodes = service_find(&clues, service);
+    /* A command line may hold secrets, so it is kept only where a rule can ask for it. */
+    struct slice arguments = naming_generation() ? join_arguments(facts.arguments, cmdline) : SLICE("");
+    homes_find(&namer->homes, &namer->parents[0], given, &place, name, home);
+    const struct text_field fields[] = {
+        FIELD(process.name, slice_of(name)),
+        FIELD(process.user, slice_of(find_user(namer, facts.uid))),
+        FIELD(process.unit, slice_head(place.unit, UNIT_MAX_LENGTH)),
+        FIELD(process.container, slice_of(place.container)),
+        FIELD(process.pod_uid, slice_of(place.pod_uid)),
+        FIELD(process.home, slice_of(home)),
+        FIELD(own_service, slice_of(service)),
+        FIELD(traits[TRAIT_CMDLINE], arguments),
+        FIELD(traits[TRAIT_EXE], word_without_suffix(facts.executable_path, SLICE(" (deleted)"))),
+        FIELD(traits[TRAIT_CWD], word_without_suffix(facts.folder_path, SLICE(" (deleted)"))),
+        FIELD(traits[TRAIT_CONTAINER_HOSTNAME], clues.container_hostname),
+    };
+    struct named_block *block = assemble(fields, ARRAY_LENGTH(fields));
+
+    if (!block)
+        return NULL;
+    struct process *process = &block->process;
+    block->traits[TRAIT_UNIT] = process->unit;
+    block->traits[TRAIT_USER] = process->user;
+    block->traits[TRAIT_CONTAINER] = process->container;
+    process->service = block->own_service;
+    process->service_parts_nodes = block->own_service_parts_nodes = parts_nodes;
     process->references = 1;
-    process->pid = pid;
+    process->pid = facts.pid;
+    process_rename(process);
     return process;
 }
 
-struct process *process_create(struct process_namer *namer, const struct process_facts *facts)
+void process_rename(struct process *process)
 {
-    struct cgroup_place place = cgroup_parse(facts->cgroup);
-    char name[NAME_SIZE];
-    char home[HOME_SIZE];
+    uint32_t generation = naming_generation();
 
-    find_name(namer, *facts, name);
-    homes_find(&namer->homes, &namer->scratch, facts, &place, name, home);
-    return assemble(facts->pid, name, find_user(namer, facts->uid), &place, home);
+    if (!process || !generation)
+        return;
+    struct named_block *block = CONTAINER_OF(process, struct named_block, process);
+    if (block->generation == generation)
+        return;
+    block->generation = generation;
+    bool given = naming_find_process(block->traits, block->given_service) &&
+                 strcmp(block->given_service, block->own_service) != 0;
+    process->service = given ? block->given_service : block->own_service;
+    process->service_parts_nodes = given || block->own_service_parts_nodes;
 }
 
 struct process *process_read(struct process_namer *namer, uint32_t pid)

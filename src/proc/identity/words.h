@@ -63,4 +63,10 @@ static inline struct slice word_last_part(struct slice path)
     return slice_skip(path, slash ? (size_t)(slash - path.data) + 1 : 0);
 }
 
+/* A path without its last part. */
+static inline struct slice word_parent(struct slice path)
+{
+    return slice_head(path, path.length ? (size_t)(word_last_part(path).data - path.data) : 0);
+}
+
 #endif

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/budget.h"
 #include "base/clock.h"
+#include "naming/naming.h"
 #include "proc/identity/scope_filter.h"
 #include "proc/procfs/descriptors.h"
 #include "proc/procfs/stat.h"
@@ -28,7 +29,9 @@ struct member {
     uint64_t port_due_ns;
     uint64_t on_map_ns; /* 0 if it never was */
     char map_name[NAME_SIZE];
-    bool inside; /* ports aside */
+    char map_service[NAME_SIZE];
+    uint32_t naming; /* its generation when the name was read */
+    bool inside;     /* ports aside */
     bool gone;
     bool descends;
     bool has_port;
@@ -134,6 +137,8 @@ static void read_name(struct roster *roster, struct member *member)
     struct process *process = process_read(roster->namer, member->process.pid);
 
     snprintf(member->process.name, NAME_SIZE, "%s", process ? process->name : "");
+    snprintf(member->process.service, NAME_SIZE, "%s", process ? process->service : "");
+    member->naming = naming_generation();
     member->inside = process != NULL;
     process_release(process);
 }
@@ -153,7 +158,7 @@ static void examine(struct roster *roster, struct member *member, bool thorough,
             (struct member){.process.pid = process->pid, .began_ns = time_between(process_stat_age(&stat), now_ns)};
     if (member->due_ns && stat.image != member->image) {
         member->began_ns = now_ns;
-        *member->map_name = *process->name = '\0';
+        *member->map_name = *member->map_service = *process->name = '\0';
     }
     uint64_t age_ns = time_between(member->began_ns, now_ns);
     bool was_due = member->due_ns <= now_ns;
@@ -169,7 +174,10 @@ static void examine(struct roster *roster, struct member *member, bool thorough,
         member->inside = is_inside(&roster->filter, member);
         member->tested_ns = now_ns;
     }
-    if (member->inside && (thorough || !*process->name || (was_due && age_ns < YOUNG_NS)))
+    bool renamed = *process->name && member->naming != naming_generation();
+    if (renamed)
+        *member->map_service = '\0';
+    if (member->inside && (thorough || renamed || !*process->name || (was_due && age_ns < YOUNG_NS)))
         read_name(roster, member);
 }
 
@@ -208,10 +216,12 @@ static void take_sightings(struct roster *roster, uint64_t now_ns)
         struct member *member = find_or_add(roster, sighting.pid);
         if (!member || time_between(sighting.seen_ns, now_ns) > ROSTER_ON_MAP_NS)
             continue;
-        if (!member->on_map_ns || strcmp(member->map_name, sighting.name) != 0)
+        if (!member->on_map_ns || strcmp(member->map_name, sighting.name) != 0 ||
+            strcmp(member->map_service, sighting.service) != 0)
             examine(roster, member, false, now_ns);
         member->on_map_ns = sighting.seen_ns;
         memcpy(member->map_name, sighting.name, NAME_SIZE);
+        memcpy(member->map_service, sighting.service, NAME_SIZE);
     }
 }
 
@@ -226,10 +236,16 @@ static const char *name_of(const struct member *member)
     return *member->map_name ? member->map_name : member->process.name;
 }
 
+static const char *service_of(const struct member *member)
+{
+    return *member->map_service ? member->map_service : member->process.service;
+}
+
 static bool is_asked_for(const struct roster *roster, const struct member *member, const struct roster_query *query,
                          uint64_t now_ns)
 {
-    return member->inside && (!query->name || !strcmp(name_of(member), query->name)) &&
+    return member->inside &&
+           (!query->name || !strcmp(name_of(member), query->name) || !strcmp(service_of(member), query->name)) &&
            (!query->on_map || (is_on_map(member, now_ns) && member->process.pid != roster->own_pid));
 }
 
@@ -267,6 +283,7 @@ static void copy_out(const struct member *member, struct roster_process *process
 {
     *process = member->process;
     memcpy(process->name, name_of(member), NAME_SIZE);
+    memcpy(process->service, service_of(member), NAME_SIZE);
 }
 
 static void forget_gone(struct roster *roster)

@@ -23,12 +23,13 @@ struct roster_process {
     uint64_t birth;       /* in ticks since boot, to tell a reused pid */
     uint64_t cpu_ns;      /* used by all its threads so far */
     uint64_t read_ns;     /* when that was read, on the monotonic clock */
-    char name[NAME_SIZE]; /* of its node; untrusted bytes */
+    char name[NAME_SIZE]; /* these two are its node's; untrusted bytes */
+    char service[NAME_SIZE];
 };
 
 /* Zeroed, it asks for every process in scope. */
 struct roster_query {
-    const char *name; /* only those of this node name, on the map or not */
+    const char *name; /* only those of this name or service, on the map or not */
     bool on_map;      /* only those on the map, talkmap itself aside */
     /* Read all of /proc again, for a user's request. Without it a new process shows within a second or so, and an old
      * one that changes its program or enters the scope within a minute or so, or as soon as it is on the map.

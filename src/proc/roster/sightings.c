@@ -16,11 +16,16 @@ static size_t find_slot(const struct sightings *sightings, uint32_t pid)
     return oldest;
 }
 
+static void keep_name(char kept[NAME_SIZE], const char *name)
+{
+    *(char *)mempcpy(kept, name, strnlen(name, NAME_SIZE - 1)) = '\0';
+}
+
 void sightings_add(struct sightings *sightings, const struct snapshot *step, uint64_t now_ns)
 {
     pthread_mutex_lock(&sightings->lock);
     for (const struct snapshot_node *node = step->nodes; node < step->nodes + step->node_count; node++) {
-        size_t length = strcmp(node->name, SNAPSHOT_OTHER) ? strnlen(node->name, NAME_SIZE - 1) : 0;
+        bool folded = !strcmp(node->name, SNAPSHOT_OTHER);
 
         for (size_t index = 0; index < node->pid_count; index++) {
             size_t slot = find_slot(sightings, node->pids[index]);
@@ -29,8 +34,8 @@ void sightings_add(struct sightings *sightings, const struct snapshot *step, uin
             sightings->count += !sightings->pids[slot];
             sightings->pids[slot] = node->pids[index];
             sightings->seen_ns[slot] = now_ns;
-            memcpy(sightings->names[slot], node->name, length);
-            sightings->names[slot][length] = '\0';
+            keep_name(sightings->names[slot], folded ? "" : node->name);
+            keep_name(sightings->services[slot], folded ? "" : node->service);
         }
     }
     pthread_mutex_unlock(&sightings->lock);
@@ -47,6 +52,7 @@ bool sightings_take(struct sightings *sightings, size_t *cursor, struct sighting
         sighting->pid = sightings->pids[slot];
         sighting->seen_ns = sightings->seen_ns[slot];
         memcpy(sighting->name, sightings->names[slot], NAME_SIZE);
+        memcpy(sighting->service, sightings->services[slot], NAME_SIZE);
         sightings->pids[slot] = 0;
         sightings->count--;
     }

@@ -16,12 +16,14 @@ struct sightings {
     uint32_t pids[SIGHTINGS_SLOTS]; /* 0 in a free slot */
     uint64_t seen_ns[SIGHTINGS_SLOTS];
     char names[SIGHTINGS_SLOTS][NAME_SIZE];
+    char services[SIGHTINGS_SLOTS][NAME_SIZE];
 };
 
 struct sighting {
     uint32_t pid;
     uint64_t seen_ns;
     char name[NAME_SIZE]; /* empty for a process that was folded into the node `other` */
+    char service[NAME_SIZE];
 };
 
 void sightings_add(struct sightings *sightings, const struct snapshot *step, uint64_t now_ns);

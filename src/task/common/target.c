@@ -35,7 +35,7 @@ static bool is_in_proc(const char *service)
 
     while (namer && !found && procfs_listing_next(&processes)) {
         struct process *process = process_read(namer, processes.number);
-        found = process && !strcmp(process->name, service);
+        found = process && (!strcmp(process->name, service) || !strcmp(process->service, service));
         process_release(process);
     }
     procfs_listing_close(&processes);
@@ -53,7 +53,10 @@ static bool is_on_map(const char *service, struct store *store)
 
     for (size_t index = 0; map && !found && index < map->node_count; index++) {
         const struct snapshot_node *node = &map->nodes[index];
-        for (size_t at = 0; !found && at < node->pid_count && !strcmp(node->name, service); at++)
+        bool named = !strcmp(node->name, service) || !strcmp(node->service, service);
+        /* An address counts only under a name from --names. */
+        found = named && node->kind == NODE_ADDRESS && strcmp(node->name, service) != 0;
+        for (size_t at = 0; named && !found && at < node->pid_count; at++)
             found = is_alive(node->pids[at]);
     }
     snapshot_destroy(map);

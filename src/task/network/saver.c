@@ -24,19 +24,20 @@ static bool is_wanted(void *listener, const struct call_site *site, const struct
     return !own_api_has_call(&((struct saver *)listener)->options.own_api, site, call);
 }
 
-static bool has_party(const struct node_filter *filter, const struct party *party, const char *name)
+static bool has_party(const struct node_filter *filter, const struct party *party, const char *name,
+                      const char *service)
 {
     if (filter->pid)
         return party->process && party->process->pid == filter->pid;
-    return !*filter->name || !strcmp(name, filter->name);
+    return !*filter->name || !strcmp(name, filter->name) || !strcmp(service, filter->name);
 }
 
 static bool is_in_scope(void *listener, const struct call_site *site)
 {
     const struct task_scope *task = ((struct recipient *)listener)->task;
 
-    return !task || has_party(&task->filter, &site->conversation->client, site->source_name) ||
-           has_party(&task->filter, &site->conversation->server, site->target_name);
+    return !task || has_party(&task->filter, &site->conversation->client, site->source_name, site->source_service) ||
+           has_party(&task->filter, &site->conversation->server, site->target_name, site->target_service);
 }
 
 static void save_sample(void *listener, const struct sample *sample)

@@ -74,16 +74,17 @@ static void programs_get_the_name_that_a_person_uses(void **state)
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         char arguments[256];
         char name[NAME_SIZE];
+        struct slice script;
         struct process_facts facts = {.arguments = {arguments, strlen(cases[i][0])},
-                                      .executable = slice_of(cases[i][1]),
+                                      .executable_path = slice_of(cases[i][1]),
                                       .command = slice_of(cases[i][2]),
-                                      .folder = SLICE("shop")};
+                                      .folder_path = SLICE("shop")};
 
         for (size_t at = 0; at < facts.arguments.length; at++)
             arguments[at] = cases[i][0][at] == '|' ? '\0' : cases[i][0][at];
-        assert_string_equal(name_process(&facts, name), cases[i][3]);
+        assert_string_equal(name_process(&facts, name, &script), cases[i][3]);
         while (facts.arguments.length--)
-            assert_string_not_equal(name_process(&facts, name), "");
+            assert_string_not_equal(name_process(&facts, name, &script), "");
     }
 }
 
