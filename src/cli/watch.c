@@ -57,6 +57,9 @@ const struct flag WATCH_FLAGS[] = {
      .offset = offsetof(struct watch_settings, request_timeout_ns),
      .help = "When a request with no response counts as unanswered (default 60s)"},
     {.name = "--no-redact", .offset = offsetof(struct watch_settings, no_redact), .help = "Show secrets in samples"},
+    {.name = "--metadata-only",
+     .offset = offsetof(struct watch_settings, metadata_only),
+     .help = "Keep no header, body or query in any sample, whatever a rule or task asks"},
     {0},
 };
 

@@ -17,6 +17,7 @@ struct watch_settings {
     uint64_t request_timeout_ns;
     bool per_pid;
     bool no_redact;
+    bool metadata_only;
 };
 
 extern const struct flag WATCH_FLAGS[];

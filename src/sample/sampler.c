@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/ascii.h"
 #include "base/macros.h"
 #include "sample/body/body.h"
 #include "sample/call_decoder.h"
@@ -87,7 +88,7 @@ struct message_limits sampler_message_limits(const struct sampler *sampler)
 
     for (size_t index = 0; index < sampler->slot_count; index++)
         sampler_raise_limits(&limits, sampler->slots[index].set.rules);
-    return limits;
+    return sampler->options.metadata_only ? (struct message_limits){.keep = limits.keep} : limits;
 }
 
 /* Returns how many sets take the call, and counts it against their rate limits. */
@@ -199,7 +200,7 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
         counters_hit_limit(sampler->options.counters, LIMIT_SAMPLE_MEMORY, count);
         return;
     }
-    const struct rule widest = widest_rule(matches, count);
+    const struct rule widest = sampler->options.metadata_only ? (struct rule){0} : widest_rule(matches, count);
     const struct sample whole = call_decode(sampler->decoder, call, &widest);
 
     for (const struct match *match = matches; match < matches + count; match++) {
@@ -212,6 +213,8 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
         sample.site = site;
         sample.rule = rule->name;
         sample.reason = match->reason;
+        if (sampler->options.metadata_only || rule->metadata_only)
+            sample.uri = slice_head(sample.uri, ascii_find(sample.uri, 0, "?#"));
         sample.request = cut_message(rule->keep_request ? whole.request : NULL, widest.max_request_size,
                                      rule->max_request_size, &request);
         sample.response = cut_message(rule->keep_response ? whole.response : NULL, widest.max_response_size,

@@ -15,6 +15,7 @@ struct sampler_options {
     struct rules *rules; /* the first set, or NULL; the pointers outlive the sampler */
     struct counters *counters;
     bool redact;
+    bool metadata_only; /* as if every rule of every set said so */
     /* Asked once about each call that any set selects, before it counts against `max_per_second`. May be NULL. */
     bool (*is_wanted)(void *listener, const struct call_site *site, const struct call *call);
     void (*on_sample)(void *listener, const struct sample *sample); /* of the first set */

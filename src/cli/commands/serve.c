@@ -97,6 +97,7 @@ static bool open_store_and_server(struct serve *serve, struct error *error)
         .store = serve->status.store,
         .counters = &serve->watch.counters,
         .redact = !settings->watch.no_redact,
+        .metadata_only = settings->watch.metadata_only,
     };
     return own_api_init(&serve->sampling.own_api, is_live(serve) ? server_address(serve->server) : &(struct address){0},
                         options.folder, error);

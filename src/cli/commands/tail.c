@@ -108,6 +108,7 @@ static bool start(struct tail *tail, const struct tail_settings *settings, struc
         .rules = tail->rules,
         .counters = &tail->watch.counters,
         .redact = !settings->watch.no_redact,
+        .metadata_only = settings->watch.metadata_only,
         .on_sample = queue_sample,
         .listener = tail,
     });

@@ -133,6 +133,7 @@ static bool start(struct top *top, const struct top_settings *settings)
         .rules = top->rules,
         .counters = &top->watch.counters,
         .redact = !settings->watch.no_redact,
+        .metadata_only = settings->watch.metadata_only,
         .is_wanted = is_wanted,
         .on_sample = keep_sample,
         .listener = top,

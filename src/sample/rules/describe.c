@@ -44,7 +44,7 @@ static void write_rule(FILE *stream, const struct rules *rules, const struct rul
         fprintf(stream, "%s%s", index ? " or " : " in ", entry->protocols[index]);
     fputs(", samples ", stream);
     if (write_conditions(stream, &entry->conditions)) {
-        fputs("; keeps ", stream);
+        fputs(rule->metadata_only ? "; keeps only metadata" : "; keeps ", stream);
         if (rule->keep_request)
             fprintf(stream, "the request (%zu bytes of body)%s", rule->max_request_size,
                     rule->keep_response ? " and " : "");

@@ -12,8 +12,8 @@
 static const char *const FILE_KEYS[] = {"samplings", "redact", NULL};
 static const char *const RULE_KEYS[] = {"when_5xx",       "when_4xx",  "uri_pattern", "min_duration", "name", "setting",
                                         "max_per_second", "protocols", NULL};
-static const char *const SETTING_KEYS[] = {"require_request", "max_request_size", "require_response",
-                                           "max_response_size", NULL};
+static const char *const SETTING_KEYS[] = {"require_request",   "max_request_size", "require_response",
+                                           "max_response_size", "metadata_only",    NULL};
 
 static bool read_setting(struct rule *rule, const struct config_node *setting, struct error *error)
 {
@@ -22,10 +22,15 @@ static bool read_setting(struct rule *rule, const struct config_node *setting, s
         !config_get_boolean(config_find(setting, "require_request"), &rule->keep_request, error) ||
         !config_get_boolean(config_find(setting, "require_response"), &rule->keep_response, error) ||
         !config_get_size(config_find(setting, "max_request_size"), RULES_MAX_BODY, &rule->max_request_size, error) ||
-        !config_get_size(config_find(setting, "max_response_size"), RULES_MAX_BODY, &rule->max_response_size, error))
+        !config_get_size(config_find(setting, "max_response_size"), RULES_MAX_BODY, &rule->max_response_size, error) ||
+        !config_get_boolean(config_find(setting, "metadata_only"), &rule->metadata_only, error))
         return false;
-    return rule->keep_request || rule->keep_response ||
-           config_fail(setting, error, "require_request and require_response are both false: a sample would be empty");
+    if (rule->metadata_only)
+        rule->keep_request = rule->keep_response = false;
+    return rule->metadata_only || rule->keep_request || rule->keep_response ||
+           config_fail(setting, error,
+                       "require_request and require_response are both false: a sample would be empty; "
+                       "to keep only metadata, write metadata_only: true");
 }
 
 static bool read_conditions(struct conditions *conditions, const struct config_node *node, struct error *error)

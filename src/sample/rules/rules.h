@@ -17,6 +17,7 @@ struct rule {
     size_t index;     /* its place in the set, from 0 */
     bool keep_request;
     bool keep_response;
+    bool metadata_only;      /* it keeps neither message, nor the query */
     size_t max_request_size; /* of the decoded body */
     size_t max_response_size;
     uint32_t max_per_second; /* for each edge */

@@ -70,7 +70,12 @@ struct saver *saver_create(const struct saver_options *options)
     saver->options = *options;
     saver->stream = open_memstream(&saver->json, &saver->json_length);
     saver->sampler = sampler_create(&(struct sampler_options){
-        .counters = options->counters, .redact = options->redact, .is_wanted = is_wanted, .listener = saver});
+        .counters = options->counters,
+        .redact = options->redact,
+        .metadata_only = options->metadata_only,
+        .is_wanted = is_wanted,
+        .listener = saver,
+    });
     if (saver->stream && saver->sampler)
         return saver;
     saver_destroy(saver);

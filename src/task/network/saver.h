@@ -13,6 +13,7 @@ struct saver_options {
     struct counters *counters;
     struct own_api own_api;
     bool redact;
+    bool metadata_only;
 };
 
 /* NULL if memory ran out. */
