@@ -85,6 +85,25 @@ def capture(calls, spacing=1.0, **options):
                                   for number, (path, status) in enumerate(calls))
 
 
+def queries(statements):
+    """One PostgreSQL session, with a statement each 10 ms. Those on the table `absent` fail."""
+    def message(kind, body):
+        return kind + struct.pack("!I", 4 + len(body)) + body
+
+    ready, ports, sent = message(b"Z", b"I"), (9000, 5432), [1, 1]
+    turns = [(message(b"", b"\0\3\0\0user\0shop\0\0"), message(b"R", bytes(4)) + ready)]
+    for text in statements:
+        failure = message(b"E", b"SERROR\0C42P01\0Mno such table\0\0")
+        answer = failure if "absent" in text else message(b"C", b"SELECT 0\0")
+        turns.append((message(b"Q", text.encode() + b"\0"), answer + ready))
+    frames = [frame(0, ports, True, SYN, 0, 0), frame(0, ports, False, SYN | ACK, 0, 1)]
+    for index, turn in enumerate(turns):
+        for side, payload in enumerate(turn):
+            frames.append(frame(index / 100 + side / 1000, ports, not side, ACK, sent[side], sent[1 - side], payload))
+            sent[side] += len(payload)
+    return FILE_HEADER + b"".join(frames)
+
+
 def outages():
     """Ten healthy seconds on port 8000. Port 8001 cuts a response off, 8002's caller gives up, and 8003 hangs."""
     request, head = b"GET /pay HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n"

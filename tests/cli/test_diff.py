@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from cli_support import capture
+from cli_support import capture, queries
 
 
 def edge(caller="web", callee="db", calls=1000, latency=10.0, **fields):
@@ -47,10 +47,23 @@ def test_two_real_maps(talkmap, tmp_path):
         "1 changed, 0 alike, in windows of 19.0s and 39.0s\n\n"
         "EDGE     CALLER       CALLEE          FIGURE          OLD        NEW\n"
         "changed  192.0.2.1 -> 192.0.2.2:8080  errors            0      50.0% !\n"
+        "                                      p50          10.0ms     50.0ms\n"
+        "           GET /                      errors            0      50.0% !\n"
         "                                      p50          10.0ms     50.0ms\n")
     assert talkmap.run("diff", "--exit-code", "old.json", "new.json", status=1)[1] == "talkmap: 1 edge differs\n"
     with (tmp_path / "old.json").open() as again:
         assert talkmap.output("diff", "--exit-code", "old.json", "-", stdin=again).startswith("No differences")
+
+
+def test_two_real_maps_name_the_statement(talkmap, tmp_path):
+    by_id, by_customer = "SELECT * FROM orders WHERE id = 4", "SELECT * FROM orders WHERE customer = 'ada'"
+    for name, count in (("old", 5), ("new", 50)):
+        (tmp_path / "in.pcap").write_bytes(queries([by_id] * (300 - count) + [by_customer] * count))
+        talkmap.run("map", "-r", "in.pcap", "--format", "json", "-o", f"{name}.json")
+    assert talkmap.output("diff", "old.json", "new.json").splitlines()[3:] == [
+        "changed  192.0.2.1 -> 192.0.2.2:5432  calls/s         100        100",
+        "           SELECT * FROM orders WHERE customer = ?",
+        "                                      calls/s        1.67       16.7"]
 
 
 def test_edges_come_and_go(diff):
@@ -136,6 +149,68 @@ def test_namesakes_with_steady_ids_are_kept_apart(diff):
     assert (len(result["removed"]), result["changed"], result["unchanged"]) == (1, [], 1)
 
 
+def with_services(document):
+    """A node `name#id` gets the service `id`."""
+    return document | {"nodes": [node | {"service": node["id"].split("#")[-1]} for node in document["nodes"]]}
+
+
+def test_services_match_by_name_only_against_a_released_file(talkmap, files, diff):
+    released = topology(edge("app"))
+    split = with_services(topology(edge("app#cart", calls=500), edge("app#search", calls=500)))
+    assert changes(diff(released, split)) == changes(diff(split, released)) == []
+    [row] = diff(topology(edge("app", calls=100)), split)["changed"]
+    assert (row["source_service"], row["new"]["edges"]) == ("app", 2)
+
+    failing = with_services(topology(edge("app#cart", calls=500), edge("app#search", calls=500, errors=500)))
+    for node in failing["nodes"]:  # as after a move to other containers
+        node["id"] += "x"
+    failing["edges"] = [one | {end: one[end] + "x" for end in ("source", "target")} for one in failing["edges"]]
+    [row] = diff(split, failing)["changed"]
+    assert (row["source"], row["source_service"], row["new"]["error_percent"]) == ("app", "search", 100)
+    assert "changed  search   -> db:80" in talkmap.output("diff", *files(split, failing))
+
+
+def test_an_edge_shows_its_own_host_name(diff):
+    named = with_services(topology(edge(callee="192.0.2.7:80", hostname="pay.example")))
+    next(node for node in named["nodes"] if node["id"] != "web").update(kind="address", hostname="mail.example")
+    assert diff(topology(), named)["added"][0]["target_hostname"] == "pay.example"
+
+
+def part(name, calls=20, errors=0, latency=10.0):
+    return {"name": name, "calls": calls, "errors": errors, "latency_ms": edge(latency=latency)["latency_ms"]}
+
+
+@pytest.mark.parametrize("kind", ["endpoints", "statements"])
+@pytest.mark.parametrize("change, wanted", [({"calls": 200}, ["calls_per_second"]), ({"latency": 100}, ["p50_ms"]),
+                                            ({"errors": 10}, ["error_percent"])])
+def test_a_rise_that_the_edge_hides_names_its_query(talkmap, files, diff, kind, change, wanted):
+    query = "SELECT * FROM orders WHERE customer = ?"
+    old, new = (topology(edge(**{kind: [part("steady", 980), part(query, **more)]})) for more in ({}, change))
+    [row] = diff(old, new)["changed"]
+    assert row["changes"] == [] and [(each["name"], each["changes"]) for each in row[kind]] == [(query, wanted)]
+    table = talkmap.output("diff", *files(old, new))
+    assert "changed  web" in table and query in table and "steady" not in table
+
+
+def test_a_part_that_one_file_lacks(diff):
+    def changed(old, new):
+        rows = diff(topology(edge(**old)), topology(edge(**new)))["changed"]
+        return [(each["name"], each["old"]["calls"]) for row in rows for each in row["endpoints"] + row["statements"]]
+
+    assert changed({"endpoints": [part("a")]}, {"endpoints": [part("a"), part("b"), part("rare", 2)]}) == [("b", 0)]
+    crowded = {"endpoints": [part("other", 100)]}
+    assert changed(crowded, {"endpoints": [part("b"), part("c", 900), part("other", 80)]}) == [("c", 0)]
+    assert changed({}, {"statements": [part("SELECT ?")]}) == []
+
+
+def test_the_table_shows_the_largest_changes(talkmap, files):
+    old, new = (topology(edge(endpoints=[part(f"\x1b{n}" * 9 * n, 20 + rise * n) for n in range(1, 13)]))
+                for rise in (0, 100))
+    lines = talkmap.output("diff", *files(old, new)).splitlines()
+    assert lines[4].strip().startswith("\\x1b12") and "4 more endpoints changed" in lines[-1]
+    assert all(len(line) <= 100 and line.isprintable() for line in lines)
+
+
 def test_hostile_names_and_figures_stay_within_the_table(talkmap, files):
     wild = edge("\x1b[2J\n" + "a" * 300, "b" * 300, calls=2**63, latency=1e19, protocol="\x07" * 50)
     text = talkmap.output("diff", *files(topology(wild, seconds=1e-300), topology(wild | {"protocol": "c" * 50})))
@@ -164,6 +239,7 @@ def test_files_saved_on_windows(talkmap, files, tmp_path, encoding):
     (json.dumps(topology(edge()) | {"nodes": [7]}), 'nodes[0] has no valid "id"'),
     (json.dumps(topology(edge(calls=-1))), 'no valid "calls"'),
     (json.dumps(topology(edge(latency="slow"))), 'no valid "latency_ms"'),
+    (json.dumps(topology(edge(endpoints=[{"calls": 1}]))), 'no valid "endpoints"'),
 ], ids=lambda text: text[:20])
 def test_a_bad_file_is_named_with_its_fault(talkmap, files, tmp_path, content, cause):
     names = files(topology(), topology())

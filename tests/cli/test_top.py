@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from cli_support import BINARY, FILE_HEADER, POWERLESS, capture, conversation, outages
+from cli_support import BINARY, FILE_HEADER, POWERLESS, capture, conversation, outages, queries
 from terminal import Terminal
 
 COLOUR = r"\x1b\[(?:\d+;)*3[0-8][;m]"
@@ -66,6 +66,15 @@ def test_an_outage_with_no_error_status_is_marked_and_explained(top):
         assert re.search(r"^>!.* 100% ", terminal.press("/", port, "Enter").shows(f"Filter: {port} ", reason), re.M)
         terminal.press("Enter", "Enter").shows(below)
         terminal.press(*["Escape"] * (2 if port == "8003" else 3)).shows(":8000")
+
+
+def test_a_sql_edge_lists_its_statements(top):
+    long = "SELECT id, customer, total, currency, created FROM orders WHERE customer = 7 AND state = 'open' ORDER BY id"
+    terminal = top(queries([long, long, "SELECT * FROM orders WHERE id = 4"]))
+    terminal.shows("1 edge")
+    terminal.press("Enter").shows("SELECT orders", "t statements", without="WHERE")
+    terminal.press("t").shows("STATEMENT", "SELECT * FROM orders WHERE id = ?", "customer = ?")
+    terminal.press("Enter", "t").selects("SELECT orders")
 
 
 def test_sort_filter_and_a_selection_that_follows(top):

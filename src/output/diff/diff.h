@@ -35,17 +35,27 @@ enum diff_measure {
 struct diff_side {
     const struct diff_edge *busiest; /* NULL if the file has none */
     size_t edge_count;
+    bool several_callers; /* their services differ, so only the name holds for all */
+    bool several_callees;
     struct diff_counts counts;
     struct edge_totals totals;
     const char *login_error;
     double values[MEASURE_PROTOCOL]; /* per second, percent or milliseconds; NaN where unknown */
 };
 
+struct diff_part_rows {
+    struct diff_row *items; /* the largest change first */
+    size_t count;
+};
+
+/* An edge, or one of its endpoints or statements. */
 struct diff_row {
     enum diff_kind kind;
     struct diff_side sides[DIFF_SIDES];
     bool changed[MEASURES];
-    bool shares_names; /* other edges have the same names and port */
+    bool shares_names;                            /* other edges have the same names and port */
+    struct diff_part_rows parts[DIFF_PART_KINDS]; /* those that changed, of an edge that is in both files */
+    struct slice part_name;
 };
 
 /* Borrows both topologies. */

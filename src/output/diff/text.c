@@ -14,6 +14,8 @@
 #define NAME_COLUMNS 52
 #define VALUE_COLUMNS 10
 #define REASON_COLUMNS 84
+#define PART_INDENT "           "
+#define SHOWN_PARTS 8
 
 static const char *const KINDS[DIFF_KINDS] = {"added", "removed", "changed"};
 static const char *const SIDES[DIFF_SIDES] = {"old", "new"};
@@ -42,23 +44,34 @@ static const struct diff_side *latest_side(const struct diff_row *row)
     return &row->sides[row->kind == DIFF_REMOVED ? DIFF_OLD : DIFF_NEW];
 }
 
-static struct words name_node(const struct diff_row *row, const struct diff_node *node, const char *place,
-                              size_t columns)
+static const char *caller_service(const struct diff_side *side)
 {
+    return side->several_callers ? side->busiest->source.name : side->busiest->source.service;
+}
+
+static const char *callee_service(const struct diff_side *side)
+{
+    return side->several_callees ? side->busiest->target.name : side->busiest->target.service;
+}
+
+static struct words name_node(const struct diff_row *row, const struct diff_node *node, const char *service,
+                              const char *place, size_t columns)
+{
+    const char *alias = node->is_address && strcmp(service, node->name) != 0 ? service : node->hostname;
     char text[1024];
 
-    if (*node->hostname)
-        snprintf(text, sizeof text, "%.255s (%.255s)%.255s", node->hostname, node->name, place);
+    if (*alias)
+        snprintf(text, sizeof text, "%.255s (%.255s)%.255s", alias, node->name, place);
     else if (row->shares_names && *node->container_or_unit && latest_side(row)->edge_count == 1)
-        snprintf(text, sizeof text, "%.255s (%.255s)%.255s", node->name, node->container_or_unit, place);
+        snprintf(text, sizeof text, "%.255s (%.255s)%.255s", service, node->container_or_unit, place);
     else
-        snprintf(text, sizeof text, "%.255s%.255s", node->name, place);
+        snprintf(text, sizeof text, "%.255s%.255s", service, place);
     return words_fit(slice_of(text), columns);
 }
 
 static struct words name_caller(const struct diff_row *row, size_t columns)
 {
-    return name_node(row, &latest_side(row)->busiest->source, "", columns);
+    return name_node(row, &latest_side(row)->busiest->source, caller_service(latest_side(row)), "", columns);
 }
 
 static struct words name_callee(const struct diff_row *row, size_t columns)
@@ -74,7 +87,7 @@ static struct words name_callee(const struct diff_row *row, size_t columns)
         snprintf(place, sizeof place, "%s%s", named ? "" : ":*", udp);
     else
         snprintf(place, sizeof place, ":%u%s", edge->port, udp);
-    return name_node(row, &edge->target, place, columns);
+    return name_node(row, &edge->target, callee_service(latest_side(row)), place, columns);
 }
 
 static struct layout measure_names(const struct diff *diff)
@@ -115,15 +128,17 @@ static struct words show_value(const struct diff_side *side, size_t measure)
     return words_fit(slice_of(text), VALUE_COLUMNS);
 }
 
-/* Any edge shows its failures, and one that came or went how busy it is. */
+/* Any edge shows its failures. One that came or went, or changed only in its parts, shows how busy it is. */
 static bool is_shown(const struct diff_row *row, size_t measure)
 {
     const struct diff_counts *counts = &latest_side(row)->counts;
 
     if (measure == MEASURE_ERRORS && counts->failures > 0)
         return true;
-    if (row->kind == DIFF_CHANGED)
-        return row->changed[measure];
+    for (size_t other = 0; other < MEASURES; other++) {
+        if (row->changed[other])
+            return row->changed[measure];
+    }
     return measure == (counts->calls > 0 ? MEASURE_CALL_RATE : MEASURE_BYTE_RATE);
 }
 
@@ -163,6 +178,45 @@ static void write_reasons(FILE *stream, const struct diff_row *row)
     }
 }
 
+static void write_measure(FILE *stream, const struct diff_row *row, size_t measure)
+{
+    write_values(stream, MEASURE_NAMES[measure].heading, show_value(&row->sides[DIFF_OLD], measure).text,
+                 show_value(&row->sides[DIFF_NEW], measure).text, measure == MEASURE_ERRORS && is_failing(row));
+}
+
+/* A name that is too long to stand before its figures has a line of its own. */
+static void write_part(FILE *stream, const struct layout *layout, const struct diff_row *part)
+{
+    struct words name = words_fit(part->part_name, 100 - strlen(PART_INDENT));
+    size_t columns = layout->caller + layout->callee + strlen("  ");
+
+    if (words_width(name.text) > columns) {
+        fprintf(stream, PART_INDENT "%s\n", name.text);
+        *name.text = '\0';
+    }
+    for (size_t measure = 0; measure < MEASURES; measure++) {
+        if (!is_shown(part, measure))
+            continue;
+        fprintf(stream, PART_INDENT "%s%*s  ", name.text, padding(name.text, columns), "");
+        write_measure(stream, part, measure);
+        *name.text = '\0';
+    }
+}
+
+static void write_parts(FILE *stream, const struct layout *layout, const struct diff_row *row)
+{
+    for (size_t kind = 0; kind < DIFF_PART_KINDS; kind++) {
+        const struct diff_part_rows *parts = &row->parts[kind];
+        /* The line that tells of the rest is never for one alone. */
+        size_t shown = parts->count > SHOWN_PARTS + 1 ? SHOWN_PARTS : parts->count;
+        for (size_t index = 0; index < shown; index++)
+            write_part(stream, layout, &parts->items[index]);
+        if (shown < parts->count)
+            fprintf(stream, PART_INDENT "%zu more %s changed; --format json lists them\n", parts->count - shown,
+                    DIFF_PART_KEYS[kind]);
+    }
+}
+
 static void write_table_row(FILE *stream, const struct layout *layout, const struct diff_row *row)
 {
     bool first = true;
@@ -176,10 +230,10 @@ static void write_table_row(FILE *stream, const struct layout *layout, const str
         else
             write_names(stream, layout, "", "", "", "");
         first = false;
-        write_values(stream, MEASURE_NAMES[measure].heading, show_value(&row->sides[DIFF_OLD], measure).text,
-                     show_value(&row->sides[DIFF_NEW], measure).text, measure == MEASURE_ERRORS && is_failing(row));
+        write_measure(stream, row, measure);
     }
     write_reasons(stream, row);
+    write_parts(stream, layout, row);
 }
 
 static void write_table_rows(FILE *stream, const struct layout *layout, const struct diff *diff, bool failing)
@@ -215,6 +269,33 @@ void diff_write_table(FILE *stream, const struct diff *diff)
     write_table_rows(stream, &layout, diff, false);
 }
 
+static void write_json_changes(struct json_writer *writer, const struct diff_row *row)
+{
+    json_write_open(writer, "changes", '[');
+    for (size_t measure = 0; measure < MEASURES; measure++) {
+        if (row->changed[measure])
+            json_write_string(writer, NULL, MEASURE_NAMES[measure].key);
+    }
+    json_write_close(writer, ']');
+}
+
+static void write_json_part(struct json_writer *writer, const struct diff_row *part)
+{
+    json_write_open(writer, NULL, '{');
+    json_write_slice(writer, "name", part->part_name);
+    write_json_changes(writer, part);
+    for (size_t side = 0; side < DIFF_SIDES; side++) {
+        json_write_open(writer, SIDES[side], '{');
+        json_write_count(writer, "calls", to_whole(part->sides[side].counts.calls));
+        for (size_t measure = 0; measure < MEASURE_PROTOCOL; measure++) {
+            if (measure != MEASURE_BYTE_RATE)
+                json_write_real(writer, MEASURE_NAMES[measure].key, part->sides[side].values[measure]);
+        }
+        json_write_close(writer, '}');
+    }
+    json_write_close(writer, '}');
+}
+
 static void write_json_side(struct json_writer *writer, const char *key, const struct diff_side *side)
 {
     if (!side->busiest) {
@@ -239,6 +320,8 @@ static void write_json_row(struct json_writer *writer, const struct diff_row *ro
     json_write_open(writer, NULL, '{');
     json_write_string(writer, "source", edge->source.name);
     json_write_string(writer, "target", edge->target.name);
+    json_write_string(writer, "source_service", caller_service(latest_side(row)));
+    json_write_string(writer, "target_service", callee_service(latest_side(row)));
     if (*edge->source.hostname)
         json_write_string(writer, "source_hostname", edge->source.hostname);
     if (*edge->target.hostname)
@@ -248,14 +331,15 @@ static void write_json_row(struct json_writer *writer, const struct diff_row *ro
         json_write_string(writer, "path", edge->path);
     else
         json_write_count(writer, "port", edge->port);
-    json_write_open(writer, "changes", '[');
-    for (size_t measure = 0; measure < MEASURES; measure++) {
-        if (row->changed[measure])
-            json_write_string(writer, NULL, MEASURE_NAMES[measure].key);
-    }
-    json_write_close(writer, ']');
+    write_json_changes(writer, row);
     for (size_t side = 0; side < DIFF_SIDES; side++)
         write_json_side(writer, SIDES[side], &row->sides[side]);
+    for (size_t kind = 0; kind < DIFF_PART_KINDS; kind++) {
+        json_write_open(writer, DIFF_PART_KEYS[kind], '[');
+        for (size_t index = 0; index < row->parts[kind].count; index++)
+            write_json_part(writer, &row->parts[kind].items[index]);
+        json_write_close(writer, ']');
+    }
     json_write_close(writer, '}');
 }
 

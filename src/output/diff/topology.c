@@ -12,6 +12,8 @@
 #define LARGEST_NUMBER 0x1p64
 #define LARGEST_TOTAL 0x1p60 /* so that an edge's totals can be added up */
 
+const char *const DIFF_PART_KEYS[DIFF_PART_KINDS] = {"endpoints", "statements"};
+
 /* Reads the members of one object, and remembers the first that is wrong. */
 struct fields {
     const json_t *object;
@@ -70,6 +72,9 @@ static const char *read_node(const json_t *object, struct diff_node *node)
 
     node->id = take_text(&fields, "id", true);
     node->name = take_text(&fields, "name", true);
+    node->service = take_text(&fields, "service", false);
+    if (!*node->service)
+        node->service = node->name;
     node->hostname = take_text(&fields, "hostname", false);
     node->container_or_unit = take_text(&fields, "container", false);
     if (!*node->container_or_unit)
@@ -79,9 +84,37 @@ static const char *read_node(const json_t *object, struct diff_node *node)
     return fields.wrong;
 }
 
-static void read_figures(struct fields *fields, struct diff_edge *edge)
+static void read_latency(struct fields *fields, double latency_ms[DIFF_LATENCIES])
 {
     static const char *const latencies[DIFF_LATENCIES] = {"mean", "p50", "p95", "p99"};
+    struct fields latency = {.object = take_member(fields, "latency_ms", JSON_OBJECT, false)};
+
+    for (size_t index = 0; index < DIFF_LATENCIES; index++)
+        latency_ms[index] = take_number(&latency, latencies[index], LARGEST_NUMBER, NAN);
+    if (latency.wrong && !fields->wrong)
+        fields->wrong = "latency_ms";
+}
+
+/* `parts` has room for them. */
+static void read_parts(struct fields *edge, const char *key, struct diff_parts *parts)
+{
+    const json_t *array = take_member(edge, key, JSON_ARRAY, false);
+
+    for (; parts->count < json_array_size(array) && !edge->wrong; parts->count++) {
+        struct fields fields = {.object = json_array_get(array, parts->count)};
+        struct diff_part *part = &parts->items[parts->count];
+        const json_t *name = take_member(&fields, "name", JSON_STRING, true);
+        part->name = (struct slice){json_string_value(name), json_string_length(name)};
+        part->counts.calls = part->counts.attempts = take_count(&fields, "calls");
+        part->counts.failures = take_count(&fields, "errors");
+        read_latency(&fields, part->latency_ms);
+        if (fields.wrong)
+            edge->wrong = key;
+    }
+}
+
+static void read_figures(struct fields *fields, struct diff_edge *edge)
+{
     struct diff_counts *counts = &edge->counts;
     struct edge_totals *totals = &edge->totals;
 
@@ -99,15 +132,23 @@ static void read_figures(struct fields *fields, struct diff_edge *edge)
     counts->attempts = (double)trouble_attempts(totals);
     counts->failures = (double)trouble_count(totals);
     counts->bytes = take_count(fields, "request_bytes") + take_count(fields, "response_bytes");
-
-    struct fields latency = {.object = take_member(fields, "latency_ms", JSON_OBJECT, false)};
-    for (size_t index = 0; index < DIFF_LATENCIES; index++)
-        edge->latency_ms[index] = take_number(&latency, latencies[index], LARGEST_NUMBER, NAN);
-    if (latency.wrong && !fields->wrong)
-        fields->wrong = "latency_ms";
+    read_latency(fields, edge->latency_ms);
+    for (size_t kind = 0; kind < DIFF_PART_KINDS; kind++)
+        read_parts(fields, DIFF_PART_KEYS[kind], &edge->parts[kind]);
 }
 
-static const char *read_edge(const json_t *object, const json_t *nodes_by_id, struct diff_edge *edge)
+static bool make_room_for_parts(const json_t *object, struct diff_edge *edge)
+{
+    for (size_t kind = 0; kind < DIFF_PART_KINDS; kind++) {
+        size_t count = json_array_size(json_object_get(object, DIFF_PART_KEYS[kind]));
+        if (count && !(edge->parts[kind].items = calloc(count, sizeof(struct diff_part))))
+            return false;
+    }
+    return true;
+}
+
+static const char *read_edge(const json_t *object, const json_t *nodes_by_id, bool has_hostnames,
+                             struct diff_edge *edge)
 {
     struct fields fields = {.object = object};
 
@@ -115,6 +156,8 @@ static const char *read_edge(const json_t *object, const json_t *nodes_by_id, st
         return "source";
     if (read_node(json_object_get(nodes_by_id, take_text(&fields, "target", true)), &edge->target))
         return "target";
+    if (has_hostnames)
+        edge->target.hostname = take_text(&fields, "hostname", false);
     edge->id = take_text(&fields, "id", false);
     edge->transport = take_text(&fields, "transport", false);
     edge->path = take_text(&fields, "path", false);
@@ -149,8 +192,13 @@ static bool read_graph(struct diff_topology *topology, const json_t *nodes, cons
         return error_set(error, "out of memory");
     }
     bool valid = index_nodes(nodes, nodes_by_id, error);
+    topology->knows_services = json_object_get(json_array_get(nodes, 0), "service") != NULL;
+    for (size_t index = 0; valid && index < topology->edge_count; index++)
+        valid = make_room_for_parts(json_array_get(edges, index), &topology->edges[index]) ||
+                error_set(error, "out of memory");
     for (size_t index = 0; valid && index < topology->edge_count; index++) {
-        const char *wrong = read_edge(json_array_get(edges, index), nodes_by_id, &topology->edges[index]);
+        const char *wrong =
+            read_edge(json_array_get(edges, index), nodes_by_id, topology->knows_services, &topology->edges[index]);
         valid = !wrong || error_set(error, "not a topology: edges[%zu] has no valid \"%s\"", index, wrong);
     }
     json_decref(nodes_by_id);
@@ -215,6 +263,10 @@ void diff_topology_destroy(struct diff_topology *topology)
     if (!topology)
         return;
     json_decref(topology->document);
+    for (size_t index = 0; topology->edges && index < topology->edge_count; index++) {
+        for (size_t kind = 0; kind < DIFF_PART_KINDS; kind++)
+            free(topology->edges[index].parts[kind].items);
+    }
     free(topology->edges);
     free(topology);
 }

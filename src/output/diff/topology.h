@@ -21,11 +21,12 @@ enum diff_latency {
     DIFF_LATENCIES,
 };
 
-/* In both structs the strings are untrusted, never NULL, and last as long as their topology. */
+/* In these structs the strings are untrusted, never NULL, and last as long as their topology. */
 struct diff_node {
     const char *id;
     const char *name;
-    const char *hostname;          /* may be empty */
+    const char *service;           /* `name` in a file that has none */
+    const char *hostname;          /* may be empty; of a callee, the one that the edge's caller asked for */
     const char *container_or_unit; /* may be empty */
     bool is_address;
     bool is_one_pid;
@@ -36,6 +37,26 @@ struct diff_counts {
     double attempts; /* this and `failures` as in graph/trouble.h */
     double failures;
     double bytes;
+};
+
+enum diff_part_kind {
+    DIFF_ENDPOINTS,
+    DIFF_STATEMENTS,
+    DIFF_PART_KINDS,
+};
+
+extern const char *const DIFF_PART_KEYS[DIFF_PART_KINDS];
+
+/* An endpoint or a statement. */
+struct diff_part {
+    struct slice name;
+    struct diff_counts counts;
+    double latency_ms[DIFF_LATENCIES];
+};
+
+struct diff_parts {
+    struct diff_part *items;
+    size_t count;
 };
 
 struct diff_edge {
@@ -50,13 +71,15 @@ struct diff_edge {
     struct edge_totals totals; /* only those that tell of trouble */
     struct diff_counts counts;
     double latency_ms[DIFF_LATENCIES]; /* NaN where unknown */
+    struct diff_parts parts[DIFF_PART_KINDS];
 };
 
 /* What a comparison needs of a topology file. */
 struct diff_topology {
     double seconds; /* that were watched */
     bool partly_watched;
-    bool knows_trouble; /* false for a file of the first release, which counted fewer kinds */
+    bool knows_trouble;  /* false for a file of the first release, which counted fewer kinds */
+    bool knows_services; /* and the host name of each edge */
     bool had_losses;
     struct diff_edge *edges;
     size_t edge_count;
