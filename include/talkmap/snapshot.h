@@ -18,6 +18,10 @@ struct latency_bin {
     uint64_t count : 48;
 };
 
+/* The percentiles that a topology's JSON holds. */
+#define LATENCY_PERCENT_COUNT 5
+#define LATENCY_PERCENTS ((const unsigned[LATENCY_PERCENT_COUNT]){50, 75, 90, 95, 99})
+
 /* A distribution of durations; base/histogram.h reads and merges it. All zero with no calls. */
 struct latency {
     uint64_t count;
@@ -26,6 +30,7 @@ struct latency {
     double sum_ns;                  /* a month of a busy edge would overflow an integer */
     const struct latency_bin *bins; /* by rising bucket, none empty */
     size_t bin_count;
+    const uint64_t *saved_ns; /* if it was read from JSON: its LATENCY_PERCENTS, from which `bins` were estimated */
 };
 
 enum node_kind {

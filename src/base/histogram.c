@@ -1,5 +1,6 @@
 #include "base/histogram.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -141,6 +142,43 @@ struct latency histogram_export(const struct histogram *histogram, const struct 
                             .bin_count = list_bins(histogram, slab, bins)};
 }
 
+static void add_to_last_bins(struct latency *latency, struct latency_bin *bins, uint64_t duration_ns, uint64_t count)
+{
+    unsigned bucket = bucket_of(duration_ns);
+
+    if (!count)
+        return;
+    if (!latency->bin_count || bins[latency->bin_count - 1].bucket < bucket)
+        bins[latency->bin_count++] = (struct latency_bin){.bucket = (uint16_t)bucket};
+    struct latency_bin *last = &bins[latency->bin_count - 1];
+    last->count = (last->count + count) & (UINT64_MAX >> 16);
+}
+
+void latency_estimate_bins(struct latency *latency, struct latency_bin bins[LATENCY_ESTIMATED_BINS])
+{
+    uint64_t lower_ns = latency->min_ns;
+    uint64_t placed = 1;
+
+    latency->bins = bins;
+    latency->bin_count = 0;
+    add_to_last_bins(latency, bins, lower_ns, 1);
+    for (size_t index = 0; index <= LATENCY_PERCENT_COUNT; index++) {
+        bool is_max = index == LATENCY_PERCENT_COUNT;
+        uint64_t upper_ns = is_max ? latency->max_ns : latency->saved_ns[index];
+        uint64_t rank = is_max ? latency->count : (latency->count * LATENCY_PERCENTS[index] + 99) / 100;
+        double ratio = (double)upper_ns / (double)MAX(lower_ns, 1);
+        /* One call took just this long. The others since the last percentile are spread evenly on a log scale. */
+        uint64_t between = rank > placed ? rank - placed - 1 : 0;
+        for (unsigned part = 0; part < LATENCY_ESTIMATED_PARTS; part++) {
+            double duration_ns = (double)lower_ns * pow(ratio, (part + 0.5) / LATENCY_ESTIMATED_PARTS);
+            add_to_last_bins(latency, bins, (uint64_t)duration_ns, (between + part) / LATENCY_ESTIMATED_PARTS);
+        }
+        add_to_last_bins(latency, bins, upper_ns, rank > placed);
+        placed = MAX(placed, rank);
+        lower_ns = upper_ns;
+    }
+}
+
 static uint64_t clamp(const struct latency *latency, uint64_t duration_ns)
 {
     return MIN(MAX(duration_ns, latency->min_ns), latency->max_ns);
@@ -150,6 +188,10 @@ uint64_t latency_percentile_ns(const struct latency *latency, unsigned percent)
 {
     uint64_t binned = 0;
 
+    for (size_t index = 0; latency->saved_ns && index < LATENCY_PERCENT_COUNT; index++) {
+        if (LATENCY_PERCENTS[index] == percent)
+            return latency->saved_ns[index];
+    }
     for (size_t index = 0; index < latency->bin_count; index++)
         binned += latency->bins[index].count;
     if (!binned)

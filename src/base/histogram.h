@@ -52,6 +52,12 @@ struct latency histogram_export(const struct histogram *histogram, const struct 
 /* The duration that represents a bucket. */
 uint64_t histogram_bucket_ns(unsigned bucket);
 
+#define LATENCY_ESTIMATED_PARTS 6
+#define LATENCY_ESTIMATED_BINS (1 + (LATENCY_PERCENT_COUNT + 1) * (LATENCY_ESTIMATED_PARTS + 1))
+
+/* Gives a latency that has `saved_ns`, and a count below 2^48, the bins that it needs to be merged. It borrows them. */
+void latency_estimate_bins(struct latency *latency, struct latency_bin bins[LATENCY_ESTIMATED_BINS]);
+
 /* By nearest rank, and between the least and the greatest. `percent` is 0 to 100. Both give 0 with no durations. */
 uint64_t latency_percentile_ns(const struct latency *latency, unsigned percent);
 double latency_mean_ns(const struct latency *latency);
