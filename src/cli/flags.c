@@ -161,7 +161,22 @@ bool flags_parse(const struct flag_group *groups, char *const *arguments, void *
             return false;
         }
     }
+    for (size_t index = 0, count = 0; index < parser.count; index++) {
+        if (parser.given[index])
+            operands->given[count++] = parser.flags[index];
+    }
     return true;
+}
+
+const char *flags_find_given(const struct operands *operands, const struct flag *table, const char *except)
+{
+    for (const struct flag *const *given = operands->given; *given; given++) {
+        for (const struct flag *flag = table; flag->name; flag++) {
+            if (flag == *given && !(except && !strcmp(flag->name, except)))
+                return flag->name;
+        }
+    }
+    return NULL;
 }
 
 bool flags_ask_for_help(char *const *arguments)

@@ -34,15 +34,19 @@ struct flag_group {
     size_t offset; /* of the group's settings, in the command's */
 };
 
-/* What a command line holds besides flags. The strings are borrowed from it. */
+/* What a command line holds besides the flags' values. The strings are borrowed from it. */
 struct operands {
     const char *values[FLAGS_MAX_OPERANDS + 1]; /* ended by NULL */
     size_t count;
+    const struct flag *given[FLAGS_MAX_PER_COMMAND + 1]; /* the flags that were used; ended by NULL */
 };
 
 /* Reads `arguments` (ended by NULL) into `settings`. Names are never abbreviated, so a new flag breaks no script. */
 bool flags_parse(const struct flag_group *groups, char *const *arguments, void *settings, struct operands *operands,
                  struct error *error);
+
+/* The name of a flag that was used, is in `table` and is not called `except`, which may be NULL. Else NULL. */
+const char *flags_find_given(const struct operands *operands, const struct flag *table, const char *except);
 
 /* Whether `-h` or `--help` is among `arguments`. */
 bool flags_ask_for_help(char *const *arguments);

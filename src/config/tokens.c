@@ -80,7 +80,7 @@ static struct slice trim(struct slice text)
     return slice_skip(text, ascii_skip(text, 0, ASCII_SPACES));
 }
 
-static bool read_token(int file, const char *path, char *secret, struct error *error)
+static bool read_token(int file, const char *path, const char *advice, char *secret, struct error *error)
 {
     char text[2 * TOKEN_MAX_LENGTH];
     ssize_t length = read(file, text, sizeof text);
@@ -89,11 +89,22 @@ static bool read_token(int file, const char *path, char *secret, struct error *e
         return error_set(error, "cannot read %s: %m", path);
     struct slice token = trim((struct slice){text, (size_t)length});
     if ((size_t)length == sizeof text || !is_good_token(token))
-        return error_set(error,
-                         "%s must hold one token of %d to %d letters, digits and -._~+/=: delete it to get a new one",
-                         path, TOKEN_MIN_LENGTH, TOKEN_MAX_LENGTH);
+        return error_set(error, "%s must hold one token of %d to %d letters, digits and -._~+/=%s", path,
+                         TOKEN_MIN_LENGTH, TOKEN_MAX_LENGTH, advice);
     memcpy(secret, token.data, token.length);
+    secret[token.length] = '\0';
     return true;
+}
+
+bool token_read(const char *path, char secret[TOKEN_MAX_LENGTH + 1], struct error *error)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (file < 0)
+        return error_set(error, "cannot read %s: %m", path);
+    bool loaded = read_token(file, path, "", secret, error);
+    close(file);
+    return loaded;
 }
 
 static bool find_path(char path[PATH_MAX], const char *directory, enum role role)
@@ -118,7 +129,8 @@ static bool load_token(struct tokens *tokens, const char *directory, enum role r
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0)
         return error_set(error, "cannot read %s: %m", path);
-    bool loaded = check_file(file, path, error) && read_token(file, path, secret, error);
+    bool loaded =
+        check_file(file, path, error) && read_token(file, path, ": delete it to get a new one", secret, error);
     close(file);
     return loaded;
 }

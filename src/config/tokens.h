@@ -29,6 +29,9 @@ bool tokens_load(struct tokens *tokens, const char *directory, struct error *err
 /* Tries again to write those that are unsaved. True once none is. It may run beside `tokens_authenticate`. */
 bool tokens_save(struct tokens *tokens, const char *directory);
 
+/* For a client: reads one token from a file or pipe. */
+bool token_read(const char *path, char secret[TOKEN_MAX_LENGTH + 1], struct error *error);
+
 /* The role that an Authorization header, which may be NULL, proves. Its time doesn't depend on the secrets. */
 enum role tokens_authenticate(const struct tokens *tokens, const char *authorization);
 

@@ -137,7 +137,8 @@ static void draw_summary(struct view *view, int line)
         column = terminal_print(line, column + 2, STYLE_PLAIN, "%s, last %" PRIu64 "s", view->data->backend,
                                 span_ns / SECOND_NS);
     else
-        column = terminal_print(line, column + 2, STYLE_PLAIN, "%s, %s", view->data->complete ? "file" : "reading",
+        column = terminal_print(line, column + 2, STYLE_PLAIN, "%s, %s",
+                                view->data->complete ? view->data->backend : "reading",
                                 units_format_duration(span_ns, text));
     column =
         terminal_print(line, column + 2, STYLE_PLAIN, "%zu edge%s", sum->edge_count, sum->edge_count == 1 ? "" : "s");

@@ -30,6 +30,11 @@ class Daemon:
     def token(self, role):
         return (self.data / f"{role}.token").read_text().strip()
 
+    def flags(self, role="viewer"):
+        """With which a command asks it."""
+        url = "%s://%s:%d" % ("https" if self.tls else "http", *self.address)
+        return ["--daemon", url, "--token-file", self.data / f"{role}.token"]
+
     def connect(self):
         if self.tls:
             return http.client.HTTPSConnection(*self.address, timeout=PATIENCE, context=self.tls)

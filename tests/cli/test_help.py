@@ -77,4 +77,6 @@ def test_completion_knows_kinds_of_value(calls):
     assert complete("check", "", folder=calls.parent) == {"calls.pcap"}
     assert complete("map", "--format", "=", "j") == {"json"}
     assert complete("map", "--duration", "") == set()
+    assert complete("task", "") == {"start", "list", "show", "stop"}
+    assert complete("task", "start", "O") >= {"ON_CPU", "OFF_CPU"}
     assert "--format" in complete("map", "--per-pid", "")

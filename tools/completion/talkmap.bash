@@ -16,6 +16,14 @@ _talkmap_flags() {
     done
 }
 
+# What `task` takes after its own name, or after `start`.
+_talkmap_task_words() {
+    case $2 in
+    task) "$1" help task 2>/dev/null | sed -n '1s/.*\] \([a-z|]*\) .*/\1/p' | tr '|' ' ' ;;
+    start) "$1" help task 2>/dev/null | sed -n 's/^Types: //p' ;;
+    esac
+}
+
 _talkmap_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
 }
@@ -57,6 +65,8 @@ _talkmap() {
             _talkmap_offer "$names" "$current"
         elif [[ $command == help ]]; then
             _talkmap_offer "$(_talkmap_commands "$program")" "$current"
+        elif [[ $command == task ]]; then
+            _talkmap_offer "$(_talkmap_task_words "$program" "$previous")" "$current"
         elif [[ $("$program" help "$command" 2>/dev/null | sed -n 1p) == *'[FLAGS]' ]]; then
             _talkmap_offer "$names" "$current"
         else

@@ -1,15 +1,16 @@
+#include "cli/commands/tail.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/macros.h"
 #include "cli/files.h"
-#include "cli/rule_settings.h"
-#include "cli/watch.h"
 #include "graph/graph.h"
 #include "output/file.h"
 #include "output/sample/samples.h"
 #include "output/writer.h"
+#include "sample/call_decoder.h"
 #include "sample/sampler.h"
 #include "talkmap/time.h"
 
@@ -17,21 +18,16 @@
 /* The graph only names edges here. Emptying it now and then keeps a long run from reaching its caps. */
 #define GRAPH_LIFETIME_NS (10 * SECOND_NS)
 
-struct tail_settings {
-    struct watch_settings watch;
-    const char *output;
-    size_t format;
-    struct rule_settings rules;
-};
-
 struct tail {
     const struct sample_format *format;
     struct rules *rules;
     struct output_file *output;
     struct sampler *sampler;
-    FILE *stream;          /* NULL until the output is begun */
-    struct writer *writer; /* NULL until then, and after the run */
-    bool shut;             /* the output takes no more: it failed to begin, or the run is over */
+    struct filter filter;
+    struct call_decoder *previewer; /* for --grep */
+    FILE *stream;                   /* NULL until the output is begun */
+    struct writer *writer;          /* NULL until then, and after the run */
+    bool shut;                      /* the output takes no more: it failed to begin, or the run is over */
     struct error *error;
     struct watch watch;
     uint64_t graph_reset_ns;
@@ -68,6 +64,28 @@ static bool begin_output(struct tail *tail)
     return !tail->shut;
 }
 
+static bool has_enough(const struct tail *tail)
+{
+    return tail->filter.settings->count && tail->written >= tail->filter.settings->count;
+}
+
+/* Asked before a call counts against its rule's max_per_second, so that unwanted calls can't use that up. */
+static bool is_wanted(void *listener, const struct call_site *site, const struct call *call)
+{
+    struct tail *tail = listener;
+    const char *reason = NULL;
+
+    if (has_enough(tail) || !filter_may_take(tail->filter.settings, site, call))
+        return false;
+    const struct rule *rule = tail->previewer ? rules_select(tail->rules, call, &tail->watch.counters, &reason) : NULL;
+    if (!rule || rule->max_per_second == UINT32_MAX)
+        return true;
+    struct sample preview =
+        call_decode(tail->previewer, call, tail->watch.settings->metadata_only ? &(struct rule){0} : rule);
+    preview.site = site;
+    return filter_takes(&tail->filter, &preview);
+}
+
 static void offer_call(void *listener, const struct call_site *site, const struct call *call)
 {
     struct tail *tail = listener;
@@ -79,8 +97,10 @@ static void offer_call(void *listener, const struct call_site *site, const struc
 static void queue_sample(void *listener, const struct sample *sample)
 {
     struct tail *tail = listener;
-    FILE *record = writer_record(tail->writer);
 
+    if (!filter_takes(&tail->filter, sample))
+        return;
+    FILE *record = writer_record(tail->writer);
     if (record)
         tail->format->write(record, sample, tail->written++);
     else
@@ -96,7 +116,7 @@ static bool end_turn(void *listener)
         graph_reset(tail->watch.graph);
         tail->graph_reset_ns = now_ns;
     }
-    return tail->writer ? writer_flush(tail->writer) : !tail->shut;
+    return tail->writer ? writer_flush(tail->writer) && !has_enough(tail) : !tail->shut;
 }
 
 static bool start(struct tail *tail, const struct tail_settings *settings, struct error *error)
@@ -109,10 +129,14 @@ static bool start(struct tail *tail, const struct tail_settings *settings, struc
         .counters = &tail->watch.counters,
         .redact = !settings->watch.no_redact,
         .metadata_only = settings->watch.metadata_only,
+        .is_wanted = is_wanted,
         .on_sample = queue_sample,
         .listener = tail,
     });
-    if (!tail->sampler)
+    if (tail->sampler && settings->filter.grep)
+        tail->previewer = call_decoder_create(settings->watch.no_redact ? NULL : rules_redacted_names(tail->rules),
+                                              sampler_message_limits(tail->sampler), &tail->watch.counters);
+    if (!tail->sampler || (settings->filter.grep && !tail->previewer))
         return error_set(error, "out of memory");
     struct watch_hooks hooks = {
         .listener = tail,
@@ -134,7 +158,7 @@ static void log_summary(const struct tail *tail)
         log_line("the output was read too slowly: %" PRIu64 " of %" PRIu64 " samples were dropped", dropped,
                  dropped + tail->written);
     else if (!tail->written)
-        log_line("no call was sampled");
+        log_line("no call was sampled%s", filter_is_set(tail->filter.settings) ? " that the filters match" : "");
 }
 
 static bool print_samples(struct tail *tail, bool live, struct error *error)
@@ -163,17 +187,23 @@ static enum exit_status run_tail(void *argument, const struct operands *operands
     const struct file_list *captures = &settings->watch.backend.source.files;
     struct tail tail = {.format = SAMPLE_FORMATS[settings->format], .error = error};
 
-    (void)operands;
     if (!files_keep_all_apart(settings->output, captures, error) ||
-        !files_keep_apart(settings->output, settings->rules.path, error))
+        !files_keep_apart(settings->output, settings->rules.path, error) ||
+        !files_keep_apart(settings->output, settings->remote.token_path, error))
         return STATUS_USAGE;
-    enum exit_status status = rule_settings_load(&settings->rules, &tail.rules, error);
+    if (remote_is_wanted(&settings->remote))
+        return tail_daemon(settings, operands, error);
+    enum exit_status status = filter_init(&tail.filter, &settings->filter, &tail.watch.counters, error)
+                                  ? rule_settings_load(&settings->rules, &tail.rules, error)
+                                  : STATUS_USAGE;
     if (status == STATUS_DONE)
         status = backend_verify(&settings->watch.backend, error);
     if (status == STATUS_DONE && !(start(&tail, settings, error) && print_samples(&tail, !captures->count, error)))
         status = STATUS_FAILED;
     watch_close(&tail.watch);
     sampler_destroy(tail.sampler);
+    call_decoder_destroy(tail.previewer);
+    filter_release(&tail.filter);
     output_file_destroy(tail.output);
     rules_destroy(tail.rules);
     return status;
@@ -181,8 +211,12 @@ static enum exit_status run_tail(void *argument, const struct operands *operands
 
 static const struct flag_group TAIL_GROUPS[] = {
     {"Which calls (with none of these, every call)", RULE_FLAGS, offsetof(struct tail_settings, rules)},
+    {"Filters (all must hold; a list or a repeated flag means any of its values)", SERVICE_FILTER_FLAGS,
+     offsetof(struct tail_settings, filter)},
+    {NULL, CALL_FILTER_FLAGS, offsetof(struct tail_settings, filter)},
     {"Output", FORMAT_FLAGS, 0},
     {NULL, OUTPUT_FLAGS, offsetof(struct tail_settings, output)},
+    REMOTE_FLAG_GROUPS(offsetof(struct tail_settings, remote)),
     WATCH_FLAG_GROUPS(offsetof(struct tail_settings, watch)),
     {0},
 };
@@ -192,6 +226,8 @@ static const struct example TAIL_EXAMPLES[] = {
     {"sudo talkmap tail --port 8080 --uri '^/checkout' --min-duration 200ms", "The slow calls to one endpoint"},
     {"sudo talkmap tail --rules rules.yaml --format jsonl -o samples.jsonl", "Samples by rules, into a file"},
     {"talkmap tail -r capture.pcap --format har -o calls.har", "A capture file, for a browser's network panel"},
+    {"sudo talkmap tail --since 1h --service orders --status 503", "What the daemon kept in the last hour"},
+    {"sudo talkmap tail --method POST --grep 'timed out' --count 1", "Wait for one call that says this"},
     {0},
 };
 
@@ -200,7 +236,8 @@ const struct command TAIL_COMMAND = {
     .summary = "Print sampled calls as they end",
     .description = "Prints sampled calls as they end, with headers and decoded bodies, and with secrets redacted.\n"
                    "A call is sampled if any of --5xx, --4xx and --min-duration holds. At the end it says on\n"
-                   "standard error what was lost or skipped.\n",
+                   "standard error what was lost or skipped. With --since it prints the daemon's samples, oldest\n"
+                   "first; with --daemon alone, those that the daemon keeps from now on.\n",
     .groups = TAIL_GROUPS,
     .examples = TAIL_EXAMPLES,
     .settings_size = sizeof(struct tail_settings),

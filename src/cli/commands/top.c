@@ -1,7 +1,7 @@
+#include "cli/commands/top.h"
+
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/rule_settings.h"
-#include "cli/watch.h"
 #include "flow/flow.h"
 #include "graph/graph.h"
 #include "sample/sampler.h"
@@ -12,13 +12,9 @@
 /* The screen first opens after this long, so a short file shows only when complete, and a bad one just fails. */
 #define FILE_REFRESH_NS SECOND_NS
 
-struct top_settings {
-    struct watch_settings watch;
-    struct rule_settings rules;
-};
-
 struct top {
     bool live;
+    const struct filter_settings *filter;
     struct rules *rules;
     struct screen *screen;
     struct sample_cache *cache;
@@ -36,7 +32,9 @@ struct top {
 
 static bool is_wanted(void *listener, const struct call_site *site, const struct call *call)
 {
-    return sample_cache_want(((struct top *)listener)->cache, site->edge_id, call);
+    struct top *top = listener;
+
+    return filter_may_take(top->filter, site, call) && sample_cache_want(top->cache, site->edge_id, call);
 }
 
 static void keep_sample(void *listener, const struct sample *sample)
@@ -65,9 +63,13 @@ static void end_step(struct top *top, uint64_t now_ns)
 {
     uint64_t start_ns = top->timeline.end_ns;
     uint64_t end_ns = MAX(MIN(now_ns, timeline_due_ns(&top->timeline)), start_ns);
+    struct snapshot *step = graph_snapshot(top->watch.graph, top->watch.source->backend, start_ns, end_ns);
 
-    timeline_add(&top->timeline, graph_snapshot(top->watch.graph, top->watch.source->backend, start_ns, end_ns),
-                 now_ns);
+    if (step && !filter_narrow_snapshot(&top->filter->services, step)) {
+        snapshot_destroy(step);
+        step = NULL;
+    }
+    timeline_add(&top->timeline, step, now_ns);
     graph_reset(top->watch.graph);
     top->fresh = true;
 }
@@ -186,10 +188,11 @@ static bool watch(struct top *top)
 static enum exit_status run_top(void *argument, const struct operands *operands, struct error *error)
 {
     const struct top_settings *settings = argument;
-    struct top top = {.live = !settings->watch.backend.source.files.count, .error = error};
-    enum exit_status status = rule_settings_load(&settings->rules, &top.rules, error);
+    struct top top = {.live = !settings->watch.backend.source.files.count, .filter = &settings->filter, .error = error};
 
-    (void)operands;
+    if (remote_is_wanted(&settings->remote))
+        return top_daemon(settings, operands, error);
+    enum exit_status status = rule_settings_load(&settings->rules, &top.rules, error);
     if (status == STATUS_DONE)
         status = backend_verify(&settings->watch.backend, error);
     if (status == STATUS_DONE) {
@@ -212,6 +215,8 @@ static enum exit_status run_top(void *argument, const struct operands *operands,
 static const struct flag_group TOP_GROUPS[] = {
     {"Which calls to sample (with none of these, failing calls and a few others)", RULE_FLAGS,
      offsetof(struct top_settings, rules)},
+    {"Which edges to show", SERVICE_FILTER_FLAGS, offsetof(struct top_settings, filter)},
+    REMOTE_FLAG_GROUPS(offsetof(struct top_settings, remote)),
     WATCH_FLAG_GROUPS(offsetof(struct top_settings, watch)),
     {0},
 };
@@ -220,6 +225,7 @@ static const struct example TOP_EXAMPLES[] = {
     {"sudo talkmap top", "Every edge on this machine, failing ones first"},
     {"sudo talkmap top --port 8080 --min-duration 200ms", "One service, with samples of its slow calls"},
     {"talkmap top -r capture.pcap", "Browse a capture file"},
+    {"sudo talkmap top --daemon localhost", "Follow the daemon, and attach nothing"},
     {0},
 };
 

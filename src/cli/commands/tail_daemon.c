@@ -1,0 +1,151 @@
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/timestamp.h"
+#include "cli/commands/tail.h"
+#include "client/samples.h"
+#include "output/file.h"
+#include "output/sample/samples.h"
+
+#define POLL_MS 250
+
+struct tail {
+    const struct tail_settings *settings;
+    const struct sample_format *format;
+    struct rules *rules;
+    struct filter filter;
+    struct counters counters;
+    struct stop stop;
+    struct sample_feed feed;
+    struct output_file *output;
+    FILE *stream;    /* NULL until the output is begun */
+    bool failed;     /* to begin it */
+    uint64_t end_ns; /* monotonic; 0 for no end */
+    uint64_t read;
+    uint64_t written;
+    struct error *error;
+};
+
+static bool wait_for_end(const struct tail *tail, int wait_ms)
+{
+    struct pollfd waits[] = {{.fd = tail->stop.descriptor, .events = POLLIN},
+                             {.fd = output_file_descriptor(tail->output)}};
+
+    return poll(waits, ARRAY_LENGTH(waits), wait_ms) > 0 ||
+           (tail->end_ns && clock_read_ns(CLOCK_MONOTONIC) >= tail->end_ns);
+}
+
+static bool is_over(void *listener)
+{
+    const struct tail *tail = listener;
+
+    return tail->stop.started && wait_for_end(tail, 0);
+}
+
+/* As late as can be, so that a daemon that can't be asked leaves the file as it was. */
+static bool begin_output(struct tail *tail)
+{
+    if (tail->stream || tail->failed)
+        return !tail->failed;
+    tail->stream = output_file_begin(tail->output, tail->error);
+    tail->failed = !tail->stream;
+    if (tail->stream && tail->format->begin)
+        tail->format->begin(tail->stream);
+    return !tail->failed;
+}
+
+static bool print_sample(void *listener, const struct sample *sample)
+{
+    struct tail *tail = listener;
+    struct call call = remote_call_of(sample);
+    const char *reason = NULL;
+
+    tail->read++;
+    if (!rules_select(tail->rules, &call, &tail->counters, &reason) || !filter_takes(&tail->filter, sample))
+        return true;
+    if (!begin_output(tail))
+        return false;
+    tail->format->write(tail->stream, sample, tail->written++);
+    return tail->written != tail->settings->filter.count && !ferror(tail->stream);
+}
+
+static bool follow(struct tail *tail)
+{
+    const struct watch_settings *watch = &tail->settings->watch;
+
+    if (!sample_feed_begin(&tail->feed, tail->error) || !begin_output(tail))
+        return false;
+    log_line("capturing from the daemon at %s", client_url(tail->feed.client));
+    if (!tail->feed.next_id)
+        log_line(REMOTE_NO_SAMPLES);
+    if (watch->backend.source.duration_ns)
+        tail->end_ns = clock_read_ns(CLOCK_MONOTONIC) + watch->backend.source.duration_ns;
+    while (!tail->feed.satisfied && !fflush(tail->stream) && !wait_for_end(tail, POLL_MS)) {
+        if (!sample_feed_poll(&tail->feed, tail->error))
+            return false;
+    }
+    return true;
+}
+
+static void log_summary(const struct tail *tail, bool has_any)
+{
+    const struct counters *counters = &tail->counters;
+
+    for (size_t index = 0; index < counters->limit_count; index++)
+        log_line("limit reached, %s: %ju", counters->limits[index].name, (uintmax_t)counters->limits[index].count);
+    if (tail->written)
+        return;
+    if (tail->read)
+        log_line("none of the daemon's %ju samples of that time matches", (uintmax_t)tail->read);
+    else if (tail->feed.following)
+        log_line("no call was sampled");
+    else if (has_any)
+        log_line("the daemon holds no sample of that time");
+    else
+        log_line(REMOTE_NO_SAMPLES);
+}
+
+static bool print_samples(struct tail *tail)
+{
+    const struct remote_settings *remote = &tail->settings->remote;
+    uint64_t until_ns = remote->until_ns ? remote->until_ns : TIMESTAMP_LATEST_NS;
+    bool whole =
+        remote->since_ns ? sample_feed_read(&tail->feed, remote->since_ns, until_ns, NULL, tail->error) : follow(tail);
+
+    bool has_any = !whole || tail->read || tail->feed.following || sample_feed_has_any(&tail->feed);
+
+    whole = whole || is_over(tail);
+    if ((!whole && !tail->stream) || !begin_output(tail))
+        return false;
+    if (tail->format->end)
+        tail->format->end(tail->stream);
+    if (!output_file_finish(tail->output, tail->error))
+        return false;
+    if (whole && !output_file_reader_left(tail->output))
+        log_summary(tail, has_any);
+    return whole;
+}
+
+enum exit_status tail_daemon(const struct tail_settings *settings, const struct operands *operands, struct error *error)
+{
+    struct tail tail = {.settings = settings, .format = SAMPLE_FORMATS[settings->format], .error = error};
+    struct client_options hook = {.is_cancelled = is_over, .listener = &tail};
+    enum exit_status status = STATUS_USAGE;
+
+    tail.feed = (struct sample_feed){.counters = &tail.counters, .on_sample = print_sample, .listener = &tail};
+    if (remote_verify(&settings->remote, operands, true, error) &&
+        filter_init(&tail.filter, &settings->filter, &tail.counters, error))
+        status = remote_load_rules(&settings->rules, &tail.rules, error);
+    if (status == STATUS_DONE)
+        status = remote_open(&settings->remote, ROLE_VIEWER, hook, &tail.feed.client, error);
+    if (status == STATUS_DONE) {
+        tail.output = output_file_open(settings->output, true, error);
+        status = tail.output && stop_open(&tail.stop, error) && print_samples(&tail) ? STATUS_DONE : STATUS_FAILED;
+    }
+    stop_close(&tail.stop);
+    output_file_destroy(tail.output);
+    sample_feed_release(&tail.feed);
+    client_destroy(tail.feed.client);
+    filter_release(&tail.filter);
+    rules_destroy(tail.rules);
+    return status;
+}
