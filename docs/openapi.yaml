@@ -129,7 +129,7 @@ paths:
   /api/v1/edges/{id}/series:
     get:
       operationId: getSeries
-      summary: An edge's figures over time
+      summary: The figures of an edge or an endpoint over time
       x-role: viewer
       parameters:
         - $ref: "#/components/parameters/Id"
@@ -141,6 +141,17 @@ paths:
             Such as `10s` or `5m`; a bare number is seconds. It is raised to a multiple of the stored steps, and as far
             as 4,000 points need. The default gives at most 300.
           schema: {type: string}
+        - name: endpoint
+          in: query
+          description: |
+            Only this endpoint, or else this statement, named as in the topology of the same window: a `{name}` pattern
+            and `other` too. The points sum to its figures there. One that was called only at other times gives zeros;
+            one that the window folds into another, or that the history lacks, gives 404.
+          schema: {type: string}
+        - name: statement
+          in: query
+          description: In place of `endpoint`, for a statement that has an endpoint's name, such as `other`.
+          schema: {type: string}
       responses:
         "200":
           description: A point for every step, oldest first.
@@ -150,7 +161,9 @@ paths:
                 type: object
                 required: [points, window, step_seconds]
                 properties:
-                  points: {type: array, items: {$ref: "#/components/schemas/Point"}}
+                  points:
+                    type: array
+                    items: {oneOf: [{$ref: "#/components/schemas/Point"}, {$ref: "#/components/schemas/EndpointPoint"}]}
                   window: {$ref: "#/components/schemas/Window"}
                   step_seconds: {type: integer}
         default: {$ref: "#/components/responses/Error"}
@@ -719,6 +732,19 @@ components:
         connect_ms: {$ref: "#/components/schemas/Latency"}
         resets: {type: integer}
         refused_logins: {type: integer}
+    EndpointPoint:
+      type: object
+      description: A `Point` with only the figures that an endpoint has.
+      required: [time, watched, watched_seconds, calls, calls_per_second, errors, latency_ms]
+      additionalProperties: false
+      properties:
+        time: {type: string, format: date-time}
+        watched: {type: boolean}
+        watched_seconds: {type: number}
+        calls: {type: integer}
+        calls_per_second: {type: number}
+        errors: {type: integer}
+        latency_ms: {$ref: "#/components/schemas/Latency"}
     Reason:
       type: string
       description: |

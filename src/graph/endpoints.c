@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "graph/lineage.h"
 #include "graph/model.h"
 #include "graph/patterns.h"
 
@@ -46,7 +47,7 @@ static struct endpoint *create_endpoint(struct graph *graph, struct endpoint_lis
         endpoint = graph_take_from_arena(graph, size);
     else
         return NULL;
-    *endpoint = (struct endpoint){.list = list, .serial = graph->endpoint_serial++};
+    *endpoint = (struct endpoint){.list = list, .serial = ++graph->endpoint_serial};
     endpoint->name = (struct slice){memcpy(endpoint + 1, name.data, name.length), name.length};
     link_endpoint(list, endpoint);
     table_insert(&graph->endpoints, &endpoint->link, hash_endpoint(graph, list, name));
@@ -58,6 +59,7 @@ static void dissolve(struct graph *graph, struct endpoint *endpoint, struct endp
 {
     struct endpoint **spare = &graph->spare_endpoints[size_class(endpoint->name)];
 
+    lineage_note_folded(graph, endpoint, heir);
     heir->errors += endpoint->errors;
     histogram_absorb(&heir->latency, &graph->slab, &endpoint->latency);
     table_remove(&graph->endpoints, &endpoint->link);

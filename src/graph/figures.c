@@ -1,4 +1,5 @@
 /* Adds calls and traffic to an edge. Nothing here allocates, except as the table of endpoints grows. */
+#include "graph/lineage.h"
 #include "graph/model.h"
 #include "graph/trouble.h"
 #include "talkmap/time.h"
@@ -177,6 +178,7 @@ static bool merge_endpoints(struct graph *graph, const struct edge *edge, struct
 
     for (size_t index = 0; index < count; index++) {
         struct endpoint *endpoint = endpoints_take(graph, edge, list, added[index].name, added[index].errors);
+        lineage_note_added(graph, endpoint);
         endpoint->errors += added[index].errors;
         binned &= histogram_merge(&endpoint->latency, &graph->slab, &added[index].latency);
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "graph/lineage.h"
 #include "graph/model.h"
 
 #define MAX_INTERNED 64
@@ -344,6 +345,17 @@ bool merge_add_placed(struct merge *merge, const struct snapshot *snapshot, cons
     bool added = merge_add(merge, snapshot);
     merge->places = NULL;
     return added;
+}
+
+void merge_trace(struct merge *merge, struct lineage *lineage)
+{
+    merge->graph.lineage = lineage;
+}
+
+bool merge_settle(struct merge *merge)
+{
+    lineage_settle(&merge->graph);
+    return !merge->graph.lineage->failed;
 }
 
 bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, const struct node_filter *filter)

@@ -8,6 +8,7 @@
  * `tls_unread` and `login_error` hold. So do the graph's caps: what lies past one folds into `other` and counts under
  * the graph's name for it. For one thread. */
 struct merge;
+struct lineage;
 
 /* NULL if memory ran out. */
 struct merge *merge_create(void);
@@ -19,6 +20,12 @@ void merge_destroy(struct merge *merge);
 bool merge_add(struct merge *merge, const struct snapshot *snapshot);
 /* Also gives, for each of the snapshot's edges, the id of the sum's edge that took it. The merge owns these. */
 bool merge_add_placed(struct merge *merge, const struct snapshot *snapshot, const char **places);
+
+/* Fills a zeroed `lineage` from the first snapshot on. Before each, point its `marks` at room for all that snapshot's
+ * endpoints and statements: they are written edge by edge, the endpoints first. */
+void merge_trace(struct merge *merge, struct lineage *lineage);
+/* Ends a traced merge, folding its endpoints as `merge_snapshot` would. False if memory ran out. */
+bool merge_settle(struct merge *merge);
 
 #define NODE_FILTER_NAME_SIZE 256
 

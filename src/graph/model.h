@@ -195,7 +195,8 @@ struct graph {
     char *arena; /* with room for every endpoint and status that the caps allow */
     size_t arena_used;
     struct endpoint *spare_endpoints[ENDPOINT_SIZE_CLASSES];
-    uint64_t endpoint_serial;
+    uint64_t endpoint_serial; /* the latest */
+    struct lineage *lineage;  /* NULL unless it is a traced merge */
 };
 
 #define GRAPH_ENDPOINT_BYTES                                                                                           \

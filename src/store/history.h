@@ -111,10 +111,15 @@ struct folded_query {
     void (*on_row)(void *listener, int64_t start_s);
     void (*on_edge)(void *listener, const struct snapshot_edge *edge);
     void *listener;
+    const char *endpoint; /* if not NULL, `on_edge` gets only the calls, errors and latency of this one's parts */
+    bool statement;       /* it is among the edge's statements */
 };
 
-/* False, with nothing called, unless `history_sum` of that window has the edge and it is a folded one. */
+/* False, with nothing called, unless `history_sum` of that window has the endpoint, or, with none named, has the edge
+ * and it is a folded one. */
 bool history_read_folded(const struct history *history, const struct folded_query *query);
+/* Whether the endpoint is in the history, but in no row of the window. */
+bool history_has_endpoint_elsewhere(const struct history *history, const struct folded_query *query);
 
 /* series.c */
 struct series_window history_series(const struct history *history, const struct series_query *query,

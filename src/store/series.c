@@ -1,4 +1,4 @@
-/* Reads an edge's figures over time. */
+/* Reads the figures of an edge or an endpoint over time. */
 #include "graph/merge.h"
 #include "store/history.h"
 #include "store/watched.h"
@@ -90,6 +90,36 @@ static int64_t choose_step(const struct history *history, uint64_t wanted_ns, st
     return round_up(step_s, history_resolution_at(history, window.start_s));
 }
 
+static void note_edge(struct walk *walk, struct slice blob)
+{
+    struct series *series = CONTAINER_OF(walk, struct series, walk);
+
+    series->covered.edge_known |= codec_find_figures(blob, slice_of(series->query->edge_id), &series->scratch);
+}
+
+/* Calls `find` for the endpoint and then for the statement of that name, until it holds. */
+static bool find_either(const struct series *series, struct folded_query query,
+                        bool (*find)(const struct history *history, const struct folded_query *query))
+{
+    if (!series->query->only_statement && find(series->walk.history, &query))
+        return true;
+    query.statement = true;
+    return find(series->walk.history, &query);
+}
+
+static void read_endpoint(struct series *series, struct folded_query query)
+{
+    series->covered.endpoint_known =
+        find_either(series, query, history_read_folded) || find_either(series, query, history_has_endpoint_elsewhere);
+    series->covered.edge_known = series->covered.endpoint_known;
+    if (series->covered.endpoint_known) {
+        begin_row(series, query.window.end_s);
+        return;
+    }
+    series->walk.on_row = note_edge;
+    walk_rows(&series->walk, HISTORY_TIERS, 0, HISTORY_NEVER);
+}
+
 struct series_window history_series(const struct history *history, const struct series_query *query,
                                     struct window window)
 {
@@ -104,9 +134,13 @@ struct series_window history_series(const struct history *history, const struct 
                     .step_ns = (uint64_t)step_s * SECOND_NS},
         .slab = {.pages = series.pages, .capacity = ARRAY_LENGTH(series.pages)},
     };
+    struct folded_query folded = {query->edge_id, window, step_s, begin_row, add_edge, &series, query->endpoint, false};
 
-    if (history_read_folded(history,
-                            &(struct folded_query){query->edge_id, window, step_s, begin_row, add_edge, &series}))
+    if (query->endpoint) {
+        read_endpoint(&series, folded);
+        return series.covered;
+    }
+    if (history_read_folded(history, &folded))
         begin_row(&series, window.end_s);
     while (series.rest.start_s < window.end_s && !history->database->failed) {
         walk_rows(&series.walk, HISTORY_TIERS, series.rest.start_s, point_end(&series));

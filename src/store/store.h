@@ -110,6 +110,10 @@ struct series_query {
     /* Called for every step, oldest first, empty ones too. It borrows the point, and must not call the store. */
     void (*on_point)(void *listener, const struct series_point *point);
     void *listener;
+    /* If not NULL, only this endpoint or else statement, as the window's topology names it. The points then have
+     * calls, errors and latency alone. */
+    const char *endpoint;
+    bool only_statement;
 };
 
 /* What a series really covers. The step is raised to a multiple of the coarsest stored step in the window, and as far
@@ -120,6 +124,8 @@ struct series_window {
     uint64_t watched_ns;
     uint64_t step_ns;
     bool edge_known; /* the store holds something of this edge, in this window or another */
+    /* The window's topology has it, or it was called only at other times. Otherwise no point is given. */
+    bool endpoint_known;
 };
 
 bool store_read_series(struct store *store, const struct series_query *query, struct series_window *window,

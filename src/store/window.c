@@ -67,6 +67,7 @@ static void keep_only_open(struct snapshot *row)
         edge->totals = (struct edge_totals){.open_connections = edge->totals.open_connections};
         edge->latency = (struct latency){0};
         edge->protocol_count = edge->status_count = edge->grpc_status_count = edge->endpoint_count = 0;
+        edge->statement_count = 0;
     }
 }
 

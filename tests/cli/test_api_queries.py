@@ -1,7 +1,9 @@
 """What the routes give, and how they refuse bad parameters."""
 
 import json
+from urllib.parse import quote
 
+from api_schema import described
 from api_support import START_MS, TASK
 from cli_support import capture
 
@@ -69,6 +71,26 @@ def test_series(api):
     [hour] = points
     assert (hour["time"], hour["latency_ms"]) == ("2023-11-14T22:13:20.000Z", edge["latency_ms"])
     api.error("edges/absent/series", 404)
+
+
+def test_series_of_an_endpoint(serve, tmp_path):
+    path = tmp_path / "slugs.pcap"
+    slugs = [(f"/articles/how-to-{first}-{second}", 200) for first in "abcdefgh" for second in "abcdefgh"]
+    path.write_bytes(capture([("/pay", 503), *slugs, ("/pay", 200)]))
+    api = serve(capture=path)
+    [edge] = api.json("topology")["edges"]
+    series = f"edges/{edge['id']}/series"
+
+    def figures(name, figure):
+        return [described(point, "EndpointPoint")[figure]
+                for point in api.json(f"{series}?endpoint={quote(name)}")["points"]]
+
+    assert figures("GET /pay", "calls") == [1, *[0] * 64, 1] and figures("GET /pay", "errors") == [1, *[0] * 65]
+    assert figures("GET /articles/{name}", "calls") == [0, *[1] * 64, 0]
+    assert "no endpoint or statement 'GET /'" in api.error(f"{series}?endpoint=GET+/", 404)
+    assert "no statement" in api.error(f"{series}?statement=GET+/pay", 404)
+    assert "no edge" in api.error("edges/absent/series?endpoint=GET+/pay", 404)
+    assert "not both" in api.error(f"{series}?endpoint=a&statement=b", 400)
 
 
 def test_samples_are_filtered_and_paged(api):

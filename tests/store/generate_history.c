@@ -141,8 +141,11 @@ static double seconds_since(uint64_t start_ns)
 static bool time_window(struct store *store, int64_t from_s, int64_t to_s, struct error *error)
 {
     uint64_t calls = 0;
-    struct series_query query = {
-        NULL, (uint64_t)from_s * SECOND_NS, (uint64_t)to_s * SECOND_NS, SECOND_NS, count_point, &calls};
+    struct series_query query = {.from_ns = (uint64_t)from_s * SECOND_NS,
+                                 .to_ns = (uint64_t)to_s * SECOND_NS,
+                                 .step_ns = SECOND_NS,
+                                 .on_point = count_point,
+                                 .listener = &calls};
     struct series_window window;
     uint64_t start_ns = clock_read_ns(CLOCK_MONOTONIC);
     struct snapshot *topology = store_read_topology(store, query.from_ns, query.to_ns, error);
@@ -152,8 +155,13 @@ static bool time_window(struct store *store, int64_t from_s, int64_t to_s, struc
         return false;
     query.edge_id = topology->edge_count ? topology->edges[topology->edge_count - 1].id : "";
     bool read = store_read_series(store, &query, &window, error);
-    printf("%8.0f s: %zu edges in %.3f s; finest series, of %" PRIu64 " calls, in %.3f s\n", snapshot_seconds(topology),
+    printf("%8.0f s: %zu edges in %.3f s; finest series, of %" PRIu64 " calls, in %.3f s", snapshot_seconds(topology),
            topology->edge_count, topology_seconds, calls, seconds_since(start_ns) - topology_seconds);
+    start_ns = clock_read_ns(CLOCK_MONOTONIC);
+    query.endpoint = topology->edge_count ? topology->edges[topology->edge_count - 1].endpoints[0].name.data : "";
+    query.step_ns = 0;
+    read = read && store_read_series(store, &query, &window, error);
+    printf("; an endpoint's in %.3f s\n", seconds_since(start_ns));
     snapshot_destroy(topology);
     return read;
 }

@@ -30,9 +30,9 @@ bool handle_nodegraph(struct request *request)
     return write_graph(request, nodegraph_write);
 }
 
-static void write_point(void *listener, const struct series_point *point)
+/* With the figures that both an edge and an endpoint have. */
+static void open_point(struct json_writer *writer, const struct series_point *point)
 {
-    struct json_writer *writer = listener;
     const struct edge_totals *totals = &point->totals;
     double watched_seconds = (double)point->watched_ns / (double)SECOND_NS;
     char time[UNITS_TEXT_SIZE];
@@ -44,12 +44,26 @@ static void write_point(void *listener, const struct series_point *point)
     json_write_count(writer, "calls", totals->calls);
     json_write_real(writer, "calls_per_second", point->watched_ns ? (double)totals->calls / watched_seconds : 0);
     json_write_count(writer, "errors", totals->errors);
+    topology_json_write_latency(writer, "latency_ms", &point->latency);
+}
+
+static void write_endpoint_point(void *listener, const struct series_point *point)
+{
+    open_point(listener, point);
+    json_write_close(listener, '}');
+}
+
+static void write_point(void *listener, const struct series_point *point)
+{
+    struct json_writer *writer = listener;
+    const struct edge_totals *totals = &point->totals;
+
+    open_point(writer, point);
     json_write_count(writer, "aborted", totals->aborted);
     json_write_count(writer, "abandoned", totals->abandoned);
     json_write_count(writer, "unanswered", totals->unanswered);
     json_write_count(writer, "waiting", totals->waiting);
     json_write_count(writer, "one_way", totals->one_way);
-    topology_json_write_latency(writer, "latency_ms", &point->latency);
     json_write_count(writer, "request_bytes", totals->request_bytes);
     json_write_count(writer, "response_bytes", totals->response_bytes);
     json_write_count(writer, "connections", totals->connections);
@@ -70,13 +84,26 @@ static bool get_step(struct request *request, uint64_t *step_ns)
                         "'step' must be a duration above zero, such as 10s or 5m, not '%.64s'", text);
 }
 
+static bool get_endpoint(struct request *request, struct series_query *query)
+{
+    const char *endpoint = request_parameter(request, "endpoint");
+    const char *statement = request_parameter(request, "statement");
+
+    query->endpoint = endpoint ? endpoint : statement;
+    query->only_statement = statement;
+    query->on_point = query->endpoint ? write_endpoint_point : write_point;
+    return !endpoint || !statement ||
+           request_fail(request, MHD_HTTP_BAD_REQUEST, "give 'endpoint' or 'statement', not both");
+}
+
 bool handle_series(struct request *request)
 {
     struct json_writer *writer = &request->answer;
-    struct series_query query = {.edge_id = request->id, .on_point = write_point, .listener = writer};
+    struct series_query query = {.edge_id = request->id, .listener = writer};
     struct series_window window;
 
-    if (!request_get_window(request, &query.from_ns, &query.to_ns) || !get_step(request, &query.step_ns))
+    if (!request_get_window(request, &query.from_ns, &query.to_ns) || !get_step(request, &query.step_ns) ||
+        !get_endpoint(request, &query))
         return false;
     json_write_open(writer, NULL, '{');
     json_write_open(writer, "points", '[');
@@ -84,6 +111,9 @@ bool handle_series(struct request *request)
         return request_fail_backend(request);
     if (!window.edge_known)
         return request_fail(request, MHD_HTTP_NOT_FOUND, "the history holds no edge '%s'", request->id);
+    if (query.endpoint && !window.endpoint_known)
+        return request_fail(request, MHD_HTTP_NOT_FOUND, "the topology of this window has no %s '%.200s' on this edge",
+                            query.only_statement ? "statement" : "endpoint or statement", query.endpoint);
     json_write_close(writer, ']');
     topology_json_write_window(writer, window.start_ns, window.end_ns, window.watched_ns);
     json_write_count(writer, "step_seconds", window.step_ns / SECOND_NS);

@@ -1,4 +1,6 @@
-/* The series of an edge that a sum has folded. */
+/* The series of an edge that a sum has folded, and of an endpoint. */
+#include <stdio.h>
+
 #include "graph/model.h"
 #include "support/storage.h"
 #include "support/unit.h"
@@ -62,7 +64,12 @@ static void assert_series_sum_to_edges(struct storage *storage, uint64_t from, u
         if (edge->port && strcmp(edge->source->id, SNAPSHOT_OTHER) != 0)
             continue;
         struct points points = {0};
-        struct series_query query = {edge->id, map->start_ns, map->end_ns, step_s * SECOND_NS, add_point, &points};
+        struct series_query query = {.edge_id = edge->id,
+                                     .from_ns = map->start_ns,
+                                     .to_ns = map->end_ns,
+                                     .step_ns = step_s * SECOND_NS,
+                                     .on_point = add_point,
+                                     .listener = &points};
         struct series_window window;
         struct error error;
         assert_true(store_read_series(storage->store, &query, &window, &error) && window.edge_known);
@@ -96,12 +103,112 @@ static void the_ports_of_a_noisy_pair(void **state)
     assert_series_sum_to_edges(*state, 0, 1, 700);
 }
 
+/* Slugs too few in a second to show their pattern, and more statements and keys than an edge holds, which keep changing
+ * places. `GET /steady` has as many calls as its second's number. */
+static void run_endpoints(struct storage *storage)
+{
+    struct process web = scene_process("web", 7);
+    struct process server = scene_process("orders", 8);
+    struct conversation http = scene_between(&web, &server, 80);
+    char name[64];
+
+    storage_open(storage);
+    for (unsigned second = 0; second < SECONDS; second++) {
+        scene_add_calls(&storage->scene, http, scene_call("GET /steady", "200", 1000), second);
+        scene_add_calls(&storage->scene, http, scene_call("GET /caf\xe9", "200", 1000), second == 1);
+        for (unsigned index = 0; index < (second == 65 ? 80 : 2); index++) {
+            snprintf(name, sizeof name, "GET /articles/how-to-%u-%u", second, index);
+            scene_add_calls(&storage->scene, http, scene_call(name, index ? "200" : "500", 1000), 1);
+        }
+        for (unsigned index = 0; index < 40; index++) {
+            unsigned number = (second * 37 + index * index) % 400;
+            snprintf(name, sizeof name, "SELECT table%u", number);
+            struct call call = scene_call(name, number % 50 ? "200" : "500", 1000);
+            call.statement = number % 2 ? slice_skip(call.endpoint, 1) : SLICE("SELECT ?");
+            scene_add_calls(&storage->scene, scene_between(&web, &server, 5432), call, 1 + (second + index) % 3);
+        }
+        storage_step(storage, second);
+    }
+}
+
+static struct points read_endpoint(struct storage *storage, struct series_query query, bool known)
+{
+    struct points points = {0};
+    struct series_window window;
+    struct error error;
+
+    query.on_point = add_point;
+    query.listener = &points;
+    assert_true(store_read_series(storage->store, &query, &window, &error) && window.edge_known);
+    assert_int_equal(window.endpoint_known, known);
+    return points;
+}
+
+/* Of a long list, it checks the first, `other`, and some between them. */
+static void assert_series_sum_to_list(struct storage *storage, struct series_query query,
+                                      const struct snapshot_endpoint *endpoints, size_t count, bool statements)
+{
+    for (size_t index = 0; index<count; index += count - index> 20 ? 19 : 1) {
+        query.endpoint = endpoints[index].name.data;
+        query.only_statement = statements && !strcmp(query.endpoint, SNAPSHOT_OTHER);
+        struct points points = read_endpoint(storage, query, true);
+        assert_int_equal(points.count, (query.to_ns - query.from_ns + query.step_ns - 1) / query.step_ns);
+        assert_int_equal(points.sum.calls, endpoints[index].calls);
+        assert_int_equal(points.sum.errors, endpoints[index].errors);
+        assert_int_equal(points.durations, endpoints[index].calls);
+    }
+}
+
+static void assert_series_sum_to_endpoints(struct storage *storage, uint64_t from, uint64_t step_s)
+{
+    const struct snapshot *map = storage_read(storage, from, SECONDS);
+
+    assert_string_equal(map->edges[0].endpoints[1].name.data, "GET /articles/{name}");
+    assert_string_equal(map->edges[1].endpoints[GRAPH_MAX_EDGE_ENDPOINTS].name.data, SNAPSHOT_OTHER);
+    for (const struct snapshot_edge *edge = map->edges; edge < map->edges + map->edge_count; edge++) {
+        struct series_query query = {
+            .edge_id = edge->id, .from_ns = map->start_ns, .to_ns = map->end_ns, .step_ns = step_s * SECOND_NS};
+        assert_series_sum_to_list(storage, query, edge->endpoints, edge->endpoint_count, false);
+        assert_series_sum_to_list(storage, query, edge->statements, edge->statement_count, true);
+    }
+}
+
+static void endpoints_patterns_and_other(void **state)
+{
+    run_endpoints(*state);
+    assert_series_sum_to_endpoints(*state, 0, 1);
+    assert_series_sum_to_endpoints(*state, 13, 7);
+}
+
+static void an_endpoint_that_is_steady_quiet_folded_or_unknown(void **state)
+{
+    run_endpoints(*state);
+    struct series_query query = {.edge_id = storage_read(*state, 0, SECONDS)->edges[0].id,
+                                 .from_ns = storage_time(0),
+                                 .to_ns = storage_time(60),
+                                 .endpoint = "GET /steady"};
+
+    assert_int_equal(read_endpoint(*state, query, true).most_calls, 59);
+    query.endpoint = "GET /caf\uFFFD";
+    assert_int_equal(read_endpoint(*state, query, true).sum.calls, 1);
+    query.to_ns = storage_time(1);
+    struct points quiet = read_endpoint(*state, query, true);
+    assert_true(quiet.count == 1 && !quiet.sum.calls);
+    query.to_ns = storage_time(SECONDS);
+    query.endpoint = "GET /articles/how-to-72-1";
+    assert_int_equal(read_endpoint(*state, query, false).count, 0);
+    query.endpoint = "GET /absent";
+    assert_int_equal(read_endpoint(*state, query, false).count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORAGE_TEST(addresses_that_only_a_window_folds),
         STORAGE_TEST(addresses_that_each_roll_up_folds_anew),
         STORAGE_TEST(the_ports_of_a_noisy_pair),
+        STORAGE_TEST(endpoints_patterns_and_other),
+        STORAGE_TEST(an_endpoint_that_is_steady_quiet_folded_or_unknown),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

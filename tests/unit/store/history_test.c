@@ -41,8 +41,12 @@ static void keep_point(void *listener, const struct series_point *point)
 
 static void read_series(struct storage *storage, uint64_t from, uint64_t to, uint64_t step, struct points *points)
 {
-    struct series_query query = {storage->edge_id, storage_time(from), storage_time(to),
-                                 step * SECOND_NS, keep_point,         points};
+    struct series_query query = {.edge_id = storage->edge_id,
+                                 .from_ns = storage_time(from),
+                                 .to_ns = storage_time(to),
+                                 .step_ns = step * SECOND_NS,
+                                 .on_point = keep_point,
+                                 .listener = points};
     struct error error;
 
     points->count = 0;

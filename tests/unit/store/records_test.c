@@ -178,7 +178,12 @@ static void a_version_1_database_reads_as_it_was_written(void **state)
 
     uint64_t bytes = 0;
     struct series_window window;
-    struct series_query query = {edge->id, storage_time(0), storage_time(2 * DAY_S), 0, count_point, &bytes};
+    struct series_query query = {.edge_id = edge->id,
+                                 .from_ns = storage_time(0),
+                                 .to_ns = storage_time(2 * DAY_S),
+                                 .step_ns = 0,
+                                 .on_point = count_point,
+                                 .listener = &bytes};
     assert_true(store_read_series(storage->store, &query, &window, &error));
     assert_int_equal(bytes, 400);
     assert_samples(storage, (struct sample_query){.edge_id = edge->id, .task_id = "t1"}, "{\"status\":503}");

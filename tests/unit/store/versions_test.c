@@ -124,7 +124,12 @@ static void assert_example(struct storage *storage, int version)
     assert_profiles(storage->store);
 
     struct edge_totals sum = {0};
-    struct series_query query = {edges[0].id, storage_time(0), storage_time(2 * DAY_S), 0, add_point, &sum};
+    struct series_query query = {.edge_id = edges[0].id,
+                                 .from_ns = storage_time(0),
+                                 .to_ns = storage_time(2 * DAY_S),
+                                 .step_ns = 0,
+                                 .on_point = add_point,
+                                 .listener = &sum};
     struct series_window window;
     struct error error;
     assert_true(store_read_series(storage->store, &query, &window, &error));

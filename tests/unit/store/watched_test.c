@@ -78,8 +78,12 @@ static void each_point_has_its_watched_time_and_its_last_waiting(void **state)
     struct conversation conversation = scene_between(NULL, NULL, 80);
     struct graph_edge *edge = graph_hold_edge(storage->scene.graph, &conversation);
     struct series_point points[4];
-    struct series_query query = {storage->edge_id, storage_time(0), storage_time(20),
-                                 5 * SECOND_NS,    keep_point,      points};
+    struct series_query query = {.edge_id = storage->edge_id,
+                                 .from_ns = storage_time(0),
+                                 .to_ns = storage_time(20),
+                                 .step_ns = 5 * SECOND_NS,
+                                 .on_point = keep_point,
+                                 .listener = points};
     struct series_window window;
     struct error error;
 
