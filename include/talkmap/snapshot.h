@@ -42,7 +42,14 @@ enum node_kind {
 struct node_usage {
     uint64_t cpu_ns;
     uint64_t measured_ns;    /* the time in which they used it; both add up over windows */
+    uint64_t since_ns;       /* when measuring began, which may be before the window */
     uint64_t resident_bytes; /* at the latest measurement */
+};
+
+/* A node with no edge in a window. What it used counts in a longer window in which it has one. */
+struct off_map_node {
+    char id[SNAPSHOT_ID_SIZE];
+    struct node_usage usage;
 };
 
 struct snapshot_node {
@@ -140,6 +147,8 @@ struct snapshot {
     size_t node_count;
     struct snapshot_edge *edges; /* by source, target, transport, port and path */
     size_t edge_count;
+    struct off_map_node *off_map;
+    size_t off_map_count;
     struct snapshot_block *blocks; /* private */
 };
 

@@ -5,6 +5,7 @@
 #include "graph/graph.h"
 #include "output/metrics/metrics.h"
 #include "policy/policies.h"
+#include "proc/usage/meter.h"
 #include "store/store.h"
 
 /* Event time does not follow when the wall clock is set, so a request waits no longer than this for it to catch up. */
@@ -40,6 +41,8 @@ static void end_step(struct steps *steps, uint64_t end_ns)
     if (steps->blind_ns)
         step->watched_ns = time_between(step->start_ns, MIN(steps->blind_ns, end_ns));
     keep_increase(&step->counters, &steps->before);
+    if (steps->meter)
+        meter_fill_step(steps->meter, step, store_step_is_idle(steps->store, step), clock_read_ns(CLOCK_MONOTONIC));
     metrics_add(steps->metrics, step);
     size_t task_count = 0;
     const struct task_scope *tasks = schedule_running(steps->schedule, &task_count);

@@ -14,7 +14,8 @@ struct steps {
     struct metrics *metrics;
     struct store *store;
     struct schedule *schedule;
-    struct roster *roster; /* these two may be NULL */
+    struct roster *roster; /* these three may be NULL */
+    struct meter *meter;
     struct policies *policies;
     struct counters *counters; /* the totals of the capture */
 

@@ -102,8 +102,7 @@ static void copy_node(struct copier *copier, struct node *node, struct snapshot_
                                    .pod_uid = copy_text(copier, owner->pod_uid),
                                    .pids = pids,
                                    .pid_count = owner->pid_count,
-                                   .pids_truncated = owner->pids_truncated,
-                                   .usage = owner->usage};
+                                   .pids_truncated = owner->pids_truncated};
     memcpy(copy->id, node->id, sizeof copy->id);
     node->copy = copy;
 }

@@ -14,6 +14,7 @@
 struct merge {
     struct graph graph;
     struct counters counters;
+    struct usage_sums usage;
     struct snapshot *memory; /* holds the nodes, edges and texts, and the window and the backend of the sum */
     const char *protocols[MAX_INTERNED];
     const char *reasons[MAX_INTERNED]; /* of `tls_unread` */
@@ -34,9 +35,11 @@ struct merge *merge_create(void)
     struct graph *graph = &merge->graph;
     graph->counters = &merge->counters;
     merge->memory = snapshot_create(16 * KIB);
+    merge->usage = (struct usage_sums){.memory = merge->memory, .counters = &merge->counters};
     graph->arena = malloc(GRAPH_ARENA_SIZE);
     if (merge->memory && graph->arena && table_init(&graph->nodes) && table_init(&graph->edges) &&
-        table_init(&graph->endpoints) && histogram_slab_init(&graph->slab, GRAPH_MAX_LATENCY_PAGES))
+        table_init(&graph->endpoints) && table_init(&merge->usage.table) &&
+        histogram_slab_init(&graph->slab, GRAPH_MAX_LATENCY_PAGES))
         return merge;
     merge_destroy(merge);
     return NULL;
@@ -49,6 +52,7 @@ void merge_destroy(struct merge *merge)
     table_destroy(&merge->graph.nodes);
     table_destroy(&merge->graph.edges);
     table_destroy(&merge->graph.endpoints);
+    table_destroy(&merge->usage.table);
     histogram_slab_destroy(&merge->graph.slab);
     free(merge->graph.arena);
     snapshot_destroy(merge->memory);
@@ -129,10 +133,6 @@ static void add_to_node(struct node *node, const struct snapshot_node *model)
     uint32_t earlier[SNAPSHOT_MAX_PIDS];
     size_t earlier_count = owner->pid_count;
 
-    owner->usage.cpu_ns += model->usage.cpu_ns;
-    owner->usage.measured_ns += model->usage.measured_ns;
-    if (model->usage.resident_bytes)
-        owner->usage.resident_bytes = model->usage.resident_bytes;
     node_describe(node, model->user, model->unit, model->container, model->pod_uid);
     memcpy(earlier, owner->pids, earlier_count * sizeof *earlier);
     owner->pid_count = 0;
@@ -323,6 +323,15 @@ static void add_window(struct merge *merge, const struct snapshot *added)
         counters_note_unseen(&merge->counters, counters->unseen[index]);
 }
 
+/* Of every node, since one that a filter leaves out here may be on a selected edge of another snapshot. */
+static void add_usage(struct merge *merge, const struct snapshot *added)
+{
+    for (const struct snapshot_node *node = added->nodes; node < added->nodes + added->node_count; node++)
+        merge->failed |= !usage_sums_add(&merge->usage, node->id, &node->usage, known_node(merge, node));
+    for (size_t index = 0; index < added->off_map_count; index++)
+        merge->failed |= !usage_sums_add(&merge->usage, added->off_map[index].id, &added->off_map[index].usage, false);
+}
+
 static bool selects(const struct node_filter *filter, const struct snapshot_node *node)
 {
     if (!filter->pid)
@@ -386,6 +395,7 @@ bool merge_add_filtered(struct merge *merge, const struct snapshot *snapshot, co
         if (node)
             name_node(merge, node, &snapshot->nodes[index]);
     }
+    add_usage(merge, snapshot);
     free(on_added_edge);
     return !merge->failed;
 }
@@ -400,7 +410,7 @@ struct snapshot *merge_snapshot(struct merge *merge)
 {
     const struct snapshot *window = merge->memory;
     struct snapshot *snapshot = graph_snapshot(&merge->graph, window->backend, window->start_ns, window->end_ns);
-    bool whole = snapshot != NULL;
+    bool whole = snapshot && usage_sums_export(&merge->usage, snapshot);
 
     if (snapshot)
         snapshot->watched_ns = window->watched_ns;

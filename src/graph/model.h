@@ -53,7 +53,6 @@ struct node_owner {
     char unit[GRAPH_MAX_NAME + 1];
     char container[16];
     char pod_uid[48];
-    struct node_usage usage; /* in a merge */
     bool pids_truncated;
     size_t pid_count;
     uint32_t pids[]; /* rising; room for one in a pid's node */
@@ -257,6 +256,18 @@ struct endpoint *endpoints_take(struct graph *graph, const struct edge *edge, st
 void endpoints_tidy(struct graph *graph, struct endpoint_list *list);
 /* Takes them out of the graph's table. */
 void endpoints_forget(struct graph *graph, const struct endpoint_list *list);
+
+/* usage.c. Both are false if memory ran out. */
+struct usage_sums {
+    struct table table;
+    struct usage_sum *latest;
+    struct snapshot *memory; /* these two are the merge's */
+    struct counters *counters;
+};
+bool usage_sums_add(struct usage_sums *sums, const char id[SNAPSHOT_ID_SIZE], const struct node_usage *usage,
+                    bool on_map);
+/* Gives each node its sum, and lists the rest as off the map. */
+bool usage_sums_export(struct usage_sums *sums, struct snapshot *snapshot);
 
 /* figures.c */
 void *graph_take_from_arena(struct graph *graph, size_t size);

@@ -239,7 +239,11 @@ static bool has_figures(const struct snapshot *step)
         if (memcmp(&only_open, &step->edges[index].totals, sizeof only_open) != 0)
             return true;
     }
-    return step->counters.lost_events || step->counters.gaps || step->counters.limit_count;
+    for (size_t index = 0; index < step->node_count; index++) {
+        if (step->nodes[index].usage.cpu_ns)
+            return true;
+    }
+    return step->off_map_count || step->counters.lost_events || step->counters.gaps || step->counters.limit_count;
 }
 
 /* A hash of what readers assume to hold through the idle seconds after a row: its open connections. Never 0. */
@@ -256,6 +260,18 @@ static uint64_t fingerprint_open(const struct snapshot *step)
         hash = hash_bytes(hash, edge->target->pids, edge->target->pid_count * sizeof(uint32_t));
     }
     return hash | 1;
+}
+
+bool store_step_is_idle(struct store *store, const struct snapshot *step)
+{
+    if (has_figures(step))
+        return false;
+    uint64_t fingerprint = fingerprint_open(step);
+
+    pthread_mutex_lock(&store->lock);
+    bool unchanged = fingerprint == store->open_fingerprint;
+    pthread_mutex_unlock(&store->lock);
+    return unchanged;
 }
 
 void store_add_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks, size_t task_count)

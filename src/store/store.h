@@ -83,6 +83,8 @@ struct task_scope {
  * wherever one begins or ends. A step's watched time lies at its start. */
 void store_add_step(struct store *store, const struct snapshot *step, const struct task_scope *tasks,
                     size_t task_count);
+/* Whether the history would leave this next step out. CPU time in a step is a reason to keep it. */
+bool store_step_is_idle(struct store *store, const struct snapshot *step);
 
 /* The start of the oldest stored step, or UINT64_MAX if there is none, and the watched time from there to `to_ns`. */
 bool store_read_oldest(struct store *store, uint64_t to_ns, uint64_t *oldest_ns, uint64_t *watched_ns,

@@ -51,6 +51,7 @@ static struct snapshot *add_up(const struct history *history, const struct task_
     }
     counters_hit_limit(&sum->counters, LIMIT_HISTORY_DAMAGED, damaged_rows);
     sum->watched_ns = watched_ns;
+    watched_measure_usage(history->database, sum);
     return sum;
 }
 

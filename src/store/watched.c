@@ -28,6 +28,15 @@ uint64_t watched_between(struct database *database, uint64_t start_ns, uint64_t 
                                      database_time(start_ns), database_time(end_ns));
 }
 
+void watched_measure_usage(struct database *database, struct snapshot *sum)
+{
+    for (struct snapshot_node *node = sum->nodes; node < sum->nodes + sum->node_count; node++) {
+        uint64_t since_ns = node->usage.since_ns;
+        if (since_ns)
+            node->usage.measured_ns = time_between(watched_between(database, sum->start_ns, since_ns), sum->watched_ns);
+    }
+}
+
 bool watched_forget(struct database *database, int64_t before_s, int64_t most)
 {
     static const char sql[] = "DELETE FROM watched WHERE start_ns IN"

@@ -11,6 +11,9 @@
 void watched_add(struct database *database, uint64_t start_ns, uint64_t end_ns);
 /* How much of a window was watched. */
 uint64_t watched_between(struct database *database, uint64_t start_ns, uint64_t end_ns);
+/* Sets each node's `measured_ns` to the sum's watched time since its measuring began. The rows' own leave out the
+ * seconds in which it used too little for a row. */
+void watched_measure_usage(struct database *database, struct snapshot *sum);
 /* Deletes up to `most` stretches that ended by `before_s`. False if there was none. */
 bool watched_forget(struct database *database, int64_t before_s, int64_t most);
 /* For a history of schema 1 or 2, which has only its steps to go by. */

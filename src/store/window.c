@@ -62,7 +62,9 @@ struct sum {
 
 static void keep_only_open(struct snapshot *row)
 {
-    row->counters.lost_events = row->counters.gaps = row->counters.limit_count = 0;
+    row->counters.lost_events = row->counters.gaps = row->counters.limit_count = row->off_map_count = 0;
+    for (struct snapshot_node *node = row->nodes; node < row->nodes + row->node_count; node++)
+        node->usage.cpu_ns = 0;
     for (struct snapshot_edge *edge = row->edges; edge < row->edges + row->edge_count; edge++) {
         edge->totals = (struct edge_totals){.open_connections = edge->totals.open_connections};
         edge->latency = (struct latency){0};
@@ -131,6 +133,7 @@ struct snapshot *history_sum(const struct history *history, size_t tier_count, s
     snapshot->start_ns = (uint64_t)window.start_s * SECOND_NS;
     snapshot->end_ns = (uint64_t)window.end_s * SECOND_NS;
     snapshot->watched_ns = watched_between(history->database, snapshot->start_ns, snapshot->end_ns);
+    watched_measure_usage(history->database, snapshot);
     counters_hit_limit(&snapshot->counters, LIMIT_HISTORY_DAMAGED, sum.damaged_rows);
     return snapshot;
 }

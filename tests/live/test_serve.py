@@ -49,6 +49,18 @@ def test_history_is_exact_over_several_seconds_and_a_restart(bench):
     daemon.topology().edge(8000, calls=20, errors=5, **wanted, **client.totals)
 
 
+def test_processes_with_an_idle_connection_have_cpu_and_memory(bench):
+    bench.server(8000, "orders.py")
+    daemon = Daemon(bench)
+    bench.client(8000).call()
+
+    def measured():
+        return {node["name"] for node in daemon.api("/topology?from=-1s")["nodes"]
+                if node["cpu_percent"] is not None and node["resident_bytes"] > 2**20}
+
+    wait_until("usage", lambda: measured() == {"client.py", "orders.py"})
+
+
 @only("ebpf")
 def test_kill_keeps_the_history_and_the_task(bench):
     bench.server(8000)

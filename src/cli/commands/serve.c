@@ -8,6 +8,7 @@
 #include "daemon/status.h"
 #include "daemon/steps.h"
 #include "output/metrics/metrics.h"
+#include "proc/usage/meter.h"
 #include "store/store.h"
 #include "symbols/cache/symbol_cache.h"
 #include "task/recording/always_on.h"
@@ -22,7 +23,8 @@ struct serve {
     struct saver_options sampling;
     bool has_rules;
     struct schedule *schedule;
-    struct roster *roster; /* NULL if a file is served */
+    struct roster *roster; /* both NULL if a file is served */
+    struct meter *meter;
     struct steps steps;
     struct status status;
 };
@@ -127,7 +129,8 @@ static bool open_capture(struct serve *serve, struct error *error)
     };
 
     serve->status.metrics = metrics_create();
-    if (!serve->status.metrics)
+    serve->meter = is_live(serve) ? meter_create() : NULL;
+    if (!serve->status.metrics || (is_live(serve) && !serve->meter))
         return error_set(error, "out of memory");
     if (!watch_open(&serve->watch, &serve->settings->watch, &hooks, error))
         return false;
@@ -139,6 +142,7 @@ static bool open_capture(struct serve *serve, struct error *error)
         .store = serve->status.store,
         .schedule = serve->schedule,
         .roster = serve->roster,
+        .meter = serve->meter,
         .counters = &serve->watch.counters,
     };
     steps_begin(&serve->steps);
@@ -261,6 +265,7 @@ static void close_all(struct serve *serve)
     policy_loader_destroy(serve->status.policy_loader);
     schedule_destroy(serve->schedule);
     roster_destroy(serve->roster);
+    meter_destroy(serve->meter);
     symbol_cache_destroy(serve->status.symbols);
     metrics_destroy(serve->status.metrics);
     store_close(serve->status.store);

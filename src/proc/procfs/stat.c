@@ -150,18 +150,31 @@ bool process_status_read(uint32_t id, struct process_status *status)
     return process_status_parse(procfs_read(id, "status", text, sizeof text).data, status);
 }
 
-bool own_memory_read(uint64_t *resident_bytes, uint64_t *shared_bytes)
+static bool read_memory(int64_t pid, uint64_t *resident_bytes, uint64_t *shared_bytes)
 {
     uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
     char text[256];
     char *pages[3]; /* mapped, resident and shared */
 
-    procfs_read(PROCFS_SELF, "statm", text, sizeof text);
+    procfs_read(pid, "statm", text, sizeof text);
     if (!procfs_split(text, pages, ARRAY_LENGTH(pages)))
         return false;
     *resident_bytes = page_bytes * strtoull(pages[1], NULL, 10);
     *shared_bytes = page_bytes * strtoull(pages[2], NULL, 10);
     return true;
+}
+
+bool own_memory_read(uint64_t *resident_bytes, uint64_t *shared_bytes)
+{
+    return read_memory(PROCFS_SELF, resident_bytes, shared_bytes);
+}
+
+uint64_t process_resident_bytes(uint32_t pid)
+{
+    uint64_t resident_bytes;
+    uint64_t shared_bytes;
+
+    return read_memory(pid, &resident_bytes, &shared_bytes) ? resident_bytes : 0;
 }
 
 struct machine_stat machine_stat_read(void)

@@ -105,6 +105,14 @@ static void take_counters(struct reader *in, struct counters *counters)
         decode_text(&in->bytes, counters->unseen[index], COUNTER_NAME_SIZE);
 }
 
+static void take_usage(struct reader *in, struct node_usage *usage)
+{
+    usage->cpu_ns = decode_number(&in->bytes);
+    usage->measured_ns = decode_number(&in->bytes);
+    usage->since_ns = decode_number(&in->bytes);
+    usage->resident_bytes = decode_number(&in->bytes);
+}
+
 static void take_node(struct reader *in, struct snapshot_node *node)
 {
     decode_text(&in->bytes, node->id, sizeof node->id);
@@ -124,10 +132,16 @@ static void take_node(struct reader *in, struct snapshot_node *node)
     const char *service = in->layout >= 3 ? take_text(in) : "";
     node->service = *service ? service : node->name;
     node->usage = (struct node_usage){0};
-    if (in->layout >= 3) {
-        node->usage.cpu_ns = decode_number(&in->bytes);
-        node->usage.measured_ns = decode_number(&in->bytes);
-        node->usage.resident_bytes = decode_number(&in->bytes);
+    if (in->layout >= 3)
+        take_usage(in, &node->usage);
+}
+
+static void take_off_map(struct reader *in, struct snapshot *snapshot)
+{
+    snapshot->off_map = take_array(in, &snapshot->off_map_count, MIB, sizeof *snapshot->off_map);
+    for (size_t index = 0; index < snapshot->off_map_count && !in->bytes.failed; index++) {
+        decode_text(&in->bytes, snapshot->off_map[index].id, SNAPSHOT_ID_SIZE);
+        take_usage(in, &snapshot->off_map[index].usage);
     }
 }
 
@@ -236,6 +250,8 @@ struct snapshot *codec_read_snapshot(struct slice bytes, bool *no_memory)
     snapshot->edges = take_array(&in, &snapshot->edge_count, MIB, sizeof *snapshot->edges);
     for (size_t index = 0; index < snapshot->edge_count && !in.bytes.failed; index++)
         take_edge(&in, &snapshot->edges[index]);
+    if (in.layout >= 3)
+        take_off_map(&in, snapshot);
     if (!in.bytes.failed && !in.bytes.rest.length)
         return snapshot;
     *no_memory = in.no_memory;

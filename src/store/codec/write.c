@@ -58,6 +58,14 @@ static void put_counters(struct encoding *out, const struct counters *counters)
         encode_text(out, counters->unseen[index]);
 }
 
+static void put_usage(struct encoding *out, const struct node_usage *usage)
+{
+    encode_number(out, usage->cpu_ns);
+    encode_number(out, usage->measured_ns);
+    encode_number(out, usage->since_ns);
+    encode_number(out, usage->resident_bytes);
+}
+
 static void put_node(struct encoding *out, const struct snapshot_node *node)
 {
     encode_text(out, node->id);
@@ -74,9 +82,7 @@ static void put_node(struct encoding *out, const struct snapshot_node *node)
         encode_number(out, node->pids[index]);
     encode_text(out, node->hostname);
     encode_text(out, strcmp(node->service, node->name) ? node->service : "");
-    encode_number(out, node->usage.cpu_ns);
-    encode_number(out, node->usage.measured_ns);
-    encode_number(out, node->usage.resident_bytes);
+    put_usage(out, &node->usage);
 }
 
 static void put_statuses(struct encoding *out, const struct snapshot_status *statuses, size_t count)
@@ -140,6 +146,11 @@ void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snap
     encode_number(encoding, snapshot->edge_count);
     for (size_t index = 0; index < snapshot->edge_count; index++)
         put_edge(encoding, snapshot, &snapshot->edges[index]);
+    encode_number(encoding, snapshot->off_map_count);
+    for (size_t index = 0; index < snapshot->off_map_count; index++) {
+        encode_text(encoding, snapshot->off_map[index].id);
+        put_usage(encoding, &snapshot->off_map[index].usage);
+    }
 }
 
 void codec_write_figures(struct encoding *encoding, const struct snapshot *snapshot)

@@ -271,7 +271,8 @@ static void an_edge_has_the_host_name_that_its_caller_asked_for(void **state)
 
 static bool write_measured(FILE *stream, const struct snapshot *snapshot)
 {
-    snapshot->nodes[0].usage = (struct node_usage){3 * SECOND_NS, 2 * SECOND_NS, 4096};
+    snapshot->nodes[0].usage =
+        (struct node_usage){.cpu_ns = 3 * SECOND_NS, .measured_ns = 2 * SECOND_NS, .resident_bytes = 4096};
     return topology_write_json(stream, snapshot);
 }
 
