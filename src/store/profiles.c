@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "store/profile_tiers.h"
+#include "store/history/profile_tiers.h"
 #include "store/queue.h"
 
 #define READ_ATTEMPTS 3

@@ -6,9 +6,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "store/database.h"
+#include "store/history/database.h"
+#include "store/history/upkeep.h"
 #include "store/store.h"
-#include "store/upkeep.h"
 
 enum write_kind {
     WRITE_STEP,

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "store/history.h"
+#include "store/history/history.h"
 #include "store/queue.h"
 
 /* Waits for the step that ends at `to_ns`, if one is due. A transaction that begins afterwards has every step up to

@@ -1,7 +1,7 @@
 /* How far back the history goes. */
-#include "store/history.h"
+#include "store/history/history.h"
+#include "store/history/watched.h"
 #include "store/queue.h"
-#include "store/watched.h"
 
 #define FIRST_STEP_S 2
 

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/thread.h"
-#include "store/history.h"
+#include "store/history/history.h"
 #include "store/queue.h"
 
 #define FLUSH_TIMEOUT_NS (5 * SECOND_NS)

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/macros.h"
 #include "graph/merge.h"
+#include "store/history/series.h"
 #include "talkmap/snapshot.h"
 #include "talkmap/time.h"
 
@@ -20,7 +21,6 @@ struct store;
 #define STORE_MAX_SAMPLE_QUEUE_BYTES (1024 * MIB)
 /* While the disk is failing, and for a capture file, whose reader can wait. */
 #define STORE_SMALL_SAMPLE_QUEUE_BYTES (2 * MIB)
-#define STORE_MAX_POINTS 4000
 #define STORE_MAX_SAMPLES 1000           /* in one answer */
 #define STORE_MAX_SAMPLE_BYTES (4 * MIB) /* an answer ends with the sample that passes this */
 
@@ -95,40 +95,6 @@ bool store_skip_unwatched(struct store *store, uint64_t *from_ns, uint64_t to_ns
 /* The window is widened to whole stored steps, and narrowed to leave out what has been deleted or has yet to happen;
  * the snapshot states the outcome. The caller frees it. */
 struct snapshot *store_read_topology(struct store *store, uint64_t from_ns, uint64_t to_ns, struct error *error);
-
-struct series_point {
-    uint64_t time_ns; /* its start */
-    uint64_t watched_ns;
-    struct edge_totals totals; /* but for `open_connections`, which is 0 */
-    struct latency latency;
-    struct latency connect_latency;
-};
-
-struct series_query {
-    const char *edge_id;
-    uint64_t from_ns;
-    uint64_t to_ns;
-    uint64_t step_ns; /* 0 chooses one that gives at most 300 points */
-    /* Called for every step, oldest first, empty ones too. It borrows the point, and must not call the store. */
-    void (*on_point)(void *listener, const struct series_point *point);
-    void *listener;
-    /* If not NULL, only this endpoint or else statement, as the window's topology names it. The points then have
-     * calls, errors and latency alone. */
-    const char *endpoint;
-    bool only_statement;
-};
-
-/* What a series really covers. The step is raised to a multiple of the coarsest stored step in the window, and as far
- * as STORE_MAX_POINTS needs. The first point begins with the window, and the last may be cut by it. */
-struct series_window {
-    uint64_t start_ns;
-    uint64_t end_ns;
-    uint64_t watched_ns;
-    uint64_t step_ns;
-    bool edge_known; /* the store holds something of this edge, in this window or another */
-    /* The window's topology has it, or it was called only at other times. Otherwise no point is given. */
-    bool endpoint_known;
-};
 
 bool store_read_series(struct store *store, const struct series_query *query, struct series_window *window,
                        struct error *error);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "store/history/watched.h"
 #include "store/queue.h"
-#include "store/watched.h"
 
 void task_topology_write(struct database *database, const char *task_id, struct encoding packed)
 {

@@ -1,7 +1,8 @@
 #ifndef TALKMAP_STORE_TASK_TOPOLOGY_H
 #define TALKMAP_STORE_TASK_TOPOLOGY_H
 
-#include "store/history.h"
+#include "store/history/history.h"
+#include "store/store.h"
 
 /* A task's topology is a stored sum from its start to some time, plus the history's whole seconds after that. The sum
  * moves on whenever the history alone would lose exactness: at a step that shares its second with another, as where a

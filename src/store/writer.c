@@ -6,11 +6,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "store/history.h"
-#include "store/profile_tiers.h"
+#include "store/history/history.h"
+#include "store/history/profile_tiers.h"
+#include "store/history/watched.h"
 #include "store/queue.h"
 #include "store/task_topology.h"
-#include "store/watched.h"
 
 #define RETRY_NS SECOND_NS
 

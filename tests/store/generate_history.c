@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "graph/graph.h"
 #include "graph/merge.h"
-#include "store/history.h"
+#include "store/history/history.h"
+#include "store/store.h"
 
 #define SPAN_S (30 * DAY_S)
 #define EDGES 200

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "store/history/profile_tiers.h"
 #include "store/policies.h"
-#include "store/profile_tiers.h"
 #include "store/profiles.h"
 #include "support/storage.h"
 #include "support/unit.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "graph/merge.h"
-#include "store/database.h"
+#include "store/history/database.h"
 #include "store/policies.h"
 #include "store/profiles.h"
 #include "support/storage.h"

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "graph/merge.h"
-#include "store/history.h"
-#include "store/watched.h"
+#include "store/history/history.h"
+#include "store/history/watched.h"
 
 void walk_rows(struct walk *walk, size_t tier_count, int64_t start_s, int64_t end_s)
 {

@@ -1,5 +1,5 @@
 /* Writes steps and rolls them up. */
-#include "store/history.h"
+#include "store/history/history.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#ifndef TALKMAP_STORE_UPKEEP_H
-#define TALKMAP_STORE_UPKEEP_H
+#ifndef TALKMAP_STORE_HISTORY_UPKEEP_H
+#define TALKMAP_STORE_HISTORY_UPKEEP_H
 
-#include "store/database.h"
+#include "store/history/database.h"
 
 /* Holds the database to its retention and its size. */
 

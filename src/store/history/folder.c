@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/database.h"
+#include "store/history/database.h"
 
 #define HISTORY_FILE "history.db"
 #define REPLAY_FILE "replay.db"

@@ -1,8 +1,8 @@
-#ifndef TALKMAP_STORE_PROFILE_TIERS_H
-#define TALKMAP_STORE_PROFILE_TIERS_H
+#ifndef TALKMAP_STORE_HISTORY_PROFILE_TIERS_H
+#define TALKMAP_STORE_HISTORY_PROFILE_TIERS_H
 
 #include "profile/profile.h"
-#include "store/database.h"
+#include "store/history/database.h"
 
 /* Always-on profiles as a forest. A recording is a row of tier 0. When a period ends, the rows of one service and
  * version in it become the parts of a sum in the next tier. So a window is read from the few highest rows that lie in

@@ -1,8 +1,9 @@
-#ifndef TALKMAP_STORE_HISTORY_H
-#define TALKMAP_STORE_HISTORY_H
+#ifndef TALKMAP_STORE_HISTORY_HISTORY_H
+#define TALKMAP_STORE_HISTORY_HISTORY_H
 
-#include "store/database.h"
-#include "store/store.h"
+#include "graph/merge.h"
+#include "store/history/database.h"
+#include "store/history/series.h"
 
 /* Steps in tiers of rising length. Every tier holds all that happened from its floor to where it has been rolled up,
  * so a window is read from the few longest rows that tile it, and a finer row can go once a coarser one has its sum.

@@ -1,8 +1,8 @@
-#include "store/upkeep.h"
+#include "store/history/upkeep.h"
 
-#include "store/history.h"
-#include "store/profile_tiers.h"
-#include "store/watched.h"
+#include "store/history/history.h"
+#include "store/history/profile_tiers.h"
+#include "store/history/watched.h"
 
 /* Once the database is full, samples are deleted first if they take over a third of it, and a fine tier if it takes
  * over a twelfth. */

@@ -1,5 +1,5 @@
-#ifndef TALKMAP_STORE_DATABASE_H
-#define TALKMAP_STORE_DATABASE_H
+#ifndef TALKMAP_STORE_HISTORY_DATABASE_H
+#define TALKMAP_STORE_HISTORY_DATABASE_H
 
 #include <limits.h>
 #include <sqlite3.h>

@@ -1,7 +1,7 @@
-#ifndef TALKMAP_STORE_WATCHED_H
-#define TALKMAP_STORE_WATCHED_H
+#ifndef TALKMAP_STORE_HISTORY_WATCHED_H
+#define TALKMAP_STORE_HISTORY_WATCHED_H
 
-#include "store/database.h"
+#include "store/history/database.h"
 
 /* The stretches of time whose figures the history holds. They are kept apart from the steps, since a quiet second has
  * no row and a roll-up forgets where in it a pause lay. No two overlap or touch. Failures stick in the database. */

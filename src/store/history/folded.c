@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "graph/lineage.h"
-#include "store/history.h"
+#include "store/history/history.h"
 
 struct member {
     uint64_t key;

@@ -1,8 +1,8 @@
-#include "store/profile_tiers.h"
+#include "store/history/profile_tiers.h"
 
 #include <stdlib.h>
 
-#include "store/history.h"
+#include "store/history/history.h"
 
 #define TOP_TIER 3
 #define MAX_PARTS 64

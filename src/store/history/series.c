@@ -1,7 +1,7 @@
 /* Reads the figures of an edge or an endpoint over time. */
 #include "graph/merge.h"
-#include "store/history.h"
-#include "store/watched.h"
+#include "store/history/history.h"
+#include "store/history/watched.h"
 
 #define CHOSEN_POINTS 300
 

@@ -1,4 +1,4 @@
-#include "store/database.h"
+#include "store/history/database.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "store/database.h"
+#include "store/history/database.h"
 
 /* Zeroed if it is missing. */
 static struct stat look_at(const struct database *database, const char *suffix)

@@ -8,8 +8,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "store/database.h"
-#include "store/watched.h"
+#include "store/history/database.h"
+#include "store/history/watched.h"
 
 #define APPLICATION_ID 0x746b6d70 /* "tkmp" */
 #define FIRST_WATCHED_VERSION 3

@@ -1,6 +1,6 @@
-#include "store/watched.h"
+#include "store/history/watched.h"
 
-#include "store/history.h"
+#include "store/history/history.h"
 
 /* Those that overlap or touch ?1 to ?2. Only one can begin before ?1, which lets the search start there. */
 #define NEARBY                                                                                                         \
