@@ -216,11 +216,12 @@ static void a_socket_is_found_by_descriptor_and_by_port(void **state)
     assert_int_equal(descriptor_socket(pid, (uint32_t)dirfd(descriptors.folder)), 0);
     procfs_listing_close(&descriptors);
 
-    const uint16_t ports[] = {1, ntohs(address.sin_port)};
-    assert_true(descriptors_use_port(pid, ports, 2));
-    assert_false(descriptors_use_port(pid, ports, 1));
+    uint16_t port = ntohs(address.sin_port);
+    const struct scope scope = {.ports = {{1, 9}, {port, port}}, .port_count = 2};
+    assert_true(descriptors_use_port(pid, &scope));
+    assert_false(descriptors_use_port(pid, &(struct scope){.ports = {{1, 9}}, .port_count = 1}));
     close(descriptor);
-    assert_false(descriptors_use_port(pid, ports, 2));
+    assert_false(descriptors_use_port(pid, &scope));
 }
 
 /* Its path does not outlast the call, so it is not kept. */
