@@ -10,7 +10,8 @@
 #include "base/clock.h"
 #include "base/timestamp.h"
 #include "base/units.h"
-#include "cli/commands/serve_settings.h"
+#include "cli/watch.h"
+#include "server/server.h"
 
 #define SYSTEM_DATA "/var/lib/talkmap"
 /* With fewer, it is more likely a duration that lacks its unit, or seconds. */

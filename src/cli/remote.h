@@ -8,8 +8,8 @@
 #include "talkmap/sample.h"
 
 #define REMOTE_NO_SAMPLES                                                                                              \
-    "the daemon holds no samples; it keeps only what its rules select, so run it as `talkmap serve --5xx`, or use "    \
-    "`talkmap task start NETWORK`"
+    "the daemon holds no samples yet; it keeps none unless it runs with rules, such as `talkmap serve --5xx`, or has " \
+    "a task, from `talkmap task start NETWORK`"
 
 /* The flags that make a command ask a daemon, in place of watching. */
 struct remote_settings {

@@ -59,7 +59,7 @@ const struct flag WATCH_FLAGS[] = {
     {.name = "--no-redact", .offset = offsetof(struct watch_settings, no_redact), .help = "Show secrets in samples"},
     {.name = "--metadata-only",
      .offset = offsetof(struct watch_settings, metadata_only),
-     .help = "Keep no header, body or query in any sample, whatever a rule or task asks"},
+     .help = "Keep no header, body or query in any sample, whatever a rule asks"},
     {0},
 };
 

@@ -70,9 +70,11 @@ def test_a_fault_is_named(talkmap, tmp_path, saved):
         return json.dumps(saved | {"edges": [saved["edges"][0] | fields]})
 
     for text, cause in [
-        (json.dumps(saved)[:-9], "line 1"), ('{"log": {}}', "not a topology"), (json.dumps(saved | {"schema": 2}), "schema"),
+        (json.dumps(saved)[:-9], "line 1"), ('{"log": {}}', "not a topology"),
+        (json.dumps(saved | {"schema": 2}), "schema"),
         (with_edge(calls=-1), "edge 1 has no valid 'calls'"), (with_edge(source="gone"), "'source'"),
-        (with_edge(id='a"]; b'), "'id'"), (with_edge(latency_ms={"p50": "x"}), "'p50'"), (with_edge(port=1e9), "'port'"),
+        (with_edge(id='a"]; b'), "'id'"), (with_edge(latency_ms={"p50": "x"}), "'p50'"),
+        (with_edge(port=1e9), "'port'"),
         (with_edge(status={"\x1b[2J": 1}), "'status'"), (json.dumps(saved | {"window": None}), "'start'"),
     ]:
         (tmp_path / "bad.json").write_text(text)

@@ -7,6 +7,8 @@
 #include "output/sample/samples.h"
 
 #define POLL_MS 250
+/* Following ends with one more poll, for what was stored until then. A daemon that hangs gets this long. */
+#define LAST_POLL_NS (2 * SECOND_NS)
 
 struct tail {
     const struct tail_settings *settings;
@@ -17,9 +19,10 @@ struct tail {
     struct stop stop;
     struct sample_feed feed;
     struct output_file *output;
-    FILE *stream;    /* NULL until the output is begun */
-    bool failed;     /* to begin it */
-    uint64_t end_ns; /* monotonic; 0 for no end */
+    FILE *stream;      /* NULL until the output is begun */
+    bool failed;       /* to begin it */
+    uint64_t end_ns;   /* monotonic; 0 for no end */
+    uint64_t ended_ns; /* monotonic; when a request first found that the run is over */
     uint64_t read;
     uint64_t written;
     struct error *error;
@@ -34,11 +37,14 @@ static bool wait_for_end(const struct tail *tail, int wait_ms)
            (tail->end_ns && clock_read_ns(CLOCK_MONOTONIC) >= tail->end_ns);
 }
 
-static bool is_over(void *listener)
+static bool is_cancelled(void *listener)
 {
-    const struct tail *tail = listener;
+    struct tail *tail = listener;
+    uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
 
-    return tail->stop.started && wait_for_end(tail, 0);
+    if (!tail->ended_ns && tail->stop.started && wait_for_end(tail, 0))
+        tail->ended_ns = now_ns;
+    return tail->ended_ns && (!tail->feed.following || now_ns - tail->ended_ns >= LAST_POLL_NS);
 }
 
 /* As late as can be, so that a daemon that can't be asked leaves the file as it was. */
@@ -79,7 +85,8 @@ static bool follow(struct tail *tail)
         log_line(REMOTE_NO_SAMPLES);
     if (watch->backend.source.duration_ns)
         tail->end_ns = clock_read_ns(CLOCK_MONOTONIC) + watch->backend.source.duration_ns;
-    while (!tail->feed.satisfied && !fflush(tail->stream) && !wait_for_end(tail, POLL_MS)) {
+    for (bool last = false; !last && !tail->feed.satisfied && !fflush(tail->stream);) {
+        last = wait_for_end(tail, POLL_MS);
         if (!sample_feed_poll(&tail->feed, tail->error))
             return false;
     }
@@ -113,7 +120,8 @@ static bool print_samples(struct tail *tail)
 
     bool has_any = !whole || tail->read || tail->feed.following || sample_feed_has_any(&tail->feed);
 
-    whole = whole || is_over(tail);
+    if (!whole && is_cancelled(tail))
+        error_set(tail->error, "stopped before the daemon had given every sample");
     if ((!whole && !tail->stream) || !begin_output(tail))
         return false;
     if (tail->format->end)
@@ -128,7 +136,7 @@ static bool print_samples(struct tail *tail)
 enum exit_status tail_daemon(const struct tail_settings *settings, const struct operands *operands, struct error *error)
 {
     struct tail tail = {.settings = settings, .format = SAMPLE_FORMATS[settings->format], .error = error};
-    struct client_options hook = {.is_cancelled = is_over, .listener = &tail};
+    struct client_options hook = {.is_cancelled = is_cancelled, .listener = &tail};
     enum exit_status status = STATUS_USAGE;
 
     tail.feed = (struct sample_feed){.counters = &tail.counters, .on_sample = print_sample, .listener = &tail};

@@ -89,12 +89,35 @@ static void extremes_and_a_full_slab_keep_exact_totals(void **state)
     histogram_slab_destroy(&slab);
 }
 
+static void estimated_bins_hold_every_call_and_give_the_saved_percentiles(void **state)
+{
+    static const uint64_t saved_ns[LATENCY_PERCENT_COUNT] = {2000000, 3000000, 3000000, 80000000, 900000000};
+    struct latency_bin bins[LATENCY_ESTIMATED_BINS];
+
+    for (uint64_t count = 1; count < UINT64_C(1) << 47; count = 3 * count + 1) {
+        struct latency latency = {.count = count, .min_ns = 1000, .max_ns = SECOND_NS, .saved_ns = saved_ns};
+        uint64_t binned = 0;
+        latency_estimate_bins(&latency, bins);
+        for (size_t index = 0; index < latency.bin_count; index++) {
+            assert_true(bins[index].count && (!index || bins[index - 1].bucket < bins[index].bucket));
+            binned += bins[index].count;
+        }
+        assert_int_equal(binned, count);
+        assert_int_equal(latency_percentile_ns(&latency, 99), saved_ns[4]);
+        latency.saved_ns = NULL;
+        for (size_t index = 0; count > 100 && index < LATENCY_PERCENT_COUNT; index++)
+            assert_in_range(latency_percentile_ns(&latency, LATENCY_PERCENTS[index]), saved_ns[index] / 100 * 98,
+                            saved_ns[index] / 100 * 102);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_are_close_from_a_microsecond_to_a_day),
         cmocka_unit_test(merged_parts_equal_the_whole),
         cmocka_unit_test(extremes_and_a_full_slab_keep_exact_totals),
+        cmocka_unit_test(estimated_bins_hold_every_call_and_give_the_saved_percentiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
