@@ -45,7 +45,8 @@ def test_every_way_to_write_a_time(serve, tmp_path):
 
 def test_bad_parameters_are_named(api):
     series = f"edges/{api.json('topology')['edges'][0]['id']}/series"
-    for time in ["soon", "now-", "now1h", "1h", "--1h", "-1", "1.5", "9" * 30, "2023-11-14", "2023-11-14T22:13:50", "2023-02-29T00:00:00Z",
+    for time in ["soon", "now-", "now1h", "1h", "--1h", "-1", "1.5", "9" * 30, "2023-11-14",
+                 "2023-11-14T22:13:50", "2023-02-29T00:00:00Z",
                  "2023-00-10T00:00:00Z", "2023-11-00T00:00:00Z", "2023-11-14T24:00:00Z", "2023-11-14T22:13:50.Z",
                  "2023-11-14T22:13:50Zx", "2023-11-14T22:13:50-1:00", "%ff%1b"]:
         assert "'to' must be" in api.error(f"topology?to={time}", 400)

@@ -38,7 +38,8 @@ NO_PID = 2**31 - 1
     ("tail --min-duration 200", "a number and a unit"),
     *((f"map --buffer-size {size}", "from 64K to 1G") for size in ["0", "63K", "2G", "big"]),
     *((f"map{f' --{flag} 1' * 17}", "at most 16 times") for flag in ["pid", "netns", "cgroup"]),
-    *((f"map --port {ports}", "a list such as") for ports in ["80,", ",80", "80,,81", "80-", "1-2-3", "0-9", "1-65536"]),
+    *((f"map --port {ports}", "a list such as")
+      for ports in ["80,", ",80", "80,,81", "80-", "1-2-3", "0-9", "1-65536"]),
     ("map --port 80,90-81", "did you mean 81-90?"),
     (f"map --port {'1,' * 127}1 --port 1", "at most 128 ports or ranges"),
     *((f"{command} -r calls.pcap {flag}", f"{flag.split()[0]} is for live capture")
@@ -113,8 +114,8 @@ def test_without_privileges_it_names_those_of_each_backend_tried(talkmap, comman
 def test_doctor_without_privileges_says_what_to_grant(talkmap):
     report, message = talkmap.run("doctor", "--port", "80", "--port", "443,8000-8099", "--pid", os.getpid(), status=1)
     for fact in [os.uname().release, "BTF", "cgroup v2", "lockdown", "pid namespace", "cgroup namespace",
-                 f"pid {os.getpid()}, port 80 or 443 or 8000-8099", "grant CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN", "grant CAP_NET_RAW",
-                 "will be used: none"]:
+                 f"pid {os.getpid()}, port 80 or 443 or 8000-8099", "grant CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN",
+                 "grant CAP_NET_RAW", "will be used: none"]:
         assert fact in report
     assert "no live capture" in message
 
