@@ -65,7 +65,8 @@ const account = createSession(begin);
  */
 function go(change) {
   writePlace(place, true);
-  writePlace({ ...place, ...change }, false);
+  const leavesEdge = (change.edge ?? place.edge) !== place.edge;
+  writePlace({ ...place, ...(leavesEdge && { endpoint: '', statement: '' }), ...change }, false);
   arrive(readPlace());
 }
 
@@ -226,7 +227,7 @@ function renew(id) {
 function begin(signedIn) {
   session = signedIn;
   topology = failure = null;
-  const processes = () => [...new Set(topology?.nodes.filter((node) => node.kind === 'process').map((node) => node.name))].sort();
+  const processes = () => [...new Set(topology?.nodes.filter((node) => node.kind === 'process').map((node) => node.service))].sort();
   taskList = session && createTasks(renew('tasks'), { ...session, processes, onOpen: openTask });
   policies = session && createPolicies(renew('policies'), { ...session, processes, onOpenTask: openTask });
   profiles = session && new ProfilePage(renew('profiles'), { ...session, processes, go, adjust: adjustProfile });

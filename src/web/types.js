@@ -14,7 +14,10 @@
  * @property {string} id
  * @property {'process' | 'address'} kind
  * @property {string} name
+ * @property {string} service
  * @property {string} [hostname]
+ * @property {number | null} [cpu_percent]
+ * @property {number | null} [resident_bytes]
  * @property {number[]} [pids]
  * @property {boolean} [pids_truncated]
  * @property {string} [user]
@@ -29,6 +32,7 @@
  * @property {string} id
  * @property {string} source
  * @property {string} target
+ * @property {string} [hostname]
  * @property {string} transport
  * @property {number} [port]
  * @property {string} [path]
@@ -61,6 +65,7 @@
  * @property {number} request_bytes
  * @property {number} response_bytes
  * @property {Endpoint[]} endpoints
+ * @property {Endpoint[]} [statements]
  */
 
 /**
@@ -85,7 +90,7 @@
 /**
  * @typedef {{points: Point[], window: TimeWindow, step_seconds: number}} Series
  * @typedef {{headers: [string, string][], body: string, encoding: 'utf-8' | 'base64', truncated: boolean}} Message
- * @typedef {{name: string, hostname?: string, pid: number | null}} Party
+ * @typedef {{name: string, service?: string, hostname?: string, pid: number | null}} Party
  */
 
 /**
@@ -98,6 +103,8 @@
  * @property {string} edge
  * @property {Party} source
  * @property {Party} target
+ * @property {number} [port] Older samples lack both this and `path`.
+ * @property {string} [path]
  * @property {string} protocol
  * @property {string} endpoint
  * @property {string} method

@@ -51,7 +51,8 @@ class Fleet:
         if not text.startswith("{"):
             return {}
         assert json.loads(text)["status"] == "success", text
-        return {" ".join(filter(None, map(row["metric"].get, ("client", "server")))): float(row["value"][1])
+        labels = ("client_service", "server_service", "status_class")
+        return {" ".join(filter(None, map(row["metric"].get, labels))): float(row["value"][1])
                 for row in json.loads(text)["data"]["result"]}
 
     def wait_for_sightings(self, count):
@@ -98,6 +99,7 @@ def test_the_dashboard_counts_each_call_once(bench, checkout):
     assert fleet.panel("Failed share of requests made")["web.py 192.0.2.2:8002"] == pytest.approx(0.25, rel=0.25)
     assert fleet.panel("Failed share of requests served") == pytest.approx(
         {"orders.py": 0.1, "stock.py": 0, "cache.py": 0}, rel=0.25)
+    assert calls("Calls served by status class")["orders.py 5xx"] == pytest.approx(30, rel=0.25)
     assert fleet.panel("Latency of requests served")["cache.py"] > 0.01
     for title, panel in fleet.panels.items():
         for number, target in enumerate(panel["targets"] if panel["type"] == "timeseries" else []):

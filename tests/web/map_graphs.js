@@ -4,7 +4,7 @@ const AREAS = ['orders', 'stock', 'payments', 'search', 'users', 'billing', 'car
 const PARTS = ['api', 'worker', 'db', 'cache', 'indexer', 'sync', 'cron', 'queue'];
 
 export function node(id, kind = 'process') {
-  return { id, kind, name: id };
+  return { id, kind, name: id, service: id };
 }
 
 export function edge(source, target, more = {}) {

@@ -26,7 +26,7 @@ def topology(*calls):
               "failed_connects": 0, "trouble": ["errors"] * len(errors)}
              for index, (source, target, *errors) in enumerate(calls)]
     names = sorted({name for call in calls for name in call[:2]})
-    return {"nodes": [{"id": name, "kind": "process", "name": name} for name in names], "edges": edges}
+    return {"nodes": [{"id": name, "kind": "process", "name": name, "service": name} for name in names], "edges": edges}
 
 
 @pytest.fixture

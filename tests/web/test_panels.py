@@ -50,6 +50,24 @@ def test_three_keys_lead_from_the_failing_edge_to_its_response_body(page, daemon
     page.see("Edges")
 
 
+def test_an_endpoint_opens_its_own_charts(page, daemon, bench):
+    bench.server(8000)
+    client = bench.client(8000)
+    client.call("/fine", times=5)
+    client.call("/pay?status=503")
+    page.open(daemon)
+    page.click(re.compile("→"), page.find("aside"))
+    for endpoint, fails in [("GET /pay", True), ("GET /fine", False)]:
+        page.click(endpoint)
+        charts = page.find("[role=group]", f"Charts of {endpoint}")
+        assert ("errors 0/s" not in page.text(charts)) == fails and "Bytes" not in page.text(charts)
+    page.driver.refresh()
+    page.find("[role=group]", "Charts of GET /fine")
+    page.press("ESCAPE")
+    page.see("1 edge")
+    assert "endpoint" not in page.driver.current_url
+
+
 def test_markup_stays_text_and_a_body_is_indented_and_marked(page, daemon, bench):
     daemon.start_task({"setting": {"max_response_size": 5}})
     bench.server(8000, f"{MARKUP}.py")

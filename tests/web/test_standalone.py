@@ -30,25 +30,35 @@ def test_the_map_opens_and_hostile_names_stay_text(page, bench, tmp_path):
     assert "profile" not in page.text().lower()
 
 
-def test_host_names_grpc_statuses_and_unread_tls_are_shown(page, bench, tmp_path):
+def test_names_usage_statements_grpc_statuses_and_unread_tls_are_shown(page, bench, tmp_path):
     bench.server(8000, "stock.py")
     url = write_map(bench, tmp_path, lambda: bench.client(8000, "shop.py").call("/"))
     before, document, after = re.split(r'(\{"schema":1,"window".*\n)', (tmp_path / "map.html").read_text())
     topology = json.loads(document)
     edge = topology["edges"][0]
-    topology["nodes"].append({"id": "a1", "kind": "address", "name": "192.0.2.7:443", "hostname": "vault.example"})
+    topology["nodes"].append({"id": "a1", "kind": "address", "name": "192.0.2.7:443", "service": "192.0.2.7:443",
+                              "hostname": "latest.example"})
     topology["edges"].append(edge | {"id": "e1", "target": "a1", "protocol": "tls", "tls": True, "calls": 0,
-                                     "status": {}, "endpoints": [], "tls_unread": "no known library"})
+                                     "status": {}, "endpoints": [], "tls_unread": "no known library",
+                                     "hostname": "vault.example"})
+    next(node for node in topology["nodes"] if node["name"] == "shop.py").update(
+        service="storefront", cpu_percent=150, resident_bytes=48_000_000)
+    edge["statements"] = [edge["endpoints"][0] | {"name": "SELECT * FROM stock WHERE id = ?"}]
     edge.update(protocol="grpc", errors=1, trouble=["errors"], grpc_status={"14": 1}, errors_may_be_missing=True)
     (tmp_path / "map.html").write_text(before + json.dumps(topology) + after)
     page.visit(url)
-    page.click(re.compile("→ stock.py"), page.find("aside"))
+    page.click(re.compile("storefront → stock.py"), page.find("aside"))
+    page.see("SELECT * FROM stock WHERE id = ?")
     page.see("UNAVAILABLE")
     page.see("so errors may be missing")
     page.press("ESCAPE", "/", *"vault")
     page.see("1 edge, none failing")
     page.click(re.compile(r"→ vault.example \(192.0.2.7:443\)"), page.find("aside"))
     page.see("TLS was not read: no known library.")
+    assert "latest.example" not in page.text()
+    page.click("storefront", page.find("aside"))
+    for fact in ("shop.py", "150% of one core", "48 MB"):
+        page.see(fact, page.find("aside"))
 
 
 def test_the_file_forbids_requests_and_other_scripts(page, bench, daemon, tmp_path):

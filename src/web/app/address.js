@@ -8,6 +8,8 @@
  * @property {string} to
  * @property {string} task
  * @property {string} edge
+ * @property {string} endpoint The one of the edge's that is charted, or else its `statement`.
+ * @property {string} statement
  * @property {string} node
  * @property {string} sample
  * @property {string} reason
@@ -32,7 +34,7 @@
  */
 
 const KEYS = /** @type {const} */ ([
-  'page', 'range', 'from', 'to', 'task', 'edge', 'node', 'sample', 'reason', 'search', 'focus', 'view', 'policy',
+  'page', 'range', 'from', 'to', 'task', 'edge', 'endpoint', 'statement', 'node', 'sample', 'reason', 'search', 'focus', 'view', 'policy',
   'profile', 'service', 'version', 'start', 'end', 'base', 'base_version', 'base_start', 'base_end', 'show', 'by', 'pid', 'find', 'zoom',
 ]);
 const TOKEN = /[#&]token=([^&#]*)/g;

@@ -33,9 +33,39 @@ export function formatGrpcStatus(code) {
   return code === 'unknown' ? 'not seen' : (GRPC_STATUSES[Number(code)] ?? code);
 }
 
-/** @param {{name: string, hostname?: string}} node */
-export function formatName({ name, hostname }) {
-  return hostname ? `${hostname} (${name})` : name;
+/**
+ * What an end is called first: its service, or an address's host name if it has no service of its own.
+ * @param {{name: string, service?: string, hostname?: string}} end
+ */
+export function formatTitle({ name, service = name, hostname }) {
+  return service === name ? hostname || name : service;
+}
+
+/**
+ * "checkout", or "db.example (192.0.2.7:5432)".
+ * @param {{name: string, service?: string, hostname?: string, kind?: string, pid?: number | null}} end A node or a sample's party.
+ */
+export function formatName(end) {
+  const title = formatTitle(end);
+  return title === end.name || end.kind === 'process' || end.pid ? title : `${title} (${end.name})`;
+}
+
+/**
+ * An edge's callee goes by the host name that this caller asked for.
+ * @param {import('../types.js').Edge} edge
+ * @param {import('../types.js').Node} target
+ */
+export function formatCallee(edge, target) {
+  return formatName({ ...target, hostname: edge.hostname });
+}
+
+/**
+ * `5xx` is the reason for any protocol's error.
+ * @param {string} reason
+ * @param {string} protocol
+ */
+export function formatReason(reason, protocol) {
+  return reason === '5xx' && !['http1', 'http2'].includes(protocol) ? 'error' : reason;
 }
 
 /** @param {number} perSecond */

@@ -1,6 +1,6 @@
 // What the map says about a node or an edge, and how strongly it draws it.
 
-import { formatBytes, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatCallee, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
 import { countTrouble } from '../app/trouble.js';
 
 /** @typedef {import('../types.js').Edge} Edge */
@@ -74,17 +74,30 @@ export function describeEdge(edge, source, target) {
     ...edge.trouble.map((kind) => countTrouble(edge, kind) + (kind === 'errors' ? ` (${formatPercent(edge.errors, edge.calls)})` : '')),
     edge.errors_may_be_missing && 'errors may be missing',
   ];
-  return { title: `${formatName(source)} → ${formatName(target)}`, detail: facts.filter(Boolean).join(', ') };
+  return { title: `${formatName(source)} → ${formatCallee(edge, target)}`, detail: facts.filter(Boolean).join(', ') };
 }
 
 /** @param {Node} node @param {boolean} failing Calls to it fail. @returns {{title: string, detail: string}} */
 export function describeNode(node, failing) {
-  const facts = [node.kind === 'process' ? 'process' : 'outside address', node.hostname, node.unit, node.container, failing && 'calls to it fail'];
-  return { title: node.name, detail: facts.filter(Boolean).join(', ') };
+  const kind = node.kind === 'process' ? 'process' : 'outside address';
+  const facts = [kind, node.service !== node.name && node.name, node.hostname, node.unit, node.container, failing && 'calls to it fail'];
+  return { title: node.service, detail: facts.filter(Boolean).join(', ') };
+}
+
+/**
+ * The nodes as the map names them: an address has a host name only if all its callers know it by that one.
+ * @param {import('../types.js').Topology} topology
+ * @returns {Node[]}
+ */
+export function withAgreedHostnames({ nodes, edges }) {
+  /** @type {Map<string, string | undefined>} */
+  const agreed = new Map();
+  for (const { target, hostname } of edges) agreed.set(target, !agreed.has(target) || agreed.get(target) === hostname ? hostname : undefined);
+  return nodes.map((node) => (agreed.has(node.id) ? { ...node, hostname: agreed.get(node.id) } : node));
 }
 
 /** @param {Node} node @param {string} query In lower case, not empty. */
 export function nodeMatches(node, query) {
-  const texts = [node.name, node.hostname, node.unit, node.container, node.user];
+  const texts = [node.service, node.name, node.hostname, node.unit, node.container, node.user];
   return texts.some((text) => text?.toLowerCase().includes(query)) || (node.pids ?? []).some((pid) => String(pid) === query);
 }

@@ -3,6 +3,7 @@
 import { svg } from '../app/dom.js';
 import { compareTrouble, failuresOf } from '../app/trouble.js';
 import { PITCH, ROW_HEIGHT, centreOf, compareIds, hexagonPath } from './grid.js';
+import { withAgreedHostnames } from './labels.js';
 import { createLayout } from './layout.js';
 import { routeEdges } from './routes.js';
 import { createEdgeShape, createNodeShape } from './shapes.js';
@@ -80,7 +81,7 @@ export function createScene(world) {
 
     /** @param {import('../types.js').Topology} topology */
     draw(topology) {
-      const nodes = new Map(topology.nodes.map((node) => [node.id, node]));
+      const nodes = new Map(withAgreedHostnames(topology).map((node) => [node.id, node]));
       const edges = topology.edges.filter((edge) => nodes.has(edge.source) && nodes.has(edge.target)).sort(compareIds);
       const cells = layout.place(topology);
       const structure = JSON.stringify([[...cells], edges.map((edge) => [edge.id, edge.source, edge.target])]);

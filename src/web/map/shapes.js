@@ -1,6 +1,7 @@
 // The elements of one node or one edge. They are made once and then changed in place, so focus survives a refresh.
 
 import { setText, svg } from '../app/dom.js';
+import { formatTitle } from '../app/format.js';
 import { failureMark } from '../app/trouble.js';
 import { RADIUS, hexagonPath } from './grid.js';
 import { describeEdge, describeNode, shorten, widthForRate, wrapName } from './labels.js';
@@ -50,13 +51,13 @@ function blankShape(kind, id) {
 
 /** The text in a hexagon. What does not fit stays in the document, at no size. @param {Node} node */
 function nameElements(node) {
-  const { size, lines, rest } = wrapName(node.hostname || node.name);
+  const { size, lines, rest } = wrapName(formatTitle(node));
   const leading = size * 1.15;
   const top = (-(lines.length - 1) * leading) / 2;
   const name = svg('text', { class: 'comb-name', 'font-size': size },
     ...lines.map((line, index) => svg('tspan', { x: 0, y: (top + index * leading).toFixed(1) }, line)),
     rest && svg('tspan', { class: 'comb-rest' }, rest), rest && '…');
-  if (!node.hostname) return [name];
+  if (node.kind === 'process' || formatTitle(node) === node.name) return [name];
   return [name, svg('text', { class: 'comb-address', y: RADIUS + 12 }, node.name)];
 }
 
@@ -73,7 +74,7 @@ export function createNodeShape(id, layers) {
   return Object.assign(shape, {
     /** @param {Node} node @param {Point} at @param {boolean} failing */
     draw(node, at, failing) {
-      const name = JSON.stringify([node.name, node.hostname]);
+      const name = JSON.stringify([node.name, formatTitle(node)]);
       if (name !== named) shape.control.replaceChildren(ring, hexagon, ...nameElements(node));
       named = name;
       placeShape(shape, at, describeNode(node, failing));

@@ -71,6 +71,11 @@ const CHARTS = [
   },
 ];
 
+/** An endpoint has only calls, errors and latency. */
+const ENDPOINT_CHARTS = CHARTS.filter(({ title }) => ['Call rate', 'Errors', 'Latency'].includes(title))
+  .map((chart) => ({ ...chart, lines: chart.lines.filter(({ rare }) => !rare) }));
+const ALL_CHARTS = [...CHARTS, ...ENDPOINT_CHARTS];
+
 /**
  * A round number at or above the peak, whose half is round too.
  * @param {number} peak
@@ -174,7 +179,7 @@ function figure(chart, series, cursor) {
     svg(
       'svg',
       { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: 'img', 'aria-label': `${chart.title} over the window` },
-      hatching(series, `hatch-${CHARTS.indexOf(chart)}`),
+      hatching(series, `hatch-${ALL_CHARTS.indexOf(chart)}`),
       ...axes(chart, series, top),
       ...lines.map((line, index) => svg('path', { class: line.tone, d: pathOf(values[index], top) })),
       cursor >= 0 && svg('line', { class: 'cursor', x1: x, x2: x, y1: PLOT.top, y2: PLOT.bottom }),
@@ -198,13 +203,14 @@ function hintFor(series, point) {
 /**
  * @param {Series} series
  * @param {number} cursor The index of the point to read out, or -1.
+ * @param {string} [endpoint] The one that the series is of, if not the whole edge.
  */
-export function charts(series, cursor) {
+export function charts(series, cursor, endpoint) {
   const point = series.points[cursor];
-  const shown = CHARTS.filter(({ when }) => !when || series.points.some(when));
+  const shown = endpoint ? ENDPOINT_CHARTS : CHARTS.filter(({ when }) => !when || series.points.some(when));
   return element(
     'div',
-    { class: 'charts', 'data-key': 'charts', tabindex: 0, role: 'group', 'aria-label': 'Charts' },
+    { class: 'charts', 'data-key': 'charts', tabindex: 0, role: 'group', 'aria-label': endpoint ? `Charts of ${endpoint}` : 'Charts' },
     ...shown.map((chart) => figure(chart, series, point ? cursor : -1)),
     element('p', { class: 'muted hint' }, hintFor(series, point)),
   );

@@ -70,13 +70,14 @@ export function canReplay(sample) {
 
 /**
  * @param {Sample} sample
- * @param {import('../types.js').Edge | undefined} edge It gives the port if there is no usable Host, and an older sample's scheme.
+ * @param {import('../types.js').Edge | undefined} edge It gives an older sample's scheme, and its port or path.
  */
 export function curlCommand(sample, edge) {
   const request = sample.request ?? { headers: [], body: '', encoding: 'utf-8', truncated: false };
   const header = (/** @type {string} */ wanted) => request.headers.find(([name]) => name.toLowerCase() === wanted)?.[1];
   const address = sample.target.pid === null && /:\d+$/.test(sample.target.name) ? sample.target.name : undefined;
-  const local = edge?.port ? `localhost:${edge.port}` : 'localhost';
+  const { port, path } = sample.port || sample.path ? sample : (edge ?? {});
+  const local = port ? `localhost:${port}` : 'localhost';
   const authority = [header('host'), header(':authority'), address].find((text) => text && AUTHORITY.test(text)) ?? local;
   const bytes = bodyBytes(request);
   const piped = request.encoding === 'base64' || UNPRINTABLE.test(request.body) || bytes.length > MAX_ARGUMENT_BYTES;
@@ -85,7 +86,7 @@ export function curlCommand(sample, edge) {
   const method = sample.method === 'HEAD' && !bytes.length ? '--head' : `-X ${shellWord(sample.method || 'GET')}`;
   const lines = [`curl --globoff --path-as-is ${method} ${url}`, ...target, ...headerOptions(request, authority)];
   if (sample.protocol === 'http2') lines.push(tls ? '--http2' : '--http2-prior-knowledge');
-  if (edge?.path) lines.push(edge.path.startsWith('@') ? `--abstract-unix-socket ${shellWord(edge.path.slice(1))}` : `--unix-socket ${shellWord(edge.path)}`);
+  if (path) lines.push(path.startsWith('@') ? `--abstract-unix-socket ${shellWord(path.slice(1))}` : `--unix-socket ${shellWord(path)}`);
   if (bytes.length) {
     if (header('content-type') === undefined) lines.push("-H 'Content-Type:'");
     lines.push(piped ? '--data-binary @-' : `--data-raw ${shellWord(request.body)}`);

@@ -10,6 +10,7 @@
 /**
  * @typedef {object} Details Of one edge in one time range.
  * @property {import('../types.js').Series | null} series
+ * @property {{endpoint?: string, statement?: string, series: import('../types.js').Series} | null} charted The series of one endpoint or statement.
  * @property {number} cursor The point that the charts read out, or -1.
  * @property {Sample[] | null} samples
  * @property {string | null} next The cursor of the older samples.
@@ -29,7 +30,7 @@ const LATER_PAGE = 50;
 /** @returns {Details} */
 export function noDetails() {
   const flags = { paged: false, behind: false, elsewhere: false, sampling: false, started: false };
-  return { series: null, cursor: -1, samples: null, next: null, problem: '', notice: '', ...flags };
+  return { series: null, charted: null, cursor: -1, samples: null, next: null, problem: '', notice: '', ...flags };
 }
 
 /**
@@ -45,16 +46,30 @@ export function loadSamples(api, place, shown, cursor) {
 }
 
 /**
+ * What to chart besides the edge, as the series route takes it. That refuses a name that the window lacks.
+ * @param {import('../types.js').Edge} edge
+ * @param {Place} place
+ */
+function chosenPart(edge, { endpoint, statement }) {
+  if (endpoint && edge.endpoints.some(({ name }) => name === endpoint)) return { endpoint };
+  return statement && edge.statements?.some(({ name }) => name === statement) ? { statement } : null;
+}
+
+/**
  * @param {Api} api
+ * @param {import('../types.js').Edge} edge
  * @param {Place} place
  * @param {TimeWindow} shown
  * @param {Details} details
  * @param {() => boolean} isReading Whether the list of samples must stay as it is.
  */
-export async function loadDetails(api, place, shown, details, isReading) {
+export async function loadDetails(api, edge, place, shown, details, isReading) {
   const span = { from: shown.start, to: shown.end, step: Math.ceil(shown.seconds / CHART_POINTS) };
-  const [series, page] = await Promise.all([
-    shown.seconds ? api.get(`/edges/${encodeURIComponent(place.edge)}/series`, span) : null,
+  const part = chosenPart(edge, place);
+  const route = `/edges/${encodeURIComponent(place.edge)}/series`;
+  const [series, ofPart, page] = await Promise.all([
+    shown.seconds ? api.get(route, span) : null,
+    shown.seconds && part ? api.get(route, { ...span, ...part }) : null,
     loadSamples(api, place, shown, null),
   ]);
   if (!page.samples.length) {
@@ -64,6 +79,7 @@ export async function loadDetails(api, place, shown, details, isReading) {
     details.elsewhere = any.samples.length > 0;
   }
   details.series = series;
+  details.charted = ofPart && { ...part, series: ofPart };
   if (details.samples?.length && (details.paged || isReading())) details.behind = page.samples[0]?.id !== details.samples[0].id;
   else Object.assign(details, page, { behind: false });
 }

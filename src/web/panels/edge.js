@@ -4,7 +4,8 @@ import { element } from '../app/dom.js';
 import { formatBytes, formatCount, formatDuration, formatGrpcStatus, formatPercent, formatRate } from '../app/format.js';
 import { explainTrouble } from '../app/trouble.js';
 import { charts } from './charts.js';
-import { backToEdges, describeChannel, facts, figuresTable, goButton, heading, nodeNames, section, troubleBadges } from './parts.js';
+import { endpointTable } from './endpoints.js';
+import { backToEdges, describeChannel, endNames, facts, figuresTable, goButton, heading, section, troubleBadges } from './parts.js';
 import { sampleList } from './sample_list.js';
 
 /** @typedef {import('../types.js').Edge} Edge */
@@ -22,21 +23,6 @@ function headline(edge) {
   ]);
   tiles.className = tiles.dataset.key = 'tiles';
   return tiles;
-}
-
-/** @param {Edge} edge */
-function endpointTable(edge) {
-  const sorted = [...edge.endpoints].sort((a, b) => b.errors - a.errors || b.calls - a.calls);
-  return figuresTable(
-    ['Endpoint', 'Calls', 'Errors', 'p50', 'p99'],
-    sorted.map(({ name, calls, errors, latency_ms: latency }) => [
-      name,
-      formatCount(calls),
-      element('span', { class: errors ? 'bad' : 'muted' }, formatCount(errors)),
-      formatDuration(latency?.p50),
-      formatDuration(latency?.p99),
-    ]),
-  );
 }
 
 /**
@@ -86,15 +72,15 @@ function totals(edge) {
  * @param {import('./details.js').Details} details
  */
 export function edgePanel(edge, topology, scene, details) {
-  const nameOf = nodeNames(topology);
+  const [caller, callee] = endNames(topology)(edge);
   const reasons = explainTrouble(edge);
-  const end = (/** @type {string} */ node) => goButton({ edge: '', reason: '', node }, 'link', nameOf(node));
+  const end = (/** @type {string} */ node, /** @type {string} */ name) => goButton({ edge: '', reason: '', node }, 'link', name);
   return [
     element(
       'header',
       {},
       backToEdges(),
-      heading(end(edge.source), ' → ', end(edge.target)),
+      heading(end(edge.source, caller), ' → ', end(edge.target, callee)),
       element('div', { class: 'spread' }, element('span', { class: 'muted' }, describeChannel(edge)), troubleBadges(edge)),
     ),
     headline(edge),
@@ -104,7 +90,8 @@ export function edgePanel(edge, topology, scene, details) {
     details.problem && element('p', { class: 'bad' }, `Charts and samples could not be updated: ${details.problem}.`),
     details.series && charts(details.series, details.cursor),
     scene.session && details.samples && sampleList(edge, scene, details),
-    edge.endpoints.length > 0 && section('Endpoints', endpointTable(edge)),
+    edge.endpoints.length > 0 && section('Endpoints', endpointTable('endpoint', edge.endpoints, scene, details)),
+    edge.statements && section('Statements', endpointTable('statement', edge.statements, scene, details)),
     edge.calls > 0 && section('Statuses', ...statusTables(edge)),
     section('Totals', totals(edge)),
   ];

@@ -78,6 +78,7 @@ export class Panel {
     const moved = !previous || subjectOf(previous) !== subjectOf(scene);
     const otherEdge = !previous || detailsKeyOf(previous) !== detailsKeyOf(scene);
     const otherReason = previous?.place.reason !== scene.place.reason;
+    const otherEndpoint = previous?.place.endpoint !== scene.place.endpoint || previous.place.statement !== scene.place.statement;
     this.scene = scene;
     if (otherEdge) this.details = noDetails();
     if (moved) {
@@ -85,8 +86,9 @@ export class Panel {
       this.cameFrom = previous?.place.sample || previous?.place.edge || '';
       this.container.replaceChildren();
     }
-    if (otherEdge || otherReason) {
-      this.details.paged = this.loading = false;
+    if (otherEdge || otherReason) this.details.paged = false;
+    if (otherEdge || otherReason || otherEndpoint) {
+      this.loading = false;
       this.refreshNumber++;
     }
     if (scene.place.sample && scene.session) {
@@ -94,7 +96,7 @@ export class Panel {
       return;
     }
     this.draw();
-    if (!this.loading && (moved || otherReason || previous?.topology !== scene.topology)) this.refresh(moved || otherReason);
+    if (!this.loading && (moved || otherReason || otherEndpoint || previous?.topology !== scene.topology)) this.refresh(moved || otherReason);
   }
 
   draw() {
@@ -129,7 +131,8 @@ export class Panel {
   /** @param {boolean} asked Whether the reader wants a new list of samples, even in place of one in use. */
   async refresh(asked) {
     const { details, scene } = this;
-    if (!scene?.session || !scene.topology?.edges.some(({ id }) => id === scene.place.edge)) return;
+    const edge = scene?.topology?.edges.find(({ id }) => id === scene.place.edge);
+    if (!scene?.session || !scene.topology || !edge) return;
     const refreshNumber = ++this.refreshNumber;
     const isReading = () => {
       const list = this.container.querySelector('.samples');
@@ -137,7 +140,7 @@ export class Panel {
     };
     this.loading = true;
     try {
-      await loadDetails(scene.session.api, scene.place, scene.topology.window, details, isReading);
+      await loadDetails(scene.session.api, edge, scene.place, scene.topology.window, details, isReading);
       details.problem = '';
     } catch (error) {
       details.problem = causeOf(error);
@@ -234,7 +237,7 @@ function quickTask(topology, edgeId, errorsOnly) {
   return {
     type: 'NETWORK',
     name: errorsOnly ? 'Errors' : 'All calls',
-    service: ends.find((node) => node?.kind === 'process')?.name,
+    service: ends.find((node) => node?.kind === 'process')?.service,
     duration: errorsOnly ? '10m' : '1m',
     samplings: [errorsOnly ? { when_5xx: true } : { max_per_second: 10 }],
   };

@@ -1,7 +1,7 @@
 // The pieces that panels share.
 
 import { element } from '../app/dom.js';
-import { formatBytes, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatCallee, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
 import { compareTrouble, countTrouble } from '../app/trouble.js';
 
 const MAX_LISTED_EDGES = 200;
@@ -68,11 +68,14 @@ export function figuresTable(titles, rows) {
 
 /**
  * @param {Topology} topology
- * @returns {(id: string) => string}
+ * @returns {(edge: Edge) => string[]} Gives the names of the caller and the callee.
  */
-export function nodeNames(topology) {
-  const names = new Map(topology.nodes.map((node) => [node.id, formatName(node)]));
-  return (id) => names.get(id) ?? id;
+export function endNames(topology) {
+  const nodes = new Map(topology.nodes.map((node) => [node.id, node]));
+  return (edge) => {
+    const [source, target] = [nodes.get(edge.source), nodes.get(edge.target)];
+    return [source ? formatName(source) : edge.source, target ? formatCallee(edge, target) : edge.target];
+  };
 }
 
 /**
@@ -98,9 +101,9 @@ export function troubleBadges(edge) {
 /**
  * Failing edges first, then the busiest.
  * @param {Edge[]} edges
- * @param {(id: string) => string} nameOf
+ * @param {(edge: Edge) => string[]} namesOf
  */
-export function edgeList(edges, nameOf) {
+export function edgeList(edges, namesOf) {
   const bytes = (/** @type {Edge} */ edge) => edge.request_bytes + edge.response_bytes;
   const sorted = [...edges].sort((a, b) => compareTrouble(a, b) || b.calls - a.calls || bytes(b) - bytes(a));
   const rows = sorted.slice(0, MAX_LISTED_EDGES).map((edge) => {
@@ -108,7 +111,7 @@ export function edgeList(edges, nameOf) {
     const row = goButton(
       { edge: edge.id, node: '', sample: '', reason: '' },
       'row',
-      element('strong', {}, `${nameOf(edge.source)} → ${nameOf(edge.target)}`),
+      element('strong', {}, namesOf(edge).join(' → ')),
       troubleBadges(edge),
       element('span', { class: 'muted' }, describeChannel(edge)),
       element('span', { class: 'muted' }, load),

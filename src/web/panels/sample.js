@@ -2,7 +2,7 @@
 
 import { causeOf } from '../app/api.js';
 import { element, fill, saveFile } from '../app/dom.js';
-import { formatDuration, formatLocal, formatName } from '../app/format.js';
+import { formatDuration, formatLocal, formatName, formatReason } from '../app/format.js';
 import { bodyView, marked } from './body.js';
 import { canReplay, curlCommand } from './curl.js';
 import { facts, goButton, heading, section } from './parts.js';
@@ -70,7 +70,7 @@ async function downloadHar(sample, api, outcome) {
  * @param {() => import('../types.js').Edge | undefined} findEdge
  */
 export function samplePanel(sample, api, findEdge) {
-  const party = (/** @type {import('../types.js').Party} */ end) => (end.pid ? `${end.name} (pid ${end.pid})` : formatName(end));
+  const party = (/** @type {import('../types.js').Party} */ end) => (end.pid ? `${formatName(end)} (pid ${end.pid})` : formatName(end));
   const outcome = element('div', { class: 'outcome' });
   const copy = () => copyCommand(sample, curlCommand(sample, findEdge()), outcome);
   const notKept = 'Not kept: the rule left it out, or it passed before sampling began.';
@@ -97,11 +97,13 @@ export function samplePanel(sample, api, findEdge) {
       facts([
         ['Caller', party(sample.source)],
         ['Callee', party(sample.target)],
+        ['Port', sample.port],
+        ['Socket', sample.path],
         ['Protocol', `${sample.protocol}${sample.tls ? ' over TLS' : ''}`],
         ['HTTP status', sample.grpc_status && sample.status],
         ['Endpoint', sample.endpoint],
         ['Trace ID', sample.trace_id],
-        ['Kept for', sample.reason],
+        ['Kept for', formatReason(sample.reason, sample.protocol)],
         ['Rule', sample.rule],
         ['Task', sample.task],
       ]),

@@ -1,7 +1,7 @@
 // An edge's samples; or why it has none, and what to do about that.
 
 import { element } from '../app/dom.js';
-import { formatDuration, formatGrpcStatus, formatTime } from '../app/format.js';
+import { formatDuration, formatGrpcStatus, formatReason, formatTime } from '../app/format.js';
 import { actionButton, goButton, isCiphertext } from './parts.js';
 
 /**
@@ -67,6 +67,9 @@ function whyNone(edge, { place, session }, details) {
     if (edge.tls_unread) return ['This traffic is encrypted, and could not be read. Its bytes and connections are counted below.'];
     if (isCiphertext(edge)) return ['This traffic is encrypted, so its calls are not read without --tls. Its bytes and connections are counted below.'];
     if (edge.failed_connects) return ['Its connections failed before a request was sent. Check that the callee is listening on this port.'];
+    if (edge.transport === 'unix' && edge.protocol === 'unknown' && edge.request_bytes + edge.response_bytes) {
+      return ['No calls were read here. On a Unix socket that takes --unix-payload, and a protocol that talkmap knows.'];
+    }
     return ['No calls were read here: the edge was idle, or talkmap does not read its protocol. Try a wider time range.'];
   }
   if (place.task) return ["This task's rules selected no call on this edge.", goButton({ task: '' }, '', 'Show the live edge')];
@@ -96,7 +99,7 @@ export function sampleList(edge, scene, details) {
   const samples = details.samples ?? [];
   const rare = RARE_REASONS.filter(([reason, field]) => edge[field] || reason === scene.place.reason).map(([reason]) => reason);
   const filters = [...REASONS, ...rare].map((reason) => {
-    const button = goButton({ reason }, 'chip', reason || 'any');
+    const button = goButton({ reason }, 'chip', formatReason(reason, edge.protocol) || 'any');
     button.setAttribute('aria-pressed', String(reason === scene.place.reason));
     return button;
   });

@@ -55,7 +55,7 @@ function createCard(task, { onOpen, onStop }) {
  * @param {object} options
  * @param {import('../app/api.js').Api} options.api
  * @param {import('../types.js').Role} options.role
- * @param {() => string[]} options.processes The names on the map, for the dialog to suggest.
+ * @param {() => string[]} options.processes The services on the map, for the dialog to suggest.
  * @param {(task: Task) => void} options.onOpen
  * @returns {{refresh: () => Promise<void>}} `refresh` never rejects: a failure shows above the list.
  */
