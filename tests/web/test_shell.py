@@ -82,7 +82,7 @@ def test_a_past_range_and_a_task_show_only_their_own_calls(page, daemon, bench):
     page.see("GET /pay")
 
     page.open(daemon, view="from=2020-01-01T00:00:00Z&to=2020-01-02T00:00:00Z")
-    page.see("Choose a wider time range")
+    page.see("Nothing is known of this window")
     page.run("arguments[0].value = '2019-01-01T00:00'", page.field("To"))
     page.click("Apply")
     page.see("must end after it begins")
