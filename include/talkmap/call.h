@@ -15,6 +15,7 @@ struct message {
     struct slice body;
     uint64_t body_size; /* of the whole body, as far as it is known */
     bool truncated;     /* `body` lacks its end: past the cap, in a gap, or never sent */
+    struct slice notes; /* from the parser to its protocol's `redact`, in a form of their own; never shown */
 };
 
 /* A request and what came of it. Every slice is borrowed until the function that receives the call returns. */

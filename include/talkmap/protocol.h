@@ -8,6 +8,7 @@
 
 struct buffer;
 struct pool;
+struct redactor;
 
 enum direction {
     FROM_CLIENT,
@@ -121,7 +122,8 @@ struct protocol {
     /* Required. Gives the body of the call's request or response without the secrets that are known by their place in
      * this protocol, such as a literal or a password argument. The sampler then removes those known by a key. The
      * result is the body itself, a static text, or lies in `output`, which is empty at the start. */
-    struct slice (*redact)(const struct call *call, enum direction from, struct buffer *output, struct pool *pool);
+    struct slice (*redact)(const struct call *call, enum direction from, struct redactor *redactor,
+                           struct buffer *output, struct pool *pool);
 };
 
 #endif

@@ -25,7 +25,8 @@ static struct late_call *copy_call(struct pool *pool, const struct call *call)
     struct slice *slices[] = {&late.call.status,    &late.call.grpc_status, &late.call.method,
                               &late.call.uri,       &late.call.version,     &late.call.endpoint,
                               &late.call.statement, &late.call.login_error, &late.request.headers,
-                              &late.request.body,   &late.response.headers, &late.response.body};
+                              &late.request.body,   &late.response.headers, &late.response.body,
+                              &late.request.notes,  &late.response.notes};
 
     late.request = call->request ? *call->request : late.request;
     late.response = call->response ? *call->response : late.response;

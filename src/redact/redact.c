@@ -4,17 +4,23 @@
 
 #include "base/ascii.h"
 #include "base/headers.h"
+#include "base/macros.h"
 #include "redact/escape.h"
-#include "redact/secret_names.h"
-#include "redact/value_span.h"
+#include "redact/prose.h"
+#include "redact/shapes.h"
+#include "redact/siblings.h"
+#include "redact/userinfo.h"
+#include "redact/wording.h"
 
-#define MAX_BOUNDARY 72 /* with its two dashes */
+#define MAX_BOUNDARY 72     /* with its two dashes */
+#define SHORTEST_UNNAMED 12 /* a shorter text holds a secret only behind a key */
 
 /* Text that is escaped inside other text is decoded, scanned one layer down, and encoded again only if it changed.
  * So a replacement can never break the syntax around it. */
 struct layer {
     struct buffer decoded;
     struct buffer output;
+    struct buffer marks; /* of the values whose names are their siblings */
 };
 
 struct redactor {
@@ -35,10 +41,13 @@ struct scan {
     size_t copied; /* the text before this offset has been copied or replaced */
     bool changed;
     size_t decoded_until;    /* percent-encoded text before this offset has been looked into */
-    bool value_is_secret;    /* the last `name` was a secret one, as in `<input name="password" value="...">` */
+    size_t dsn_checked;      /* no password of a DSN begins before this offset */
     bool part_heads_unended; /* no blank line follows, so later multipart heads need not search for one */
-    struct slice element;    /* the name of a secret XML element whose start tag is open */
+    bool element_is_secret;  /* and its start tag is still open */
+    struct slice element;    /* the name in the last start tag */
     struct slice boundary;   /* the last line that began with `--` */
+    struct shapes shapes;
+    struct prose prose;
 };
 
 static bool scan_text(struct redactor *redactor, size_t depth, enum redact_kind kind, struct slice text);
@@ -63,6 +72,7 @@ void redactor_destroy(struct redactor *redactor)
     for (size_t depth = 0; depth <= REDACT_MAX_DEPTH; depth++) {
         buffer_release(&redactor->layers[depth].decoded, redactor->pool);
         buffer_release(&redactor->layers[depth].output, redactor->pool);
+        buffer_release(&redactor->layers[depth].marks, redactor->pool);
     }
     secret_names_destroy(redactor->names);
     free(redactor);
@@ -115,7 +125,7 @@ static bool scan_inner(struct scan *scan, struct span span, struct slice inner, 
 {
     struct redactor *redactor = scan->redactor;
 
-    if (ascii_find(inner, 0, ":=%<\\") == inner.length)
+    if (inner.length < SHORTEST_UNNAMED && ascii_find(inner, 0, ":=%<\\") == inner.length)
         return false;
     if (scan->depth == REDACT_MAX_DEPTH) {
         counters_hit_limit(redactor->counters, LIMIT_REDACTION_DEPTH, 1);
@@ -131,11 +141,47 @@ static bool scan_inner(struct scan *scan, struct span span, struct slice inner, 
     return true;
 }
 
-/* The value of a `name` key, as in `name="password"`. It stops at white space, so that no byte is read for two keys. */
-static struct slice given_name(struct slice text, size_t at)
+static bool is_marked(const struct scan *scan, size_t at)
 {
-    size_t start = ascii_skip(text, at, " \\\"'");
-    return ascii_between(text, start, value_span_word_end(text, start));
+    return siblings_is_marked(&scan->redactor->layers[scan->depth].marks, at);
+}
+
+/* What a server says of a secret field often stands where its value would. */
+static bool is_readable(const struct scan *scan, struct span value)
+{
+    struct slice text = ascii_between(scan->text, value.start, value.end);
+
+    return wording_is_complaint(text) || slice_equals(text, SLICE("undefined")) || slice_equals(text, SLICE("{id}"));
+}
+
+/* MySQL's `(using password: YES)`. */
+static bool tells_only_use(struct slice text, struct span key)
+{
+    return ascii_has_folded(text, key.start - strlen("using "), SLICE("using password: YES)")) ||
+           ascii_has_folded(text, key.start - strlen("using "), SLICE("using password: NO)"));
+}
+
+/* As in `cannot refresh token: dial tcp: connection refused`. A password may be made of such words. */
+static bool gives_cause(const struct scan *scan, struct span key, struct separator separator)
+{
+    struct slice text = scan->text;
+    struct slice name = ascii_between(text, key.start, key.end);
+    size_t end = value_span_word_end(text, separator.end + 1);
+    struct slice first = ascii_between(text, separator.end + 1, end);
+
+    return ascii_has_folded(text, key.end, SLICE(": ")) && ascii_at(text, key.start - 1) == ' ' &&
+           ascii_is_lower(ascii_at(text, key.start - 2)) && ascii_at(text, end) == ' ' && wording_is_common(first) &&
+           wording_is_common(name) && !ascii_has_folded(name, 0, SLICE("pass")) &&
+           !redactor_is_secret(scan->redactor, first);
+}
+
+/* `auth:8080` or `/token:refresh`. */
+static bool is_host_or_action(const struct scan *scan, struct separator separator)
+{
+    if (separator.sign != ':' || separator.quote.length || scan->kind != REDACT_FIELD)
+        return false;
+    struct slice next = ascii_between(scan->text, separator.end, value_span_word_end(scan->text, separator.end));
+    return ascii_at(scan->text, separator.end) != ' ' && !wording_is_mixed(next) && !wording_is_random(next);
 }
 
 /* If the word at `key`, which spells `name`, is a secret key: replaces its value, moves on and returns true. */
@@ -143,21 +189,32 @@ static bool scan_pair(struct scan *scan, struct span key, struct slice name)
 {
     struct separator separator = value_span_separator(scan->text, key.end);
 
-    if (!separator.sign || (separator.sign == ':' && !separator.quote.length && scan->kind == REDACT_FIELD))
+    if (!separator.sign || is_host_or_action(scan, separator))
         return false;
-    bool is_value =
-        slice_equals_folded(name, SLICE("value")) || (scan->markup && slice_equals_folded(name, SLICE("content")));
-    if (!(is_value && scan->value_is_secret) && !redactor_is_secret(scan->redactor, name)) {
-        if (slice_equals_folded(name, SLICE("name")) || slice_equals_folded(name, SLICE("key")))
-            scan->value_is_secret = redactor_is_secret(scan->redactor, given_name(scan->text, separator.end));
+    if (!(is_marked(scan, key.end - 1) || redactor_is_secret(scan->redactor, name)))
         return false;
-    }
+    if (tells_only_use(scan->text, key) || gives_cause(scan, key, separator))
+        return false;
     struct value_span value = value_span_find(scan->text, key.start, separator, scan->markup);
-    if (value.quoted || value.span.end > value.span.start)
+    if (!value.quoted && !separator.quote.length) {
+        /* A private key or a card number goes on where a value would end. */
+        struct span shape = shapes_find(&scan->shapes, (struct span){value.span.start, value.span.start + 1});
+        value.next = value.span.end = MAX(value.span.end, shape.end);
+    }
+    if ((value.quoted || value.span.end > value.span.start) && !is_readable(scan, value.span))
         replace(scan, value.span, value.quoted ? SLICE("") : separator.quote);
-    scan->value_is_secret = scan->value_is_secret && !is_value;
     scan->at = value.next;
     return true;
+}
+
+/* At a string that follows its name in a list. */
+static void scan_secret_item(struct scan *scan)
+{
+    struct value_span string = value_span_string(scan->text, scan->at);
+
+    if (!is_readable(scan, string.span))
+        replace(scan, string.span, SLICE(""));
+    scan->at = string.next;
 }
 
 static void scan_json_string(struct scan *scan)
@@ -181,21 +238,31 @@ static size_t skip_json_literal(struct slice text, size_t at)
     return literal && (end == text.length || ascii_is_one_of(text.data[end], ",]}" ASCII_SPACES)) ? end : at;
 }
 
+static void scan_json_literal(struct scan *scan, struct span literal)
+{
+    size_t card_end = shapes_find(&scan->shapes, (struct span){literal.start, literal.start + 1}).end;
+
+    scan->at = MAX(literal.end, card_end);
+    if (card_end || is_marked(scan, literal.start))
+        replace(scan, (struct span){literal.start, scan->at}, SLICE("\""));
+}
+
 /* Goes on for as long as the tokens are JSON's. It needs no grammar, so a cut or a fault costs nothing. */
 static void scan_json(struct scan *scan)
 {
     while (scan->at < scan->text.length) {
         char byte = scan->text.data[scan->at];
-        if (byte == '"') {
+        if (byte == '"' && is_marked(scan, scan->at)) {
+            scan_secret_item(scan);
+        } else if (byte == '"') {
             scan_json_string(scan);
         } else if (ascii_is_one_of(byte, "{}[],:" ASCII_SPACES)) {
-            scan->value_is_secret = scan->value_is_secret && byte != '}';
             scan->at++;
         } else {
             size_t end = skip_json_literal(scan->text, scan->at);
             if (end == scan->at)
                 return;
-            scan->at = end;
+            scan_json_literal(scan, (struct span){scan->at, end});
         }
     }
 }
@@ -245,6 +312,31 @@ static bool scan_part(struct scan *scan)
     return true;
 }
 
+/* Returns whether any began in `word`. */
+static bool scan_shapes(struct scan *scan, struct span word)
+{
+    size_t start = word.start;
+
+    for (struct span shape; (shape = shapes_find(&scan->shapes, word)).end; word.start = shape.end)
+        replace(scan, shape, SLICE(""));
+    scan->at = MAX(word.start, word.end);
+    return word.start > start;
+}
+
+static void scan_prose(struct scan *scan, struct span word)
+{
+    struct span secret = is_marked(scan, word.start) && ascii_is_digit(scan->text.data[word.start])
+                             ? word
+                             : prose_find(&scan->prose, word);
+
+    if (secret.end <= secret.start)
+        return;
+    secret.end = MAX(secret.end, shapes_find(&scan->shapes, (struct span){secret.start, secret.start + 1}).end);
+    if (!is_readable(scan, secret))
+        replace(scan, secret, SLICE(""));
+    scan->at = secret.end;
+}
+
 static void scan_word(struct scan *scan)
 {
     struct span word = {scan->at, value_span_word_end(scan->text, scan->at)};
@@ -254,13 +346,13 @@ static void scan_word(struct scan *scan)
         if (slice_starts_with(name, SLICE("--"))) {
             struct slice line = ascii_between(scan->text, word.start, word.start + MAX_BOUNDARY);
             scan->boundary = slice_head(line, ascii_find(line, 0, "\r\n"));
-            scan->value_is_secret = false;
         } else if (slice_equals_folded(name, SLICE("content-disposition")) && scan_part(scan)) {
             return;
         }
     }
-    if (!scan_pair(scan, word, name) && !scan_percent_encoded(scan, word))
-        scan->at = word.end;
+    if (!scan_pair(scan, word, prose_name(scan->text, word)) && !scan_percent_encoded(scan, word) &&
+        !scan_shapes(scan, word))
+        scan_prose(scan, word);
 }
 
 /* At `<`. The attributes are then scanned like any other pairs. */
@@ -272,11 +364,10 @@ static void scan_tag_start(struct scan *scan)
     if (ascii_at(scan->text, end) == ':')
         end = value_span_word_end(scan->text, end + 1);
     struct slice name = ascii_between(scan->text, start, end);
-    bool secret = name.length && ascii_is_one_of(ascii_at(scan->text, end), ">/" ASCII_SPACES) &&
-                  redactor_is_secret(scan->redactor, name);
-    scan->element = secret ? name : SLICE("");
-    scan->value_is_secret = secret;
-    if (secret)
+    scan->element = name;
+    scan->element_is_secret = name.length && ascii_is_one_of(ascii_at(scan->text, end), ">/" ASCII_SPACES) &&
+                              redactor_is_secret(scan->redactor, name);
+    if (scan->element_is_secret)
         scan->at = end;
 }
 
@@ -285,33 +376,43 @@ static void scan_tag_end(struct scan *scan)
 {
     struct slice text = scan->text;
     struct slice element = scan->element;
+    bool secret = scan->element_is_secret || is_marked(scan, scan->at);
     size_t start = ++scan->at;
 
-    scan->element.length = 0;
-    if (!element.length || text.data[start - 2] == '/')
+    scan->element_is_secret = false;
+    if (!secret || !element.length || text.data[start - 2] == '/')
         return;
     size_t end = ascii_search(text, start, SLICE("</"));
     while (end < text.length && !(ascii_has_folded(text, end + 2, element) &&
                                   ascii_is_one_of(ascii_at(text, end + 2 + element.length), ">" ASCII_SPACES)))
         end = ascii_search(text, end + 2, SLICE("</"));
-    if (end > start)
+    if (end > start && !is_readable(scan, (struct span){start, end}))
         replace(scan, (struct span){start, end}, SLICE(""));
     scan->at = end;
 }
 
-/* At the `//` of a URL. A user's name alone is often a token, so all of the userinfo goes. */
+/* At the `//` of a URL. */
 static void scan_authority(struct scan *scan)
 {
+    struct span userinfo = userinfo_in_url(scan->text, scan->at);
     size_t start = scan->at + 2;
-    size_t end = ascii_find(scan->text, start, "/?#\"<>" ASCII_SPACES);
-    const char *sign = memrchr(scan->text.data + start, '@', end - start);
 
-    if (sign) {
-        replace(scan, (struct span){start, (size_t)(sign - scan->text.data)}, SLICE(""));
-        start = (size_t)(sign - scan->text.data) + 1;
+    if (userinfo.end > userinfo.start) {
+        replace(scan, userinfo, SLICE(""));
+        start = userinfo.end + (ascii_at(scan->text, userinfo.end) == '@');
     }
     size_t host_end = value_span_word_end(scan->text, start);
     scan->at = ascii_at(scan->text, host_end) == ':' ? host_end : start;
+}
+
+/* At `@`. */
+static void scan_dsn(struct scan *scan)
+{
+    struct span password = userinfo_in_dsn(scan->text, MAX(scan->copied, scan->dsn_checked), scan->at);
+
+    if (password.end > password.start)
+        replace(scan, password, SLICE(""));
+    scan->dsn_checked = scan->at++;
 }
 
 /* Returns whether anything was replaced; if so, the layer's output is the new text. */
@@ -319,15 +420,28 @@ static bool scan_text(struct redactor *redactor, size_t depth, enum redact_kind 
 {
     size_t first = ascii_skip(text, 0, ASCII_SPACES);
     struct scan scan = {
-        .redactor = redactor, .depth = depth, .kind = kind, .text = text, .markup = ascii_at(text, first) == '<'};
+        .redactor = redactor,
+        .depth = depth,
+        .kind = kind,
+        .text = text,
+        .markup = ascii_at(text, first) == '<',
+        .shapes = {.text = text},
+        .prose = {.text = text, .names = redactor->names},
+    };
 
     redactor->layers[depth].output.length = 0;
+    if (!siblings_mark(text, redactor->names, &redactor->layers[depth].marks, redactor->pool))
+        redactor->out_of_memory = true;
     while (scan.at < text.length) {
         char byte = text.data[scan.at];
         if (byte == '{' || byte == '[' || (byte == '"' && scan.at == first))
             scan_json(&scan);
         else if (value_span_is_key_byte(byte))
             scan_word(&scan);
+        else if (is_marked(&scan, scan.at) && ascii_is_one_of(byte, "\"'\\"))
+            scan_secret_item(&scan);
+        else if (byte == '@')
+            scan_dsn(&scan);
         else if (byte == '<')
             scan_tag_start(&scan);
         else if (byte == '>')

@@ -14,7 +14,7 @@ enum redact_kind {
     REDACT_FIELD, /* a URI or a header's value, where `auth:8080` is a host and not a key */
 };
 
-/* Replaces the values of secret keys. It goes by the bytes, never by a content type. */
+/* Replaces the secrets that are known by their name or their shape. It goes by the bytes, never by a content type. */
 struct redactor;
 
 /* `added_names` ends with NULL. NULL if memory ran out. `pool` and `counters` outlive it. */
@@ -24,8 +24,9 @@ void redactor_destroy(struct redactor *redactor);
 
 bool redactor_is_secret(const struct redactor *redactor, struct slice name);
 
-/* Takes any bytes, whole or cut off, in linear time. Valid JSON stays valid, and so does UTF-8. The result is `text`
- * itself if that holds no secret, `REDACTED` if memory ran out, and else borrowed until the next call. */
+/* Takes any bytes, whole or cut off, in linear time. Valid JSON stays valid, unless it is one bare card number, and so
+ * does UTF-8. The result is `text` itself if that holds no secret, `REDACTED` if memory ran out, and else borrowed
+ * until the next call. */
 struct slice redactor_apply(struct redactor *redactor, enum redact_kind kind, struct slice text);
 
 #endif

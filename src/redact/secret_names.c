@@ -27,12 +27,17 @@ static const struct slice ENDINGS[] = {
     WORD("sessionid"),     WORD("sessid"),          WORD("signature"),     WORD("passcode"),
     WORD("assertion"),     WORD("samlresponse"),    WORD("codeverifier"),  WORD("authorizationcode"),
     WORD("cardnumber"),    WORD("creditcard"),      WORD("jwt"),           WORD("authenticationinfo"),
+    WORD("authcode"),      WORD("devicecode"),      WORD("accesscode"),    WORD("verificationcode"),
+    WORD("securitycode"),  WORD("resetcode"),       WORD("otpcode"),       WORD("mfacode"),
+    WORD("recoverycode"),  WORD("recoverycodes"),   WORD("backupcode"),    WORD("backupcodes"),
+    WORD("oauthverifier"),
 };
 
 /* Too short to be told from the end of another word, so they must be the last word: `db_pass`, not `bypass`. */
 static const struct slice LAST_WORDS[] = {
-    WORD("pass"), WORD("pwd"),  WORD("pw"),   WORD("auth"), WORD("bearer"), WORD("session"), WORD("sig"),   WORD("otp"),
-    WORD("totp"), WORD("csrf"), WORD("xsrf"), WORD("cvv"),  WORD("cvc"),    WORD("pin"),     WORD("creds"),
+    WORD("pass"), WORD("pwd"), WORD("pw"),    WORD("auth"), WORD("bearer"), WORD("session"),
+    WORD("sig"),  WORD("otp"), WORD("totp"),  WORD("csrf"), WORD("xsrf"),   WORD("cvv"),
+    WORD("cvc"),  WORD("pin"), WORD("creds"), WORD("sess"),
 };
 
 /* Endings that leave a secret a secret: `token_value`, `api_key_b64`. */
@@ -111,8 +116,10 @@ static bool ends_with(const struct folded_name *name, size_t end, struct slice e
 static size_t find_ending(const struct folded_name *name, size_t end, const struct slice *endings, size_t count,
                           bool whole_word)
 {
+    char last = name->text[end - 1];
+
     for (size_t index = 0; index < count; index++) {
-        if (ends_with(name, end, endings[index], whole_word))
+        if (endings[index].data[endings[index].length - 1] == last && ends_with(name, end, endings[index], whole_word))
             return endings[index].length;
     }
     return 0;
@@ -120,7 +127,7 @@ static size_t find_ending(const struct folded_name *name, size_t end, const stru
 
 static bool ends_in_secret(const struct secret_names *names, const struct folded_name *name, size_t end)
 {
-    for (size_t index = 0; index < names->count; index++) {
+    for (size_t index = 0; names && index < names->count; index++) {
         if (ends_with(name, end, (struct slice){names->added[index].text, names->added[index].length}, true))
             return true;
     }
@@ -131,6 +138,8 @@ static bool ends_in_secret(const struct secret_names *names, const struct folded
 
 static bool has_secret_part(struct slice text)
 {
+    if (text.length < strlen("secret") || !memchr(text.data, 's', text.length))
+        return false;
     for (size_t index = 0; index < ARRAY_LENGTH(PARTS); index++) {
         if (ascii_search(text, 0, PARTS[index]) < text.length)
             return true;

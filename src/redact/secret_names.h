@@ -11,7 +11,8 @@ struct secret_names *secret_names_create(const char *const *added);
 /* Accepts NULL. */
 void secret_names_destroy(struct secret_names *names);
 
-/* Ignores case, punctuation and percent-encoding. Takes constant time, however long `name` is. */
+/* Ignores case, punctuation and percent-encoding. Takes constant time, however long `name` is. With NULL for `names`,
+ * only the built-in ones count. */
 bool secret_names_match(const struct secret_names *names, struct slice name);
 
 #endif

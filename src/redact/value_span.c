@@ -1,13 +1,9 @@
 #include "redact/value_span.h"
 
 #include "base/ascii.h"
+#include "redact/wording.h"
 
 #define QUOTES "\"'"
-
-bool value_span_is_key_byte(char byte)
-{
-    return ascii_is_alphanumeric(byte) || byte & 0x80 || ascii_is_one_of(byte, "_-.%+[]");
-}
 
 size_t value_span_word_end(struct slice text, size_t at)
 {
@@ -122,6 +118,25 @@ static size_t find_assigned_end(struct slice text, char before, size_t at, bool 
     return find_pair_end(text, at, "&" ASCII_SPACES, ascii_is_one_of(before, "?#") ? "" : ";");
 }
 
+/* Where a value of one word ends, if a message goes on behind it, as in `bad token: x1y2z3 has expired`; else 0. */
+static size_t find_end_in_sentence(struct slice text, size_t key_start, size_t at)
+{
+    bool has_scheme = ascii_has_folded(text, at, SLICE("Bearer ")) || ascii_has_folded(text, at, SLICE("Basic "));
+    size_t start = has_scheme ? ascii_find(text, at, " ") + 1 : at;
+    size_t end = ascii_find(text, start, "&,;=<]}" QUOTES ASCII_SPACES);
+    struct slice word = ascii_between(text, start, end);
+
+    if (slice_equals(word, SLICE("REDACTED")) && ascii_is_one_of(ascii_at(text, end), " ,]}"))
+        return end;
+    size_t space = end + ascii_is_one_of(ascii_at(text, end), ",;");
+    if (ascii_at(text, space) != ' ' || !wording_is_mixed(word))
+        return 0;
+    size_t next_start = space + 1 + (ascii_at(text, space + 1) == '(');
+    struct slice next = ascii_between(text, next_start, ascii_find(text, next_start, ":,.=)" ASCII_SPACES));
+    bool mid_sentence = ascii_at(text, key_start - 1) == ' ' && ascii_at(text, key_start - 2) > '-';
+    return wording_is_common(next) || ((mid_sentence || has_scheme) && wording_is_plain(next)) ? end : 0;
+}
+
 struct value_span value_span_find(struct slice text, size_t key_start, struct separator separator, bool markup)
 {
     bool bare_key = !separator.quote.length;
@@ -137,6 +152,9 @@ struct value_span value_span_find(struct slice text, size_t key_start, struct se
             return string;
         end = string.next;
     } else {
+        end = bare_key ? find_end_in_sentence(text, key_start, start) : 0;
+        if (end)
+            return (struct value_span){{start, end}, false, end};
         end = skip_nested(text, start);
     }
 

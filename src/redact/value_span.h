@@ -1,7 +1,7 @@
 #ifndef TALKMAP_REDACT_VALUE_SPAN_H
 #define TALKMAP_REDACT_VALUE_SPAN_H
 
-#include "talkmap/slice.h"
+#include "base/ascii.h"
 
 /* Finds how far the value of a key reaches, in JSON, forms, YAML, markup and log lines. Where that is in doubt it
  * errs on the long side. The work is proportional to the distance from the key to the value's end. */
@@ -34,7 +34,12 @@ struct value_span value_span_find(struct slice text, size_t key_start, struct se
 struct value_span value_span_string(struct slice text, size_t at);
 
 /* Whether `byte` can be part of a key that has no quotes. */
-bool value_span_is_key_byte(char byte);
+static inline bool value_span_is_key_byte(char byte)
+{
+    return ascii_is_alphanumeric(byte) || byte & 0x80 || byte == '_' || byte == '-' || byte == '.' || byte == '%' ||
+           byte == '+' || byte == '[' || byte == ']';
+}
+
 /* The first offset from `at` whose byte cannot. */
 size_t value_span_word_end(struct slice text, size_t at);
 

@@ -137,7 +137,8 @@ static const struct sample_message *show_message(struct call_decoder *decoder, c
     /* The protocol's hook goes first: redacting named secrets could take away a quote that delimits a literal. */
     decoder->statement.length = 0;
     if (decoder->redactor)
-        message.body = protocol ? protocol->redact(call, from, &decoder->statement, decoder->pool) : REDACTED;
+        message.body =
+            protocol ? protocol->redact(call, from, decoder->redactor, &decoder->statement, decoder->pool) : REDACTED;
     show_headers(decoder, store, message.headers);
     body_decode(decoder->bodies, &message, cap, shown);
     size_t length = shown->body.length;

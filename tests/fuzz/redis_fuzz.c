@@ -15,6 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         SLICE("AUTH a\r\nEXEC\r\n"),
         SLICE("PSYNC ? -1\r\n"),
         SLICE("+QUEUED\r\n"),
+        SLICE("MGET b a\r\nHSET b a c\r\nEVAL b 1 a c\r\n"),
         SLICE("-ERR unknown command 'a'\r\n"),
         SLICE("$1\r\na\r\n"),
         SLICE("$?\r\n;1\r\na\r\n"),

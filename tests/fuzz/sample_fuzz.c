@@ -29,7 +29,7 @@ static void require(bool holds)
 static bool is_json(struct slice text)
 {
     json_t *value = json_loadb(text.data, text.length, JSON_DECODE_ANY, NULL);
-    bool parsed = value != NULL;
+    bool parsed = value && !json_is_number(value); /* a bare card number becomes a bare word */
 
     json_decref(value);
     return parsed;
@@ -54,8 +54,8 @@ static void check_format(const struct sample_format *format, uint8_t choice, str
     sampling_start(&sampling, "samplings: [{setting: {max_request_size: 37}}]", true, format);
     sampling.call.protocol = PROTOCOLS[choice / ARRAY_LENGTH(HEADERS) % ARRAY_LENGTH(PROTOCOLS)];
     sampling.call.uri = text;
-    sampling.request = (struct message){text, text, text.length, false};
-    sampling.response = (struct message){slice_of(HEADERS[choice % ARRAY_LENGTH(HEADERS)]), text, 0, choice >> 7};
+    sampling.request = (struct message){text, text, text.length, false, {0}};
+    sampling.response = (struct message){slice_of(HEADERS[choice % ARRAY_LENGTH(HEADERS)]), text, 0, choice >> 7, {0}};
     require(sampling_offer(&sampling));
     char *output = sampling_finish(&sampling);
     for (const char *at = output; at < output + sampling.output_size; at++) {

@@ -18,9 +18,10 @@ static void copy_slices(struct recorded_call *record)
 {
     struct call *call = &record->call;
     struct slice *slices[] = {
-        &call->status,         &call->grpc_status,        &call->method,          &call->uri,
-        &call->version,        &call->endpoint,           &call->login_error,     &record->request.headers,
-        &record->request.body, &record->response.headers, &record->response.body,
+        &call->status,           &call->grpc_status,        &call->method,          &call->uri,
+        &call->version,          &call->endpoint,           &call->login_error,     &record->request.headers,
+        &record->request.body,   &record->response.headers, &record->response.body, &record->request.notes,
+        &record->response.notes,
     };
     size_t size = 1;
 

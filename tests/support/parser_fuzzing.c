@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "redact/redact.h"
 #include "support/parser.h"
 
 /* Enough in one input to reach the caps. More would only slow the search. */
 #define FLOODS 3
 #define FLOOD_MESSAGES 1100
+#define MAX_REDACTED_CALLS 16
 
 static uint8_t take_byte(struct slice *input)
 {
@@ -61,6 +63,25 @@ static void run_operation(const struct fuzz_subject *subject, struct parser *par
     }
 }
 
+/* A protocol's hook reads what its parser has noted. */
+static void redact_calls(const struct parser *parser)
+{
+    struct counters counters = {0};
+    struct pool *pool = pool_create(MIB, &counters, LIMIT_SAMPLE_MEMORY);
+    struct redactor *redactor = redactor_create((const char *[]){"a", NULL}, pool, &counters);
+
+    for (size_t index = 0; index < 2 * MIN(parser->call_count, MAX_REDACTED_CALLS); index++) {
+        const struct call *call = parser_call(parser, index / 2);
+        struct buffer output = {0};
+
+        if (index % 2 ? call->response : call->request)
+            parser->protocol->redact(call, index % 2 ? FROM_SERVER : FROM_CLIENT, redactor, &output, pool);
+        buffer_release(&output, pool);
+    }
+    redactor_destroy(redactor);
+    pool_destroy(pool);
+}
+
 void parser_fuzz(const struct fuzz_subject *subject, const uint8_t *data, size_t size)
 {
     struct slice input = {(const char *)data, size};
@@ -73,5 +94,6 @@ void parser_fuzz(const struct fuzz_subject *subject, const uint8_t *data, size_t
     for (int floods = 0; input.length;)
         run_operation(subject, parser, &input, &floods);
     parser_close(parser, settings & 16 ? CLOSE_RUN_OVER : CLOSE_ENDED);
+    redact_calls(parser);
     parser_free(parser);
 }

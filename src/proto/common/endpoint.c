@@ -1,6 +1,10 @@
 #include "proto/common/endpoint.h"
 
+#include "base/ascii.h"
 #include "base/macros.h"
+#include "redact/secret_names.h"
+#include "redact/shapes.h"
+#include "redact/wording.h"
 
 #define ELLIPSIS SLICE("...")
 #define MAX_EXTENSION 5
@@ -177,16 +181,63 @@ static size_t suffix_start(struct slice segment)
     return segment.data[at - 1] == ':' && !measure(suffix).digits ? at - 1 : segment.length;
 }
 
-static void append_segment(struct name *name, struct slice segment)
+/* The length of the `=` or `:` at `at`, or of its escape or that of a space. `token:refresh` names an action. */
+static size_t separator_length(struct slice segment, size_t at)
+{
+    char byte = segment.data[at];
+
+    if (byte == '%')
+        return ascii_is_one_of((char)ascii_hex(segment, at + 1, 2), "=: ") ? 3 : 0;
+    return byte == '=' || (byte == ':' && !wording_is_plain(slice_skip(segment, at + 1)));
+}
+
+/* Settles the usual ones, such as `v2`, `app.css` and `getUserById`. */
+static bool may_hold_secret(struct slice segment)
+{
+    for (size_t at = 0; segment.length > strlen("pw=") && at < segment.length; at++) {
+        char byte = segment.data[at];
+        if (at >= 15 || (!is_letter(byte) && byte != '-' && byte != '_' && byte != '.'))
+            return true;
+    }
+    return false;
+}
+
+/* Where a secret begins in a segment that passes for no id, else its length. `previous` is the segment before. */
+static size_t secret_start(struct slice segment, struct slice previous)
+{
+    struct slice shown = slice_head(segment, ENDPOINT_MAX_LENGTH);
+    size_t key = 0;
+
+    if (shapes_find(&(struct shapes){.text = segment}, (struct span){0, shown.length}).end)
+        return 0;
+    for (size_t at = 0; at < shown.length; at++) {
+        if (is_letter(shown.data[at]))
+            continue;
+        size_t length = separator_length(shown, at);
+        bool joins = ascii_is_one_of(shown.data[at], "_-.") && wording_is_random(slice_skip(shown, at + 1));
+        if (length && wording_is_random(slice_skip(shown, at + length)))
+            return at + length;
+        if ((length || joins) && secret_names_match(NULL, ascii_between(shown, key, at)))
+            return at + length + joins;
+        key = length ? at + length : key;
+    }
+    return wording_is_random(shown) && secret_names_match(NULL, previous) ? 0 : segment.length;
+}
+
+static void append_segment(struct name *name, struct slice segment, struct slice previous)
 {
     struct slice stem = slice_head(segment, suffix_start(segment));
     bool is_file = stem.length < segment.length && segment.data[stem.length] == '.';
 
     if (is_id(stem) || is_typed_id(stem) || (is_file && is_hashed_asset(stem))) {
         append(name, SLICE("{id}"));
-        segment = slice_skip(segment, stem.length);
+        append(name, slice_skip(segment, stem.length));
+        return;
     }
-    append(name, segment);
+    size_t secret = may_hold_secret(segment) ? secret_start(segment, previous) : segment.length;
+    append(name, slice_head(segment, secret));
+    if (secret < segment.length)
+        append(name, SLICE("{id}"));
 }
 
 static bool ends_path(char byte)
@@ -196,6 +247,8 @@ static bool ends_path(char byte)
 
 static void append_path(struct name *name, struct slice path)
 {
+    struct slice previous = SLICE("");
+
     for (size_t at = 0; !name->cut; at++) {
         size_t start = at;
         bool plain = true; /* the usual segment, a short word in small letters, is settled at once */
@@ -206,7 +259,8 @@ static void append_path(struct name *name, struct slice path)
         if (plain && segment.length < 16)
             append(name, segment);
         else
-            append_segment(name, segment);
+            append_segment(name, segment, previous);
+        previous = segment;
         while (at < path.length && path.data[at] != '/' && !ends_path(path.data[at]))
             at++;
         if (at == path.length || path.data[at] != '/')

@@ -65,6 +65,7 @@ struct message kept_message_view(const struct kept_message *kept)
     return (struct message){
         .headers = slice_head(bytes, kept->headers_length),
         .body = slice_skip(bytes, kept->headers_length),
+        .notes = buffer_slice(&kept->notes),
         .body_size = MAX(kept->body_size, kept->declared_size),
         .truncated = !kept->ended || bytes.length - kept->headers_length < kept->body_size,
     };
@@ -76,11 +77,15 @@ void kept_message_release(struct kept_message *kept, struct pool *pool)
         return;
     if (kept->bytes.data)
         buffer_release(&kept->bytes, pool);
+    if (kept->notes.data)
+        buffer_release(&kept->notes, pool);
     *kept = (struct kept_message){0};
 }
 
-struct slice message_plain_body(const struct call *call, enum direction from, struct buffer *output, struct pool *pool)
+struct slice message_plain_body(const struct call *call, enum direction from, struct redactor *redactor,
+                                struct buffer *output, struct pool *pool)
 {
+    (void)redactor;
     (void)output;
     (void)pool;
     return from == FROM_CLIENT ? call->request->body : call->response->body;

@@ -8,7 +8,8 @@
  * Where the pool refuses, the message is truncated. All functions but `kept_message_begin` accept NULL. */
 struct kept_message {
     struct buffer bytes; /* the headers, then the body */
-    uint64_t body_size;  /* so far */
+    struct buffer notes;
+    uint64_t body_size; /* so far */
     uint64_t declared_size;
     size_t body_cap;
     uint32_t headers_length;
@@ -38,6 +39,7 @@ struct message kept_message_view(const struct kept_message *kept);
 void kept_message_release(struct kept_message *kept, struct pool *pool);
 
 /* The `redact` of a protocol in which no place marks a secret: the body as it is. */
-struct slice message_plain_body(const struct call *call, enum direction from, struct buffer *output, struct pool *pool);
+struct slice message_plain_body(const struct call *call, enum direction from, struct redactor *redactor,
+                                struct buffer *output, struct pool *pool);
 
 #endif

@@ -1,6 +1,7 @@
 /* Makes, emits and frees exchanges, and chooses between the two ways to pair. */
 #include "base/macros.h"
 #include "proto/common/pairing_internal.h"
+#include "redact/redact.h"
 
 bool pairing_start(struct pairing *pairing, const struct pairing_rules *rules, bool in_doubt)
 {
@@ -82,6 +83,9 @@ static void emit_error(const struct pairing *pairing, struct parse_context *cont
 void pairing_refuse_login(const struct pairing *pairing, struct parse_context *context, struct exchange *login,
                           struct slice status, struct slice message)
 {
+    /* A server quotes the user and the database, and a client may have put its token or whole DSN there. */
+    struct redactor *redactor = redactor_create((const char *[]){NULL}, context->pool, context->counters);
+    message = redactor ? redactor_apply(redactor, REDACT_BODY, message) : REDACTED;
     struct call call = {.start_ns = login ? login->start_ns : context->time_ns,
                         .refused_login = true,
                         .status = status,
@@ -91,6 +95,7 @@ void pairing_refuse_login(const struct pairing *pairing, struct parse_context *c
     if (login)
         login->silent = true;
     emit_error(pairing, context, call, message);
+    redactor_destroy(redactor);
 }
 
 void pairing_fail_idle(const struct pairing *pairing, struct parse_context *context, struct slice status,

@@ -260,8 +260,10 @@ static void close_connection(void *state, struct parse_context *context, enum cl
     mysql_restart(&connection->streams[FROM_SERVER], context->pool);
 }
 
-static struct slice redact(const struct call *call, enum direction from, struct buffer *output, struct pool *pool)
+static struct slice redact(const struct call *call, enum direction from, struct redactor *redactor,
+                           struct buffer *output, struct pool *pool)
 {
+    (void)redactor;
     return sql_redact(call, from, SQL_MYSQL, output, pool);
 }
 

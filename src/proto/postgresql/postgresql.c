@@ -241,8 +241,10 @@ static void postgresql_close(void *state, struct parse_context *context, enum cl
     framer_reset(&connection->readers[FROM_SERVER].framer, context->pool);
 }
 
-static struct slice redact(const struct call *call, enum direction from, struct buffer *output, struct pool *pool)
+static struct slice redact(const struct call *call, enum direction from, struct redactor *redactor,
+                           struct buffer *output, struct pool *pool)
 {
+    (void)redactor;
     return sql_redact(call, from, SQL_POSTGRESQL, output, pool);
 }
 

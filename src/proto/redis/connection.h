@@ -12,6 +12,8 @@
 #define REDIS_MAX_WAITING (256 * 1024)
 /* A command with this many ahead of it keeps only its name for a sample. */
 #define REDIS_MAX_KEPT 1024
+/* So much of a command is kept where only replies are wanted, since its keys decide whether those are secret. */
+#define REDIS_KEPT_FOR_KEYS 512
 
 /* The exchange has a name only where the table of commands can't tell its endpoint. Its tag is the number of channels
  * that a subscription names, and this flag. */
@@ -66,6 +68,8 @@ struct redis_connection {
     struct resp_reader readers[2]; /* by direction */
     struct redis_request request;
     struct redis_reply reply;
+    struct buffer queued; /* the commands of a transaction, as the notes of its EXEC will have them */
+    uint64_t queued_count;
     uint32_t confirmations_due; /* to a subscription that has been counted */
     bool guessing[2];           /* by direction: the reader may not have begun at the start of a message */
     bool server_understood;     /* it has sent RESP */
@@ -73,6 +77,7 @@ struct redis_connection {
     bool sends_inline;
     bool subscribed; /* in RESP2, where messages look like replies */
     bool secret_queued;
+    bool queued_in_doubt;
     bool replies_off;
     bool skips_reply;
 };

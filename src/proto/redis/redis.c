@@ -1,10 +1,8 @@
 #include "proto/redis/redis.h"
 
-#include "base/ascii.h"
-#include "base/macros.h"
 #include "proto/redis/connection.h"
 #include "proto/redis/probe.h"
-#include "redact/redact.h"
+#include "proto/redis/secrets.h"
 
 static void describe(const struct exchange *exchange, struct parse_context *context, struct call *call,
                      struct call_storage *storage)
@@ -73,24 +71,7 @@ static void redis_close(void *state, struct parse_context *context, enum close_r
     pairing_close(&connection->pairing, context, reason);
     kept_message_release(&connection->request.text, context->pool);
     kept_message_release(&connection->reply.text, context->pool);
-}
-
-static bool carries_password(struct slice command)
-{
-    static const char *const commands[] = {"auth", "hello", "migrate", "acl", "config"};
-    struct slice first_word = slice_head(command, ascii_find(command, 0, " "));
-
-    for (size_t index = 0; index < ARRAY_LENGTH(commands); index++) {
-        if (slice_equals_folded(first_word, slice_of(commands[index])))
-            return true;
-    }
-    return false;
-}
-
-static struct slice redact(const struct call *call, enum direction from, struct buffer *output, struct pool *pool)
-{
-    return from == FROM_CLIENT && carries_password(call->method) ? REDACTED
-                                                                 : message_plain_body(call, from, output, pool);
+    buffer_release(&connection->queued, context->pool);
 }
 
 const struct protocol REDIS_PROTOCOL = {
@@ -103,5 +84,5 @@ const struct protocol REDIS_PROTOCOL = {
     .expire = redis_expire,
     .release = redis_release,
     .close = redis_close,
-    .redact = redact,
+    .redact = redis_redact,
 };

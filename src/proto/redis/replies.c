@@ -6,6 +6,7 @@
 #include "base/macros.h"
 
 #define MAX_CODE_LENGTH 24
+#define MAX_QUEUED_TEXT (8 * KIB) /* what later commands of a transaction read is hidden */
 
 enum kind {
     REPLY,
@@ -118,6 +119,37 @@ static void hide_secrets(struct redis_connection *connection, const struct redis
         transcript_hide(&reply->text, pool, 0);
 }
 
+/* Redaction needs to know what EXEC's reply answers. Where that is in doubt, it is given no command. */
+static void follow_transaction(struct redis_connection *connection, struct exchange *exchange, struct pool *pool)
+{
+    const struct redis_reply *reply = &connection->reply;
+    struct kept_message *request = exchange_message(exchange, FROM_CLIENT);
+    const char *name = redis_command_of(exchange)->name;
+    struct buffer *queued = &connection->queued;
+
+    if (reply->type == '+' && slice_equals(lead_of(reply), SLICE("QUEUED"))) {
+        struct message command = kept_message_view(request);
+        struct slice text = command.truncated || command.body.length > REDIS_KEPT_FOR_KEYS ? SLICE("") : command.body;
+
+        connection->queued_count++;
+        if (reply->keeps && queued->length < MAX_QUEUED_TEXT &&
+            !(buffer_append(queued, pool, text) && buffer_append(queued, pool, SLICE("\0"))))
+            connection->queued_in_doubt = true;
+        connection->queued_in_doubt |= !reply->keeps;
+        return;
+    }
+    if (request && name[0] == 'E' && !strcmp(name, "EXEC")) {
+        bool matches = !connection->queued_in_doubt && connection->queued_count == reply->length;
+
+        request->notes.length = 0;
+        buffer_append(&request->notes, pool, matches ? buffer_slice(queued) : SLICE(""));
+    }
+    if (connection->queued_count)
+        buffer_release(queued, pool);
+    connection->queued_count = 0;
+    connection->queued_in_doubt = false;
+}
+
 /* A cluster's redirections are routine: the client asks the node that they name. */
 static bool is_failure(const struct redis_reply *reply, struct slice code)
 {
@@ -164,6 +196,7 @@ static struct exchange *answer(struct redis_connection *connection, struct parse
              ascii_has_folded(lead, 0, SLICE("ERR unknown subcommand")))
         exchange->tag |= REDIS_NAME_REFUSED;
     hide_secrets(connection, command, context->pool);
+    follow_transaction(connection, exchange, context->pool);
     if (reply->keeps)
         exchange_adopt_message(exchange, context, FROM_SERVER, &reply->text);
     return exchange;

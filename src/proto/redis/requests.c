@@ -40,8 +40,11 @@ static void begin_request(struct redis_connection *connection, struct parse_cont
     request->is_inline = first_byte != '*';
     request->start_ns = context->time_ns;
     request->keeps = context->messages.keep && connection->pairing.waiting.count < REDIS_MAX_KEPT;
-    if (request->keeps)
-        kept_message_begin(&request->text, context, FROM_CLIENT, (struct slice){0}, 0);
+    if (!request->keeps)
+        return;
+    kept_message_begin(&request->text, context, FROM_CLIENT, (struct slice){0}, 0);
+    if (!context->messages.request_body && context->messages.response_body)
+        request->text.body_cap = REDIS_KEPT_FOR_KEYS;
 }
 
 static bool is_hidden(const struct redis_request *request)
@@ -54,9 +57,11 @@ static void begin_word(struct redis_request *request, struct pool *pool)
     bool hidden_already = is_hidden(request);
 
     request->word_count += request->word_count < UINT32_MAX;
-    if (!request->keeps || request->word_count == 1 || hidden_already)
+    if (!request->keeps || hidden_already)
         return;
-    kept_message_append(&request->text, pool, SLICE(" "));
+    if (request->word_count > 1)
+        kept_message_append(&request->text, pool, SLICE(" "));
+    transcript_begin_element(&request->text, pool, 1, '$');
     if (is_hidden(request))
         kept_message_append(&request->text, pool, TRANSCRIPT_HIDDEN);
 }

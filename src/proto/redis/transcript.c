@@ -22,6 +22,22 @@ static size_t character_length(struct slice text)
     return overlong || no_character ? 0 : length;
 }
 
+void transcript_begin_element(struct kept_message *kept, struct pool *pool, uint8_t depth, char type)
+{
+    struct transcript_element element = {(uint32_t)kept->bytes.length, (uint32_t)kept->bytes.length, depth, type};
+
+    /* What is not listed could not be hidden, so it is not kept. */
+    kept->wants_body =
+        kept->wants_body && buffer_append(&kept->notes, pool, (struct slice){(const char *)&element, sizeof element});
+}
+
+static void extend_element(struct kept_message *kept)
+{
+    if (kept->notes.length)
+        ((struct transcript_element *)(void *)(kept->notes.data + kept->notes.length))[-1].end =
+            (uint32_t)kept->bytes.length;
+}
+
 void transcript_add_text(struct kept_message *kept, struct pool *pool, struct slice text)
 {
     static const char DIGITS[] = "0123456789abcdef";
@@ -34,6 +50,7 @@ void transcript_add_text(struct kept_message *kept, struct pool *pool, struct sl
         uint8_t byte = (uint8_t)text.data[0];
         char escape[] = {'\\', 'x', DIGITS[byte >> 4], DIGITS[byte & 0xf]};
         kept_message_append(kept, pool, plain ? slice_head(text, plain) : (struct slice){escape, sizeof escape});
+        extend_element(kept);
         text = slice_skip(text, MAX(plain, 1));
     }
     kept_message_skip(kept, text.length);
@@ -53,6 +70,8 @@ void transcript_add_token(struct kept_message *kept, struct pool *pool, const st
         if (!*after_opening)
             kept_message_append(kept, pool, token->is_value ? SLICE(": ") : SLICE(", "));
         *after_opening = (aggregate && !token->ends) || token->type == '.';
+        if (token->depth || token->type == '$' || token->type == '=')
+            transcript_begin_element(kept, pool, token->depth, token->type);
         if (aggregate)
             kept_message_append(kept, pool, bracket(token->type, false));
         if (aggregate && token->ends)
@@ -70,6 +89,7 @@ void transcript_add_token(struct kept_message *kept, struct pool *pool, const st
 void transcript_hide(struct kept_message *kept, struct pool *pool, size_t length)
 {
     kept->body_size = kept->bytes.length = MIN(length, kept->bytes.length);
+    kept->notes.length = 0;
     kept->wants_body = true;
     kept_message_append(kept, pool, TRANSCRIPT_HIDDEN);
 }

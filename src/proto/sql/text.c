@@ -4,10 +4,13 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "redact/shapes.h"
+#include "redact/wording.h"
 
 #define MAX_READ 4096 /* of a statement, which bounds the cost of a bulk insert */
 #define KEPT_HEAD 40
 #define KEPT_REST 140
+#define SHORTEST_TOKEN 20
 
 struct text {
     char bytes[MAX_READ];
@@ -49,7 +52,8 @@ static bool is_value(const struct text *text, struct sql_token token)
                follows(text, text->length, "(,=");
     /* A quote that is never closed makes a name of all that follows, literals too. */
     if (token.kind == SQL_QUOTED_NAME)
-        return word.length < 2 || word.data[word.length - 1] != word.data[0] || memchr(word.data, '\'', word.length);
+        return word.length < 2 || word.data[word.length - 1] != word.data[0] || memchr(word.data, '\'', word.length) ||
+               (word.length >= 10 && follows(text, text->length, "=") && wording_is_random(word));
     return token.kind != SQL_SYMBOL || word.data[0] == '$' || word.data[0] == '?';
 }
 
@@ -73,6 +77,19 @@ static void append_value(struct text *text)
     drop_repeat(text, text->length - 1);
 }
 
+/* A token in the wrong quotes, or in none, passes for a name. Moves `rest` behind it. */
+static bool skip_secret(struct sql_token token, struct slice *rest)
+{
+    if (token.text.length < SHORTEST_TOKEN || (token.kind != SQL_WORD && token.kind != SQL_QUOTED_NAME))
+        return false;
+    size_t start = token.kind == SQL_QUOTED_NAME;
+    struct shapes shapes = {.text = {token.text.data, token.text.length + rest->length}};
+    size_t end = shapes_find(&shapes, (struct span){start, start + 1}).end;
+
+    *rest = slice_skip(shapes.text, MAX(end, token.text.length));
+    return end;
+}
+
 /* No token makes the text longer than what was read. */
 static void strip_literals(struct text *text, struct slice sql, enum sql_dialect dialect)
 {
@@ -85,7 +102,7 @@ static void strip_literals(struct text *text, struct slice sql, enum sql_dialect
                 text->bytes[text->length++] = ' ';
             continue;
         }
-        if (is_value(text, token)) {
+        if (is_value(text, token) || skip_secret(token, &sql)) {
             append_value(text);
             continue;
         }

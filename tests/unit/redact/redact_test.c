@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/macros.h"
 #include "proto/protocols.h"
@@ -112,15 +113,73 @@ static void no_cut_shows_a_secret(void **state)
         "{\"a\":\"{\\\"token\\\":[\\\"ZZ\\\"]}\",\"secret\":{\"b\":\"Z\\\"Z\"},\"password\":\"Z Z\"}",
         "a=1&password=ZZ&next=%2F%3Ftoken%3DZZ",
         "<a><password>ZZ</password></a>",
+        "[{\"value\":\"ZZ\",\"name\":\"token\"},[\"token\",\"ZZ\"]]",
+        "<a value='ZZ' name='token'/><b name='token'>ZZ</b>",
+        "no route to mysql://kim:Z#Z@db/shop",
+        "-----BEGIN PRIVATE KEY-----\nZZ\n-----END PRIVATE KEY-----",
         PART("token", "ZZ\r\nZZ") "--b--",
     };
 
     for (size_t index = 0; index < ARRAY_LENGTH(bodies); index++) {
         for (size_t length = 0; length <= strlen(bodies[index]); length++) {
             struct slice shown = redactor_apply(redactor, REDACT_BODY, (struct slice){bodies[index], length});
-            assert_null(memchr(shown.data, 'Z', shown.length));
+            if (memchr(shown.data, 'Z', shown.length))
+                fail_msg("%.*s", (int)shown.length, shown.data);
         }
     }
+}
+
+/* A scan that began anew at each repeat would take far longer. */
+static void time_is_linear(void **state)
+{
+    static const char *const PHRASES[] = {
+        "eyJ",
+        "eyJaaaaaaaa_4242424242424242_",
+        "{",
+        "[\"token\",",
+        "(",
+        "<a ",
+        "<value>",
+        "<a b='",
+        "a://b:",
+        "a:b@c/",
+        "@/",
+        "value [",
+        "token value (",
+        "entry 'a' for ",
+        "token \\'",
+        "token: a1b2c3 is ",
+        "token=",
+        "password: invalid ",
+        "name=[",
+        "Bearer ",
+        "sk-",
+        "4242 ",
+        "-----BEGIN ",
+        "token/",
+        "a b key",
+        ":\\\"",
+        "\\",
+        " ",
+        "a[",
+        "] ",
+        "%41/",
+        "-u a",
+        "token `",
+    };
+    size_t size = 256 * KIB;
+    char *text = malloc(size);
+
+    for (size_t index = 0; index < ARRAY_LENGTH(PHRASES); index++) {
+        struct slice phrase = slice_of(PHRASES[index]);
+        for (size_t at = 0; at < size; at++)
+            text[at] = phrase.data[at % phrase.length];
+        clock_t start = clock();
+        redactor_apply(redactor, REDACT_BODY, (struct slice){text, size});
+        if (clock() - start > 5 * CLOCKS_PER_SEC)
+            fail_msg("repeats of %s are slow", phrase.data);
+    }
+    free(text);
 }
 
 static void json_in_strings_at_any_depth(void **state)
@@ -159,7 +218,7 @@ static void check_statement(const char *protocol, const char *statement, const c
     struct message request = {.body = slice_of(statement)};
     struct call call = {.protocol = protocol, .request = &request, .method = {statement, strcspn(statement, " ")}};
 
-    assert_slice(protocol_named(protocol)->redact(&call, FROM_CLIENT, &output, pool), wanted);
+    assert_slice(protocol_named(protocol)->redact(&call, FROM_CLIENT, redactor, &output, pool), wanted);
     buffer_release(&output, pool);
 }
 
@@ -183,6 +242,7 @@ int main(void)
         cmocka_unit_test(other_syntaxes),
         cmocka_unit_test(multipart_fields),
         cmocka_unit_test(no_cut_shows_a_secret),
+        cmocka_unit_test(time_is_linear),
         cmocka_unit_test(json_in_strings_at_any_depth),
         cmocka_unit_test(nothing_shows_when_memory_runs_out),
         cmocka_unit_test(database_requests),

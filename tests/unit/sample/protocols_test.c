@@ -27,7 +27,7 @@ static void make_query(struct sampling *sampling)
 static void make_grpc(struct sampling *sampling)
 {
     sampling->site.tls = true;
-    sampling->request = (struct message){SLICE("content-type: application/grpc+proto\n"), SLICE("abc"), 3, false};
+    sampling->request = (struct message){SLICE("content-type: application/grpc+proto\n"), SLICE("abc"), 3, false, {0}};
     sampling->call.protocol = "grpc";
     sampling->call.http_status = 200;
     sampling->call.status = SLICE("200");

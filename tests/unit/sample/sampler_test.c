@@ -32,7 +32,7 @@ static void offer_example(struct sampling *sampling, bool redact, const struct s
     sampling->request.headers = SLICE("Host: shop\r\nCookie: a=1; b=2\r\nX-Shop: 7\r\nX-Long: a\r\n\tb \r\n");
     sampling->request.body = SLICE("sku=7\r\n\x1b[2J\rx");
     sampling->request.body_size = 13;
-    sampling->response = (struct message){SLICE("Location: /?token=a\n"), SLICE("\xff\0a\1"), 9000, true};
+    sampling->response = (struct message){SLICE("Location: /?token=a\n"), SLICE("\xff\0a\1"), 9000, true, {0}};
     assert_true(sampling_offer(sampling));
 }
 

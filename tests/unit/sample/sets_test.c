@@ -70,7 +70,8 @@ static void a_call_is_decoded_and_redacted_once(void **state)
     char rules[128];
 
     sampling_start(&sampling, "samplings: [{}]", true, &SAMPLE_FORMAT_JSONL);
-    sampling.request = (struct message){SLICE("Content-Encoding: br, br, br, br, br\r\n"), SLICE("\xff\xfe"), 2, false};
+    sampling.request =
+        (struct message){SLICE("Content-Encoding: br, br, br, br, br\r\n"), SLICE("\xff\xfe"), 2, false, {0}};
     sampling.response.body = SLICE("a=%252525252525252525252541");
     assert_true(sampling_offer(&sampling));
     uint64_t redactions = counters_limit(&sampling.counters, "redaction_depth");

@@ -34,8 +34,8 @@ static char *print_new(const struct example *example, const struct sample_format
     sampling.site.source_service = "front";
     sampling.site.tls = example->http_status == 200;
     sampling.request =
-        (struct message){SLICE("b3: 80f198ee56343ba8\nX: \"é\"\n"), example->body, example->body.length, false};
-    sampling.response = (struct message){SLICE("Content-Length: 9000\n"), SLICE("the start"), 9000, true};
+        (struct message){SLICE("b3: 80f198ee56343ba8\nX: \"é\"\n"), example->body, example->body.length, false, {0}};
+    sampling.response = (struct message){SLICE("Content-Length: 9000\n"), SLICE("the start"), 9000, true, {0}};
     call->protocol = example->protocol;
     call->http_status = example->http_status;
     call->status = slice_of(example->status);

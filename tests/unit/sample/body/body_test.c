@@ -75,7 +75,7 @@ static struct sample_message decode(struct body_decoder *decoder, const char *he
 {
     struct sample_message shown = {0};
 
-    body_decode(decoder, &(struct message){slice_of(headers), body, body.length, false}, cap, &shown);
+    body_decode(decoder, &(struct message){slice_of(headers), body, body.length, false, {0}}, cap, &shown);
     return shown;
 }
 
@@ -219,7 +219,8 @@ static void a_cut_falls_between_characters(void **state)
     assert_text(TYPE("\"latin1\""), SLICE("caf\xe9"), 4, "caf", true);
     assert_text(TYPE("gb2312"), SLICE("\xd6\xd0\xce\xc4"), 5, "中", true);
     for (size_t index = 0; index < ARRAY_LENGTH(cut_on_the_wire); index++) {
-        struct message message = {slice_of(cut_on_the_wire[index][0]), slice_of(cut_on_the_wire[index][1]), 9, true};
+        struct message message = {
+            slice_of(cut_on_the_wire[index][0]), slice_of(cut_on_the_wire[index][1]), 9, true, {0}};
         struct sample_message shown = {0};
         body_decode(redacting, &message, 99, &shown);
         assert_slice(shown.body, "中");
