@@ -7,7 +7,7 @@
 
 #define CONNECTION_MEMORY (64 * MIB)
 #define REORDER_MEMORY (32 * MIB)
-#define PARSER_MEMORY (48 * MIB)
+#define PARSER_MEMORY (52 * MIB)
 
 /* How long a connection's owners may take to be known before its figures go to an edge. */
 #define HOLD_BACK_NS SECOND_NS
