@@ -36,11 +36,15 @@ def main(mode, number):
             become_heir("receive", far)
         with socket.create_connection(("127.0.0.1", number)) as peer:
             socket.send_fds(near, [b"."], [peer.fileno()])
+        near.send(b".")  # only now is the heir alone in holding it
         os.wait()
     elif mode == "inherit":
         call(socket.socket(fileno=number))
     else:
-        call(socket.socket(fileno=socket.recv_fds(socket.socket(fileno=number), 1, 1)[1][0]))
+        far = socket.socket(fileno=number)
+        peer = socket.socket(fileno=socket.recv_fds(far, 1, 1)[1][0])
+        far.recv(1)
+        call(peer)
 
 
 main(sys.argv[1], int(sys.argv[2]))
