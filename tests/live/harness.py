@@ -36,7 +36,7 @@ class Topology:
         """Returns the one edge to `port`, having checked the fields in `wanted`."""
         found = [edge for edge in self.edges if edge.get("port") == port]
         assert len(found) == 1, self.links()
-        assert {key: found[0][key] for key in wanted} == wanted
+        assert {key: found[0][key] for key in wanted} == wanted, (found[0], self.capture)
         return found[0]
 
     def assert_exact(self):

@@ -71,7 +71,7 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     " SET count = count - 1, bytes = bytes - length(old.profile); END;",
 
     /* Snapshots may have layout 3. */
-    "CREATE TABLE IF NOT EXISTS watched " WATCHED_COLUMNS,
+    ("CREATE TABLE IF NOT EXISTS watched " WATCHED_COLUMNS),
 };
 
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */
