@@ -1,6 +1,6 @@
 """crowd.py serve | variety COUNT | heads COUNT | hold COUNT | large COUNT
 
-HTTP from many loopback addresses to 127.0.0.1:8000. `heads` and `hold` keep their connections until standard input ends.
+HTTP from many loopback addresses to 127.0.0.1:8000. `heads` and `hold` stay connected until standard input ends.
 """
 import resource
 import socket

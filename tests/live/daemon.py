@@ -60,7 +60,8 @@ class Daemon:
         """Returns the response, with its bytes as `body`."""
         with contextlib.closing(HTTPConnection("127.0.0.1", self.port)) as connection:
             connection.sock = self.connect()
-            headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self.token(role)}"} if role else {})
+            headers = {"Content-Type": "application/json"}
+            headers |= {"Authorization": f"Bearer {self.token(role)}"} if role else {}
             connection.request(method, path, None if body is None else json.dumps(body), headers)
             response = connection.getresponse()
             response.body = response.read()

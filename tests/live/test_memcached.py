@@ -12,9 +12,10 @@ def binary(opcode, key=b"", value=b"", extras=b"", opaque=0):
     return struct.pack(">BBHBBHIIQ", 0x80, opcode, len(key), len(extras), 0, 0, len(body), opaque, 0) + body
 big = b"hush" * 100000
 talks = {{
-    "text": b"set a 0 0 5 noreply\\r\\nEND\\r\\n\\r\\nset big 0 0 400000\\r\\n" + big + b"\\r\\n" + b"get a big\\r\\n" * 5
-            + b"get none\\r\\nincr a 1\\r\\nstats\\r\\nquit\\r\\n",
-    "meta": b"ms a 2 q\\r\\nhi\\r\\nmg none v q O1\\r\\nmg a v q O2\\r\\nms a 1 q ME\\r\\nx\\r\\nmd a q\\r\\nmg a v\\r\\nmn\\r\\nquit\\r\\n",
+    "text": b"set a 0 0 5 noreply\\r\\nEND\\r\\n\\r\\nset big 0 0 400000\\r\\n" + big + b"\\r\\n"
+            + b"get a big\\r\\n" * 5 + b"get none\\r\\nincr a 1\\r\\nstats\\r\\nquit\\r\\n",
+    "meta": b"ms a 2 q\\r\\nhi\\r\\nmg none v q O1\\r\\nmg a v q O2\\r\\n"
+            b"ms a 1 q ME\\r\\nx\\r\\nmd a q\\r\\nmg a v\\r\\nmn\\r\\nquit\\r\\n",
     "binary": binary(0x11, b"a", big, bytes(8)) + binary(0x0d, b"none", opaque=1) + binary(0x0d, b"a", opaque=2)
               + binary(0x0a) + binary(0x05, b"a", extras=bytes(20)) + binary(0x10) + binary(0x17),
 }}

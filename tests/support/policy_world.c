@@ -103,6 +103,7 @@ struct world_process *world_spawn(struct world *world, const char *name)
     *made = (struct world_process){.process = {.pid = 100 + (uint32_t)world->process_count, .threads = 1, .birth = 7},
                                    .on_map = true};
     snprintf(made->process.name, NAME_SIZE, "%s", name);
+    snprintf(made->process.service, NAME_SIZE, "%s", name);
     return made;
 }
 
@@ -120,9 +121,11 @@ void world_offer(struct world *world, const char *service, struct call call)
 {
     struct conversation conversation = {.server.process = &(struct process){.name = service}};
 
-    policies_offer(world->policies,
-                   &(struct call_site){.conversation = &conversation, .source_name = "client", .target_name = service},
-                   &call);
+    policies_offer(
+        world->policies,
+        &(struct call_site){
+            .conversation = &conversation, .source_name = "client", .target_name = service, .target_service = service},
+        &call);
 }
 
 void world_step(struct world *world)

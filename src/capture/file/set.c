@@ -141,7 +141,7 @@ struct file_set *file_set_open(const struct file_list *files, struct counters *c
 {
     struct file_set *set = calloc(1, sizeof *set + files->count * sizeof *set->members);
 
-    if (!set || !(set->queue = (struct member **)calloc(files->count, sizeof *set->queue))) {
+    if (!set || !(set->queue = (struct member **)calloc(files->count, sizeof(struct member *)))) {
         free(set);
         return error_null(error, "out of memory");
     }
@@ -158,7 +158,7 @@ struct file_set *file_set_open(const struct file_list *files, struct counters *c
             return NULL;
         }
     }
-    qsort((void *)set->queue, set->queued, sizeof *set->queue, latest_first);
+    qsort((void *)set->queue, set->queued, sizeof(struct member *), latest_first);
     return set;
 }
 

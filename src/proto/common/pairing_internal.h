@@ -18,7 +18,7 @@ static inline void queue_push(struct exchange_queue *queue, struct exchange *exc
 static inline struct exchange *queue_remove(struct exchange_queue *queue, struct exchange *exchange)
 {
     *(queue->first == exchange ? &queue->first : &exchange->previous->next) = exchange->next;
-    *(queue->last == exchange ? &queue->last : &exchange->next->previous) = exchange->previous;
+    *(exchange->next ? &exchange->next->previous : &queue->last) = exchange->previous;
     queue->count--;
     return exchange;
 }

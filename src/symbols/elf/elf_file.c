@@ -262,6 +262,7 @@ static void read_relocations(struct elf_file *file)
     if (file->relocations_read)
         return;
     file->relocations_read = true;
+    file->relocation_count = 0;
     if (!elf_file_section(file, ".rela.dyn", &range) && !elf_file_section(file, ".rela", &range))
         return;
     Elf64_Rela *entries = elf_file_copy(file, range);

@@ -239,8 +239,8 @@ static void views_have_a_cap(void **state)
 
 static struct process *process_called(struct process_namer *namer, uint32_t pid, const char *name)
 {
-    return process_create(namer,
-                          &(struct process_facts){.pid = pid, .executable = slice_of(name), .command = slice_of(name)});
+    return process_create(
+        namer, &(struct process_facts){.pid = pid, .executable_path = slice_of(name), .command = slice_of(name)});
 }
 
 int main(void)

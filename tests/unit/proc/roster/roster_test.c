@@ -64,7 +64,7 @@ static struct roster_process await_only(struct roster *roster, struct roster_que
 
 static void show(struct roster *roster, const char *name, uint32_t pid)
 {
-    struct snapshot_node node = {.name = name, .pids = &pid, .pid_count = 1};
+    struct snapshot_node node = {.name = name, .service = name, .pids = &pid, .pid_count = 1};
 
     roster_add_step(roster, &(struct snapshot){.nodes = &node, .node_count = 1});
 }
@@ -234,7 +234,7 @@ static void a_flood_of_short_lives_leaves_the_steady_one_sighted(void **state)
     (void)state;
     pthread_mutex_init(&sightings->lock, NULL);
     for (uint32_t pid = 100; pid < 5 * SIGHTINGS_SLOTS; pid++) {
-        struct snapshot_node node = {.name = "curl", .pids = (uint32_t[]){7, pid}, .pid_count = 2};
+        struct snapshot_node node = {.name = "curl", .service = "curl", .pids = (uint32_t[]){7, pid}, .pid_count = 2};
         sightings_add(sightings, &(struct snapshot){.nodes = &node, .node_count = 1}, pid);
     }
     for (size_t cursor = 0; sightings_take(sightings, &cursor, &sighting); count++)
