@@ -8,7 +8,7 @@ static void describe(const struct exchange *exchange, struct parse_context *cont
                      struct call_storage *storage)
 {
     (void)context;
-    call->method = slice_of(redis_command_of(exchange)->name);
+    call->method = slice_of(((const struct redis_exchange *)exchange)->command->name);
     if (!call->endpoint.length || exchange->tag & REDIS_NAME_REFUSED)
         call->endpoint = call->method.length ? call->method : UNKNOWN_NAME;
     if (!call->method.length)

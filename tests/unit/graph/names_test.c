@@ -238,7 +238,7 @@ static void every_format_shows_them(void **state)
         {topology_write_table, "-> db.example (192.0.2.7:443)"},
         {topology_write_table, "\n      gRPC OK x5  UNAVAILABLE x2\n"},
         {topology_write_table, "Note: TLS was not read on 192.0.2.1 -> 192.0.2.8:443 and 1 more edge: its program"},
-        {topology_write_json, "\"name\":\"192.0.2.7:443\",\"hostname\":\"db.example\""},
+        {topology_write_json, "\"service\":\"192.0.2.7:443\",\"hostname\":\"db.example\""},
         {topology_write_json, "\"status\":{\"200\":7},\"grpc_status\":{\"0\":5,\"14\":2}"},
         {topology_write_json, "\"tls\":true,\"tls_unread\":\"" REASON "\""},
         {topology_write_dot, "label=\"db.example (192.0.2.7:443)\""},

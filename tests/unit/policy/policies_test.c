@@ -162,8 +162,8 @@ static void the_process_furthest_over_is_profiled(void **state)
     }
     world_pass(world, 9);
     assert_int_equal(world->task_count, 0);
-    assert_shows(world,
-                 "\"applied\":true,\"reason\":null,\"processes\":[{\"pid\":102,\"name\":\"orders\"},{\"pid\":103");
+    assert_shows(world, "\"applied\":true,\"reason\":null,\"processes\":[{\"pid\":102,\"name\":\"orders\",\"service\":"
+                        "\"orders\"},{\"pid\":103");
     workers[0]->cpu_percent = 50;
     workers[1]->cpu_percent = 170;
     world_pass(world, 3);
