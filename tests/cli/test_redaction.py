@@ -64,8 +64,9 @@ def write_capture(path, conversations):
 def show(talkmap, conversations, *flags):
     """For each conversation, the text of its samples and that of its edge."""
     path = write_capture(talkmap.folder / "payloads.pcap", conversations)
-    samples = [json.loads(line) for line in talkmap.output("tail", "-r", path, "--format", "jsonl", *flags).splitlines()]
-    edges = sorted(json.loads(talkmap.output("map", "-r", path, "--format", "json"))["edges"], key=lambda edge: edge["port"])
+    samples = list(map(json.loads, talkmap.output("tail", "-r", path, "--format", "jsonl", *flags).splitlines()))
+    edges = json.loads(talkmap.output("map", "-r", path, "--format", "json"))["edges"]
+    edges.sort(key=lambda edge: edge["port"])
     assert len(edges) == len(conversations) and len(samples) == sum(map(len, conversations))
     rest = iter(samples)
     return [(" ".join(texts(next(rest)) for _ in calls), texts(edge)) for calls, edge in zip(conversations, edges)]
@@ -114,7 +115,8 @@ def test_a_redis_reply_goes_by_a_command_that_is_not_kept(talkmap):
 
 
 def test_a_transaction_too_long_to_follow_shows_no_late_value(talkmap):
-    calls = [(["MULTI"], "+OK"), *[(["GET", "k" * 400], "+QUEUED")] * 30, (["EXEC"], ["«teal»"] * 29 + ["‹unknown-key›"])]
+    calls = [(["MULTI"], "+OK"), *[(["GET", "k" * 400], "+QUEUED")] * 30,
+             (["EXEC"], ["«teal»"] * 29 + ["‹unknown-key›"])]
     check([flatten(calls)], show(talkmap, [redis(calls)]))
 
 
@@ -129,12 +131,13 @@ def test_statements_and_refused_logins(talkmap):
 
     start, ready = message(b"", "\0\3\0\0user\0kim\0\0"), message(b"Z", "I")
     logins = ['database "postgres://kim:§@«db/shop" does not exist»', '«password authentication failed for user» "JWT"']
-    statements = ['SELECT a «FROM users WHERE» b = "§"', "SELECT a «FROM users WHERE» b = JWT", 'SELECT a FROM t WHERE b IN ("JWT")']
+    statements = ['SELECT a «FROM users WHERE» b = "§"', "SELECT a «FROM users WHERE» b = JWT",
+                  'SELECT a FROM t WHERE b IN ("JWT")']
     conversations = [[(start, message(b"E", f"SFATAL\0C28000\0M{unmarked(text)}\0\0"))] for text in logins]
     check(logins, show(talkmap, conversations))
 
-    conversations = [[(start + message(b"Q", unmarked(text) + "\0"), message(b"R", "\0\0\0\0") + ready + message(b"C", "SELECT 0\0") + ready)]
-                     for text in statements]
+    reply = message(b"R", "\0\0\0\0") + ready + message(b"C", "SELECT 0\0") + ready
+    conversations = [[(start + message(b"Q", unmarked(text) + "\0"), reply)] for text in statements]
     check(statements, [(edge, edge) for _, edge in show(talkmap, conversations)])
 
 

@@ -64,7 +64,7 @@ static void drop_repeat(struct text *text, size_t start)
 
     if (!follows(text, start, ","))
         return;
-    size_t end = without_space(text, without_space(text, start) - 1);
+    size_t end = without_space(text, MAX(without_space(text, start), 1) - 1);
     if (end >= length && !memcmp(text->bytes + end - length, text->bytes + start, length))
         text->length = end;
 }
