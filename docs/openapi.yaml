@@ -1006,10 +1006,11 @@ components:
           type: array
           items:
             type: object
-            required: [pid, name]
+            required: [pid, name, service]
             properties:
               pid: {type: integer}
               name: {type: string}
+              service: {type: string}
         fired: {type: integer}
         targets:
           type: array
