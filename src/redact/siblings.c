@@ -73,7 +73,7 @@ static void mark(struct walk *walk, size_t at)
             return;
         memset(marks->data, 0, marks->length = size);
     }
-    ((unsigned char *)marks->data)[at / 8] |= 1U << at % 8;
+    ((unsigned char *)marks->data)[at / 8] |= (unsigned char)(1U << at % 8);
 }
 
 static void mark_waiting(struct walk *walk, const struct record *record)
