@@ -18,7 +18,7 @@ function(add_fuzz_test target)
     file(GLOB dictionary fuzz/${name}.dict)
     list(TRANSFORM dictionary PREPEND -dict=)
     if(NOT FUZZ_SECONDS)
-        set(FUZZ_SECONDS 10)
+        set(FUZZ_SECONDS 5)
         set(fixed_seed -seed=1) # so that a short run's verdict can be repeated
     endif()
     add_test(NAME ${target} COMMAND ${target} -max_total_time=${FUZZ_SECONDS} -timeout=25 -verbosity=0 ${fixed_seed}

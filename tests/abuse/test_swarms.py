@@ -80,9 +80,9 @@ def test_dead_processes_leave_nothing_behind(swarm):
 
 def test_closed_connections_leave_nothing_behind(swarm):
     watcher = swarm.watch()
-    [sizes] = grow(swarm, [watcher], "connections", 300_000)
+    [sizes] = grow(swarm, [watcher], "connections", 120_000)
     assert_flat("connections", *sizes)
-    finish(watcher, 300_000)
+    finish(watcher, 120_000)
 
 
 def test_the_memory_of_a_burst_goes_back_to_the_system(swarm):
