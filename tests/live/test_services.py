@@ -117,7 +117,8 @@ def test_two_postgresql_clusters(bench):
     bench.sandbox.run(*AS_OWNER, TOOLS / "initdb", "--no-sync", "--locale=C", "-A", "trust", "-D", home / "orders")
     bench.sandbox.run("cp", "-a", home / "orders", home / "audit")
     servers = {port: bench.sandbox.start(*AS_OWNER, TOOLS / "postgres", "-D", home / name, "-p", port, "-k", home, "-F",
-                                         "--log_min_messages=panic") for name, port in (("orders", 8000), ("audit", 8001))}
+                                         "--log_min_messages=panic")
+               for name, port in (("orders", 8000), ("audit", 8001))}
     client = ["-h", "127.0.0.1", "-U", "postgres", "-p"]
     try:
         for port in servers:
@@ -143,7 +144,8 @@ def test_a_process_that_is_gone_still_has_its_variables_and_paths(bench):
     with bench.map("--names", names) as topology:
         topology.watcher.process.send_signal(signal.SIGSTOP)  # so that /proc can't help
         bench.sandbox.run("env", *noise, "OTEL_SERVICE_NAME=probe", "curl", "-s", "http://127.0.0.1:8000/")
-        bench.sandbox.run("env", "OTEL_RESOURCE_ATTRIBUTES=a=b,service.name=sync", "curl", "-s", "http://127.0.0.1:8001/")
+        bench.sandbox.run("env", "OTEL_RESOURCE_ATTRIBUTES=a=b,service.name=sync", "curl", "-s",
+                          "http://127.0.0.1:8001/")
         bench.sandbox.run("env", "-C", "jobs", "/usr/bin/curl", "-s", "http://127.0.0.1:8002/")
         topology.watcher.process.send_signal(signal.SIGCONT)
     assert services(topology, "source") == {8000: "probe", 8001: "sync", 8002: "nightly"}
@@ -164,7 +166,8 @@ def test_a_reload_renames_a_connection_that_is_open(bench):
     client.call("/users/grace")
     topology = daemon.topology()
     assert {(topology.nodes[edge["target"]]["service"], edge["id"] == before["id"], edge["endpoints"][0]["name"])
-            for edge in topology.edges} == {("orders.py", True, "GET /users/ada"), ("checkout", False, "GET /users/{login}")}
+            for edge in topology.edges} == {("orders.py", True, "GET /users/ada"),
+                                            ("checkout", False, "GET /users/{login}")}
     assert [daemon.task_uris(task) for task in tasks] == [["/users/grace"]] * 2
 
 
