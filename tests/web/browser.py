@@ -98,6 +98,10 @@ class Page:
     def field(self, name, within=None):
         return self.find("input, select, textarea", name, within)
 
+    def sample(self, call):
+        """Its row in the list. The endpoint's button has much the same name, and may be drawn first."""
+        return self.find(".samples button", re.compile(re.escape(call)))
+
     def click(self, name, within=None):
         """Clicks a button, once it is enabled."""
         def attempt():
@@ -105,6 +109,9 @@ class Page:
             return button.is_enabled() and not button.click()
 
         self.wait(f"{name!r} to be enabled", attempt)
+
+    def click_sample(self, call):
+        self.wait(f"the sample {call!r}", lambda: not self.sample(call).click())
 
     def fill(self, name, text, within=None):
         keys = webdriver.Keys

@@ -12,7 +12,7 @@ BODY = '{"id":12345678901234567890,"price":1.10,"password":"hunter2","note":"%s"
 def open_sample(page, daemon, name):
     page.open(daemon)
     page.click(re.compile("→"), page.find("aside"))
-    page.click(re.compile(name))
+    page.click_sample(name)
     page.button("Copy as curl")
 
 
@@ -121,7 +121,7 @@ def test_an_edge_with_no_samples_says_why_and_starts_sampling(page, daemon, benc
     page.click("Sample errors for 10 minutes")
     page.see("Sampling has started")
     client.call("/after?status=500")
-    page.button(re.compile("GET /after"))
+    page.sample("GET /after")
 
 
 def test_time_that_was_not_watched_is_not_called_healthy(page, daemon, bench):

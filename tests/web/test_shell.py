@@ -50,7 +50,7 @@ def test_the_address_holds_the_whole_view_and_back_retraces_it(page, daemon, ben
     page.see("Showing only orders.py")
     open_edge(page)
     page.click("Pause")
-    page.click(re.compile("GET /pay"))
+    page.click_sample("GET /pay")
     page.click("Zoom in")
     page.wait("the zoom in the address", lambda: "view" in address(page))
     assert set(address(page)) == {"from", "to", "edge", "sample", "search", "focus", "view"}
@@ -95,7 +95,7 @@ def test_a_refresh_keeps_focus_scroll_and_selected_text(page, daemon, bench):
     client = talk(bench)
     page.open(daemon)
     open_edge(page)
-    row = page.button(re.compile("GET /pay"))
+    row = page.sample("GET /pay")
     top = page.run("""arguments[0].focus();
         const panel = document.getElementById('panel');
         panel.scrollTop = 120;
