@@ -44,7 +44,7 @@ def shop(bench):
 
 
 def share(page, name):
-    return float(re.search(r"total ([\d.]+)%", box(page, name).accessible_name)[1])
+    return float(re.search(r"total [<>]?([\d.]+)%", box(page, name).accessible_name)[1])
 
 
 def work(page, process, seconds):
