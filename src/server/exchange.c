@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "server/http/payload.h"
+#include "server/http/spool.h"
 #include "server/routes/routes.h"
 
 #define JSON_TYPE "application/json"
@@ -28,7 +29,7 @@ struct exchange {
     const struct route *route;
     size_t received;
     struct payload body;
-    struct payload answer;
+    struct spool answer;
     struct request request;
 };
 
@@ -49,7 +50,6 @@ void *exchange_begin(void *context, const char *target, struct MHD_Connection *c
     struct service *service = context;
     struct client *client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     struct exchange *exchange = client ? malloc(sizeof *exchange) : NULL;
-    struct payload empty = {.connections = service->connections, .client = client};
 
     if (!exchange)
         return NULL;
@@ -58,8 +58,8 @@ void *exchange_begin(void *context, const char *target, struct MHD_Connection *c
         .connection = connection,
         .client = client,
         .has_nul = target && strstr(target, "%00"), /* once decoded, it would hide what follows it */
-        .body = empty,
-        .answer = empty,
+        .body = {.connections = service->connections, .client = client},
+        .answer = {.connections = service->connections, .client = client},
         .request = {.backend = &service->backend,
                     .connections = service->connections,
                     .status = MHD_HTTP_OK,
@@ -80,7 +80,7 @@ void exchange_end(void *context, struct MHD_Connection *connection, void **state
     if (!exchange)
         return;
     payload_release(&exchange->body);
-    payload_release(&exchange->answer);
+    spool_release(&exchange->answer);
     connections_enter(service->connections, exchange->client, CLIENT_IDLE);
     free(exchange);
     *state = NULL;
@@ -145,9 +145,9 @@ static bool write_answer(struct exchange *exchange, request_handler *handler)
 {
     struct request *request = &exchange->request;
 
-    payload_release(&exchange->answer);
+    spool_release(&exchange->answer);
     request->body = payload_slice(&exchange->body);
-    request->answer = (struct json_writer){.stream = payload_open(&exchange->answer)};
+    request->answer = (struct json_writer){.stream = spool_open(&exchange->answer)};
     if (!request->answer.stream)
         return request_fail_memory(request);
     bool handled = handler(request);
@@ -184,12 +184,26 @@ static bool add_headers(struct MHD_Response *response, const struct request *req
     return true;
 }
 
+static ssize_t give_part(void *spool, uint64_t position, char *part, size_t room)
+{
+    size_t length = spool_take_part(spool, part, room);
+
+    (void)position;
+    return length ? (ssize_t)length : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static struct MHD_Response *create_response(struct spool *spool)
+{
+    if (spool->length < SPOOL_PART_SIZE)
+        return MHD_create_response_from_buffer(spool->length, spool->tail, MHD_RESPMEM_PERSISTENT);
+    return MHD_create_response_from_callback(spool->length, SPOOL_PART_SIZE, give_part, spool, NULL);
+}
+
 static enum MHD_Result send_answer(struct exchange *exchange)
 {
     if (exchange->failed && !write_answer(exchange, write_error))
         return MHD_NO;
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(exchange->answer.length, exchange->answer.data, MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response = create_response(&exchange->answer);
     if (!response)
         return MHD_NO;
     connections_enter(exchange->service->connections, exchange->client, CLIENT_SENDING);

@@ -27,20 +27,23 @@ static struct snapshot *read_sum(struct database *database, const char *task_id,
     return sum;
 }
 
-/* Adds up `stored`, the whole seconds from its end to `until_ns`, and `step`. Either may be NULL. */
-static struct snapshot *add_up(const struct history *history, const struct task_scope *task,
-                               const struct snapshot *stored, uint64_t until_ns, const struct snapshot *step)
+/* Adds up `stored`, the whole seconds from its end to `until_ns`, and `step`. Either may be NULL. It destroys
+ * `stored` as early as it can, since each copy of a full graph is 10 MB. */
+static struct snapshot *add_up(const struct history *history, const struct task_scope *task, struct snapshot *stored,
+                               uint64_t until_ns, const struct snapshot *step)
 {
     struct merge *merge = merge_create();
     bool added = merge && (!stored || merge_add(merge, stored));
     uint64_t damaged_rows = 0;
-    uint64_t watched_ns = step ? step->watched_ns : 0;
+    uint64_t watched_ns = (step ? step->watched_ns : 0) + (stored ? stored->watched_ns : 0);
+    struct window window = {stored ? seconds_up(stored->end_ns) : 0, (int64_t)(until_ns / SECOND_NS)};
+    bool continues = added && stored;
 
-    if (added && stored) {
-        struct window window = {seconds_up(stored->end_ns), (int64_t)(until_ns / SECOND_NS)};
+    snapshot_destroy(stored);
+    if (continues) {
         damaged_rows = history_add_rows(history, window, merge, &task->filter);
-        watched_ns += stored->watched_ns + watched_between(history->database, (uint64_t)window.start_s * SECOND_NS,
-                                                           (uint64_t)window.end_s * SECOND_NS);
+        watched_ns += watched_between(history->database, (uint64_t)window.start_s * SECOND_NS,
+                                      (uint64_t)window.end_s * SECOND_NS);
     }
     added = added && (!step || merge_add_filtered(merge, step, &task->filter));
     struct snapshot *sum = added ? merge_snapshot(merge) : NULL;
@@ -83,7 +86,6 @@ void task_topology_advance(const struct history *history, const struct task_scop
         task_topology_write(history->database, task->id, database_pack(history->database, sum));
     }
     snapshot_destroy(sum);
-    snapshot_destroy(stored);
 }
 
 bool store_read_task_topology(struct store *store, const struct task_scope *task, uint64_t until_ns,
@@ -97,7 +99,6 @@ bool store_read_task_topology(struct store *store, const struct task_scope *task
     if (damaged)
         database_fail(&store->database, "the task's topology is damaged");
     *topology = stored ? add_up(&history, task, stored, until_ns, NULL) : NULL;
-    snapshot_destroy(stored);
     if (store_end_read(store, error))
         return true;
     snapshot_destroy(*topology);

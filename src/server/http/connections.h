@@ -17,6 +17,8 @@ struct client;
 #define CONNECTIONS_MAX_SOCKETS (CONNECTIONS_MAX + 64)
 #define CONNECTIONS_MAX_MEMORY (64 * MIB)    /* for all request bodies and answers */
 #define CONNECTIONS_SHARED_MEMORY (16 * MIB) /* a client gets no more while the others hold this much */
+/* What a body or an answer may hold whatever other clients do, so that errors and health checks always get through. */
+#define CONNECTIONS_FREE_MEMORY (16 * KIB)
 
 #define CLIENT_READING_SECONDS 10
 #define CLIENT_SENDING_SECONDS 60

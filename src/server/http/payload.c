@@ -6,7 +6,7 @@
 
 static bool grow(struct payload *payload)
 {
-    size_t more = payload->data ? MIN(payload->capacity, MAX_GROWTH) : PAYLOAD_FREE_SIZE;
+    size_t more = payload->data ? MIN(payload->capacity, MAX_GROWTH) : CONNECTIONS_FREE_MEMORY;
     void *data;
 
     if (!payload->data)
@@ -31,20 +31,6 @@ bool payload_append(struct payload *payload, struct slice bytes)
     memcpy(payload->data + payload->length, bytes.data, bytes.length);
     payload->length += bytes.length;
     return true;
-}
-
-static ssize_t write_bytes(void *cookie, const char *bytes, size_t length)
-{
-    struct payload *payload = cookie;
-
-    /* After one failure the payload is useless, so later writes are neither tried nor counted. */
-    payload->failed = payload->failed || !payload_append(payload, (struct slice){bytes, length});
-    return payload->failed ? 0 : (ssize_t)length;
-}
-
-FILE *payload_open(struct payload *payload)
-{
-    return fopencookie(payload, "w", (cookie_io_functions_t){.write = write_bytes});
 }
 
 void payload_release(struct payload *payload)
