@@ -3,11 +3,28 @@
 #include <string.h>
 
 #define COUNT PROFILE_UNIT_COUNT
+#define BYTES PROFILE_UNIT_BYTES
 #define TIME PROFILE_UNIT_NANOSECONDS
 
 const struct profile_event PROFILE_EVENTS[] = {
     [PROFILE_ON_CPU] = {"ON_CPU", "On-CPU", COUNT, {{"samples", COUNT, "sample"}, {"cpu", TIME, "of CPU"}}},
     [PROFILE_OFF_CPU] = {"OFF_CPU", "Off-CPU", TIME, {{"blocks", COUNT, "block"}, {"off_cpu", TIME, "blocked"}}},
+    [PROFILE_WALL] = {"WALL", "Wall time", TIME, {{"samples", COUNT, "sample"}, {"wall", TIME, "of wall time"}}},
+    [PROFILE_HEAP] = {"HEAP", "Heap", BYTES, {{"inuse_objects", COUNT, "object"}, {"inuse_space", BYTES, "in use"}}},
+    [PROFILE_ALLOC] = {"ALLOC",
+                       "Allocations",
+                       BYTES,
+                       {{"alloc_objects", COUNT, "object"}, {"alloc_space", BYTES, "allocated"}}},
+    [PROFILE_LOCK] = {"LOCK", "Locks", TIME, {{"contentions", COUNT, "wait"}, {"delay", TIME, "waiting for locks"}}},
+    [PROFILE_ITIMER] = {"ITIMER", "CPU by itimer", COUNT, {{"samples", COUNT, "sample"}, {"cpu", TIME, "of CPU"}}},
+    [PROFILE_CTIMER] = {"CTIMER", "CPU by ctimer", COUNT, {{"samples", COUNT, "sample"}, {"cpu", TIME, "of CPU"}}},
+    [PROFILE_BLOCK] = {"BLOCK", "Blocking", TIME, {{"contentions", COUNT, "block"}, {"delay", TIME, "blocked"}}},
+    [PROFILE_MUTEX] = {"MUTEX",
+                       "Mutexes",
+                       TIME,
+                       {{"contentions", COUNT, "contention"}, {"delay", TIME, "of others' waiting"}}},
+    [PROFILE_GOROUTINE] = {"GOROUTINE", "Goroutines", COUNT, {{"goroutine", COUNT, "goroutine"}}},
+    [PROFILE_THREADCREATE] = {"THREADCREATE", "Threads created", COUNT, {{"threadcreate", COUNT, "thread"}}},
     {.name = ""},
 };
 

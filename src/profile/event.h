@@ -8,6 +8,17 @@
 enum profile_kind {
     PROFILE_ON_CPU,
     PROFILE_OFF_CPU,
+    PROFILE_WALL,
+    PROFILE_HEAP,
+    PROFILE_ALLOC,
+    PROFILE_LOCK,
+    PROFILE_ITIMER,
+    PROFILE_CTIMER,
+    PROFILE_BLOCK,
+    PROFILE_MUTEX,
+    PROFILE_GOROUTINE,
+    PROFILE_THREADCREATE,
+    PROFILE_KINDS,
 };
 
 /* These numbers are stored. */

@@ -32,6 +32,19 @@ bool recorder_begin_program(struct recorder *recorder, struct target *target, co
     return true;
 }
 
+static const struct language *const LANGUAGES[] = {NULL};
+
+void recorder_find_language(struct recorder *recorder, struct target *target)
+{
+    struct stack_owner *owner = &target->program->owner;
+
+    target->program->has_new_code = false;
+    for (const struct language *const *language = LANGUAGES; *language && !owner->language; language++) {
+        owner->runtime = (*language)->open(target->pid, target->space, recorder->profile);
+        owner->language = owner->runtime ? *language : NULL;
+    }
+}
+
 struct target *recorder_find_target(struct recorder *recorder, uint32_t pid)
 {
     for (size_t index = 0; index < recorder->target_count; index++) {
@@ -102,6 +115,7 @@ static void take_record(void *context, const struct record *record)
         break;
     case RECORD_MAPPING:
         address_space_map(target->space, &record->mapping);
+        target->program->has_new_code = true;
         break;
     case RECORD_EXEC:
         address_space_exec(target->space);

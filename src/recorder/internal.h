@@ -14,6 +14,7 @@ struct program {
     struct program *earlier;
     char command[16];  /* as at its exec */
     uint64_t named_ns; /* when /proc gave its name; 0 for the first */
+    bool has_new_code; /* since its language was last looked for */
 };
 
 /* A process that is recorded. */
@@ -69,6 +70,9 @@ uint64_t recorder_drain(struct recorder *recorder);
 
 /* Begins the target's next program. `command` is NULL unless an exec at `time_ns` told it. False if memory ran out. */
 bool recorder_begin_program(struct recorder *recorder, struct target *target, const char *command, uint64_t time_ns);
+
+/* Gives the target's program its language, if it has none yet and runs one. */
+void recorder_find_language(struct recorder *recorder, struct target *target);
 
 /* Adds the thread if it is new. NULL at the cap. */
 struct thread *threads_get(struct recorder *recorder, struct target *target, uint32_t tid);

@@ -30,6 +30,8 @@ static void close_target(struct target *target)
 {
     for (struct program *earlier; target->program; target->program = earlier) {
         earlier = target->program->earlier;
+        if (target->program->owner.language)
+            target->program->owner.language->close(target->program->owner.runtime);
         free(target->program);
     }
     address_space_close(target->space);
@@ -104,6 +106,7 @@ static bool follow_targets(struct recorder *recorder, const struct recorder_opti
             followed++;
             /* What it mapped before its events were open made no record. */
             address_space_refresh(target->space);
+            recorder_find_language(recorder, target);
         } else {
             refused++;
             target_explain(target->pid, target->refusal, error);
@@ -183,6 +186,8 @@ static void tick(struct recorder *recorder)
             follow_again(recorder, target);
         else if (target->pidfd >= 0 && missed)
             address_space_refresh(target->space);
+        if (target->pidfd >= 0 && target->program->has_new_code)
+            recorder_find_language(recorder, target);
     }
     if (!recorder->options.source->switches)
         return;

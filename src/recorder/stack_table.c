@@ -88,7 +88,10 @@ struct stack_weight *stack_table_find(struct stack_table *table, struct stack_ow
 
     for (size_t index = 0; index < shape.kernel_depth; index++)
         words[index] = raw->kernel[index];
-    if (raw->has_user)
+    if (raw->has_user && owner->language)
+        shape.user_depth =
+            (uint16_t)owner->language->unwind(owner->runtime, raw, words + shape.kernel_depth, room, &whole);
+    else if (raw->has_user)
         shape.user_depth =
             (uint16_t)address_space_unwind(owner->space, &raw->user, words + shape.kernel_depth, room, &whole);
     if (shape.names_length)
@@ -124,7 +127,8 @@ static void add_named(const struct stack *stack, struct kernel_names *kernel, st
         names = slice_skip(names, name.length + 1);
     }
     for (size_t index = 0; index < shape->user_depth; index++)
-        *--root = address_space_name(shape->owner->space, places[index]);
+        *--root = is_language_place(places[index]) ? shape->owner->language->name(shape->owner->runtime, places[index])
+                                                   : address_space_name(shape->owner->space, places[index]);
     if (root == end)
         *--root = (struct profile_frame){.name = SLICE("[unknown]"), .module = SLICE("")};
 

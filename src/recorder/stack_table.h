@@ -4,7 +4,7 @@
 #include "base/table.h"
 #include "proc/identity/name.h"
 #include "profile/profile.h"
-#include "recorder/perf/records.h"
+#include "recorder/common/language.h"
 
 /* Unwound stacks and their weights. They get their names only at the end, when a JIT's perf map is complete and
  * reading symbols can't make a ring overflow. */
@@ -19,8 +19,10 @@ struct stack_owner {
     uint32_t pid;
     char name[NAME_SIZE];
     struct address_space *space;
-    struct stack_weight unsampled; /* blocks with no stack */
-    struct stack_weight overflow;  /* stacks that found no room */
+    const struct language *language; /* NULL for a native program */
+    void *runtime;                   /* the language's */
+    struct stack_weight unsampled;   /* blocks with no stack */
+    struct stack_weight overflow;    /* stacks that found no room */
 };
 
 struct stack_table {

@@ -138,7 +138,7 @@ bool target_read_blocked(uint32_t pid, uint32_t tid, struct blocks_bpf *probes, 
     thread_read_call(pid, tid, &call);
     if (call.running)
         return false;
-    *stack = (struct raw_stack){.user_hidden = !*call.line, .has_user = call.pc != 0};
+    *stack = (struct raw_stack){.tid = tid, .user_hidden = !*call.line, .has_user = call.pc != 0};
     stack->kernel_names = thread_read_kernel_stack(pid, tid, thread->kernel_names, sizeof thread->kernel_names);
     if (stack->has_user) {
         stack->user.pc = call.pc;

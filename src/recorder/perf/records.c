@@ -204,6 +204,8 @@ void record_decode(const struct perf_event_header *header, struct record *record
     } else if (sample) {
         record->type = RECORD_STACK;
         decode_stack((struct words){(const void *)(body + sizeof identity), length / sizeof(uint64_t)}, &record->stack);
+        record->stack.tid = record->tid;
+        record->stack.time_ns = record->time_ns;
     } else {
         record->type = decode_side_band(header, length, record);
     }

@@ -22,6 +22,8 @@ enum record_type {
 };
 
 struct raw_stack {
+    uint32_t tid;
+    uint64_t time_ns;       /* 0 if it was read from /proc */
     const uint64_t *kernel; /* leaf first */
     size_t kernel_depth;
     struct slice kernel_names; /* in place of addresses: leaf first, each ended by a newline */
