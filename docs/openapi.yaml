@@ -246,7 +246,7 @@ paths:
       parameters:
         - name: dry_run
           in: query
-          description: Check the task and its target, and create nothing.
+          description: Check the task, and whether its target can have such a profile, and create nothing.
           schema: {type: boolean, default: false}
       requestBody:
         required: true
@@ -305,7 +305,7 @@ paths:
   /api/v1/tasks/{id}/profile:
     get:
       operationId: getTaskProfile
-      summary: The profile of an ON_CPU or OFF_CPU task that has ended
+      summary: A profile of a task that has ended
       description: |
         A task that is scheduled or running answers 409, a NETWORK task 400, and one that ended with no profile 404. A
         `base` must be of the same type. A flame graph is served in a sandbox, with no access to the page's token or to
@@ -317,6 +317,7 @@ paths:
         - $ref: "#/components/parameters/By"
         - $ref: "#/components/parameters/Pid"
         - {name: base, in: query, description: The id of a task to compare with., schema: {type: string}}
+        - {name: event, in: query, description: One of its `events`; by default the first., schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Profile"}
         default: {$ref: "#/components/responses/Error"}
@@ -837,7 +838,7 @@ components:
       items: {type: object, additionalProperties: true}
     TaskType:
       type: string
-      enum: [NETWORK, ON_CPU, OFF_CPU]
+      enum: [NETWORK, ON_CPU, OFF_CPU, WALL, HEAP, PPROF, ASYNC_PROFILER]
     NewTask:
       type: object
       required: [type]
@@ -852,7 +853,17 @@ components:
         duration:
           type: string
           description: |
-            Such as `30s`. A profile needs one, of at most `24h`. A NETWORK task with none runs until it is stopped.
+            Such as `30s`. A profile needs one, of at most `24h` (`15m` for PPROF), but a snapshot takes none. A
+            NETWORK task with none runs until it is stopped.
+        event:
+          type: string
+          enum: [CPU, BLOCK, MUTEX, HEAP, GOROUTINE, ALLOCS, THREADCREATE]
+          description: For PPROF. The last four are snapshots.
+        url: {type: string, description: "For PPROF: the process's own endpoint, if it can't be found."}
+        events:
+          type: array
+          items: {type: string, enum: [CPU, ALLOC, LOCK, WALL, CTIMER, ITIMER]}
+          description: For ASYNC_PROFILER. Each gives a profile of its own.
         frequency: {type: integer, minimum: 1, maximum: 1000, description: For ON_CPU; the default is 99.}
         service:
           type: string
@@ -863,7 +874,8 @@ components:
         pid: {type: integer, description: The process whose calls or stacks are taken. Not together with `service`.}
     Task:
       type: object
-      required: [id, type, state, start, end, trigger, name, service, pid, duration_ms, frequency, profile, error, samplings]
+      required: [id, type, state, start, end, trigger, name, service, pid, duration_ms, frequency, events, event, url,
+        profile, error, samplings]
       properties:
         id: {type: string}
         type: {$ref: "#/components/schemas/TaskType"}
@@ -894,10 +906,13 @@ components:
         pid: {type: integer, nullable: true}
         duration_ms: {type: integer, nullable: true}
         frequency: {type: integer, nullable: true}
+        events: {type: array, items: {type: string}, description: "Of its profiles, for `event=`."}
+        event: {type: string, nullable: true, description: "With `url`, as a PPROF task was asked for."}
+        url: {type: string, nullable: true}
         profile:
           type: object
           nullable: true
-          description: Null until it has one.
+          description: The sum over its events. Null until it has one.
           required: [stacks, lost, cut]
           properties:
             stacks: {type: integer, description: The sum of the stacks' counts.}
@@ -913,8 +928,22 @@ components:
       required: [schema, type, frequency, window, lost, cut, notes, frames, stacks]
       properties:
         schema: {type: integer}
-        type: {type: string, enum: [ON_CPU, OFF_CPU]}
-        frequency: {type: integer, description: "In Hz; 0 for OFF_CPU, and for a sum of different frequencies."}
+        type:
+          type: string
+          enum: [ON_CPU, OFF_CPU, WALL, HEAP, ALLOC, LOCK, ITIMER, CTIMER, BLOCK, MUTEX, GOROUTINE, THREADCREATE]
+        by: {type: string, enum: [count, duration, bytes], description: "The default weight; not for ON_CPU or OFF_CPU."}
+        columns:
+          type: array
+          description: What `count`, and then `duration_ms` or `bytes`, measure; not for ON_CPU or OFF_CPU.
+          items:
+            type: object
+            required: [type, unit, words]
+            properties:
+              type: {type: string}
+              unit: {type: string, enum: [count, nanoseconds, bytes]}
+              words: {type: string}
+        method: {type: string, nullable: true, description: "How it was taken, such as `perf events`."}
+        frequency: {type: integer, description: "In Hz; 0 with no timer, and for a sum of different frequencies."}
         window: {$ref: "#/components/schemas/Window"}
         lost:
           type: integer
@@ -938,13 +967,14 @@ components:
           type: array
           items:
             type: object
-            required: [pid, process, frames, count, duration_ms]
+            required: [pid, process, frames, count]
             properties:
               pid: {type: integer}
               process: {type: string}
               frames: {type: array, items: {type: integer}, description: "Places in `frames`, root first."}
               count: {type: integer}
-              duration_ms: {type: number}
+              duration_ms: {type: number, description: Where the event weighs time.}
+              bytes: {type: integer, description: Where it weighs memory.}
     ProfiledService:
       type: object
       required: [service, versions]

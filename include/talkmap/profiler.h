@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 
+struct profiler;
 struct symbol_cache;
 
 #define PROFILER_MAX_EVENTS 6
@@ -19,6 +20,7 @@ struct profile_request {
     const char *url;              /* of a Go program's pprof endpoint, or NULL to look for it */
     const char *async_profiler;   /* the user's library, or NULL */
     bool may_attach;              /* to a JVM */
+    const struct profiler *only;  /* the way that the user asked for, or NULL for the most apt */
 };
 
 enum aptitude {
@@ -30,8 +32,9 @@ enum aptitude {
 /* One way to take profiles: through perf events, or by asking the process's own runtime. Each recording is used by one
  * thread, which is never the one that captures. */
 struct profiler {
+    const char *method; /* for the facts of a profile that names none itself */
     /* Only reads /proc and files. With APTITUDE_NONE, `why` says what is lacking, or is left alone if this way has
-     * nothing to do with the process or the kind. */
+     * nothing to do with the process or the kind. If another way is then taken, its profile notes the reason. */
     enum aptitude (*judge)(const struct profile_request *request, uint32_t pid, enum profile_kind kind,
                            struct error *why);
     /* Whether it reads this kind at once, and takes no time. May be NULL. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -85,4 +86,13 @@ enum exit_status files_install_names(const char *path, struct error *error)
     if (naming)
         naming_install(naming);
     return status;
+}
+
+bool files_take_existing(void *target, const char *text, struct error *error)
+{
+    struct stat status;
+
+    if (!realpath(text, target) || stat(target, &status) || access(target, R_OK))
+        return error_set(error, "%m");
+    return S_ISREG(status.st_mode) || error_set(error, "not a regular file");
 }

@@ -25,4 +25,13 @@ enum exit_status files_load_any(const char *path, struct rules **rules, struct p
 /* Puts a `--names` file in force. Accepts NULL. */
 enum exit_status files_install_names(const char *path, struct error *error);
 
+/* For `take`: the absolute path of a regular file that can be read, into a char[PATH_MAX]. */
+bool files_take_existing(void *target, const char *text, struct error *error);
+
+#define ASYNC_PROFILER_FLAG(target)                                                                                    \
+    {                                                                                                                  \
+        .name = "--async-profiler", .value = "PATH", .take = files_take_existing, .offset = (target),                  \
+        .help = "Your libasyncProfiler.so, for all six events of Java"                                                 \
+    }
+
 #endif

@@ -37,7 +37,7 @@ static bool take_netns(void *target, const char *text, struct error *error)
     return add_path(scope->netns_paths, &scope->netns_count, text, error);
 }
 
-static bool take_cgroup(void *target, const char *text, struct error *error)
+bool scope_take_cgroup(void *target, const char *text, struct error *error)
 {
     struct scope *scope = target;
     return add_path(scope->cgroup_paths, &scope->cgroup_count, text, error);
@@ -95,7 +95,7 @@ const struct flag SCOPE_FLAGS[] = {
      .value = "PATH",
      .take = take_netns,
      .help = "A network namespace: /run/netns/NAME or /proc/PID/ns/net"},
-    {.name = "--cgroup", .value = "PATH", .take = take_cgroup, .help = "A cgroup v2 folder, with those below it"},
+    {.name = "--cgroup", .value = "PATH", .take = scope_take_cgroup, .help = "A cgroup v2 folder, with those below it"},
     {.name = "--pid", .value = "PID", .take = take_pid, .help = "A process and its descendants, at either end"},
     {.name = "--port", .value = "PORTS", .take = take_ports, .help = "Ports at either end, such as 80,443,8000-8099"},
     {0},

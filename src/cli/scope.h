@@ -8,6 +8,9 @@
 extern const struct flag SCOPE_FLAGS[];
 #define SCOPE_TITLE "Scope (different flags must all hold; a repeated one means any of its values)"
 
+/* The `take` of --cgroup. */
+bool scope_take_cgroup(void *target, const char *text, struct error *error);
+
 /* Whether each namespace, cgroup and process exists and is one. Call it before any source opens, so that a typo
  * can't pass for a backend's failure. */
 bool scope_verify(const struct scope *scope, struct error *error);

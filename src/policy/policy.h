@@ -18,7 +18,7 @@ struct pattern;
 
 /* What policies know of the kinds of task. src/task has the rest. */
 enum task_type {
-#define TASK_KIND(type, kind, samples_calls) TASK_##type,
+#define TASK_KIND(type, kind, samples_calls, for_policies) TASK_##type,
 #include "talkmap/task_kinds.def"
 #undef TASK_KIND
     TASK_TYPES,

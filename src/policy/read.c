@@ -13,13 +13,13 @@
 #define FOLDED_SEGMENT "{id}"
 
 const char *const TASK_TYPE_NAMES[TASK_TYPES + 1] = {
-#define TASK_KIND(type, kind, samples_calls) #type,
+#define TASK_KIND(type, kind, samples_calls, for_policies) #type,
 #include "talkmap/task_kinds.def"
 #undef TASK_KIND
 };
 
 const bool TASK_TYPE_SAMPLES_CALLS[TASK_TYPES] = {
-#define TASK_KIND(type, kind, samples_calls) samples_calls,
+#define TASK_KIND(type, kind, samples_calls, for_policies) samples_calls,
 #include "talkmap/task_kinds.def"
 #undef TASK_KIND
 };

@@ -6,8 +6,8 @@
  *     the number of stacks, and for each: pid, process, its value in each column, depth, its frames' numbers
  *
  * Version 2 ends each frame with its file and line. In place of the kind it describes the event: name, title, by, and
- * for both columns their type, unit and words. It is written only for what version 1 can't hold, so that an older
- * talkmap reads as much as it can.
+ * for both columns their type, unit and words. The method follows the notes; in version 1 it is perf events. Version 2
+ * is written only for what version 1 can't hold, so that an older talkmap reads as much as it can.
  */
 #include <stdlib.h>
 #include <zstd.h>
@@ -24,6 +24,10 @@
 
 static int choose_version(const struct profile *profile)
 {
+    const char *method = profile_read_facts(profile)->method;
+
+    if (*method && strcmp(method, PROFILE_METHOD_PERF) != 0)
+        return 2;
     for (uint32_t number = 0; number < profile_frame_count(profile); number++) {
         const struct profile_frame frame = profile_frame_at(profile, number);
         if (frame.file.length || frame.line)
@@ -57,6 +61,8 @@ static void put_profile(struct encoding *out, const struct profile *profile, int
     for (size_t index = 0; index < ARRAY_LENGTH(head); index++)
         encode_number(out, head[index]);
     encode_text(out, facts->notes);
+    if (version > 1)
+        encode_text(out, facts->method);
     encode_number(out, profile_frame_count(profile));
     for (uint32_t number = 0; number < profile_frame_count(profile); number++) {
         const struct profile_frame frame = profile_frame_at(profile, number);
@@ -115,9 +121,9 @@ char *profile_encode(const struct profile *profile, size_t *length)
 }
 
 /* The formats print an event's words as they are. */
-static void take_words(struct decoding *in, char words[PROFILE_WORDS_SIZE])
+static void take_words(struct decoding *in, char *words, size_t size)
 {
-    decode_text(in, words, PROFILE_WORDS_SIZE);
+    decode_text(in, words, size);
     for (; *words; words++) {
         if (*words < ' ' || *words > '~')
             decode_fail(in);
@@ -128,13 +134,13 @@ static struct profile_event take_event(struct decoding *in)
 {
     struct profile_event event;
 
-    take_words(in, event.name);
-    take_words(in, event.title);
+    take_words(in, event.name, PROFILE_WORDS_SIZE);
+    take_words(in, event.title, PROFILE_WORDS_SIZE);
     event.by = (enum profile_unit)decode_at_most(in, PROFILE_UNITS - 1);
     for (size_t column = 0; column < PROFILE_COLUMNS; column++) {
-        take_words(in, event.columns[column].type);
+        take_words(in, event.columns[column].type, PROFILE_WORDS_SIZE);
         event.columns[column].unit = (enum profile_unit)decode_at_most(in, PROFILE_UNITS - 1);
-        take_words(in, event.columns[column].words);
+        take_words(in, event.columns[column].words, PROFILE_WORDS_SIZE);
         if ((event.columns[column].unit == PROFILE_UNIT_COUNT) != (column == PROFILE_COUNT))
             decode_fail(in);
     }
@@ -144,7 +150,7 @@ static struct profile_event take_event(struct decoding *in)
     return kind < 0 ? event : PROFILE_EVENTS[kind];
 }
 
-static void take_facts(struct decoding *in, struct profile_facts *facts)
+static void take_facts(struct decoding *in, struct profile_facts *facts, int version)
 {
     facts->frequency = (uint32_t)decode_at_most(in, UINT32_MAX);
     facts->start_ns = decode_number(in);
@@ -152,6 +158,10 @@ static void take_facts(struct decoding *in, struct profile_facts *facts)
     facts->lost = decode_number(in);
     facts->cut = decode_number(in);
     decode_text(in, facts->notes, sizeof facts->notes);
+    if (version > 1)
+        take_words(in, facts->method, sizeof facts->method);
+    else
+        memcpy(facts->method, PROFILE_METHOD_PERF, sizeof PROFILE_METHOD_PERF);
 }
 
 /* Frames are distinct, so each gets the number that it was written with. */
@@ -198,7 +208,7 @@ static struct profile *take_profile(struct decoding *in, int version, struct err
         return error_null(error, "out of memory");
     /* A full profile is a little over the cap, by its `[other]` stacks, and must come back as it was. */
     profile_set_cap(profile, 2 * PROFILE_MAX_BYTES);
-    take_facts(in, profile_facts(profile));
+    take_facts(in, profile_facts(profile), version);
     take_frames(in, profile, version);
     size_t frame_count = profile_frame_count(profile);
     for (size_t left = decode_count(in, SIZE_MAX); left && !in->failed; left--)

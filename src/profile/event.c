@@ -1,6 +1,7 @@
 #include "profile/event.h"
 
 #include <string.h>
+#include <strings.h>
 
 #define COUNT PROFILE_UNIT_COUNT
 #define BYTES PROFILE_UNIT_BYTES
@@ -35,6 +36,31 @@ int profile_event_well_known(const struct profile_event *event)
             return kind;
     }
     return -1;
+}
+
+const char *profile_kind_name(size_t kind)
+{
+    static const char *const names[PROFILE_KINDS] = {"cpu",   "off-cpu", "wall",      "heap",
+                                                     "alloc", "lock",    "itimer",    "ctimer",
+                                                     "block", "mutex",   "goroutine", "threadcreate"};
+
+    return kind < PROFILE_KINDS ? names[kind] : NULL;
+}
+
+bool profile_kind_parse(const char *text, enum profile_kind *kind, struct error *error)
+{
+    const char *name = strcasecmp(text, "allocs") ? text : "alloc"; /* Go's spelling */
+
+    for (size_t index = 0; index < PROFILE_KINDS; index++) {
+        if (!strcasecmp(name, profile_kind_name(index)) || !strcasecmp(name, PROFILE_EVENTS[index].name)) {
+            *kind = (enum profile_kind)index;
+            return true;
+        }
+    }
+    error_set(error, "an event is one of %s", profile_kind_name(0));
+    for (size_t index = 1; index < PROFILE_KINDS; index++)
+        error_set(error, "%s, %s", error->text, profile_kind_name(index));
+    return false;
 }
 
 size_t profile_event_column(const struct profile_event *event, enum profile_unit unit)

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "base/error.h"
+
 /* What a profile measures. Every format works from this description, so a new kind needs only its line in the table. */
 
 enum profile_kind {
@@ -60,6 +62,11 @@ extern const struct profile_event PROFILE_EVENTS[];
 /* The first two kinds need no description: readers of JSON know them by name, and version 1 of the stored form by
  * number. Gives that number, or -1 for any other event. */
 int profile_event_well_known(const struct profile_event *event);
+
+/* As `--event` spells it: `cpu`, `off-cpu`, `wall`. NULL from PROFILE_KINDS on. */
+const char *profile_kind_name(size_t kind);
+/* Reads that or the API's name, in either letter case. The error lists the names. */
+bool profile_kind_parse(const char *text, enum profile_kind *kind, struct error *error);
 
 /* The column that has this unit, or PROFILE_COLUMNS if none has. */
 size_t profile_event_column(const struct profile_event *event, enum profile_unit unit);

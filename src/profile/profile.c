@@ -240,6 +240,14 @@ void profile_note(struct profile *profile, struct slice sentence)
         snprintf(text + used, PROFILE_NOTES_SIZE - used, "%.*s\n", (int)sentence.length, sentence.data);
 }
 
+void profile_note_cause(struct profile *profile, const char *lead, const struct error *cause)
+{
+    char sentence[PROFILE_NOTES_SIZE / 2];
+
+    snprintf(sentence, sizeof sentence, "%.100s: %.*s.", lead, (int)MIN(strcspn(cause->text, "\n"), 400), cause->text);
+    profile_note(profile, slice_of(sentence));
+}
+
 uint64_t profile_total_count(const struct profile *profile)
 {
     return profile->total_count;
@@ -272,6 +280,14 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
     add_stack(profile, &numbered, dropped > 0);
 }
 
+static void merge_method(char into[PROFILE_METHOD_SIZE], const char *from)
+{
+    size_t used = strlen(into);
+
+    if (!strstr(into, from) && used + strlen(" and ") + strlen(from) < PROFILE_METHOD_SIZE)
+        memcpy(stpcpy(into + used, used ? " and " : ""), from, strlen(from) + 1);
+}
+
 static void merge_facts(struct profile *into, const struct profile_facts *from)
 {
     struct profile_facts *facts = &into->facts;
@@ -282,6 +298,7 @@ static void merge_facts(struct profile *into, const struct profile_facts *from)
         facts->frequency = 0;
     if (from->start_ns && (!facts->start_ns || from->start_ns < facts->start_ns))
         facts->start_ns = from->start_ns;
+    merge_method(facts->method, from->method);
     facts->end_ns = MAX(facts->end_ns, from->end_ns);
     facts->lost = profile_sum(facts->lost, from->lost);
     facts->cut = profile_sum(facts->cut, from->cut);

@@ -15,6 +15,8 @@ struct profile;
 #define PROFILE_MAX_DEPTH 256 /* a deeper stack loses its root, and counts as cut */
 #define PROFILE_MAX_NAME 2048 /* bytes; a longer name loses its end */
 #define PROFILE_NOTES_SIZE 1024
+#define PROFILE_METHOD_SIZE 96
+#define PROFILE_METHOD_PERF "perf events"
 #define PROFILE_MAX_BYTES ((size_t)16 << 20)
 
 /* How and when a profile was taken, and what it lacks. */
@@ -26,6 +28,7 @@ struct profile_facts {
     uint64_t cut;  /* stacks that are counted, but lack their root */
     /* What else the recording left out: untrusted sentences, each ended by a newline, and then a NUL. */
     char notes[PROFILE_NOTES_SIZE];
+    char method[PROFILE_METHOD_SIZE]; /* how it was taken, to follow "taken with"; printable ASCII, empty if unknown */
 };
 
 struct profile_stack {
@@ -54,6 +57,8 @@ const struct profile_facts *profile_read_facts(const struct profile *profile);
 
 /* Adds a sentence, which has no newline, to the notes, unless it is there or they are full. */
 void profile_note(struct profile *profile, struct slice sentence);
+/* The same for the cause of an error, which follows `lead`. */
+void profile_note_cause(struct profile *profile, const char *lead, const struct error *cause);
 /* Takes the first sentence off `notes`, which starts as `slice_of(facts->notes)`. False if there is none. */
 bool profile_next_note(struct slice *notes, struct slice *sentence);
 

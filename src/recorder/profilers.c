@@ -41,25 +41,51 @@ static bool run_perf(void *opened, int stop, struct profile *profiles[PROFILER_M
     return profiles[0] != NULL;
 }
 
-const struct profiler PERF_PROFILER = {.judge = judge_perf, .open = open_perf, .run = run_perf};
+const struct profiler PERF_PROFILER = {
+    .method = PROFILE_METHOD_PERF, .judge = judge_perf, .open = open_perf, .run = run_perf};
 
 static const struct profiler *const PROFILERS[] = {&PERF_PROFILER};
 
-const struct profiler *profiler_choose(const struct profile_request *request, struct error *error)
+static enum aptitude judge_all_kinds(const struct profiler *profiler, const struct profile_request *request,
+                                     uint32_t pid, struct error *why)
 {
+    enum aptitude least = APTITUDE_BEST;
+
+    for (size_t index = 0; index < request->kind_count && least != APTITUDE_NONE; index++) {
+        enum aptitude aptitude = profiler->judge(request, pid, request->kinds[index], why);
+        least = MIN(least, aptitude);
+    }
+    return least;
+}
+
+static const char *languages_with(enum profile_kind kind)
+{
+    if (kind == PROFILE_ALLOC)
+        return "Go and Java programs";
+    return kind < PROFILE_BLOCK ? "Java programs" : "Go programs";
+}
+
+const struct profiler *profiler_choose(const struct profile_request *request, uint32_t pid, struct error *why)
+{
+    const struct profiler *const *ways = request->only ? &request->only : PROFILERS;
+    size_t count = request->only ? 1 : ARRAY_LENGTH(PROFILERS);
     const struct profiler *chosen = NULL;
     enum aptitude best = APTITUDE_NONE;
+    enum profile_kind kind = request->kinds[0];
 
-    error_set(error, "pid %u has no %s profile", request->pids[0], PROFILE_EVENTS[request->kinds[0]].title);
-    for (size_t index = 0; index < ARRAY_LENGTH(PROFILERS); index++) {
-        enum aptitude least = APTITUDE_BEST;
-        for (size_t at = 0; at < request->kind_count; at++) {
-            enum aptitude aptitude = PROFILERS[index]->judge(request, request->pids[0], request->kinds[at], error);
-            least = MIN(least, aptitude);
-        }
-        if (least > best)
-            chosen = PROFILERS[index];
-        best = MAX(best, least);
+    *why->text = '\0';
+    for (size_t index = 0; index < count; index++) {
+        enum aptitude aptitude = judge_all_kinds(ways[index], request, pid, why);
+        if (aptitude > best)
+            chosen = ways[index];
+        best = MAX(best, aptitude);
     }
-    return chosen;
+    if (best == APTITUDE_BEST)
+        *why->text = '\0';
+    if (chosen || *why->text)
+        return chosen;
+    if (request->only || kind <= PROFILE_HEAP)
+        return error_null(why, "pid %u is not a program that can be profiled with %s", pid, ways[0]->method);
+    return error_null(why, "only %s have the event %s, and pid %u is not one", languages_with(kind),
+                      profile_kind_name(kind), pid);
 }

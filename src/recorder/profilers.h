@@ -5,7 +5,8 @@
 
 extern const struct profiler PERF_PROFILER;
 
-/* The most apt way to take every kind of the request from its first process. NULL, with the cause, if there is none. */
-const struct profiler *profiler_choose(const struct profile_request *request, struct error *error);
+/* The most apt way to take every kind of the request from one process. NULL, with the cause, if there is none. With a
+ * way, `why` says what a better one lacks, or is empty. It only reads /proc and files. */
+const struct profiler *profiler_choose(const struct profile_request *request, uint32_t pid, struct error *why);
 
 #endif

@@ -20,29 +20,33 @@ static struct encoding pack_to_fit(struct store *store, const struct profile *pr
     return packed;
 }
 
-bool store_put_task_profile(struct store *store, const char *task_id, const struct profile *profile,
+bool store_put_task_profile(struct store *store, const char *task_id, size_t place, const struct profile *profile,
                             struct error *error)
 {
-    static const char sql[] = "REPLACE INTO task_profiles SELECT number, ? FROM tasks WHERE id = ?";
+    static const char first[] = "REPLACE INTO task_profiles SELECT number, ?2 FROM tasks WHERE id = ?3";
+    static const char further[] = "REPLACE INTO further_task_profiles SELECT number, ?1, ?2 FROM tasks WHERE id = ?3";
     struct database *database = &store->database;
 
     store_begin(store);
     struct encoding packed = pack_to_fit(store, profile);
-    if (!database_run(database, sql, "bt", encoding_slice(&packed), task_id))
+    if (!database_run(database, place ? further : first, "ibt", (int64_t)place, encoding_slice(&packed), task_id))
         database_fail(database, "the profile's task is not stored");
     bool written = store_end_write(store, error);
     free(packed.data);
     return written;
 }
 
-bool store_read_task_profile(struct store *store, const char *task_id, struct profile **profile, struct error *error)
+bool store_read_task_profile(struct store *store, const char *task_id, size_t place, struct profile **profile,
+                             struct error *error)
 {
-    static const char sql[] = "SELECT profile FROM task_profiles JOIN tasks ON task = number WHERE id = ?";
+    static const char first[] = "SELECT profile FROM task_profiles JOIN tasks ON task = number WHERE id = ?2";
+    static const char further[] =
+        "SELECT profile FROM further_task_profiles JOIN tasks ON task = number WHERE place = ?1 AND id = ?2";
     struct database *database = &store->database;
 
     *profile = NULL;
     store_begin(store);
-    sqlite3_stmt *row = database_query(database, sql, "t", task_id);
+    sqlite3_stmt *row = database_query(database, place ? further : first, "it", (int64_t)place, task_id);
     if (database_next(database, row)) {
         *profile = profile_decode(database_bytes(row, 0), error);
         if (!*profile)

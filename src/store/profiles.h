@@ -10,12 +10,13 @@
 #define STORE_MAX_MERGED_PROFILES 2048 /* stored rows in one answer; a day is one row for each version */
 #define STORE_MAX_VERSIONS 10000       /* in one listing */
 
-/* Replaces the profile of a task that was put before, and is deleted with it. Both writes refuse a profile that would
- * take more than an eighth of the room on disk. */
-bool store_put_task_profile(struct store *store, const char *task_id, const struct profile *profile,
+/* Replaces a profile of a task that was put before, and is deleted with it. `place` counts its events from 0. Both
+ * writes refuse a profile that would take more than an eighth of the room on disk. */
+bool store_put_task_profile(struct store *store, const char *task_id, size_t place, const struct profile *profile,
                             struct error *error);
 /* `*profile` is NULL if the task has none; else the caller frees it. */
-bool store_read_task_profile(struct store *store, const char *task_id, struct profile **profile, struct error *error);
+bool store_read_task_profile(struct store *store, const char *task_id, size_t place, struct profile **profile,
+                             struct error *error);
 
 /* One always-on recording, at the time that its facts give. */
 bool store_add_profile(struct store *store, const char *service, const char *version, const struct profile *profile,

@@ -9,8 +9,10 @@
 #include "policy/policies.h"
 #include "task/common/kind.h"
 
+#define KEY_SIZE 32
+
 static const struct task_kind *const KINDS[TASK_TYPES] = {
-#define TASK_KIND(type, kind, samples_calls) &(kind),
+#define TASK_KIND(type, kind, samples_calls, for_policies) &(kind),
 #include "talkmap/task_kinds.def"
 #undef TASK_KIND
 };
@@ -46,6 +48,14 @@ static bool has_key(const struct task_kind *kind, const char *key)
     return false;
 }
 
+static const char *with_article(const char *key, char text[KEY_SIZE])
+{
+    bool is_plural = key[strlen(key) - 1] == 's';
+
+    snprintf(text, KEY_SIZE, "%s%s", is_plural ? "" : strchr("aeio", *key) ? "an " : "a ", key);
+    return text;
+}
+
 /* The key of another kind is refused as such, and not as unknown. */
 static bool check_keys(const struct task *task, const struct config_node *root, struct error *error)
 {
@@ -58,7 +68,8 @@ static bool check_keys(const struct task *task, const struct config_node *root, 
             const char *key = keys[count++] = KINDS[type]->keys[index];
             const struct config_node *node = config_find(root, key);
             if (node && !has_key(KINDS[task->type], key))
-                return config_fail(node, error, "only an %s task has a %s", TASK_TYPE_NAMES[type], key);
+                return config_fail(node, error, "only %s %s task has %s", task_type_article((enum task_type)type),
+                                   TASK_TYPE_NAMES[type], with_article(key, (char[KEY_SIZE]){0}));
         }
     }
     return config_expect_mapping(root, keys, error);
@@ -98,6 +109,16 @@ static bool read_target(struct target *target, const struct config_node *root, s
     return true;
 }
 
+static bool copy_text(const struct config_node *node, char *copy, size_t size, struct error *error)
+{
+    const char *text = "";
+
+    if (!config_get_text(node, size - 1, &text, error))
+        return false;
+    snprintf(copy, size, "%s", text);
+    return true;
+}
+
 static bool read_fields(struct task *task, struct slice request, struct error *error)
 {
     struct config *config = config_parse(TASK_DOCUMENT_NAME, request, error);
@@ -106,6 +127,8 @@ static bool read_fields(struct task *task, struct slice request, struct error *e
     bool read = root && read_type(task, root, error) && check_keys(task, root, error) &&
                 config_expect_list(config_find(root, "samplings"), error) && read_times(task, root, error) &&
                 read_target(&task->target, root, error) &&
+                copy_text(config_find(root, "event"), task->event, sizeof task->event, error) &&
+                copy_text(config_find(root, "url"), task->url, sizeof task->url, error) &&
                 (!KINDS[task->type]->read || KINDS[task->type]->read(task, root, error)) &&
                 config_get_text(config_find(root, "name"), TARGET_NAME_SIZE - 1, &name, error);
 

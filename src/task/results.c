@@ -49,16 +49,33 @@ static enum answer check_has_profile(const struct task *task, struct error *erro
                         task->cause ? task->cause : "it was stopped before its start");
 }
 
-enum answer tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error)
+static enum answer find_event(const struct task *task, enum profile_kind event, size_t *place, struct error *error)
 {
+    for (*place = 0; *place < task->kind_count; ++*place) {
+        if (event == PROFILE_KINDS || task->kinds[*place] == event)
+            return ANSWER_DONE;
+    }
+    error_set(error, "the task has no profile of the event %s; it has", profile_kind_name(event));
+    for (size_t index = 0; index < task->kind_count; index++)
+        error_set(error, "%s%s %s", error->text, index ? "," : "", profile_kind_name(task->kinds[index]));
+    return ANSWER_UNKNOWN;
+}
+
+enum answer tasks_profile(struct tasks *tasks, const char *id, enum profile_kind event, struct profile **profile,
+                          struct error *error)
+{
+    size_t place = 0;
+
     tasks_enter(tasks);
     const struct task *task = tasks_find(tasks, id, error);
     enum answer result = task ? check_has_profile(task, error) : ANSWER_UNKNOWN;
+    if (result == ANSWER_DONE)
+        result = find_event(task, event, &place, error);
     tasks_leave(tasks);
 
     if (result != ANSWER_DONE)
         return result;
-    if (!store_read_task_profile(tasks->options.store, id, profile, error))
+    if (!store_read_task_profile(tasks->options.store, id, place, profile, error))
         return ANSWER_FAILED;
     if (*profile)
         return ANSWER_DONE;

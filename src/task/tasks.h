@@ -3,6 +3,7 @@
 
 #include "base/json_writer.h"
 #include "policy/answer.h"
+#include "profile/event.h"
 #include "task/common/context.h"
 
 /* The daemon's tasks as the API sees them. Every function here may be called from any thread but the one that
@@ -42,8 +43,10 @@ void tasks_write_all(struct tasks *tasks, struct json_writer *writer);
 /* What a task has seen so far, for the caller to free. It is empty for one that has not begun. */
 enum answer tasks_topology(struct tasks *tasks, const char *id, struct snapshot **topology, struct error *error);
 
-/* The stored profile of a task that has ended, for the caller to free. */
-enum answer tasks_profile(struct tasks *tasks, const char *id, struct profile **profile, struct error *error);
+/* The stored profile of a task that has ended, for the caller to free. `event` is a kind, or PROFILE_KINDS for the
+ * task's first. */
+enum answer tasks_profile(struct tasks *tasks, const char *id, enum profile_kind event, struct profile **profile,
+                          struct error *error);
 
 struct tasks_totals tasks_totals(struct tasks *tasks);
 

@@ -158,6 +158,8 @@ static bool open_tasks(struct serve *serve, struct error *error)
         .symbols = serve->status.symbols,
         .backend = serve->watch.source->backend,
         .retention_ns = serve->settings->retention_ns,
+        .async_profiler = *serve->settings->async_profiler ? serve->settings->async_profiler : NULL,
+        .policies_attach = serve->settings->attach_jvm,
     };
 
     serve->status.tasks = tasks_create(&options, error);

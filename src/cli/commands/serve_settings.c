@@ -87,6 +87,10 @@ const struct flag SERVE_PROFILE_FLAGS[] = {
      .take = take_profile_time,
      .offset = offsetof(struct serve_settings, profile_for_ns),
      .help = "How long each is taken (default 10s, or the period)"},
+    {.name = "--attach-jvm",
+     .offset = offsetof(struct serve_settings, attach_jvm),
+     .help = "Let policies and always-on profiles attach to a JVM"},
+    ASYNC_PROFILER_FLAG(offsetof(struct serve_settings, async_profiler)),
     {0},
 };
 

@@ -18,6 +18,8 @@ struct serve_settings {
     struct policy_files policy_files;
     uint64_t profile_every_ns;
     uint64_t profile_for_ns;
+    char async_profiler[PATH_MAX];
+    bool attach_jvm;
     char default_data[PATH_MAX];
 };
 

@@ -76,6 +76,7 @@ bool profile_write_json(FILE *stream, const struct profile_view *view)
     json_write_open(&writer, NULL, '{');
     json_write_count(&writer, "schema", SCHEMA);
     write_event(&writer, profile_event(profile));
+    json_write_string(&writer, "method", *facts->method ? facts->method : NULL);
     json_write_count(&writer, "frequency", facts->frequency);
     write_window(&writer, facts);
     json_write_count(&writer, "lost", facts->lost);

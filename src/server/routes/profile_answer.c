@@ -29,14 +29,17 @@ bool profile_answer_begin(struct profile_answer *answer, struct request *request
 {
     const char *format = request_parameter(request, "format");
     const char *by = request_parameter(request, "by");
+    const char *event = request_parameter(request, "event");
 
-    *answer =
-        (struct profile_answer){.format = profile_format_find(format ? format : "json", comparing, &request->error)};
+    *answer = (struct profile_answer){
+        .format = profile_format_find(format ? format : "json", comparing, &request->error), .event = PROFILE_KINDS};
     if (!answer->format)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'format'%s: %s", comparing ? " of a comparison" : "",
                             request->error.text);
     if (by && !profile_weight_parse(by, &answer->by, &request->error))
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'by': %s", request->error.text);
+    if (event && !profile_kind_parse(event, &answer->event, &request->error))
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'event': %s", request->error.text);
     return read_pid(request, &answer->pid);
 }
 

@@ -59,9 +59,10 @@ bool handle_task_topology(struct request *request)
     return written || request_fail_memory(request);
 }
 
-static bool read_base(struct request *request, const char *id, struct profile **base)
+static bool read_base(struct request *request, const char *id, struct profile_answer *answer)
 {
-    return request_succeeded(request, tasks_profile(request->backend->tasks, id, base, &request->error)) ||
+    return request_succeeded(
+               request, tasks_profile(request->backend->tasks, id, answer->event, &answer->base, &request->error)) ||
            request_fail(request, request->status, "base: %s", request->error.text);
 }
 
@@ -71,9 +72,9 @@ bool handle_task_profile(struct request *request)
     struct profile_answer answer;
 
     bool written = profile_answer_begin(&answer, request, base_id != NULL) &&
-                   request_succeeded(request, tasks_profile(request->backend->tasks, request->id, &answer.profile,
-                                                            &request->error)) &&
-                   (!base_id || read_base(request, base_id, &answer.base)) && profile_answer_write(&answer, request);
+                   request_succeeded(request, tasks_profile(request->backend->tasks, request->id, answer.event,
+                                                            &answer.profile, &request->error)) &&
+                   (!base_id || read_base(request, base_id, &answer)) && profile_answer_write(&answer, request);
     profile_answer_release(&answer);
     return written;
 }

@@ -71,7 +71,12 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     " SET count = count - 1, bytes = bytes - length(old.profile); END;",
 
     /* Snapshots may have layout 3. */
-    ("CREATE TABLE IF NOT EXISTS watched " WATCHED_COLUMNS),
+    "CREATE TABLE IF NOT EXISTS watched " WATCHED_COLUMNS ";"
+    /* The profile of a task's first event is in task_profiles. */
+    "CREATE TABLE IF NOT EXISTS further_task_profiles (task INTEGER NOT NULL, place INTEGER NOT NULL,"
+    " profile BLOB NOT NULL, UNIQUE (task, place));"
+    "CREATE TRIGGER IF NOT EXISTS further_profiles_deleted AFTER DELETE ON tasks BEGIN"
+    " DELETE FROM further_task_profiles WHERE task = old.number; END;",
 };
 
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */

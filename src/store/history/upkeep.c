@@ -127,7 +127,8 @@ static bool evict(struct upkeep *upkeep)
     }
     int64_t task_bytes = database_number(database, 0, "SELECT sum(length(json)) FROM tasks", "") +
                          database_number(database, 0, "SELECT sum(length(snapshot)) FROM task_topologies", "") +
-                         database_number(database, 0, "SELECT sum(length(profile)) FROM task_profiles", "");
+                         database_number(database, 0, "SELECT sum(length(profile)) FROM task_profiles", "") +
+                         database_number(database, 0, "SELECT sum(length(profile)) FROM further_task_profiles", "");
     if (task_bytes > room / UPKEEP_RECORDS_SHARE && delete_ended_tasks(upkeep, HISTORY_NEVER))
         return true;
     int64_t oldest_s = oldest_row(history);

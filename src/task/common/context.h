@@ -15,6 +15,8 @@ struct tasks_options {
     struct symbol_cache *symbols;
     const char *backend;
     uint64_t retention_ns;
+    const char *async_profiler; /* the user's library, or NULL */
+    bool policies_attach;       /* their tasks may attach to a JVM */
 };
 
 struct tasks_totals {

@@ -45,7 +45,7 @@ struct task_kind {
     bool (*read)(struct task *task, const struct config_node *request, struct error *error);
 };
 
-#define TASK_KIND(type, kind, samples_calls) extern const struct task_kind kind;
+#define TASK_KIND(type, kind, samples_calls, for_policies) extern const struct task_kind kind;
 #include "talkmap/task_kinds.def"
 #undef TASK_KIND
 

@@ -99,6 +99,23 @@ static void write_profile(struct json_writer *writer, const struct task_profile 
     json_write_close(writer, '}');
 }
 
+static void write_events(struct json_writer *writer, const struct task *task)
+{
+    json_write_open(writer, "events", '[');
+    for (size_t index = 0; index < task->kind_count; index++) {
+        enum profile_kind kind = task->kinds[index];
+        json_write_string(writer, NULL, kind == PROFILE_ON_CPU ? "CPU" : PROFILE_EVENTS[kind].name);
+    }
+    json_write_close(writer, ']');
+    json_write_string(writer, "event", *task->event ? task->event : NULL);
+    json_write_string(writer, "url", *task->url ? task->url : NULL);
+}
+
+const char *task_type_article(enum task_type type)
+{
+    return strchr("AEIOU", *TASK_TYPE_NAMES[type]) ? "an" : "a";
+}
+
 void task_write(const struct task *task, struct json_writer *writer)
 {
     char time[UNITS_TEXT_SIZE];
@@ -115,6 +132,7 @@ void task_write(const struct task *task, struct json_writer *writer)
     write_count_or_null(writer, "pid", task->target.pid);
     write_count_or_null(writer, "duration_ms", task->duration_ns / MILLISECOND_NS);
     write_count_or_null(writer, "frequency", task->frequency);
+    write_events(writer, task);
     write_profile(writer, &task->profile);
     json_write_string(writer, "error", task->cause);
     write_verbatim(writer, "samplings", task->samplings);

@@ -5,14 +5,15 @@
 
 #include "base/list.h"
 #include "policy/policy.h"
-#include "profile/profile.h"
 #include "store/store.h"
+#include "talkmap/profiler.h"
 #include "task/common/target.h"
 
 /* One task as it is shown and stored. */
 
 /* What errors call the body of a request. */
 #define TASK_DOCUMENT_NAME "request"
+#define TASK_URL_SIZE 256
 
 enum task_state {
     TASK_SCHEDULED,
@@ -30,6 +31,7 @@ struct task_trigger {
     double value;
 };
 
+/* The sum over its events. */
 struct task_profile {
     bool stored;
     uint64_t stacks; /* taken, with each repeat */
@@ -47,7 +49,11 @@ struct task {
     uint64_t start_ns;
     uint64_t end_ns; /* 0 until it has ended */
     uint64_t duration_ns;
-    enum profile_kind profile_kind;
+    enum profile_kind kinds[PROFILER_MAX_EVENTS]; /* of its profiles */
+    size_t kind_count;
+    const struct profiler *profiler; /* NULL for the most apt */
+    char event[PROFILE_WORDS_SIZE];  /* as the request has these two; empty if it has none */
+    char url[TASK_URL_SIZE];
     uint32_t frequency; /* 0 but for ON_CPU */
     struct target target;
     struct task_trigger trigger;
@@ -69,6 +75,9 @@ bool task_has_time_left(const struct task *task, uint64_t now_ns, struct error *
 void task_end(struct task *task, enum task_state state, uint64_t end_ns, const char *cause);
 
 struct task_scope task_scope(const struct task *task);
+
+/* `a` or `an`. */
+const char *task_type_article(enum task_type type);
 
 void task_write(const struct task *task, struct json_writer *writer);
 

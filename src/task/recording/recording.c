@@ -1,4 +1,6 @@
-/* ON_CPU and OFF_CPU tasks, each on a thread of its own from when it is scheduled until its profile is stored. */
+/* Each task has a thread of its own from when it is scheduled until its profiles are stored. */
+#include "task/recording/recording.h"
+
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -7,14 +9,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "config/config.h"
 #include "proc/roster/roster.h"
+#include "recorder/profiling.h"
 #include "recorder/recorder.h"
 #include "store/profiles.h"
-#include "task/common/kind.h"
 
 #define MAX_ACTIVE 8
-#define MAX_FREQUENCY 1000
 
 struct recording {
     struct tasks *tasks;
@@ -65,27 +65,39 @@ static bool await_start(struct recording *recording)
     return due;
 }
 
-static struct recorder *open_recorder(const struct recording *recording, size_t *left_out, struct error *error)
-{
-    const struct tasks_options *shared = &recording->tasks->options;
-    struct target target = recording->task->target;
-    struct roster_process *processes = calloc(RECORDER_MAX_PROCESSES, sizeof *processes);
+/* A task's request, with what it points at. */
+struct plan {
+    struct profile_request request;
     uint32_t pids[RECORDER_MAX_PROCESSES];
-    struct recorder_options options = {
-        .kind = recording->task->profile_kind,
-        .frequency = recording->task->frequency,
-        .pids = pids,
-        .symbols = shared->symbols,
-    };
+    size_t left_out;
+};
+
+static bool make_plan(struct plan *plan, const struct tasks_options *shared, const struct task *task,
+                      struct target *target, struct error *error)
+{
+    struct roster_process *processes = calloc(RECORDER_MAX_PROCESSES, sizeof *processes);
 
     if (!processes)
-        return error_null(error, "out of memory");
-    size_t count = find_processes(shared->roster, &target, processes, RECORDER_MAX_PROCESSES, error);
-    for (; options.pid_count < MIN(count, RECORDER_MAX_PROCESSES); options.pid_count++)
-        pids[options.pid_count] = processes[options.pid_count].pid;
+        return error_set(error, "out of memory");
+    size_t count = find_processes(shared->roster, target, processes, RECORDER_MAX_PROCESSES, error);
+    plan->request = (struct profile_request){
+        .kind_count = task->kind_count,
+        .pids = plan->pids,
+        .pid_count = MIN(count, RECORDER_MAX_PROCESSES),
+        .frequency = task->frequency,
+        .duration_ns = task->duration_ns,
+        .symbols = shared->symbols,
+        .url = *task->url ? task->url : NULL,
+        .async_profiler = shared->async_profiler,
+        .may_attach = shared->policies_attach || !task_was_fired(task),
+        .only = task->profiler,
+    };
+    memcpy(plan->request.kinds, task->kinds, sizeof task->kinds);
+    for (size_t index = 0; index < plan->request.pid_count; index++)
+        plan->pids[index] = processes[index].pid;
     free(processes);
-    *left_out = count - options.pid_count;
-    return count ? recorder_open(&options, error) : NULL;
+    plan->left_out = count - plan->request.pid_count;
+    return count > 0;
 }
 
 static void note_beginning(struct recording *recording)
@@ -115,27 +127,37 @@ static void note_left_out(struct profile *profile, size_t left_out)
 }
 
 /* Gives the end of the recording in `*end_ns`, if there was one. */
-static struct task_profile take_profile(struct recording *recording, uint64_t *end_ns, struct error *error)
+static struct task_profile take_profiles(struct recording *recording, uint64_t *end_ns, struct error *error)
 {
+    const struct tasks_options *shared = &recording->tasks->options;
     const struct task *task = recording->task;
-    size_t left_out = 0;
-    struct recorder *recorder = open_recorder(recording, &left_out, error);
+    struct target target = task->target;
+    struct profile *profiles[PROFILER_MAX_EVENTS];
+    struct task_profile summary = {0};
+    struct plan plan;
+    struct profiling *profiling =
+        make_plan(&plan, shared, task, &target, error) ? profiling_open(&plan.request, error) : NULL;
 
-    if (!recorder)
-        return (struct task_profile){0};
+    if (!profiling)
+        return summary;
     note_beginning(recording);
-    struct profile *profile = recorder_run(recorder, task->duration_ns, recording->stop, error);
-    if (!profile)
-        return (struct task_profile){0};
-    if (left_out)
-        note_left_out(profile, left_out);
-    const struct profile_facts *facts = profile_read_facts(profile);
-    struct task_profile summary = {.stacks = profile_total_count(profile), .lost = facts->lost, .cut = facts->cut};
-    *end_ns = facts->end_ns;
-    summary.stored = store_put_task_profile(recording->tasks->options.store, task->id, profile, error);
-    if (!summary.stored)
-        error_set(error, "its profile could not be stored: %s", error->text);
-    profile_destroy(profile);
+    if (!profiling_run(profiling, recording->stop, profiles, error))
+        return summary;
+    summary.stored = true;
+    for (size_t place = 0; place < task->kind_count; place++) {
+        const struct profile_facts *facts = profile_read_facts(profiles[place]);
+        if (plan.left_out)
+            note_left_out(profiles[place], plan.left_out);
+        summary.stacks += profile_total_count(profiles[place]);
+        summary.lost += facts->lost;
+        summary.cut += facts->cut;
+        if (summary.stored && !store_put_task_profile(shared->store, task->id, place, profiles[place], error))
+            summary.stored = error_set(error, "its profile could not be stored: %s", error->text);
+        /* A runtime's own clock may put a snapshot before the task. */
+        if (facts->end_ns >= task->start_ns)
+            *end_ns = MAX(*end_ns, facts->end_ns);
+        profile_destroy(profiles[place]);
+    }
     malloc_trim(0);
     return summary;
 }
@@ -168,7 +190,7 @@ static void *record(void *argument)
     struct error error;
     uint64_t end_ns = 0;
     bool due = await_start(recording);
-    struct task_profile profile = due ? take_profile(recording, &end_ns, &error) : (struct task_profile){0};
+    struct task_profile profile = due ? take_profiles(recording, &end_ns, &error) : (struct task_profile){0};
 
     if (!end_ns)
         end_ns = clock_read_ns(CLOCK_REALTIME);
@@ -232,9 +254,10 @@ static void stop(struct tasks *tasks, struct task *task)
 
 static bool check(const struct tasks_options *options, struct task *task, struct error *error)
 {
-    struct roster_process process;
+    struct plan plan;
 
-    return !options->roster || find_processes(options->roster, &task->target, &process, 1, error);
+    return !options->roster ||
+           (make_plan(&plan, options, task, &task->target, error) && profiling_check(&plan.request, error));
 }
 
 static bool can_resume(const struct tasks_options *options, struct task *task, uint64_t now_ns, struct error *error)
@@ -251,7 +274,7 @@ static uint64_t salvage(const struct tasks_options *options, const struct task *
     return task->state == TASK_RUNNING ? MIN(now_ns, task->start_ns + task->duration_ns) : now_ns;
 }
 
-static const struct task_runner RUNNER = {
+const struct task_runner RECORDING_RUNNER = {
     .plural = "profiles",
     .file_failure = "the daemon serves a capture file, which has no process to profile",
     .max_active = MAX_ACTIVE,
@@ -265,36 +288,3 @@ static const struct task_runner RUNNER = {
     .stop = stop,
     .interrupt = interrupt,
 };
-
-static bool check_request(const struct task *task, const struct config_node *root, struct error *error)
-{
-    const char *type = TASK_TYPE_NAMES[task->type];
-
-    if (config_count(config_find(root, "samplings")) || config_count(config_find(root, "redact")))
-        return error_set(error, "an %s task keeps no samples: samplings and redact are for NETWORK tasks", type);
-    if (!task->target.pid && !*task->target.service)
-        return error_set(error, "an %s task needs a pid or a service", type);
-    if (!task->duration_ns)
-        return error_set(error, "an %s task needs a duration, such as \"30s\"", type);
-    return task->duration_ns <= POLICY_MAX_DURATION_NS || error_set(error, "an %s task lasts at most 24h", type);
-}
-
-static bool read_on_cpu(struct task *task, const struct config_node *root, struct error *error)
-{
-    int64_t frequency = RECORDER_DEFAULT_FREQUENCY;
-
-    if (!config_get_integer(config_find(root, "frequency"), 1, MAX_FREQUENCY, &frequency, error))
-        return false;
-    task->profile_kind = PROFILE_ON_CPU;
-    task->frequency = (uint32_t)frequency;
-    return check_request(task, root, error);
-}
-
-static bool read_off_cpu(struct task *task, const struct config_node *root, struct error *error)
-{
-    task->profile_kind = PROFILE_OFF_CPU;
-    return check_request(task, root, error);
-}
-
-const struct task_kind ON_CPU_KIND = {.runner = &RUNNER, .keys = {"frequency"}, .read = read_on_cpu};
-const struct task_kind OFF_CPU_KIND = {.runner = &RUNNER, .read = read_off_cpu};

@@ -281,7 +281,7 @@ static uint64_t task_stacks(struct storage *storage, const char *id)
     struct profile *profile;
     struct error error;
 
-    assert_true(store_read_task_profile(storage->store, id, &profile, &error));
+    assert_true(store_read_task_profile(storage->store, id, 0, &profile, &error));
     uint64_t count = profile ? profile_total_count(profile) : 0;
     profile_destroy(profile);
     return count;
@@ -294,13 +294,13 @@ static void a_task_keeps_its_profile_until_it_goes(void **state)
     struct error error;
 
     storage_open(storage);
-    assert_false(store_put_task_profile(storage->store, "1", profile, &error));
+    assert_false(store_put_task_profile(storage->store, "1", 0, profile, &error));
     assert_non_null(strstr(error.text, "task is not stored"));
     for (char id[] = "1"; *id <= '2'; ++*id) {
         store_put_task(storage->store,
                        &(struct stored_task){id, "ON_CPU", "done", storage_time(0), storage_time(10), SLICE("{}")});
         assert_int_equal(task_stacks(storage, id), 0);
-        assert_true(store_put_task_profile(storage->store, id, profile, &error));
+        assert_true(store_put_task_profile(storage->store, id, 0, profile, &error));
     }
     profile_destroy(profile);
     storage_open(storage);

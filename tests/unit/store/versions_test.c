@@ -23,13 +23,13 @@ static void write_profiles(struct store *store)
 
     profile_add(profile, &(struct profile_stack){410, SLICE("web"), frames, 2, {7, 70 * MILLISECOND_NS}});
     for (uint64_t second = 5; second < 100; second += 60) {
-        *profile_facts(profile) =
-            (struct profile_facts){99, storage_time(second), storage_time(second + 10), 1, 2, "A.\n"};
+        *profile_facts(profile) = (struct profile_facts){99,     storage_time(second), storage_time(second + 10), 1, 2,
+                                                         "A.\n", PROFILE_METHOD_PERF};
         assert_true(store_add_profile(store, "web", "5eed", profile, &error));
     }
     store_put_task(store,
                    &(struct stored_task){"1", "ON_CPU", "done", storage_time(65), storage_time(75), SLICE("{}")});
-    assert_true(store_put_task_profile(store, "1", profile, &error));
+    assert_true(store_put_task_profile(store, "1", 0, profile, &error));
     assert_true(store_put_policy(store, &(struct stored_policy){"web", POLICY, "{}"}, &error));
     profile_destroy(profile);
 }
@@ -65,7 +65,7 @@ static void assert_profiles(struct store *store)
     struct error error;
     int policies = 0;
 
-    assert_true(store_read_task_profile(store, "1", &profile, &error));
+    assert_true(store_read_task_profile(store, "1", 0, &profile, &error));
     assert_and_free_profile(profile, 1);
     assert_true(
         store_read_profile(store, &(struct profile_query){.service = "web", .version = "5eed"}, &profile, &error));

@@ -42,7 +42,7 @@ void task_type_normalize(const char *text, char type[TASK_TYPE_SIZE])
 
 bool task_type_samples_calls(const char *type)
 {
-#define TASK_KIND(name, kind, samples_calls)                                                                           \
+#define TASK_KIND(name, kind, samples_calls, for_policies)                                                             \
     if (!strcmp(type, #name))                                                                                          \
         return (samples_calls);
 #include "talkmap/task_kinds.def"

@@ -253,7 +253,7 @@ const struct command TASK_COMMAND = {
     .description = "start takes a type, and show and stop take an id. A NETWORK task keeps samples and a map of its\n"
                    "own, and the others take a profile. Starting and stopping need the operator's token.\n\n"
                    "Types:"
-#define TASK_KIND(type, kind, samples_calls) " " #type
+#define TASK_KIND(type, kind, samples_calls, for_policies) " " #type
 #include "talkmap/task_kinds.def"
 #undef TASK_KIND
                    "\n",
