@@ -1,5 +1,5 @@
-/* Helps the off-CPU recorder. Neither program is attached to the machine: one runs only in the perf events of the
- * target's threads, the other only on the thread that it is asked about. */
+/* Helps the recorder. No program is attached to the machine: the filters run only in the perf events of the target's
+ * threads, and the iterator only on the thread that it is asked about. */
 
 #include "blocks_records.h"
 #include "kernel.h"
@@ -13,6 +13,19 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define RARE_BURST 2048
 #define FREQUENT_INTERVAL_NS 1000000ULL
 #define FREQUENT_BURST 128
+
+/* A fault's chance of being sampled halves for each so many samples beyond a site's rate or a CPU's, and for each so
+ * many pages in the table. */
+#define FAULT_SITE_INTERVAL_NS 10000000ULL
+#define SMALL_LEAST_HALVINGS 3
+#define SMALL_HALVING 32
+#define HUGE_HALVING 128
+#define FAULT_CPU_INTERVAL_NS 1000000ULL
+#define FAULT_CPU_HALVING 1024
+#define FAULT_PAGES_HALVING 2048
+#define MAX_HALVINGS 20
+#define STEP (1ULL << MAX_HALVINGS)
+#define HUGE_PAGE_BITS 21
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -29,6 +42,32 @@ struct bpf_iter__task {
 
 struct block_site sites[1 << BLOCKS_SITE_BITS] = {};
 struct block_cpu cpus[BLOCKS_MAX_CPUS] = {};
+
+const volatile __u64 page_mask = 0;
+__u64 page_count = 0;
+__u64 pages_refused = 0;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1 << BLOCKS_SITE_BITS);
+    __type(key, __u32);
+    __type(value, struct fault_site);
+} fault_sites SEC(".maps");
+
+/* The pages whose latest fault was sampled. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, BLOCKS_MAX_PAGES);
+    __type(key, struct page_key);
+    __type(value, struct page_sample);
+} sampled_pages SEC(".maps");
+
+/* `struct bpf_perf_event_data`, whose header needs the target's <asm/ptrace.h>. */
+struct fault_context {
+    __u64 registers[SAVED_COUNT + 1];
+    __u64 period;
+    __u64 address;
+};
 
 static __always_inline bool read_saved(struct task_struct *task, struct saved_registers *saved)
 {
@@ -77,6 +116,75 @@ int limit_stacks(void *context __attribute__((unused)))
         site->skipped = 1;
         return 0;
     }
+    cpu->room--;
+    return 1;
+}
+
+/* How many faults this one stands for, or 0 if it is not to be sampled. */
+static __always_inline __u64 draw_fault(struct fault_site *site, struct block_cpu *cpu, bool small, __u64 now_ns)
+{
+    __u64 site_from_ns = site->due_ns > now_ns ? site->due_ns : now_ns;
+    __u64 cpu_from_ns = cpu->faults_due_ns > now_ns ? cpu->faults_due_ns : now_ns;
+    __u64 site_excess = (site_from_ns - now_ns) / FAULT_SITE_INTERVAL_NS;
+    __u64 halvings = small ? SMALL_LEAST_HALVINGS + site_excess / SMALL_HALVING : site_excess / HUGE_HALVING;
+    __u64 for_all =
+        (cpu_from_ns - now_ns) / FAULT_CPU_INTERVAL_NS / FAULT_CPU_HALVING + page_count / FAULT_PAGES_HALVING;
+
+    if (halvings < for_all)
+        halvings = for_all;
+    if (halvings > MAX_HALVINGS)
+        halvings = MAX_HALVINGS;
+    if (!site->target)
+        site->target = 1 + bpf_get_prandom_u32() % STEP;
+    if (halvings) {
+        site->position += STEP >> halvings;
+        if (site->position < site->target)
+            return 0;
+        site->target = ((site->target - 1) / STEP + 1) * STEP + 1 + bpf_get_prandom_u32() % STEP;
+    }
+    site->due_ns = site_from_ns + FAULT_SITE_INTERVAL_NS;
+    cpu->faults_due_ns = cpu_from_ns + FAULT_CPU_INTERVAL_NS;
+    __u64 faults = site->owed + (1ULL << halvings);
+    site->owed = cpu->room > 0 ? 0 : faults;
+    return cpu->room > 0 ? faults : 0;
+}
+
+/* Says whether this page fault is worth a copy of the stack. Each site has its own chance, so that a slow leak is not
+ * crowded out by code that allocates and frees over and over. */
+SEC("perf_event")
+int limit_faults(struct fault_context *context)
+{
+    const struct page_key key = {context->address & page_mask, bpf_get_current_pid_tgid() >> 32};
+    __u64 index = bpf_get_smp_processor_id();
+    struct saved_registers saved;
+
+    /* A page that faults again was freed meanwhile, so its earlier sample no longer counts. */
+    if (bpf_map_lookup_elem(&sampled_pages, &key) && !bpf_map_delete_elem(&sampled_pages, &key))
+        __sync_fetch_and_add(&page_count, -1);
+    pin_value(index);
+    if (index >= BLOCKS_MAX_CPUS || !read_saved(bpf_get_current_task_btf(), &saved))
+        return 0;
+
+    /* A fault next to the last one can't have mapped a huge page. The others are few or weigh much, so they are drawn
+     * apart, with a better chance. */
+    struct block_cpu *cpu = &cpus[index];
+    __u64 distance = key.page ^ cpu->last_page;
+    bool small = distance && !(distance >> HUGE_PAGE_BITS);
+    __u32 slot = block_site_slot(saved.values[SAVED_PC] + small, saved.values[SAVED_SP]);
+    struct fault_site *site = bpf_map_lookup_elem(&fault_sites, &slot);
+
+    cpu->last_page = key.page;
+    if (!site)
+        return 0;
+    struct page_sample sample = {.time_ns = bpf_ktime_get_ns()};
+    sample.faults = draw_fault(site, cpu, small, sample.time_ns);
+    if (!sample.faults)
+        return 0;
+    if (bpf_map_update_elem(&sampled_pages, &key, &sample, BPF_NOEXIST)) {
+        __sync_fetch_and_add(&pages_refused, 1);
+        return 0;
+    }
+    __sync_fetch_and_add(&page_count, 1);
     cpu->room--;
     return 1;
 }

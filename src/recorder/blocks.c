@@ -70,7 +70,18 @@ void blocks_resume(struct thread_blocks *blocks, struct block_window *window, st
         window->unsampled++;
     }
     stack->count++;
-    stack->duration_ns += time_between(MAX(since_ns, window->start_ns), time_ns);
+    stack->amount += time_between(MAX(since_ns, window->start_ns), time_ns);
+    blocks->running_ns += time_between(MAX(blocks->counted_ns, window->start_ns), since_ns);
+    blocks->counted_ns = time_ns;
+}
+
+uint64_t blocks_take_running(struct thread_blocks *blocks, const struct block_window *window, uint64_t time_ns)
+{
+    uint64_t running_ns = blocks->running_ns + time_between(MAX(blocks->counted_ns, window->start_ns), time_ns);
+
+    blocks->running_ns = 0;
+    blocks->counted_ns = MAX(blocks->counted_ns, time_ns);
+    return running_ns;
 }
 
 bool blocks_need_inspection(const struct thread_blocks *blocks, uint64_t time_ns)

@@ -25,6 +25,8 @@ struct thread_blocks {
     struct stack_weight *seen;    /* a stack read from /proc, perhaps before the block's switch was drained */
     uint64_t seen_ns;
     struct stack_weight *similar[BLOCK_CLASSES]; /* the latest typical stack of each class */
+    uint64_t counted_ns;                         /* its time until then is in a block or in `running_ns` */
+    uint64_t running_ns;                         /* outside blocks, and not yet taken */
 };
 
 void blocks_sample(struct thread_blocks *blocks, struct stack_weight *stack, bool typical);
@@ -34,6 +36,9 @@ void blocks_leave(struct thread_blocks *blocks, bool blocked, uint64_t time_ns);
 /* The thread runs again, or the window ends. A block that has no stack goes to `unsampled`. */
 void blocks_resume(struct thread_blocks *blocks, struct block_window *window, struct stack_weight *unsampled,
                    uint64_t time_ns);
+
+/* The time that it has run or been preempted since the last call. It must not be blocked at `time_ns`. */
+uint64_t blocks_take_running(struct thread_blocks *blocks, const struct block_window *window, uint64_t time_ns);
 
 /* Whether it has been blocked since before `time_ns`, in a stack that is not known. */
 bool blocks_need_inspection(const struct thread_blocks *blocks, uint64_t time_ns);

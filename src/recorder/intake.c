@@ -59,13 +59,30 @@ static void take_cpu_sample(struct recorder *recorder, struct target *target, co
     recorder->samples++;
     if (record->time_ns < recorder->window.start_ns || record->time_ns > recorder->end_ns)
         return;
-    /* Flushing is safe here: only off-CPU recordings keep pointers to stacks. */
+    /* Flushing is safe here: only the other kinds of recording keep pointers to stacks. */
     if (stack_table_is_full(&recorder->stacks))
         stack_table_flush(&recorder->stacks, recorder->symbols, recorder->profile);
 
     struct stack_weight *weight = stack_table_find(&recorder->stacks, &target->program->owner, &record->stack);
     weight->count++;
-    weight->duration_ns += recorder->options.period_ns;
+    weight->amount += recorder->options.period_ns;
+}
+
+/* A sample weighs the thread's time outside blocks since the last one, so waiting for a CPU counts too. */
+static void take_wall_sample(struct recorder *recorder, struct thread *thread, const struct record *record)
+{
+    if (record->time_ns < recorder->window.start_ns)
+        return;
+    struct stack_weight *weight = stack_table_find(&recorder->stacks, &thread->target->program->owner, &record->stack);
+    weight->count++;
+    weight->amount += blocks_take_running(&thread->blocks, &recorder->window, record->time_ns);
+}
+
+void recorder_end_thread(struct recorder *recorder, struct thread *thread, uint64_t time_ns)
+{
+    if (recorder->options.source->switches && recorder->options.source->timed && !thread->left_out)
+        thread->target->program->owner.unsampled.amount +=
+            blocks_take_running(&thread->blocks, &recorder->window, time_ns);
 }
 
 static void take_thread_record(struct recorder *recorder, struct target *target, const struct record *record)
@@ -78,10 +95,16 @@ static void take_thread_record(struct recorder *recorder, struct target *target,
         recorder->untracked += record->type == RECORD_BLOCKED;
         return;
     }
+    /* It has just started, or the record of its start was lost. */
+    if (!thread->blocks.counted_ns)
+        thread->blocks.counted_ns = record->time_ns;
     switch (record->type) {
     case RECORD_STACK:
-        blocks_sample(&thread->blocks, stack_table_find(&recorder->stacks, program, &record->stack),
-                      block_probes_skipped(recorder->options.probes, &record->stack.user));
+        if (record->timed)
+            take_wall_sample(recorder, thread, record);
+        else
+            blocks_sample(&thread->blocks, stack_table_find(&recorder->stacks, program, &record->stack),
+                          block_probes_skipped(recorder->options.probes, &record->stack.user));
         break;
     case RECORD_BLOCKED:
     case RECORD_PREEMPTED:
@@ -92,6 +115,7 @@ static void take_thread_record(struct recorder *recorder, struct target *target,
         blocks_resume(&thread->blocks, &recorder->window, &program->unsampled, record->time_ns);
         break;
     case RECORD_THREAD_END:
+        recorder_end_thread(recorder, thread, record->time_ns);
         threads_remove(recorder, thread);
         break;
     default:
@@ -122,7 +146,9 @@ static void take_record(void *context, const struct record *record)
         recorder_begin_program(recorder, target, record->command, record->time_ns);
         break;
     default:
-        if (record->type == RECORD_STACK && recorder->options.source->timed)
+        if (record->type == RECORD_STACK && recorder->options.source->faults)
+            heap_take(recorder, target, record);
+        else if (record->type == RECORD_STACK && !recorder->options.source->switches)
             take_cpu_sample(recorder, target, record);
         else
             take_thread_record(recorder, target, record);
@@ -133,7 +159,7 @@ uint64_t recorder_drain(struct recorder *recorder)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
     /* Samples past the end are only counted, to be compared with the events' own totals. */
-    uint64_t until_ns = recorder->options.source->timed ? now_ns : MIN(now_ns, recorder->end_ns);
+    uint64_t until_ns = recorder->options.source->switches ? MIN(now_ns, recorder->end_ns) : now_ns;
 
     perf_events_drain(recorder->events, until_ns, take_record, recorder);
     return now_ns;

@@ -27,6 +27,7 @@ struct target {
     size_t thread_count;
     int refusal; /* the errno for the last thread that could not be followed */
     bool followed;
+    uint64_t private_bytes; /* resident at the start of a heap profile */
 };
 
 struct thread {
@@ -48,6 +49,7 @@ struct recorder {
     struct profile *profile;
     struct stack_table stacks;
     struct table threads;
+    struct table pages; /* of a heap profile */
     struct target targets[RECORDER_MAX_PROCESSES];
     size_t target_count;
     struct block_window window;
@@ -73,6 +75,18 @@ bool recorder_begin_program(struct recorder *recorder, struct target *target, co
 
 /* Gives the target's program its language, if it has none yet and runs one. */
 void recorder_find_language(struct recorder *recorder, struct target *target);
+
+/* Settles the time of a thread that is not blocked, as it exits or the window ends. */
+void recorder_end_thread(struct recorder *recorder, struct thread *thread, uint64_t time_ns);
+
+__attribute__((format(printf, 2, 3))) void recorder_note(struct recorder *recorder, const char *format, ...);
+
+/* A heap profile's steps: its start, each sampled page fault, weighing the stacks at the end, and freeing. */
+void heap_begin(struct recorder *recorder);
+void heap_take(struct recorder *recorder, struct target *target, const struct record *record);
+void heap_finish(struct recorder *recorder, const struct perf_events_totals *totals);
+void heap_clear(struct recorder *recorder);
+extern const struct profile_event HEAP_EVENT;
 
 /* Adds the thread if it is new. NULL at the cap. */
 struct thread *threads_get(struct recorder *recorder, struct target *target, uint32_t tid);

@@ -14,7 +14,7 @@ static enum aptitude judge_perf(const struct profile_request *request, uint32_t 
                                 struct error *why)
 {
     (void)pid, (void)why;
-    return request->kind_count == 1 && kind <= PROFILE_OFF_CPU ? APTITUDE_SOME : APTITUDE_NONE;
+    return request->kind_count == 1 && kind <= PROFILE_HEAP ? APTITUDE_SOME : APTITUDE_NONE;
 }
 
 static void *open_perf(const struct profile_request *request, struct error *error)

@@ -15,7 +15,7 @@
 /* The kernel's timer goes no faster. */
 #define MAX_FREQUENCY 100000
 
-__attribute__((format(printf, 2, 3))) static void note(struct recorder *recorder, const char *format, ...)
+void recorder_note(struct recorder *recorder, const char *format, ...)
 {
     char sentence[PROFILE_NOTES_SIZE];
     va_list arguments;
@@ -48,6 +48,7 @@ static void destroy(struct recorder *recorder)
         threads_remove(recorder, CONTAINER_OF(link, struct thread, link));
     }
     table_destroy(&recorder->threads);
+    heap_clear(recorder);
     stack_table_destroy(&recorder->stacks);
     for (size_t index = 0; index < recorder->target_count; index++)
         close_target(&recorder->targets[index]);
@@ -93,8 +94,10 @@ static bool follow_targets(struct recorder *recorder, const struct recorder_opti
         refused += !add_target(recorder, options->pids[index], error);
     if (!recorder->target_count)
         return false;
-    if (recorder->options.source->switches)
-        recorder->options.probes = block_probes_load();
+    if (recorder->options.source->switches || recorder->options.source->faults)
+        recorder->options.probes = block_probes_load(recorder->options.source->faults);
+    if (recorder->options.source->faults && !recorder->options.probes)
+        return error_set(error, "a heap profile needs eBPF to sample page faults; run as root, or grant CAP_BPF");
     recorder->events = perf_events_open(&recorder->options, error);
     if (!recorder->events)
         return false;
@@ -114,7 +117,8 @@ static bool follow_targets(struct recorder *recorder, const struct recorder_opti
         }
     }
     if (followed && refused)
-        note(recorder, "%zu of %zu processes could not be profiled: %s.", refused, followed + refused, error->text);
+        recorder_note(recorder, "%zu of %zu processes could not be profiled: %s.", refused, followed + refused,
+                      error->text);
     return followed > 0;
 }
 
@@ -122,6 +126,8 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
 {
     uint32_t frequency = options->frequency ? options->frequency : RECORDER_DEFAULT_FREQUENCY;
 
+    if (options->kind > PROFILE_HEAP)
+        return error_set(error, "perf events give no %s profile", PROFILE_EVENTS[options->kind].name);
     recorder->window.start_ns = recorder->end_ns = UINT64_MAX;
     recorder->options =
         (struct perf_events_options){.source = &PERF_SOURCES[options->kind], .period_ns = SECOND_NS / frequency};
@@ -135,9 +141,10 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
         recorder->own_symbols = symbol_cache_create(SYMBOL_CACHE_DEFAULT_BYTES);
     recorder->symbols = options->symbols ? options->symbols : recorder->own_symbols;
     recorder->namer = process_namer_create();
-    recorder->profile = profile_create(options->kind);
+    recorder->profile =
+        profile_create_for(recorder->options.source->faults ? &HEAP_EVENT : &PROFILE_EVENTS[options->kind]);
     if (!recorder->symbols || !recorder->namer || !recorder->profile || !stack_table_init(&recorder->stacks) ||
-        !table_init(&recorder->threads))
+        !table_init(&recorder->threads) || !table_init(&recorder->pages))
         return error_set(error, "out of memory");
     profile_facts(recorder->profile)->frequency = recorder->options.source->timed ? frequency : 0;
     return true;
@@ -156,6 +163,8 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
     /* Threads that are blocked already make no record, so their stacks are read from /proc before the window opens. */
     if (recorder->options.source->switches)
         threads_inspect(recorder, RECORDER_MAX_THREADS);
+    if (recorder->options.source->faults)
+        heap_begin(recorder);
     recorder->window.start_ns = clock_read_ns(CLOCK_MONOTONIC);
     profile_facts(recorder->profile)->start_ns = clock_read_ns(CLOCK_REALTIME);
     return recorder;
@@ -170,7 +179,7 @@ static void follow_again(struct recorder *recorder, struct target *target)
         address_space_refresh(target->space);
         recorder_begin_program(recorder, target, NULL, 0);
     } else if (target->refusal != ESRCH) {
-        note(recorder, "Process %u gained privileges, and could not be profiled from then on.", target->pid);
+        recorder_note(recorder, "Process %u gained privileges, and could not be profiled from then on.", target->pid);
     }
 }
 
@@ -246,17 +255,18 @@ static void finish_blocks(struct recorder *recorder, const struct perf_events_to
         struct thread *thread = CONTAINER_OF(link, struct thread, link);
 
         blocks_resume(&thread->blocks, &recorder->window, &thread->target->program->owner.unsampled, recorder->end_ns);
+        recorder_end_thread(recorder, thread, recorder->end_ns);
     }
     missed += recorder->untracked;
     profile_facts(recorder->profile)->lost = missed + window->estimated + window->unsampled;
     if (window->estimated || window->unsampled)
-        note(recorder,
-             "Threads blocked too often to take every stack. Of the blocks whose stacks were lost, %" PRIu64
-             " are counted under a like block of the same thread, and %" PRIu64 " under [not sampled].",
-             window->estimated, window->unsampled);
+        recorder_note(recorder,
+                      "Threads blocked too often to take every stack. Of the blocks whose stacks were lost, %" PRIu64
+                      " are counted under a like block of the same thread, and %" PRIu64 " under %s.",
+                      window->estimated, window->unsampled, stack_table_no_stack(recorder->profile));
     if (missed)
-        note(recorder, "Up to %" PRIu64 " blocks are missing from the counts and the times%s.", missed,
-             recorder->options.probes ? "" : "; with CAP_BPF, stacks would be rationed to prevent that");
+        recorder_note(recorder, "Up to %" PRIu64 " blocks are missing from the counts and the times%s.", missed,
+                      recorder->options.probes ? "" : "; with CAP_BPF, stacks would be rationed to prevent that");
 }
 
 /* A thread's timer on a CPU first fires after a whole period there, so brief threads are never seen. */
@@ -267,28 +277,29 @@ static void finish_samples(struct recorder *recorder, const struct perf_events_t
 
     profile_facts(recorder->profile)->lost = totals->lost_records;
     if (!recorder->options.user_only && !recorder->throttles && missed >= NOTABLE_SAMPLES && missed > due / 5)
-        note(recorder,
-             "About %" PRIu64 "%% of the CPU time has no samples, since threads ran for less than one period on a CPU; "
-             "raise the frequency.",
-             100 * missed / due);
+        recorder_note(recorder,
+                      "About %" PRIu64
+                      "%% of the CPU time has no samples, since threads ran for less than one period on a CPU; "
+                      "raise the frequency.",
+                      100 * missed / due);
 }
 
 static void note_shortfalls(struct recorder *recorder)
 {
     if (recorder->options.user_only)
-        note(recorder, "Time in the kernel is left out; run as root, or grant CAP_PERFMON.");
+        recorder_note(recorder, "Time in the kernel is left out; run as root, or grant CAP_PERFMON.");
     if (recorder->threads_left_out)
-        note(recorder,
-             "%zu threads were left out, those that had run least: each takes a descriptor for each CPU, "
-             "up to %d in all or three quarters of `ulimit -n`.",
-             recorder->threads_left_out, PERF_EVENTS_MAX_DESCRIPTORS);
+        recorder_note(recorder,
+                      "%zu threads were left out, those that had run least: each takes a descriptor for each CPU, "
+                      "up to %d in all or three quarters of `ulimit -n`.",
+                      recorder->threads_left_out, PERF_EVENTS_MAX_DESCRIPTORS);
     if (recorder->by_affinity)
-        note(recorder, "Threads were followed only on the CPUs that they were allowed at the start.");
+        recorder_note(recorder, "Threads were followed only on the CPUs that they were allowed at the start.");
     if (recorder->throttles)
-        note(recorder,
-             "The kernel paused the sampling %" PRIu64 " times; lower the frequency, or raise "
-             "kernel.perf_event_max_sample_rate.",
-             recorder->throttles);
+        recorder_note(recorder,
+                      "The kernel paused the sampling %" PRIu64 " times; lower the frequency, or raise "
+                      "kernel.perf_event_max_sample_rate.",
+                      recorder->throttles);
 }
 
 struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, int stop, struct error *error)
@@ -306,6 +317,8 @@ struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, in
     facts->end_ns = facts->start_ns + (recorder->end_ns - start_ns);
     if (recorder->options.source->switches)
         finish_blocks(recorder, &totals);
+    else if (recorder->options.source->faults)
+        heap_finish(recorder, &totals);
     else
         finish_samples(recorder, &totals);
     note_shortfalls(recorder);

@@ -13,7 +13,7 @@ struct symbol_cache;
 
 struct recorder_options {
     enum profile_kind kind;
-    uint32_t frequency; /* on-CPU; 0 for the default */
+    uint32_t frequency; /* on-CPU and wall time; 0 for the default */
     const uint32_t *pids;
     size_t pid_count;
     struct symbol_cache *symbols; /* outlives the recorder; NULL for one of its own */

@@ -107,7 +107,7 @@ static void add(struct profile *profile, const struct stack_owner *owner, struct
                                                  .process = slice_of(owner->name),
                                                  .frames = frames,
                                                  .depth = depth,
-                                                 .values = {weight.count, weight.duration_ns}});
+                                                 .values = {weight.count, weight.amount}});
 }
 
 static void add_named(const struct stack *stack, struct kernel_names *kernel, struct profile *profile)
@@ -153,6 +153,11 @@ void stack_table_flush(struct stack_table *table, struct symbol_cache *symbols, 
     free_stacks(table);
 }
 
+const char *stack_table_no_stack(const struct profile *profile)
+{
+    return profile_event_well_known(profile_event(profile)) == PROFILE_OFF_CPU ? "[not sampled]" : "[no stack]";
+}
+
 void stack_table_flush_owner(struct stack_owner *owner, struct profile *profile)
 {
     uint64_t cut_before = profile_facts(profile)->cut;
@@ -160,7 +165,8 @@ void stack_table_flush_owner(struct stack_owner *owner, struct profile *profile)
     if (owner->overflow.count)
         add(profile, owner, owner->overflow, &(struct profile_frame){.name = SLICE("[other]")}, 1);
     profile_facts(profile)->cut = cut_before + owner->overflow.count;
-    if (owner->unsampled.count)
-        add(profile, owner, owner->unsampled, &(struct profile_frame){.name = SLICE("[not sampled]")}, 1);
+    if (owner->unsampled.count || owner->unsampled.amount)
+        add(profile, owner, owner->unsampled, &(struct profile_frame){.name = slice_of(stack_table_no_stack(profile))},
+            1);
     owner->overflow = owner->unsampled = (struct stack_weight){0};
 }

@@ -11,7 +11,7 @@
 
 struct stack_weight {
     uint64_t count;
-    uint64_t duration_ns;
+    uint64_t amount; /* nanoseconds, or bytes */
 };
 
 /* A process from one exec to the next. */
@@ -21,7 +21,7 @@ struct stack_owner {
     struct address_space *space;
     const struct language *language; /* NULL for a native program */
     void *runtime;                   /* the language's */
-    struct stack_weight unsampled;   /* blocks with no stack */
+    struct stack_weight unsampled;   /* weight with no stack */
     struct stack_weight overflow;    /* stacks that found no room */
 };
 
@@ -45,5 +45,8 @@ struct stack_weight *stack_table_find(struct stack_table *table, struct stack_ow
 void stack_table_flush(struct stack_table *table, struct symbol_cache *symbols, struct profile *profile);
 /* The same for the weights that have no stack. */
 void stack_table_flush_owner(struct stack_owner *owner, struct profile *profile);
+
+/* The frame that such weights go under. */
+const char *stack_table_no_stack(const struct profile *profile);
 
 #endif

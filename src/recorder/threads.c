@@ -113,6 +113,7 @@ static bool follow(struct recorder *recorder, const struct candidate *candidate)
     if (thread) {
         thread->left_out = cause != 0;
         thread->unknown = true;
+        thread->blocks.counted_ns = clock_read_ns(CLOCK_MONOTONIC);
     }
     if (cause) {
         target->refusal = cause;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "proc/procfs/procfs.h"
 
@@ -45,4 +46,25 @@ static bool take_line(void *taker, char *line)
 bool maps_read(uint32_t pid, mapping_taker *take, void *taker)
 {
     return procfs_read_lines(pid, "maps", take_line, &(struct maps_reader){take, taker});
+}
+
+enum page_state page_state_read(int pagemap, uint64_t address)
+{
+    enum {
+        EXCLUSIVE = 56,
+        FILE_OR_SHARED = 61,
+        SWAPPED = 62,
+        PRESENT = 63
+    };
+    uint64_t entry;
+
+    if (pread(pagemap, &entry, sizeof entry, (off_t)(address / (uint64_t)getpagesize() * sizeof entry)) != sizeof entry)
+        return PAGE_UNKNOWN;
+    if (entry >> FILE_OR_SHARED & 1)
+        return PAGE_FILE;
+    if (entry >> SWAPPED & 1)
+        return PAGE_PRIVATE;
+    if (!(entry >> PRESENT & 1))
+        return PAGE_ABSENT;
+    return entry >> EXCLUSIVE & 1 ? PAGE_PRIVATE : PAGE_COMMON;
 }

@@ -20,4 +20,15 @@ typedef void mapping_taker(void *taker, const struct code_mapping *mapping);
 /* Lends `take` each executable mapping of a process. A failure leaves errno. */
 bool maps_read(uint32_t pid, mapping_taker *take, void *taker);
 
+enum page_state {
+    PAGE_UNKNOWN, /* the process has gone, or /proc refuses */
+    PAGE_ABSENT,
+    PAGE_FILE,   /* or shared memory */
+    PAGE_COMMON, /* the zero page, or one that a fork shares */
+    PAGE_PRIVATE,
+};
+
+/* What lies at an address. `pagemap` is a descriptor of the process's file of that name, or -1. */
+enum page_state page_state_read(int pagemap, uint64_t address);
+
 #endif

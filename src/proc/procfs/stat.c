@@ -177,6 +177,14 @@ uint64_t process_resident_bytes(uint32_t pid)
     return read_memory(pid, &resident_bytes, &shared_bytes) ? resident_bytes : 0;
 }
 
+uint64_t process_private_bytes(uint32_t pid)
+{
+    uint64_t resident_bytes;
+    uint64_t shared_bytes;
+
+    return read_memory(pid, &resident_bytes, &shared_bytes) ? resident_bytes - MIN(shared_bytes, resident_bytes) : 0;
+}
+
 struct machine_stat machine_stat_read(void)
 {
     char text[128];

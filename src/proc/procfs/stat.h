@@ -50,6 +50,8 @@ bool process_status_parse(const char *text, struct process_status *status);
 bool own_memory_read(uint64_t *resident_bytes, uint64_t *shared_bytes);
 /* 0 if unknown. Unlike `stat`, `statm` waits for none of the process's locks. */
 uint64_t process_resident_bytes(uint32_t pid);
+/* The part of that which is neither a file's nor shared memory. */
+uint64_t process_private_bytes(uint32_t pid);
 
 /* From /proc/loadavg. Zero where it can't be read. */
 struct machine_stat {

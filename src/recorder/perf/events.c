@@ -34,11 +34,26 @@ const struct perf_source PERF_SOURCES[] = {
                          .wakeups = 8,
                          .stack_bytes = 32 * KIB,
                          .tick_ns = 100 * MILLISECOND_NS},
+    [PROFILE_WALL] = {.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                      .timed = true,
+                      .switches = true,
+                      .ring_bytes = 8 * MIB,
+                      .wakeups = 8,
+                      .stack_bytes = 32 * KIB,
+                      .tick_ns = 100 * MILLISECOND_NS},
+    /* Unlike PERF_COUNT_SW_PAGE_FAULTS, it fires once the page is mapped, so the page's size is known. */
+    [PROFILE_HEAP] = {.config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
+                      .faults = true,
+                      .ring_bytes = 16 * MIB,
+                      .wakeups = 16,
+                      .stack_bytes = 32 * KIB,
+                      .tick_ns = 100 * MILLISECOND_NS},
 };
 
 struct perf_events {
     struct perf_events_options options;
-    struct perf_event_attr attributes;
+    struct perf_event_attr attributes[2]; /* of the events that each thread gets on each CPU */
+    size_t attribute_count;
     size_t ring_bytes;
     size_t ring_count;
     struct perf_ring rings[PERF_EVENTS_MAX_CPUS];
@@ -134,17 +149,32 @@ static bool open_largest_rings(struct perf_events *events, struct error *error)
     return true;
 }
 
-static void describe_events(struct perf_events *events)
+static bool is_timer(const struct perf_event_attr *attributes)
 {
-    const struct perf_source *source = events->options.source;
+    return attributes->config == PERF_COUNT_SW_CPU_CLOCK;
+}
+
+static void describe_event(struct perf_events *events, const struct perf_source *source)
+{
     size_t stack_bytes = MAX(MIN_STACK_BYTES, events->ring_bytes / MIN_STACKS_IN_RING);
-    struct perf_event_attr *attributes = &events->attributes;
+    struct perf_event_attr *attributes = &events->attributes[events->attribute_count++];
 
     *attributes = software_event(source->config, events->options.user_only);
-    attributes->sample_period = source->timed ? events->options.period_ns : 1;
+    attributes->sample_period = is_timer(attributes) ? events->options.period_ns : 1;
+    /* The kernel walks the call chains before it asks the filter, which would slow every fault. */
+    if (source->faults)
+        attributes->exclude_callchain_kernel = attributes->exclude_callchain_user = 1;
     attributes->context_switch = source->switches;
     attributes->inherit = attributes->inherit_thread = 1;
     record_ask(attributes, (uint32_t)MIN(stack_bytes, source->stack_bytes));
+}
+
+static void describe_events(struct perf_events *events)
+{
+    describe_event(events, events->options.source);
+    record_ask_changes(events->attributes);
+    if (events->options.source->timed && !is_timer(events->attributes))
+        describe_event(events, &PERF_SOURCES[PROFILE_ON_CPU]);
 }
 
 /* Stacks may fill only part of a ring. The rest is for the switches, which carry the counts and the times. */
@@ -152,7 +182,7 @@ static void grant_room(struct perf_events *events, const struct perf_ring *ring)
 {
     int64_t share = (int64_t)(events->ring_bytes / 8 * 5);
     int64_t unread = (int64_t)(__atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) - ring->tail);
-    int64_t sample_bytes = (int64_t)(events->attributes.sample_stack_user + SAMPLE_OVERHEAD_BYTES);
+    int64_t sample_bytes = (int64_t)(events->attributes[0].sample_stack_user + SAMPLE_OVERHEAD_BYTES);
 
     block_probes_grant(events->options.probes, ring->cpu, (share - unread) / sample_bytes, share / sample_bytes / 4);
 }
@@ -198,16 +228,18 @@ size_t perf_events_room(const struct perf_events *events)
                                            : events->rings[events->ring_count - 1].descriptor;
     size_t below_ceiling = (size_t)MAX(events->descriptor_ceiling - highest - 1, 0);
 
-    return MIN(below_ceiling, PERF_EVENTS_MAX_DESCRIPTORS - events->descriptor_count) / events->ring_count;
+    return MIN(below_ceiling, PERF_EVENTS_MAX_DESCRIPTORS - events->descriptor_count) / events->ring_count /
+           events->attribute_count;
 }
 
-static int follow_on(struct perf_events *events, uint32_t tid, const struct perf_ring *ring)
+static int follow_on(struct perf_events *events, const struct perf_event_attr *attributes, uint32_t tid,
+                     const struct perf_ring *ring)
 {
-    int filter = block_probes_filter(events->options.probes);
+    int filter = is_timer(attributes) ? -1 : block_probes_filter(events->options.probes);
 
     if (events->descriptor_count == PERF_EVENTS_MAX_DESCRIPTORS)
         return EMFILE;
-    int descriptor = open_event(&events->attributes, (pid_t)tid, ring->cpu);
+    int descriptor = open_event(attributes, (pid_t)tid, ring->cpu);
     if (descriptor < 0)
         return errno;
     events->descriptors[events->descriptor_count++] = descriptor;
@@ -229,8 +261,10 @@ int perf_events_follow(struct perf_events *events, uint32_t tid, bool by_affinit
     if (by_affinity && sched_getaffinity((pid_t)tid, sizeof allowed, &allowed))
         by_affinity = false;
     for (size_t index = 0; index < events->ring_count && !cause; index++) {
-        if (!by_affinity || CPU_ISSET((size_t)events->rings[index].cpu, &allowed))
-            cause = follow_on(events, tid, &events->rings[index]);
+        if (by_affinity && !CPU_ISSET((size_t)events->rings[index].cpu, &allowed))
+            continue;
+        for (size_t event = 0; event < events->attribute_count && !cause; event++)
+            cause = follow_on(events, &events->attributes[event], tid, &events->rings[index]);
     }
     if (cause)
         close_events_from(events, first);
@@ -288,7 +322,7 @@ struct perf_events_totals perf_events_stop(struct perf_events *events)
 
         ioctl(events->descriptors[index], PERF_EVENT_IOC_DISABLE, 0);
         if (read(events->descriptors[index], &counts, sizeof counts) == sizeof counts) {
-            totals.counted += counts.value;
+            totals.counted += index % events->attribute_count ? 0 : counts.value;
             totals.lost_records += counts.lost;
         }
     }

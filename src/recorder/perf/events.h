@@ -17,15 +17,16 @@ struct perf_events;
 /* How perf takes the stacks of one kind of profile. */
 struct perf_source {
     uint64_t config; /* a software event */
-    bool timed;      /* a stack for each period of CPU time; otherwise one for each event */
+    bool timed;      /* a stack for each period of CPU time, by a second event unless `config` is that clock */
     bool switches;   /* context switches are recorded too, to time each block */
+    bool faults;     /* the stacks are of page faults */
     size_t ring_bytes;
     size_t wakeups;     /* the reader is woken when 1/wakeups of a ring has filled */
     size_t stack_bytes; /* to copy; with the call chain and the registers it must fit a record's 16-bit size */
     uint64_t tick_ns; /* the longest that a record waits, since mappings and names must be read while a process runs */
 };
 
-/* By `enum profile_kind`. */
+/* By `enum profile_kind`, up to PROFILE_HEAP. */
 extern const struct perf_source PERF_SOURCES[];
 
 struct perf_events_options {
@@ -36,7 +37,7 @@ struct perf_events_options {
 };
 
 struct perf_events_totals {
-    uint64_t counted; /* nanoseconds of CPU, or context switches */
+    uint64_t counted; /* by the source's `config`: nanoseconds of CPU, context switches or faults */
     uint64_t lost_records;
 };
 

@@ -1,6 +1,7 @@
 #include "recorder/perf/probes.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <unistd.h>
 
 #include "blocks_records.h"
@@ -9,13 +10,23 @@
 #include "blocks.skel.h"
 #include "ebpf/loader.h"
 
+#define PAGES_IN_BATCH 256
+
 DEFINE_OPEN_SKELETON(blocks_bpf);
 
-struct blocks_bpf *block_probes_load(void)
+struct blocks_bpf *block_probes_load(bool faults)
 {
     loader_quieten_libbpf();
     struct blocks_bpf *probes = open_skeleton();
-    if (probes && !blocks_bpf__load(probes))
+    if (!probes)
+        return NULL;
+    bpf_program__set_autoload(probes->progs.limit_faults, faults);
+    bpf_program__set_autoload(probes->progs.limit_stacks, !faults);
+    bpf_program__set_autoload(probes->progs.read_registers, !faults);
+    bpf_map__set_autocreate(probes->maps.fault_sites, faults);
+    bpf_map__set_autocreate(probes->maps.sampled_pages, faults);
+    probes->rodata->page_mask = ~(__u64)(getpagesize() - 1);
+    if (!blocks_bpf__load(probes))
         return probes;
     blocks_bpf__destroy(probes);
     return NULL;
@@ -28,7 +39,10 @@ void block_probes_destroy(struct blocks_bpf *probes)
 
 int block_probes_filter(const struct blocks_bpf *probes)
 {
-    return probes ? bpf_program__fd(probes->progs.limit_stacks) : -1;
+    if (!probes)
+        return -1;
+    bool faults = bpf_program__autoload(probes->progs.limit_faults);
+    return bpf_program__fd(faults ? probes->progs.limit_faults : probes->progs.limit_stacks);
 }
 
 void block_probes_grant(struct blocks_bpf *probes, int cpu, int64_t room, int64_t reserve)
@@ -42,6 +56,28 @@ void block_probes_grant(struct blocks_bpf *probes, int cpu, int64_t room, int64_
 bool block_probes_skipped(const struct blocks_bpf *probes, const struct stack_sample *sample)
 {
     return probes && probes->bss->sites[block_site_slot(sample->pc, sample->registers[REGISTER_SP])].skipped;
+}
+
+void block_probes_list_pages(const struct blocks_bpf *probes, page_taker *take, void *taker)
+{
+    struct page_key keys[PAGES_IN_BATCH];
+    struct page_sample samples[PAGES_IN_BATCH];
+    __u64 position = 0;
+    int failure = !probes;
+
+    for (void *from = NULL; !failure; from = &position) {
+        __u32 count = PAGES_IN_BATCH;
+
+        failure =
+            bpf_map_lookup_batch(bpf_map__fd(probes->maps.sampled_pages), from, &position, keys, samples, &count, NULL);
+        for (__u32 index = 0; index < count && (!failure || failure == -ENOENT); index++)
+            take(taker, keys[index].page, samples[index].time_ns, samples[index].faults);
+    }
+}
+
+uint64_t block_probes_pages_refused(const struct blocks_bpf *probes)
+{
+    return probes ? probes->bss->pages_refused : 0;
 }
 
 static bool read_saved(struct blocks_bpf *probes, uint32_t tid, struct saved_registers *saved)

@@ -48,11 +48,16 @@ struct words {
 
 void record_ask(struct perf_event_attr *attributes, uint32_t stack_bytes)
 {
-    attributes->sample_type =
-        PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |
+                              PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+                              PERF_SAMPLE_DATA_PAGE_SIZE;
     attributes->sample_regs_user = REGISTER_MASK;
     attributes->sample_stack_user = stack_bytes;
     attributes->sample_id_all = 1;
+}
+
+void record_ask_changes(struct perf_event_attr *attributes)
+{
     attributes->mmap = attributes->mmap2 = 1;
     attributes->comm = attributes->comm_exec = 1;
     attributes->task = 1;
@@ -139,6 +144,16 @@ static void decode_stack(struct words words, struct raw_stack *stack)
         stack->user.stack = (struct slice){(const char *)bytes, MIN(filled, room)};
 }
 
+static void decode_sample(struct words words, struct record *record)
+{
+    record->page_bytes = words.left ? words.next[--words.left] : 0;
+    record->address = take_word(&words);
+    record->timed = take_word(&words) > 1;
+    decode_stack(words, &record->stack);
+    record->stack.tid = record->tid;
+    record->stack.time_ns = record->time_ns;
+}
+
 static bool holds_text(const char *body, size_t length, size_t offset)
 {
     return offset < length && memchr(body + offset, '\0', length - offset);
@@ -203,9 +218,7 @@ void record_decode(const struct perf_event_header *header, struct record *record
         record->type = RECORD_OTHER;
     } else if (sample) {
         record->type = RECORD_STACK;
-        decode_stack((struct words){(const void *)(body + sizeof identity), length / sizeof(uint64_t)}, &record->stack);
-        record->stack.tid = record->tid;
-        record->stack.time_ns = record->time_ns;
+        decode_sample((struct words){(const void *)(body + sizeof identity), length / sizeof(uint64_t)}, record);
     } else {
         record->type = decode_side_band(header, length, record);
     }

@@ -38,6 +38,9 @@ struct record {
     uint32_t pid;
     uint32_t tid;
     uint64_t time_ns;
+    bool timed;          /* a timer took the stack */
+    uint64_t address;    /* of the page fault that took it */
+    uint64_t page_bytes; /* of the page that is now mapped there */
     union {
         struct raw_stack stack;
         struct code_mapping mapping;
@@ -47,6 +50,8 @@ struct record {
 
 /* Sets the fields of `attributes` that decide the records' layout. */
 void record_ask(struct perf_event_attr *attributes, uint32_t stack_bytes);
+/* Asks for the records of mappings, execs and threads too. Only one of a thread's events should. */
+void record_ask_changes(struct perf_event_attr *attributes);
 
 /* Where in a record its time is. */
 size_t record_time_offset(const struct perf_event_header *header);

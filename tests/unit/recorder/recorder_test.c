@@ -22,7 +22,7 @@ static void block(struct scene *scene, struct stack_weight *stack, bool typical,
 static void assert_weight(struct stack_weight weight, uint64_t count, uint64_t duration_ns)
 {
     assert_int_equal(weight.count, count);
-    assert_int_equal(weight.duration_ns, duration_ns);
+    assert_int_equal(weight.amount, duration_ns);
 }
 
 static void blocks_are_clipped_to_the_window(void **state)
@@ -88,6 +88,19 @@ static void a_block_whose_end_was_lost_takes_in_no_running_time(void **state)
     assert_weight(scene.other, 1, MS);
 }
 
+static void the_time_between_blocks_goes_to_the_next_timer_sample(void **state)
+{
+    struct scene scene = {.window.start_ns = 100 * MS};
+
+    block(&scene, &scene.one, false, 10 * MS, 20 * MS);
+    block(&scene, &scene.one, false, 103 * MS, 130 * MS);
+    blocks_leave(&scene.thread, false, 131 * MS);
+    blocks_resume(&scene.thread, &scene.window, &scene.unsampled, 140 * MS);
+    assert_int_equal(blocks_take_running(&scene.thread, &scene.window, 145 * MS), 18 * MS);
+    assert_int_equal(blocks_take_running(&scene.thread, &scene.window, 155 * MS), 10 * MS);
+    assert_weight(scene.one, 1, 27 * MS);
+}
+
 static void stacks_past_the_cap_keep_their_weight_and_count_as_cut(void **state)
 {
     struct stack_owner program = {.pid = 1, .name = "busy"};
@@ -120,6 +133,7 @@ int main(void)
         cmocka_unit_test(an_inspection_belongs_to_the_block_that_it_fell_in),
         cmocka_unit_test(a_block_without_a_stack_takes_only_a_typical_one_of_like_length),
         cmocka_unit_test(a_block_whose_end_was_lost_takes_in_no_running_time),
+        cmocka_unit_test(the_time_between_blocks_goes_to_the_next_timer_sample),
         cmocka_unit_test(stacks_past_the_cap_keep_their_weight_and_count_as_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
