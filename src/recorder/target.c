@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "proc/procfs/capability.h"
 #include "proc/procfs/procfs.h"
 #include "proc/procfs/stat.h"
 #include "proc/procfs/thread.h"
+#include "recorder/common/foreign_memory.h"
 #include "recorder/perf/events.h"
 #include "recorder/recorder.h"
 
@@ -117,15 +117,6 @@ bool recorder_check(struct recorder_reach *reach, struct error *error)
     return true;
 }
 
-static struct slice read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
-{
-    struct iovec local = {bytes, size};
-    struct iovec remote = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
-    ssize_t length = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
-
-    return (struct slice){bytes, (size_t)MAX(length, 0)};
-}
-
 bool target_read_blocked(uint32_t pid, uint32_t tid, struct blocks_bpf *probes, struct blocked_thread *thread)
 {
     struct raw_stack *stack = &thread->stack;
@@ -145,7 +136,7 @@ bool target_read_blocked(uint32_t pid, uint32_t tid, struct blocks_bpf *probes, 
         stack->user.registers[REGISTER_SP] = call.sp;
         stack->user.known = UINT32_C(1) << REGISTER_SP;
         block_probes_complete(probes, tid, &stack->user);
-        stack->user.stack = read_memory(tid, call.sp, thread->bytes, sizeof thread->bytes);
+        stack->user.stack = foreign_memory_read(tid, call.sp, thread->bytes, sizeof thread->bytes);
     }
     thread_read_call(pid, tid, &afterwards);
     return !strcmp(call.line, afterwards.line);

@@ -15,9 +15,6 @@
 #include "symbols/names/perf_map.h"
 #include "symbols/unwind/unwind.h"
 
-/* A place is the address of a `struct profile_frame`, or with this bit, of code that no ELF file holds. */
-#define PLACE_OUTSIDE_FILES (UINT64_C(1) << 62)
-
 /* A file that has been mapped at some time. Places point into it, so it is held until the space closes. */
 struct module {
     struct module *next;
@@ -247,12 +244,23 @@ static uint64_t look_up(void *context, uint64_t address, struct frame_rule *rule
     return address | PLACE_OUTSIDE_FILES;
 }
 
-size_t address_space_unwind(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
-                            size_t room, bool *whole)
+size_t address_space_trace(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
+                           struct frame_position *positions, size_t room, bool *whole)
 {
     const struct unwind_code code = {.is_code = is_code, .look_up = look_up, .context = space};
 
-    return unwind(&code, sample, places, room, whole);
+    return unwind(&code, sample, places, positions, room, whole);
+}
+
+size_t address_space_unwind(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
+                            size_t room, bool *whole)
+{
+    return address_space_trace(space, sample, places, NULL, room, whole);
+}
+
+bool address_space_is_code(const struct address_space *space, uint64_t address)
+{
+    return region_at(space, address);
 }
 
 struct profile_frame address_space_name(struct address_space *space, uint64_t place)

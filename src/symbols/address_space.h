@@ -9,6 +9,9 @@
 #define ADDRESS_SPACE_MAX_MAPPINGS 8192
 #define ADDRESS_SPACE_MAX_FILES 2048
 
+/* A place is the address of a `struct profile_frame`, or with this bit, of code that no ELF file holds. */
+#define PLACE_OUTSIDE_FILES (UINT64_C(1) << 62)
+
 /* One process's code, for unwinding and naming its stacks. It holds the files open, so it still works after they are
  * deleted or replaced and after the process has exited. For one thread at a time. */
 struct address_space;
@@ -31,6 +34,10 @@ void address_space_refresh(struct address_space *space);
  * mappings change. */
 size_t address_space_unwind(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
                             size_t room, bool *whole);
+/* The same, and gives each place's position too. */
+size_t address_space_trace(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
+                           struct frame_position *positions, size_t room, bool *whole);
+bool address_space_is_code(const struct address_space *space, uint64_t address);
 
 /* The text lasts until the space is closed. Best called when the recording ends, since perf maps are read at the first
  * call that needs one. Repeats are cheap. */

@@ -326,8 +326,7 @@ bool elf_file_find_pointer(struct elf_file *file, uint64_t value, uint64_t *addr
     return first != UINT64_MAX;
 }
 
-static void take_table(struct elf_file *file, unsigned type, void (*take)(void *, const char *, struct elf_range),
-                       void *taker)
+void elf_file_symbols(struct elf_file *file, unsigned table, unsigned type, symbol_taker *take, void *taker)
 {
     Elf_Scn *section = NULL;
     GElf_Shdr header = {0};
@@ -335,19 +334,18 @@ static void take_table(struct elf_file *file, unsigned type, void (*take)(void *
 
     do
         section = elf_nextscn(file->elf, section);
-    while (section && (!gelf_getshdr(section, &header) || header.sh_type != type));
-    Elf_Data *symbols = section_data(section, type, ELF_MAX_TABLE_BYTES);
+    while (section && (!gelf_getshdr(section, &header) || header.sh_type != table));
+    Elf_Data *symbols = section_data(section, table, ELF_MAX_TABLE_BYTES);
     const Elf_Data *names = symbols ? strings_at(file, header.sh_link, ELF_MAX_TABLE_BYTES) : NULL;
     for (int index = 0; names && gelf_getsym(symbols, index, &symbol); index++) {
-        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF && symbol.st_name < names->d_size)
+        if (GELF_ST_TYPE(symbol.st_info) == type && symbol.st_shndx != SHN_UNDEF && symbol.st_name < names->d_size)
             take(taker, (const char *)names->d_buf + symbol.st_name,
                  (struct elf_range){.address = symbol.st_value, .size = symbol.st_size});
     }
 }
 
-void elf_file_functions(struct elf_file *file, void (*take)(void *taker, const char *name, struct elf_range range),
-                        void *taker)
+void elf_file_functions(struct elf_file *file, symbol_taker *take, void *taker)
 {
-    take_table(file, SHT_DYNSYM, take, taker);
-    take_table(file, SHT_SYMTAB, take, taker);
+    elf_file_symbols(file, SHT_DYNSYM, STT_FUNC, take, taker);
+    elf_file_symbols(file, SHT_SYMTAB, STT_FUNC, take, taker);
 }

@@ -57,9 +57,12 @@ bool elf_file_read_pointer(struct elf_file *file, uint64_t address, uint64_t *va
 /* Finds the first pointer to `value` in writable data, at or after `*address`. */
 bool elf_file_find_pointer(struct elf_file *file, uint64_t value, uint64_t *address);
 
-/* Gives each function that the dynamic or the full symbol table defines, so some come twice. `name` lasts until the
- * file is closed. */
-void elf_file_functions(struct elf_file *file, void (*take)(void *taker, const char *name, struct elf_range range),
-                        void *taker);
+/* `name` lasts until the file is closed. */
+typedef void symbol_taker(void *taker, const char *name, struct elf_range range);
+
+/* Gives each symbol of an STT_ type that `table`, SHT_DYNSYM or SHT_SYMTAB, defines. */
+void elf_file_symbols(struct elf_file *file, unsigned table, unsigned type, symbol_taker *take, void *taker);
+/* Gives the functions of both tables, so some come twice. */
+void elf_file_functions(struct elf_file *file, symbol_taker *take, void *taker);
 
 #endif

@@ -31,4 +31,12 @@ struct stack_sample {
     size_t chain_length;
 };
 
+/* Where a walk up the stack found a frame. */
+struct frame_position {
+    uint64_t pc; /* within the instruction: a caller's is the byte before its return address */
+    uint64_t sp; /* this and `fp` are 0 if unknown */
+    uint64_t fp;
+    bool has_rule; /* code that is generated or written by hand has none */
+};
+
 #endif

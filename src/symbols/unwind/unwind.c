@@ -9,6 +9,7 @@ struct walk {
     struct frame_registers frame;
     struct frame_rule rule; /* of the last frame that was added */
     uint64_t *places;
+    struct frame_position *positions; /* may be NULL */
     size_t count;
     size_t room;
 };
@@ -31,8 +32,17 @@ static bool is_code(const struct walk *walk, uint64_t address)
 /* A call may be its function's last instruction, so a return address is looked up by the byte before it. */
 static void add(struct walk *walk, uint64_t address, bool interrupted)
 {
-    walk->places[walk->count++] =
-        walk->code->look_up(walk->code->context, plain_address(address) - !interrupted, &walk->rule);
+    const struct frame_registers *frame = &walk->frame;
+    uint64_t pc = plain_address(address) - !interrupted;
+
+    walk->places[walk->count] = walk->code->look_up(walk->code->context, pc, &walk->rule);
+    if (walk->positions)
+        walk->positions[walk->count] =
+            (struct frame_position){.pc = pc,
+                                    .sp = frame_knows(frame, REGISTER_SP) ? frame->values[REGISTER_SP] : 0,
+                                    .fp = frame_knows(frame, REGISTER_FP) ? frame->values[REGISTER_FP] : 0,
+                                    .has_rule = walk->rule.kind != RULE_NONE};
+    walk->count++;
 }
 
 static bool step_by_rule(const struct walk *walk, struct frame_registers *caller)
@@ -87,6 +97,7 @@ static void follow_chain(struct walk *walk, size_t index)
 {
     const struct stack_sample *sample = walk->sample;
 
+    walk->frame.known = 0;
     for (; index && index < sample->chain_length && walk->count < walk->room; index++) {
         if (!is_code(walk, sample->chain[index] - 1))
             return;
@@ -116,8 +127,8 @@ static void follow_stack(struct walk *walk)
     }
 }
 
-size_t unwind(const struct unwind_code *code, const struct stack_sample *sample, uint64_t *places, size_t room,
-              bool *whole)
+size_t unwind(const struct unwind_code *code, const struct stack_sample *sample, uint64_t *places,
+              struct frame_position *positions, size_t room, bool *whole)
 {
     struct walk walk = {
         .code = code,
@@ -125,6 +136,7 @@ size_t unwind(const struct unwind_code *code, const struct stack_sample *sample,
         .stack = {.address = sample->registers[REGISTER_SP], .bytes = sample->stack},
         .frame = {.known = sample->known},
         .places = places,
+        .positions = positions,
         .room = room,
     };
 

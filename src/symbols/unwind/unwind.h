@@ -11,8 +11,8 @@ struct unwind_code {
     void *context;
 };
 
-/* As `address_space_unwind`. */
-size_t unwind(const struct unwind_code *code, const struct stack_sample *sample, uint64_t *places, size_t room,
-              bool *whole);
+/* As `address_space_trace`. */
+size_t unwind(const struct unwind_code *code, const struct stack_sample *sample, uint64_t *places,
+              struct frame_position *positions, size_t room, bool *whole);
 
 #endif
