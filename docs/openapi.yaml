@@ -346,7 +346,7 @@ paths:
       operationId: getServiceProfile
       summary: The sum of a service's always-on profiles, by default of all
       description: |
-        A window takes in every recording that it overlaps, and one with none answers 404. Any of the `base_` parameters
+        A process's name selects too. A window takes in every recording that it overlaps, and one with none answers 404. Any of the `base_` parameters
         asks for a comparison. A recording covers many services, and its `lost` and `cut` are shared among them in
         proportion to their stacks, rounded up.
       x-role: viewer
@@ -361,6 +361,7 @@ paths:
         - {name: base_from, in: query, description: The start of a window to compare with., schema: {type: string}}
         - {name: base_to, in: query, description: Its end., schema: {type: string}}
         - {name: base_version, in: query, description: A version to compare with., schema: {type: string}}
+        - {name: event, in: query, description: One of a version's `events`; by default CPU., schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Profile"}
         default: {$ref: "#/components/responses/Error"}
@@ -449,8 +450,8 @@ components:
     By:
       name: by
       in: query
-      description: The default is `count` on CPU and `duration` off it.
-      schema: {type: string, enum: [count, duration]}
+      description: The default is `count` for CPU and for counts of goroutines or threads, and else the event's amount.
+      schema: {type: string, enum: [count, duration, bytes]}
     Pid: {name: pid, in: query, description: Only this process; in a base too if it has any of it., schema: {type: integer}}
     From:
       name: from
@@ -984,15 +985,16 @@ components:
           type: array
           items:
             type: object
-            required: [version, first, last, profiles]
+            required: [version, first, last, profiles, events]
             properties:
               version: {type: string}
               first: {type: string, format: date-time}
               last: {type: string, format: date-time}
-              profiles: {type: integer}
+              profiles: {type: integer, description: "Recordings, of all its events."}
+              events: {type: array, items: {type: string, enum: [CPU, OFF_CPU, WALL, HEAP]}}
     Monitor:
       type: string
-      enum: [PROCESS_CPU, PROCESS_THREAD_COUNT, SYSTEM_LOAD, HTTP_ERROR_RATE, HTTP_AVG_RESPONSE_TIME]
+      enum: [PROCESS_CPU, PROCESS_THREAD_COUNT, PROCESS_MEMORY, SYSTEM_LOAD, HTTP_ERROR_RATE, HTTP_AVG_RESPONSE_TIME]
     PolicyTargets:
       type: array
       items:

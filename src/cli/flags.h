@@ -13,7 +13,7 @@
 struct flag {
     const char *name; /* with its dashes */
     char letter;      /* of the short form; 0 if it has none */
-    /* The value's name in the help. FILE, PATH, INTERFACE and PID also tell the completion what to offer. */
+    /* The value's name in the help. FILE, PATH, INTERFACE, EVENT and PID also tell the completion what to offer. */
     const char *value;
     /* For a flag with fixed values, in place of `value` and `take`: the value at `index`, or NULL behind the last.
      * The target is a size_t, which gets the index. */

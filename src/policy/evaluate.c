@@ -65,11 +65,13 @@ static void measure_requests(struct policies *policies, struct policy_entry *ent
     entry->request_second = sums->second;
     for (size_t target = 0; target < entry->policy->target_count; target++) {
         for (size_t checker = 0; checker < entry->policy->targets[target].checker_count; checker++) {
-            const struct request_tally *tally = &sums->tallies[target][checker];
             struct measurement measurement = {.monitor = entry->policy->targets[target].checkers[checker].monitor,
                                               .second = sums->second,
                                               .service = sums->service};
 
+            const struct request_tally *tally = &sums->tallies[target][request_tally_place(measurement.monitor)];
+            if (!policy_monitor_is_http(measurement.monitor))
+                continue;
             if (measurement.monitor == MONITOR_HTTP_ERROR_RATE && tally->requests)
                 measurement.value = 100.0 * (double)tally->errors / (double)tally->requests;
             else if (tally->answered)
@@ -108,6 +110,7 @@ static void measure_processes(struct policies *policies, struct policy_entry *en
     size_t total = policies_list_processes(policies, entry->policy, false);
     size_t count = MIN(total, POLICIES_MAX_PROCESSES);
     struct cpu_reading *readings = calloc(count + 1, sizeof *readings);
+    bool weighs = policy_has_monitor(entry->policy, MONITOR_PROCESS_MEMORY);
 
     policies->unmeasured += total - (readings ? count : 0);
     if (!readings)
@@ -115,7 +118,9 @@ static void measure_processes(struct policies *policies, struct policy_entry *en
     for (size_t index = 0; index < count; index++) {
         const struct roster_process *process = &policies->processes[index];
         const char *service = policy_is_for_any(entry->policy) ? process->service : entry->policy->service;
+        uint64_t resident = weighs ? policies->reader.resident_bytes(policies->reader.context, process->pid) : 0;
         const struct measurement measurements[] = {
+            {MONITOR_PROCESS_MEMORY, second, (double)resident / MIB, service, process},
             {MONITOR_PROCESS_CPU, second, cpu_percent(entry, process, &readings[index]), service, process},
             {MONITOR_PROCESS_THREAD_COUNT, second, process->threads, service, process},
             {MONITOR_SYSTEM_LOAD, second, load, service, NULL},

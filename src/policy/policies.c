@@ -13,6 +13,12 @@ static size_t list_roster(void *roster, const struct roster_query *query, struct
     return roster_list(roster, query, processes, size);
 }
 
+static uint64_t read_resident(void *roster, uint32_t pid)
+{
+    (void)roster;
+    return process_resident_bytes(pid);
+}
+
 static double read_load(void *roster)
 {
     (void)roster;
@@ -28,7 +34,7 @@ struct policies *policies_create(const struct policies_options *options, struct 
         if (options->reader)
             policies->reader = *options->reader;
         else if (options->roster)
-            policies->reader = (struct policy_reader){list_roster, read_load, options->roster};
+            policies->reader = (struct policy_reader){list_roster, read_load, options->roster, read_resident};
         pthread_mutex_init(&policies->lock, NULL);
         sem_init(&policies->work, 0, 0);
         if ((policies->requests = requests_create()) && table_init(&policies->windows))

@@ -41,6 +41,7 @@ struct policy_reader {
     size_t (*list)(void *context, const struct roster_query *query, struct roster_process *processes, size_t size);
     double (*load)(void *context);
     void *context;
+    uint64_t (*resident_bytes)(void *context, uint32_t pid);
 };
 
 struct policies_options {

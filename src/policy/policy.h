@@ -33,8 +33,9 @@ enum policy_monitor {
     MONITOR_SYSTEM_LOAD,
     MONITOR_HTTP_ERROR_RATE,
     MONITOR_HTTP_AVG_RESPONSE_TIME,
+    MONITOR_PROCESS_MEMORY,
 };
-#define POLICY_MONITORS 5
+#define POLICY_MONITORS 6
 
 struct policy_checker {
     enum policy_monitor monitor;
@@ -98,7 +99,7 @@ static inline bool policy_measures_requests(const struct policy *policy)
 
 static inline bool policy_measures_processes(const struct policy *policy)
 {
-    return policy_has_monitor(policy, MONITOR_PROCESS_CPU) ||
+    return policy_has_monitor(policy, MONITOR_PROCESS_CPU) || policy_has_monitor(policy, MONITOR_PROCESS_MEMORY) ||
            policy_has_monitor(policy, MONITOR_PROCESS_THREAD_COUNT) || policy_has_monitor(policy, MONITOR_SYSTEM_LOAD);
 }
 

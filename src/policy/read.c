@@ -24,14 +24,21 @@ const bool TASK_TYPE_SAMPLES_CALLS[TASK_TYPES] = {
 #undef TASK_KIND
 };
 
+static const bool TASK_TYPE_FOR_POLICIES[TASK_TYPES] = {
+#define TASK_KIND(type, kind, samples_calls, for_policies) for_policies,
+#include "talkmap/task_kinds.def"
+#undef TASK_KIND
+};
+
 static const char *const FILE_KEYS[] = {"policy", "service", "duration", "silence", NULL};
 static const char *const TARGET_KEYS[] = {"type", "checkers", NULL};
 static const char *const CHECKER_KEYS[] = {"type", "threshold", "period", "count", "uriList", "uriRegex", NULL};
-static const char *const MONITOR_NAMES[] = {"PROCESS_CPU",     "PROCESS_THREAD_COUNT",   "SYSTEM_LOAD",
-                                            "HTTP_ERROR_RATE", "HTTP_AVG_RESPONSE_TIME", NULL};
+static const char *const MONITOR_NAMES[] = {
+    "PROCESS_CPU", "PROCESS_THREAD_COUNT", "SYSTEM_LOAD", "HTTP_ERROR_RATE", "HTTP_AVG_RESPONSE_TIME", "PROCESS_MEMORY",
+    NULL};
 
-static const char *const MONITOR_UNITS[] = {"percent of one core", "threads", "runnable tasks", "percent",
-                                            "milliseconds"};
+static const char *const MONITOR_UNITS[] = {"percent of one core", "threads",     "runnable tasks", "percent",
+                                            "milliseconds",        "resident MiB"};
 
 const char *policy_monitor_name(enum policy_monitor monitor)
 {
@@ -194,6 +201,32 @@ static bool read_checker(struct policy_target *target, const struct config_node 
     return read_filter(checker, node, error);
 }
 
+static bool read_target_type(const struct config_node *node, size_t *type, struct error *error)
+{
+    const char *names[TASK_TYPES + 1] = {0};
+    size_t types[TASK_TYPES] = {0};
+    size_t count = 0;
+    const char *text = "";
+
+    if (!config_get_text(node, POLICY_SERVICE_SIZE, &text, error))
+        return false;
+    for (size_t index = 0; index < TASK_TYPES; index++) {
+        if (TASK_TYPE_FOR_POLICIES[index]) {
+            names[count] = TASK_TYPE_NAMES[index];
+            types[count++] = index;
+        } else if (!strcmp(text, TASK_TYPE_NAMES[index])) {
+            return config_fail(node, error,
+                               "a policy can't start %s, since it has no way to name the events; use ON_CPU, WALL or "
+                               "HEAP, which suit any language",
+                               text);
+        }
+    }
+    if (!read_type(node, "target", names, type, error))
+        return false;
+    *type = types[*type];
+    return true;
+}
+
 static bool read_target(struct policy *policy, const struct config_node *node, struct error *error)
 {
     const struct config_node *name = config_find(node, "type");
@@ -203,7 +236,7 @@ static bool read_target(struct policy *policy, const struct config_node *node, s
     if (!config_expect_place(node, CHECKER_KEYS + 1, "in an entry of the list 'checkers'", error) ||
         !config_expect_place(node, FILE_KEYS + 1, "at the top, beside 'policy'", error) ||
         !config_expect_mapping(node, TARGET_KEYS, error) || !require(node, "a target", "type", error) ||
-        !read_type(name, "target", TASK_TYPE_NAMES, &type, error) || !config_expect_list(checkers, error))
+        !read_target_type(name, &type, error) || !config_expect_list(checkers, error))
         return false;
     for (size_t index = 0; index < policy->target_count; index++) {
         if (policy->targets[index].type == type)

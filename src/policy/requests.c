@@ -120,7 +120,7 @@ static void count_call(struct requests *requests, const struct request_watch *wa
         const struct policy_target *target = &watch->policy->targets[at];
 
         for (size_t index = 0; index < target->checker_count; index++) {
-            struct request_tally *tally = &sums->tallies[at][index];
+            struct request_tally *tally = &sums->tallies[at][request_tally_place(target->checkers[index].monitor)];
             if (!is_counted(requests, &target->checkers[index], call))
                 continue;
             tally->requests++;

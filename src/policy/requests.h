@@ -24,9 +24,15 @@ struct request_sums {
     uint64_t serial; /* of the policy's entry */
     uint64_t second; /* since the epoch, at its end */
     char service[NAME_SIZE];
-    /* By the places of the target and the checker. */
-    struct request_tally tallies[TASK_TYPES][POLICY_MONITORS];
+    /* By the target's place, and by `request_tally_place`. */
+    struct request_tally tallies[TASK_TYPES][2];
 };
+
+/* For one of the two HTTP measurements. */
+static inline size_t request_tally_place(enum policy_monitor monitor)
+{
+    return monitor == MONITOR_HTTP_AVG_RESPONSE_TIME;
+}
 
 struct request_watch {
     struct policy *policy;

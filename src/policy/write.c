@@ -119,7 +119,8 @@ static void describe_checker(const struct policy_target *target, const struct po
                                                        [MONITOR_PROCESS_THREAD_COUNT] = "",
                                                        [MONITOR_SYSTEM_LOAD] = "",
                                                        [MONITOR_HTTP_ERROR_RATE] = "%",
-                                                       [MONITOR_HTTP_AVG_RESPONSE_TIME] = "ms"};
+                                                       [MONITOR_HTTP_AVG_RESPONSE_TIME] = "ms",
+                                                       [MONITOR_PROCESS_MEMORY] = " MiB"};
 
     fprintf(stream, "%s: when %s reaches %u%s in %u of the last %u second%s", TASK_TYPE_NAMES[target->type],
             policy_monitor_name(checker->monitor), checker->threshold, units[checker->monitor], checker->count,

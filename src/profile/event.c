@@ -47,6 +47,11 @@ const char *profile_kind_name(size_t kind)
     return kind < PROFILE_KINDS ? names[kind] : NULL;
 }
 
+const char *profile_kind_api_name(enum profile_kind kind)
+{
+    return kind == PROFILE_ON_CPU ? "CPU" : PROFILE_EVENTS[kind].name;
+}
+
 bool profile_kind_parse(const char *text, enum profile_kind *kind, struct error *error)
 {
     const char *name = strcasecmp(text, "allocs") ? text : "alloc"; /* Go's spelling */

@@ -65,7 +65,9 @@ int profile_event_well_known(const struct profile_event *event);
 
 /* As `--event` spells it: `cpu`, `off-cpu`, `wall`. NULL from PROFILE_KINDS on. */
 const char *profile_kind_name(size_t kind);
-/* Reads that or the API's name, in either letter case. The error lists the names. */
+/* As tasks spell it: `CPU`, `OFF_CPU`, `WALL`. */
+const char *profile_kind_api_name(enum profile_kind kind);
+/* Reads either name, in either letter case. The error lists the names. */
 bool profile_kind_parse(const char *text, enum profile_kind *kind, struct error *error);
 
 /* The column that has this unit, or PROFILE_COLUMNS if none has. */

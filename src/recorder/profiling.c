@@ -13,8 +13,9 @@ struct way {
     const struct profiler *profiler;
     struct profile_request request;
     uint32_t pids[RECORDER_MAX_PROCESSES];
-    struct error lack; /* of a better way; empty if there is none */
-    void *recording;   /* NULL if it did not open */
+    struct error lack;     /* of a better way; empty if there is none */
+    struct error unopened; /* why one that was chosen first failed to open, or empty */
+    void *recording;       /* NULL if it did not open */
     int stop;
     pthread_t thread;
     bool has_thread;
@@ -49,16 +50,11 @@ static void refuse(struct profiling *profiling, size_t processes, const struct e
     profiling->refusal = *cause;
 }
 
-/* `why` is the cause if there is no profiler, and else what a better one lacks. */
-static void assign(struct profiling *profiling, uint32_t pid, const struct profiler *profiler, const struct error *why)
+static struct way *assign(struct profiling *profiling, uint32_t pid, const struct profiler *profiler)
 {
     struct way *last = &profiling->ways[PROFILING_MAX_WAYS - 1];
     struct way *way = profiler == &PERF_PROFILER ? last : profiling->ways;
 
-    if (!profiler) {
-        refuse(profiling, 1, why);
-        return;
-    }
     while (way < last && way->profiler && way->profiler != profiler)
         way++;
     if (!way->profiler) {
@@ -68,8 +64,19 @@ static void assign(struct profiling *profiling, uint32_t pid, const struct profi
         way->request.pid_count = 0;
     }
     way->pids[way->request.pid_count++] = pid;
-    if (*why->text)
-        way->lack = *why;
+    return way;
+}
+
+static void choose_way(struct profiling *profiling, uint32_t pid)
+{
+    struct error why;
+    const struct profiler *profiler = profiler_choose(&profiling->request, pid, &why);
+    struct way *way = profiler ? assign(profiling, pid, profiler) : NULL;
+
+    if (!way)
+        refuse(profiling, 1, &why);
+    else if (*why.text)
+        way->lack = why;
 }
 
 static void open_way(struct profiling *profiling, struct way *way)
@@ -81,8 +88,10 @@ static void open_way(struct profiling *profiling, struct way *way)
     way->recording = way->profiler->open(&way->request, &way->failure);
     for (size_t index = 0; !way->recording && index < way->request.pid_count; index++) {
         uint32_t pid = way->pids[index];
-        bool falls_back = may_fall_back && PERF_PROFILER.judge(request, pid, request->kinds[0], &ignored);
-        assign(profiling, pid, falls_back ? &PERF_PROFILER : NULL, &way->failure);
+        if (may_fall_back && PERF_PROFILER.judge(request, pid, request->kinds[0], &ignored))
+            assign(profiling, pid, &PERF_PROFILER)->unopened = way->failure;
+        else
+            refuse(profiling, 1, &way->failure);
     }
 }
 
@@ -97,7 +106,7 @@ struct profiling *profiling_open(const struct profile_request *request, struct e
         return error_null(error, "out of memory");
     profiling->request = *request;
     for (size_t index = 0; index < request->pid_count; index++)
-        assign(profiling, request->pids[index], profiler_choose(request, request->pids[index], error), error);
+        choose_way(profiling, request->pids[index]);
     for_each_way (way, profiling) {
         if (way->profiler)
             open_way(profiling, way);
@@ -158,6 +167,12 @@ static void run_ways(struct profiling *profiling, int stop)
     }
 }
 
+void profiling_note_lack(struct profile *profile, const struct error *why)
+{
+    if (*why->text)
+        profile_note_cause(profile, "A better way was lacking", why);
+}
+
 static void describe(const struct profiling *profiling, const struct way *way, struct profile *profile)
 {
     struct profile_facts *facts = profile_facts(profile);
@@ -165,8 +180,7 @@ static void describe(const struct profiling *profiling, const struct way *way, s
 
     if (!*facts->method)
         snprintf(facts->method, sizeof facts->method, "%s", way->profiler->method);
-    if (*way->lack.text)
-        profile_note_cause(profile, "The program's own runtime was not asked, or did not answer", &way->lack);
+    profiling_note_lack(profile, &way->unopened);
     snprintf(lead, sizeof lead, "%zu of %zu processes could not be profiled", profiling->refused,
              profiling->request.pid_count);
     if (profiling->refused)
@@ -182,6 +196,8 @@ bool profiling_run_parts(struct profiling *profiling, int stop, struct profiling
             continue;
         for (size_t kind = 0; kind < profiling->request.kind_count; kind++)
             describe(profiling, way, way->profiles[kind]);
+        parts->snapshots[parts->count] = takes_no_time(way);
+        parts->lacks[parts->count] = way->lack;
         memcpy(parts->profiles[parts->count++], way->profiles, sizeof way->profiles);
     }
     *error = profiling->refusal;
@@ -198,6 +214,8 @@ bool profiling_run(struct profiling *profiling, int stop, struct profile *profil
     if (!profiling_run_parts(profiling, stop, &parts, error))
         return false;
     for (size_t kind = 0; kind < kinds; kind++) {
+        for (size_t part = 0; part < parts.count; part++)
+            profiling_note_lack(parts.profiles[part][kind], &parts.lacks[part]);
         profiles[kind] = parts.profiles[0][kind];
         for (size_t part = 1; part < parts.count; part++) {
             profile_merge(profiles[kind], parts.profiles[part][kind], 0);

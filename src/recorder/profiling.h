@@ -16,9 +16,12 @@ struct profiling *profiling_open(const struct profile_request *request, struct e
 /* Whether it takes no time. */
 bool profiling_is_snapshot(const struct profiling *profiling);
 
-/* What each way has taken: a profile for each kind, which the caller frees. */
+/* What each way has taken: a profile for each kind, which the caller frees. They lack the note of
+ * `profiling_note_lack`. */
 struct profiling_parts {
     struct profile *profiles[PROFILING_MAX_WAYS][PROFILER_MAX_EVENTS];
+    bool snapshots[PROFILING_MAX_WAYS];
+    struct error lacks[PROFILING_MAX_WAYS];
     size_t count;
 };
 
@@ -26,5 +29,8 @@ struct profiling_parts {
 bool profiling_run_parts(struct profiling *profiling, int stop, struct profiling_parts *parts, struct error *error);
 bool profiling_run(struct profiling *profiling, int stop, struct profile *profiles[PROFILER_MAX_EVENTS],
                    struct error *error);
+
+/* Notes why no better way was taken, unless `why` is empty. */
+void profiling_note_lack(struct profile *profile, const struct error *why);
 
 #endif

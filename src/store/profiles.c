@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "store/history/profile_tiers.h"
 #include "store/queue.h"
 
 #define READ_ATTEMPTS 3
@@ -59,12 +58,12 @@ bool store_read_task_profile(struct store *store, const char *task_id, size_t pl
     return false;
 }
 
-bool store_add_profile(struct store *store, const char *service, const char *version, const struct profile *profile,
+bool store_add_profile(struct store *store, const struct profile_source *source, const struct profile *profile,
                        struct error *error)
 {
     store_begin(store);
     struct encoding packed = pack_to_fit(store, profile);
-    profile_tiers_add(&store->database, service, version, profile_read_facts(profile), encoding_slice(&packed));
+    profile_tiers_add(&store->database, source, profile, encoding_slice(&packed));
     bool written = store_end_write(store, error);
     free(packed.data);
     return written;
@@ -76,26 +75,29 @@ bool store_add_profile(struct store *store, const char *service, const char *ver
 #define IS_CUT "profiles.parts_tier NOT NULL AND (profiles.first_ns < ?3 OR profiles.last_ns > ?4)"
 #define WITH_WINDOW_ROWS                                                                                               \
     "WITH RECURSIVE walk (id, cut) AS (SELECT id, " IS_CUT " FROM profiles WHERE " PROFILE_TIERS_IS_ROOT               \
-    " AND (?1 IS NULL OR service = ?1) AND (?2 IS NULL OR version = ?2) AND " OVERLAPS                                 \
-    " UNION SELECT profiles.id, " IS_CUT " FROM walk JOIN profiles ON parent = walk.id WHERE cut AND " OVERLAPS "),"   \
+    " AND (?1 IS NULL OR ?1 IN (service, name)) AND (?2 IS NULL OR version = ?2)"                                      \
+    " AND (?5 IS NULL OR event = ?5) AND " OVERLAPS " UNION SELECT profiles.id, " IS_CUT                               \
+    " FROM walk JOIN profiles ON parent = walk.id WHERE cut AND " OVERLAPS "),"                                        \
     " window_rows AS (SELECT profiles.* FROM walk CROSS JOIN profiles USING (id) WHERE NOT cut) "
 
-static sqlite3_stmt *select_window_rows(struct database *database, const char *sql, const struct profile_query *query)
+static sqlite3_stmt *select_window_rows(struct database *database, const char *sql, const struct profile_query *query,
+                                        const char *event)
 {
-    return database_query(database, sql, "ttii", query->service, query->version, database_time(query->from_ns),
-                          database_time(query->to_ns ? query->to_ns : UINT64_MAX));
+    return database_query(database, sql, "ttiit", query->service, query->version, database_time(query->from_ns),
+                          database_time(query->to_ns ? query->to_ns : UINT64_MAX), event);
 }
 
 bool store_read_versions(struct store *store, const struct profile_query *query,
                          void (*on_version)(void *listener, const struct stored_version *version), void *listener,
                          struct error *error)
 {
-    static const char sql[] = WITH_WINDOW_ROWS "SELECT service, version, min(first_ns), max(last_ns), sum(recordings)"
-                                               " FROM window_rows GROUP BY 1, 2 ORDER BY 1, 3, 2";
+    static const char sql[] =
+        WITH_WINDOW_ROWS "SELECT service, version, min(first_ns), max(last_ns), sum(recordings),"
+                         " group_concat(DISTINCT event) FROM window_rows GROUP BY 1, 2 ORDER BY 1, 3, 2";
     struct database *database = &store->database;
 
     store_begin(store);
-    sqlite3_stmt *rows = select_window_rows(database, sql, query);
+    sqlite3_stmt *rows = select_window_rows(database, sql, query, NULL);
     for (size_t count = 0; database_next(database, rows); count++) {
         if (count == STORE_MAX_VERSIONS) {
             database_fail(database, "the window has too many versions to list: ask for a shorter one");
@@ -105,7 +107,8 @@ bool store_read_versions(struct store *store, const struct profile_query *query,
                                                       .version = database_text(rows, 1),
                                                       .first_ns = (uint64_t)sqlite3_column_int64(rows, 2),
                                                       .last_ns = (uint64_t)sqlite3_column_int64(rows, 3),
-                                                      .profiles = (uint64_t)sqlite3_column_int64(rows, 4)});
+                                                      .profiles = (uint64_t)sqlite3_column_int64(rows, 4),
+                                                      .events = database_text(rows, 5)});
     }
     return store_end_read(store, error);
 }
@@ -123,7 +126,8 @@ static bool find_window_rows(struct store *store, const struct profile_query *qu
 
     store_begin(store);
     sqlite3_stmt *rows =
-        select_window_rows(database, WITH_WINDOW_ROWS "SELECT id FROM window_rows ORDER BY first_ns DESC", query);
+        select_window_rows(database, WITH_WINDOW_ROWS "SELECT id FROM window_rows ORDER BY first_ns DESC", query,
+                           PROFILE_EVENTS[query->event].name);
     for (found->count = 0; database_next(database, rows); found->count++) {
         if (found->count == STORE_MAX_MERGED_PROFILES) {
             database_fail(database, "the window has too many profiles to sum: ask for a shorter one, or one version");
@@ -159,7 +163,7 @@ bool store_read_profile(struct store *store, const struct profile_query *query, 
             return false;
         if (!found.count)
             return true;
-        struct profile_total total = {.profile = profile_create(PROFILE_ON_CPU), .pid = query->pid};
+        struct profile_total total = {.profile = profile_create(query->event), .pid = query->pid};
         if (!total.profile)
             return error_set(error, "out of memory");
         bool gone;

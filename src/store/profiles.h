@@ -2,6 +2,7 @@
 #define TALKMAP_STORE_PROFILES_H
 
 #include "profile/profile.h"
+#include "store/history/profile_tiers.h"
 #include "store/store.h"
 
 /* Profiles in the store. These writes bypass the queue: they wait for the disk and report failures. So never call this
@@ -19,16 +20,17 @@ bool store_read_task_profile(struct store *store, const char *task_id, size_t pl
                              struct error *error);
 
 /* One always-on recording, at the time that its facts give. */
-bool store_add_profile(struct store *store, const char *service, const char *version, const struct profile *profile,
+bool store_add_profile(struct store *store, const struct profile_source *source, const struct profile *profile,
                        struct error *error);
 
 /* A window includes every recording that it overlaps. Where only their sum is left, it includes all of that sum. */
 struct profile_query {
-    const char *service; /* a listing takes NULL for all */
+    const char *service; /* or the name of its processes; a listing takes NULL for all */
     const char *version; /* NULL for all */
     uint64_t from_ns;
-    uint64_t to_ns; /* not included; 0 for no end */
-    uint32_t pid;   /* 0 for all; not for a listing */
+    uint64_t to_ns;          /* not included; 0 for no end */
+    uint32_t pid;            /* 0 for all; not for a listing */
+    enum profile_kind event; /* a listing has every event */
 };
 
 struct stored_version {
@@ -36,7 +38,8 @@ struct stored_version {
     const char *version;
     uint64_t first_ns; /* the start of its first recording in the window, and the end of its last */
     uint64_t last_ns;
-    uint64_t profiles; /* recordings */
+    uint64_t profiles;  /* recordings, of all events */
+    const char *events; /* their names, joined by commas */
 };
 
 /* By service, and then oldest first. `on_version` borrows the version, and must not call the store. */

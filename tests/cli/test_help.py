@@ -79,4 +79,6 @@ def test_completion_knows_kinds_of_value(calls):
     assert complete("map", "--duration", "") == set()
     assert complete("task", "") == {"start", "list", "show", "stop"}
     assert complete("task", "start", "O") >= {"ON_CPU", "OFF_CPU"}
+    assert complete("profile", "--event", "") == set(
+        "cpu off-cpu wall heap alloc lock itimer ctimer block mutex goroutine threadcreate".split())
     assert "--format" in complete("map", "--per-pid", "")

@@ -20,6 +20,17 @@ static size_t list(void *context, const struct roster_query *query, struct roste
     return count;
 }
 
+static uint64_t resident_bytes(void *context, uint32_t pid)
+{
+    const struct world *world = context;
+
+    for (size_t index = 0; index < world->process_count; index++) {
+        if (world->processes[index].process.pid == pid)
+            return world->processes[index].resident_bytes;
+    }
+    return 0;
+}
+
 static double load(void *world)
 {
     return ((struct world *)world)->load;
@@ -68,7 +79,7 @@ int world_create(void **state)
 
     if (!world)
         return -1;
-    world->reader = (struct policy_reader){list, load, world};
+    world->reader = (struct policy_reader){list, load, world, resident_bytes};
     world->second = WORLD_FIRST_SECOND;
     world_restart(world);
     *state = world;

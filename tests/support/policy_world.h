@@ -9,6 +9,7 @@
 struct world_process {
     struct roster_process process;
     unsigned cpu_percent;
+    uint64_t resident_bytes;
     bool on_map;
     bool ended;
 };

@@ -56,6 +56,7 @@ _talkmap() {
 
     case $wanted in
     *'|'*) _talkmap_offer "${wanted//|/ }" "$current" ;;
+    EVENT) _talkmap_offer "$("$program" help profile 2>/dev/null | sed -n 's/.*\(any process\|also has\)://p' | tr -d ,)" "$current" ;;
     FILE | PATH) _talkmap_offer_files "$current" ;;
     INTERFACE) _talkmap_offer "$(compgen -G '/sys/class/net/*' | sed 's|.*/||')" "$current" ;;
     PID) _talkmap_offer "$(compgen -G '/proc/[0-9]*' | sed 's|.*/||')" "$current" ;;

@@ -198,6 +198,9 @@ static bool open_always_on(struct serve *serve, struct error *error)
         .symbols = serve->status.symbols,
         .every_ns = serve->settings->profile_every_ns,
         .for_ns = serve->settings->profile_for_ns,
+        .events = serve->settings->profile_events,
+        .async_profiler = *serve->settings->async_profiler ? serve->settings->async_profiler : NULL,
+        .may_attach = serve->settings->attach_jvm,
     };
 
     if (!options.every_ns)

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "cli/files.h"
+#include "profile/event.h"
 #include "server/http/listener.h"
 #include "store/store.h"
 
@@ -38,6 +39,25 @@ static bool take_profile_time(void *target, const char *text, struct error *erro
 
     return flag_take_duration(target, text, error) && ((*time_ns >= SECOND_NS && *time_ns <= POLICY_MAX_DURATION_NS) ||
                                                        error_set(error, "expected from 1s to 24h"));
+}
+
+/* Takes a list too. */
+static bool take_profile_events(void *target, const char *text, struct error *error)
+{
+    unsigned *events = target;
+    char word[PROFILE_WORDS_SIZE];
+
+    for (;; text++) {
+        enum profile_kind kind;
+        size_t length = strcspn(text, ",");
+        snprintf(word, sizeof word, "%.*s", (int)length, text);
+        if (!profile_kind_parse(word, &kind, error) || kind > PROFILE_HEAP)
+            return error_set(error, "beside cpu, always-on profiles can be off-cpu, wall or heap");
+        *events |= kind == PROFILE_ON_CPU ? 0 : 1U << kind;
+        text += length;
+        if (!*text)
+            return true;
+    }
 }
 
 #define TEXT_FLAG(flag, kind, member, sentence)                                                                        \
@@ -82,11 +102,16 @@ const struct flag SERVE_PROFILE_FLAGS[] = {
      .take = take_profile_time,
      .offset = offsetof(struct serve_settings, profile_every_ns),
      .help = "Keep an on-CPU profile of each busy service this often"},
+    {.name = "--profile-event",
+     .value = "EVENT",
+     .take = take_profile_events,
+     .offset = offsetof(struct serve_settings, profile_events),
+     .help = "Keep off-cpu, wall or heap profiles too (repeatable)"},
     {.name = "--profile-for",
      .value = "TIME",
      .take = take_profile_time,
      .offset = offsetof(struct serve_settings, profile_for_ns),
-     .help = "How long each is taken (default 10s, or the period)"},
+     .help = "How long each is taken (default 10s, or what fits)"},
     {.name = "--attach-jvm",
      .offset = offsetof(struct serve_settings, attach_jvm),
      .help = "Let policies and always-on profiles attach to a JVM"},
@@ -120,15 +145,20 @@ static bool choose_data(struct serve_settings *settings, struct error *error)
 
 static bool complete_profiling(struct serve_settings *settings, struct error *error)
 {
-    if (settings->profile_for_ns && !settings->profile_every_ns)
-        return error_set(error, "--profile-for needs --profile-every");
+    unsigned turns = 1 + (unsigned)__builtin_popcount(settings->profile_events);
+
+    if ((settings->profile_for_ns || settings->profile_events) && !settings->profile_every_ns)
+        return error_set(error, "--profile-%s needs --profile-every", settings->profile_for_ns ? "for" : "event");
     if (settings->profile_for_ns > settings->profile_every_ns)
         return error_set(error, "--profile-for must not be longer than --profile-every");
+    if (settings->profile_for_ns * turns > settings->profile_every_ns)
+        return error_set(error, "the %u events take turns, so --profile-every must be at least %u times --profile-for",
+                         turns, turns);
     if (settings->watch.backend.source.files.count && (settings->policy_files.count || settings->profile_every_ns))
         return error_set(error, "%s needs running processes, which a capture file doesn't have",
                          settings->policy_files.count ? "--policy" : "--profile-every");
     if (!settings->profile_for_ns)
-        settings->profile_for_ns = MIN(DEFAULT_PROFILE_FOR_NS, settings->profile_every_ns);
+        settings->profile_for_ns = MIN(DEFAULT_PROFILE_FOR_NS, settings->profile_every_ns / turns);
     return true;
 }
 

@@ -18,6 +18,7 @@ struct serve_settings {
     struct policy_files policy_files;
     uint64_t profile_every_ns;
     uint64_t profile_for_ns;
+    unsigned profile_events; /* beside on-CPU: a bit for each kind */
     char async_profiler[PATH_MAX];
     bool attach_jvm;
     char default_data[PATH_MAX];

@@ -9,7 +9,7 @@
 #include "server/http/backend.h"
 #include "server/http/connections.h"
 
-#define REQUEST_MAX_PARAMETERS 9 /* that a route takes */
+#define REQUEST_MAX_PARAMETERS 10 /* that a route takes */
 #define REQUEST_ID_SIZE 256
 
 /* All that a route's handler sees and sets. The request has passed the checks of its role and its parameters' names. */

@@ -19,6 +19,16 @@ static void close_service(struct listing *listing)
     json_write_close(listing->writer, '}');
 }
 
+static void write_events(struct json_writer *writer, const char *names)
+{
+    json_write_open(writer, "events", '[');
+    for (enum profile_kind kind = 0; kind <= PROFILE_HEAP; kind++) {
+        if (strstr(names, PROFILE_EVENTS[kind].name))
+            json_write_string(writer, NULL, profile_kind_api_name(kind));
+    }
+    json_write_close(writer, ']');
+}
+
 static void write_version(void *listener, const struct stored_version *version)
 {
     struct listing *listing = listener;
@@ -38,6 +48,7 @@ static void write_version(void *listener, const struct stored_version *version)
     json_write_string(writer, "first", units_format_time(version->first_ns, time));
     json_write_string(writer, "last", units_format_time(version->last_ns, time));
     json_write_count(writer, "profiles", version->profiles);
+    write_events(writer, version->events);
     json_write_close(writer, '}');
 }
 
@@ -76,12 +87,16 @@ bool handle_profiles(struct request *request)
 static bool read_profile(struct request *request, const struct profile_query *query, const char *prefix,
                          struct profile **profile)
 {
+    const char *remedy = query->event ? "; --profile-event adds off-cpu, wall or heap" : "";
+
+    if (!request->backend->profile_every_ns)
+        remedy = "; the daemon runs without --profile-every";
     if (!store_read_profile(request->backend->store, query, profile, &request->error))
         return request_fail_backend(request);
-    return *profile ||
-           request_fail(request, MHD_HTTP_NOT_FOUND, "%sno profile of this service%s was recorded%s%s", prefix,
-                        query->version ? " and version" : "", query->from_ns || query->to_ns ? " in this window" : "",
-                        request->backend->profile_every_ns ? "" : "; the daemon runs without --profile-every");
+    return *profile || request_fail(request, MHD_HTTP_NOT_FOUND, "%sno %s%sprofile of this service%s was recorded%s%s",
+                                    prefix, query->event ? profile_kind_name(query->event) : "",
+                                    query->event ? " " : "", query->version ? " and version" : "",
+                                    query->from_ns || query->to_ns ? " in this window" : "", remedy);
 }
 
 bool handle_service_profile(struct request *request)
@@ -94,6 +109,7 @@ bool handle_service_profile(struct request *request)
                  read_window(request, "base_from", "base_to", &base);
 
     query.pid = answer.pid;
+    query.event = base.event = answer.event == PROFILE_KINDS ? PROFILE_ON_CPU : answer.event;
     bool written = valid && read_profile(request, &query, "", &answer.profile) &&
                    (!comparing || read_profile(request, &base, "base: ", &answer.base)) &&
                    profile_answer_write(&answer, request);

@@ -39,7 +39,7 @@ static const struct route ROUTES[] = {
      "/api/v1/profiles/{service}",
      ROLE_VIEWER,
      handle_service_profile,
-     {"from", "to", "version", "format", "by", "pid", "base_from", "base_to", "base_version"},
+     {"from", "to", "version", "format", "by", "pid", "base_from", "base_to", "base_version", "event"},
      0},
     {"GET", "/api/v1/policies", ROLE_VIEWER, handle_policies, {NULL}, 0},
     {"GET", "/api/v1/policies/{service}", ROLE_VIEWER, handle_policy, {NULL}, 0},

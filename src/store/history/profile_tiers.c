@@ -35,14 +35,16 @@ static void add_body(struct database *database, struct slice packed)
     database_run(database, "INSERT INTO profile_bodies VALUES (last_insert_rowid(), ?)", "b", packed);
 }
 
-void profile_tiers_add(struct database *database, const char *service, const char *version,
-                       const struct profile_facts *facts, struct slice packed)
+void profile_tiers_add(struct database *database, const struct profile_source *source, const struct profile *profile,
+                       struct slice packed)
 {
-    static const char sql[] = "INSERT INTO profiles VALUES (NULL, ?, ?, ?, ?, 1, 0, 0, NULL)";
+    static const char sql[] = "INSERT INTO profiles VALUES (NULL, ?, ?, ?, ?, 1, 0, 0, NULL, ?, ?)";
+    const struct profile_facts *facts = profile_read_facts(profile);
     int64_t first_ns = database_time(facts->start_ns);
     int64_t last_ns = MAX(database_time(facts->end_ns), first_ns + 1);
 
-    database_run(database, sql, "ttii", service, version, first_ns, last_ns);
+    database_run(database, sql, "ttiitt", source->service, source->version, first_ns, last_ns, source->name,
+                 profile_event(profile)->name);
     add_body(database, packed);
 }
 
@@ -55,6 +57,18 @@ static void drop_pids(struct profile **profile)
         return;
     profile_merge_without_pids(copy, *profile);
     profile_note(copy, SLICE("Some stacks were summed without their pids, to save room."));
+    profile_destroy(*profile);
+    *profile = copy;
+}
+
+/* The words of an event depend on how it was taken. It stays as it is if memory ran out. */
+static void adopt_event(struct profile **profile, const struct profile_event *event)
+{
+    struct profile *copy = profile_create_for(event);
+
+    if (!copy)
+        return;
+    profile_merge(copy, *profile, 0);
     profile_destroy(*profile);
     *profile = copy;
 }
@@ -74,6 +88,8 @@ bool profile_tiers_merge(struct database *database, int64_t id, struct profile_t
         profile_note(total->profile, SLICE("A stored profile is damaged, and was left out."));
         return true;
     }
+    if (!profile_stack_count(total->profile))
+        adopt_event(&total->profile, profile_event(part));
     if (!total->pid && !total->pids_dropped && profile_stack_count(total->profile) > PROFILE_TIERS_MAX_STACKS_BY_PID) {
         drop_pids(&total->profile);
         total->pids_dropped = true;
@@ -92,7 +108,7 @@ int64_t profile_tiers_bytes(struct database *database)
                            (int64_t)ROW_OVERHEAD_BYTES);
 }
 
-/* The rows of one tier, service, version and period that wait to be summed. */
+/* The rows of one tier, source, event and period that wait to be summed. */
 struct parts {
     int64_t ids[MAX_PARTS];
     size_t count;
@@ -101,10 +117,11 @@ struct parts {
 static struct parts find_parts(struct database *database, int64_t tier, int64_t now_s)
 {
     static const char sql[] =
-        "SELECT part.id FROM (SELECT service, version, first_ns FROM profiles WHERE parent = 0 AND tier = ?1"
+        "SELECT part.id FROM (SELECT * FROM profiles WHERE parent = 0 AND tier = ?1"
         " AND first_ns < ?2 ORDER BY first_ns LIMIT 1) AS oldest CROSS JOIN profiles AS part"
         " WHERE part.parent = 0 AND part.tier = ?1 AND part.first_ns < (oldest.first_ns / ?3 + 1) * ?3"
-        " AND part.service = oldest.service AND part.version = oldest.version ORDER BY part.first_ns";
+        " AND part.service = oldest.service AND part.version = oldest.version"
+        " AND part.name = oldest.name AND part.event = oldest.event ORDER BY part.first_ns";
     int64_t period_s = TIERS[tier + 1].period_s;
     sqlite3_stmt *rows =
         database_query(database, sql, "iii", tier, to_ns(round_down(now_s - GRACE_S, period_s)), to_ns(period_s));
@@ -119,7 +136,7 @@ static struct parts find_parts(struct database *database, int64_t tier, int64_t 
 static void add_sum(struct database *database, const struct parts *parts)
 {
     static const char begin[] = "INSERT INTO profiles SELECT NULL, service, version, first_ns, last_ns, 0, tier + 1, 0,"
-                                " tier FROM profiles WHERE id = ?";
+                                " tier, name, event FROM profiles WHERE id = ?";
     static const char adopt[] = "UPDATE profiles SET parent = ? WHERE id = ?";
     static const char finish[] =
         "UPDATE profiles SET (last_ns, recordings) ="

@@ -4,8 +4,8 @@
 #include "profile/profile.h"
 #include "store/history/database.h"
 
-/* Always-on profiles as a forest. A recording is a row of tier 0. When a period ends, the rows of one service and
- * version in it become the parts of a sum in the next tier. So a window is read from the few highest rows that lie in
+/* Always-on profiles as a forest. A recording is a row of tier 0. When a period ends, the rows of one source and
+ * event in it become the parts of a sum in the next tier. So a window is read from the few highest rows that lie in
  * it, and a sum's parts can go, all at once, without changing a total. `parts_tier` is null where there are none.
  * A root's `parent` is 0, or -1 if its parent was deleted: such a row is about to go too, and is not summed again.
  * A failure is recorded in the database, and reported when its transaction ends. */
@@ -15,15 +15,23 @@
 /* `profile_encode`, with a failure recorded in the database. The caller frees the data. */
 struct encoding profile_tiers_pack(struct database *database, const struct profile *profile);
 
-void profile_tiers_add(struct database *database, const char *service, const char *version,
-                       const struct profile_facts *facts, struct slice packed);
+/* Whose stacks a recording has. */
+struct profile_source {
+    const char *service;
+    const char *name; /* of its processes */
+    const char *version;
+};
+
+void profile_tiers_add(struct database *database, const struct profile_source *source, const struct profile *profile,
+                       struct slice packed);
 
 /* Processes that come and go would fill a sum with copies of the same stacks. Past this many it drops their pids. */
 #define PROFILE_TIERS_MAX_STACKS_BY_PID 40000
 
 struct profile_total {
-    struct profile *profile; /* the caller's to make and to free; it may be replaced */
-    uint32_t pid;            /* of the one process that it takes; 0 for all */
+    struct profile
+        *profile; /* the caller's to make and to free; it may be replaced, and takes its first part's event */
+    uint32_t pid; /* of the one process that it takes; 0 for all */
     bool pids_dropped;
 };
 

@@ -79,6 +79,13 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     " DELETE FROM further_task_profiles WHERE task = old.number; END;",
 };
 
+/* Version 3 gives always-on profiles these columns. Before it a profile's service was its process's name. */
+static const char LABEL_PROFILES[] = "ALTER TABLE profiles ADD COLUMN name TEXT NOT NULL DEFAULT '';"
+                                     "ALTER TABLE profiles ADD COLUMN event TEXT NOT NULL DEFAULT 'ON_CPU';"
+                                     "UPDATE profiles SET name = service";
+static const char LABEL_STORED_PROFILES[] =
+    "CREATE TEMP VIEW profiles AS SELECT *, service AS name, 'ON_CPU' AS event FROM stored.profiles";
+
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */
 static const char SETTINGS[] = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -512;"
@@ -150,6 +157,13 @@ bool database_inspect(const char *path, struct error *error)
     return usable;
 }
 
+static bool has_unlabelled_profiles(struct database *database, const char *schema)
+{
+    static const char sql[] = "SELECT count(*) AND NOT sum(name = 'event') FROM pragma_table_info('profiles', ?)";
+
+    return database_number(database, 0, sql, "t", schema);
+}
+
 static void migrate(struct database *database)
 {
     char stamp[128];
@@ -158,12 +172,12 @@ static void migrate(struct database *database)
     if (version < 0 || version > DATABASE_VERSION)
         return;
     database_begin(database);
-    if (version == DATABASE_VERSION) {
-        database_execute(database, MIGRATIONS[version - 1]);
-        return;
-    }
-    for (int64_t next = version; next < DATABASE_VERSION; next++)
+    for (int64_t next = MIN(version, DATABASE_VERSION - 1); next < DATABASE_VERSION; next++)
         database_execute(database, MIGRATIONS[next]);
+    if (has_unlabelled_profiles(database, "main"))
+        database_execute(database, LABEL_PROFILES);
+    if (version == DATABASE_VERSION)
+        return;
     if (version < FIRST_WATCHED_VERSION)
         watched_infer(database);
     snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
@@ -228,6 +242,8 @@ static bool open_stand_in(struct database *database, const char *path, struct er
         for (sqlite3_stmt *row = database_query(database, drops, ""); database_next(database, row);)
             snprintf(sql, sizeof sql, "%s", database_text(row, 0));
         database_execute(database, sql);
+        if (has_unlabelled_profiles(database, "stored"))
+            database_execute(database, LABEL_STORED_PROFILES);
         if (database_number(database, 0, "PRAGMA stored.user_version", "") < FIRST_WATCHED_VERSION)
             watched_infer(database);
     }

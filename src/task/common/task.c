@@ -102,10 +102,8 @@ static void write_profile(struct json_writer *writer, const struct task_profile 
 static void write_events(struct json_writer *writer, const struct task *task)
 {
     json_write_open(writer, "events", '[');
-    for (size_t index = 0; index < task->kind_count; index++) {
-        enum profile_kind kind = task->kinds[index];
-        json_write_string(writer, NULL, kind == PROFILE_ON_CPU ? "CPU" : PROFILE_EVENTS[kind].name);
-    }
+    for (size_t index = 0; index < task->kind_count; index++)
+        json_write_string(writer, NULL, profile_kind_api_name(task->kinds[index]));
     json_write_close(writer, ']');
     json_write_string(writer, "event", *task->event ? task->event : NULL);
     json_write_string(writer, "url", *task->url ? task->url : NULL);

@@ -10,7 +10,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "recorder/recorder.h"
+#include "recorder/profilers.h"
+#include "recorder/profiling.h"
 #include "store/profiles.h"
 #include "task/recording/choice.h"
 #include "task/recording/split.h"
@@ -97,7 +98,8 @@ static bool identify(const struct always_on *always_on, uint32_t pid, uint64_t b
         *program = (struct program){0};
         return false;
     }
-    snprintf(program->service, sizeof program->service, "%s", process.name);
+    snprintf(program->service, sizeof program->service, "%s", process.service);
+    snprintf(program->name, sizeof program->name, "%s", process.name);
     return true;
 }
 
@@ -107,6 +109,7 @@ struct round {
     uint32_t pids[ALWAYS_ON_MAX_PROCESSES];
     size_t count;
     size_t left_out;
+    struct profile_request request;
 };
 
 static void choose_processes(struct always_on *always_on, struct round *round)
@@ -132,8 +135,9 @@ static void choose_processes(struct always_on *always_on, struct round *round)
     always_on->reading_ns = now_ns;
 }
 
+/* `pid` is one of the program's. */
 static void store_program(struct always_on *always_on, const struct round *round, const struct profile *recording,
-                          const struct program *program)
+                          const struct program *program, uint32_t pid)
 {
     struct profile *profile = always_on_split(recording, round->processes, round->count, program);
     struct error error;
@@ -146,7 +150,10 @@ static void store_program(struct always_on *always_on, const struct round *round
         profile_note(profile,
                      SLICE("More processes were busy than one recording takes, so the least busy were left out."));
     if (profile_stack_count(profile) || profile_facts(profile)->lost) {
-        if (store_add_profile(always_on->options.store, program->service, program->version, profile, &error))
+        const struct profile_source source = {program->service, program->name, program->version};
+        if (profiler_choose(&round->request, pid, &error))
+            profiling_note_lack(profile, &error);
+        if (store_add_profile(always_on->options.store, &source, profile, &error))
             always_on->profiles++;
         else
             note_failure(always_on, FAILURE_TO_STORE, error.text);
@@ -167,28 +174,58 @@ static void store_programs(struct always_on *always_on, const struct round *roun
         size_t first = 0;
         while (!program_equals(program_at(round, first), program))
             first++;
-        if (first == index && *program->service)
-            store_program(always_on, round, recording, program);
+        if (first == index && *program->name)
+            store_program(always_on, round, recording, program, round->pids[index / 2]);
     }
 }
 
-static void record(struct always_on *always_on, struct round *round)
+/* Leaves those that still run, as they are now, for the round's next event. */
+static void keep_running(struct round *round)
 {
-    const struct recorder_options options = {
-        .kind = PROFILE_ON_CPU, .pids = round->pids, .pid_count = round->count, .symbols = always_on->options.symbols};
+    size_t kept = 0;
+
+    for (size_t index = 0; index < round->count; index++) {
+        if (!*round->processes[index].after.name)
+            continue;
+        round->processes[kept].before = round->processes[index].after;
+        round->processes[kept].pid = round->pids[kept] = round->pids[index];
+        round->births[kept++] = round->births[index];
+    }
+    round->count = kept;
+}
+
+static void record(struct always_on *always_on, struct round *round, enum profile_kind kind)
+{
+    const struct always_on_options *options = &always_on->options;
+    struct profiling_parts parts;
     struct error error;
-    struct recorder *recorder = recorder_open(&options, &error);
-    struct profile *recording =
-        recorder ? recorder_run(recorder, always_on->options.for_ns, always_on->stop, &error) : NULL;
-    bool any_running = false;
+
+    round->request = (struct profile_request){
+        .kinds = {kind},
+        .kind_count = 1,
+        .pids = round->pids,
+        .pid_count = round->count,
+        .duration_ns = options->for_ns,
+        .symbols = options->symbols,
+        .async_profiler = options->async_profiler,
+        .may_attach = options->may_attach,
+    };
+    struct profiling *profiling = profiling_open(&round->request, &error);
+    bool recorded = profiling && profiling_run_parts(profiling, always_on->stop, &parts, &error);
 
     for (size_t index = 0; index < round->count; index++)
-        any_running |= identify(always_on, round->pids[index], round->births[index], &round->processes[index].after);
-    if (recording)
+        identify(always_on, round->pids[index], round->births[index], &round->processes[index].after);
+    for (size_t part = 0; recorded && part < parts.count; part++) {
+        struct profile *recording = parts.profiles[part][0];
+        if (parts.snapshots[part])
+            profile_note(recording,
+                         SLICE("Each recording is a snapshot, so in a sum of several only the shares hold."));
         store_programs(always_on, round, recording);
-    else if (any_running)
+        profile_destroy(recording);
+    }
+    keep_running(round);
+    if (!recorded && round->count)
         note_failure(always_on, FAILURE_TO_RECORD, error.text);
-    profile_destroy(recording);
 }
 
 static void *run(void *argument)
@@ -202,8 +239,10 @@ static void *run(void *argument)
 
         choose_processes(always_on, &round);
         always_on->left_out += round.left_out;
-        if (round.count)
-            record(always_on, &round);
+        for (enum profile_kind kind = 0; kind < PROFILE_KINDS && round.count; kind++) {
+            if (kind == PROFILE_ON_CPU || (always_on->options.events >> kind & 1 && wait_until(always_on, 0)))
+                record(always_on, &round, kind);
+        }
         always_on->rounds++;
         /* Periods that were missed are not made up for. */
         uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);

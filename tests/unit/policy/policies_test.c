@@ -189,6 +189,22 @@ static void a_restarted_process_starts_from_nothing(void **state)
     assert_int_equal(world->tasks[0].firing.pid_birth, orders->process.birth);
 }
 
+static void memory_fires_a_heap_profile_of_the_process_that_grew(void **state)
+{
+    struct world *world = arm(state, POLICY(ORDERS, "HEAP", "PROCESS_MEMORY, threshold: 120, period: 5, count: 2"));
+
+    world_spawn(world, "orders")->resident_bytes = 120 * MIB - 1;
+    struct world_process *leaking = world_spawn(world, "orders");
+    world_pass(world, 5);
+    assert_int_equal(world->task_count, 0);
+    leaking->resident_bytes = 130 * MIB;
+    world_pass(world, 2);
+    assert_int_equal(world->task_count, 1);
+    assert_int_equal(world->tasks[0].firing.type, TASK_HEAP);
+    assert_int_equal(world->tasks[0].firing.pid, leaking->process.pid);
+    assert_float_equal(world->tasks[0].firing.value, 130, 0);
+}
+
 static void load_fires_once_for_all_of_a_running_service(void **state)
 {
     struct world *world = arm(state, POLICY(ORDERS, "ON_CPU", "SYSTEM_LOAD, threshold: 4, period: 5, count: 2"));
@@ -391,6 +407,7 @@ int main(void)
         TEST(the_process_furthest_over_is_profiled),
         TEST(a_restarted_process_starts_from_nothing),
         TEST(load_fires_once_for_all_of_a_running_service),
+        TEST(memory_fires_a_heap_profile_of_the_process_that_grew),
         TEST(a_star_evaluates_each_service_of_the_map_on_its_own),
         TEST(a_refused_start_is_counted_and_tried_again),
         TEST(silence_and_counts_survive_a_restart_and_a_new_version),

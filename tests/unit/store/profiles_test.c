@@ -37,7 +37,7 @@ static void add_and_free(struct storage *storage, const char *service, const cha
 {
     struct error error;
 
-    if (!store_add_profile(storage->store, service, version, profile, &error))
+    if (!store_add_profile(storage->store, &(struct profile_source){service, service, version}, profile, &error))
         fail_msg("%s", error.text);
     profile_destroy(profile);
 }
@@ -91,7 +91,8 @@ static struct sum read_sum(struct storage *storage, struct profile_query query)
 
 static struct sum read_window(struct storage *storage, uint64_t from, uint64_t to)
 {
-    return read_sum(storage, (struct profile_query){"orders", NULL, storage_time(from), storage_time(to), 0});
+    return read_sum(storage,
+                    (struct profile_query){"orders", NULL, storage_time(from), storage_time(to), 0, PROFILE_ON_CPU});
 }
 
 #define LISTING_SIZE 512
@@ -127,7 +128,8 @@ static void services_versions_and_processes_stay_apart(void **state)
     for (int pass = 0; pass < 2; pass++) {
         assert_versions(storage, (struct profile_query){0},
                         "api/index.js ff 0-1750 x30;orders ff 0-670 x12;orders aa 720-1750 x18;");
-        assert_versions(storage, (struct profile_query){"orders", NULL, storage_time(610), storage_time(780), 0},
+        assert_versions(storage,
+                        (struct profile_query){"orders", NULL, storage_time(610), storage_time(780), 0, PROFILE_ON_CPU},
                         "orders ff 660-670 x1;orders aa 720-730 x1;");
         assert_int_equal(read_sum(storage, (struct profile_query){.service = "orders"}).count, 30);
         assert_int_equal(read_sum(storage, (struct profile_query){.service = "orders", .version = "ff"}).count, 12);
@@ -227,7 +229,7 @@ static void profiles_give_way_before_the_map_does(void **state)
 
     struct profile *large = make_profile(minutes * 60, 20, 20000);
     struct error error;
-    assert_false(store_add_profile(storage->store, "orders", "aa", large, &error));
+    assert_false(store_add_profile(storage->store, &(struct profile_source){"orders", "orders", "aa"}, large, &error));
     assert_non_null(strstr(error.text, "an eighth of --max-disk"));
     assert_true(store_status(storage->store).healthy);
     profile_destroy(large);
@@ -266,7 +268,8 @@ static void damage_and_answers_past_their_caps_are_reported(void **state)
     storage_close(storage);
     storage_sql(storage, "UPDATE profile_bodies SET profile = x'00' WHERE id = 1;"
                          "WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers LIMIT 10001)"
-                         " INSERT INTO profiles SELECT NULL, 'a.out', n, 1, 2, 1, 3, 0, NULL FROM numbers");
+                         " INSERT INTO profiles SELECT NULL, 'a.out', n, 1, 2, 1, 3, 0, NULL, 'a.out', 'ON_CPU'"
+                         " FROM numbers");
     storage_open(storage);
     struct sum sum = read_window(storage, 0, HOUR_S);
     assert_true(sum.count == 1 && sum.lost == 1 && sum.noted);
@@ -274,6 +277,32 @@ static void damage_and_answers_past_their_caps_are_reported(void **state)
     assert_non_null(strstr(error.text, "too many profiles"));
     assert_false(store_read_versions(storage->store, &(struct profile_query){0}, ignore_version, NULL, &error));
     assert_non_null(strstr(error.text, "too many versions"));
+}
+
+static void events_stay_apart_and_a_name_selects_too(void **state)
+{
+    struct storage *storage = *state;
+    struct error error;
+
+    storage_open(storage);
+    for (uint64_t turn = 0; turn < 12; turn++) {
+        struct profile *profile = profile_create(turn % 2 ? PROFILE_HEAP : PROFILE_ON_CPU);
+        const struct profile_source source = {"shop", turn % 4 < 2 ? "web.py" : "jobs.py", "aa"};
+        *profile_facts(profile) =
+            (struct profile_facts){.start_ns = storage_time(10 * turn), .end_ns = storage_time(10 * turn + 5)};
+        add_stack(profile, 20, "work", turn % 2 ? 100 : 1);
+        assert_true(store_add_profile(storage->store, &source, profile, &error));
+        profile_destroy(profile);
+    }
+    for (int summed = 0; summed < 2; summed++) {
+        assert_int_equal(read_sum(storage, (struct profile_query){.service = "shop"}).count, 6);
+        assert_int_equal(read_sum(storage, (struct profile_query){.service = "shop", .event = PROFILE_HEAP}).count,
+                         600);
+        assert_int_equal(read_sum(storage, (struct profile_query){.service = "shop", .event = PROFILE_WALL}).count, 0);
+        assert_int_equal(read_sum(storage, (struct profile_query){.service = "web.py"}).count, 3);
+        assert_versions(storage, (struct profile_query){0}, "shop aa 0-115 x12;");
+        settle(storage, 2 * DAY_S);
+    }
 }
 
 static uint64_t task_stacks(struct storage *storage, const char *id)
@@ -303,12 +332,19 @@ static void a_task_keeps_its_profile_until_it_goes(void **state)
         assert_true(store_put_task_profile(storage->store, id, 0, profile, &error));
     }
     profile_destroy(profile);
+    profile = make_profile(0, 20, 4);
+    assert_true(store_put_task_profile(storage->store, "2", 1, profile, &error));
+    profile_destroy(profile);
     storage_open(storage);
+    assert_true(store_read_task_profile(storage->store, "2", 1, &profile, &error));
+    assert_int_equal(profile_total_count(profile), 5);
+    profile_destroy(profile);
     store_delete_task(storage->store, "1");
     assert_int_equal(task_stacks(storage, "1"), 0);
     assert_int_equal(task_stacks(storage, "2"), 60001);
     settle(storage, 31 * DAY_S);
     assert_int_equal(storage_sql(storage, "SELECT count(*) FROM task_profiles"), 0);
+    assert_int_equal(storage_sql(storage, "SELECT count(*) FROM further_task_profiles"), 0);
 }
 
 static void list_policy(void *listing, const struct stored_policy *policy)
@@ -366,9 +402,10 @@ static void a_failed_write_reaches_the_caller(void **state)
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
     /* No file can be written now, the test's own output included, so it is judged afterwards. */
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, limit.rlim_max});
-    bool written = store_add_profile(storage->store, "orders", "aa", profile, &error) ||
-                   store_delete_policy(storage->store, "web", &error) ||
-                   store_put_policy(storage->store, &(struct stored_policy){"web", "new", NULL}, &error);
+    bool written =
+        store_add_profile(storage->store, &(struct profile_source){"orders", "orders", "aa"}, profile, &error) ||
+        store_delete_policy(storage->store, "web", &error) ||
+        store_put_policy(storage->store, &(struct stored_policy){"web", "new", NULL}, &error);
     setrlimit(RLIMIT_FSIZE, &limit);
     assert_false(written);
     assert_non_null(strstr(error.text, "can't write the history"));
@@ -380,6 +417,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORAGE_TEST(services_versions_and_processes_stay_apart),
+        STORAGE_TEST(events_stay_apart_and_a_name_selects_too),
         STORAGE_TEST(any_window_of_a_month_is_exact_for_what_it_states),
         STORAGE_TEST(a_clock_set_back_loses_and_repeats_nothing),
         STORAGE_TEST(a_short_retention_holds_within_a_sum),

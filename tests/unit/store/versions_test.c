@@ -25,7 +25,7 @@ static void write_profiles(struct store *store)
     for (uint64_t second = 5; second < 100; second += 60) {
         *profile_facts(profile) = (struct profile_facts){99,     storage_time(second), storage_time(second + 10), 1, 2,
                                                          "A.\n", PROFILE_METHOD_PERF};
-        assert_true(store_add_profile(store, "web", "5eed", profile, &error));
+        assert_true(store_add_profile(store, &(struct profile_source){"web", "web", "5eed"}, profile, &error));
     }
     store_put_task(store,
                    &(struct stored_task){"1", "ON_CPU", "done", storage_time(65), storage_time(75), SLICE("{}")});

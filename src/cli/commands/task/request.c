@@ -30,6 +30,7 @@ const struct flag TASK_REQUEST_FLAGS[] = {
     FIELD(start, "TIME", flag_take_text, "When to begin, in RFC 3339 (default now)"),
     FIELD(name, "TEXT", flag_take_text, "A label"),
     FIELD(frequency, "HZ", take_number, "Stacks for each second of CPU (99)"),
+    FIELD(url, "URL", flag_take_text, "For PPROF: the program's own endpoint, if it can't be found"),
     {0},
 };
 
@@ -38,6 +39,19 @@ void task_type_normalize(const char *text, char type[TASK_TYPE_SIZE])
     snprintf(type, TASK_TYPE_SIZE, "%s", text);
     for (; *type; type++)
         *type = (char)(*type == '-' ? '_' : toupper((unsigned char)*type));
+}
+
+bool task_next_event(const char **events, enum profile_kind *kind)
+{
+    size_t length = strcspn(*events, ",");
+    char word[PROFILE_WORDS_SIZE];
+    struct error ignored;
+
+    snprintf(word, sizeof word, "%.*s", (int)length, *events);
+    if (!profile_kind_parse(word, kind, &ignored))
+        return false;
+    *events += length + ((*events)[length] == ',');
+    return true;
 }
 
 bool task_type_samples_calls(const char *type)
@@ -61,6 +75,23 @@ static bool add_fields(json_t *body, const struct task_request *request, struct 
             return error_set(error, "%s must be UTF-8", flag->name);
     }
     return true;
+}
+
+/* Only ASYNC_PROFILER has a list. The daemon refuses `event` for a type that has none. */
+static void add_events(json_t *body, const char *type, const char *events)
+{
+    json_t *list = json_array();
+    enum profile_kind kind;
+
+    while (task_next_event(&events, &kind)) {
+        bool is_gos = kind == PROFILE_ALLOC && !strcmp(type, "PPROF");
+        json_array_append_new(list, json_string(is_gos ? "ALLOCS" : profile_kind_api_name(kind)));
+    }
+    if (!strcmp(type, "ASYNC_PROFILER"))
+        json_object_set(body, "events", list);
+    else
+        json_object_set(body, "event", json_array_get(list, 0));
+    json_decref(list);
 }
 
 /* A file's scalars have no types. The daemon would take them all as text, but shows them again as it got them. */
@@ -148,13 +179,17 @@ static enum exit_status add_rules(json_t *body, const struct rule_settings *sett
     return added ? STATUS_DONE : STATUS_USAGE;
 }
 
-enum exit_status task_request_write(const struct task_request *request, const char *type, char **body,
-                                    struct error *error)
+enum exit_status task_request_write(const struct task_request *request, const char *type, const char *events,
+                                    char **body, struct error *error)
 {
     json_t *fields = json_pack("{ss}", "type", type);
     enum exit_status status =
         add_fields(fields, request, error) ? add_rules(fields, &request->rules, type, error) : STATUS_USAGE;
 
+    if (events && strchr(events, ',') && strcmp(type, "ASYNC_PROFILER") != 0)
+        status = error_usage(error, "only an ASYNC_PROFILER task takes several events");
+    else if (events)
+        add_events(fields, type, events);
     if (status == STATUS_DONE && !(*body = json_dumps(fields, JSON_COMPACT))) {
         error_set(error, "out of memory");
         status = STATUS_FAILED;

@@ -9,6 +9,7 @@
 #include "client/samples.h"
 #include "output/profile/format.h"
 #include "output/sample/samples.h"
+#include "talkmap/profiler.h"
 
 struct result {
     struct client *client;
@@ -120,12 +121,38 @@ static void write_to_terminal(FILE *stream, struct slice text)
     }
 }
 
-static bool print_profile(struct result *result, const struct profile_format *format)
+/* `event` is empty for the task's first. */
+static bool print_profile(struct result *result, const struct profile_format *format, const char *event,
+                          bool with_summary)
 {
-    const struct task_result_settings *settings = result->settings;
-    bool with_summary = !settings->format && format->write == profile_write_tree;
+    const char *by = result->settings->by;
     char path[CLIENT_PATH_SIZE];
     struct slice profile;
+
+    snprintf(path, sizeof path, "/api/v1/tasks/%.64s/profile?format=%s&by=%s%s%s", client_text(result->task, "id"),
+             format->name, by ? by : "", *event ? "&event=" : "", event);
+    if (!client_fetch(result->client, path, NULL, &profile, result->error))
+        return false;
+    bool follows = result->stream || with_summary;
+    if (!result->stream && !begin(result, with_summary))
+        return false;
+    if (follows)
+        fputc('\n', result->stream);
+    if (isatty(output_file_descriptor(result->output)))
+        write_to_terminal(result->stream, profile);
+    else
+        fwrite(profile.data, 1, profile.length, result->stream);
+    return true;
+}
+
+/* Trees follow one another. A file of any other format holds one event. */
+static bool print_profiles(struct result *result, const struct profile_format *format)
+{
+    bool is_tree = format->write == profile_write_tree;
+    bool with_summary = is_tree && !result->settings->format;
+    const json_t *all = json_object_get(result->task, "events");
+    char own[PROFILER_MAX_EVENTS * PROFILE_WORDS_SIZE] = "";
+    enum profile_kind kind;
 
     if (with_summary && !json_is_object(json_object_get(result->task, "profile"))) {
         bool begun = begin(result, true) && !fflush(result->stream);
@@ -133,17 +160,20 @@ static bool print_profile(struct result *result, const struct profile_format *fo
             log_line("the profile comes when the task ends; add --wait, or stop it");
         return result->stream != NULL;
     }
-    snprintf(path, sizeof path, "/api/v1/tasks/%.64s/profile?format=%s&by=%s", client_text(result->task, "id"),
-             format->name, settings->by ? settings->by : "");
-    if (!client_fetch(result->client, path, NULL, &profile, result->error) || !begin(result, with_summary))
-        return false;
-    if (with_summary)
-        fputc('\n', result->stream);
-    if (isatty(output_file_descriptor(result->output)))
-        write_to_terminal(result->stream, profile);
-    else
-        fwrite(profile.data, 1, profile.length, result->stream);
-    return true;
+    for (size_t index = 0, used = 0; index < MIN(json_array_size(all), PROFILER_MAX_EVENTS); index++) {
+        const char *name = json_string_value(json_array_get(all, index));
+        used += (size_t)snprintf(own + used, sizeof own - used, "%.16s,", name ? name : "");
+    }
+    const char *events = result->settings->events ? result->settings->events : own;
+    if (!task_next_event(&events, &kind))
+        return print_profile(result, format, "", with_summary);
+    if (*events && !is_tree)
+        log_line("%s holds one event, so this is %s alone; `task show --event` gives another", format->name,
+                 profile_kind_name(kind));
+    bool shown = print_profile(result, format, profile_kind_name(kind), with_summary);
+    while (shown && is_tree && task_next_event(&events, &kind))
+        shown = print_profile(result, format, profile_kind_name(kind), with_summary);
+    return shown;
 }
 
 static const struct profile_format *choose_profile_format(const struct task_result_settings *settings,
@@ -165,6 +195,8 @@ bool task_result_verify(const char *type, const struct task_result_settings *set
         return !(format->binary && to_terminal) ||
                error_set(error, "%s is binary, and not for a terminal; add -o FILE", format->name);
     }
+    if (settings->events)
+        return error_set(error, "--event is for a profile, and a %s task has a map and samples", type);
     if (settings->by || (name && !find_topology_format(name) && !find_sample_format(name)))
         return error_set(error, "%s %s is for a profile, and a %s task has a map and samples",
                          settings->by ? "--by" : "--format", settings->by ? settings->by : name, type);
@@ -180,7 +212,7 @@ bool task_result_show(struct client *client, const json_t *task, const struct ta
 
     result.output = output_file_open(settings->output, has_samples, error);
     bool shown = result.output &&
-                 (has_calls ? print_calls(&result) : print_profile(&result, choose_profile_format(settings, error))) &&
+                 (has_calls ? print_calls(&result) : print_profiles(&result, choose_profile_format(settings, error))) &&
                  output_file_finish(result.output, error);
     output_file_destroy(result.output);
     return shown;

@@ -35,6 +35,26 @@ static bool take_weight(void *target, const char *text, struct error *error)
     return profile_weight_parse(text, &(enum profile_unit){0}, error) && flag_take_text(target, text, error);
 }
 
+static bool take_events(void *target, const char *text, struct error *error)
+{
+    const char *rest = text;
+    enum profile_kind kind;
+
+    while (task_next_event(&rest, &kind))
+        continue;
+    return *rest ? profile_kind_parse(rest, &kind, error) : flag_take_text(target, text, error);
+}
+
+static const struct flag EVENT_FLAGS[] = {
+    {.name = "--event",
+     .value = "EVENT",
+     .take = take_events,
+     .offset = offsetof(struct task_settings, result.events),
+     .once = true,
+     .help = "One for PPROF, a list for ASYNC_PROFILER; with show, which to show"},
+    {0},
+};
+
 static const struct flag FORMAT_FLAGS[] = {
     {.name = "--format",
      .choice = task_result_format,
@@ -48,7 +68,7 @@ static const struct flag RESULT_FLAGS[] = {
      .offset = offsetof(struct task_settings, wait),
      .help = "With start or show: wait for the end, then show the result"},
     {.name = "--by",
-     .value = "count|duration",
+     .value = "count|duration|bytes",
      .take = take_weight,
      .offset = offsetof(struct task_settings, result.by),
      .help = "How to weigh a profile's stacks"},
@@ -124,7 +144,7 @@ static enum exit_status start_task(const struct run *run)
     task_type_normalize(run->subject, type);
     if (settings->wait && !task_result_verify(type, &settings->result, run->error))
         return STATUS_USAGE;
-    enum exit_status status = task_request_write(&settings->request, type, &body, run->error);
+    enum exit_status status = task_request_write(&settings->request, type, settings->result.events, &body, run->error);
     if (status != STATUS_DONE)
         return status;
     json_t *task = client_fetch_json(run->client, TASKS, body, run->error);
@@ -199,6 +219,8 @@ static bool verify(const struct action *action, const struct task_settings *sett
     stray = stray ? stray : flags_find_given(operands, RULE_FLAGS, NULL);
     if (stray && action->run != start_task)
         return error_set(error, "%s is for `task start`, and not for `task %s`", stray, action->name);
+    if (settings->result.events && action->run != start_task && action->run != show_task)
+        return error_set(error, "--event is for `task start` and `task show`");
     if (!files_keep_apart(settings->result.output, settings->request.rules.path, error) ||
         !files_keep_apart(settings->result.output, settings->remote.token_path, error))
         return false;
@@ -229,6 +251,7 @@ static enum exit_status run_task(void *argument, const struct operands *operands
 
 static const struct flag_group TASK_GROUPS[] = {
     {"What to start", TASK_REQUEST_FLAGS, offsetof(struct task_settings, request)},
+    {NULL, EVENT_FLAGS, 0},
     {"Which calls a NETWORK task keeps (with none of these, failing calls)", RULE_FLAGS,
      offsetof(struct task_settings, request.rules)},
     {"Output", FORMAT_FLAGS, 0},
@@ -241,6 +264,8 @@ static const struct flag_group TASK_GROUPS[] = {
 static const struct example TASK_EXAMPLES[] = {
     {"sudo talkmap task start NETWORK --service orders --min-duration 200ms", "Keep one service's slow calls"},
     {"sudo talkmap task start ON_CPU --service orders --duration 30s --wait -o flame.svg", "A flame graph"},
+    {"sudo talkmap task start PPROF --service stock --event heap --wait", "A Go program's live memory"},
+    {"sudo talkmap task start ASYNC_PROFILER --pid 1234 --event cpu,alloc --duration 30s", "Java"},
     {"sudo talkmap task list", "Every task, with those that policies started"},
     {"sudo talkmap task show ID --format har -o calls.har", "A task's samples, for a browser"},
     {"sudo talkmap task stop ID", "End one now"},

@@ -2,6 +2,7 @@
 #define TALKMAP_CLI_COMMANDS_TASK_TASK_H
 
 #include "cli/remote.h"
+#include "profile/event.h"
 
 /* What the flags of `task start` have said. Starts zeroed. */
 struct task_request {
@@ -9,6 +10,7 @@ struct task_request {
     const char *name;
     const char *start;
     const char *duration;
+    const char *url;
     uint32_t pid;
     uint32_t frequency;
     struct rule_settings rules;
@@ -20,12 +22,14 @@ extern const struct flag TASK_REQUEST_FLAGS[];
 
 /* Spells `on-cpu` as `ON_CPU`. */
 void task_type_normalize(const char *text, char type[TASK_TYPE_SIZE]);
+/* Takes the first of a list such as `cpu,alloc`. False at its end, or at a word that is no event. */
+bool task_next_event(const char **events, enum profile_kind *kind);
 /* Whether tasks of this type keep samples and a topology. The others take a profile. */
 bool task_type_samples_calls(const char *type);
 
-/* The body that starts a task of `type`. The daemon judges it. The caller frees it. */
-enum exit_status task_request_write(const struct task_request *request, const char *type, char **body,
-                                    struct error *error);
+/* The body that starts a task of `type`. `events` may be NULL. The daemon judges it. The caller frees it. */
+enum exit_status task_request_write(const struct task_request *request, const char *type, const char *events,
+                                    char **body, struct error *error);
 
 /* Each takes the API's JSON. */
 void task_write_table(FILE *stream, const json_t *tasks);
@@ -37,6 +41,7 @@ struct task_result_settings {
     const char *output;
     const char *format; /* NULL for a summary and the usual views */
     const char *by;
+    const char *events; /* joined by commas; NULL for all that it has */
 };
 
 /* The names of every format of a result, for a flag's `choice`. */

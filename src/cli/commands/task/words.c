@@ -29,6 +29,23 @@ static struct words target_of(const json_t *task)
     return fit(text);
 }
 
+/* With its events, where the type doesn't say them. */
+static struct words type_of(const json_t *task)
+{
+    const char *type = client_text(task, "type");
+    const json_t *events = json_object_get(task, "events");
+    bool chooses = !strcmp(type, "PPROF") || !strcmp(type, "ASYNC_PROFILER");
+    char text[WORDS_SIZE];
+
+    snprintf(text, sizeof text, "%s", type);
+    for (size_t index = 0; chooses && index < json_array_size(events); index++) {
+        const char *event = json_string_value(json_array_get(events, index));
+        size_t used = strlen(text);
+        snprintf(text + used, sizeof text - used, "%c%s", index ? ',' : ':', event ? event : "");
+    }
+    return fit(text);
+}
+
 /* How long it ran, or else is to run. */
 static struct words length_of(const json_t *task)
 {
@@ -71,6 +88,7 @@ static void fill_row(const json_t *task, struct words cells[COLUMNS + 1])
     }
     for (; column < ARRAY_LENGTH(keys); column++)
         cells[column] = fit(client_text(task, keys[column]));
+    cells[1] = type_of(task);
     cells[column++] = length_of(task);
     cells[column++] = target_of(task);
     cells[column] = note_of(task);

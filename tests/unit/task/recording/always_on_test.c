@@ -50,8 +50,9 @@ static void add_stack(struct profile *profile, uint32_t pid, const char *process
 static void assert_share(const struct profile *recording, struct program program, uint64_t count, uint64_t lost)
 {
     static const struct recorded_process processes[] = {
-        {1, {"web", "aa"}, {"web", "aa"}},     {2, {"web", "aa"}, {"", ""}},      {3, {"web", "bb"}, {"web", "bb"}},
-        {4, {"start.sh", "cc"}, {"db", "dd"}}, {5, {"web", "bb"}, {"web", "ee"}},
+        {1, {"web", "aa", "web"}, {"web", "aa", "web"}}, {2, {"web", "aa", "web"}, {"", "", ""}},
+        {3, {"web", "bb", "web"}, {"web", "bb", "web"}}, {4, {"start.sh", "cc", "start.sh"}, {"db", "dd", "db"}},
+        {5, {"web", "bb", "web"}, {"web", "ee", "web"}},
     };
     struct profile *profile = always_on_split(recording, processes, ARRAY_LENGTH(processes), &program);
 
@@ -74,12 +75,29 @@ static void a_stack_goes_to_the_program_that_ran_it_or_is_lost(void **state)
     add_stack(recording, 4, "db", 32);
     add_stack(recording, 5, "web", 64);
     add_stack(recording, 6, "web", 129);
-    assert_share(recording, (struct program){"web", "aa"}, 3, 4);
-    assert_share(recording, (struct program){"web", "bb"}, 8, 64);
-    assert_share(recording, (struct program){"web", "ee"}, 0, 0);
-    assert_share(recording, (struct program){"start.sh", "cc"}, 16, 0);
+    assert_share(recording, (struct program){"web", "aa", "web"}, 3, 4);
+    assert_share(recording, (struct program){"web", "bb", "web"}, 8, 64);
+    assert_share(recording, (struct program){"web", "ee", "web"}, 0, 0);
+    assert_share(recording, (struct program){"start.sh", "cc", "start.sh"}, 16, 0);
     profile_facts(recording)->lost = 80;
-    assert_share(recording, (struct program){"db", "dd"}, 32, 10);
+    assert_share(recording, (struct program){"db", "dd", "db"}, 32, 10);
+    profile_destroy(recording);
+}
+
+static void a_note_about_one_program_stays_with_it(void **state)
+{
+    static const struct recorded_process processes[] = {{7, {"java", "aa", "shop"}, {"java", "aa", "shop"}},
+                                                        {8, {"java", "aa", "mail"}, {"java", "aa", "mail"}}};
+    struct profile *recording = profile_create(PROFILE_ON_CPU);
+
+    profile_note(recording, SLICE("The kernel paused."));
+    profile_note(recording, SLICE("Its version is unknown: pid 7 has native frames."));
+    for (size_t index = 0; index < 2; index++) {
+        struct profile *profile = always_on_split(recording, processes, 2, &processes[index].before);
+        assert_string_equal(profile_facts(profile)->notes,
+                            index ? "The kernel paused.\n" : profile_facts(recording)->notes);
+        profile_destroy(profile);
+    }
     profile_destroy(recording);
 }
 
@@ -89,6 +107,7 @@ int main(void)
         cmocka_unit_test(only_the_busy_are_chosen_and_the_map_needs_less),
         cmocka_unit_test(past_the_cap_the_least_busy_are_counted),
         cmocka_unit_test(a_stack_goes_to_the_program_that_ran_it_or_is_lost),
+        cmocka_unit_test(a_note_about_one_program_stays_with_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
