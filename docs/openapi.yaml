@@ -962,6 +962,7 @@ components:
               name: {type: string}
               module: {type: string}
               kernel: {type: boolean}
+              script: {type: boolean, description: "Only on a frame of Python or JavaScript."}
               file: {type: string, description: "With `line`, only where it is known."}
               line: {type: integer}
         stacks:

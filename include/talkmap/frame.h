@@ -12,6 +12,7 @@ struct profile_frame {
     bool kernel;
     uint32_t line;     /* in `file`; 0 if unknown */
     struct slice file; /* the source file; empty if unknown */
+    bool script;       /* of a language whose interpreter's frames stand around it */
 };
 
 #endif

@@ -5,7 +5,8 @@
  *     the number of frames, and for each: name, module, kernel
  *     the number of stacks, and for each: pid, process, its value in each column, depth, its frames' numbers
  *
- * Version 2 ends each frame with its file and line. In place of the kind it describes the event: name, title, by, and
+ * Version 2 ends each frame with its file and line, and has a bit for a script's frame beside the kernel's.
+ * In place of the kind it describes the event: name, title, by, and
  * for both columns their type, unit and words. The method follows the notes; in version 1 it is perf events. Version 2
  * is written only for what version 1 can't hold, so that an older talkmap reads as much as it can.
  */
@@ -30,7 +31,7 @@ static int choose_version(const struct profile *profile)
         return 2;
     for (uint32_t number = 0; number < profile_frame_count(profile); number++) {
         const struct profile_frame frame = profile_frame_at(profile, number);
-        if (frame.file.length || frame.line)
+        if (frame.file.length || frame.line || frame.script)
             return 2;
     }
     return profile_event_well_known(profile_event(profile)) < 0 ? 2 : 1;
@@ -68,7 +69,7 @@ static void put_profile(struct encoding *out, const struct profile *profile, int
         const struct profile_frame frame = profile_frame_at(profile, number);
         encode_slice(out, frame.name);
         encode_slice(out, frame.module);
-        encode_number(out, frame.kernel);
+        encode_number(out, profile_frame_flags(&frame));
         if (version > 1) {
             encode_slice(out, frame.file);
             encode_number(out, frame.line);
@@ -172,7 +173,9 @@ static void take_frames(struct decoding *in, struct profile *profile, int versio
     for (size_t number = 0; number < count && !in->failed; number++) {
         struct profile_frame frame = {.name = decode_slice(in, PROFILE_MAX_NAME)};
         frame.module = decode_slice(in, PROFILE_MAX_NAME);
-        frame.kernel = decode_at_most(in, 1);
+        uint64_t flags = decode_at_most(in, PROFILE_FRAME_KERNEL | (version > 1 ? PROFILE_FRAME_SCRIPT : 0));
+        frame.kernel = flags & PROFILE_FRAME_KERNEL;
+        frame.script = flags & PROFILE_FRAME_SCRIPT;
         if (version > 1) {
             frame.file = decode_slice(in, PROFILE_MAX_NAME);
             frame.line = (uint32_t)decode_at_most(in, UINT32_MAX);

@@ -8,6 +8,17 @@
 
 #define PROFILE_NO_FRAME UINT32_MAX
 
+/* These bits are stored. */
+enum {
+    PROFILE_FRAME_KERNEL = 1,
+    PROFILE_FRAME_SCRIPT = 2,
+};
+
+static inline uint32_t profile_frame_flags(const struct profile_frame *frame)
+{
+    return (frame->kernel ? PROFILE_FRAME_KERNEL : 0) | (frame->script ? PROFILE_FRAME_SCRIPT : 0);
+}
+
 struct numbered_stack {
     uint32_t pid;
     struct slice process;

@@ -32,7 +32,7 @@ struct set {
 enum {
     FRAME_NAME,
     FRAME_MODULE,
-    FRAME_KERNEL,
+    FRAME_FLAGS,
     FRAME_FILE, /* this and the next are left out of a frame that has neither */
     FRAME_LINE,
     FRAME_WORDS
@@ -105,7 +105,7 @@ static uint32_t intern_frame(struct profile *profile, const struct profile_frame
     const uint32_t key[FRAME_WORDS] = {
         [FRAME_NAME] = intern_name(profile, frame->name, cap),
         [FRAME_MODULE] = intern_name(profile, frame->module, cap),
-        [FRAME_KERNEL] = frame->kernel,
+        [FRAME_FLAGS] = profile_frame_flags(frame),
         [FRAME_FILE] = has_source ? intern_name(profile, frame->file, cap) : 0,
         [FRAME_LINE] = frame->line,
     };
@@ -360,7 +360,8 @@ struct profile_frame profile_frame_at(const struct profile *profile, uint32_t nu
     return (struct profile_frame){
         .name = key_of(profile->names.entries[key[FRAME_NAME]]),
         .module = key_of(profile->names.entries[key[FRAME_MODULE]]),
-        .kernel = key[FRAME_KERNEL],
+        .kernel = key[FRAME_FLAGS] & PROFILE_FRAME_KERNEL,
+        .script = key[FRAME_FLAGS] & PROFILE_FRAME_SCRIPT,
         .line = has_source ? key[FRAME_LINE] : 0,
         .file = has_source ? key_of(profile->names.entries[key[FRAME_FILE]]) : SLICE(""),
     };

@@ -126,9 +126,11 @@ static void add_named(const struct stack *stack, struct kernel_names *kernel, st
         *--root = (struct profile_frame){.name = name, .module = SLICE("kernel"), .kernel = true};
         names = slice_skip(names, name.length + 1);
     }
-    for (size_t index = 0; index < shape->user_depth; index++)
+    for (size_t index = 0; index < shape->user_depth; index++) {
         *--root = is_language_place(places[index]) ? shape->owner->language->name(shape->owner->runtime, places[index])
                                                    : address_space_name(shape->owner->space, places[index]);
+        root->script = is_language_place(places[index]);
+    }
     if (root == end)
         *--root = (struct profile_frame){.name = SLICE("[unknown]"), .module = SLICE("")};
 

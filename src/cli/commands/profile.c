@@ -183,12 +183,14 @@ static void log_result(const struct profile_settings *settings, const struct pro
     char summary[PROFILE_LINE_SIZE];
 
     log_line("%s", profile_words_summary(profile, summary));
+    if (profile_words_method(profile, summary))
+        log_line("%s", summary);
     for (struct slice notes = slice_of(facts->notes), sentence; profile_next_note(&notes, &sentence);)
         log_line("%.*s", (int)sentence.length, sentence.data);
-    if (!profile_stack_count(profile) && !facts->lost && settings->kind <= PROFILE_OFF_CPU)
-        log_line("%s", settings->kind == PROFILE_OFF_CPU
-                           ? "no thread blocked; without --off-cpu it shows where they run"
-                           : "no thread was seen running; --off-cpu shows where they wait");
+    if (profile_words_too_few(profile, summary))
+        log_line("%s", summary);
+    else if (!profile_stack_count(profile) && !facts->lost && settings->kind == PROFILE_OFF_CPU)
+        log_line("no thread blocked; without --off-cpu it shows where they run");
 }
 
 static struct profile *record(const struct profile_settings *settings, const struct stop *stop, struct error *error)

@@ -41,6 +41,8 @@ static void write_frame(struct json_writer *writer, struct profile_frame frame)
     json_write_slice(writer, "name", frame.name);
     json_write_slice(writer, "module", frame.module);
     json_write_boolean(writer, "kernel", frame.kernel);
+    if (frame.script)
+        json_write_boolean(writer, "script", true);
     if (frame.file.length)
         json_write_slice(writer, "file", frame.file);
     if (frame.line)

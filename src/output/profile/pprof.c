@@ -168,6 +168,8 @@ static void write_profile(struct writer *writer, const struct profile_view *view
         WRITE(writer, .start_ns = to_signed(facts->start_ns),
               .duration_ns = to_signed(facts->end_ns - facts->start_ns));
     write_comment(writer, slice_of(profile_words_summary(profile, summary)));
+    if (profile_words_method(profile, summary))
+        write_comment(writer, slice_of(summary));
     for (struct slice notes = slice_of(facts->notes), sentence; profile_next_note(&notes, &sentence);)
         write_comment(writer, sentence);
     /* pprof shows the first mapping as the program. */

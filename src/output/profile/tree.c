@@ -1,7 +1,8 @@
-/* A profile, or a comparison, as an indented tree with the heaviest callee first. */
+/* A profile, or a comparison, as an indented tree with the heaviest callee first. The hottest functions lead. */
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "output/profile/hottest.h"
 #include "output/profile/words.h"
 
 #define MAX_CALLS 50000
@@ -59,16 +60,38 @@ static void write_callees(FILE *stream, struct profile_calls *calls, const struc
     }
 }
 
+static void write_hottest(FILE *stream, const struct profile_calls *calls, const struct profile_hottest *hottest)
+{
+    if (!hottest->count)
+        return;
+    fprintf(stream, FIGURE_FORMAT FIGURE_FORMAT "HOTTEST", "SELF", "%", "TOTAL", "%");
+    if (hottest->has_scripts)
+        fputs(" (a script's function includes the native code that it calls)", stream);
+    else if (hottest->skips_kernel)
+        fputs(" (a function includes its system calls and faults)", stream);
+    fputc('\n', stream);
+    for (const struct hot_function *hot = hottest->functions; hot < hottest->functions + hottest->count; hot++) {
+        write_figure(stream, calls, hot->self);
+        write_figure(stream, calls, hot->total);
+        profile_words_write_label(stream, &hot->label);
+    }
+    fputc('\n', stream);
+}
+
 static bool write_calls(FILE *stream, struct profile_calls *calls)
 {
     profile_calls_join_roots(calls);
     const struct call_floor floor = profile_calls_floor(calls, MAX_CALLS);
     const struct profile_call root = profile_calls_root(calls);
     struct profile_call *room = calloc(floor.count + 1, sizeof *room);
+    struct profile_hottest hottest = {0};
 
-    if (!room)
+    if (!room || (!calls->view->base && !profile_find_hottest(calls->view, &hottest))) {
+        free(room);
         return false;
+    }
     profile_words_write_heading(stream, calls, floor.width);
+    write_hottest(stream, calls, &hottest);
     if (calls->row_count)
         write_column_headings(stream, calls);
     else

@@ -10,6 +10,8 @@
 
 #define TITLE_COLUMNS 60
 #define NAMED_PROCESSES 3
+/* With fewer, a share can be off by 20 points. */
+#define ENOUGH_SAMPLES 25
 #define SHARES_FORMAT "%9s %7s %7s  "
 
 static void append(char text[PROFILE_LINE_SIZE], const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -59,6 +61,28 @@ char *profile_words_summary(const struct profile *profile, char text[PROFILE_LIN
     }
     append(text, "; %" PRIu64 " %s lost, %" PRIu64 " cut", facts->lost, facts->lost == 1 ? "stack" : "stacks",
            facts->cut);
+    return text;
+}
+
+char *profile_words_method(const struct profile *profile, char text[PROFILE_LINE_SIZE])
+{
+    const char *method = profile_read_facts(profile)->method;
+
+    snprintf(text, PROFILE_LINE_SIZE, "Taken with %s.", method);
+    return *method ? text : NULL;
+}
+
+char *profile_words_too_few(const struct profile *profile, char text[PROFILE_LINE_SIZE])
+{
+    const struct profile_event *event = profile_event(profile);
+    uint64_t count = profile_total_count(profile);
+
+    if (strcmp(event->columns[PROFILE_AMOUNT].type, "cpu") != 0 || count >= ENOUGH_SAMPLES)
+        return NULL;
+    snprintf(text, PROFILE_LINE_SIZE,
+             "Too few samples to %s. Profile it for longer, under load or at a higher frequency; a wall or off-CPU "
+             "profile shows where it waits.",
+             count ? "rely on the shares" : "show where it runs");
     return text;
 }
 
@@ -177,8 +201,12 @@ static void describe_side(const struct profile_calls *calls, enum profile_side s
         append(line, "%sa total weight of %s", prefix, profile_words_weight(calls, calls->totals[side], text));
     else
         append(line, "%s%s", prefix, profile_words_summary(profile, text));
-    /* Three lines are kept for the other side and what follows. */
-    for (struct slice sentence; heading->count + 3 < PROFILE_HEADING_LINES && profile_next_note(&notes, &sentence);) {
+    if (profile_words_method(profile, text))
+        append(add_line(heading), "%s%s", prefix, text);
+    if (profile_words_too_few(profile, text))
+        append(add_line(heading), "%s%s", prefix, text);
+    /* Five lines are kept for the other side and what follows. */
+    for (struct slice sentence; heading->count + 5 < PROFILE_HEADING_LINES && profile_next_note(&notes, &sentence);) {
         line = add_line(heading);
         append(line, "%s", prefix);
         append_printable(line, sentence);

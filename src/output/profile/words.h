@@ -9,7 +9,7 @@
 
 #define PROFILE_PRINTABLE_SIZE (4 * PROFILE_MAX_NAME + 1)
 #define PROFILE_LINE_SIZE 512
-#define PROFILE_HEADING_LINES 16
+#define PROFILE_HEADING_LINES 20
 #define PROFILE_KERNEL_MARK " [k]"
 
 /* A title, then the window and losses of each side, their notes, and what is left out. */
@@ -27,6 +27,10 @@ void profile_words_write_heading(FILE *stream, const struct profile_calls *calls
 
 /* `495 samples at 99 Hz in 5.00s from 2026-12-25T10:00:03.412Z; 0 stacks lost, 2 cut` */
 char *profile_words_summary(const struct profile *profile, char text[PROFILE_LINE_SIZE]);
+/* `Taken with perf events.`, or NULL if that is unknown. */
+char *profile_words_method(const struct profile *profile, char text[PROFILE_LINE_SIZE]);
+/* That a timer took too few samples to rely on, with the remedy. NULL if there are enough. */
+char *profile_words_too_few(const struct profile *profile, char text[PROFILE_LINE_SIZE]);
 /* `495` or `1.50s` */
 char *profile_words_weight(const struct profile_calls *calls, uint64_t weight, char text[UNITS_TEXT_SIZE]);
 /* `495 samples` or `1.50s` */

@@ -1,4 +1,5 @@
 #include "support/unit.h"
+#include "talkmap/time.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -56,6 +57,10 @@ static void the_tree_has_the_heaviest_first_with_self_and_total(void **state)
                    "On-CPU profile of shop, by count\n"
                    "100 samples at 100 Hz (1.00s of CPU) in 2.00s from 2023-11-14T22:13:20.000Z; 3 stacks lost, 1 cut\n"
                    "pid 9 was left out\n\n"
+                   "    SELF      %     TOTAL      %  HOTTEST\n"
+                   "      60  60.0%        60  60.0%  price\n"
+                   "      30  30.0%        30  30.0%  vfs_read [k]\n"
+                   "      10  10.0%       100 100.0%  main\n\n"
                    "   TOTAL      %      SELF      %  FUNCTION\n"
                    "     100 100.0%         0      -  shop\n"
                    "     100 100.0%        10  10.0%    main\n"
@@ -128,7 +133,7 @@ static void too_many_calls_leave_out_the_thinnest_and_say_so(void **state)
             continue;
         assert_holds(text, "Calls under 0.0016% are left out");
         assert_holds(text, "40.0%");
-        assert_null(strstr(text, "thin_"));
+        assert_null(strstr(text, "thin_9"));
         free(text);
     }
     profile_destroy(profile);
@@ -204,6 +209,9 @@ static void bytes_and_lines_show_in_every_text_format(void **state)
     assert_written("tree", &view,
                    "Heap profile of app, by bytes\n"
                    "110 objects (5.00MB in use); 0 stacks lost, 0 cut\n\n"
+                   "    SELF      %     TOTAL      %  HOTTEST\n"
+                   "  4.00MB  80.0%    4.00MB  80.0%  fill (cache.py:12)\n"
+                   "  1.00MB  20.0%    1.00MB  20.0%  parse\n\n"
                    "   TOTAL      %      SELF      %  FUNCTION\n"
                    "  5.00MB 100.0%         0      -  app\n"
                    "  3.00MB  60.0%    3.00MB  60.0%    fill (cache.py:12)\n"
@@ -221,6 +229,44 @@ static void bytes_and_lines_show_in_every_text_format(void **state)
                         "\"file\":\"cache.py\",\"line\":40},{\"name\":\"parse\",\"module\":\"\",\"kernel\":false}]");
     assert_output_holds("json", &view, "\"frames\":[1],\"count\":99,\"bytes\":1000000}");
     profile_destroy(heap);
+}
+
+static void the_hottest_are_the_functions_that_the_reader_could_change(void **state)
+{
+    const struct profile_frame loop = {.name = SLICE("loop"), .script = true, .file = SLICE("a.py"), .line = 3};
+    const struct profile_frame sleep = {.name = SLICE("nanosleep")};
+    const struct profile_frame kernel = {.name = SLICE("schedule"), .kernel = true};
+    struct profile *wall = profile_create(PROFILE_WALL);
+    size_t length = 0;
+    struct error error;
+
+    profile_add(wall, &(struct profile_stack){
+                          7, SLICE("app"), (struct profile_frame[]){loop, loop, sleep, kernel}, 4, {1, 3 * SECOND_NS}});
+    profile_add(wall,
+                &(struct profile_stack){7, SLICE("app"), (struct profile_frame[]){sleep, kernel}, 2, {1, SECOND_NS}});
+    strcpy(profile_facts(wall)->method, "a stopwatch");
+    char *bytes = profile_encode(wall, &length);
+    struct profile *stored = profile_decode((struct slice){bytes, length}, &error);
+    assert_output_holds("tree", &(struct profile_view){.profile = stored},
+                        "\nTaken with a stopwatch.\n\n"
+                        "    SELF      %     TOTAL      %  HOTTEST (a script's function includes the native code that "
+                        "it calls)\n"
+                        "   3.00s  75.0%     3.00s  75.0%  loop (a.py:3)\n"
+                        "   1.00s  25.0%     4.00s 100.0%  nanosleep\n\n");
+    free(bytes);
+    profile_destroy(stored);
+    profile_destroy(wall);
+}
+
+static void few_samples_are_called_too_few(void **state)
+{
+    struct profile *profile = profile_create(PROFILE_ON_CPU);
+    const struct profile_view view = {.profile = profile};
+
+    assert_output_holds("tree", &view, "Too few samples to show where it runs.");
+    profiles_add(profile, 7, "app main", 3, 0);
+    assert_output_holds("svg", &view, "Too few samples to rely on the shares.");
+    profile_destroy(profile);
 }
 
 static void bytes_are_compared_by_function(void **state)
@@ -320,6 +366,8 @@ int main(void)
         cmocka_unit_test(too_many_calls_leave_out_the_thinnest_and_say_so),
         cmocka_unit_test(go_reads_the_right_figures_from_pprof),
         cmocka_unit_test(bytes_and_lines_show_in_every_text_format),
+        cmocka_unit_test(the_hottest_are_the_functions_that_the_reader_could_change),
+        cmocka_unit_test(few_samples_are_called_too_few),
         cmocka_unit_test(bytes_are_compared_by_function),
         cmocka_unit_test(a_view_must_fit_its_event),
         cmocka_unit_test(an_event_may_only_count),
