@@ -69,6 +69,20 @@ struct fault_context {
     __u64 address;
 };
 
+/* An event has only one program, so a language's is run by the filter. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} hook SEC(".maps");
+
+static __always_inline int take_sample(void *context)
+{
+    bpf_tail_call(context, &hook, 0);
+    return 1;
+}
+
 static __always_inline bool read_saved(struct task_struct *task, struct saved_registers *saved)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -89,7 +103,7 @@ static __always_inline bool spend(__u64 *due_ns, __u64 now_ns, __u64 interval_ns
 /* Says whether this context switch is worth a copy of the stack. Each site has its own rate limit, so that a thread's
  * one long sleep is not crowded out by its many short waits. */
 SEC("perf_event")
-int limit_stacks(void *context __attribute__((unused)))
+int limit_stacks(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 index = bpf_get_smp_processor_id();
@@ -99,7 +113,7 @@ int limit_stacks(void *context __attribute__((unused)))
         return 0;
     pin_value(index);
     if (index >= BLOCKS_MAX_CPUS || !read_saved(task, &saved))
-        return 1;
+        return take_sample(context);
 
     struct block_cpu *cpu = &cpus[index];
     __u64 slot = block_site_slot(saved.values[SAVED_PC], saved.values[SAVED_SP]);
@@ -117,7 +131,7 @@ int limit_stacks(void *context __attribute__((unused)))
         return 0;
     }
     cpu->room--;
-    return 1;
+    return take_sample(context);
 }
 
 /* How many faults this one stands for, or 0 if it is not to be sampled. */
@@ -186,7 +200,7 @@ int limit_faults(struct fault_context *context)
     }
     __sync_fetch_and_add(&page_count, 1);
     cpu->room--;
-    return 1;
+    return take_sample(context);
 }
 
 /* /proc gives only a blocked thread's pc and sp, and code with frame pointers can't be unwound from those. */

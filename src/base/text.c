@@ -2,6 +2,17 @@
 
 #define SHOWN_SIZE 12
 
+size_t text_encode_utf8(uint32_t code_point, char *bytes)
+{
+    static const uint8_t LEADS[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t length = code_point < 0x80 ? 1 : code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
+
+    for (size_t index = length - 1; index; index--, code_point >>= 6)
+        bytes[index] = (char)(0x80 | (code_point & 0x3f));
+    bytes[0] = (char)(LEADS[length - 1] | code_point);
+    return length;
+}
+
 size_t text_decode_utf8(struct slice bytes, uint32_t *code_point)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -10,6 +10,8 @@
 
 /* The length of the valid UTF-8 character that starts `bytes`, or 0. Stores its code point. */
 size_t text_decode_utf8(struct slice bytes, uint32_t *code_point);
+/* Writes up to 4 bytes, and returns how many. */
+size_t text_encode_utf8(uint32_t code_point, char *bytes);
 
 /* Makes untrusted bytes safe for a terminal: controls (newline too), direction overrides and invalid UTF-8 become
  * `\xNN` or `\uNNNN`. Cuts between characters to fit `size`, ends with a NUL and returns `text`. */

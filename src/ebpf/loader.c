@@ -26,6 +26,20 @@ int loader_link_to_thread(const struct bpf_program *iterator, uint32_t tid)
     return bpf_link_create(bpf_program__fd(iterator), 0, BPF_TRACE_ITER, &options);
 }
 
+bool loader_read_thread(const struct bpf_program *iterator, uint32_t tid, void *record, size_t size)
+{
+    int link = loader_link_to_thread(iterator, tid);
+
+    if (link < 0)
+        return false;
+    int descriptor = bpf_iter_create(link);
+    bool found = descriptor >= 0 && read(descriptor, record, size) == (ssize_t)size;
+    if (descriptor >= 0)
+        close(descriptor);
+    close(link);
+    return found;
+}
+
 bool loader_iterate(int link, record_taker *take, void *taker)
 {
     _Alignas(uint64_t) char bytes[32 * KIB];

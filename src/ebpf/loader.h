@@ -14,6 +14,8 @@ void loader_quieten_libbpf(void);
 
 /* Links a task iterator to one thread. The descriptor is negative if the kernel refuses. */
 int loader_link_to_thread(const struct bpf_program *iterator, uint32_t tid);
+/* Runs a task iterator on one thread, for the one record that it writes. */
+bool loader_read_thread(const struct bpf_program *iterator, uint32_t tid, void *record, size_t size);
 
 /* Takes the record that begins `bytes` and returns its size, or returns 0 if the record is not whole yet. */
 typedef size_t record_taker(void *taker, const void *bytes, size_t length);

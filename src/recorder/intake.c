@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "recorder/internal.h"
+#include "recorder/python/python.h"
 
 /* Per process. After this many execs, later programs are recorded under the name of the last one. */
 #define MAX_PROGRAMS 64
@@ -32,7 +33,18 @@ bool recorder_begin_program(struct recorder *recorder, struct target *target, co
     return true;
 }
 
-static const struct language *const LANGUAGES[] = {NULL};
+static const struct language *const LANGUAGES[] = {&PYTHON_LANGUAGE, NULL};
+
+static void hook_language(struct recorder *recorder, const struct stack_owner *owner)
+{
+    int program = owner->language->hook(owner->runtime, recorder->hooked);
+
+    if (recorder->hooked)
+        return;
+    recorder->hooked = owner->runtime;
+    if (program >= 0)
+        perf_events_hook(recorder->events, program);
+}
 
 void recorder_find_language(struct recorder *recorder, struct target *target)
 {
@@ -42,6 +54,8 @@ void recorder_find_language(struct recorder *recorder, struct target *target)
     for (const struct language *const *language = LANGUAGES; *language && !owner->language; language++) {
         owner->runtime = (*language)->open(target->pid, target->space, recorder->profile);
         owner->language = owner->runtime ? *language : NULL;
+        if (owner->language && owner->language->hook)
+            hook_language(recorder, owner);
     }
 }
 

@@ -61,6 +61,7 @@ struct recorder {
     size_t threads_left_out;
     bool by_affinity;  /* some threads are followed only on the CPUs that they were bound to */
     bool records_lost; /* a ring has overflowed since /proc was last read */
+    void *hooked;      /* the first runtime whose language has a hook */
     struct blocked_thread inspected;
 };
 

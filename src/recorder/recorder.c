@@ -11,6 +11,8 @@
 #include "recorder/internal.h"
 
 #define INSPECTIONS_IN_TICK 256
+/* A hook's stacks point at objects that the process may free, so they are read soon. */
+#define HOOKED_WAIT_NS (25 * MILLISECOND_NS)
 #define NOTABLE_SAMPLES 10
 /* The kernel's timer goes no faster. */
 #define MAX_FREQUENCY 100000
@@ -101,6 +103,9 @@ static bool follow_targets(struct recorder *recorder, const struct recorder_opti
     recorder->events = perf_events_open(&recorder->options, error);
     if (!recorder->events)
         return false;
+    /* This comes first, since a language may have to be part of each event. */
+    for (size_t index = 0; index < recorder->target_count; index++)
+        recorder_find_language(recorder, &recorder->targets[index]);
     threads_follow(recorder, NULL);
     for (size_t index = 0; index < recorder->target_count; index++) {
         struct target *target = &recorder->targets[index];
@@ -109,7 +114,7 @@ static bool follow_targets(struct recorder *recorder, const struct recorder_opti
             followed++;
             /* What it mapped before its events were open made no record. */
             address_space_refresh(target->space);
-            recorder_find_language(recorder, target);
+            target->program->has_new_code = true;
         } else {
             refused++;
             target_explain(target->pid, target->refusal, error);
@@ -210,7 +215,8 @@ static bool await_work(struct recorder *recorder, uint64_t until_ns, int stop)
 {
     struct pollfd watched[RECORDER_MAX_PROCESSES + 1 + PERF_EVENTS_MAX_CPUS];
     size_t count = recorder->target_count;
-    uint64_t wait_ns = time_between(clock_read_ns(CLOCK_MONOTONIC), until_ns);
+    uint64_t left_ns = time_between(clock_read_ns(CLOCK_MONOTONIC), until_ns);
+    uint64_t wait_ns = recorder->hooked ? MIN(left_ns, HOOKED_WAIT_NS) : left_ns;
     struct timespec timeout = {.tv_sec = (time_t)(wait_ns / SECOND_NS), .tv_nsec = (long)(wait_ns % SECOND_NS)};
     bool any_runs = false;
 

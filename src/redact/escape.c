@@ -3,18 +3,14 @@
 #include <stdio.h>
 
 #include "base/ascii.h"
+#include "base/text.h"
 
 static const char JSON_LETTERS[] = "\"\\bfnrt/";
 static const char JSON_BYTES[] = "\"\\\b\f\n\r\t/";
 
 static void put_utf8(struct buffer *output, int code)
 {
-    static const int leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    output->data[output->length++] = (char)(leads[more] | code >> 6 * more);
-    while (more--)
-        output->data[output->length++] = (char)(0x80 | (code >> 6 * more & 0x3f));
+    output->length += text_encode_utf8((uint32_t)code, output->data + output->length);
 }
 
 /* The UTF-16 unit of the `\uXXXX` at `at`, or -1. */

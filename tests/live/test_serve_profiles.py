@@ -109,7 +109,7 @@ def test_a_profile_is_taken_and_served_in_every_format(bench):
     assert sum(int(line.rpartition(" ")[2]) for line in folded.splitlines()) == both["profile"]["stacks"]
     assert fetch("format=folded&by=duration", "text/plain").body.decode() != folded
     assert fetch("format=tree", "text/plain").body != fetch(f"format=tree&base={alone['id']}", "text/plain").body
-    assert b"_PyEval_EvalFrameDefault" in gzip.decompress(fetch("format=pprof", "application/octet-stream").body)
+    assert b"<module>" in gzip.decompress(fetch("format=pprof", "application/octet-stream").body)
     for query in ("format=svg", f"format=svg&base={alone['id']}"):
         graph = fetch(query, "image/svg+xml")
         document = ElementTree.fromstring(graph.body)

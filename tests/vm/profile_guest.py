@@ -10,6 +10,16 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "live"))
 from profiles import Recording, ready, release  # noqa: E402
 
 talkmap, program = sys.argv[1:]
+SCRIPT = """
+import _thread, time
+def never_wakes(): time.sleep(1000)
+def grow(): return b"x" * 40000000
+def doze(): time.sleep(0.05)
+_thread.start_new_thread(never_wakes, ())
+doze()
+print("ready", flush=True)
+while True: kept = grow(); doze()
+"""
 
 
 def start(*arguments):
@@ -30,10 +40,19 @@ def asleep():
     return Recording(talkmap, [target.pid], "--off-cpu", "--duration=500ms").finish().document
 
 
+def python(*events):
+    target = ready(subprocess.Popen([sys.executable, "-IS", "-c", SCRIPT], stdout=subprocess.PIPE, text=True))
+    taken = {event: Recording(talkmap, [target.pid], f"--event={event}", "--duration=1s").finish().document
+             for event in events}
+    target.kill()
+    return taken
+
+
 def refusal(pid, user=0):
     return subprocess.run([talkmap, "profile", f"--pid={pid}", "--duration=1s"], capture_output=True, text=True,
                           user=user).stderr
 
 
 json.dump({"split": whole_life(["split", "40"]), "rally": whole_life(["rally", "2"], "--off-cpu"), "asleep": asleep(),
-           "kernel_thread": refusal(2), "unprivileged": refusal(os.getpid(), user=65534)}, sys.stdout)
+           "kernel_thread": refusal(2), "unprivileged": refusal(os.getpid(), user=65534),
+           "python": python("wall", "heap")}, sys.stdout)

@@ -47,6 +47,13 @@ def test_a_thread_that_never_wakes(report):
     assert profile.cut == 0
 
 
+def test_python_frames(report):
+    wall = Profile(report["python"]["wall"])
+    assert wall.count("<module>", "grow") and wall.count("<module>", "doze", "do_nanosleep")
+    assert wall.count("never_wakes", "hrtimer_nanosleep")
+    assert Profile(report["python"]["heap"]).count("<module>", "grow")
+
+
 def test_refusals_name_their_cause(report):
     assert "kernel thread" in report["kernel_thread"]
     assert "perf_event_paranoid is 3" in report["unprivileged"]

@@ -12,6 +12,6 @@ def test_its_script_runs_and_reaches_nothing_of_the_page(bench, daemon, page):
                                 {"headers": {"Authorization": f"Bearer {daemon.token('viewer')}"}})
     page.visit(f"http://127.0.0.1:{daemon.port}/api/v1/tasks/{task['id']}/profile?format=svg")
 
-    page.press("/", "PyEval")
+    page.press("/", "module")
     page.wait("the search", lambda: "%" in page.run("return document.getElementById('matched').textContent"))
     assert page.run("return window.origin") == "null"

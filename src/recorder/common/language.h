@@ -18,6 +18,9 @@ struct language {
     /* NULL unless the process now runs this language in a version that is known. For another version it says why in
      * the notes of `profile`. Both arguments outlive the result. */
     void *(*open)(uint32_t pid, struct address_space *space, struct profile *profile);
+    /* For the one language whose frames must be taken with the sample; else NULL. Called after `open`, it returns the
+     * BPF program for the recording's events, or -1. `earlier` is NULL, or the first runtime of the recording. */
+    int (*hook)(void *runtime, void *earlier);
     /* In place of `address_space_unwind`, with the same terms. */
     size_t (*unwind)(void *runtime, const struct raw_stack *stack, uint64_t *places, size_t room, bool *whole);
     /* The process may be gone by now. The text lasts until `close`. */

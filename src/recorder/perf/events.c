@@ -57,6 +57,7 @@ struct perf_events {
     size_t ring_bytes;
     size_t ring_count;
     struct perf_ring rings[PERF_EVENTS_MAX_CPUS];
+    int hook; /* a BPF program, or -1 */
     int descriptor_ceiling;
     size_t descriptor_count;
     int descriptors[PERF_EVENTS_MAX_DESCRIPTORS];
@@ -194,6 +195,7 @@ struct perf_events *perf_events_open(const struct perf_events_options *options, 
     if (!events)
         return error_null(error, "out of memory");
     events->options = *options;
+    events->hook = -1;
     /* Descriptors are given out lowest first, so a ceiling on their numbers leaves a quarter to the rest of the program
      * however many recordings run. */
     events->descriptor_ceiling = (int)(descriptors_raise_limit(WANTED_FILE_LIMIT) / 4 * 3);
@@ -222,6 +224,15 @@ void perf_events_close(struct perf_events *events)
     free(events);
 }
 
+void perf_events_hook(struct perf_events *events, int program)
+{
+    events->hook = program;
+    block_probes_hook(events->options.probes, program);
+    /* An event that has a filter refuses it. */
+    for (size_t index = 0; index < events->descriptor_count; index++)
+        ioctl(events->descriptors[index], PERF_EVENT_IOC_SET_BPF, program);
+}
+
 size_t perf_events_room(const struct perf_events *events)
 {
     int highest = events->descriptor_count ? events->descriptors[events->descriptor_count - 1]
@@ -236,6 +247,7 @@ static int follow_on(struct perf_events *events, const struct perf_event_attr *a
                      const struct perf_ring *ring)
 {
     int filter = is_timer(attributes) ? -1 : block_probes_filter(events->options.probes);
+    int program = filter >= 0 ? filter : events->hook;
 
     if (events->descriptor_count == PERF_EVENTS_MAX_DESCRIPTORS)
         return EMFILE;
@@ -246,7 +258,7 @@ static int follow_on(struct perf_events *events, const struct perf_event_attr *a
     if (descriptor >= events->descriptor_ceiling)
         return EMFILE;
     if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) ||
-        (filter >= 0 && ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, filter)) ||
+        (program >= 0 && ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, program)) ||
         ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0))
         return errno == ENODEV ? ESRCH : errno;
     return 0;

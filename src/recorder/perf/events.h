@@ -50,6 +50,10 @@ struct perf_events *perf_events_open(const struct perf_events_options *options, 
 /* Accepts NULL. */
 void perf_events_close(struct perf_events *events);
 
+/* Runs a BPF program, which must return 1, for each stack that is taken from now on. A thread that has inherited its
+ * timer already goes without it. */
+void perf_events_hook(struct perf_events *events, int program);
+
 /* How many more threads can be followed on every CPU. */
 size_t perf_events_room(const struct perf_events *events);
 /* Starts to record a thread; if `by_affinity`, only on the CPUs that it may use. 0 or an errno: EMFILE at the cap. */

@@ -45,6 +45,12 @@ int block_probes_filter(const struct blocks_bpf *probes)
     return bpf_program__fd(faults ? probes->progs.limit_faults : probes->progs.limit_stacks);
 }
 
+void block_probes_hook(struct blocks_bpf *probes, int program)
+{
+    if (probes)
+        bpf_map_update_elem(bpf_map__fd(probes->maps.hook), &(uint32_t){0}, &program, BPF_ANY);
+}
+
 void block_probes_grant(struct blocks_bpf *probes, int cpu, int64_t room, int64_t reserve)
 {
     if (!probes || cpu >= BLOCKS_MAX_CPUS)
@@ -80,20 +86,6 @@ uint64_t block_probes_pages_refused(const struct blocks_bpf *probes)
     return probes ? probes->bss->pages_refused : 0;
 }
 
-static bool read_saved(struct blocks_bpf *probes, uint32_t tid, struct saved_registers *saved)
-{
-    int link = loader_link_to_thread(probes->progs.read_registers, tid);
-
-    if (link < 0)
-        return false;
-    int iterator = bpf_iter_create(link);
-    bool found = iterator >= 0 && read(iterator, saved, sizeof *saved) == sizeof *saved;
-    if (iterator >= 0)
-        close(iterator);
-    close(link);
-    return found;
-}
-
 static size_t saved_index(size_t dwarf_number)
 {
 #if defined(__aarch64__)
@@ -109,8 +101,8 @@ void block_probes_complete(struct blocks_bpf *probes, uint32_t tid, struct stack
 {
     struct saved_registers saved;
 
-    if (!probes || !read_saved(probes, tid, &saved) || saved.values[SAVED_PC] != sample->pc ||
-        saved.values[SAVED_SP] != sample->registers[REGISTER_SP])
+    if (!probes || !loader_read_thread(probes->progs.read_registers, tid, &saved, sizeof saved) ||
+        saved.values[SAVED_PC] != sample->pc || saved.values[SAVED_SP] != sample->registers[REGISTER_SP])
         return;
     for (size_t number = 0; number < REGISTER_COUNT; number++) {
         sample->registers[number] = saved.values[saved_index(number)];

@@ -12,6 +12,8 @@ void block_probes_destroy(struct blocks_bpf *probes);
 
 /* The program that rate-limits the stacks of a context-switch or page-fault event, or -1. */
 int block_probes_filter(const struct blocks_bpf *probes);
+/* Has the filter run `program` for each stack that it lets through. */
+void block_probes_hook(struct blocks_bpf *probes, int program);
 /* Lets the filter pass `room` more stacks on a CPU, the last `reserve` of them only from rare sites. */
 void block_probes_grant(struct blocks_bpf *probes, int cpu, int64_t room, int64_t reserve);
 /* Whether the filter has held back stacks from where this one was taken. */
