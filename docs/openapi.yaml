@@ -321,6 +321,34 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Profile"}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/profile-offers:
+    get:
+      operationId: listProfileOffers
+      summary: Which profile tasks a service or a process can have
+      description: It reads only /proc and files, of a service's first 16 processes, so a task may still fail.
+      x-role: operator
+      parameters:
+        - {name: service, in: query, description: A service or a name., schema: {type: string}}
+        - {name: pid, in: query, description: Or one process., schema: {type: integer}}
+      responses:
+        "200":
+          description: One for each type and event.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [offers]
+                properties:
+                  offers:
+                    type: array
+                    items:
+                      type: object
+                      required: [type, event, reason]
+                      properties:
+                        type: {$ref: "#/components/schemas/TaskType"}
+                        event: {type: string, nullable: true}
+                        reason: {type: string, nullable: true, description: Why it does not apply; null if it does.}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/profiles:
     get:
       operationId: listProfiles

@@ -28,6 +28,10 @@ enum answer tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_
 /* Fails, with the same cause, where `tasks_start` would give ANSWER_REFUSED. It changes nothing. */
 bool tasks_check(struct tasks *tasks, struct slice body, struct error *error);
 
+/* Writes `{"offers": [...]}`: each type and event of profile, with why the process, or else the service, can't have it.
+ */
+void tasks_write_offers(struct tasks *tasks, const char *service, uint32_t pid, struct json_writer *writer);
+
 /* Starts a policy's task, and doesn't wait for it to take effect. */
 bool tasks_fire(struct tasks *tasks, const struct policy_firing *firing, struct error *error);
 

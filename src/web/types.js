@@ -126,7 +126,8 @@
 /**
  * @typedef {object} Task
  * @property {string} id
- * @property {'NETWORK' | 'ON_CPU' | 'OFF_CPU'} type
+ * @property {'NETWORK' | ProfileType} type
+ * @property {string[]} [events] Of its profiles.
  * @property {'scheduled' | 'running' | 'done' | 'failed' | 'interrupted'} state
  * @property {string} start
  * @property {string | null} end
@@ -142,14 +143,16 @@
 
 /**
  * @typedef {{monitor: string, threshold: number, value: number, service: string}} Trigger
- * @typedef {'ON_CPU' | 'OFF_CPU'} ProfileType
- * @typedef {{name: string, module: string, kernel: boolean}} Frame
- * @typedef {{service: string, versions: {version: string, first: string, last: string, profiles: number}[]}} ProfiledService
+ * @typedef {'ON_CPU' | 'OFF_CPU' | 'WALL' | 'HEAP' | 'PPROF' | 'ASYNC_PROFILER'} ProfileType Of a task.
+ * @typedef {{type: ProfileType, event: string | null, reason: string | null}} Offer With a reason it does not apply.
+ * @typedef {{name: string, module: string, kernel: boolean, file?: string, line?: number}} Frame
+ * @typedef {{service: string, versions: {version: string, first: string, last: string, profiles: number, events?: string[]}[]}} ProfiledService
  */
 
 /**
  * @typedef {object} Profile
- * @property {ProfileType} type
+ * @property {string} type Its event.
+ * @property {string | null} [method]
  * @property {number | null} frequency
  * @property {TimeWindow | null} window
  * @property {number} lost

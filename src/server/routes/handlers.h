@@ -10,6 +10,7 @@ request_handler handle_topology, handle_nodegraph, handle_series, handle_history
 request_handler handle_samples, handle_sample;
 request_handler handle_tasks, handle_task, handle_task_start, handle_task_stop, handle_task_topology;
 request_handler handle_task_profile;
+request_handler handle_profile_offers;
 request_handler handle_profiles, handle_service_profile;
 request_handler handle_policies, handle_policy, handle_policy_save, handle_policy_delete;
 request_handler handle_page_file;

@@ -12,7 +12,7 @@
 #define SVG_SCRIPT "/svg/flame.js"
 #define SHA256_SIZE 32
 
-static bool read_pid(struct request *request, uint32_t *pid)
+bool profile_answer_read_pid(struct request *request, uint32_t *pid)
 {
     const char *text = request_parameter(request, "pid");
 
@@ -40,7 +40,7 @@ bool profile_answer_begin(struct profile_answer *answer, struct request *request
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'by': %s", request->error.text);
     if (event && !profile_kind_parse(event, &answer->event, &request->error))
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "'event': %s", request->error.text);
-    return read_pid(request, &answer->pid);
+    return profile_answer_read_pid(request, &answer->pid);
 }
 
 /* With `or_all`, a profile that holds nothing of the process stays whole. False if memory ran out. */

@@ -15,6 +15,9 @@ struct profile_answer {
     struct profile *base;    /* NULL unless it compares */
 };
 
+/* Leaves `*pid` as it is if the request has none. */
+bool profile_answer_read_pid(struct request *request, uint32_t *pid);
+
 /* Reads `format`, `by`, `pid` and `event`. Whatever the result, the caller ends with `profile_answer_release`. */
 bool profile_answer_begin(struct profile_answer *answer, struct request *request, bool comparing);
 bool profile_answer_write(struct profile_answer *answer, struct request *request);

@@ -34,6 +34,7 @@ static const struct route ROUTES[] = {
      handle_task_profile,
      {"format", "by", "pid", "base", "event"},
      0},
+    {"GET", "/api/v1/profile-offers", ROLE_OPERATOR, handle_profile_offers, {"service", "pid"}, 0},
     {"GET", "/api/v1/profiles", ROLE_VIEWER, handle_profiles, {"from", "to"}, 0},
     {"GET",
      "/api/v1/profiles/{service}",

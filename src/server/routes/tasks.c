@@ -59,6 +59,16 @@ bool handle_task_topology(struct request *request)
     return written || request_fail_memory(request);
 }
 
+bool handle_profile_offers(struct request *request)
+{
+    uint32_t pid = 0;
+
+    if (!profile_answer_read_pid(request, &pid))
+        return false;
+    tasks_write_offers(request->backend->tasks, request_parameter(request, "service"), pid, &request->answer);
+    return true;
+}
+
 static bool read_base(struct request *request, const char *id, struct profile_answer *answer)
 {
     return request_succeeded(

@@ -11,7 +11,6 @@
 #include "base/thread.h"
 #include "proc/roster/roster.h"
 #include "recorder/profiling.h"
-#include "recorder/recorder.h"
 #include "store/profiles.h"
 
 #define MAX_ACTIVE 8
@@ -65,39 +64,39 @@ static bool await_start(struct recording *recording)
     return due;
 }
 
-/* A task's request, with what it points at. */
-struct plan {
-    struct profile_request request;
-    uint32_t pids[RECORDER_MAX_PROCESSES];
-    size_t left_out;
-};
-
-static bool make_plan(struct plan *plan, const struct tasks_options *shared, const struct task *task,
-                      struct target *target, struct error *error)
+bool recording_find_targets(const struct tasks_options *options, struct target *target, struct recording_targets *found,
+                            struct error *error)
 {
     struct roster_process *processes = calloc(RECORDER_MAX_PROCESSES, sizeof *processes);
 
     if (!processes)
         return error_set(error, "out of memory");
-    size_t count = find_processes(shared->roster, target, processes, RECORDER_MAX_PROCESSES, error);
-    plan->request = (struct profile_request){
+    size_t count = find_processes(options->roster, target, processes, RECORDER_MAX_PROCESSES, error);
+    for (found->count = 0; found->count < MIN(count, RECORDER_MAX_PROCESSES); found->count++)
+        found->pids[found->count] = processes[found->count].pid;
+    free(processes);
+    found->left_out = count - found->count;
+    return count > 0;
+}
+
+struct profile_request recording_make_request(const struct tasks_options *options, const struct task *task,
+                                              const struct recording_targets *targets)
+{
+    struct profile_request request = {
         .kind_count = task->kind_count,
-        .pids = plan->pids,
-        .pid_count = MIN(count, RECORDER_MAX_PROCESSES),
+        .pids = targets->pids,
+        .pid_count = targets->count,
         .frequency = task->frequency,
         .duration_ns = task->duration_ns,
-        .symbols = shared->symbols,
+        .symbols = options->symbols,
         .url = *task->url ? task->url : NULL,
-        .async_profiler = shared->async_profiler,
-        .may_attach = shared->policies_attach || !task_was_fired(task),
+        .async_profiler = options->async_profiler,
+        .may_attach = options->policies_attach || !task_was_fired(task),
         .only = task->profiler,
     };
-    memcpy(plan->request.kinds, task->kinds, sizeof task->kinds);
-    for (size_t index = 0; index < plan->request.pid_count; index++)
-        plan->pids[index] = processes[index].pid;
-    free(processes);
-    plan->left_out = count - plan->request.pid_count;
-    return count > 0;
+
+    memcpy(request.kinds, task->kinds, sizeof task->kinds);
+    return request;
 }
 
 static void note_beginning(struct recording *recording)
@@ -134,10 +133,12 @@ static struct task_profile take_profiles(struct recording *recording, uint64_t *
     struct target target = task->target;
     struct profile *profiles[PROFILER_MAX_EVENTS];
     struct task_profile summary = {0};
-    struct plan plan;
-    struct profiling *profiling =
-        make_plan(&plan, shared, task, &target, error) ? profiling_open(&plan.request, error) : NULL;
+    struct recording_targets targets;
 
+    if (!recording_find_targets(shared, &target, &targets, error))
+        return summary;
+    const struct profile_request request = recording_make_request(shared, task, &targets);
+    struct profiling *profiling = profiling_open(&request, error);
     if (!profiling)
         return summary;
     note_beginning(recording);
@@ -146,8 +147,8 @@ static struct task_profile take_profiles(struct recording *recording, uint64_t *
     summary.stored = true;
     for (size_t place = 0; place < task->kind_count; place++) {
         const struct profile_facts *facts = profile_read_facts(profiles[place]);
-        if (plan.left_out)
-            note_left_out(profiles[place], plan.left_out);
+        if (targets.left_out)
+            note_left_out(profiles[place], targets.left_out);
         summary.stacks += profile_total_count(profiles[place]);
         summary.lost += facts->lost;
         summary.cut += facts->cut;
@@ -254,10 +255,14 @@ static void stop(struct tasks *tasks, struct task *task)
 
 static bool check(const struct tasks_options *options, struct task *task, struct error *error)
 {
-    struct plan plan;
+    struct recording_targets targets;
 
-    return !options->roster ||
-           (make_plan(&plan, options, task, &task->target, error) && profiling_check(&plan.request, error));
+    if (!options->roster)
+        return true;
+    if (!recording_find_targets(options, &task->target, &targets, error))
+        return false;
+    const struct profile_request request = recording_make_request(options, task, &targets);
+    return profiling_check(&request, error);
 }
 
 static bool can_resume(const struct tasks_options *options, struct task *task, uint64_t now_ns, struct error *error)

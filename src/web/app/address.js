@@ -26,8 +26,9 @@
  * @property {string} base_version
  * @property {string} base_start
  * @property {string} base_end
+ * @property {string} event Of a task or service that has several; none is the first.
  * @property {string} show "tree"; none is the flame graph.
- * @property {string} by "count"; none is duration. For off-CPU profiles.
+ * @property {string} by "count"; none is the event's own weight.
  * @property {string} pid
  * @property {string} find
  * @property {string} zoom A call's id, in base 36.
@@ -35,7 +36,7 @@
 
 const KEYS = /** @type {const} */ ([
   'page', 'range', 'from', 'to', 'task', 'edge', 'endpoint', 'statement', 'node', 'sample', 'reason', 'search', 'focus', 'view', 'policy',
-  'profile', 'service', 'version', 'start', 'end', 'base', 'base_version', 'base_start', 'base_end', 'show', 'by', 'pid', 'find', 'zoom',
+  'profile', 'service', 'version', 'start', 'end', 'base', 'base_version', 'base_start', 'base_end', 'event', 'show', 'by', 'pid', 'find', 'zoom',
 ]);
 const TOKEN = /[#&]token=([^&#]*)/g;
 

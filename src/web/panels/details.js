@@ -1,5 +1,7 @@
 // What a panel needs beyond the topology, and the requests that fetch it.
 
+import { firstChoice } from './profiling.js';
+
 /**
  * @typedef {import('../app/api.js').Api} Api
  * @typedef {import('../app/address.js').Place} Place
@@ -8,7 +10,7 @@
  */
 
 /**
- * @typedef {object} Details Of one edge in one time range.
+ * @typedef {object} Details Of one edge or node in one time range.
  * @property {import('../types.js').Series | null} series
  * @property {{endpoint?: string, statement?: string, series: import('../types.js').Series} | null} charted The series of one endpoint or statement.
  * @property {number} cursor The point that the charts read out, or -1.
@@ -19,6 +21,9 @@
  * @property {boolean} elsewhere Whether the edge has samples outside the range.
  * @property {boolean} sampling Whether a task is running.
  * @property {boolean} started Whether this panel started one.
+ * @property {import('./profiling.js').Choice} choice Of a node's profile.
+ * @property {import('../types.js').Offer[] | null} offers
+ * @property {number} offersDue When to ask for them again.
  * @property {string} problem Why the last refresh failed.
  * @property {string} notice Why the last action failed.
  */
@@ -30,7 +35,7 @@ const LATER_PAGE = 50;
 /** @returns {Details} */
 export function noDetails() {
   const flags = { paged: false, behind: false, elsewhere: false, sampling: false, started: false };
-  return { series: null, charted: null, cursor: -1, samples: null, next: null, problem: '', notice: '', ...flags };
+  return { series: null, charted: null, cursor: -1, samples: null, next: null, problem: '', notice: '', choice: firstChoice(), offers: null, offersDue: 0, ...flags };
 }
 
 /**

@@ -7,15 +7,19 @@ import { NO_PROFILE } from '../profile/sources.js';
 import { pointUnder } from './charts.js';
 import { loadDetails, loadSamples, noDetails } from './details.js';
 import { edgePanel } from './edge.js';
-import { nodePanel, profileTask } from './node.js';
+import { nodePanel } from './node.js';
 import { overviewPanel } from './overview.js';
 import { backToEdges, goButton, heading } from './parts.js';
+import { profileTarget, profileTask } from './profiling.js';
 import { samplePanel } from './sample.js';
 
 /**
  * @typedef {import('../app/address.js').Place} Place
  * @typedef {{place: Place, topology: import('../types.js').Topology | null, session: import('../app/session.js').Session | null}} Scene
  */
+
+/** Each request reads the processes' files. */
+const OFFERS_REFRESH_MS = 15000;
 
 /**
  * @param {Scene} scene
@@ -67,6 +71,12 @@ export class Panel {
       if (change) go(JSON.parse(change));
       if (action) this.act(action);
     });
+    container.addEventListener('change', ({ target }) => {
+      if (!(target instanceof HTMLSelectElement) || !(target.name in this.details.choice)) return;
+      Object.assign(this.details.choice, { [target.name]: target.value });
+      this.details.notice = '';
+      this.draw();
+    });
     container.addEventListener('pointermove', (event) => this.pointAt(pointUnder(event, this.details.series?.points.length ?? 0)));
     container.addEventListener('pointerleave', () => this.pointAt(-1));
     container.addEventListener('keydown', (event) => this.onKey(event));
@@ -96,6 +106,7 @@ export class Panel {
       return;
     }
     this.draw();
+    this.loadOffers(scene);
     if (!this.loading && (moved || otherReason || otherEndpoint || previous?.topology !== scene.topology)) this.refresh(moved || otherReason);
   }
 
@@ -126,6 +137,19 @@ export class Panel {
 
   rows() {
     return /** @type {HTMLElement[]} */ ([...this.container.querySelectorAll('.row')]);
+  }
+
+  /**
+   * Without them every kind is offered, and the daemon refuses those that don't apply.
+   * @param {Scene} scene
+   */
+  async loadOffers({ session, topology, place }) {
+    const { details } = this;
+    const isProcess = topology?.nodes.some(({ id, kind }) => id === place.node && kind === 'process');
+    if (session?.role !== 'operator' || !topology || !isProcess || performance.now() < details.offersDue) return;
+    details.offersDue = performance.now() + OFFERS_REFRESH_MS;
+    details.offers = await session.api.get('/profile-offers', profileTarget(topology, place.node)).then(({ offers }) => offers, () => null);
+    this.draw();
   }
 
   /** @param {boolean} asked Whether the reader wants a new list of samples, even in place of one in use. */
@@ -186,7 +210,7 @@ export class Panel {
         if (details.next === cursor) Object.assign(details, { samples: [...(details.samples ?? []), ...page.samples], next: page.next });
       } else if (action === 'profile' && !details.started) {
         details.started = true;
-        const task = await scene.session.api.post('/tasks', profileTask(scene.topology, scene.place.node, this.container));
+        const task = await scene.session.api.post('/tasks', profileTask(scene.topology, scene.place.node, details.choice));
         details.started = false;
         this.go({ ...NO_PROFILE, profile: task.id });
       } else if (!details.started) {

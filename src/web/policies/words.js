@@ -13,6 +13,8 @@ export const FILE_WARNING = "It comes from a --policy file, whose version return
 export const TARGETS = {
   ON_CPU: { label: 'On-CPU profile', purpose: 'Shows which functions use the CPU.', usual: 'PROCESS_CPU' },
   OFF_CPU: { label: 'Off-CPU profile', purpose: 'Shows where threads wait.', usual: 'HTTP_AVG_RESPONSE_TIME' },
+  WALL: { label: 'Wall-time profile', purpose: 'Shows where time goes, running or waiting.', usual: 'HTTP_AVG_RESPONSE_TIME' },
+  HEAP: { label: 'Heap profile', purpose: 'Shows which functions grow the memory.', usual: 'PROCESS_MEMORY' },
   NETWORK: { label: 'Network task', purpose: 'Samples failing and slow calls.', usual: 'HTTP_ERROR_RATE' },
 };
 
@@ -23,6 +25,7 @@ export const TARGETS = {
 export const MEASUREMENTS = {
   PROCESS_CPU: { label: 'Process CPU', noun: 'CPU use', unit: '%', scale: '% of a core', usual: 75, hasUris: false },
   PROCESS_THREAD_COUNT: { label: 'Thread count', noun: 'thread count', unit: '', scale: 'threads', usual: 200, hasUris: false },
+  PROCESS_MEMORY: { label: 'Process memory', noun: 'resident memory', unit: ' MiB', scale: 'MiB', usual: 1024, hasUris: false },
   SYSTEM_LOAD: { label: 'System load', noun: 'system load', unit: '', scale: '1-min load', usual: 8, hasUris: false },
   HTTP_ERROR_RATE: { label: 'HTTP error rate', noun: 'HTTP error rate', unit: '%', scale: '% of requests', usual: 20, hasUris: true },
   HTTP_AVG_RESPONSE_TIME: { label: 'HTTP average response time', noun: 'average response time', unit: ' ms', scale: 'ms', usual: 500, hasUris: true },

@@ -4,6 +4,7 @@ import { element, setText } from '../app/dom.js';
 import { formatTime } from '../app/format.js';
 import { inputTime } from '../app/range.js';
 import { titleOf } from '../tasks/describe.js';
+import { eventLabel } from '../tasks/events.js';
 import { createMenu } from './menu.js';
 import { BASE_SPAN, NO_BASE, asBase, baseSpanOf, latestSpan, spanBefore } from './sources.js';
 import { formatVersion } from './words.js';
@@ -61,9 +62,10 @@ function createSpanForm(name, onChoose) {
 
 /** @param {(change: Partial<Place>) => void} go */
 export function createChoosers(go) {
-  /** @type {{place: Place, service: ProfiledService}} */
+  /** @type {{place: Place, service: ProfiledService, event: string}} */
   let shown;
   const compare = createMenu('Compare with', (choice) => go({ ...NO_BASE, ...comparing(choice) }));
+  const event = createMenu('Event', (chosen) => go({ event: chosen, zoom: '', ...(shown.place.profile && NO_BASE) }));
   const spanForm = createSpanForm('Profile', go);
   const baseForm = createSpanForm('Baseline', (span) => go(asBase(span)));
 
@@ -73,7 +75,8 @@ export function createChoosers(go) {
    */
   function comparing(choice) {
     const { place, service } = shown;
-    if (place.profile || !choice) return { base: choice };
+    // The other task may have its events in another order.
+    if (place.profile || !choice) return { base: choice, ...(choice && { event: shown.event }) };
     if (choice === BASE_SPAN) return asBase(spanBefore(place));
     const version = choice.slice(1);
     // All versions would include the baseline itself.
@@ -89,7 +92,11 @@ export function createChoosers(go) {
   function show(place, tasks, services) {
     const service = services.find((each) => each.service === place.service) ?? { service: place.service, versions: [] };
     const isService = !place.profile && service.versions.length > 0;
-    shown = { place, service };
+    const task = tasks.find(({ id }) => id === place.profile);
+    const events = task ? (task.events ?? []) : [...new Set(['CPU', ...service.versions.flatMap((each) => each.events ?? [])])];
+    shown = { place, service, event: place.event || (events[0] ?? '') };
+    event.show(events.map((each) => [each, eventLabel(each)]), shown.event);
+    event.view.hidden = events.length < 2;
     spanForm.view.hidden = !isService;
     baseForm.view.hidden = !isService || !place.base;
     if (isService) {
@@ -100,14 +107,13 @@ export function createChoosers(go) {
       spanForm.show(service, place);
       baseForm.show(service, baseSpanOf(place));
     }
-    const task = tasks.find(({ id }) => id === place.profile);
     if (task) {
-      const others = tasks.filter((other) => other !== task && other.type === task.type && other.profile);
+      const others = tasks.filter((other) => other !== task && (other.events?.includes(shown.event) ?? other.type === task.type) && other.profile);
       const options = others.map((other) => [other.id, `${titleOf(other)}, ${formatTime(other.start)} (task ${other.id})`]);
       compare.show([['', others.length ? 'Nothing' : 'No other task of this type'], ...options], place.base);
     }
     compare.view.hidden = !isService && !task?.profile;
   }
 
-  return { menu: compare.view, forms: [spanForm.view, baseForm.view], show };
+  return { menus: [event.view, compare.view], forms: [spanForm.view, baseForm.view], show };
 }

@@ -17,10 +17,15 @@ import { formatBytes, formatCounted, formatDuration } from '../app/format.js';
  * @property {string} empty Why there may be no stacks.
  */
 
+/** With fewer, a share can be off by 20 points. */
+const ENOUGH_SAMPLES = 25;
+const CPU_TYPES = ['ON_CPU', 'ITIMER', 'CTIMER'];
+const NO_SAMPLES = 'It ran too little for the timer to catch it. Profile it for longer or under load, or take a wall-time profile to see where it waits.';
+
 /** @type {Record<string, Kind | undefined>} */
 const KINDS = {
   ON_CPU: { by: 'count', noun: 'sample', amount: 'duration', words: 'of CPU',
-    empty: 'It did not use the CPU in this window. Profile it under load, or take an off-CPU profile to see where it waits.' },
+    empty: NO_SAMPLES },
   OFF_CPU: { by: 'duration', noun: 'wait', amount: 'duration', words: 'blocked over all threads',
     empty: 'It never blocked in this window. Take an on-CPU profile to see where it runs.' },
 };
@@ -31,7 +36,13 @@ const KINDS = {
  */
 export function kindOf({ type, by = 'count', columns: [count, other] = [] }) {
   const amount = other ? (other.unit === 'bytes' ? 'bytes' : 'duration') : null;
-  return KINDS[type] ?? { by, noun: count.words, amount, words: other?.words, empty: 'Nothing was recorded in this window.' };
+  const empty = CPU_TYPES.includes(type) ? NO_SAMPLES : 'Nothing was recorded in this window.';
+  return KINDS[type] ?? { by, noun: count.words, amount, words: other?.words, empty };
+}
+
+/** @param {Profile} profile */
+export function hasTooFew({ type, stacks }) {
+  return CPU_TYPES.includes(type) && stacks.reduce((sum, stack) => sum + stack.count, 0) < ENOUGH_SAMPLES;
 }
 
 /**

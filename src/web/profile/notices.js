@@ -4,8 +4,8 @@ import { element } from '../app/dom.js';
 import { formatCount, formatCounted, formatDuration, formatPercent, formatTime } from '../app/format.js';
 import { describeWindow } from '../app/range.js';
 import { actionButton, goButton } from '../panels/parts.js';
-import { TYPE_NAMES, stateBadge, titleOf, triggerLine } from '../tasks/describe.js';
-import { describeSize, kindOf } from './kinds.js';
+import { stateBadge, titleOf, triggerLine, typeOf } from '../tasks/describe.js';
+import { describeSize, hasTooFew, kindOf } from './kinds.js';
 import { NO_PROFILE } from './sources.js';
 
 /**
@@ -52,7 +52,7 @@ export function listProfiles({ tasks, services, every_ms: everyMs }, place) {
   const taskEntries = tasks.map((task) => entry({ profile: task.id }, task.id === place.profile,
     element('strong', {}, titleOf(task)),
     task.state !== 'done' && stateBadge(task),
-    element('span', { class: 'muted' }, `${TYPE_NAMES[task.type]} · ${formatTime(task.start)}${task.trigger ? ' · by policy' : ''}`)));
+    element('span', { class: 'muted' }, `${typeOf(task)} · ${formatTime(task.start)}${task.trigger ? ' · by policy' : ''}`)));
   const schedule = everyMs ? [`One every ${formatDuration(everyMs)}${services.length ? '' : '. None yet'}.`] : ['Off. Turn it on with ', element('code', {}, '--profile-every 1m')];
   return [
     element('section', { 'data-key': 'tasks' },
@@ -72,7 +72,7 @@ export function nothingChosen({ tasks, services }, isOperator) {
     ? 'To take one, choose a process on the map and then Profile this, or choose New Task.'
     : 'To take one, sign in with the operator token.';
   const title = tasks.length || services.length ? 'Choose a profile from the list' : 'No profiles yet';
-  return notice(title, `A profile shows the functions in which a process runs or waits. ${how}`, goButton({ page: '' }, '', 'Go to the map'));
+  return notice(title, `A profile shows the functions in which a process runs, waits or takes memory. ${how}`, goButton({ page: '' }, '', 'Go to the map'));
 }
 
 /** @param {Catalogue} catalogue */
@@ -102,7 +102,7 @@ export function taskProgress(task, isOperator) {
 
 /** @param {Profile} profile */
 export function noStacks(profile) {
-  return notice('No stacks', kindOf(profile).empty);
+  return notice(hasTooFew(profile) ? 'Too few samples' : 'No stacks', kindOf(profile).empty);
 }
 
 /** @param {Task} task */
@@ -117,7 +117,7 @@ export function taskCause(task) {
  * @param {string} label
  */
 export function profileFacts(profile, label) {
-  const { window, lost, cut, stacks, notes = [] } = profile;
+  const { window, lost, cut, stacks, method, notes = [] } = profile;
   const count = stacks.reduce((sum, stack) => sum + stack.count, 0);
   const losses = [
     lost && `${formatCounted(lost, 'stack')} lost (${formatPercent(lost, lost + count)})`,
@@ -125,7 +125,8 @@ export function profileFacts(profile, label) {
   ].filter(Boolean).join(', ');
   return element('p', { class: 'muted' },
     label && element('strong', {}, `${label} `),
-    `${window?.start ? `${describeWindow(window)} · ` : ''}${describeSize(profile)} · `,
+    `${window?.start ? `${describeWindow(window)} · ` : ''}${describeSize(profile)} · ${method ? `taken with ${method} · ` : ''}`,
     losses ? element('span', { class: 'warning' }, `⚠ ${losses}`) : 'no stacks lost or cut',
+    count > 0 && hasTooFew(profile) && element('span', { class: 'warning' }, ' · ⚠ Too few samples to rely on the shares: profile it for longer, or under load.'),
     ...notes.map((note) => element('span', { class: 'warning' }, ` · ⚠ ${note}`)));
 }

@@ -4,7 +4,7 @@ import { ApiError, causeOf } from '../app/api.js';
 import { element, fill, saveFile, setText } from '../app/dom.js';
 import { patch } from '../app/patch.js';
 import { actionButton } from '../panels/parts.js';
-import { TYPE_NAMES, isActive, isProfiling, titleOf } from '../tasks/describe.js';
+import { isActive, isProfiling, titleOf, typeOf } from '../tasks/describe.js';
 import { openNewTask } from '../tasks/dialog.js';
 import { createChoosers } from './choosers.js';
 import { listProfiles, neverProfiled, noStacks, notice, nothingChosen, profileFacts, taskCause, taskProgress } from './notices.js';
@@ -49,7 +49,7 @@ export class ProfilePage {
     this.choosers = createChoosers(options.go);
     this.viewer = createViewer(options);
     const header = element('header', {},
-      element('div', { class: 'actions' }, this.title, this.choosers.menu, this.downloads),
+      element('div', { class: 'actions' }, this.title, ...this.choosers.menus, this.downloads),
       ...this.choosers.forms, this.facts, this.listProblem, this.actionProblem);
     fill(container, this.list, element('article', {}, header, this.notice, this.viewer.view));
     container.addEventListener('click', ({ target }) => {
@@ -151,7 +151,7 @@ export class ProfilePage {
     const reason = obstacle ?? whyNotDrawn(answers, place);
 
     patch(this.list, catalogue ? listProfiles(catalogue, place) : []);
-    const subject = task ? `${titleOf(task)} · ${TYPE_NAMES[task.type]}` : place.service && `${place.service} · always on`;
+    const subject = task ? `${titleOf(task)} · ${typeOf(task)}` : place.service && `${place.service} · always on`;
     setText(this.title, subject || 'Profiles');
     this.choosers.show(place, catalogue?.tasks ?? [], catalogue?.services ?? []);
     const wholeBase = base && place.pid && !hasProcess(base, Number(place.pid));

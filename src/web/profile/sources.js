@@ -12,7 +12,7 @@ const HOUR_MS = 3600000;
 export const BASE_SPAN = 'window';
 export const NO_BASE = { base: '', base_version: '', base_start: '', base_end: '' };
 /** Spread this into a move first, to clear the open profile's settings. */
-export const NO_PROFILE = { page: 'profiles', profile: '', service: '', version: '', start: '', end: '', ...NO_BASE, by: '', pid: '', find: '', zoom: '' };
+export const NO_PROFILE = { page: 'profiles', profile: '', service: '', version: '', start: '', end: '', ...NO_BASE, event: '', by: '', pid: '', find: '', zoom: '' };
 
 /** @param {number} time */
 function toText(time) {
@@ -84,10 +84,12 @@ function spanSource(service, { version, start, end }) {
 /**
  * The profile, and then its baseline if it has one.
  * @param {Place} place
+ * @returns {Source[]}
  */
 export function sourcesOf(place) {
-  if (place.profile) return [place.profile, place.base].filter(Boolean).map(taskSource);
-  return (place.base ? [place, baseSpanOf(place)] : [place]).map((span) => spanSource(place.service, span));
+  const spans = place.base ? [place, baseSpanOf(place)] : [place];
+  const sources = place.profile ? [place.profile, place.base].filter(Boolean).map(taskSource) : spans.map((span) => spanSource(place.service, span));
+  return place.event ? sources.map(({ path, query }) => ({ path, query: { ...query, event: place.event } })) : sources;
 }
 
 /**
@@ -99,7 +101,7 @@ export function sourcesOf(place) {
  */
 export function downloadOf(place, format, by) {
   const [{ path, query }, base] = sourcesOf(place);
-  const prefixed = Object.entries(base?.query ?? {}).map(([name, value]) => [`base_${name}`, value]);
+  const prefixed = Object.entries(base?.query ?? {}).filter(([name]) => name !== 'event').map(([name, value]) => [`base_${name}`, value]);
   const comparison = place.profile ? { base: place.base || null } : Object.fromEntries(prefixed);
   return { path, query: { ...query, format, by, pid: place.pid || null, ...(format === 'svg' && comparison) } };
 }

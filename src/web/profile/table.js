@@ -42,7 +42,7 @@ function createRow(scene, { call, open, more }) {
   const { frame } = call;
   const label = more
     ? [element('span', { class: 'more' }, `Show more (${formatCount(more)} left)`)]
-    : [element(scene.matches?.has(frame) ? 'mark' : 'bdi', {}, frame.name), element('span', { class: frame.kernel ? 'badge' : 'muted' }, originOf(frame))];
+    : [element(scene.matches?.has(frame) ? 'mark' : 'bdi', {}, frame.name), element('span', { class: frame.kernel ? 'badge' : 'muted' }, originOf(scene.tree, call))];
   const name = element('td', { class: 'name' }, ...label);
   name.style.paddingLeft = `${INDENT_PIXELS * (level + 1)}px`;
   const figures = more ? [element('td', { colspan: (scene.tree.compared ? COMPARED_TITLES : TITLES).length })] : figureCells(scene, call);

@@ -7,7 +7,8 @@ import { weightOf } from './kinds.js';
  * @typedef {import('../types.js').Profile} Profile
  * @typedef {import('./kinds.js').Weight} Weight
  * @typedef {import('../types.js').Frame & {hash: number}} Frame
- * @typedef {{frames: Frame[], weight: number, inBase: boolean, deepestMatch: number}} Stack Its first frame is the root's.
+ * @typedef {{frames: Frame[], places: number[], weight: number, inBase: boolean, deepestMatch: number}} Stack
+ *   Its first frame is the root's. `places` are those of its last frames in its profile, which has their lines.
  */
 
 /**
@@ -24,7 +25,7 @@ import { weightOf } from './kinds.js';
  * @property {Call[] | null} children Use `childrenOf`.
  */
 
-/** @typedef {{root: Call, frames: Frame[], compared: boolean}} Tree */
+/** @typedef {{root: Call, frames: Frame[], compared: boolean, sources: Profile['frames']}} Tree */
 
 /**
  * One step of FNV-1a.
@@ -102,10 +103,29 @@ export function buildTree(profile, base, { by, pid }) {
       const weight = weightOf(stack, by);
       const frames = named ? [root.frame, intern({ name: stack.process, module: '', kernel: false })] : [root.frame];
       for (const frame of stack.frames) frames.push(side.frames[frame]);
-      if (weight > 0) addStack(root, { frames, weight, inBase: index > 0, deepestMatch: -1 });
+      if (weight > 0) addStack(root, { frames, places: stack.frames, weight, inBase: index > 0, deepestMatch: -1 });
     }
   });
-  return { root, frames: all(), compared: Boolean(base) };
+  return { root, frames: all(), compared: Boolean(base), sources: profile.frames };
+}
+
+/**
+ * The call's frame in the profile, with the file and line that have most of its weight.
+ * @param {Tree} tree
+ * @param {Call} call
+ * @returns {import('../types.js').Frame}
+ */
+export function sourceOf({ sources }, call) {
+  /** @type {Map<number, number>} */
+  const weights = new Map();
+  let heaviest = -1;
+  for (const { frames, places, weight, inBase } of call.stacks) {
+    const place = places[call.depth - (frames.length - places.length)];
+    if (inBase || place === undefined) continue;
+    weights.set(place, (weights.get(place) ?? 0) + weight);
+    if ((weights.get(place) ?? 0) > (weights.get(heaviest) ?? 0)) heaviest = place;
+  }
+  return sources[heaviest] ?? call.frame;
 }
 
 /**

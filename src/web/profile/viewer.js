@@ -70,7 +70,7 @@ export function createViewer({ go, adjust }) {
   /** @param {import('./tree.js').Call} call */
   function readOut(call) {
     if (!scene) return;
-    fill(name, element('bdi', {}, call.frame.name), element('span', { class: 'muted' }, originOf(call.frame)));
+    fill(name, element('bdi', {}, call.frame.name), element('span', { class: 'muted' }, originOf(scene.tree, call)));
     name.title = call.frame.name;
     setText(figures, describeCall(scene, call));
   }

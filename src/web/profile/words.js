@@ -1,7 +1,7 @@
 // A profile's figures in words.
 
 import { formatPercent } from '../app/format.js';
-import { changeOf } from './tree.js';
+import { changeOf, sourceOf } from './tree.js';
 
 /**
  * @typedef {object} Scene What the flame graph and the table both show.
@@ -29,8 +29,14 @@ export function formatChange(change) {
   return { same: '0.0', grew: `▲ +${points}`, shrank: `▼ −${points}` }[directionOf(change)];
 }
 
-/** @param {import('../types.js').Frame} frame */
-export function originOf({ kernel, module }) {
+/**
+ * "cart.py:12", or else its module.
+ * @param {import('./tree.js').Tree} tree
+ * @param {import('./tree.js').Call} call
+ */
+export function originOf(tree, call) {
+  const { kernel, module, file, line } = sourceOf(tree, call);
+  if (file) return line ? `${file}:${line}` : file;
   return kernel ? 'kernel' : module;
 }
 

@@ -2,10 +2,11 @@
 
 import { element } from '../app/dom.js';
 import { MEASUREMENTS, describeTrigger } from '../policies/words.js';
+import { EVENTS, eventLabel } from './events.js';
 
 /** @typedef {import('../types.js').Task} Task */
 
-export const TYPE_NAMES = { NETWORK: 'Network', ON_CPU: 'On-CPU', OFF_CPU: 'Off-CPU' };
+export const TYPE_NAMES = { NETWORK: 'Network', ON_CPU: 'On-CPU', OFF_CPU: 'Off-CPU', WALL: 'Wall time', HEAP: 'Heap', PPROF: 'Go', ASYNC_PROFILER: 'Java' };
 const TONES = { scheduled: 'warning', running: 'good', done: 'muted', failed: 'bad', interrupted: 'bad' };
 
 /** @param {Task} task */
@@ -16,6 +17,14 @@ export function isActive(task) {
 /** @param {Task} task */
 export function isProfiling(task) {
   return task.type !== 'NETWORK';
+}
+
+/**
+ * "On-CPU", or "Java (CPU, Locks)".
+ * @param {Task} task
+ */
+export function typeOf({ type, events = [] }) {
+  return EVENTS[type] ? `${TYPE_NAMES[type]} (${events.map(eventLabel).join(', ')})` : TYPE_NAMES[type];
 }
 
 /** @param {Task} task */

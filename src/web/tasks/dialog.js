@@ -7,15 +7,22 @@ import { checkField, textField } from '../app/fields.js';
 import { formatLocal } from '../app/format.js';
 import { TYPE_NAMES } from './describe.js';
 import { explainRefusal, findFault, toRequest } from './draft.js';
+import { createEventFields } from './event_fields.js';
+import { isSnapshot } from './events.js';
 import { createRuleEditor } from './rules.js';
 
 const DEFAULT_DELAY_MS = 5 * 60000;
 const VIEWER_REASON = "A viewer's token can't create tasks. Sign in with the operator token, from operator.token.";
+const PROFILE = { process: 'A name or pid', duration: '30s', endless: '' };
 /** What each type is for, and how its fields begin. */
 const TYPES = {
   NETWORK: { purpose: 'Keeps the calls that match its rules, and a map of its own.', process: 'All, or a name or pid', duration: '10m', endless: 'Until stopped' },
-  ON_CPU: { purpose: 'Shows the functions in which a process uses the CPU.', process: 'A name or pid', duration: '30s', endless: '' },
-  OFF_CPU: { purpose: 'Shows where a process waits: for locks, disks, the network or timers.', process: 'A name or pid', duration: '30s', endless: '' },
+  ON_CPU: { purpose: 'Shows the functions in which a process uses the CPU.', ...PROFILE },
+  OFF_CPU: { purpose: 'Shows where a process waits: for locks, disks, the network or timers.', ...PROFILE },
+  WALL: { purpose: 'Shows where the time goes, running and waiting together.', ...PROFILE },
+  HEAP: { purpose: "Shows which functions grow a process's memory; in Go and Java, which hold it.", ...PROFILE },
+  PPROF: { purpose: 'Asks a Go program that serves net/http/pprof.', ...PROFILE },
+  ASYNC_PROFILER: { purpose: 'Attaches to a JVM, and takes a profile for each event.', ...PROFILE },
 };
 
 /** @typedef {import('../types.js').Task['type']} Type */
@@ -35,6 +42,7 @@ function createFields(type, processes, onChange) {
   later.input.addEventListener('input', () => (start.input.disabled = !later.input.checked));
   const suggestions = element('datalist', { id: 'task-processes' }, ...processes.map((each) => element('option', { value: each })));
   const rules = createRuleEditor(onChange);
+  const events = createEventFields();
   const labels = [process, name, duration, later, start].map((field) => field.label);
   const purpose = element('p', { class: 'muted' });
   const choices = /** @type {Type[]} */ (Object.keys(TYPES)).map((each) =>
@@ -47,14 +55,21 @@ function createFields(type, processes, onChange) {
     process.input.placeholder = TYPES[type].process;
     duration.input.placeholder = TYPES[type].endless;
     rules.view.hidden = type !== 'NETWORK';
+    events.show(type);
     setText(purpose, TYPES[type].purpose);
+  }
+
+  function change() {
+    duration.input.disabled = isSnapshot(type, events.read().events);
+    onChange();
   }
 
   choose(type);
   return {
-    view: element('div', { class: 'task-body', oninput: onChange },
+    view: element('div', { class: 'task-body', oninput: change },
       element('div', {}, element('div', { class: 'task-types', role: 'radiogroup', 'aria-label': 'Type' }, ...choices), purpose),
       element('div', { class: 'task-scope' }, ...labels, suggestions),
+      events.view,
       rules.view),
     /** @returns {import('./draft.js').Draft} */
     read: () => ({
@@ -64,6 +79,7 @@ function createFields(type, processes, onChange) {
       start: later.input.checked ? start.input.value : null,
       duration: duration.input.value,
       rules: type === 'NETWORK' ? rules.read() : [],
+      ...events.read(),
     }),
   };
 }

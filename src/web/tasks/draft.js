@@ -1,5 +1,7 @@
 // What the New Task form holds, and the request that it becomes.
 
+import { EVENTS, eventMembers, isSnapshot } from './events.js';
+
 /**
  * @typedef {object} RuleDraft Text is as it was typed; empty means the daemon's default.
  * @property {string} pattern
@@ -20,6 +22,8 @@
  * @property {string | null} start Local time; null for now.
  * @property {string} duration
  * @property {RuleDraft[]} rules
+ * @property {string[]} events
+ * @property {string} url
  */
 
 /** The form's words for the keys that the daemon's refusals name. */
@@ -32,6 +36,7 @@ const LABELS = new Map([
   ['service', 'Process'],
   ['start', 'Start time'],
   ['name', 'Name'],
+  ['url', 'URL'],
 ]);
 
 /** @param {string} text */
@@ -68,7 +73,9 @@ export function toRequest(draft) {
     name: draft.name.trim() || undefined,
     ...(/^\d+$/.test(process) ? { pid: Number(process) } : { service: process || undefined }),
     start: draft.start === null ? undefined : new Date(draft.start).toISOString(),
-    duration: quantity(draft.duration),
+    duration: isSnapshot(draft.type, draft.events) ? undefined : quantity(draft.duration),
+    ...eventMembers(draft.type, draft.events),
+    url: (draft.type === 'PPROF' && draft.url.trim()) || undefined,
     samplings: draft.type === 'NETWORK' ? draft.rules.map(toSampling) : undefined,
   };
 }
@@ -81,6 +88,8 @@ export function toRequest(draft) {
 export function findFault(draft) {
   if (draft.start !== null && Number.isNaN(Date.parse(draft.start))) return 'Give the start a date and a time.';
   if (draft.type !== 'NETWORK' && !draft.process.trim()) return 'Name the process to profile, or give its pid.';
+  if (EVENTS[draft.type] && !draft.events.length) return 'Choose at least one event.';
+  if (isSnapshot(draft.type, draft.events)) return '';
   if (draft.type !== 'NETWORK' && !draft.duration.trim()) return 'Give the profile a duration, such as 30s.';
   if (typeof quantity(draft.duration) === 'number') return 'Give the duration a unit, as in 30s, 10m or 2h.';
   for (const [index, rule] of draft.rules.entries()) {

@@ -3,7 +3,7 @@
 import { causeOf } from '../app/api.js';
 import { element, fill, setText } from '../app/dom.js';
 import { formatCount, formatTime } from '../app/format.js';
-import { TYPE_NAMES, isActive, isProfiling, stateBadge, targetOf, triggerLine } from './describe.js';
+import { isActive, isProfiling, stateBadge, targetOf, triggerLine, typeOf } from './describe.js';
 import { openNewTask } from './dialog.js';
 import { describeSampling } from './draft.js';
 
@@ -14,7 +14,8 @@ function describeScope(task) {
   const who = targetOf(task);
   const start = formatTime(task.start);
   if (task.end) return `${who} · ${start} to ${formatTime(task.end)}`;
-  return `${who} · from ${start} until ${task.duration_ms ? formatTime(Date.parse(task.start) + task.duration_ms) : 'stopped'}`;
+  const ending = isProfiling(task) ? 'it is read' : 'stopped';
+  return `${who} · from ${start} until ${task.duration_ms ? formatTime(Date.parse(task.start) + task.duration_ms) : ending}`;
 }
 
 /**
@@ -25,7 +26,7 @@ function describeWork(task) {
   if (isProfiling(task)) {
     const { profile } = task;
     const size = profile ? `, stacks: ${formatCount(profile.stacks)} kept, ${formatCount(profile.lost)} lost, ${formatCount(profile.cut)} cut` : '';
-    return [`${TYPE_NAMES[task.type]} profile${size}`];
+    return [`${typeOf(task)} profile${size}`];
   }
   const rules = task.samplings.map((sampling) => describeSampling(sampling, task.samplings.length === 1));
   return (rules.length ? rules : ['No rules: it keeps only a map']).map((rule) => element('code', {}, rule));
