@@ -48,6 +48,9 @@ def test_a_capture_file_has_no_profiles(api):
     ("--policy one.json", 2, "capture file"), ("--profile-every 1m", 2, "capture file"),
     ("--profile-every 10ms", 2, "from 1s to 24h"), ("--profile-for 1s", 2, "needs --profile-every"),
     ("--profile-every 1s --profile-for 2s", 2, "longer"),
+    ("--profile-event wall", 2, "needs --profile-every"), ("--profile-event wall,lock", 2, "off-cpu, wall or heap"),
+    ("--profile-every 3s --profile-for 2s --profile-event heap", 2, "the 2 events take turns"),
+    ("--async-profiler missing.so", 2, "No such file"),
 ])
 def test_bad_flags_are_refused_before_anything_is_made(talkmap, calls, flags, status, cause):
     (talkmap.folder / "one.json").write_text(json.dumps(POLICY))

@@ -137,6 +137,10 @@ def test_profile_refuses_bad_flags(talkmap):
                          (["--by", "size"], "count or by duration"),
                          (["--format", "png"], "tree, svg, folded, pprof, json"), (["--frequency", 0], "--frequency"),
                          (["--pid", os.getpid(), "--off-cpu", "--frequency", 9], "can't go with --off-cpu"),
+                         (["--pid", os.getpid(), "--off-cpu", "--event", "wall"], "can't go with --event wall"),
+                         (["--pid", os.getpid(), "--by", "bytes"], "cpu can't be weighed --by bytes"),
+                         (["--pid", os.getpid(), "--cgroup", "."], "--cgroup can't go with --pid"),
+                         (["--event", "ram"], "an event is one of cpu, off-cpu, wall, heap"),
                          (["--pid", ",".join(map(str, range(5000001, 5000300)))], "at most 256")]:
         assert cause in talkmap.refusal("profile", *flags, status=2)
     assert "gone/out.svg" in talkmap.refusal("profile", "--pid", os.getpid(), "-o", "gone/out.svg", status=1)

@@ -7,7 +7,7 @@ const RULE = {
   pattern: '', when4xx: false, when5xx: false, minDuration: '',
   keepRequest: true, requestSize: '', keepResponse: true, responseSize: '',
 };
-const DRAFT = { type: 'NETWORK', name: '', process: '', start: null, duration: '', rules: [RULE] };
+const DRAFT = { type: 'NETWORK', name: '', process: '', start: null, duration: '', rules: [RULE], events: [], url: '' };
 const sent = (changes) => JSON.parse(JSON.stringify(toRequest({ ...DRAFT, ...changes })));
 
 test('an unticked box is no condition, and an empty field is left out', () => {
@@ -20,6 +20,15 @@ test('a profile needs a process and a duration, and has no rules', () => {
   assert.equal(findFault(draft), '');
   assert.match(findFault({ ...draft, process: ' ' }), /Name the process/);
   assert.match(findFault({ ...draft, duration: '' }), /a duration/);
+});
+
+test('Go takes one event and Java several, and a snapshot has no duration', () => {
+  const go = { type: 'PPROF', process: '7', duration: '30s', events: ['HEAP'], url: ' http://[::1]:6060 ' };
+  assert.deepEqual(sent(go), { type: 'PPROF', pid: 7, event: 'HEAP', url: 'http://[::1]:6060' });
+  assert.equal(findFault({ ...DRAFT, ...go, duration: '' }), '');
+  const java = { ...go, type: 'ASYNC_PROFILER', events: ['CPU', 'LOCK'] };
+  assert.deepEqual(sent(java), { type: 'ASYNC_PROFILER', pid: 7, events: ['CPU', 'LOCK'], duration: '30s' });
+  assert.match(findFault({ ...DRAFT, ...java, events: [] }), /at least one event/);
 });
 
 test('digits are a pid, and all else is a name', () => {

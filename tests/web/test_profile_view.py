@@ -120,6 +120,15 @@ def test_a_type_that_describes_its_columns_is_weighed_in_bytes(page, daemon):
     assert "total 1% (1 object)" in box(page, "large").accessible_name
 
 
+def test_a_function_is_one_row_with_its_heaviest_line(page, daemon):
+    profile = profile_of([("main;early", 10), ("main;late", 30)], method="perf events")
+    for frame, line in zip(profile["frames"][1:], (12, 40)):
+        frame |= {"name": "fill", "file": "cache.py", "line": line}
+    show(page, daemon, profile, view="&show=tree")
+    page.see("taken with perf events")
+    assert [row[-1] for row in rows(page)] == ["all", "mainshop", "fillcache.py:40"]
+
+
 def test_a_comparison_says_in_words_what_grew_and_shrank(page, daemon):
     show(page, daemon, SHOP, profile_of([("main;parse", 100), ("main;gone", 100)]))
     choose(page, "Compare with", "task 2")
@@ -147,8 +156,8 @@ def test_twenty_thousand_stacks_make_few_elements_and_fit_a_laptop(page, daemon)
 def test_empty_states_say_what_to_do(page, daemon):
     page.allow("tasks/77 .* status of 404")
     show(page, daemon, profile_of([]))
-    page.see("take an off-CPU profile")
+    page.see("take a wall-time profile")
     page.open(daemon, "viewer", "page=profiles&profile=77")
     page.see("No such profile")
     page.click(re.compile("shop"))
-    page.see("No stacks")
+    page.see("Too few samples")

@@ -74,6 +74,12 @@ def test_a_node_is_profiled_and_the_result_downloads(page, daemon, shop):
     page.see("viewer's token", page.find("#profile-reason"))
 
     open_node(page, daemon, "operator")
+    choose(page, "Kind of profile", "Go: from its own pprof (unavailable)")
+    page.see("Go", page.find("#profile-reason"))
+    assert not page.button("Profile this").is_enabled()
+    choose(page, "Event", "Goroutines")
+    page.wait("a snapshot to have no duration", lambda: not page.all("select[name=duration]"))
+    choose(page, "Kind of profile", "On-CPU")
     choose(page, "Duration", "5 min")
     page.click("Profile this")
     page.find("progress")
@@ -123,6 +129,19 @@ def test_a_fired_task_shows_its_cause(page, daemon, shop):
     page.see(cause, page.find("#profiles"))
     page.find("a", "the policy for shop").click()
     page.see("Fired once", page.find("#policies"))
+
+
+def test_the_event_selector_moves_between_always_on_profiles(page, serve, shop):
+    shop(5)
+    daemon = serve("--profile-every", "1s", "--profile-event", "wall")
+    page.wait("both events", lambda: any(version["events"] == ["CPU", "WALL"] and each["service"] == "shop"
+                                         for each in daemon.api("/profiles")["services"]
+                                         for version in each["versions"]))
+    page.open(daemon, "viewer", "page=profiles&service=shop")
+    page.see("of CPU")
+    choose(page, "Event", "Wall time")
+    page.see("of wall time")
+    assert b"main;nap;" in download(page, "Folded", "*.folded")
 
 
 def test_two_versions_and_two_windows_compare(page, serve, shop):
