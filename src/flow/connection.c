@@ -3,6 +3,7 @@
 
 #include "graph/graph.h"
 #include "naming/naming.h"
+#include "proc/sockets/own.h"
 
 struct connection *connection_open(struct flow *flow, enum transport transport, const char *path, uint64_t time_ns)
 {
@@ -72,7 +73,7 @@ static uint64_t take_unsettled(struct stream *stream)
 
 static void settle(struct connection *connection, bool failed, bool window_ends)
 {
-    if (connection->outer)
+    if (connection->outer || connection->discarded)
         return;
     const struct protocol *protocol = connection->parsing.protocol;
     bool open = is_open(connection);
@@ -188,7 +189,7 @@ void connection_close(struct connection *connection, enum connection_end end, ui
     /* Once either end has hung up no answer will come, even if the other's socket is still there. */
     bool ending = connection->streams[0].fin_seen || connection->streams[1].fin_seen;
 
-    connection->discarded = end == CONNECTION_DISCARDED;
+    connection->discarded |= end == CONNECTION_DISCARDED;
     reassembly_flush(connection);
     if (end == CONNECTION_WATCH_OVER)
         parsing_expire(connection, time_ns);
@@ -227,6 +228,7 @@ void connection_set_party(struct connection *connection, unsigned side, const st
     *own = *party;
     process_hold(own->process);
     process_release(old);
+    connection->discarded |= own_connections_have(conversation, connection->opened_ns);
     connection->edge_is_stale = true;
     connection_touch(connection, 0);
 }

@@ -1,4 +1,4 @@
-# Compiles each NAME.proto under src/ into talkmap_core. NAME.c, beside it, can include <NAME.pb-c.h>.
+# Compiles each NAME.proto under src/ into talkmap_core. Any NAME.c there can include <NAME.pb-c.h>.
 pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_program(PROTOC_C protoc-c REQUIRED)
 
@@ -12,7 +12,8 @@ foreach(schema ${PROTOBUF_SCHEMAS})
     add_custom_command(OUTPUT ${PROTOBUF_OUTPUT}/${name}.pb-c.c ${PROTOBUF_OUTPUT}/${name}.pb-c.h
         COMMAND ${PROTOC_C} --proto_path=${folder} --c_out=${PROTOBUF_OUTPUT} ${schema}
         DEPENDS ${schema})
-    set_source_files_properties(${folder}/${name}.c PROPERTIES COMPILE_OPTIONS -isystem${PROTOBUF_OUTPUT})
+    file(GLOB_RECURSE users CONFIGURE_DEPENDS src/${name}.c)
+    set_source_files_properties(${users} PROPERTIES COMPILE_OPTIONS -isystem${PROTOBUF_OUTPUT})
     list(APPEND PROTOBUF_SOURCES ${PROTOBUF_OUTPUT}/${name}.pb-c.c)
 endforeach()
 add_custom_target(protobuf_sources DEPENDS ${PROTOBUF_SOURCES})

@@ -8,7 +8,6 @@
 #include "cli/files.h"
 #include "output/file.h"
 #include "output/profile/changes.h"
-#include "output/profile/folded.h"
 #include "talkmap/time.h"
 
 #define MAX_PERCENT 1e6
@@ -232,22 +231,15 @@ static void log_notes(const char *name, const struct profile *profile)
 
 static bool compare_profiles(const struct diff_settings *settings, const struct diff_input *input, struct error *error)
 {
-    struct profile *old = profile_folded_parse(input->names[DIFF_OLD], input->texts[DIFF_OLD], error);
-    struct profile *new = old ? profile_folded_parse(input->names[DIFF_NEW], input->texts[DIFF_NEW], error) : NULL;
     char title[256];
-    const struct profile_view view = {.profile = new, .base = old, .title = title};
-    bool passed = false;
+    const struct profile_view view = {
+        .profile = input->profiles[DIFF_NEW], .base = input->profiles[DIFF_OLD], .title = title};
 
     snprintf(title, sizeof title, "%.120s and %.120s", basename(input->names[DIFF_OLD]),
              basename(input->names[DIFF_NEW]));
-    if (new) {
-        log_notes(input->names[DIFF_OLD], old);
-        log_notes(input->names[DIFF_NEW], new);
-        passed = compare_view(settings, &view, error);
-    }
-    profile_destroy(old);
-    profile_destroy(new);
-    return passed;
+    for (size_t side = 0; side < DIFF_SIDES; side++)
+        log_notes(input->names[side], input->profiles[side]);
+    return compare_view(settings, &view, error);
 }
 
 static bool check_flags_fit(const struct diff_settings *settings, bool are_profiles, struct error *error)
@@ -302,17 +294,18 @@ static const struct example DIFF_EXAMPLES[] = {
     {"talkmap diff before.json after.json", "What a deployment changed"},
     {"talkmap diff --exit-code --rate-change 200 before.json after.json", "Fail a check, but let rates triple"},
     {"talkmap diff before.folded after.folded", "Which functions grew and shrank"},
-    {"talkmap diff before.folded after.folded -o changes.svg", "The same as a flame graph"},
+    {"talkmap diff before.pb.gz after.pb.gz -o changes.svg", "The same as a flame graph"},
     {0},
 };
 
 const struct command DIFF_COMMAND = {
     .name = "diff",
     .summary = "Compare two topology files, or two profiles",
-    .description = "Compares two files from `talkmap map --format json`, and lists the edges that came, went or\n"
-                   "changed much in rate, errors or latency. The windows may differ in length.\n"
-                   "Or compares two files of folded stacks, as from `talkmap profile --format folded`, and lists the\n"
-                   "functions whose share grew or shrank. One of the files may be - for standard input.\n",
+    .description =
+        "Compares two files from `talkmap map --format json`, and lists the edges that came, went or\n"
+        "changed much in rate, errors or latency. The windows may differ in length.\n"
+        "Or compares two profiles, each folded or pprof, from `talkmap profile` or another tool, and lists the\n"
+        "functions whose share grew or shrank. One of the files may be - for standard input.\n",
     .operands = "OLD NEW",
     .least_operands = 2,
     .most_operands = 2,

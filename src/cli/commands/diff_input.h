@@ -2,12 +2,14 @@
 #define TALKMAP_CLI_COMMANDS_DIFF_INPUT_H
 
 #include "output/diff/topology.h"
+#include "profile/profile.h"
 
 /* The two files of `talkmap diff`, by `enum diff_side_name`. */
 struct diff_input {
     const char *names[DIFF_SIDES]; /* for messages */
-    char *texts[DIFF_SIDES];       /* UTF-8 */
-    bool are_profiles;             /* else topologies */
+    char *texts[DIFF_SIDES];       /* UTF-8; NULL for a pprof file */
+    struct profile *profiles[DIFF_SIDES];
+    bool are_profiles; /* else topologies, which are left as texts */
 };
 
 /* Reads both, of which `-` is standard input, and refuses a mix of kinds. Release `input` even if it fails. */

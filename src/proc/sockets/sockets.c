@@ -134,18 +134,16 @@ static void list_one(void *context, struct slice body)
     listing->take(listing->context, &facts);
 }
 
-bool sockets_list_established(struct sockets *sockets, void (*take)(void *context, const struct socket_facts *facts),
-                              void *context)
+static bool list_in_state(struct sockets *sockets, enum kernel_state state, struct listing listing)
 {
     static const uint8_t families[] = {AF_INET, AF_INET6};
-    struct listing listing = {take, context};
     bool listed = false;
 
     for (size_t index = 0; index < ARRAY_LENGTH(families); index++) {
         struct inet_diag_req_v2 question = {.sdiag_family = families[index],
                                             .sdiag_protocol = IPPROTO_TCP,
                                             .idiag_ext = 1 << (INET_DIAG_INFO - 1),
-                                            .idiag_states = 1 << KERNEL_ESTABLISHED};
+                                            .idiag_states = 1U << state};
         struct netlink_request request;
 
         netlink_begin(&request, SOCK_DIAG_BY_FAMILY, &question, sizeof question);
@@ -153,6 +151,18 @@ bool sockets_list_established(struct sockets *sockets, void (*take)(void *contex
         listed |= !netlink_ask(sockets, sockets->diag, &request, list_one, &listing);
     }
     return listed;
+}
+
+bool sockets_list_established(struct sockets *sockets, void (*take)(void *context, const struct socket_facts *facts),
+                              void *context)
+{
+    return list_in_state(sockets, KERNEL_ESTABLISHED, (struct listing){take, context});
+}
+
+bool sockets_list_listening(struct sockets *sockets, void (*take)(void *context, const struct socket_facts *facts),
+                            void *context)
+{
+    return list_in_state(sockets, KERNEL_LISTEN, (struct listing){take, context});
 }
 
 static void read_route(void *context, struct slice body)

@@ -45,6 +45,9 @@ bool sockets_find(struct sockets *sockets, const struct socket_tuple *tuple, uin
 /* Gives each established TCP socket to `take`, which must not use `sockets`. False if the kernel has no sock_diag. */
 bool sockets_list_established(struct sockets *sockets, void (*take)(void *context, const struct socket_facts *facts),
                               void *context);
+/* The same for each TCP listener. */
+bool sockets_list_listening(struct sockets *sockets, void (*take)(void *context, const struct socket_facts *facts),
+                            void *context);
 
 struct route {
     bool local; /* the address is this namespace's own */

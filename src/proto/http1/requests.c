@@ -1,3 +1,4 @@
+#include "base/ascii.h"
 #include "base/headers.h"
 #include "proto/http1/connection.h"
 
@@ -6,6 +7,20 @@ static enum method_kind kind_of(struct slice method)
     if (slice_equals(method, SLICE("HEAD")))
         return METHOD_HEAD;
     return slice_equals(method, SLICE("CONNECT")) ? METHOD_CONNECT : METHOD_PLAIN;
+}
+
+/* Go's net/http/pprof answers after the seconds that it is asked for. */
+static uint32_t patience_of(struct slice target)
+{
+    const struct slice key = SLICE("?seconds=");
+    uint32_t seconds = 0;
+
+    if (!slice_starts_with(target, SLICE("/debug/pprof/")))
+        return 0;
+    struct slice digits = slice_head(slice_skip(target, ascii_search(target, 0, key) + key.length), 5);
+    for (size_t at = 0; ascii_is_digit(ascii_at(digits, at)); at++)
+        seconds = 10 * seconds + (uint32_t)(digits.data[at] - '0');
+    return seconds * 1000;
 }
 
 static void queue_request(struct http1_connection *connection, struct parse_context *context, const struct head *head)
@@ -22,6 +37,7 @@ static void queue_request(struct http1_connection *connection, struct parse_cont
     struct request request = {.start_ns = side->start_ns,
                               .method = line->method,
                               .name = line->target,
+                              .patience_ms = patience_of(line->target),
                               .shapes_response = kind != METHOD_PLAIN};
     struct http1_exchange *own = (struct http1_exchange *)pairing_add(&connection->pairing, context, &request);
     if (!own)
