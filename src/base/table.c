@@ -69,3 +69,12 @@ struct table_link *table_next(const struct table *table, const struct table_link
     }
     return NULL;
 }
+
+void table_free_items(struct table *table)
+{
+    for (struct table_link *link = table_next(table, NULL), *next; link; link = next) {
+        next = table_next(table, link);
+        table_remove(table, link);
+        free(link);
+    }
+}

@@ -24,6 +24,9 @@ bool table_init(struct table *table);
 /* Frees the buckets, not the items. Accepts a zeroed table. */
 void table_destroy(struct table *table);
 
+/* Removes and frees all items, each of which must begin with its link. Accepts a zeroed table. */
+void table_free_items(struct table *table);
+
 void table_insert(struct table *table, struct table_link *link, uint64_t hash);
 void table_remove(struct table *table, struct table_link *link);
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "recorder/internal.h"
+#include "recorder/node/node.h"
 #include "recorder/python/python.h"
 
 /* Per process. After this many execs, later programs are recorded under the name of the last one. */
@@ -33,7 +34,7 @@ bool recorder_begin_program(struct recorder *recorder, struct target *target, co
     return true;
 }
 
-static const struct language *const LANGUAGES[] = {&PYTHON_LANGUAGE, NULL};
+static const struct language *const LANGUAGES[] = {&PYTHON_LANGUAGE, &NODE_LANGUAGE, NULL};
 
 static void hook_language(struct recorder *recorder, const struct stack_owner *owner)
 {
@@ -49,11 +50,13 @@ static void hook_language(struct recorder *recorder, const struct stack_owner *o
 void recorder_find_language(struct recorder *recorder, struct target *target)
 {
     struct stack_owner *owner = &target->program->owner;
+    const struct language_process process = {target->pid, target->space, recorder->profile, &recorder->language_room};
 
     target->program->has_new_code = false;
     for (const struct language *const *language = LANGUAGES; *language && !owner->language; language++) {
-        owner->runtime = (*language)->open(target->pid, target->space, recorder->profile);
+        owner->runtime = (*language)->open(&process);
         owner->language = owner->runtime ? *language : NULL;
+        recorder->has_language |= owner->language != NULL;
         if (owner->language && owner->language->hook)
             hook_language(recorder, owner);
     }

@@ -62,6 +62,8 @@ struct recorder {
     bool by_affinity;  /* some threads are followed only on the CPUs that they were bound to */
     bool records_lost; /* a ring has overflowed since /proc was last read */
     void *hooked;      /* the first runtime whose language has a hook */
+    bool has_language;
+    size_t language_room;
     struct blocked_thread inspected;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "recorder/go/go.h"
+#include "recorder/jvm/java.h"
 #include "recorder/recorder.h"
 
 struct perf_recording {
@@ -45,7 +46,7 @@ static bool run_perf(void *opened, int stop, struct profile *profiles[PROFILER_M
 const struct profiler PERF_PROFILER = {
     .method = PROFILE_METHOD_PERF, .judge = judge_perf, .open = open_perf, .run = run_perf};
 
-static const struct profiler *const PROFILERS[] = {&PERF_PROFILER, &GO_PROFILER};
+static const struct profiler *const PROFILERS[] = {&PERF_PROFILER, &GO_PROFILER, &JAVA_PROFILER};
 
 static enum aptitude judge_all_kinds(const struct profiler *profiler, const struct profile_request *request,
                                      uint32_t pid, struct error *why)

@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "base/thread.h"
+#include "recorder/advice.h"
 #include "recorder/profilers.h"
 #include "recorder/recorder.h"
 
@@ -208,12 +209,16 @@ bool profiling_run_parts(struct profiling *profiling, int stop, struct profiling
 bool profiling_run(struct profiling *profiling, int stop, struct profile *profiles[PROFILER_MAX_EVENTS],
                    struct error *error)
 {
-    size_t kinds = profiling->request.kind_count;
+    const struct profile_request request = profiling->request;
     struct profiling_parts parts;
+    struct family_times before;
+    struct family_times after;
 
+    advice_read_family(&request, &before);
     if (!profiling_run_parts(profiling, stop, &parts, error))
         return false;
-    for (size_t kind = 0; kind < kinds; kind++) {
+    advice_read_family(&request, &after);
+    for (size_t kind = 0; kind < request.kind_count; kind++) {
         for (size_t part = 0; part < parts.count; part++)
             profiling_note_lack(parts.profiles[part][kind], &parts.lacks[part]);
         profiles[kind] = parts.profiles[0][kind];
@@ -221,6 +226,8 @@ bool profiling_run(struct profiling *profiling, int stop, struct profile *profil
             profile_merge(profiles[kind], parts.profiles[part][kind], 0);
             profile_destroy(parts.profiles[part][kind]);
         }
+        advice_note_workers(profiles[kind], &before, &after);
+        advice_note_unnamed(profiles[kind]);
     }
     return true;
 }

@@ -11,8 +11,8 @@
 #include "recorder/internal.h"
 
 #define INSPECTIONS_IN_TICK 256
-/* A hook's stacks point at objects that the process may free, so they are read soon. */
-#define HOOKED_WAIT_NS (25 * MILLISECOND_NS)
+/* A language's frames point at objects that the process may free, so they are read soon. */
+#define LANGUAGE_WAIT_NS (25 * MILLISECOND_NS)
 #define NOTABLE_SAMPLES 10
 /* The kernel's timer goes no faster. */
 #define MAX_FREQUENCY 100000
@@ -129,11 +129,12 @@ static bool follow_targets(struct recorder *recorder, const struct recorder_opti
 
 static bool prepare(struct recorder *recorder, const struct recorder_options *options, struct error *error)
 {
-    uint32_t frequency = options->frequency ? options->frequency : RECORDER_DEFAULT_FREQUENCY;
+    uint32_t frequency = options->frequency ? options->frequency : PROFILER_DEFAULT_FREQUENCY;
 
     if (options->kind > PROFILE_HEAP)
         return error_set(error, "perf events give no %s profile", PROFILE_EVENTS[options->kind].name);
     recorder->window.start_ns = recorder->end_ns = UINT64_MAX;
+    recorder->language_room = LANGUAGE_MAX_BYTES;
     recorder->options =
         (struct perf_events_options){.source = &PERF_SOURCES[options->kind], .period_ns = SECOND_NS / frequency};
     if (!options->pid_count)
@@ -216,7 +217,7 @@ static bool await_work(struct recorder *recorder, uint64_t until_ns, int stop)
     struct pollfd watched[RECORDER_MAX_PROCESSES + 1 + PERF_EVENTS_MAX_CPUS];
     size_t count = recorder->target_count;
     uint64_t left_ns = time_between(clock_read_ns(CLOCK_MONOTONIC), until_ns);
-    uint64_t wait_ns = recorder->hooked ? MIN(left_ns, HOOKED_WAIT_NS) : left_ns;
+    uint64_t wait_ns = recorder->has_language ? MIN(left_ns, LANGUAGE_WAIT_NS) : left_ns;
     struct timespec timeout = {.tv_sec = (time_t)(wait_ns / SECOND_NS), .tv_nsec = (long)(wait_ns % SECOND_NS)};
     bool any_runs = false;
 

@@ -1,14 +1,13 @@
 #ifndef TALKMAP_RECORDER_RECORDER_H
 #define TALKMAP_RECORDER_RECORDER_H
 
-#include "profile/profile.h"
+#include "talkmap/profiler.h"
 
 /* Takes stacks from some processes, with all their threads, those that start later too. It never looks at another
  * process. Several may run at once, each used by one thread, which must not be the one that captures. */
 struct recorder;
 struct symbol_cache;
 
-#define RECORDER_DEFAULT_FREQUENCY 99
 #define RECORDER_MAX_PROCESSES 256
 
 struct recorder_options {

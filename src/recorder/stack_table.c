@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "symbols/names/inline_table.h"
 #include "symbols/names/kernel_names.h"
 
 #define MAX_BYTES (16 * MIB)
@@ -34,11 +35,7 @@ bool stack_table_init(struct stack_table *table)
 
 static void free_stacks(struct stack_table *table)
 {
-    for (struct table_link *link = table_next(&table->stacks, NULL), *next; link; link = next) {
-        next = table_next(&table->stacks, link);
-        table_remove(&table->stacks, link);
-        free(CONTAINER_OF(link, struct stack, link));
-    }
+    table_free_items(&table->stacks);
     table->bytes = 0;
 }
 
@@ -127,6 +124,13 @@ static void add_named(const struct stack *stack, struct kernel_names *kernel, st
         names = slice_skip(names, name.length + 1);
     }
     for (size_t index = 0; index < shape->user_depth; index++) {
+        struct profile_frame inlined[INLINE_MAX_DEPTH];
+        /* Inlined functions never take the room of real ones. */
+        size_t room = MIN((size_t)(root - frames) - (shape->user_depth - index), INLINE_MAX_DEPTH);
+        size_t count = is_language_place(places[index]) ? 0 : address_space_name_inlined(places[index], inlined, room);
+
+        for (size_t level = 0; level < count; level++)
+            *--root = inlined[level];
         *--root = is_language_place(places[index]) ? shape->owner->language->name(shape->owner->runtime, places[index])
                                                    : address_space_name(shape->owner->space, places[index]);
         root->script = is_language_place(places[index]);

@@ -19,7 +19,7 @@
 struct module {
     struct module *next;
     struct code_file *file;       /* NULL if it could not be opened */
-    struct profile_frame unnamed; /* for that case */
+    struct code_frame unnamed; /* for that case */
     char text[];
 };
 
@@ -82,7 +82,7 @@ static const struct module *add_module(struct address_space *space, struct code_
 {
     struct module *module = space->modules;
 
-    while (module && (module->file != file || (!file && !slice_equals(module->unnamed.module, name))))
+    while (module && (module->file != file || (!file && !slice_equals(module->unnamed.frame.module, name))))
         module = module->next;
     if (!module && space->module_count == ADDRESS_SPACE_MAX_FILES) {
         cache_count_refusal(space->account.cache);
@@ -90,7 +90,7 @@ static const struct module *add_module(struct address_space *space, struct code_
         *module = (struct module){
             .next = space->modules,
             .file = file,
-            .unnamed = {.name = {module->text, name.length + 2}, .module = {module->text + 1, name.length}},
+            .unnamed.frame = {.name = {module->text, name.length + 2}, .module = {module->text + 1, name.length}},
         };
         sprintf(module->text, "[%.*s]", (int)name.length, name.data);
         space->modules = module;
@@ -258,15 +258,37 @@ size_t address_space_unwind(struct address_space *space, const struct stack_samp
     return address_space_trace(space, sample, places, NULL, room, whole);
 }
 
-bool address_space_is_code(const struct address_space *space, uint64_t address)
+bool address_space_is_generated(const struct address_space *space, uint64_t address)
 {
-    return region_at(space, address);
+    const struct region *region = region_at(space, address);
+
+    return region && !region->module;
+}
+
+static const struct code_frame *frame_at(uint64_t place)
+{
+    return (const struct code_frame *)(uintptr_t)place;
+}
+
+size_t address_space_name_inlined(uint64_t place, struct profile_frame *frames, size_t room)
+{
+    size_t count = 0;
+
+    if (place & PLACE_OUTSIDE_FILES)
+        return 0;
+    for (const struct code_frame *inner = frame_at(place); inner->inlined_into && count < room; inner = inner->inlined_into)
+        frames[count++] = inner->frame;
+    return count;
 }
 
 struct profile_frame address_space_name(struct address_space *space, uint64_t place)
 {
-    if (!(place & PLACE_OUTSIDE_FILES))
-        return *(const struct profile_frame *)(uintptr_t)place;
+    if (!(place & PLACE_OUTSIDE_FILES)) {
+        const struct code_frame *outer = frame_at(place);
+        while (outer->inlined_into)
+            outer = outer->inlined_into;
+        return outer->frame;
+    }
     struct slice name = space->perf_map ? perf_map_name(space->perf_map, place & ~PLACE_OUTSIDE_FILES) : SLICE("");
     if (name.length)
         return (struct profile_frame){.name = name, .module = SLICE("[jit]")};

@@ -9,7 +9,7 @@
 #define ADDRESS_SPACE_MAX_MAPPINGS 8192
 #define ADDRESS_SPACE_MAX_FILES 2048
 
-/* A place is the address of a `struct profile_frame`, or with this bit, of code that no ELF file holds. */
+/* A place is the address of a `struct code_frame`, or with this bit, of code that no ELF file holds. */
 #define PLACE_OUTSIDE_FILES (UINT64_C(1) << 62)
 
 /* One process's code, for unwinding and naming its stacks. It holds the files open, so it still works after they are
@@ -37,10 +37,13 @@ size_t address_space_unwind(struct address_space *space, const struct stack_samp
 /* The same, and gives each place's position too. */
 size_t address_space_trace(struct address_space *space, const struct stack_sample *sample, uint64_t *places,
                            struct frame_position *positions, size_t room, bool *whole);
-bool address_space_is_code(const struct address_space *space, uint64_t address);
+/* Whether it is code that no file holds. */
+bool address_space_is_generated(const struct address_space *space, uint64_t address);
 
 /* The text lasts until the space is closed. Best called when the recording ends, since perf maps are read at the first
  * call that needs one. Repeats are cheap. */
 struct profile_frame address_space_name(struct address_space *space, uint64_t place);
+/* Gives the functions that were inlined into that one, innermost first, and returns how many. */
+size_t address_space_name_inlined(uint64_t place, struct profile_frame *frames, size_t room);
 
 #endif

@@ -25,8 +25,8 @@ struct known_site {
 
 struct known_function {
     struct table_link link;
-    uint64_t start;
-    struct profile_frame frame;
+    uint64_t key;
+    struct code_frame frame;
     char name[];
 };
 
@@ -41,28 +41,16 @@ struct code_file {
     struct code_tables tables;
     struct table sites;
     struct table functions;
-    struct profile_frame unnamed;
+    struct code_frame unnamed;
     char unnamed_text[NAME_MAX + sizeof "[]"];
 };
-
-static void free_items(struct table *table)
-{
-    _Static_assert(!offsetof(struct known_site, link) && !offsetof(struct known_function, link),
-                   "freed by their links");
-
-    for (struct table_link *link = table_next(table, NULL), *next; link; link = next) {
-        next = table_next(table, link);
-        table_remove(table, link);
-        free(link);
-    }
-}
 
 static void clear(struct cache_entry *entry)
 {
     struct code_file *file = CONTAINER_OF(entry, struct code_file, entry);
 
-    free_items(&file->sites);
-    free_items(&file->functions);
+    table_free_items(&file->sites);
+    table_free_items(&file->functions);
     table_destroy(&file->sites);
     table_destroy(&file->functions);
     code_tables_clear(&file->tables);
@@ -78,7 +66,7 @@ static bool set_path(struct code_file *file, const char *path)
     const char *slash = strrchr(file->path, '/');
     const char *name = slash ? slash + 1 : file->path;
     snprintf(file->unnamed_text, sizeof file->unnamed_text, slash ? "[%.*s]" : "%.*s", NAME_MAX, name);
-    file->unnamed = (struct profile_frame){.name = slice_of(file->unnamed_text), .module = slice_of(name)};
+    file->unnamed.frame = (struct profile_frame){.name = slice_of(file->unnamed_text), .module = slice_of(name)};
     return true;
 }
 
@@ -157,8 +145,36 @@ static bool is_unchanged(const struct code_file *file)
            status.st_mtim.tv_nsec == file->modified.tv_nsec;
 }
 
-static const struct profile_frame *find_frame(struct code_file *file, int descriptor, uint64_t offset)
+/* `key` is the start of a function, or the symbol of one that was inlined into `caller`. */
+static const struct code_frame *recall_frame(const struct code_file *file, uint64_t key, const struct code_frame *caller)
 {
+    table_for_each_match (struct known_function, function, link, &file->functions, hash_word(file->functions.seed, key ^ (uintptr_t)caller)) {
+        if (function->key == key && function->frame.inlined_into == caller)
+            return &function->frame;
+    }
+    return NULL;
+}
+
+/* NULL if there is no room. */
+static const struct code_frame *add_frame(struct code_file *file, uint64_t key, const struct code_frame *caller,
+                                          const char *name)
+{
+    size_t name_size = strlen(name) + 1;
+    size_t size = sizeof(struct known_function) + name_size;
+    struct known_function *function = cache_charge(&file->entry.account, size + ITEM_OVERHEAD) ? malloc(size) : NULL;
+
+    if (!function)
+        return NULL;
+    memcpy(function->name, name, name_size);
+    function->key = key;
+    function->frame = (struct code_frame){{.name = slice_of(function->name), .module = file->unnamed.frame.module}, caller};
+    table_insert(&file->functions, &function->link, hash_word(file->functions.seed, key ^ (uintptr_t)caller));
+    return &function->frame;
+}
+
+static const struct code_frame *find_frame(struct code_file *file, int descriptor, uint64_t offset)
+{
+    const char *inlined[INLINE_MAX_DEPTH];
     char name[SYMBOL_NAME_SIZE];
     uint64_t address;
     uint64_t start;
@@ -166,23 +182,22 @@ static const struct profile_frame *find_frame(struct code_file *file, int descri
     if (!code_tables_address(&file->tables, offset, &address) ||
         !code_tables_function(&file->tables, descriptor, address, &start, NULL))
         return &file->unnamed;
-    uint64_t hash = hash_word(file->functions.seed, start);
-    table_for_each_match (struct known_function, function, link, &file->functions, hash) {
-        if (function->start == start)
-            return &function->frame;
+    const struct code_frame *frame = recall_frame(file, start, NULL);
+    if (!frame && (!code_tables_function(&file->tables, descriptor, address, &start, name) ||
+                   !(frame = add_frame(file, start, NULL, name))))
+        return &file->unnamed;
+    size_t count = code_tables_inlined(&file->tables, descriptor, address, inlined);
+    for (size_t index = 0; index < count; index++) {
+        const struct code_frame *inner = recall_frame(file, (uintptr_t)inlined[index], frame);
+        if (!inner) {
+            demangle(inlined[index], name);
+            inner = add_frame(file, (uintptr_t)inlined[index], frame, name);
+        }
+        if (!inner)
+            break;
+        frame = inner;
     }
-    if (!code_tables_function(&file->tables, descriptor, address, &start, name))
-        return &file->unnamed;
-    size_t name_size = strlen(name) + 1;
-    size_t size = sizeof(struct known_function) + name_size;
-    struct known_function *function = cache_charge(&file->entry.account, size + ITEM_OVERHEAD) ? malloc(size) : NULL;
-    if (!function)
-        return &file->unnamed;
-    memcpy(function->name, name, name_size);
-    function->start = start;
-    function->frame = (struct profile_frame){.name = slice_of(function->name), .module = file->unnamed.module};
-    table_insert(&file->functions, &function->link, hash);
-    return &function->frame;
+    return frame;
 }
 
 static void find_site(struct code_file *file, uint64_t offset, struct code_site *site)
@@ -201,7 +216,7 @@ static void find_site(struct code_file *file, uint64_t offset, struct code_site 
     /* A handler returns to the very start of the signal's trampoline, and is looked up by the byte before. */
     site->frame = find_frame(file, descriptor, site->rule.kind == RULE_SIGNAL ? offset + 1 : offset);
     if (file->sites.count == MAX_SITES) {
-        free_items(&file->sites);
+        table_free_items(&file->sites);
         cache_refund(&file->entry.account, MAX_SITES * charge);
     }
     struct known_site *known = cache_charge(&file->entry.account, charge) ? malloc(sizeof *known) : NULL;

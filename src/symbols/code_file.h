@@ -9,9 +9,15 @@
 /* An executable or library in the cache, shared by all the processes that map it. Any thread may use it. */
 struct code_file;
 
+/* A function, or one that was inlined into another. */
+struct code_frame {
+    struct profile_frame frame;
+    const struct code_frame *inlined_into;
+};
+
 /* What is known of one instruction. */
 struct code_site {
-    const struct profile_frame *frame; /* one for each function; it lasts as long as the hold */
+    const struct code_frame *frame; /* the innermost; it lasts as long as the hold */
     struct frame_rule rule;
 };
 

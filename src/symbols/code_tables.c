@@ -50,16 +50,19 @@ bool code_tables_read(struct code_tables *tables, int descriptor, const char *pa
     tables->x86_64 = elf_file_machine(file) == EM_X86_64;
     read_go(tables, file, account);
     tables->frames[FRAME_SECTION_EH] = frame_table_read(file, FRAME_SECTION_EH, account);
-    struct elf_file *debug =
-        elf_file_stored_section(file, ".symtab", &section) ? NULL : debug_file_open(file, path, root);
+    bool is_whole = elf_file_stored_section(file, ".symtab", &section) &&
+                    (tables->go || elf_file_stored_section(file, ".debug_info", &section));
+    struct elf_file *debug = is_whole ? NULL : debug_file_open(file, path, root);
     function_table_read(&tables->functions, debug ? debug : file, ".symtab", debug, account);
     /* Some packages strip all but the few symbols that a debugger needs. */
     if (elf_file_stored_section(file, ".dynsym", &section) &&
         tables->functions.count < section.sh_size / sizeof(Elf64_Sym))
         function_table_read(&tables->exported, file, ".dynsym", false, account);
     /* Go's own table says the same in less room. */
-    if (!tables->go)
+    if (!tables->go) {
         tables->frames[FRAME_SECTION_DEBUG] = frame_table_read(debug ? debug : file, FRAME_SECTION_DEBUG, account);
+        tables->inlined = inline_table_read(debug ? debug : file, account);
+    }
     debug_file_close(debug);
     elf_file_close(file);
     return true;
@@ -68,6 +71,7 @@ bool code_tables_read(struct code_tables *tables, int descriptor, const char *pa
 void code_tables_clear(struct code_tables *tables)
 {
     go_table_destroy(tables->go);
+    inline_table_destroy(tables->inlined);
     function_table_clear(&tables->functions);
     function_table_clear(&tables->exported);
     for (size_t index = 0; index < ARRAY_LENGTH(tables->frames); index++)
@@ -184,4 +188,11 @@ bool code_tables_function(const struct code_tables *tables, int descriptor, uint
     }
     *start = range.address;
     return !name || function_table_name(table, descriptor, range.address, name);
+}
+
+size_t code_tables_inlined(struct code_tables *tables, int descriptor, uint64_t address,
+                           const char *symbols[INLINE_MAX_DEPTH])
+{
+    return tables->go ? go_table_inlined_at(tables->go, descriptor, address, symbols, INLINE_MAX_DEPTH)
+                      : inline_table_find(tables->inlined, address, symbols);
 }

@@ -3,6 +3,7 @@
 
 #include "symbols/elf/go_table.h"
 #include "symbols/names/function_table.h"
+#include "symbols/names/inline_table.h"
 #include "symbols/unwind/frame_table.h"
 
 #define CODE_MAX_SEGMENTS 8
@@ -17,6 +18,7 @@ struct code_tables {
     struct go_table *go;
     struct function_table functions;
     struct function_table exported; /* only where `functions` may lack some */
+    struct inline_table *inlined;
     struct frame_table *frames[2];  /* by `enum frame_section` */
 };
 
@@ -30,5 +32,8 @@ void code_tables_rule(struct code_tables *tables, int descriptor, uint64_t offse
 /* Finds where the function around `address` starts, and unless `name` is NULL, what it is called. */
 bool code_tables_function(const struct code_tables *tables, int descriptor, uint64_t address, uint64_t *start,
                           char name[SYMBOL_NAME_SIZE]);
+/* As `inline_table_find`. */
+size_t code_tables_inlined(struct code_tables *tables, int descriptor, uint64_t address,
+ const char *symbols[INLINE_MAX_DEPTH]);
 
 #endif

@@ -28,6 +28,15 @@ class Profile:
     def time(self, *path):
         return sum(stack["duration_ms"] for stack in self.under(*path)) / 1000
 
+    def sources(self, name):
+        return {(frame.get("file"), frame.get("line")) for frame in self.document["frames"] if frame["name"] == name}
+
+    @staticmethod
+    def source(script, mark):
+        """The file and the line of a script that ends with `mark`."""
+        lines = script.read_text().splitlines()
+        return str(script), next(number for number, line in enumerate(lines, 1) if line.endswith(mark))
+
     def share(self, one, other):
         return self.count(*one) / (self.count(*one) + self.count(*other))
 

@@ -18,14 +18,6 @@ ROOT = "<module>"
 every_python = pytest.mark.parametrize("python", PYTHONS)
 
 
-def line_of(mark):
-    return next(number for number, line in enumerate(SCRIPT.read_text().splitlines(), 1) if line.endswith(mark))
-
-
-def sources(profile, name):
-    return {(frame.get("file"), frame.get("line")) for frame in profile.document["frames"] if frame["name"] == name}
-
-
 def record(binary, pid, *flags, **options):
     return Recording(binary, [pid], "--duration=700ms", *flags, **options).finish()
 
@@ -42,8 +34,8 @@ def check_mixed(profile):
 def test_functions_stand_among_native_frames(sandbox, binary, python):
     profile = record(binary, ready(sandbox.start(python, SCRIPT, "mixed")).pid, FAST)
     check_mixed(profile)
-    assert (str(SCRIPT), line_of("spins")) in sources(profile, "spin")
-    assert (str(SCRIPT), line_of("calls spin")) in sources(profile, "heavy")
+    assert profile.source(SCRIPT, "spins") in profile.sources("spin")
+    assert profile.source(SCRIPT, "calls spin") in profile.sources("heavy")
     assert not profile.under("__init__", "__init__", "heavy")
 
 
@@ -51,7 +43,7 @@ def test_functions_stand_among_native_frames(sandbox, binary, python):
 def test_blocked_threads(sandbox, binary, python):
     profile = record(binary, ready(sandbox.start(python, SCRIPT, "mixed")).pid, "--event=wall")
     assert profile.time("_bootstrap", "等待", "do_syscall") == pytest.approx(profile.seconds, abs=0.1)
-    assert (str(SCRIPT), line_of("never wakes")) in sources(profile, "等待")
+    assert profile.source(SCRIPT, "never wakes") in profile.sources("等待")
     assert profile.count(ROOT, "_run_once", "select", "do_epoll_wait") and profile.count("handle", "spin")
 
 

@@ -168,7 +168,7 @@ static void log_start(const struct profile_settings *settings, bool is_snapshot)
                                  settings->kind == PROFILE_OFF_CPU ? "off-CPU" : profile_kind_name(settings->kind));
     else
         used += (size_t)snprintf(text, sizeof text, "on-CPU stacks at %u Hz: pid",
-                                 settings->frequency ? settings->frequency : RECORDER_DEFAULT_FREQUENCY);
+                                 settings->frequency ? settings->frequency : PROFILER_DEFAULT_FREQUENCY);
     for (size_t index = 0; index < MIN(targets->count, NAMED_PIDS); index++)
         used += (size_t)snprintf(text + used, sizeof text - used, "%s %u", index ? "," : "", targets->pids[index]);
     if (targets->count > NAMED_PIDS)

@@ -85,7 +85,7 @@ static int descend(int root, char path[PATH_MAX], bool *again)
     return at;
 }
 
-static int locate_in_root(int root, const char *path)
+int rooted_path_locate(int root, const char *path)
 {
     char rest[PATH_MAX] = "";
     bool again = replace_part(rest, 0, 0, path);
@@ -98,7 +98,7 @@ static int locate_in_root(int root, const char *path)
 
 int rooted_file_open(int root, const char *path, struct stat *status)
 {
-    return reopen(locate_in_root(root, path), status);
+    return reopen(rooted_path_locate(root, path), status);
 }
 
 static bool is_same_as_ours(uint32_t pid, const char *link)
@@ -152,12 +152,12 @@ int mapped_file_open(uint32_t pid, int root, const struct code_mapping *mapping,
         located = keep_if_mapped(located, mapping, status);
     /* The mapping has been split, its process has ended, or a capability is missing. */
     if (located < 0)
-        located = keep_if_mapped(locate_in_root(root, mapping->path), mapping, status);
+        located = keep_if_mapped(rooted_path_locate(root, mapping->path), mapping, status);
     if (located < 0 && links_to(pid, "exe", mapping->path))
         located = keep_if_mapped(procfs_open(pid, "exe", O_PATH), mapping, status);
     /* For a process that has only changed its root, /proc gives paths from ours. */
     if (located < 0 && root != OWN_ROOT)
-        located = keep_if_mapped(locate_in_root(OWN_ROOT, mapping->path), mapping, status);
+        located = keep_if_mapped(rooted_path_locate(OWN_ROOT, mapping->path), mapping, status);
     return reopen(located, status);
 }
 
@@ -168,12 +168,12 @@ static int locate_by_path(uint32_t pid, const struct code_mapping *mapping, stru
     int located = -1;
 
     if (root >= 0) {
-        located = keep_if_mapped(locate_in_root(root, mapping->path), mapping, status);
+        located = keep_if_mapped(rooted_path_locate(root, mapping->path), mapping, status);
         close(root);
     }
     if (located >= 0)
         return located;
-    located = keep_if_mapped(locate_in_root(OWN_ROOT, mapping->path), mapping, status);
+    located = keep_if_mapped(rooted_path_locate(OWN_ROOT, mapping->path), mapping, status);
     if (located < 0 || status->st_dev == mapping->device)
         return located;
     close(located);

@@ -16,6 +16,8 @@ int process_root_open(uint32_t pid);
 
 /* Opens a path for reading as if the folder `root` were `/`: no link and no `..` leads out of it. */
 int rooted_file_open(int root, const char *path, struct stat *status);
+/* The same, but it only locates, and accepts a folder. */
+int rooted_path_locate(int root, const char *path);
 int executable_open(uint32_t pid, struct stat *status);
 
 /* Opens the file of a mapping, to read its symbols. `root` is the process's, and outlasts it. */

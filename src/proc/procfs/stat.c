@@ -140,6 +140,10 @@ bool process_status_parse(const char *text, struct process_status *status)
     if (!status_line(text, "\nTgid:", &status->pid, &status->inner_pid))
         return false;
     status_line(text, "\nNStgid:", &status->pid, &status->inner_pid);
+    status->file_gid = UINT32_MAX;
+    status_line(text, "\nGid:", &(uint32_t){0}, &status->file_gid);
+    const char *caught = strstr(text, "\nSigCgt:");
+    status->caught_signals = caught ? strtoull(caught + strlen("\nSigCgt:"), NULL, 16) : 0;
     return status_line(text, "\nUid:", &status->uid, &status->file_uid);
 }
 

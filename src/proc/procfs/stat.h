@@ -39,6 +39,8 @@ struct process_status {
     uint32_t inner_pid; /* as the process sees itself, in its own pid namespace */
     uint32_t uid;       /* the real one */
     uint32_t file_uid;  /* owns the files that it makes */
+    uint32_t file_gid;
+    uint64_t caught_signals; /* bit 0 is signal 1 */
 };
 
 /* `id` is a process's or a thread's. False if there is none such. */

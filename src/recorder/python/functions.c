@@ -5,13 +5,12 @@
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/text.h"
+#include "recorder/common/language.h"
 #include "recorder/python/lines.h"
 
 #define MAX_CHARACTERS 512
 #define MAX_UTF8_BYTES 4
 #define MAX_TABLE_BYTES (64 * KIB)
-/* What malloc and a table's buckets add to an item. */
-#define ITEM_OVERHEAD 32
 
 /* The same in every version. */
 #define BYTES_HEADER 32
@@ -65,22 +64,9 @@ void python_functions_destroy(struct python_functions *functions)
         }
         free(function);
     }
-    for (struct table_link *link = table_next(&functions->instructions, NULL), *next; link; link = next) {
-        next = table_next(&functions->instructions, link);
-        free(CONTAINER_OF(link, struct instruction, link));
-    }
+    table_free_items(&functions->instructions);
     table_destroy(&functions->functions);
     table_destroy(&functions->instructions);
-}
-
-static void *allocate(struct python_functions *functions, size_t size)
-{
-    if (size + ITEM_OVERHEAD > *functions->room) {
-        *functions->room = 0;
-        return NULL;
-    }
-    *functions->room -= size + ITEM_OVERHEAD;
-    return malloc(size);
 }
 
 /* A str has 1, 2 or 4 bytes for each character, after a header that is longer unless they are all ASCII. */
@@ -116,13 +102,6 @@ static struct slice keep(char **to, const struct text *text)
     return kept;
 }
 
-static struct slice base_name(struct slice path)
-{
-    const char *slash = memrchr(path.data, '/', path.length);
-
-    return slash ? slice_skip(path, (size_t)(slash + 1 - path.data)) : path;
-}
-
 static struct function *read_function(struct python_functions *functions, struct python_walk *walk,
                                       const struct python_frame *frame)
 {
@@ -138,7 +117,7 @@ static struct function *read_function(struct python_functions *functions, struct
     uint64_t table = python_field(code, layout->code_lines);
     uint64_t table_bytes = python_read_word(walk, table + PYTHON_OBJECT_SIZE);
     size_t kept_bytes = table_bytes <= MAX_TABLE_BYTES ? table_bytes : 0;
-    struct function *function = allocate(functions, sizeof *function + name.length + file.length + kept_bytes);
+    struct function *function = language_allocate(functions->room, sizeof *function + name.length + file.length + kept_bytes);
     if (!function)
         return NULL;
 
@@ -146,7 +125,7 @@ static struct function *read_function(struct python_functions *functions, struct
     *function = (struct function){.code = frame->code, .stamp = frame->stamp};
     function->first.name = keep(&at, &name);
     function->first.file = keep(&at, &file);
-    function->first.module = base_name(function->first.file);
+    function->first.module = language_module(function->first.file);
     function->first.line = kept_bytes == table_bytes ? (uint32_t)python_field(code, layout->code_first_line) : 0;
     function->table = (struct slice){at, kept_bytes};
     /* The process runs on, and may have freed it meanwhile. */
@@ -176,7 +155,7 @@ static const struct profile_frame *find_line(struct python_functions *functions,
 
     while (line && line->frame.line != number)
         line = line->next;
-    if (!line && (line = allocate(functions, sizeof *line))) {
+    if (!line && (line = language_allocate(functions->room, sizeof *line))) {
         *line = (struct line){function->lines, function->first};
         line->frame.line = number;
         function->lines = line;
@@ -199,7 +178,7 @@ const struct profile_frame *python_functions_find(struct python_functions *funct
         return NULL;
     uint32_t number = python_line(walk->layout.minor, function->table, function->first.line, frame->offset);
     const struct profile_frame *named = find_line(functions, function, number);
-    struct instruction *instruction = named ? allocate(functions, sizeof *instruction) : NULL;
+    struct instruction *instruction = named ? language_allocate(functions->room, sizeof *instruction) : NULL;
     if (instruction) {
         *instruction =
             (struct instruction){.code = frame->code, .stamp = frame->stamp, .offset = frame->offset, .frame = named};

@@ -2,15 +2,11 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/macros.h"
-#include "proc/identity/words.h"
-#include "proc/procfs/rooted_file.h"
 #include "recorder/common/foreign_memory.h"
-#include "symbols/elf/elf_file.h"
+#include "recorder/common/mapped_elf.h"
 
-#define MAX_FILES 4
 #define FINAL_RELEASE(minor) (0x030000f0 | (minor) << 16)
 
 /* Extension modules need these, so a stripped interpreter has them too. */
@@ -36,10 +32,6 @@ static const char *const SYMBOL_NAMES[SYMBOLS] = {
 };
 
 struct search {
-    uint32_t pid;
-    size_t files;
-    uint64_t last_inode;
-    bool found;
     bool foreign_words;
     bool traces_references;
     struct python_build build;
@@ -56,79 +48,39 @@ static void take_symbol(void *taker, const char *name, struct elf_range range)
     }
 }
 
-/* What was added to the file's addresses when it was loaded. */
-static uint64_t find_bias(const struct elf_file *file, const struct code_mapping *mapping)
+static bool examine(void *context, const struct mapped_elf *elf)
 {
-    const Elf64_Phdr *segment;
-
-    for (size_t index = 0; (segment = elf_file_segment(file, index)); index++) {
-        if (segment->p_flags & PF_X && segment->p_offset + segment->p_filesz > mapping->offset)
-            return mapping->start - mapping->offset + segment->p_offset - segment->p_vaddr;
-    }
-    return 0;
-}
-
-static void examine(struct search *search, struct elf_file *file, const struct code_mapping *mapping)
-{
+    struct search *search = context;
+    struct elf_file *file = elf->file;
     struct python_build *build = &search->build;
-    uint64_t bias = find_bias(file, mapping);
     uint64_t addresses[SYMBOLS] = {0};
 
     /* A program that uses libpython's data may hold the only copy of it that is in use. */
     elf_file_symbols(file, SHT_DYNSYM, STT_OBJECT, take_symbol, addresses);
     if (!build->runtime && addresses[RUNTIME])
-        build->runtime = addresses[RUNTIME] + bias;
+        build->runtime = addresses[RUNTIME] + elf->bias;
     if (!build->code_type && addresses[CODE_TYPE])
-        build->code_type = addresses[CODE_TYPE] + bias;
+        build->code_type = addresses[CODE_TYPE] + elf->bias;
     if (!addresses[CODE_TYPE])
-        return;
+        return false;
     elf_file_symbols(file, SHT_DYNSYM, STT_FUNC, take_symbol, addresses);
-    search->found = addresses[EVALUATOR] != 0;
+    snprintf(search->module, sizeof search->module, "%.*s", (int)elf->name.length, elf->name.data);
     search->foreign_words = !elf_file_has_native_words(file);
     search->traces_references = addresses[TRACES_REFERENCES] != 0;
     build->version = addresses[SINCE_3_10] ? FINAL_RELEASE(10) : addresses[SINCE_3_9] ? FINAL_RELEASE(9) : 0;
     if (addresses[VERSION])
         elf_file_read(file, addresses[VERSION], &build->version, sizeof build->version);
     elf_file_read(file, addresses[RUNTIME], build->published, sizeof build->published);
-}
-
-static void take_mapping(void *taker, const struct code_mapping *mapping)
-{
-    struct search *search = taker;
-    const char *slash = strrchr(mapping->path, '/');
-    struct error ignored;
-    struct stat status;
-
-    if (!slash || !mapping->inode || mapping->inode == search->last_inode || search->found ||
-        search->files == MAX_FILES)
-        return;
-    /* The lowest file is the executable, which may have any name. */
-    struct slice name = word_without_suffix(slice_of(slash + 1), SLICE(" (deleted)"));
-    if (search->files && !slice_starts_with(name, SLICE("libpython")) && !slice_starts_with(name, SLICE("python")))
-        return;
-    search->files++;
-    search->last_inode = mapping->inode;
-    snprintf(search->module, sizeof search->module, "%.*s", (int)name.length, name.data);
-
-    int root = process_root_open(search->pid);
-    int descriptor = mapped_file_open(search->pid, root, mapping, &status);
-    struct elf_file *file = descriptor < 0 ? NULL : elf_file_open(descriptor, &ignored);
-    if (file)
-        examine(search, file, mapping);
-    elf_file_close(file);
-    if (descriptor >= 0)
-        close(descriptor);
-    if (root != OWN_ROOT)
-        close(root);
+    return addresses[EVALUATOR] != 0;
 }
 
 bool python_interpreter_find(uint32_t pid, struct python_interpreter *interpreter, struct error *why)
 {
-    struct search search = {.pid = pid};
+    struct search search = {0};
     uint64_t word;
 
     *why->text = '\0';
-    if (!maps_read(pid, take_mapping, &search) || !search.found)
+    if (!mapped_elf_search(pid, (const char *[]){"libpython", "python", NULL}, examine, &search))
         return false;
     if (search.foreign_words)
         return error_set(why, "it is a 32-bit build");

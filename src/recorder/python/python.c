@@ -11,15 +11,12 @@
 #include "recorder/python/merge.h"
 #include "recorder/python/probes.h"
 
-#define MAX_FUNCTION_BYTES (32 * MIB)
-
 static const struct profile_frame UNNAMED = {.name = {"[python]", sizeof "[python]" - 1}, .module = {"", 0}};
 
 /* What the Python processes of one recording have in common. */
 struct shared {
     size_t users;
     struct python_probes *probes; /* NULL if they did not load */
-    size_t room;                  /* for functions */
     uint64_t missed;              /* stacks whose Python frames were not taken */
     uint64_t unnamed;             /* stacks with a frame that is UNNAMED */
     struct python_walk walk;
@@ -30,29 +27,30 @@ struct python {
     uint32_t pid;
     struct address_space *space;
     struct profile *profile;
+    size_t *room;
     struct python_interpreter interpreter;
     struct shared *shared; /* NULL until it is hooked */
     bool followed;
     struct python_functions functions;
 };
 
-static void note_refusal(struct profile *profile, const struct error *why)
+static void note_refusal(const struct python *python, const struct error *why)
 {
     char sentence[PROFILE_NOTES_SIZE];
 
-    snprintf(sentence, sizeof sentence, "Python's frames are the interpreter's and not the script's, since %.512s.",
-             why->text);
-    profile_note(profile, slice_of(sentence));
+    snprintf(sentence, sizeof sentence, "The frames of pid %u are Python's own and not the script's, since %.512s.",
+             python->pid, why->text);
+    profile_note(python->profile, slice_of(sentence));
 }
 
-static void *open_python(uint32_t pid, struct address_space *space, struct profile *profile)
+static void *open_python(const struct language_process *process)
 {
-    struct python found = {.pid = pid, .space = space, .profile = profile};
+    struct python found = {.pid = process->pid, .space = process->space, .profile = process->profile, .room = process->room};
     struct error why;
 
-    if (!python_interpreter_find(pid, &found.interpreter, &why)) {
+    if (!python_interpreter_find(found.pid, &found.interpreter, &why)) {
         if (*why.text)
-            note_refusal(profile, &why);
+            note_refusal(&found, &why);
         return NULL;
     }
     struct python *python = malloc(sizeof *python);
@@ -61,19 +59,18 @@ static void *open_python(uint32_t pid, struct address_space *space, struct profi
     return python;
 }
 
-static struct shared *create_shared(struct profile *profile)
+static struct shared *create_shared(const struct python *python)
 {
     struct shared *shared = calloc(1, sizeof *shared);
     struct error why;
 
     if (!shared)
         return NULL;
-    shared->room = MAX_FUNCTION_BYTES;
     shared->probes = python_probes_load();
     if (!shared->probes) {
         error_set(&why, errno == EPERM ? "eBPF is refused; run as root, or grant CAP_BPF and CAP_PERFMON"
                                        : "the eBPF program that reads them did not load: %m");
-        note_refusal(profile, &why);
+        note_refusal(python, &why);
     }
     return shared;
 }
@@ -81,13 +78,13 @@ static struct shared *create_shared(struct profile *profile)
 static int hook_python(void *runtime, void *earlier)
 {
     struct python *python = runtime;
-    struct shared *shared = earlier ? ((struct python *)earlier)->shared : create_shared(python->profile);
+    struct shared *shared = earlier ? ((struct python *)earlier)->shared : create_shared(python);
 
     if (!shared)
         return -1;
     python->shared = shared;
     shared->users++;
-    python->followed = shared->probes && python_functions_init(&python->functions, &shared->room) &&
+    python->followed = shared->probes && python_functions_init(&python->functions, python->room) &&
                        python_probes_follow(shared->probes, python->pid, &python->interpreter.layout);
     return shared->probes ? python_probes_program(shared->probes) : -1;
 }
@@ -191,7 +188,7 @@ static void close_python(void *runtime)
         note_count(python->profile, "Stacks whose Python frames were missed, which show the interpreter's",
                    shared->missed);
         note_count(python->profile,
-                   shared->room ? "Stacks with [python] for a function that was freed before its name was read"
+                   *python->room ? "Stacks with [python] for a function that was freed before its name was read"
                                 : "Stacks with [python] for a function, since there were too many to keep their names",
                    shared->unnamed);
         python_probes_destroy(shared->probes);

@@ -18,6 +18,8 @@ struct cache_account {
 
 /* To be called before allocating. It makes room by dropping entries that nobody holds, or counts a refusal. */
 bool cache_charge(struct cache_account *account, size_t bytes);
+/* The same for what a profile can do without. It leaves half of the cache to the rest. */
+bool cache_charge_spare(struct cache_account *account, size_t bytes);
 void cache_refund(struct cache_account *account, size_t bytes);
 /* Zeroed memory, charged for. */
 void *cache_allocate(struct cache_account *account, size_t bytes);

@@ -97,6 +97,17 @@ bool cache_charge(struct cache_account *account, size_t bytes)
     return granted;
 }
 
+bool cache_charge_spare(struct cache_account *account, size_t bytes)
+{
+    struct symbol_cache *cache = account->cache;
+
+    pthread_mutex_lock(&cache->lock);
+    bool has_room = cache->counters.bytes - cache->idle_bytes + bytes <= cache->max_bytes / 2;
+    cache->counters.refused += !has_room;
+    pthread_mutex_unlock(&cache->lock);
+    return has_room && cache_charge(account, bytes);
+}
+
 void cache_refund(struct cache_account *account, size_t bytes)
 {
     pthread_mutex_lock(&account->cache->lock);

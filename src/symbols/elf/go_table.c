@@ -18,12 +18,19 @@
 /* Words of the runtime's `moduledata`, whose first points to the table. */
 #define MODULE_NAMES 1
 #define MODULE_TEXT 22
+#define MODULE_FUNCTION_DATA(version) ((version) < 20 ? 38u : (version) < 27 ? 40u : 43u)
 /* Bytes of a function's record, counted from its name. Go 1.20 put a line number before the flags. */
 #define RECORD_STACK_SIZES 12
+#define RECORD_VALUE_COUNT 24
 #define RECORD_FLAGS 33
 #define RECORD_FLAGS_1_20 37
 #define FLAG_TOP 1
 #define FLAG_SWITCHES 2
+/* After the flags come padding, the count of data, and two lists of offsets: of tables of values, and of data. */
+#define VALUES_INLINING 2
+#define DATA_INLININGS 3
+#define MAX_VALUE_TABLES 8
+#define MAX_INLINED 64
 
 #define BUILD_INFO_MAGIC "\xff Go buildinf:"
 #define BUILD_INFO_FLAGS 15
@@ -43,6 +50,8 @@ struct go_table {
     struct go_function *functions; /* by address; one more than `count` marks the end */
     uint64_t entries_offset;       /* in the file */
     uint64_t values_offset;
+    uint64_t data_offset; /* 0 if unknown */
+    size_t names_size;
     unsigned flags_at;
     unsigned quantum;
 };
@@ -55,6 +64,7 @@ struct layout {
     struct elf_range names;
     uint64_t values; /* tables of a value for each instruction */
     uint64_t entries;
+    uint64_t module;
     unsigned flags_at;
     unsigned quantum; /* the size of the smallest instruction */
 };
@@ -136,12 +146,13 @@ static bool read_layout(const struct elf_file *file, uint64_t address, struct la
 }
 
 /* A program may hold another program as data, so a table counts only if the runtime's own data points to it. */
-static bool find_module(struct elf_file *file, const struct layout *layout, uint64_t *text)
+static bool find_module(struct elf_file *file, struct layout *layout, uint64_t *text)
 {
     uint64_t module = 0;
     uint64_t names = 0;
 
     for (int tries = 0; tries < MAX_CANDIDATES && elf_file_find_pointer(file, layout->address, &module); tries++) {
+        layout->module = module;
         if (elf_file_read_pointer(file, module + MODULE_NAMES * WORD, &names) && names == layout->names.address)
             return elf_file_read_pointer(file, module + MODULE_TEXT * WORD, text);
         module += WORD;
@@ -232,6 +243,11 @@ static bool read_functions(struct elf_file *file, const struct layout *layout, u
     table->quantum = layout->quantum;
     elf_file_offset(file, layout->entries, &table->entries_offset);
     elf_file_offset(file, layout->values, &table->values_offset);
+    table->names_size = layout->names.size;
+    uint64_t data;
+    unsigned version = go_version(file);
+    if (version >= 18 && elf_file_read_pointer(file, layout->module + MODULE_FUNCTION_DATA(version) * WORD, &data))
+        elf_file_offset(file, data, &table->data_offset);
     return sound;
 }
 
@@ -333,4 +349,51 @@ bool go_table_frame_at(const struct go_table *table, int descriptor, uint64_t ad
     frame->top = record[table->flags_at] & FLAG_TOP;
     frame->switches = record[table->flags_at] & FLAG_SWITCHES;
     return sizes && read_value(table, descriptor, sizes, address - function->address, &frame->size);
+}
+
+/* Finds a function's table of which inlined call each instruction is in, and the list of those calls. */
+static bool find_inlinings(const struct go_table *table, int descriptor, const struct go_function *function,
+                           uint32_t *values, uint64_t *calls)
+{
+    uint32_t record[(RECORD_FLAGS_1_20 + 3) / sizeof(uint32_t) + MAX_VALUE_TABLES + DATA_INLININGS + 1] = {0};
+    const uint32_t *lists = record + (table->flags_at + 3) / sizeof *record;
+
+    if (pread(descriptor, record, sizeof record, (off_t)(table->entries_offset + function->record)) <= 0)
+        return false;
+    uint32_t value_count = record[RECORD_VALUE_COUNT / sizeof *record];
+    if (value_count <= VALUES_INLINING || value_count > MAX_VALUE_TABLES || lists[-1] >> 24 <= DATA_INLININGS)
+        return false;
+    *values = lists[VALUES_INLINING];
+    *calls = table->data_offset + lists[value_count + DATA_INLININGS];
+    return *values && lists[value_count + DATA_INLININGS] != UINT32_MAX;
+}
+
+/* A call has its function's name and then an instruction of its caller. Go 1.20 dropped the two words before those, and
+ * added one after. */
+size_t go_table_inlined_at(const struct go_table *table, int descriptor, uint64_t address, const char **names,
+                           size_t room)
+{
+    const struct go_function *function = table->data_offset ? function_at(table, address) : NULL;
+    size_t words = table->flags_at == RECORD_FLAGS ? 5 : 4;
+    const char *chain[MAX_INLINED];
+    size_t depth = 0;
+    uint32_t call[5];
+    const uint32_t *fields = call + (words == 5 ? 3 : 1);
+    uint32_t values;
+    uint64_t calls;
+
+    if (!function || !find_inlinings(table, descriptor, function, &values, &calls))
+        return 0;
+    uint64_t within = address - function->address;
+    for (uint32_t index; read_value(table, descriptor, values, within, &index); within = fields[1]) {
+        if (depth == MAX_INLINED ||
+            pread(descriptor, call, sizeof call, (off_t)(calls + index * words * sizeof *call)) != sizeof call ||
+            !fields[0] || fields[0] >= table->names_size || table->names[fields[0] - 1] ||
+            fields[1] >= range_of(function).size)
+            return 0;
+        chain[depth++] = table->names + fields[0];
+    }
+    for (size_t index = 0; index < MIN(depth, room); index++)
+        names[index] = chain[depth - 1 - index];
+    return MIN(depth, room);
 }

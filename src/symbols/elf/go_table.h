@@ -33,4 +33,8 @@ struct go_frame {
 /* `descriptor` is of the file that the table came from. */
 bool go_table_frame_at(const struct go_table *table, int descriptor, uint64_t address, struct go_frame *frame);
 
+/* Gives the names of up to `room` functions that were inlined at `address`, outermost first, and returns how many. They
+ * are known from Go 1.18 on. */
+size_t go_table_inlined_at(const struct go_table *table, int descriptor, uint64_t address, const char **names, size_t room);
+
 #endif

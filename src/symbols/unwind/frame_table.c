@@ -3,117 +3,38 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/macros.h"
+#include "symbols/elf/section_image.h"
 #include "symbols/unwind/frame_check.h"
 
 /* libdw keeps a record of each function that it has met. */
 #define RECORD_BYTES 96
 
-static const char section_names[] = "\0.eh_frame\0.eh_frame_hdr\0.debug_frame";
-enum {
-    NAME_EH = 1,
-    NAME_INDEX = NAME_EH + sizeof ".eh_frame",
-    NAME_DEBUG = NAME_INDEX + sizeof ".eh_frame_hdr"
-};
-enum {
-    SECTION_NAMES = 1,
-    SECTION_FRAMES,
-    SECTION_INDEX,
-    SECTION_COUNT
-};
-
-/* Given the real file, libdw would map or read all its debug sections and follow its links to other files. So it gets
- * an image that holds the frame sections and nothing else. */
-struct image {
-    Elf64_Ehdr header;
-    Elf64_Shdr sections[SECTION_COUNT];
-    char names[roundup(sizeof section_names, sizeof(Elf64_Xword))];
-};
-
 struct frame_table {
-    Elf *elf;
+    struct section_image image;
     Dwarf *dwarf; /* for .debug_frame, and then it owns `frames` */
     Dwarf_CFI *frames;
-    struct image image; /* the sections' bytes follow */
 };
-
-static bool copy_section(struct image *image, size_t index, unsigned name, int descriptor, const Elf64_Shdr *from,
-                         size_t offset)
-{
-    image->sections[index] = (Elf64_Shdr){.sh_name = name,
-                                          .sh_type = SHT_PROGBITS,
-                                          .sh_flags = name == NAME_DEBUG ? from->sh_flags & SHF_COMPRESSED : SHF_ALLOC,
-                                          .sh_addr = from->sh_addr,
-                                          .sh_offset = offset,
-                                          .sh_size = from->sh_size,
-                                          .sh_addralign = 1};
-    image->header.e_shnum = (Elf64_Half)(index + 1);
-    return pread(descriptor, (char *)image + offset, from->sh_size, (off_t)from->sh_offset) == (ssize_t)from->sh_size;
-}
-
-static void start_image(struct image *image, unsigned machine)
-{
-    image->header = (Elf64_Ehdr){
-        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
-                    BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB, EV_CURRENT},
-        .e_type = ET_DYN,
-        .e_machine = (Elf64_Half)machine,
-        .e_version = EV_CURRENT,
-        .e_shoff = offsetof(struct image, sections),
-        .e_ehsize = sizeof(Elf64_Ehdr),
-        .e_shentsize = sizeof(Elf64_Shdr),
-        .e_shstrndx = SECTION_NAMES,
-    };
-    image->sections[SECTION_NAMES] = (Elf64_Shdr){
-        .sh_type = SHT_STRTAB, .sh_offset = offsetof(struct image, names), .sh_size = sizeof section_names};
-    memcpy(image->names, section_names, sizeof section_names);
-}
-
-static uint64_t unpacked_size(int descriptor, const Elf64_Shdr *section)
-{
-    Elf64_Chdr packing;
-
-    if (section->sh_flags & SHF_COMPRESSED &&
-        pread(descriptor, &packing, sizeof packing, (off_t)section->sh_offset) == sizeof packing)
-        return MIN(packing.ch_size, UINT32_MAX);
-    return 0;
-}
 
 struct frame_table *frame_table_read(struct elf_file *file, enum frame_section section, struct cache_account *account)
 {
-    unsigned name = section == FRAME_SECTION_EH ? NAME_EH : NAME_DEBUG;
-    int descriptor = elf_file_descriptor(file);
-    Elf64_Shdr frames;
-    Elf64_Shdr index;
+    bool is_eh = section == FRAME_SECTION_EH;
+    const char *const names[] = {is_eh ? ".eh_frame" : ".debug_frame", is_eh ? ".eh_frame_hdr" : NULL, NULL};
+    size_t charge = section_image_size(file, names);
+    size_t entries = 0;
 
-    if (!elf_file_has_native_words(file) || !elf_file_stored_section(file, section_names + name, &frames) ||
-        frames.sh_size > UINT32_MAX)
+    if (!charge || !cache_charge(account, charge))
         return NULL;
-    if (name != NAME_EH || !elf_file_stored_section(file, section_names + NAME_INDEX, &index))
-        index = (Elf64_Shdr){0};
-    size_t index_at = sizeof(struct image) + roundup(frames.sh_size, sizeof(Elf64_Xword));
-    size_t size = index_at + index.sh_size;
-    size_t charge = size + unpacked_size(descriptor, &frames);
-    if (!cache_charge(account, charge))
-        return NULL;
-    struct frame_table *table = calloc(1, offsetof(struct frame_table, image) + size);
-    if (table) {
-        struct image *image = (struct image *)(void *)((char *)table + offsetof(struct frame_table, image));
-        start_image(image, elf_file_machine(file));
-        if (copy_section(image, SECTION_FRAMES, name, descriptor, &frames, sizeof *image) &&
-            (!index.sh_size || copy_section(image, SECTION_INDEX, NAME_INDEX, descriptor, &index, index_at)))
-            table->elf = elf_memory((char *)image, size);
-        if (table->elf && name == NAME_EH)
-            table->frames = dwarf_getcfi_elf(table->elf);
-        else if (table->elf && (table->dwarf = dwarf_begin_elf(table->elf, DWARF_C_READ, NULL)))
-            table->frames = dwarf_getcfi(table->dwarf);
-    }
+    struct frame_table *table = calloc(1, sizeof *table);
+    Elf *elf = table && section_image_open(&table->image, file, names) ? table->image.elf : NULL;
+    if (elf && is_eh)
+        table->frames = dwarf_getcfi_elf(elf);
+    else if (elf && (table->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL)))
+        table->frames = dwarf_getcfi(table->dwarf);
     cache_count_load(account->cache);
-    size_t entries = table && table->frames ? frame_check(elf_getscn(table->elf, SECTION_FRAMES),
-                                                          elf_getscn(table->elf, SECTION_INDEX), name == NAME_EH)
-                                            : 0;
+    if (elf && table->frames)
+        entries = frame_check(elf_getscn(elf, SECTION_IMAGE_FIRST), elf_getscn(elf, SECTION_IMAGE_FIRST + 1), is_eh);
     if (entries && cache_charge(account, entries * RECORD_BYTES))
         return table;
     frame_table_destroy(table);
@@ -129,7 +50,7 @@ void frame_table_destroy(struct frame_table *table)
         dwarf_end(table->dwarf);
     else if (table->frames)
         dwarf_cfi_end(table->frames);
-    elf_end(table->elf);
+    section_image_close(&table->image);
     free(table);
 }
 

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "recorder/advice.h"
 #include "recorder/profilers.h"
 #include "recorder/profiling.h"
 #include "store/profiles.h"
@@ -153,6 +154,7 @@ static void store_program(struct always_on *always_on, const struct round *round
         const struct profile_source source = {program->service, program->name, program->version};
         if (profiler_choose(&round->request, pid, &error))
             profiling_note_lack(profile, &error);
+        advice_note_unnamed(profile);
         if (store_add_profile(always_on->options.store, &source, profile, &error))
             always_on->profiles++;
         else
@@ -209,6 +211,7 @@ static void record(struct always_on *always_on, struct round *round, enum profil
         .symbols = options->symbols,
         .async_profiler = options->async_profiler,
         .may_attach = options->may_attach,
+        .is_routine = true,
     };
     struct profiling *profiling = profiling_open(&round->request, &error);
     bool recorded = profiling && profiling_run_parts(profiling, always_on->stop, &parts, &error);

@@ -35,7 +35,7 @@ static bool read_kind(struct task *task, enum profile_kind kind, const struct co
 
 static bool read_on_cpu(struct task *task, const struct config_node *root, struct error *error)
 {
-    int64_t frequency = RECORDER_DEFAULT_FREQUENCY;
+    int64_t frequency = PROFILER_DEFAULT_FREQUENCY;
 
     if (!config_get_integer(config_find(root, "frequency"), 1, MAX_FREQUENCY, &frequency, error))
         return false;
