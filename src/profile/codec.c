@@ -5,10 +5,10 @@
  *     the number of frames, and for each: name, module, kernel
  *     the number of stacks, and for each: pid, process, its value in each column, depth, its frames' numbers
  *
- * Version 2 ends each frame with its file and line, and has a bit for a script's frame beside the kernel's.
- * In place of the kind it describes the event: name, title, by, and
- * for both columns their type, unit and words. The method follows the notes; in version 1 it is perf events. Version 2
- * is written only for what version 1 can't hold, so that an older talkmap reads as much as it can.
+ * Version 2 ends each frame with its file and line, and has a bit for a script's frame beside the kernel's. In place of
+ * the kind it describes the event: name, title, by, and for both columns their type, unit and words. The method follows
+ * the notes; in version 1 it is perf events. Version 2 is written only for what version 1 can't hold, so that an older
+ * talkmap reads as much as it can.
  */
 #include <stdlib.h>
 #include <zstd.h>
@@ -25,9 +25,7 @@
 
 static int choose_version(const struct profile *profile)
 {
-    const char *method = profile_read_facts(profile)->method;
-
-    if (*method && strcmp(method, PROFILE_METHOD_PERF) != 0)
+    if (strcmp(profile_read_facts(profile)->method, PROFILE_METHOD_PERF) != 0)
         return 2;
     for (uint32_t number = 0; number < profile_frame_count(profile); number++) {
         const struct profile_frame frame = profile_frame_at(profile, number);

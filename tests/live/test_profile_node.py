@@ -22,7 +22,7 @@ def record(binary, pid, *flags):
 
 
 @every_node
-@pytest.mark.parametrize("tier", ["--opt", "--max-lazy --jitless", "--no-opt --no-maglev --always-sparkplug"],
+@pytest.mark.parametrize("tier", ["--no-maglev", "--max-lazy --jitless", "--no-opt --no-maglev --always-sparkplug"],
                          ids=["optimised", "interpreted", "baseline"])
 def test_functions_stand_among_native_frames(sandbox, binary, node, tier):
     profile = record(binary, ready(sandbox.start(node, *tier.split(), SCRIPT, "mixed")).pid, FAST)
@@ -34,6 +34,13 @@ def test_functions_stand_among_native_frames(sandbox, binary, node, tier):
     assert profile.sources("spin") == {profile.source(SCRIPT, "spins")}
     assert profile.sources("heavy") == {profile.source(SCRIPT, "is heavy")}
     assert [(file, line > 1) for file, line in profile.sources("processImmediate")] == [("node:internal/timers", True)]
+
+
+@every_node
+def test_with_no_flag_each_function_is_named_or_counts_as_its_caller(sandbox, binary, node):
+    profile = record(binary, ready(sandbox.start(node, SCRIPT, "mixed")).pid, FAST)
+    assert profile.count("uv_run", "repeat", "handle") > 0.8 * profile.count() and profile.count("handle", "spin")
+    assert not profile.under("heavy", "light") and not profile.under("spin", "total")
 
 
 @every_node
@@ -73,6 +80,7 @@ def test_an_unknown_version_gives_native_frames(sandbox, binary):
     version = next(packed for packed in (struct.pack("3i", major, minor, build), struct.pack("3i", build, minor, major))
                    if packed in image)
     copy = Path(shutil.copy(original, sandbox.folder))
+    image = image.replace(b"%d.%d.%d." % (major, minor, build), b"99.%d.%d." % (minor, build))  # its snapshot's
     copy.write_bytes(image.replace(version, version.replace(struct.pack("i", major), struct.pack("i", 99))))
     target = ready(sandbox.start("env", "LD_LIBRARY_PATH=.", copy if original == node else node, SCRIPT, "deep"))
     profile = record(binary, target.pid)

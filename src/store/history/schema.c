@@ -74,7 +74,7 @@ static const char *const MIGRATIONS[DATABASE_VERSION] = {
     "CREATE TABLE IF NOT EXISTS watched " WATCHED_COLUMNS ";"
     /* The profile of a task's first event is in task_profiles. */
     "CREATE TABLE IF NOT EXISTS further_task_profiles (task INTEGER NOT NULL, place INTEGER NOT NULL,"
-    " profile BLOB NOT NULL, UNIQUE (task, place));"
+    " profile BLOB NOT NULL, PRIMARY KEY (task, place)) WITHOUT ROWID;"
     "CREATE TRIGGER IF NOT EXISTS further_profiles_deleted AFTER DELETE ON tasks BEGIN"
     " DELETE FROM further_task_profiles WHERE task = old.number; END;",
 };

@@ -197,6 +197,7 @@ static void version_2_is_written_only_for_lines_or_another_event(void **state)
     struct profile *counts =
         profile_create_for(&(struct profile_event){"N", "N", PROFILE_UNIT_COUNT, {{"n", PROFILE_UNIT_COUNT, "n"}}});
 
+    strcpy(profile_facts(shop)->method, PROFILE_METHOD_PERF);
     assert_int_equal(assert_round_trip(shop), 1);
     profile_add(shop, &(struct profile_stack){.frames = &frame, .depth = 1, .values = {1, 1}});
     assert_int_equal(assert_round_trip(shop), 2);
@@ -211,9 +212,9 @@ static void version_2_is_written_only_for_lines_or_another_event(void **state)
 static void version_2_stays_readable_and_its_event_is_checked(void **state)
 {
     /* The zstd frame has one raw block and no checksum. The event begins at byte 14. */
-    char bytes[] = "TMPF\x02\x28\xb5\x2f\xfd\x20\x26\x31\x01\x00"
+    char bytes[] = "TMPF\x02\x28\xb5\x2f\xfd\x20\x28\x41\x01\x00"
                    "\x01H\x01h\x03\x01n\x01\x01o\x01s\x03\x01u"
-                   "\x00\x05\x06\x02\x03\x00"
+                   "\x00\x05\x06\x02\x03\x00\x01w"
                    "\x01\x01r\x01m\x00\x01y\x0c"
                    "\x01\x07\x01p\x02\x40\x01\x00";
     /* A control character in the title, a default that no column has, a first column in bytes, an unknown unit. */
@@ -225,6 +226,7 @@ static void version_2_stays_readable_and_its_event_is_checked(void **state)
     assert_non_null(profile);
     assert_int_equal(profile_event(profile)->columns[PROFILE_AMOUNT].unit, PROFILE_UNIT_BYTES);
     assert_int_equal(profile_stack_at(profile, 0, frames).values[PROFILE_AMOUNT], 64);
+    assert_string_equal(profile_facts(profile)->method, "w");
     assert_slice(frames[0].file, "y");
     assert_int_equal(frames[0].line, 12);
     profile_destroy(profile);

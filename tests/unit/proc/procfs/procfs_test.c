@@ -98,8 +98,10 @@ static void a_cut_line_of_status_is_not_believed(void **state)
     struct process_status status;
 
     assert_true(process_status_parse(text, &status));
-    assert_memory_equal(&status, &((struct process_status){.pid = 70, .inner_pid = 25, .uid = 1000, .file_uid = 1003}),
-                        sizeof status);
+    assert_true(status.pid == 70 && status.inner_pid == 25 && status.uid == 1000 && status.file_uid == 1003);
+    assert_true(status.file_gid == UINT32_MAX && !status.caught_signals);
+    assert_true(process_status_parse(STATUS_TO_UIDS "Gid:\t1\t2\t3\t4\nSigCgt:\t0000000100000004\n", &status));
+    assert_true(status.file_gid == 4 && status.caught_signals == 0x100000004);
     for (size_t length = strlen(text); length--;) {
         text[length] = '\0';
         assert_int_equal(process_status_parse(text, &status), length >= strlen(STATUS_TO_UIDS));
