@@ -23,6 +23,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define FAULT_CPU_INTERVAL_NS 1000000ULL
 #define FAULT_CPU_HALVING 1024
 #define FAULT_PAGES_HALVING 2048
+#define FAULT_QUARTER_HALVINGS 6 /* for each quarter of the ring that is taken, after the first */
 #define MAX_HALVINGS 20
 #define STEP (1ULL << MAX_HALVINGS)
 #define HUGE_PAGE_BITS 21
@@ -134,6 +135,14 @@ int limit_stacks(void *context)
     return take_sample(context);
 }
 
+/* While the reader is behind, as when it loads a large program's symbols, the ring's room must last. */
+static __always_inline __u64 halvings_for_room(const struct block_cpu *cpu)
+{
+    __s64 lacking = 3 * cpu->reserve - cpu->room;
+
+    return lacking > 0 ? (__u64)lacking * FAULT_QUARTER_HALVINGS / ((__u64)cpu->reserve | 1) : 0;
+}
+
 /* How many faults this one stands for, or 0 if it is not to be sampled. */
 static __always_inline __u64 draw_fault(struct fault_site *site, struct block_cpu *cpu, bool small, __u64 now_ns)
 {
@@ -141,8 +150,8 @@ static __always_inline __u64 draw_fault(struct fault_site *site, struct block_cp
     __u64 cpu_from_ns = cpu->faults_due_ns > now_ns ? cpu->faults_due_ns : now_ns;
     __u64 site_excess = (site_from_ns - now_ns) / FAULT_SITE_INTERVAL_NS;
     __u64 halvings = small ? SMALL_LEAST_HALVINGS + site_excess / SMALL_HALVING : site_excess / HUGE_HALVING;
-    __u64 for_all =
-        (cpu_from_ns - now_ns) / FAULT_CPU_INTERVAL_NS / FAULT_CPU_HALVING + page_count / FAULT_PAGES_HALVING;
+    __u64 for_all = (cpu_from_ns - now_ns) / FAULT_CPU_INTERVAL_NS / FAULT_CPU_HALVING +
+                    page_count / FAULT_PAGES_HALVING + halvings_for_room(cpu);
 
     if (halvings < for_all)
         halvings = for_all;
@@ -160,7 +169,9 @@ static __always_inline __u64 draw_fault(struct fault_site *site, struct block_cp
     cpu->faults_due_ns = cpu_from_ns + FAULT_CPU_INTERVAL_NS;
     __u64 faults = site->owed + (1ULL << halvings);
     site->owed = cpu->room > 0 ? 0 : faults;
-    return cpu->room > 0 ? faults : 0;
+    if (site->owed)
+        __sync_fetch_and_add(&pages_refused, 1);
+    return site->owed ? 0 : faults;
 }
 
 /* Says whether this page fault is worth a copy of the stack. Each site has its own chance, so that a slow leak is not

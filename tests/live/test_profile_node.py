@@ -1,6 +1,7 @@
 """JavaScript's own functions in profiles: the installed Node.js, and those in TALKMAP_TEST_NODES."""
 import os
 import shutil
+import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -58,11 +59,14 @@ def test_a_dead_closure_never_takes_the_name_of_the_next(sandbox, binary, node, 
     assert not profile.under("idles")
 
 
-def test_a_leak_is_found_by_its_function(sandbox, binary):
+@pytest.mark.parametrize("hindrance", [signal.SIGCONT, signal.SIGSTOP], ids=["reading", "behind"])
+def test_a_leak_is_found_by_its_function(sandbox, binary, hindrance):
     target = ready(sandbox.start("node", SCRIPT, "leak"))
     recording = Recording(binary, [target.pid], "--event=heap")
+    recording.process.send_signal(hindrance)
     release(target)
     assert target.stdout.readline() == "done\n"
+    recording.process.send_signal(signal.SIGCONT)
     assert sum(stack["bytes"] for stack in recording.stop().under("remember")) == pytest.approx(120e6, rel=0.3)
 
 
@@ -80,9 +84,12 @@ def test_an_unknown_version_gives_native_frames(sandbox, binary):
     version = next(packed for packed in (struct.pack("3i", major, minor, build), struct.pack("3i", build, minor, major))
                    if packed in image)
     copy = Path(shutil.copy(original, sandbox.folder))
-    image = image.replace(b"%d.%d.%d." % (major, minor, build), b"99.%d.%d." % (minor, build))  # its snapshot's
-    copy.write_bytes(image.replace(version, version.replace(struct.pack("i", major), struct.pack("i", 99))))
-    target = ready(sandbox.start("env", "LD_LIBRARY_PATH=.", copy if original == node else node, SCRIPT, "deep"))
+    # V8 checks its version as it starts. A program that the loader runs may be changed afterwards.
+    loader = next(word for word in loaded if "/ld-linux" in word)
+    target = ready(sandbox.start(loader, "--library-path", ".", copy if original == node else node, SCRIPT, "deep"))
+    with copy.open("r+b") as file:
+        file.seek(image.index(version) + version.index(struct.pack("i", major)))
+        file.write(struct.pack("i", 99))
     profile = record(binary, target.pid)
     assert "it has V8 99." in profile.notes
     assert profile.count() and not profile.under("descend")

@@ -177,8 +177,11 @@ const char *tracee_stack(struct tracee *tracee)
     FILE *text = fmemopen(tracee->text, sizeof tracee->text, "w");
 
     while (count) {
-        struct slice name = address_space_name(tracee->space, places[--count]).name;
-        fprintf(text, "%.*s;", (int)name.length, name.data);
+        struct profile_frame frames[PROFILE_MAX_DEPTH];
+        size_t depth = address_space_name_inlined(places[--count], frames, PROFILE_MAX_DEPTH - 1);
+        frames[depth++] = address_space_name(tracee->space, places[count]);
+        while (depth--)
+            fprintf(text, "%.*s;", (int)frames[depth].name.length, frames[depth].name.data);
     }
     fclose(text);
     return tracee->text;

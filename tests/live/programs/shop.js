@@ -31,7 +31,7 @@ function churn() {
   return [works, idles][Math.random() < 2 ? 0 : 1]();
 }
 
-const kept = [];
+const kept = globalThis.kept = [];
 function remember() { kept.push(new Array(25000).fill(1.5)); }
 function doze() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }
 function descend(depth) { return depth ? descend(depth - 1) + 1 : spin(1e6); }

@@ -213,6 +213,20 @@ static void symbols_are_demangled(void **state)
     assert_stack(*state, "./cart", "main;shop::Cart<int>::total;");
 }
 
+/* Looking for the pack in the last argument visits 2^34 parts, and prints none. */
+static void a_symbol_that_would_take_hours_stays_as_it_is(void **state)
+{
+    char symbol[1000] = "_Z1fIDp1BI1AIiiE";
+    char name[SYMBOL_NAME_SIZE];
+
+    for (const char *digit = "23456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+        sprintf(symbol + strlen(symbol), "S1_IS%c_S%c_E%s", *digit, *digit, digit[1] ? "" : "EEvv");
+    demangle(symbol, name);
+    assert_string_equal(name, symbol);
+    demangle("_ZN4shop5totalEv", name);
+    assert_string_equal(name, "shop::total");
+}
+
 static void assert_kernel(const char *list, size_t cap, uint64_t address, const char *name, const char *module)
 {
     struct symbol_cache *cache = symbol_cache_create(cap);
@@ -379,6 +393,7 @@ int main(void)
         cmocka_unit_test(no_path_leads_out_of_a_root_or_to_a_special_file),
         cmocka_unit_test(a_perf_map_is_read_with_care),
         cmocka_unit_test(symbols_are_demangled),
+        cmocka_unit_test(a_symbol_that_would_take_hours_stays_as_it_is),
         cmocka_unit_test(kernel_addresses_have_names_unless_hidden),
         cmocka_unit_test(memory_stays_under_its_cap),
         cmocka_unit_test(mappings_files_and_addresses_are_capped),
