@@ -21,7 +21,7 @@ struct profile_request {
     const char *url;              /* of a Go program's pprof endpoint, or NULL to look for it */
     const char *async_profiler;   /* the user's library, or NULL */
     bool may_attach;              /* to a JVM */
-    bool is_routine; /* it is repeated all day, so it must never pause a process */
+    bool is_routine;              /* it is repeated all day, so it must never pause a process */
     const struct profiler *only;  /* the way that the user asked for, or NULL for the most apt */
 };
 

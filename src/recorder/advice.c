@@ -114,7 +114,8 @@ void advice_note_workers(struct profile *profile, const struct family_times *bef
 
     for (size_t index = 0; index < after->count; index++) {
         size_t earlier = find(before->workers, before->count, after->workers[index]);
-        uint64_t used_ns = time_between(earlier < before->count ? before->worker_ns[earlier] : 0, after->worker_ns[index]);
+        uint64_t used_ns =
+            time_between(earlier < before->count ? before->worker_ns[earlier] : 0, after->worker_ns[index]);
         workers_ns += used_ns;
         if (used_ns && busy++ < NAMED_WORKERS)
             error_set(&pids, "%s%s%u", pids.text, *pids.text ? "," : "", after->workers[index]);
@@ -123,5 +124,6 @@ void advice_note_workers(struct profile *profile, const struct family_times *bef
         return;
     error_set(&pids, "profile them with --service NAME, or --pid %s%s", pids.text,
               busy > NAMED_WORKERS ? " and others" : "");
-    profile_note_cause(profile, "Most of the work was done by its workers, child processes that were not profiled", &pids);
+    profile_note_cause(profile, "Most of the work was done by its workers, child processes that were not profiled",
+                       &pids);
 }

@@ -18,7 +18,7 @@
 /* A file that has been mapped at some time. Places point into it, so it is held until the space closes. */
 struct module {
     struct module *next;
-    struct code_file *file;       /* NULL if it could not be opened */
+    struct code_file *file;    /* NULL if it could not be opened */
     struct code_frame unnamed; /* for that case */
     char text[];
 };
@@ -276,7 +276,8 @@ size_t address_space_name_inlined(uint64_t place, struct profile_frame *frames, 
 
     if (place & PLACE_OUTSIDE_FILES)
         return 0;
-    for (const struct code_frame *inner = frame_at(place); inner->inlined_into && count < room; inner = inner->inlined_into)
+    for (const struct code_frame *inner = frame_at(place); inner->inlined_into && count < room;
+         inner = inner->inlined_into)
         frames[count++] = inner->frame;
     return count;
 }

@@ -146,9 +146,11 @@ static bool is_unchanged(const struct code_file *file)
 }
 
 /* `key` is the start of a function, or the symbol of one that was inlined into `caller`. */
-static const struct code_frame *recall_frame(const struct code_file *file, uint64_t key, const struct code_frame *caller)
+static const struct code_frame *recall_frame(const struct code_file *file, uint64_t key,
+                                             const struct code_frame *caller)
 {
-    table_for_each_match (struct known_function, function, link, &file->functions, hash_word(file->functions.seed, key ^ (uintptr_t)caller)) {
+    table_for_each_match (struct known_function, function, link, &file->functions,
+                          hash_word(file->functions.seed, key ^ (uintptr_t)caller)) {
         if (function->key == key && function->frame.inlined_into == caller)
             return &function->frame;
     }
@@ -167,7 +169,8 @@ static const struct code_frame *add_frame(struct code_file *file, uint64_t key, 
         return NULL;
     memcpy(function->name, name, name_size);
     function->key = key;
-    function->frame = (struct code_frame){{.name = slice_of(function->name), .module = file->unnamed.frame.module}, caller};
+    function->frame =
+        (struct code_frame){{.name = slice_of(function->name), .module = file->unnamed.frame.module}, caller};
     table_insert(&file->functions, &function->link, hash_word(file->functions.seed, key ^ (uintptr_t)caller));
     return &function->frame;
 }

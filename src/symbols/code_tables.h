@@ -19,7 +19,7 @@ struct code_tables {
     struct function_table functions;
     struct function_table exported; /* only where `functions` may lack some */
     struct inline_table *inlined;
-    struct frame_table *frames[2];  /* by `enum frame_section` */
+    struct frame_table *frames[2]; /* by `enum frame_section` */
 };
 
 /* False if the file is not ELF. A table for which there is no room is left out. */
@@ -34,6 +34,6 @@ bool code_tables_function(const struct code_tables *tables, int descriptor, uint
                           char name[SYMBOL_NAME_SIZE]);
 /* As `inline_table_find`. */
 size_t code_tables_inlined(struct code_tables *tables, int descriptor, uint64_t address,
- const char *symbols[INLINE_MAX_DEPTH]);
+                           const char *symbols[INLINE_MAX_DEPTH]);
 
 #endif

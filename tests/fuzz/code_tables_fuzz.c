@@ -12,8 +12,8 @@
 #include "symbols/names/demangle.h"
 
 #define COMPILE                                                                                                        \
-    "out=$(mktemp) && g++ -O2 -g -shared -nostdlib -Wl,-z,noseparate-code,-z,max-page-size=16,-z,common-page-size=16 -o $out '" TALKMAP_SOURCE_DIR \
-    "/tests/unit/symbols/programs/inlined.cc' && cat $out && rm $out"
+    "out=$(mktemp) && g++ -O2 -g -shared -nostdlib -Wl,-z,noseparate-code,-z,max-page-size=16,-z,common-page-size=16 " \
+    "-o $out '" TALKMAP_SOURCE_DIR "/tests/unit/symbols/programs/inlined.cc' && cat $out && rm $out"
 
 static char with_dwarf[64 * KIB];
 static size_t with_dwarf_length;

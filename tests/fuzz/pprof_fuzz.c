@@ -1,4 +1,5 @@
-/* The input is read as a pprof file. Whatever is accepted must survive being stored, and being written and read again. */
+/* The input is read as a pprof file. Whatever is accepted must survive being stored, and being written and read again.
+ */
 #include <stdlib.h>
 
 #include "output/profile/format.h"

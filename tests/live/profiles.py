@@ -74,6 +74,13 @@ def release(process):
     process.stdin.flush()
 
 
+def unit_capabilities(checkout, *files):
+    """Those that systemd's files grant, as setpriv takes them."""
+    return ",".join(f"+{name[4:].lower()}" for file in files
+                    for line in (checkout / "tools/systemd" / file).read_text().splitlines()
+                    if line.startswith("AmbientCapabilities=") for name in line.partition("=")[2].split())
+
+
 def build(source, output, *flags):
     """As distributions build: optimised, and with no frame pointers."""
     subprocess.run(["g++" if source.suffix == ".cc" else "gcc", "-O2", "-fomit-frame-pointer", "-pthread", *flags,

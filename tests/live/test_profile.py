@@ -12,7 +12,7 @@ import pytest
 from sandbox import wait_until
 
 from .harness import PROGRAMS
-from .profiles import Recording, build, ready, release
+from .profiles import Recording, build, ready, release, unit_capabilities
 
 pytestmark = pytest.mark.alone
 FAST = "--frequency=499"
@@ -301,9 +301,7 @@ def test_a_user_profiles_the_user_time_of_their_own(sandbox, whole_life, public_
 
 
 def test_the_capabilities_of_the_drop_in_are_enough(whole_life, public_binary, program, checkout):
-    names = ",".join(f"+{name[4:].lower()}" for file in ("talkmap.service", "profile.conf")
-                     for line in (checkout / "tools/systemd" / file).read_text().splitlines()
-                     if line.startswith("AmbientCapabilities=") for name in line.partition("=")[2].split())
+    names = unit_capabilities(checkout, "talkmap.service", "profile.conf")
     profile = whole_life([program, "rally", 1], "--off-cpu", talkmap=public_binary,
                          wrapper=[*NOBODY, f"--inh-caps={names}", f"--ambient-caps={names}"])
     assert profile.count("main", "rare_nap", "do_nanosleep") == 1

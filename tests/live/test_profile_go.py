@@ -1,4 +1,4 @@
-"""Profiles from a Go program's own net/http/pprof. TALKMAP_GO may name more Go compilers, with colons between."""
+"""Profiles from a Go program's own net/http/pprof. TALKMAP_TEST_GOS may name more Go compilers, with colons between."""
 import json
 import os
 import subprocess
@@ -14,7 +14,7 @@ from .harness import PROGRAMS, only
 from .profiles import Profile, ready
 
 pytestmark = only("ebpf")
-COMPILERS = ["go", *filter(None, os.environ.get("TALKMAP_GO", "").split(":"))]
+COMPILERS = ["go", *filter(None, os.environ.get("TALKMAP_TEST_GOS", "").split(":"))]
 
 
 def compile_go(compiler, source, output):

@@ -14,7 +14,7 @@ from sandbox import wait_until
 
 from .daemon import Daemon
 from .harness import PROGRAMS, only
-from .profiles import Profile, Recording, ready, release
+from .profiles import Profile, Recording, ready, release, unit_capabilities
 
 pytestmark = [pytest.mark.alone, only("ebpf")]
 JAVAS = ["java", *filter(None, os.environ.get("TALKMAP_TEST_JAVAS", "").split(":"))]
@@ -121,6 +121,14 @@ def test_the_heap_is_its_live_bytes(bench, shop, java):
     profile = Recording(bench.binary, [shop(java, words=["leak"]).jvm], "--event=heap", "--duration=1s").finish()
     found = sum(stack["bytes"] for stack in profile.under("Shop.remember", "long[]"))
     assert 10e6 < found <= sum(stack["bytes"] for stack in profile.under("long[]")) < 210e6
+
+
+def test_the_capabilities_of_the_drop_in_are_enough(bench, shop, checkout):
+    names = unit_capabilities(checkout, "talkmap.service", "profile.conf", "java.conf")
+    process = shop()
+    assert Recording(bench.binary, [process.jvm], "--duration=500ms",
+                     wrapper=["setpriv", f"--bounding-set=-all,{names}"]).finish().count("Shop.heavy")
+    assert_left_alone(process)
 
 
 @pytest.mark.parametrize("option, cause", [("-XX:+DisableAttachMechanism", "DisableAttachMechanism"), ("-Xrs", "-Xrs")])

@@ -9,9 +9,34 @@
 #define START 5000 /* in ticks */
 #define EVENT(out, ...) put_event(out, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
 
-enum { METADATA, CONSTANTS, LONG, BOOLEAN, STRING, SYMBOL, CLASS, METHOD, FRAME, TRACE, CPU, ALLOC, LOCK, PARK, TYPES };
-enum { SHOP = 1, CART, BYTES, MAIN, TOTAL }; /* the keys of symbols, and of their classes and methods */
-enum { WHOLE = 1, TRUNCATED };
+enum {
+    METADATA,
+    CONSTANTS,
+    LONG,
+    BOOLEAN,
+    STRING,
+    SYMBOL,
+    CLASS,
+    METHOD,
+    FRAME,
+    TRACE,
+    CPU,
+    ALLOC,
+    LOCK,
+    PARK,
+    TYPES
+};
+enum {
+    SHOP = 1,
+    CART,
+    BYTES,
+    MAIN,
+    TOTAL
+}; /* the keys of symbols, and of their classes and methods */
+enum {
+    WHOLE = 1,
+    TRUNCATED
+};
 
 static const struct {
     const char *name;
@@ -84,10 +109,14 @@ static void put_element(struct metadata *metadata, const char *tag, const char *
     bool is_field = !strcmp(tag, "field");
     bool is_constant = is_field && type >= SYMBOL && type != FRAME;
     char id[16];
-    const char *attributes[] = {"name",         name,
-                                is_field ? "class" : "id", id,
-                                "constantPool", is_constant ? "true" : "false",
-                                "dimension", is_field && type == FRAME ? "1" : "0"};
+    const char *attributes[] = {"name",
+                                name,
+                                is_field ? "class" : "id",
+                                id,
+                                "constantPool",
+                                is_constant ? "true" : "false",
+                                "dimension",
+                                is_field && type == FRAME ? "1" : "0"};
 
     snprintf(id, sizeof id, "%u", type);
     list_string(metadata, tag);

@@ -1,5 +1,6 @@
 """What profiles and armed policies cost. Only processes of the sandbox are profiled."""
 import json
+import shutil
 import signal
 import subprocess
 import time
@@ -16,7 +17,7 @@ PERIOD_SECONDS = 60
 ARMED_SECONDS = 10
 SYMBOL_MEMORY = 128 * 2 ** 20
 # For each line of input, it computes for that many seconds and says how much. Its socket puts it on the map.
-BUSY = """
+BUSY_PYTHON = """
 import socket, sys, time
 listener = socket.create_server(("127.0.0.1", 0))
 connection = socket.create_connection(listener.getsockname())
@@ -28,21 +29,36 @@ for line in sys.stdin:
         done += bool(descend(8))
     print(done, flush=True)
 """
+BUSY_NODE = """
+const net = require('node:net');
+const listener = net.createServer();
+listener.listen(0, '127.0.0.1', () => net.connect(listener.address().port, '127.0.0.1').write('busy'));
+const order = {lines: Array.from({length: 20}, (_, sku) => ({sku, cents: sku * 99}))};
+const total = () => JSON.parse(JSON.stringify(order)).lines.reduce((sum, line) => sum + line.cents, 0);
+const descend = (depth) => (depth ? [depth - 1].map(descend)[0] : total());
+process.stdin.on('data', (line) => setTimeout(() => {
+  let done = 0;
+  for (const end = performance.now() + 1000 * Number(line); performance.now() < end;) done += Math.sign(descend(8));
+  console.log(done);
+}, 10));
+"""
+BUSY = {"Python": ("/usr/bin/python3", "busy.py", BUSY_PYTHON), "Node.js": ("node", "busy.js", BUSY_NODE)}
 CHECKERS = [{"type": name, "threshold": threshold, "period": 60, "count": 60}
             for name, threshold in (("PROCESS_CPU", 100), ("PROCESS_THREAD_COUNT", 1000), ("SYSTEM_LOAD", 1000),
                                     ("HTTP_ERROR_RATE", 50), ("HTTP_AVG_RESPONSE_TIME", 1000))]
 
 
-def start_busy(sandbox: Sandbox) -> tuple[int, Callable[[int], Work]]:
-    (sandbox.folder / "busy.py").write_text(BUSY)
-    process = sandbox.start("/usr/bin/python3", "busy.py", cpus=LOAD_CPU)
+def start_busy(sandbox: Sandbox, language: str) -> tuple[int, Callable[[int], Work]]:
+    runtime, name, source = BUSY[language]
+    (sandbox.folder / name).write_text(source)
+    process = sandbox.start(runtime, name, cpus=LOAD_CPU)
 
     def compute(duration: int) -> Work:
         assert process.stdin and process.stdout
         print(duration, file=process.stdin, flush=True)
         return Work(int(process.stdout.readline()), duration)
 
-    compute(0)
+    compute(1)
     return process.pid, compute
 
 
@@ -57,7 +73,7 @@ def start_profile(setup: Setup, sandbox: Sandbox, pid: int, *flags: Argument) ->
 def end_profile(process: "subprocess.Popen[str]") -> None:
     process.send_signal(signal.SIGINT)
     if process.wait(60):
-        raise SandboxError(f"talkmap profile exited with {process.returncode}")
+        raise SandboxError(f"the profiler exited with {process.returncode}")
 
 
 def profiler(setup: Setup, pid: int, *flags: Argument) -> Watch:
@@ -74,16 +90,44 @@ def profiler(setup: Setup, pid: int, *flags: Argument) -> Watch:
     return start
 
 
-def profiled(setup: Setup, sandbox: Sandbox) -> None:
-    pid, compute = start_busy(sandbox)
+def py_spy(pid: int) -> Watch:
+    def start(sandbox: Sandbox) -> Callable[[], Cost]:
+        process = sandbox.start("py-spy", "record", "--pid", pid, "--rate", 99, "--format", "raw", "-o", "spy.folded",
+                                cpus=WATCHER_CPU)
+        assert process.stdout
+        find("(Sampling process)", process.stdout.readline())
+
+        def stop() -> Cost:
+            end_profile(process)
+            return Cost()
+
+        return stop
+
+    return start
+
+
+def profile_busy(setup: Setup, sandbox: Sandbox, language: str) -> None:
+    pid, compute = start_busy(sandbox, language)
+    others = {"off-CPU": profiler(setup, pid, "--off-cpu"), "wall time": profiler(setup, pid, "--event=wall"),
+              "heap": profiler(setup, pid, "--event=heap")}
+    if language == "Python" and shutil.which("py-spy"):
+        others["py-spy"] = py_spy(pid)
     results = compare(setup, sandbox, lambda: compute(setup.seconds), nothing=nothing, on=profiler(setup, pid),
-                      off=profiler(setup, pid, "--off-cpu"))
+                      **others)
     table, unwatched = setup.table, results["nothing"].rate
-    table.section("A busy Python process, profiled")
+    table.section(f"A busy {language} process, profiled")
     table.at_least("Throughput kept, on-CPU", results["on"].rate / unwatched, 0.98)
     table.at_least("Stacks a second", results["on"].each(lambda work, cost: (cost.calls or 0) / work.seconds), 90,
                    count)
-    table.note("Throughput kept, off-CPU", (results["off"].rate / unwatched).show(ratio))
+    for name in others:
+        table.note(f"Throughput kept, {name}", (results[name].rate / unwatched).show(ratio))
+    if language == "Python" and "py-spy" not in others:
+        table.note("Throughput kept, py-spy", "it is not on PATH")
+
+
+def profiled(setup: Setup, sandbox: Sandbox) -> None:
+    for language in BUSY:
+        profile_busy(setup, sandbox, language)
 
 
 def symbols(setup: Setup, sandbox: Sandbox) -> None:
@@ -103,18 +147,24 @@ def process_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def always_on(setup: Setup, sandbox: Sandbox) -> None:
-    _, compute = start_busy(sandbox)
+def keep_profiling(setup: Setup, sandbox: Sandbox, language: str) -> None:
+    _, compute = start_busy(sandbox, language)
     daemon = Daemon(setup, sandbox, "--profile-every", f"{PERIOD_SECONDS}s")
     before = process_seconds(daemon.watcher.process.pid)
     compute(PERIOD_SECONDS + 15)
     used = process_seconds(daemon.watcher.process.pid) - before
     taken = sum(version["profiles"] for service in json.loads(daemon.ask("/api/v1/profiles"))["services"]
                 for version in service["versions"])
-    setup.table.section("`serve --profile-every 1m`, one busy core")
+    setup.table.section(f"`serve --profile-every 1m`, one core busy with {language}")
     setup.table.check("Profiles taken", count(taken), "at least 1", taken >= 1)
     setup.table.at_most("The whole daemon's CPU for a period, of one core",
                         Spread([used / max(taken, 1) / PERIOD_SECONDS]), 0.005, percent)
+    daemon.watcher.stop()
+
+
+def always_on(setup: Setup, sandbox: Sandbox) -> None:
+    for language in BUSY:
+        keep_profiling(setup, sandbox, language)
 
 
 def policies(setup: Setup, sandbox: Sandbox) -> None:

@@ -6,7 +6,8 @@ install(FILES docs/openapi.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
 install(FILES tools/completion/talkmap.bash
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME talkmap)
 install(FILES tools/systemd/talkmap.service DESTINATION lib/systemd/system)
-install(FILES tools/systemd/tls.conf tools/systemd/profile.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap/systemd)
+install(FILES tools/systemd/tls.conf tools/systemd/profile.conf tools/systemd/java.conf
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap/systemd)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 # What is compiled in has its notice go along.
 install(FILES /usr/share/doc/libiberty-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.libiberty OPTIONAL)

@@ -90,8 +90,8 @@ static enum verdict try_index(const struct endpoint *endpoint, uint64_t deadline
 {
     const struct http_get get = {
         .url = endpoint->base, .most = MAX_INDEX_BYTES, .deadline_ns = deadline_ns, .stop = -1};
-    struct pollfd greeting = {listeners_connect(&endpoint->listeners, &endpoint->listener, deadline_ns, -1, why), POLLIN,
-                              0};
+    struct pollfd greeting = {listeners_connect(&endpoint->listeners, &endpoint->listener, deadline_ns, -1, why),
+                              POLLIN, 0};
     struct http_answer answer;
     enum verdict verdict = VERDICT_OTHER_HTTP;
 

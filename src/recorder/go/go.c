@@ -150,5 +150,8 @@ static void *open_recording(const struct profile_request *request, struct error 
     return group_open(&steps, request, error);
 }
 
-const struct profiler GO_PROFILER = {
-    .method = "net/http/pprof", .judge = judge, .is_snapshot = take_is_snapshot, .open = open_recording, .run = group_run};
+const struct profiler GO_PROFILER = {.method = "net/http/pprof",
+                                     .judge = judge,
+                                     .is_snapshot = take_is_snapshot,
+                                     .open = open_recording,
+                                     .run = group_run};

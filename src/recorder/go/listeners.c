@@ -228,8 +228,8 @@ static const char *await_accept(const struct listeners *listeners, int descripto
     return strangers ? "another process accepted the connection" : "it did not accept the connection";
 }
 
-int listeners_connect(const struct listeners *listeners, const struct listener *listener, uint64_t deadline_ns, int stop,
-                      struct error *error)
+int listeners_connect(const struct listeners *listeners, const struct listener *listener, uint64_t deadline_ns,
+                      int stop, struct error *error)
 {
     struct socket_tuple tuple = {TRANSPORT_TCP, listener->address, listener->address}; /* as the server sees it */
     const char *fault = NULL;

@@ -35,7 +35,7 @@ bool listeners_find(const struct listeners *listeners, const struct address *add
 
 /* A socket whose other end the process itself has accepted, or -1 with the cause. Nothing has been sent on it.
  * The deadline is on CLOCK_MONOTONIC, and `stop`, a descriptor or -1, brings it forward. */
-int listeners_connect(const struct listeners *listeners, const struct listener *listener, uint64_t deadline_ns, int stop,
-                      struct error *error);
+int listeners_connect(const struct listeners *listeners, const struct listener *listener, uint64_t deadline_ns,
+                      int stop, struct error *error);
 
 #endif

@@ -5,8 +5,8 @@
 #include "recorder/jvm/jvm.h"
 #include "talkmap/slice.h"
 
-/* HotSpot's attach protocol, as jcmd speaks it. The JVM's /tmp is hostile: no link in it is followed. Errors are clauses
- * about "it". */
+/* HotSpot's attach protocol, as jcmd speaks it. The JVM's /tmp is hostile: no link in it is followed. Errors are
+ * clauses about "it". */
 
 #define ATTACH_MAX_REPLY (256 * KIB) /* the rest is dropped */
 

@@ -227,8 +227,12 @@ static bool finish(struct session *session, struct error *error)
 
 const struct engine FLIGHT_RECORDER_ENGINE = {
     "the JDK's flight recorder",
-    {[JFR_CPU] = "Only threads that run Java code are sampled; --async-profiler adds native code and garbage collection.",
+    {[JFR_CPU] =
+         "Only threads that run Java code are sampled; --async-profiler adds native code and garbage collection.",
      [JFR_LOCK] = "Waits of less than 1 ms are left out.",
      [JFR_SURVIVOR] = "These are the live bytes of the Java heap, by class. What a class grew during the run is shared "
                       "among the stacks of its sampled objects, and the rest has no stack."},
-    start, poll_chunks, finish, cancel};
+    start,
+    poll_chunks,
+    finish,
+    cancel};

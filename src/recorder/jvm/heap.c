@@ -6,7 +6,8 @@
 #include "profile/numbered.h"
 #include "recorder/jvm/jfr/names.h"
 
-struct class {
+struct class
+{
     uint64_t before[PROFILE_COLUMNS];
     uint64_t now[PROFILE_COLUMNS];
     uint64_t shared[PROFILE_COLUMNS];

@@ -3,8 +3,8 @@
 
 #include "profile/profile.h"
 
-/* A JVM tells its live bytes by class, with no stacks, and its recorder tells the stacks of a sample of new objects that
- * still live, with no weights. */
+/* A JVM tells its live bytes by class, with no stacks, and its recorder tells the stacks of a sample of new objects
+ * that still live, with no weights. */
 
 /* Reads the text of GC.class_histogram as stacks of one frame, the class. NULL if it is none, or memory ran out. */
 struct profile *heap_read_classes(const char *histogram);

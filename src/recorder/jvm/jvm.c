@@ -84,7 +84,8 @@ static bool inspect(struct jvm *jvm, struct error *error)
         return error_set(error, "it is stopped");
     /* A JVM starts this thread once its options are final and its signals are set up. */
     if (!jvm_has_thread(jvm, "Service Thread"))
-        return error_set(error, "it has loaded libjvm.so, but no HotSpot JVM of Java 11 or later has finished starting");
+        return error_set(error,
+                         "it has loaded libjvm.so, but no HotSpot JVM of Java 11 or later has finished starting");
     if (!vm_settings_read(jvm->pid, &found.jvm, &jvm->settings, error))
         return false;
     if (jvm->settings.attach_disabled)

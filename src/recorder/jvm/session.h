@@ -28,9 +28,9 @@ struct session {
     char files[SESSION_FILES][SESSION_NAME_SIZE];
     struct jfr_sink sink;
     struct attach_reply reply;
-    int data;                     /* the file that the JVM is writing, or -1 */
-    char repository[PATH_MAX];    /* the JDK recorder's folder */
-    uint64_t last_chunk;          /* the start, in ticks, of the newest chunk there that is done with */
+    int data;                      /* the file that the JVM is writing, or -1 */
+    char repository[PATH_MAX];     /* the JDK recorder's folder */
+    uint64_t last_chunk;           /* the start, in ticks, of the newest chunk there that is done with */
     struct profile *heap_at_start; /* by class */
 };
 

@@ -44,7 +44,8 @@ static bool is_text(struct vm *vm, uint64_t address, const char *wanted)
     return !strcmp(text, wanted);
 }
 
-struct export {
+struct export
+{
     const char *name;
     uint64_t address;
 };

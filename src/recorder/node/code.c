@@ -83,7 +83,8 @@ static uint64_t decode_signed(struct decoding *in)
     return number >> 1 ^ -(number & 1);
 }
 
-/* An entry is two differences: of the offset, which starts at -1 and whose sign marks a statement, and of the position. */
+/* An entry is two differences: of the offset, which starts at -1 and whose sign marks a statement, and of the position.
+ */
 uint64_t v8_position_at(struct slice table, uint64_t offset)
 {
     struct decoding in = {.rest = table};
@@ -136,9 +137,10 @@ static struct v8_site read_site(struct v8_functions *functions, const struct cod
     for (size_t number; (number = call.call_position >> 31 & UINT16_MAX); depth++) {
         if (depth == MAX_NESTING || number > count ||
             !v8_read_bytes(heap, inlinings, ARRAY_HEADER + (number - 1) * sizeof call, &call, sizeof call) ||
-            !(chain[depth] = call.literal < 0
-                                 ? compiled
-                                 : v8_functions_find(functions, v8_read_element(heap, literals, (uint32_t)call.literal)))) {
+            !(chain[depth] =
+                  call.literal < 0
+                      ? compiled
+                      : v8_functions_find(functions, v8_read_element(heap, literals, (uint32_t)call.literal)))) {
             depth = 0;
             break;
         }

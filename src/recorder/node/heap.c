@@ -122,8 +122,8 @@ static size_t read_part(struct v8_heap *heap, uint64_t pointer, uint32_t from, u
         size_t done = read_part(heap, fields[0], from, units, count, depth);
         if (from + done < length_of(&first))
             return done;
-        return done +
-               read_part(heap, fields[1], (uint32_t)(from + done - length_of(&first)), units + done, count - done, depth);
+        return done + read_part(heap, fields[1], (uint32_t)(from + done - length_of(&first)), units + done,
+                                count - done, depth);
     }
     default:
         return 0;

@@ -66,7 +66,8 @@ static void *open_node(const struct language_process *process)
 
     if (!v8_layout_find(process->pid, &layout, &why)) {
         char lead[96];
-        snprintf(lead, sizeof lead, "The JavaScript of pid %u is named only if it runs with --perf-basic-prof", process->pid);
+        snprintf(lead, sizeof lead, "The JavaScript of pid %u is named only if it runs with --perf-basic-prof",
+                 process->pid);
         if (*why.text)
             profile_note_cause(process->profile, lead, &why);
         return NULL;

@@ -117,7 +117,8 @@ static struct function *read_function(struct python_functions *functions, struct
     uint64_t table = python_field(code, layout->code_lines);
     uint64_t table_bytes = python_read_word(walk, table + PYTHON_OBJECT_SIZE);
     size_t kept_bytes = table_bytes <= MAX_TABLE_BYTES ? table_bytes : 0;
-    struct function *function = language_allocate(functions->room, sizeof *function + name.length + file.length + kept_bytes);
+    struct function *function =
+        language_allocate(functions->room, sizeof *function + name.length + file.length + kept_bytes);
     if (!function)
         return NULL;
 

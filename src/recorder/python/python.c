@@ -45,7 +45,8 @@ static void note_refusal(const struct python *python, const struct error *why)
 
 static void *open_python(const struct language_process *process)
 {
-    struct python found = {.pid = process->pid, .space = process->space, .profile = process->profile, .room = process->room};
+    struct python found = {
+        .pid = process->pid, .space = process->space, .profile = process->profile, .room = process->room};
     struct error why;
 
     if (!python_interpreter_find(found.pid, &found.interpreter, &why)) {
@@ -189,7 +190,7 @@ static void close_python(void *runtime)
                    shared->missed);
         note_count(python->profile,
                    *python->room ? "Stacks with [python] for a function that was freed before its name was read"
-                                : "Stacks with [python] for a function, since there were too many to keep their names",
+                                 : "Stacks with [python] for a function, since there were too many to keep their names",
                    shared->unnamed);
         python_probes_destroy(shared->probes);
         free(shared);

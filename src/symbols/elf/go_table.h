@@ -35,6 +35,7 @@ bool go_table_frame_at(const struct go_table *table, int descriptor, uint64_t ad
 
 /* Gives the names of up to `room` functions that were inlined at `address`, outermost first, and returns how many. They
  * are known from Go 1.18 on. */
-size_t go_table_inlined_at(const struct go_table *table, int descriptor, uint64_t address, const char **names, size_t room);
+size_t go_table_inlined_at(const struct go_table *table, int descriptor, uint64_t address, const char **names,
+                           size_t room);
 
 #endif

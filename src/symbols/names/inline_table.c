@@ -13,8 +13,8 @@
 #define MAX_NESTING 64
 #define UNIT_BYTES 1024 /* that libdw keeps of each */
 
-static const char *const SECTIONS[] = {".debug_info",     ".debug_abbrev", ".debug_str",
-                                       ".debug_line_str", ".debug_addr",   ".debug_str_offsets",
+static const char *const SECTIONS[] = {".debug_info",     ".debug_abbrev",   ".debug_str",
+                                       ".debug_line_str", ".debug_addr",     ".debug_str_offsets",
                                        ".debug_ranges",   ".debug_rnglists", NULL};
 
 struct range {
@@ -94,8 +94,8 @@ static bool strings_end(Elf *elf)
         const Elf64_Shdr *header = elf64_getshdr(section);
         const char *name = header ? elf_strptr(elf, 1, header->sh_name) : NULL;
         const Elf_Data *data = elf_getdata(section, NULL);
-        if (name && (!strcmp(name, ".debug_str") || !strcmp(name, ".debug_line_str")) &&
-            data && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+        if (name && (!strcmp(name, ".debug_str") || !strcmp(name, ".debug_line_str")) && data && data->d_size &&
+            ((const char *)data->d_buf)[data->d_size - 1])
             return false;
     }
     return true;
@@ -170,7 +170,8 @@ static void read_children(struct inline_table *table, struct unit *unit, Dwarf_D
 
 size_t inline_table_find(struct inline_table *table, uint64_t address, const char *symbols[INLINE_MAX_DEPTH])
 {
-    size_t after = table ? array_count_below(table->code.items, table->code.count, sizeof(struct range), address + 1) : 0;
+    size_t after =
+        table ? array_count_below(table->code.items, table->code.count, sizeof(struct range), address + 1) : 0;
     size_t count = 0;
     Dwarf_Die entry;
 

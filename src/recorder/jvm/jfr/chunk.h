@@ -49,7 +49,8 @@ struct jfr_value jfr_field(struct jfr_chunk *chunk, struct jfr_value value, cons
 /* Takes the first item off an array. */
 struct jfr_value jfr_next_item(struct jfr_chunk *chunk, struct jfr_value *array);
 uint64_t jfr_number(struct jfr_chunk *chunk, struct jfr_value value);
-/* Of a string, or of a type that only wraps one, as a symbol does. Names are in UTF-8; other encodings read as empty. */
+/* Of a string, or of a type that only wraps one, as a symbol does. Names are in UTF-8; other encodings read as empty.
+ */
 struct slice jfr_text(struct jfr_chunk *chunk, struct jfr_value value);
 
 #endif

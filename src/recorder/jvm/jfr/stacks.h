@@ -8,7 +8,7 @@
 enum jfr_measure {
     JFR_CPU,
     JFR_WALL,
-    JFR_ALLOC,    /* this and the next two end each stack with the object's class */
+    JFR_ALLOC, /* this and the next two end each stack with the object's class */
     JFR_LOCK,
     JFR_SURVIVOR, /* objects that were sampled when allocated and still live; they are only counted */
     JFR_MEASURES,

@@ -43,7 +43,8 @@ static void each_event_gets_its_own_stacks(void **state)
     struct error error;
 
     assert_true(jfr_add_chunk(&sink, encoding_slice(&chunk), &error));
-    assert_folded(sink.profiles[JFR_CPU], "java;Shop.main;shop.Cart.total 3\njava;[no stack] 1\njava;shop.Cart.total 1\n");
+    assert_folded(sink.profiles[JFR_CPU],
+                  "java;Shop.main;shop.Cart.total 3\njava;[no stack] 1\njava;shop.Cart.total 1\n");
     assert_int_equal(profile_facts(sink.profiles[JFR_CPU])->cut, 1);
     assert_folded(sink.profiles[JFR_ALLOC], "java;Shop.main;shop.Cart.total;byte[] 4096\n");
     assert_folded(sink.profiles[JFR_LOCK], "java;Shop.main;shop.Cart.total;shop.Cart 250000\n");
@@ -105,19 +106,22 @@ static void add_survivors(struct profile *survivors, const char *method, uint64_
 {
     const struct profile_frame frames[] = {{.name = slice_of(method)}, {.name = SLICE("long[]")}};
 
-    profile_add(survivors, &(struct profile_stack){.pid = 7, .process = SLICE("java"), .frames = frames, .depth = 2, .values = {count}});
+    profile_add(survivors, &(struct profile_stack){
+                               .pid = 7, .process = SLICE("java"), .frames = frames, .depth = 2, .values = {count}});
 }
 
 static void the_growth_of_a_class_is_shared_among_its_survivors(void **state)
 {
-    struct profile *before = heap_read_classes(" num #instances #bytes class\n  1: 10 1000 [J (java.base@17)\nTotal 10\n");
+    struct profile *before =
+        heap_read_classes(" num #instances #bytes class\n  1: 10 1000 [J (java.base@17)\nTotal 10\n");
     struct profile *after = heap_read_classes(" num #instances #bytes class\n 1: 50 5000 [J\n 2: 1 16 Shop\n");
     struct profile *survivors = profile_create(PROFILE_HEAP);
     struct profile *heap = profile_create(PROFILE_HEAP);
 
     add_survivors(survivors, "remember", 3);
     add_survivors(survivors, "warm", 1);
-    assert_true(heap_attribute(heap, &(struct profile_stack){.pid = 7, .process = SLICE("java")}, before, after, survivors));
+    assert_true(
+        heap_attribute(heap, &(struct profile_stack){.pid = 7, .process = SLICE("java")}, before, after, survivors));
     assert_folded(heap, "java;[no stack];Shop 16\njava;[no stack];long[] 1000\njava;remember;long[] 3000\n"
                         "java;warm;long[] 1000\n");
     assert_null(heap_read_classes("Unknown diagnostic command\n"));
