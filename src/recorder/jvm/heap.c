@@ -24,8 +24,9 @@ struct profile *heap_read_classes(const char *histogram)
         char text[JAVA_NAME_SIZE];
         struct profile_frame frame = {0};
         struct profile_stack stack = {.frames = &frame, .depth = 1};
-        if (!at++)
+        if (!at)
             continue;
+        at++;
         for (size_t column = 0; column < PROFILE_COLUMNS; column++)
             stack.values[column] = strtoull(at, &at, 10);
         at += strspn(at, " ");
