@@ -58,7 +58,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } stacks SEC(".maps");
 
-PYTHON_INLINE bool python_read(const struct python_walk *walk, __u64 address, void *bytes, __u64 size)
+PYTHON_INLINE bool python_read(const struct python_walk *walk __attribute__((unused)), __u64 address, void *bytes,
+                               __u64 size)
 {
     if (!__builtin_constant_p(size) && !length_fits(&size, PYTHON_MAX_OBJECT_BYTES))
         return false;
@@ -91,14 +92,14 @@ static __always_inline bool describe(struct task_struct *task, struct python_thr
     return true;
 }
 
-static long step_to_thread(__u32 index, void *unused)
+static long step_to_thread(__u32 index __attribute__((unused)), void *context __attribute__((unused)))
 {
     struct python_walk *walk = own_walk();
 
     return !walk || !python_step_to_thread(walk);
 }
 
-static long step_to_caller(__u32 index, void *unused)
+static long step_to_caller(__u32 index __attribute__((unused)), void *context __attribute__((unused)))
 {
     struct python_walk *walk = own_walk();
 
@@ -120,7 +121,7 @@ static __always_inline void find_thread(struct python_walk *walk, __u32 tid)
 
 /* It always lets the sample be taken. */
 SEC("perf_event")
-int take_frames(void *context)
+int take_frames(void *context __attribute__((unused)))
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 process = task->tgid;

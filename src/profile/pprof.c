@@ -362,7 +362,7 @@ static struct profile_event describe_column(struct reader *reader, size_t index)
     type = slice_head(type.length ? type : SLICE("value"), PROFILE_WORDS_SIZE - 1);
     for (size_t at = 0; at < type.length; at++)
         column.type[at] = (char)(type.data[at] > ' ' && type.data[at] <= '~' ? type.data[at] : '_');
-    strcpy(column.words, counts ? "sample" : "in all");
+    snprintf(column.words, sizeof column.words, "%s", counts ? "sample" : "in all");
     memcpy(event.name, column.type, sizeof event.name);
     memcpy(event.title, column.type, sizeof event.title);
     event.columns[counts ? PROFILE_COUNT : PROFILE_AMOUNT] = column;

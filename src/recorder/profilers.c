@@ -87,7 +87,8 @@ const struct profiler *profiler_choose(const struct profile_request *request, ui
     if (chosen || *why->text)
         return chosen;
     if (request->only || kind <= PROFILE_HEAP)
-        return error_null(why, "pid %u is not a program that can be profiled with %s", pid, ways[0]->method);
+        return error_null(why, "pid %u is not a program that can be profiled with %s", pid,
+                          request->only ? request->only->method : PROFILE_METHOD_PERF);
     return error_null(why, "only %s have the event %s, and pid %u is not one", languages_with(kind),
                       profile_kind_name(kind), pid);
 }

@@ -33,7 +33,7 @@ struct profiling {
 };
 
 #define for_each_way(way, profiling)                                                                                   \
-    for (struct way *way = (profiling)->ways; way < (profiling)->ways + PROFILING_MAX_WAYS; way++)
+    for (struct way * (way) = (profiling)->ways; (way) < (profiling)->ways + PROFILING_MAX_WAYS; (way)++)
 
 bool profiling_check(const struct profile_request *request, struct error *error)
 {

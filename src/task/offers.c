@@ -61,7 +61,7 @@ static bool find_targets(const struct tasks_options *options, struct target targ
 void tasks_write_offers(struct tasks *tasks, const char *service, uint32_t pid, struct json_writer *writer)
 {
     struct target target = {.pid = pid};
-    struct recording_targets targets;
+    struct recording_targets targets = {0};
     struct error error;
 
     snprintf(target.service, sizeof target.service, "%s", service ? service : "");

@@ -33,7 +33,8 @@ def start(bench, program, *traits):
 
 
 def ask(bench, process, event, *flags):
-    return subprocess.run([bench.binary, "profile", f"--pid={process.pid}", f"--event={event}", "--format=json", *flags],
+    return subprocess.run([bench.binary, "profile", f"--pid={process.pid}", f"--event={event}", "--format=json",
+                           *flags],
                           capture_output=True, text=True, timeout=60,
                           env=os.environ | {"http_proxy": "http://127.0.0.1:9"})
 
@@ -108,7 +109,8 @@ def test_requests_are_checked(bench, program):
         ("CPU", {}, "needs a duration"), ("BLOCK", {"duration": "901s"}, "at most 15m"),
         ("HEAP", {"duration": "1s"}, "snapshot"), ("WALL", {}, "ALLOCS or THREADCREATE"),
         ("HEAP", {"url": "http://example.test:6060"}, "own sockets"), ("HEAP", {"url": "file:///a"}, "url must be"),
-        ("HEAP", {"url": "http://me:pw@127.0.0.1/"}, "no user"), ("HEAP", {"service": "server.py"}, f"{other.pid} is not a Go"),
+        ("HEAP", {"url": "http://me:pw@127.0.0.1/"}, "no user"),
+        ("HEAP", {"service": "server.py"}, f"{other.pid} is not a Go"),
     ]:
         assert cause in post(daemon, event, 400, **fields)["error"]
     assert "ListenAndServe" in ended(daemon, post(daemon, "HEAP"))["error"]

@@ -7,7 +7,7 @@
 #include "base/thread.h"
 
 #define for_each_member(member, group)                                                                                 \
-    for (struct member *member = (group)->members; member < (group)->members + (group)->count; member++)
+    for (struct member * (member) = (group)->members; (member) < (group)->members + (group)->count; (member)++)
 
 static void *run_step(void *argument)
 {

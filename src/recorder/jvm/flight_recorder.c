@@ -225,14 +225,17 @@ static bool finish(struct session *session, struct error *error)
     return done;
 }
 
+static const char CPU_NOTE[] =
+    "Only threads that run Java code are sampled; --async-profiler adds native code and garbage collection.";
+static const char HEAP_NOTE[] =
+    "These are the live bytes of the Java heap, by class. What a class grew during the run is "
+    "shared among the stacks of its sampled objects, and the rest has no stack.";
+
 const struct engine FLIGHT_RECORDER_ENGINE = {
-    "the JDK's flight recorder",
-    {[JFR_CPU] =
-         "Only threads that run Java code are sampled; --async-profiler adds native code and garbage collection.",
-     [JFR_LOCK] = "Waits of less than 1 ms are left out.",
-     [JFR_SURVIVOR] = "These are the live bytes of the Java heap, by class. What a class grew during the run is shared "
-                      "among the stacks of its sampled objects, and the rest has no stack."},
-    start,
-    poll_chunks,
-    finish,
-    cancel};
+    .method = "the JDK's flight recorder",
+    .notes = {[JFR_CPU] = CPU_NOTE, [JFR_LOCK] = "Waits of less than 1 ms are left out.", [JFR_SURVIVOR] = HEAP_NOTE},
+    .start = start,
+    .poll = poll_chunks,
+    .finish = finish,
+    .cancel = cancel,
+};

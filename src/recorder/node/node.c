@@ -202,6 +202,16 @@ static void put_leaf(struct walk *walk, const struct frame_position *leaf, uint6
         put_frame(walk, leaf->fp, place);
 }
 
+static void put_caller(struct walk *walk, const struct frame_position *caller, uint64_t place)
+{
+    const struct v8_site site = place & PLACE_OUTSIDE_FILES ? find_site(walk, caller->pc) : (struct v8_site){0};
+
+    if (site.count)
+        put_site(walk, &site);
+    else if (!put_frame(walk, caller->fp, place) && !read_slot(walk, caller->fp, 0))
+        put(walk, place); /* past the end of the copy, nothing tells whether it is only a stub */
+}
+
 /* V8's builtins are part of its file, but have no unwinding rules. */
 static bool is_generated(const struct node *node, const struct frame_position *position, uint64_t place)
 {
@@ -223,16 +233,13 @@ static size_t unwind_node(void *runtime, const struct raw_stack *raw, uint64_t *
     for (size_t index = 0; index < count; index++) {
         const struct frame_position *position = &positions[index];
         uint64_t place = native[index];
-        struct v8_site site;
 
         if (!is_generated(node, position, place))
             put(&walk, place);
-        else if (!index)
+        else if (index)
+            put_caller(&walk, position, place);
+        else
             put_leaf(&walk, position, place);
-        else if (place & PLACE_OUTSIDE_FILES && (site = find_site(&walk, position->pc)).count)
-            put_site(&walk, &site);
-        else if (!put_frame(&walk, position->fp, place) && !read_slot(&walk, position->fp, 0))
-            put(&walk, place); /* past the end of the copy, nothing tells whether it is only a stub */
     }
     if (!walk.count)
         put(&walk, native[0]);

@@ -197,7 +197,7 @@ static void version_2_is_written_only_for_lines_or_another_event(void **state)
     struct profile *counts =
         profile_create_for(&(struct profile_event){"N", "N", PROFILE_UNIT_COUNT, {{"n", PROFILE_UNIT_COUNT, "n"}}});
 
-    strcpy(profile_facts(shop)->method, PROFILE_METHOD_PERF);
+    memcpy(profile_facts(shop)->method, PROFILE_METHOD_PERF, sizeof PROFILE_METHOD_PERF);
     assert_int_equal(assert_round_trip(shop), 1);
     profile_add(shop, &(struct profile_stack){.frames = &frame, .depth = 1, .values = {1, 1}});
     assert_int_equal(assert_round_trip(shop), 2);
