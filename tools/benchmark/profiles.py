@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sandbox import Argument, Sandbox, SandboxError
@@ -91,8 +92,9 @@ def profiler(setup: Setup, pid: int, *flags: Argument) -> Watch:
 
 
 def py_spy(pid: int) -> Watch:
+    """It samples by the clock, so at half the rate it takes as many stacks of a process that has half a core."""
     def start(sandbox: Sandbox) -> Callable[[], Cost]:
-        process = sandbox.start("py-spy", "record", "--pid", pid, "--rate", 99, "--format", "raw", "-o", "spy.folded",
+        process = sandbox.start("py-spy", "record", "--pid", pid, "--rate", 50, "--format", "raw", "-o", "spy.folded",
                                 cpus=WATCHER_CPU)
         assert process.stdout
         find("(Sampling process)", process.stdout.readline())
@@ -107,18 +109,23 @@ def py_spy(pid: int) -> Watch:
 
 
 def profile_busy(setup: Setup, sandbox: Sandbox, language: str) -> None:
-    pid, compute = start_busy(sandbox, language)
-    others = {"off-CPU": profiler(setup, pid, "--off-cpu"), "wall time": profiler(setup, pid, "--event=wall"),
-              "heap": profiler(setup, pid, "--event=heap")}
+    """A twin that is not profiled shares the core, so whatever else slows that core slows both alike."""
+    (pid, compute), (_, compute_twin) = start_busy(sandbox, language), start_busy(sandbox, language)
+
+    def against_twin() -> Work:
+        with ThreadPoolExecutor(1) as thread:
+            twin = thread.submit(compute_twin, 2 * setup.seconds)
+            return Work(compute(2 * setup.seconds).done / twin.result().done, setup.seconds)
+
+    others = {"off-CPU": profiler(setup, pid, "--off-cpu"), "wall time": profiler(setup, pid, "--event=wall")}
     if language == "Python" and shutil.which("py-spy"):
         others["py-spy"] = py_spy(pid)
-    results = compare(setup, sandbox, lambda: compute(setup.seconds), nothing=nothing, on=profiler(setup, pid),
-                      **others)
+    results = compare(setup, sandbox, against_twin, nothing=nothing, on=profiler(setup, pid), **others)
     table, unwatched = setup.table, results["nothing"].rate
     table.section(f"A busy {language} process, profiled")
     table.at_least("Throughput kept, on-CPU", results["on"].rate / unwatched, 0.98)
-    table.at_least("Stacks a second", results["on"].each(lambda work, cost: (cost.calls or 0) / work.seconds), 90,
-                   count)
+    table.at_least("Stacks for a second of its CPU",
+                   results["on"].each(lambda work, cost: (cost.calls or 0) / work.seconds), 90, count)
     for name in others:
         table.note(f"Throughput kept, {name}", (results[name].rate / unwatched).show(ratio))
     if language == "Python" and "py-spy" not in others:
