@@ -118,9 +118,13 @@ def test_nothing_is_left_after_kill_9_and_a_profile_survives_the_jvm(bench, shop
 
 @every_java
 def test_the_heap_is_its_live_bytes(bench, shop, java):
-    profile = Recording(bench.binary, [shop(java, words=["leak"]).jvm], "--event=heap", "--duration=1s").finish()
+    process = shop(java, words=["leak"])
+    recording = Recording(bench.binary, [process.jvm], "--event=heap", "--duration=2m")
+    release(process)
+    ready(process)
+    profile = recording.stop()
     found = sum(stack["bytes"] for stack in profile.under("Shop.remember", "long[]"))
-    assert 10e6 < found <= sum(stack["bytes"] for stack in profile.under("long[]")) < 210e6
+    assert 40e6 < found <= sum(stack["bytes"] for stack in profile.under("long[]")) < 55e6
 
 
 def test_the_capabilities_of_the_drop_in_are_enough(bench, shop, checkout):

@@ -1,7 +1,10 @@
 import java.util.ArrayList;
 import java.util.List;
 
-/** One thread computes under a deep stack, two fight for a lock and allocate, and with "leak" one keeps its memory. */
+/**
+ * One thread computes under a deep stack, and two fight for a lock and allocate. With "leak" it only keeps 50 MB more
+ * for each line that it reads.
+ */
 public class Shop {
     static volatile long sink;
     static volatile Object scrap;
@@ -40,9 +43,10 @@ public class Shop {
         Thread.sleep(1);
     }
 
-    static void remember() throws Exception {
-        if (kept.size() < 2000) kept.add(new long[12500]);
-        Thread.sleep(2);
+    /** It makes garbage too: the recorder may report no survivor until an object that it sampled has died. */
+    static void remember() {
+        for (int turn = 0; turn < 500; turn++) kept.add(new long[12500]);
+        for (int turn = 0; turn < 50; turn++) receipts();
     }
 
     static void repeat(Work work) {
@@ -56,12 +60,13 @@ public class Shop {
     }
 
     public static void main(String[] words) throws Exception {
-        if (words.length > 0) {
-            repeat(Shop::remember);
-        } else {
-            repeat(() -> descend(100));
-            for (int count = 0; count < 2; count++) repeat(() -> { ledger(); receipts(); });
+        while (words.length > 0) {
+            System.out.println("ready");
+            if (System.in.read() < 0) return;
+            remember();
         }
+        repeat(() -> descend(100));
+        for (int count = 0; count < 2; count++) repeat(() -> { ledger(); receipts(); });
         System.out.println("ready");
         System.in.read();
         System.exit(0);
