@@ -56,6 +56,7 @@ struct {
 /* The recorder sets its size. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 20);
 } stacks SEC(".maps");
 
 PYTHON_INLINE bool python_read(const struct python_walk *walk __attribute__((unused)), __u64 address, void *bytes,
