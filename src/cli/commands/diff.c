@@ -304,8 +304,8 @@ const struct command DIFF_COMMAND = {
     .description =
         "Compares two files from `talkmap map --format json`, and lists the edges that came, went or\n"
         "changed much in rate, errors or latency. The windows may differ in length.\n"
-        "Or compares two profiles, each folded or pprof, from `talkmap profile` or another tool, and lists the\n"
-        "functions whose share grew or shrank. One of the files may be - for standard input.\n",
+        "Or compares two profiles, each folded or pprof, from `talkmap profile` or another tool, and lists\n"
+        "the functions whose share grew or shrank. One of the files may be - for standard input.\n",
     .operands = "OLD NEW",
     .least_operands = 2,
     .most_operands = 2,
