@@ -222,13 +222,14 @@ def test_a_file_policy_grows_to_the_fullest_on_a_laptop(page, serve, bench):
     dialog = edit(page, daemon, "Edit idle.py")
     page.click("Add target")
     page.see("It comes from a --policy file", dialog)
-    page.click("Add target")
+    for _ in range(3):
+        page.button("Add target").send_keys("\n")
     for target in page.all(".policy-target"):
         add = page.button("Add checker", target)
-        for _ in range(4):
+        for _ in range(5):
             add.send_keys("\n")
     assert not re.search("Add (target|checker)", page.text())
     assert page.run("return arguments[0].getBoundingClientRect().bottom <= innerHeight", page.button("Save"))
     page.click("Save")
     closed(page)
-    assert [len(target["checkers"]) for target in stored(daemon)["idle.py"]["policy"]] == [5, 5, 5]
+    assert [len(target["checkers"]) for target in stored(daemon)["idle.py"]["policy"]] == [6] * 5
