@@ -301,11 +301,10 @@ static const struct example DIFF_EXAMPLES[] = {
 const struct command DIFF_COMMAND = {
     .name = "diff",
     .summary = "Compare two topology files, or two profiles",
-    .description =
-        "Compares two files from `talkmap map --format json`, and lists the edges that came, went or\n"
-        "changed much in rate, errors or latency. The windows may differ in length.\n"
-        "Or compares two profiles, each folded or pprof, from `talkmap profile` or another tool, and lists\n"
-        "the functions whose share grew or shrank. One of the files may be - for standard input.\n",
+    .description = "Compares two files from `talkmap map --format json`, and lists the edges that came, went or\n"
+                   "changed much in rate, errors or latency. The windows may differ in length.\n"
+                   "Or compares two profiles, each folded or pprof, from `talkmap profile` or another tool, and lists\n"
+                   "the functions whose share grew or shrank. One of the files may be - for standard input.\n",
     .operands = "OLD NEW",
     .least_operands = 2,
     .most_operands = 2,
