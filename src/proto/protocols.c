@@ -1,6 +1,7 @@
 #include "proto/protocols.h"
 
 #include "proto/dns/dns.h"
+#include "proto/fastcgi/fastcgi.h"
 #include "proto/http1/http1.h"
 #include "proto/http2/http2.h"
 #include "proto/memcached/memcached.h"
@@ -11,8 +12,17 @@
 #include "proto/tls/tls.h"
 
 const struct protocol *const PROTOCOLS[] = {
-    &HTTP1_PROTOCOL,     &TLS_PROTOCOL,   &HTTP2_PROTOCOL, &POSTGRESQL_PROTOCOL, &MYSQL_PROTOCOL,
-    &MEMCACHED_PROTOCOL, &REDIS_PROTOCOL, &DNS_PROTOCOL,   &SOCKS_PROTOCOL,      NULL,
+    &HTTP1_PROTOCOL,
+    &TLS_PROTOCOL,
+    &HTTP2_PROTOCOL,
+    &POSTGRESQL_PROTOCOL,
+    &MYSQL_PROTOCOL,
+    &MEMCACHED_PROTOCOL,
+    &REDIS_PROTOCOL,
+    &DNS_PROTOCOL,
+    &SOCKS_PROTOCOL,
+    &FASTCGI_PROTOCOL,
+    NULL,
 };
 
 const struct protocol *protocol_named(const char *name)
