@@ -109,6 +109,8 @@ struct file {
     struct path f_path;
     struct inode *f_inode;
     void *private_data;
+    unsigned int f_flags;
+    struct hlist_head *f_ep;
 };
 
 struct fdtable {

@@ -23,6 +23,7 @@ struct settings {
     __u8 unix_sockets;
     __u8 unix_by_reader; /* before Linux 6.3: Unix traffic can be seen only as it is read */
     __u8 unix_payload;
+    __u8 traces;                      /* `linking` may be set */
     __u64 ports[SETTINGS_PORT_WORDS]; /* a bit for each */
 };
 
@@ -39,6 +40,7 @@ struct slot {
 #define TCP_SOCKET_ENTRIES 262144
 #define OVERFLOW_ENTRIES 65536
 #define TLS_FILE_SLOTS 256
+#define ROLE_SLOT_COUNT 65536
 
 static inline __u64 mix_id(__u64 value)
 {
@@ -64,6 +66,8 @@ struct shared {
     __u32 body_bytes; /* set by user space: how much of a large HTTP body to copy */
     __u32 woken;      /* cleared by user space when it reads the ring */
     __u32 syns_were_dropped;
+    __u32 linking; /* set by user space: report activity */
+    __u32 unused;
     __u64 lost_records;   /* the ring was full */
     __u64 overflowed;     /* writes to the overflow table */
     __u64 lost_totals;    /* that was full too */
@@ -73,6 +77,7 @@ struct shared {
     __u64 announced[PROCESS_SLOT_COUNT];  /* keys of the processes that user space has a record of */
     __u32 plaintext_unwanted[SLOT_COUNT]; /* set by user space, as a slot's fields are */
     __u64 tls_probed_ns[TLS_FILE_SLOTS];  /* set by user space: when each file got all its probes */
+    __u8 roles[ROLE_SLOT_COUNT];          /* by the low bits of a pid: whether it has served, and then called */
 };
 
 enum record_kind {
@@ -90,6 +95,7 @@ enum record_kind {
     RECORD_PLAINTEXT_START,
     RECORD_PLAINTEXT,    /* a data record, from a TLS library */
     RECORD_REFUSED_DATA, /* a data record with no place in its stream: a Unix socket's peer had closed */
+    RECORD_ACTIVITY,
 };
 
 enum data_flag {
@@ -110,6 +116,31 @@ struct data_record {
     __u64 conversation;
     __u32 sequence;
     __u32 acknowledgement;
+};
+
+enum activity_flag {
+    ACTIVITY_SIDE = 1,
+    ACTIVITY_AS_SERVER = 2,
+    ACTIVITY_WROTE = 4,
+    ACTIVITY_BLOCKS = 8,
+    ACTIVITY_POLLED = 16,
+    ACTIVITY_DATAGRAM = 32, /* `conversation` is a datagram's `flow` */
+    ACTIVITY_CONNECT = 64,  /* it has no conversation yet */
+    ACTIVITY_FAILED = 128,  /* that connect has, which shows on any thread */
+};
+
+/* A thread has used a socket. */
+struct activity_record {
+    __u8 kind;
+    __u8 flags;
+    __u16 unused;
+    __u32 thread;
+    __u32 visible_thread; /* on a server's socket: its number in talkmap's pid namespace, or 0 */
+    __u32 padding;
+    __u64 time_ns;
+    __u64 conversation;
+    __u64 goroutine;    /* 0 outside Go */
+    __u64 connected_ns; /* of a connect, and of a client's first write: when it began to connect */
 };
 
 struct owner {

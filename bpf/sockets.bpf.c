@@ -88,6 +88,8 @@ int BPF_PROG(on_send, struct sock *sk, int length)
         return 0;
     struct data_record record = read_record(state, state->sent, length);
     count_unix(state, own, length, true);
+    if (is_linking())
+        note_activity(state, ACTIVITY_WROTE | waiting_flags(sk, 0), 0, 0);
     /* A reader that is out of bounds copies nothing. */
     if (settings.unix_payload && (settings.cgroup_count || settings.namespace_count) && !state->paired &&
         !peer_task(address_of(sk))) {
@@ -97,7 +99,7 @@ int BPF_PROG(on_send, struct sock *sk, int length)
     return 0;
 }
 
-static __always_inline void note_unix_reader(struct sock *sk, int length)
+static __always_inline void note_unix_reader(struct sock *sk, int length, int flags)
 {
     struct unix_sock *own = bpf_skc_to_unix_sock(sk);
     struct socket_state *state = use_unix(own);
@@ -112,6 +114,8 @@ static __always_inline void note_unix_reader(struct sock *sk, int length)
         state->received = offset_of_read(state, sk, length);
     struct data_record record = read_record(state, state->received, length);
     count_unix(state, own, length, false);
+    if (is_linking())
+        note_activity(state, waiting_flags(sk, flags), 0, 0);
     if (settings.unix_payload)
         copy_user_call(&record, system_call());
 }
@@ -127,9 +131,15 @@ int BPF_PROG(on_receive, struct sock *sk, int length, int flags)
         struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
         if (state)
             note_user(&state->ownership);
+        if (state && is_linking() && state->conversation)
+            report_activity(
+                state->conversation,
+                ACTIVITY_DATAGRAM | (sk->__sk_common.skc_state == BPF_TCP_ESTABLISHED ? 0 : ACTIVITY_AS_SERVER), 0, 0);
     } else if (settings.unix_sockets && (length || sk->sk_shutdown == SHUTDOWN_BOTH) && is_unix_stream(sk)) {
-        note_unix_reader(sk, length);
+        note_unix_reader(sk, length, flags);
     }
+    if (is_linking() && length > 0 && (sk->sk_protocol == IPPROTO_TCP || sk->sk_protocol == IPPROTO_MPTCP))
+        note_tcp_read(sk, flags);
     return 0;
 }
 
@@ -147,6 +157,8 @@ SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_read, struct sock *sk)
 {
     note_tcp_reader(sk);
+    if (is_linking())
+        note_tcp_read(sk, 0);
     return 0;
 }
 
@@ -164,6 +176,8 @@ int BPF_PROG(on_buffer_consumed, struct sk_buff *skb)
         return 0;
     __u32 offset = state->received;
     count_unix(state, home, skb->len, false);
+    if (is_linking())
+        note_activity(state, 0, 0, 0);
     if (settings.unix_payload && is_splicing())
         copy_spliced(state, skb, offset);
     return 0;

@@ -205,6 +205,9 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
     segment.flags |= DATA_ACK | (sent ? state->side | DATA_ORDERED : !state->side);
     /* TCP has just read the clock for this transmission. */
     segment.time_ns = sent ? tp->tcp_clock_cache : bpf_ktime_get_ns();
+    if (from_owner && is_linking())
+        note_activity(state, ACTIVITY_WROTE | waiting_flags(sk, 0), segment.time_ns,
+                      segment.sequence == state->first_sent ? state->connecting_since_ns : 0);
     if (!is_wanted(state, &segment, sent))
         segment.flags |= DATA_SKIPPED;
     if (!state->announced || !copy_segment(skb, state, &segment, offset, sent)) {

@@ -3,6 +3,7 @@
 
 /* A TCP socket's life: its identity, its scope and the records that describe it. */
 
+#include "activity.h"
 #include "tcp_handshake.h"
 
 /* A busy socket is described anew every 4.3 s, for its round trip. */
@@ -355,6 +356,8 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
         note_user(&state->ownership);
     if (new_state == BPF_TCP_SYN_SENT) {
         state->connecting_since_ns = bpf_ktime_get_ns();
+        if (is_linking())
+            report_activity(0, ACTIVITY_CONNECT, state->connecting_since_ns, state->connecting_since_ns);
         return 0;
     }
 
@@ -362,6 +365,8 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
     if (new_state == BPF_TCP_LISTEN || old_state == BPF_TCP_LISTEN) {
         change_listener(state, &facts, new_state == BPF_TCP_LISTEN);
     } else if (new_state == BPF_TCP_CLOSE) {
+        if (old_state == BPF_TCP_SYN_SENT && is_linking())
+            report_activity(0, ACTIVITY_CONNECT | ACTIVITY_FAILED, 0, state->connecting_since_ns);
         close_tcp(state, &facts, reset_flags(state, tp, old_state));
     } else if (!state->conversation) {
         start_connection(state, &facts,
@@ -418,6 +423,15 @@ static __always_inline void note_tcp_reader(struct sock *sk)
     struct socket_state *state = find_tcp_state(tp);
     if (state && state->conversation && !(state->announced && is_owner(&state->ownership)))
         refresh_tcp(state, tp, true);
+}
+
+static __always_inline void note_tcp_read(struct sock *sk, int call_flags)
+{
+    __u64 carrier = carrier_of(address_of(sk));
+    const struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, &carrier);
+
+    if (state && state->conversation && state->in_scope)
+        note_activity(state, waiting_flags(sk, call_flags), 0, 0);
 }
 
 #endif

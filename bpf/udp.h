@@ -3,7 +3,7 @@
 
 /* Reports each UDP datagram at both of its sockets. User space joins the two by the fingerprint. */
 
-#include "socket.h"
+#include "activity.h"
 
 #define UDP_HEADER_SIZE 8
 #define FINGERPRINT_BYTES 16
@@ -219,6 +219,13 @@ static __always_inline void watch_datagram(struct __sk_buff *skb, __u32 offset, 
     datagram->fingerprint = fingerprint(skb, offset, datagram->length);
     datagram->owner = state->ownership.owner;
     report_within_scope(skb, &record, offset, sent);
+    if (!is_linking() || !inside)
+        return;
+    /* A read is not told whom its datagram came from, so the latest to arrive stands for it. */
+    if (sent)
+        report_datagram_activity(datagram->flow, datagram->time_ns);
+    else
+        state->conversation = datagram->flow;
 }
 
 __noinline int watch_sent_datagram(struct __sk_buff *skb, __u32 offset)

@@ -5,6 +5,8 @@
 
 struct profiler;
 struct symbol_cache;
+struct task;
+struct tasks_options;
 
 #define PROFILER_MAX_EVENTS 6
 #define PROFILER_DEFAULT_FREQUENCY 99
@@ -23,6 +25,8 @@ struct profile_request {
     bool may_attach;              /* to a JVM */
     bool is_routine;              /* it is repeated all day, so it must never pause a process */
     const struct profiler *only;  /* the way that the user asked for, or NULL for the most apt */
+    const struct task *task;      /* these two are NULL outside a task */
+    const struct tasks_options *daemon;
 };
 
 enum aptitude {

@@ -107,6 +107,7 @@ struct protocol {
     const char *variant; /* another name that its calls can have, as `grpc` for HTTP/2; or NULL */
     enum protocol_family family;
     bool errors_are_5xx; /* a failed call's status tells no more than that it failed */
+    bool multiplexes;    /* calls share its connections, and end in any order */
     size_t state_size;
     enum probe_result (*probe)(const struct probe_input *input);
     /* Takes every byte of one segment or datagram; `bytes` is borrowed until it returns. */

@@ -69,11 +69,28 @@ struct snapshot_node {
     struct node_usage usage;
 };
 
+/* The calls of one kind that an endpoint made while it served its requests. */
+struct call_out {
+    const char *edge_id; /* this and `endpoint` are `other` for those past the cap */
+    struct slice endpoint;
+    uint64_t calls;
+    uint64_t time_ns;
+};
+
+/* All zero unless calls were linked. */
+struct endpoint_links {
+    uint64_t requests; /* those that were served meanwhile, and their time */
+    uint64_t time_ns;
+    const struct call_out *calls_out; /* the most time first */
+    size_t count;
+};
+
 struct snapshot_endpoint {
     struct slice name;
     uint64_t calls;
     uint64_t errors;
     struct latency latency;
+    struct endpoint_links links;
 };
 
 struct snapshot_status {
@@ -106,6 +123,8 @@ struct edge_totals {
     uint64_t refused_logins;
     uint64_t waiting;
     uint64_t one_way;
+    uint64_t failures_begun;     /* while calls are linked: failed requests none of whose own calls failed */
+    uint64_t failures_passed_on; /* and the others */
     uint64_t request_bytes;
     uint64_t response_bytes;
 };

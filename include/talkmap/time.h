@@ -9,6 +9,11 @@
 #define MILLISECOND_NS UINT64_C(1000000)
 #define SECOND_NS UINT64_C(1000000000)
 
+struct time_range {
+    uint64_t start_ns;
+    uint64_t end_ns; /* not included */
+};
+
 /* Event times may step back (two CPUs, merged files), so an interval is never negative. */
 static inline uint64_t time_between(uint64_t earlier_ns, uint64_t later_ns)
 {

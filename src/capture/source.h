@@ -23,6 +23,7 @@ struct source_options {
     const char *interface;  /* for pcap; NULL for all */
     bool unix_payload;      /* for eBPF */
     bool tls;               /* for eBPF */
+    bool traces;            /* for eBPF: the flow may link calls */
     size_t buffer_bytes;    /* of the kernel's buffer; 0 for the default */
 };
 

@@ -8,14 +8,14 @@
 #include "base/macros.h"
 #include "config/suggest.h"
 
-extern const struct command MAP_COMMAND, TAIL_COMMAND, TOP_COMMAND, SERVE_COMMAND, TASK_COMMAND, PROFILE_COMMAND,
-    DIFF_COMMAND, CHECK_COMMAND, DOCTOR_COMMAND;
+extern const struct command MAP_COMMAND, TAIL_COMMAND, TRACE_COMMAND, TOP_COMMAND, SERVE_COMMAND, TASK_COMMAND,
+    PROFILE_COMMAND, DIFF_COMMAND, CHECK_COMMAND, DOCTOR_COMMAND;
 static const struct command HELP_COMMAND;
 
 /* In the order of the help. */
-static const struct command *const COMMANDS[] = {&MAP_COMMAND,    &TAIL_COMMAND,    &TOP_COMMAND,  &SERVE_COMMAND,
-                                                 &TASK_COMMAND,   &PROFILE_COMMAND, &DIFF_COMMAND, &CHECK_COMMAND,
-                                                 &DOCTOR_COMMAND, &HELP_COMMAND,    NULL};
+static const struct command *const COMMANDS[] = {&MAP_COMMAND,   &TAIL_COMMAND,   &TRACE_COMMAND,   &TOP_COMMAND,
+                                                 &SERVE_COMMAND, &TASK_COMMAND,   &PROFILE_COMMAND, &DIFF_COMMAND,
+                                                 &CHECK_COMMAND, &DOCTOR_COMMAND, &HELP_COMMAND,    NULL};
 
 static const struct command *command_find(const char *name, struct error *error)
 {

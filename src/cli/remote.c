@@ -103,6 +103,7 @@ bool remote_verify(const struct remote_settings *settings, const struct operands
 
     asker = asker ? asker : flags_find_given(operands, DAEMON_FLAGS, NULL);
     local = local ? local : flags_find_given(operands, BACKEND_FLAGS, NULL);
+    local = local ? local : flags_find_given(operands, TRACES_FLAGS, NULL);
     local = local ? local : flags_find_given(operands, SCOPE_FLAGS, NULL);
     if (local)
         return error_set(error, "%s is for capturing, so it cannot be used with %s, which asks a daemon%s", local,

@@ -10,6 +10,7 @@
 #include "flow/flow.h"
 #include "graph/graph.h"
 #include "output/progress.h"
+#include "trace/linker.h"
 
 #define DEFAULT_REQUEST_TIMEOUT_NS (60 * SECOND_NS)
 #define LONGEST_SLEEP_MS 250
@@ -63,22 +64,46 @@ const struct flag WATCH_FLAGS[] = {
     {0},
 };
 
+const struct flag TRACES_FLAGS[] = {
+    {.name = "--traces",
+     .offset = offsetof(struct watch_settings, traces),
+     .help = "Link each call to the request that caused it"},
+    {0},
+};
+
 static bool is_live(const struct watch *watch)
 {
     return !watch->settings->backend.source.files.count;
 }
 
+static bool create_linker(struct watch *watch, uint64_t request_timeout_ns)
+{
+    watch->linker = linker_create(&(struct linker_options){
+        .graph = watch->graph,
+        .counters = &watch->counters,
+        .counts_calls = watch->settings->traces,
+        .request_timeout_ns = request_timeout_ns,
+        .redact = watch->hooks.redact,
+        .on_trace = watch->hooks.on_trace,
+        .listener = watch->hooks.listener,
+    });
+    return watch->linker != NULL;
+}
+
 static bool create_stages(struct watch *watch, struct error *error)
 {
     const struct watch_settings *settings = watch->settings;
+    uint64_t timeout_ns = settings->request_timeout_ns ? settings->request_timeout_ns : DEFAULT_REQUEST_TIMEOUT_NS;
 
-    watch->graph = graph_create(&(struct graph_options){.per_pid = settings->per_pid, .counters = &watch->counters});
-    if (!watch->graph)
+    watch->graph = graph_create(&(struct graph_options){
+        .per_pid = settings->per_pid, .links_calls = settings->traces, .counters = &watch->counters});
+    if (!watch->graph || ((settings->traces || watch->hooks.on_trace) && !create_linker(watch, timeout_ns)))
         return error_set(error, "out of memory");
     watch->flow = flow_create(&(struct flow_options){
         .graph = watch->graph,
         .counters = &watch->counters,
-        .request_timeout_ns = settings->request_timeout_ns ? settings->request_timeout_ns : DEFAULT_REQUEST_TIMEOUT_NS,
+        .linker = watch->linker,
+        .request_timeout_ns = timeout_ns,
         .on_call = watch->hooks.on_call,
         .on_alarm = watch->hooks.on_alarm,
         .listener = watch->hooks.listener,
@@ -86,6 +111,7 @@ static bool create_stages(struct watch *watch, struct error *error)
     if (!watch->flow)
         return error_set(error, "out of memory");
     flow_keep_messages(watch->flow, watch->hooks.messages);
+    flow_link_calls(watch->flow, settings->traces || watch->hooks.links_always);
     return true;
 }
 
@@ -96,7 +122,9 @@ bool watch_open(struct watch *watch, const struct watch_settings *settings, cons
     watch->hooks = *hooks;
     if (!stop_open(&watch->stop, error) || !create_stages(watch, error))
         return false;
-    watch->source = backend_open(&settings->backend, watch->flow, &watch->counters, error);
+    struct backend_settings backend = settings->backend;
+    backend.source.traces = watch->linker != NULL;
+    watch->source = backend_open(&backend, watch->flow, &watch->counters, error);
     return watch->source != NULL;
 }
 
@@ -187,7 +215,10 @@ bool watch_run(struct watch *watch, struct error *error)
     /* Finishing would warn that the file's rest is unread, which is expected after `| head`. */
     if (turn == TURN_UNWANTED && !is_live(watch))
         return true;
-    return source->finish(source, turn == TURN_FAILED ? &later_error : error) && turn != TURN_FAILED;
+    bool finished = source->finish(source, turn == TURN_FAILED ? &later_error : error);
+    if (watch->linker)
+        linker_flush(watch->linker);
+    return finished && turn != TURN_FAILED;
 }
 
 struct snapshot *watch_snapshot(struct watch *watch)
@@ -214,6 +245,7 @@ void watch_close(struct watch *watch)
     if (watch->source)
         watch->source->destroy(watch->source);
     flow_destroy(watch->flow);
+    linker_destroy(watch->linker);
     graph_destroy(watch->graph);
     stop_close(&watch->stop);
 }

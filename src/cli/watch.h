@@ -6,7 +6,7 @@
 #include "cli/backend.h"
 #include "cli/scope.h"
 #include "cli/stop.h"
-#include "talkmap/sample.h"
+#include "talkmap/trace.h"
 
 struct graph;
 struct snapshot;
@@ -18,9 +18,12 @@ struct watch_settings {
     bool per_pid;
     bool no_redact;
     bool metadata_only;
+    bool traces;
 };
 
 extern const struct flag WATCH_FLAGS[];
+/* For the commands that may link calls. */
+extern const struct flag TRACES_FLAGS[];
 
 /* Those flags as rows of a command's groups; `offset` is that of its `struct watch_settings`. */
 /* clang-format off */
@@ -36,6 +39,10 @@ struct watch_hooks {
     /* Gets each call, up to and including `watch_close`. */
     void (*on_call)(void *listener, const struct call_site *site, const struct call *call);
     struct message_limits messages;
+    /* As in `struct linker_options`. With them there is a linker even without --traces, for `flow_link_calls`. */
+    struct sample (*redact)(void *listener, const struct call *call);
+    void (*on_trace)(void *listener, struct trace *trace);
+    bool links_always;
     /* For `flow_set_alarm`. No sleep of a live run goes past an alarm. */
     void (*on_alarm)(void *listener, uint64_t now_ns);
     /* Called after each batch, before any sleep, and so at least four times a second. False ends the run. */
@@ -53,6 +60,7 @@ struct watch {
     struct watch_hooks hooks;
     struct counters counters;
     struct graph *graph;
+    struct linker *linker; /* may be NULL */
     struct flow *flow;
     struct source *source;
     struct stop stop;

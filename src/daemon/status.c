@@ -1,5 +1,6 @@
 #include "daemon/status.h"
 
+#include "client/exporter.h"
 #include "daemon/policy_loader.h"
 #include "daemon/reload.h"
 #include "output/metrics/metrics.h"
@@ -17,6 +18,7 @@ static void write_figures(FILE *stream, const struct status *status)
     const struct policies_totals policies = policies_totals(policy_loader_policies(status->policy_loader));
     const struct always_on_counters always = always_on_counters(status->always_on);
     const struct symbol_cache_counters symbols = symbol_cache_counters(status->symbols);
+    const struct exporter_totals export = exporter_totals(status->exporter);
     const struct {
         const char *name;
         const char *help;
@@ -31,7 +33,15 @@ static void write_figures(FILE *stream, const struct status *status)
         {"talkmap_store_dropped_steps_total", "Seconds that the history had no room for.", history.dropped_steps},
         {"talkmap_store_samples_total", "Samples written to the history.", history.written_samples},
         {"talkmap_store_dropped_samples_total", "Samples that the history had no room for.", history.dropped_samples},
+        {"talkmap_store_traces_total", "Traces written to the history.", history.written_traces},
+        {"talkmap_store_dropped_traces_total", "Traces that the history had no room for.", history.dropped_traces},
         {"talkmap_store_evictions_total", "Deletions that --max-disk forced.", history.evictions},
+        {"talkmap_otlp_exported_traces_total", "Traces that the OTLP collector has taken.", export.exported},
+        {"talkmap_otlp_dropped_traces_total", "Traces that the export's queue had no room for.", export.dropped},
+        {"talkmap_otlp_failed_traces_total", "Traces that the collector refused, or never took.", export.failed},
+        {"talkmap_otlp_retries_total", "Exports that had to be tried again.", export.retries},
+        {"talkmap_otlp_rejected_spans_total", "Spans that the collector took and then rejected.",
+         export.rejected_spans},
         {"talkmap_tasks_running", "Tasks that are running.", tasks.running},
         {"talkmap_profile_stacks_total", "Stacks that tasks have taken.", tasks.stacks},
         {"talkmap_profile_lost_stacks_total", "Stacks that tasks have lost.", tasks.lost_stacks},

@@ -7,6 +7,7 @@
 struct status {
     struct store *store;
     struct tasks *tasks;
+    struct exporter *exporter; /* may be NULL */
     struct metrics *metrics;
     struct reload *reload;
     struct policy_loader *policy_loader;

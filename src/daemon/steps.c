@@ -57,6 +57,7 @@ static void plan(struct steps *steps)
     uint64_t second_ns = steps->begun ? whole_second(steps->start_ns) + SECOND_NS : 0;
 
     flow_keep_messages(steps->flow, schedule_message_limits(steps->schedule));
+    flow_link_calls(steps->flow, schedule_needs_links(steps->schedule));
     flow_set_alarm(steps->flow, MIN(second_ns, schedule_due(steps->schedule)));
 }
 

@@ -131,11 +131,14 @@ void connection_count_call(struct connection *connection, const struct call *cal
         call = routed.endpoint.length ? &routed : call;
     }
     graph_add_call(options->graph, edge, call);
-    if (options->on_call && !call->one_way) {
-        struct call_site site = {.conversation = &connection->conversation, .tls = tls};
-        graph_describe_edge(edge, &site);
+    if (!options->on_call && !connection->flow->linking)
+        return;
+    struct call_site site = {.conversation = &connection->conversation, .tls = tls};
+    graph_describe_edge(edge, &site);
+    if (options->on_call && !call->one_way)
         options->on_call(options->listener, &site, call);
-    }
+    if (connection->flow->linking)
+        linking_add_call(connection, &site, call);
 }
 
 void connection_note_hang_up(struct connection *connection, unsigned side)
@@ -198,6 +201,7 @@ void connection_close(struct connection *connection, enum connection_end end, ui
     parsing_close(connection, connection->over || ending ? CLOSE_ENDED : CLOSE_RUN_OVER, time_ns);
     plaintext_end(connection, end, time_ns);
     late_calls_release(connection, UINT64_MAX);
+    linking_close(connection);
     if (!connection->discarded)
         settle_at_close(connection, end);
     else if (connection->edge)

@@ -12,6 +12,7 @@
 struct flow {
     struct flow_options options;
     struct message_limits messages;
+    bool linking;
     struct pool *connection_pool;
     struct pool *reorder_pool;
     struct pool *parser_pool;
@@ -84,6 +85,7 @@ struct connection {
 
     struct conversation conversation;
     struct graph_edge *edge;                   /* NULL until figures are first added */
+    struct line *line;                         /* the linker's; NULL while it has no need of one */
     struct connection *plaintext;              /* what it carries within TLS */
     struct connection *outer;                  /* the reverse. With one, it has no ends or figures of its own */
     const struct protocol *plaintext_protocol; /* that of `plaintext`, once it has been closed */
@@ -166,6 +168,13 @@ void late_calls_take(struct connection *connection, const struct call *call);
 /* Counts the calls that have been held since before `before_ns`, and all others with them. */
 void late_calls_release(struct connection *connection, uint64_t before_ns);
 bool late_calls_are_undecided(const struct connection *connection);
+
+/* linking.c. The first two are for while the flow is linking. */
+void linking_add_bytes(struct connection *connection, unsigned side, uint64_t time_ns);
+void linking_add_call(struct connection *connection, const struct call_site *site, const struct call *call);
+/* `is_idle`: the connection will not be ticked again until something happens. */
+void linking_tick(struct connection *connection, uint64_t now_ns, bool is_idle);
+void linking_close(struct connection *connection);
 
 /* plaintext.c */
 /* Corrects the protocol of the connection's figures, or says why it is not read. */

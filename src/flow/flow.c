@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "flow/connection.h"
 #include "talkmap/time.h"
+#include "trace/linker.h"
 
 #define CONNECTION_MEMORY (64 * MIB)
 #define REORDER_MEMORY (32 * MIB)
@@ -50,7 +51,10 @@ void flow_keep_messages(struct flow *flow, struct message_limits limits)
 
 struct message_limits flow_message_limits(const struct flow *flow)
 {
-    return flow->messages;
+    struct message_limits limits = flow->messages;
+
+    limits.keep |= flow->linking; /* ids are in the heads */
+    return limits;
 }
 
 void flow_set_alarm(struct flow *flow, uint64_t time_ns)
@@ -83,7 +87,10 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
     bool may_time_out =
         connection->parsing.stage == PARSING_CALLS &&
         time_between(connection->active_ns, now_ns) <= connection->flow->options.request_timeout_ns + 2 * SECOND_NS;
-    if (!waiting && !may_time_out && !connection->has_requests && !connection->late_calls && !connection->round_trip_ns)
+    bool is_idle =
+        !waiting && !may_time_out && !connection->has_requests && !connection->late_calls && !connection->round_trip_ns;
+    linking_tick(connection, now_ns, is_idle);
+    if (is_idle)
         list_remove(&connection->active_link);
 }
 
@@ -93,6 +100,8 @@ void flow_advance(struct flow *flow, uint64_t now_ns)
         flow->alarm_ns = FLOW_NO_ALARM;
         flow->options.on_alarm(flow->options.listener, now_ns);
     }
+    if (flow->options.linker)
+        linker_advance(flow->options.linker, now_ns);
     /* In joined files, time can step far back. */
     if (now_ns < flow->next_tick_ns && flow->next_tick_ns - now_ns < 60 * SECOND_NS)
         return;

@@ -1,6 +1,7 @@
 #ifndef TALKMAP_FLOW_FLOW_H
 #define TALKMAP_FLOW_FLOW_H
 
+#include "talkmap/activity.h"
 #include "talkmap/counters.h"
 #include "talkmap/sample.h"
 
@@ -10,6 +11,7 @@
 struct flow;
 struct connection;
 struct graph;
+struct linker;
 
 #define FLOW_MAX_CONNECTIONS 65536
 #define FLOW_NO_ALARM UINT64_MAX
@@ -17,6 +19,7 @@ struct graph;
 struct flow_options {
     struct graph *graph; /* the pointers outlive the flow */
     struct counters *counters;
+    struct linker *linker; /* NULL if calls are never linked */
     uint64_t request_timeout_ns;
     /* Gets each call after the graph has. May be NULL. */
     void (*on_call)(void *listener, const struct call_site *site, const struct call *call);
@@ -33,6 +36,14 @@ void flow_destroy(struct flow *flow);
 /* Says what parsers keep for samples from now on. At first they keep nothing. */
 void flow_keep_messages(struct flow *flow, struct message_limits limits);
 struct message_limits flow_message_limits(const struct flow *flow);
+
+/* Says whether calls go to the linker from now on. At first they don't. */
+void flow_link_calls(struct flow *flow, bool linking);
+bool flow_is_linking(const struct flow *flow);
+/* For a source that tells what threads do while calls are linked. */
+void flow_expect_activity(struct flow *flow);
+void flow_add_connect(struct flow *flow, const struct activity *activity);
+void connection_add_activity(struct connection *connection, unsigned side, const struct activity *activity);
 
 /* Tells the flow that all events before `now_ns` have been given to it, so that it can time things out and bring the
  * graph up to date. Costs a few comparisons when there is nothing to do. */

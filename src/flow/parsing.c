@@ -47,7 +47,7 @@ static struct parse_context context_at(struct connection *connection, uint64_t t
                           (!connection->outer || time_ns >= outermost->left_ns),
         .server_left = outermost->streams[!client].left && outermost->reset_by != client,
         .server_reset = outermost->reset_by == !client,
-        .messages = flow->messages,
+        .messages = {flow->messages.keep || flow->linking, flow->messages.request_body, flow->messages.response_body},
         .pool = flow->parser_pool,
         .counters = flow->options.counters,
         .emit = emit_call,
@@ -115,6 +115,8 @@ static struct slice feed_parser(struct connection *connection, unsigned side, st
     while (parsing->stage == PARSING_CALLS && bytes.length) {
         struct parse_context context = context_at(connection, time_ns);
         context.caught_up = caught_up;
+        if (connection->flow->linking)
+            linking_add_bytes(connection, side, time_ns);
         if (parsing->protocol->feed(parsing->state, &context, direction_of(parsing, side), bytes) != PARSE_OPAQUE)
             break;
         parsing_close(connection, CLOSE_RUN_OVER, time_ns);

@@ -18,7 +18,7 @@ static uint64_t hash_endpoint(const struct graph *graph, const struct endpoint_l
     return hash_bytes(graph->endpoints.seed ^ (uintptr_t)list, name.data, name.length);
 }
 
-static struct endpoint *find_endpoint(const struct graph *graph, const struct endpoint_list *list, struct slice name)
+struct endpoint *endpoints_find(const struct graph *graph, const struct endpoint_list *list, struct slice name)
 {
     table_for_each_match (struct endpoint, endpoint, link, &graph->endpoints, hash_endpoint(graph, list, name)) {
         if (endpoint->list == list && slice_equals(endpoint->name, name))
@@ -61,6 +61,7 @@ static void dissolve(struct graph *graph, struct endpoint *endpoint, struct endp
 
     lineage_note_folded(graph, endpoint, heir);
     heir->errors += endpoint->errors;
+    calls_out_move(graph, endpoint, heir);
     histogram_absorb(&heir->latency, &graph->slab, &endpoint->latency);
     table_remove(&graph->endpoints, &endpoint->link);
     endpoint->next = *spare;
@@ -107,7 +108,7 @@ static void fold_into_patterns(struct graph *graph, struct endpoint_list *list)
         if (members[index].variables) {
             char text[GRAPH_MAX_ENDPOINT_NAME];
             struct slice name = pattern_name(&members[index], text);
-            heir = find_endpoint(graph, list, name);
+            heir = endpoints_find(graph, list, name);
             heir = heir ? heir : create_endpoint(graph, list, name);
         }
         if (heir && heir != ranked[index])
@@ -145,7 +146,7 @@ static struct endpoint *add_endpoint(struct graph *graph, const struct edge *edg
         return &list->other;
     if (list->count == PATTERNS_MAX_NAMES) {
         endpoints_tidy(graph, list);
-        struct endpoint *made = find_endpoint(graph, list, name);
+        struct endpoint *made = endpoints_find(graph, list, name);
         if (made)
             return made;
     }
@@ -166,7 +167,7 @@ struct endpoint *endpoints_take(struct graph *graph, const struct edge *edge, st
 
     name = slice_head(name, GRAPH_MAX_ENDPOINT_NAME);
     if (!endpoint || !slice_equals(endpoint->name, name))
-        endpoint = find_endpoint(graph, list, name);
+        endpoint = endpoints_find(graph, list, name);
     list->latest = endpoint ? endpoint : add_endpoint(graph, edge, list, name, failing);
     return list->latest;
 }

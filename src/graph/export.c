@@ -144,10 +144,13 @@ static bool copy_nodes(struct copier *copier)
 
 static struct snapshot_endpoint copy_endpoint(struct copier *copier, const struct endpoint *endpoint, struct slice name)
 {
-    return (struct snapshot_endpoint){.name = {copy_slice(copier, name), name.length},
-                                      .calls = endpoint->latency.count,
-                                      .errors = endpoint->errors,
-                                      .latency = copy_latency(copier, &endpoint->latency)};
+    struct snapshot_endpoint copy = {.name = {copy_slice(copier, name), name.length},
+                                     .calls = endpoint->latency.count,
+                                     .errors = endpoint->errors,
+                                     .latency = copy_latency(copier, &endpoint->latency)};
+
+    copier->failed |= !calls_out_export(endpoint, copier->snapshot, &copy.links);
+    return copy;
 }
 
 static const struct snapshot_endpoint *copy_endpoints(struct copier *copier, const struct endpoint_list *list,

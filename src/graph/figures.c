@@ -103,6 +103,10 @@ static bool add_to_endpoint(struct graph *graph, const struct edge *edge, struct
     struct endpoint *endpoint = endpoints_take(graph, edge, list, name, call->error);
 
     endpoint->errors += call->error;
+    if (graph->links_calls && list == &edge->figures.endpoints) {
+        endpoint->linked_requests++;
+        endpoint->linked_ns += time_between(call->start_ns, call->end_ns);
+    }
     return histogram_add(&endpoint->latency, &graph->slab, time_between(call->start_ns, call->end_ns));
 }
 
@@ -163,6 +167,13 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
     add_latency_and_endpoints(graph, edge->edge, call);
 }
 
+void graph_add_failure(struct graph_edge *edge, bool passed_on)
+{
+    struct edge_totals *totals = &edge->edge->figures.totals;
+
+    ++*(passed_on ? &totals->failures_passed_on : &totals->failures_begun);
+}
+
 static void add_statuses(struct graph *graph, const struct edge *edge, struct status_list *list,
                          const struct snapshot_status *added, size_t count)
 {
@@ -180,6 +191,7 @@ static bool merge_endpoints(struct graph *graph, const struct edge *edge, struct
         struct endpoint *endpoint = endpoints_take(graph, edge, list, added[index].name, added[index].errors);
         lineage_note_added(graph, endpoint);
         endpoint->errors += added[index].errors;
+        calls_out_add(graph, endpoint, &added[index].links);
         binned &= histogram_merge(&endpoint->latency, &graph->slab, &added[index].latency);
     }
     return binned;
@@ -238,7 +250,7 @@ bool edge_has_figures(const struct edge *edge)
 
     return edge->open_connections > 0 || edge->waiting > 0 || totals->connections || totals->calls || totals->one_way ||
            totals->request_bytes || totals->response_bytes || totals->retransmits || totals->resets ||
-           trouble_count(totals);
+           totals->failures_begun || totals->failures_passed_on || trouble_count(totals);
 }
 
 void edge_clear_figures(struct graph *graph, struct edge *edge)

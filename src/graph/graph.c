@@ -243,6 +243,19 @@ struct graph_edge *graph_hold_edge(struct graph *graph, const struct conversatio
     return hold;
 }
 
+struct graph_edge *graph_hold_again(struct graph *graph, const struct graph_edge *edge)
+{
+    struct graph_edge *hold = pool_take(graph->pool, sizeof *hold);
+
+    if (!hold)
+        return &graph->last_resorts[edge->edge->transport];
+    *hold = (struct graph_edge){edge->edge, .source_pid = edge->source_pid, .target_pid = edge->target_pid};
+    hold->edge->holds++;
+    list_init(&hold->link);
+    list_move_to_end(&graph->holds, &hold->link);
+    return hold;
+}
+
 static void destroy_hold(struct graph *graph, struct graph_edge *hold)
 {
     list_remove(&hold->link);
@@ -300,6 +313,7 @@ struct graph *graph_create(const struct graph_options *options)
     if (!graph)
         return NULL;
     graph->per_pid = options->per_pid;
+    graph->links_calls = options->links_calls;
     graph->counters = options->counters;
     list_init(&graph->holds);
     list_init(&graph->spare_hosts);
@@ -330,6 +344,7 @@ void graph_destroy(struct graph *graph)
     histogram_slab_destroy(&graph->slab);
     pool_destroy(graph->pool);
     free(graph->arena);
+    free(graph->calls_out);
     free(graph);
 }
 
@@ -344,7 +359,7 @@ void graph_reset(struct graph *graph)
         if (!edge->holds)
             destroy_edge(graph, edge);
     }
-    graph->arena_used = graph->status_count = 0;
+    graph->arena_used = graph->status_count = graph->calls_out_used = 0;
     memset(graph->spare_endpoints, 0, sizeof graph->spare_endpoints);
     histogram_slab_clear(&graph->slab);
     list_for_each (link, &graph->holds) {

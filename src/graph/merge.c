@@ -55,6 +55,7 @@ void merge_destroy(struct merge *merge)
     table_destroy(&merge->usage.table);
     histogram_slab_destroy(&merge->graph.slab);
     free(merge->graph.arena);
+    free(merge->graph.calls_out);
     snapshot_destroy(merge->memory);
     free(merge);
 }
@@ -273,6 +274,8 @@ void merge_totals(struct edge_totals *sum, const struct edge_totals *added)
     sum->unanswered += added->unanswered;
     sum->refused_logins += added->refused_logins;
     sum->one_way += added->one_way;
+    sum->failures_begun += added->failures_begun;
+    sum->failures_passed_on += added->failures_passed_on;
     sum->request_bytes += added->request_bytes;
     sum->response_bytes += added->response_bytes;
 }

@@ -21,6 +21,8 @@
 #define GRAPH_MAX_STATUSES 32768
 #define GRAPH_MAX_EDGE_PROTOCOLS 6
 #define GRAPH_MAX_LATENCY_PAGES 32768
+#define GRAPH_MAX_ENDPOINT_CALLS_OUT 32
+#define GRAPH_MAX_CALLS_OUT 8192
 #define GRAPH_MAX_SPARE_HOSTS 16384
 
 /* In bytes. A longer name or path is cut, and a longer status is `other`. */
@@ -102,6 +104,13 @@ enum edge_class {
 #define ENDPOINT_NAME_STEP 32 /* the room for a name, which follows its endpoint, is a multiple of this */
 #define ENDPOINT_SIZE_CLASSES (GRAPH_MAX_ENDPOINT_NAME / ENDPOINT_NAME_STEP + 1)
 
+struct outgoing {
+    struct outgoing *next;
+    struct call_out out; /* it points at the two below */
+    char edge_id[SNAPSHOT_ID_SIZE];
+    char endpoint[GRAPH_MAX_ENDPOINT_NAME];
+};
+
 struct endpoint {
     struct table_link link;
     const struct endpoint_list *list;
@@ -110,6 +119,9 @@ struct endpoint {
     struct slice name;
     uint64_t errors;
     struct histogram latency; /* its count is the calls */
+    uint64_t linked_requests;
+    uint64_t linked_ns;
+    struct outgoing *calls_out;
 };
 
 /* An edge's endpoints, or its statements. */
@@ -177,6 +189,7 @@ struct graph_edge {
 
 struct graph {
     bool per_pid;
+    bool links_calls;
     struct counters *counters;
     struct pool *pool; /* of nodes, hosts, edges and holds */
     struct table nodes;
@@ -193,6 +206,8 @@ struct graph {
     struct histogram_slab slab;
     char *arena; /* with room for every endpoint and status that the caps allow */
     size_t arena_used;
+    struct outgoing *calls_out; /* room for GRAPH_MAX_CALLS_OUT, once one is needed */
+    size_t calls_out_used;
     struct endpoint *spare_endpoints[ENDPOINT_SIZE_CLASSES];
     uint64_t endpoint_serial; /* the latest */
     struct lineage *lineage;  /* NULL unless it is a traced merge */
@@ -252,10 +267,18 @@ void edge_count_in_class(struct graph *graph, const struct edge *edge, int chang
 /* endpoints.c. `endpoints_take` is never NULL, and its result holds until the list is next used. */
 struct endpoint *endpoints_take(struct graph *graph, const struct edge *edge, struct endpoint_list *list,
                                 struct slice name, bool failing);
+/* NULL if the list lacks it. */
+struct endpoint *endpoints_find(const struct graph *graph, const struct endpoint_list *list, struct slice name);
 /* Folds paths into their patterns, and leaves at most GRAPH_MAX_EDGE_ENDPOINTS. */
 void endpoints_tidy(struct graph *graph, struct endpoint_list *list);
 /* Takes them out of the graph's table. */
 void endpoints_forget(struct graph *graph, const struct endpoint_list *list);
+
+/* calls_out.c */
+void calls_out_add(struct graph *graph, struct endpoint *endpoint, const struct endpoint_links *links);
+void calls_out_move(struct graph *graph, struct endpoint *from, struct endpoint *heir);
+/* False if memory ran out. */
+bool calls_out_export(const struct endpoint *endpoint, struct snapshot *snapshot, struct endpoint_links *links);
 
 /* usage.c. Both are false if memory ran out. */
 struct usage_sums {

@@ -30,4 +30,10 @@ uint64_t trouble_count(const struct edge_totals *totals);
  * connects. */
 uint64_t trouble_attempts(const struct edge_totals *totals);
 
+/* Whether it is failing, and not only by passing failures on. False unless calls were linked. */
+static inline bool trouble_begins_here(const struct edge_totals *totals)
+{
+    return totals->failures_begun && trouble_count(totals);
+}
+
 #endif

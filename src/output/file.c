@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -143,6 +144,13 @@ void output_file_destroy(struct output_file *file)
 int output_file_descriptor(const struct output_file *file)
 {
     return file->descriptor;
+}
+
+size_t output_file_columns(const struct output_file *file)
+{
+    struct winsize size;
+
+    return ioctl(output_file_descriptor(file), TIOCGWINSZ, &size) ? 0 : size.ws_col;
 }
 
 bool output_file_reader_left(const struct output_file *file)

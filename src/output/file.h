@@ -26,6 +26,8 @@ void output_file_destroy(struct output_file *file);
 
 /* For poll, which reports an error on it once a pipe's reader has left. */
 int output_file_descriptor(const struct output_file *file);
+/* The width of its terminal, or 0 if it has none. */
+size_t output_file_columns(const struct output_file *file);
 bool output_file_reader_left(const struct output_file *file);
 
 /* Whether writing to `path`, as `output_file_open` takes it, would change the regular file `input`, for which `-` is

@@ -69,6 +69,7 @@ void blocks_resume(struct thread_blocks *blocks, struct block_window *window, st
         stack = unsampled;
         window->unsampled++;
     }
+    stack_log_add(window->stack_log, &(struct moment){{since_ns, time_ns}, stack, blocks->tid});
     stack->count++;
     stack->amount += time_between(MAX(since_ns, window->start_ns), time_ns);
     blocks->running_ns += time_between(MAX(blocks->counted_ns, window->start_ns), since_ns);

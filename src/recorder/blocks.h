@@ -1,7 +1,7 @@
 #ifndef TALKMAP_RECORDER_BLOCKS_H
 #define TALKMAP_RECORDER_BLOCKS_H
 
-#include "recorder/stack_table.h"
+#include "recorder/stack_log.h"
 
 /* Turns one thread's context switches, given in order, into weights. Every block has its two switches, but only some
  * may have a stack. */
@@ -11,13 +11,15 @@
 
 /* What all threads share. */
 struct block_window {
-    uint64_t start_ns;  /* UINT64_MAX until it opens */
-    uint64_t estimated; /* blocks that were given the stack of one of similar length */
-    uint64_t unsampled; /* blocks with no stack at all */
+    uint64_t start_ns;           /* UINT64_MAX until it opens */
+    uint64_t estimated;          /* blocks that were given the stack of one of similar length */
+    uint64_t unsampled;          /* blocks with no stack at all */
+    struct stack_log *stack_log; /* may be NULL */
 };
 
-/* Starts zeroed. */
+/* Starts zeroed, but for `tid`. */
 struct thread_blocks {
+    uint32_t tid;
     bool blocked;
     uint64_t since_ns;
     struct stack_weight *sampled; /* the stack of this block, or of the switch that is about to come */

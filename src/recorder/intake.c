@@ -91,6 +91,8 @@ static void take_wall_sample(struct recorder *recorder, struct thread *thread, c
     if (record->time_ns < recorder->window.start_ns)
         return;
     struct stack_weight *weight = stack_table_find(&recorder->stacks, &thread->target->program->owner, &record->stack);
+    stack_log_add(recorder->window.stack_log,
+                  &(struct moment){{record->time_ns, record->time_ns}, weight, thread->tid});
     weight->count++;
     weight->amount += blocks_take_running(&thread->blocks, &recorder->window, record->time_ns);
 }
@@ -179,5 +181,6 @@ uint64_t recorder_drain(struct recorder *recorder)
     uint64_t until_ns = recorder->options.source->switches ? MIN(now_ns, recorder->end_ns) : now_ns;
 
     perf_events_drain(recorder->events, until_ns, take_record, recorder);
+    recorder->drained_ns = until_ns;
     return now_ns;
 }

@@ -53,6 +53,8 @@ struct recorder {
     struct target targets[RECORDER_MAX_PROCESSES];
     size_t target_count;
     struct block_window window;
+    struct recorder_follower follower;
+    uint64_t drained_ns;
     uint64_t end_ns;     /* UINT64_MAX until it is known */
     uint64_t samples;    /* on-CPU, those outside the window too */
     uint64_t departures; /* switches away from a CPU that were read */
@@ -91,6 +93,8 @@ void heap_finish(struct recorder *recorder, const struct perf_events_totals *tot
 void heap_clear(struct recorder *recorder);
 extern const struct profile_event HEAP_EVENT;
 
+/* NULL if it is not known. */
+struct thread *threads_find(const struct recorder *recorder, uint32_t tid);
 /* Adds the thread if it is new. NULL at the cap. */
 struct thread *threads_get(struct recorder *recorder, struct target *target, uint32_t tid);
 void threads_remove(struct recorder *recorder, struct thread *thread);

@@ -21,8 +21,11 @@ static enum aptitude judge_perf(const struct profile_request *request, uint32_t 
 
 static void *open_perf(const struct profile_request *request, struct error *error)
 {
-    const struct recorder_options options = {request->kinds[0], request->frequency, request->pids, request->pid_count,
-                                             request->symbols};
+    const struct recorder_options options = {.kind = request->kinds[0],
+                                             .frequency = request->frequency,
+                                             .pids = request->pids,
+                                             .pid_count = request->pid_count,
+                                             .symbols = request->symbols};
     struct perf_recording *recording = malloc(sizeof *recording);
 
     if (!recording)

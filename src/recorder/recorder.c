@@ -51,6 +51,7 @@ static void destroy(struct recorder *recorder)
     }
     table_destroy(&recorder->threads);
     heap_clear(recorder);
+    stack_log_destroy(recorder->window.stack_log);
     stack_table_destroy(&recorder->stacks);
     for (size_t index = 0; index < recorder->target_count; index++)
         close_target(&recorder->targets[index]);
@@ -149,6 +150,9 @@ static bool prepare(struct recorder *recorder, const struct recorder_options *op
     recorder->namer = process_namer_create();
     recorder->profile =
         profile_create_for(recorder->options.source->faults ? &HEAP_EVENT : &PROFILE_EVENTS[options->kind]);
+    recorder->follower = options->follower;
+    if (options->follower.listener && !(recorder->window.stack_log = stack_log_create()))
+        return error_set(error, "out of memory");
     if (!recorder->symbols || !recorder->namer || !recorder->profile || !stack_table_init(&recorder->stacks) ||
         !table_init(&recorder->threads) || !table_init(&recorder->pages))
         return error_set(error, "out of memory");
@@ -243,10 +247,12 @@ static void take_until_end(struct recorder *recorder, int stop)
            clock_read_ns(CLOCK_MONOTONIC) < recorder->end_ns) {
         uint64_t now_ns = recorder_drain(recorder);
 
-        if (now_ns >= next_tick_ns) {
-            tick(recorder);
-            next_tick_ns = now_ns + tick_ns;
-        }
+        if (now_ns < next_tick_ns)
+            continue;
+        tick(recorder);
+        next_tick_ns = now_ns + tick_ns;
+        if (recorder->follower.listener && !recorder->follower.on_tick(recorder->follower.listener, recorder))
+            break;
     }
     uint64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
     recorder->end_ns = MIN(recorder->end_ns, now_ns);
@@ -309,6 +315,15 @@ static void note_shortfalls(struct recorder *recorder)
                       recorder->throttles);
 }
 
+static void name_stacks(struct recorder *recorder)
+{
+    stack_table_flush(&recorder->stacks, recorder->symbols, recorder->profile);
+    for (size_t index = 0; index < recorder->target_count; index++) {
+        for (struct program *program = recorder->targets[index].program; program; program = program->earlier)
+            stack_table_flush_owner(&program->owner, recorder->profile);
+    }
+}
+
 struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, int stop, struct error *error)
 {
     struct profile *profile = recorder->profile;
@@ -332,11 +347,10 @@ struct profile *recorder_run(struct recorder *recorder, uint64_t duration_ns, in
     perf_events_close(recorder->events);
     recorder->events = NULL;
 
-    stack_table_flush(&recorder->stacks, recorder->symbols, profile);
-    for (size_t index = 0; index < recorder->target_count; index++) {
-        for (struct program *program = recorder->targets[index].program; program; program = program->earlier)
-            stack_table_flush_owner(&program->owner, profile);
-    }
+    if (recorder->follower.listener)
+        recorder->follower.on_end(recorder->follower.listener, recorder, profile);
+    else
+        name_stacks(recorder);
     recorder->profile = NULL;
     destroy(recorder);
     return profile;

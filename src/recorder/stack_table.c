@@ -67,7 +67,7 @@ static struct stack_weight *intern(struct stack_table *table, const struct stack
     struct stack *stack = stack_table_is_full(table) ? NULL : malloc(sizeof *stack + length);
     if (!stack)
         return &shape->owner->overflow;
-    *stack = (struct stack){.shape = *shape};
+    *stack = (struct stack){.weight.in_table = true, .shape = *shape};
     memcpy(stack->words, words, length);
     table_insert(&table->stacks, &stack->link, hash);
     table->bytes += sizeof *stack + length;
@@ -107,7 +107,8 @@ static void add(struct profile *profile, const struct stack_owner *owner, struct
                                                  .values = {weight.count, weight.amount}});
 }
 
-static void add_named(const struct stack *stack, struct kernel_names *kernel, struct profile *profile)
+static void add_named(const struct stack *stack, struct stack_weight weight, struct kernel_names *kernel,
+                      struct profile *profile)
 {
     const struct stack_shape *shape = &stack->shape;
     const uint64_t *places = stack->words + shape->kernel_depth;
@@ -140,9 +141,9 @@ static void add_named(const struct stack *stack, struct kernel_names *kernel, st
 
     /* `profile_add` may count this stack as cut too, for lack of room. It must count only once. */
     uint64_t cut_before = profile_facts(profile)->cut;
-    add(profile, shape->owner, stack->weight, root, (size_t)(end - root));
+    add(profile, shape->owner, weight, root, (size_t)(end - root));
     if (shape->cut)
-        profile_facts(profile)->cut = cut_before + stack->weight.count;
+        profile_facts(profile)->cut = cut_before + weight.count;
 }
 
 void stack_table_flush(struct stack_table *table, struct symbol_cache *symbols, struct profile *profile)
@@ -153,10 +154,21 @@ void stack_table_flush(struct stack_table *table, struct symbol_cache *symbols, 
         const struct stack *stack = CONTAINER_OF(link, struct stack, link);
 
         if (stack->weight.count)
-            add_named(stack, kernel, profile);
+            add_named(stack, stack->weight, kernel, profile);
     }
     kernel_names_close(kernel);
     free_stacks(table);
+}
+
+void stack_table_name(const struct stack_share *shares, size_t count, struct symbol_cache *symbols,
+                      struct profile *profile)
+{
+    struct kernel_names *kernel = kernel_names_open(symbols);
+
+    for (const struct stack_share *share = shares; count--; share++)
+        add_named(CONTAINER_OF(share->stack, struct stack, weight),
+                  (struct stack_weight){.count = share->count, .amount = share->amount}, kernel, profile);
+    kernel_names_close(kernel);
 }
 
 const char *stack_table_no_stack(const struct profile *profile)

@@ -12,6 +12,14 @@
 struct stack_weight {
     uint64_t count;
     uint64_t amount; /* nanoseconds, or bytes */
+    bool in_table;   /* else it is an owner's */
+};
+
+/* A part of the weight of a stack in the table. */
+struct stack_share {
+    const struct stack_weight *stack;
+    uint64_t count;
+    uint64_t amount;
 };
 
 /* A process from one exec to the next. */
@@ -43,7 +51,10 @@ struct stack_weight *stack_table_find(struct stack_table *table, struct stack_ow
 
 /* Names the stacks and moves them to `profile`. */
 void stack_table_flush(struct stack_table *table, struct symbol_cache *symbols, struct profile *profile);
-/* The same for the weights that have no stack. */
+/* Copies some to `profile`, with other weights. */
+void stack_table_name(const struct stack_share *shares, size_t count, struct symbol_cache *symbols,
+                      struct profile *profile);
+/* Moves the weights that have no stack. */
 void stack_table_flush_owner(struct stack_owner *owner, struct profile *profile);
 
 /* The frame that such weights go under. */

@@ -27,7 +27,7 @@ struct candidates {
     size_t dropped;
 };
 
-static struct thread *find(const struct recorder *recorder, uint32_t tid)
+struct thread *threads_find(const struct recorder *recorder, uint32_t tid)
 {
     const struct table *threads = &recorder->threads;
 
@@ -40,11 +40,11 @@ static struct thread *find(const struct recorder *recorder, uint32_t tid)
 
 struct thread *threads_get(struct recorder *recorder, struct target *target, uint32_t tid)
 {
-    struct thread *thread = find(recorder, tid);
+    struct thread *thread = threads_find(recorder, tid);
 
     if (thread || recorder->threads.count >= RECORDER_MAX_THREADS || !(thread = calloc(1, sizeof *thread)))
         return thread;
-    thread->tid = tid;
+    thread->tid = thread->blocks.tid = tid;
     thread->target = target;
     target->thread_count++;
     table_insert(&recorder->threads, &thread->link, hash_word(recorder->threads.seed, tid));
@@ -72,7 +72,7 @@ static void add_new_threads(const struct recorder *recorder, struct candidates *
     struct procfs_listing threads = procfs_listing_open(target->pid, "task");
 
     while (procfs_listing_next(&threads)) {
-        if (!find(recorder, threads.number))
+        if (!threads_find(recorder, threads.number))
             add_candidate(list, target, threads.number);
     }
     procfs_listing_close(&threads);
@@ -104,7 +104,7 @@ static bool follow(struct recorder *recorder, const struct candidate *candidate)
 
     /* If it inherited events, its fork record is in the rings, and a second set would count it twice. */
     recorder_drain(recorder);
-    if (find(recorder, candidate->tid))
+    if (threads_find(recorder, candidate->tid))
         return false;
     int cause = perf_events_follow(recorder->events, candidate->tid, recorder->by_affinity);
     if (cause == ESRCH)
@@ -175,7 +175,7 @@ void threads_inspect(struct recorder *recorder, size_t most)
             tids[count++] = thread->tid;
     }
     for (size_t index = 0; index < count; index++) {
-        struct thread *thread = find(recorder, tids[index]);
+        struct thread *thread = threads_find(recorder, tids[index]);
 
         if (thread)
             inspect(recorder, thread);

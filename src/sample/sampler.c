@@ -104,7 +104,7 @@ static size_t find_matches(struct sampler *sampler, const struct call_site *site
         const char *reason = NULL;
         const struct rule *rule = set->rules ? rules_select(set->rules, call, options->counters, &reason) : NULL;
 
-        if (!rule || (set->is_in_scope && !set->is_in_scope(set->listener, site)))
+        if (!rule || (set->is_in_scope && !set->is_in_scope(set->listener, site, call)))
             continue;
         wanted = wanted || options->is_wanted(options->listener, site, call);
         if (!wanted)
@@ -221,4 +221,12 @@ void sampler_offer(struct sampler *sampler, const struct call_site *site, const 
                                       rule->max_response_size, &response);
         set->on_sample(set->listener, &sample);
     }
+}
+
+struct sample sampler_redact(struct sampler *sampler, const struct call *call)
+{
+    if (prepare_decoder(sampler, NULL, 0))
+        return call_decode(sampler->decoder, call, &(struct rule){0});
+    counters_hit_limit(sampler->options.counters, LIMIT_SAMPLE_MEMORY, 1);
+    return (struct sample){.protocol = call->protocol, .start_ns = call->start_ns, .endpoint = SLICE("unknown")};
 }

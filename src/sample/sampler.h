@@ -25,7 +25,7 @@ struct sampler_options {
 struct sampler_set {
     struct rules *rules;
     /* Narrows this set alone. May be NULL. */
-    bool (*is_in_scope)(void *listener, const struct call_site *site);
+    bool (*is_in_scope)(void *listener, const struct call_site *site, const struct call *call);
     void (*on_sample)(void *listener, const struct sample *sample);
     void *listener;
 };
@@ -43,6 +43,9 @@ bool sampler_put_set(struct sampler *sampler, size_t index, const struct sampler
 struct message_limits sampler_message_limits(const struct sampler *sampler);
 /* Raises `limits` to what `rules`, which may be NULL, need. */
 void sampler_raise_limits(struct message_limits *limits, const struct rules *rules);
+
+/* Redacts a call as the first set's are, and keeps no message. The result lasts until the sampler's next use. */
+struct sample sampler_redact(struct sampler *sampler, const struct call *call);
 
 /* Takes every call. Those that `max_per_second` skips count as the limit `samples_per_second`. */
 void sampler_offer(struct sampler *sampler, const struct call_site *site, const struct call *call);

@@ -55,3 +55,18 @@ struct slice trace_find_id(struct slice headers, char storage[TRACE_ID_SIZE])
         id = b3_id(headers_find(headers, SLICE("x-b3-traceid")));
     return id;
 }
+
+bool trace_is_id_header(struct slice name)
+{
+    return slice_equals_folded(name, SLICE("traceparent")) || slice_equals_folded(name, SLICE("sw8")) ||
+           slice_equals_folded(name, SLICE("b3")) || slice_equals_folded(name, SLICE("x-b3-traceid"));
+}
+
+bool trace_id_is_plain(struct slice id)
+{
+    size_t at = 0;
+
+    while (at < id.length && (ascii_is_alphanumeric(id.data[at]) || (at && ascii_is_one_of(id.data[at], "._-"))))
+        at++;
+    return at && at == id.length && at < TRACE_ID_SIZE;
+}

@@ -9,4 +9,10 @@
  * It points into `headers` or `storage`. */
 struct slice trace_find_id(struct slice headers, char storage[TRACE_ID_SIZE]);
 
+/* Whether a header of this name is one of those. */
+bool trace_is_id_header(struct slice name);
+
+/* Whether it can stand in a URL's path as it is. SkyWalking's may be any bytes. */
+bool trace_id_is_plain(struct slice id);
+
 #endif

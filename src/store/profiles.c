@@ -41,11 +41,18 @@ bool store_read_task_profile(struct store *store, const char *task_id, size_t pl
     static const char first[] = "SELECT profile FROM task_profiles JOIN tasks ON task = number WHERE id = ?2";
     static const char further[] =
         "SELECT profile FROM further_task_profiles JOIN tasks ON task = number WHERE place = ?1 AND id = ?2";
+
+    store_begin(store);
+    return store_end_profile_read(
+        store, database_query(&store->database, place ? further : first, "it", (int64_t)place, task_id), profile,
+        error);
+}
+
+bool store_end_profile_read(struct store *store, sqlite3_stmt *row, struct profile **profile, struct error *error)
+{
     struct database *database = &store->database;
 
     *profile = NULL;
-    store_begin(store);
-    sqlite3_stmt *row = database_query(database, place ? further : first, "it", (int64_t)place, task_id);
     if (database_next(database, row)) {
         *profile = profile_decode(database_bytes(row, 0), error);
         if (!*profile)

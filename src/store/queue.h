@@ -10,10 +10,13 @@
 #include "store/history/upkeep.h"
 #include "store/store.h"
 
+struct profile;
+
 enum write_kind {
     WRITE_STEP,
     WRITE_QUIET, /* a stretch of steps with nothing to store */
     WRITE_SAMPLE,
+    WRITE_TRACE,
     WRITE_TASK,
     WRITE_TASK_TOPOLOGY,
     WRITE_TASK_DELETION,
@@ -29,7 +32,7 @@ enum queue_part {
 
 static inline enum queue_part queue_part_of(enum write_kind kind)
 {
-    if (kind == WRITE_SAMPLE)
+    if (kind == WRITE_SAMPLE || kind == WRITE_TRACE)
         return QUEUE_SAMPLES;
     return kind == WRITE_STEP || kind == WRITE_QUIET || kind == WRITE_TASK_TOPOLOGY ? QUEUE_STEPS : QUEUE_TASKS;
 }
@@ -44,7 +47,7 @@ struct write {
     uint64_t start_ns;
     uint64_t end_ns;
     const char *texts[WRITE_TEXTS]; /* a sample's edge, reason and task; a task's id, type and state */
-    struct slice body;              /* JSON, or an encoded snapshot */
+    struct slice body;              /* JSON, or an encoded snapshot or trace */
     const struct task_scope *tasks; /* that run during a step */
     size_t task_count;
     bool idle; /* a step that the history leaves out */
@@ -80,6 +83,7 @@ struct store {
     uint64_t quiet_ns;         /* how long before `latest_ns` the steps began that are in no write yet */
     uint64_t unreported_steps; /* drops that no stored step counts yet */
     uint64_t unreported_samples;
+    uint64_t unreported_traces;
 };
 
 /* The body of the store's thread. */
@@ -92,5 +96,22 @@ void store_ask_for_round(struct store *store);
 void store_begin(struct store *store);
 bool store_end_read(struct store *store, struct error *error);
 bool store_end_write(struct store *store, struct error *error);
+
+/* Ends a read with the profile in the first column of a statement's row, or NULL if it has none. */
+bool store_end_profile_read(struct store *store, sqlite3_stmt *row, struct profile **profile, struct error *error);
+
+/* Copies a trace's write. NULL stands for one that memory ran out for. */
+void store_queue_trace(struct store *store, const struct write *write);
+void traces_apply(struct database *database, const struct write *write);
+
+/* The place of the last sample or trace given, in the order of time and then id. */
+struct store_cursor {
+    int64_t time_ns;
+    int64_t id;
+};
+
+/* NULL and empty text give the place before the newest. */
+bool store_cursor_read(const char *text, struct store_cursor *cursor, struct error *error);
+void store_cursor_write(struct store_cursor cursor, char text[STORE_CURSOR_SIZE]);
 
 #endif

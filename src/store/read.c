@@ -62,12 +62,6 @@ bool store_read_series(struct store *store, const struct series_query *query, st
     return store_end_read(store, error);
 }
 
-/* The place of the last sample given, in the order of time and then id. */
-struct cursor {
-    int64_t time_ns;
-    int64_t id;
-};
-
 static bool take_number(const char **text, char follower, int64_t *number)
 {
     char *end;
@@ -80,16 +74,21 @@ static bool take_number(const char **text, char follower, int64_t *number)
     return !errno && *end == follower;
 }
 
-static bool parse_cursor(const char *text, struct cursor *cursor)
+bool store_cursor_read(const char *text, struct store_cursor *cursor, struct error *error)
 {
-    return take_number(&text, '-', &cursor->time_ns) && take_number(&text, '\0', &cursor->id);
+    *cursor = (struct store_cursor){INT64_MAX, INT64_MAX};
+    return !text || !*text || (take_number(&text, '-', &cursor->time_ns) && take_number(&text, '\0', &cursor->id)) ||
+           error_set(error, "the cursor is not one that an answer gave");
+}
+
+void store_cursor_write(struct store_cursor cursor, char text[STORE_CURSOR_SIZE])
+{
+    snprintf(text, STORE_CURSOR_SIZE, "%" PRId64 "-%" PRId64, cursor.time_ns, cursor.id);
 }
 
 bool store_cursor_is_valid(const char *cursor)
 {
-    struct cursor parsed;
-
-    return parse_cursor(cursor, &parsed);
+    return *cursor && store_cursor_read(cursor, &(struct store_cursor){0}, &(struct error){{0}});
 }
 
 /* `leader` is the first condition, by which SQLite chooses its index. */
@@ -117,13 +116,14 @@ static const char *choose_select(const struct sample_query *query)
         NEWEST_FIRST;
 }
 
-static sqlite3_stmt *select_samples(struct database *database, const struct sample_query *query, struct cursor after)
+static sqlite3_stmt *select_samples(struct database *database, const struct sample_query *query,
+                                    struct store_cursor after)
 {
     const char *sql = choose_select(query);
     int64_t to_ns = database_time(query->to_ns);
 
     if (to_ns && to_ns <= after.time_ns)
-        after = (struct cursor){to_ns, 0};
+        after = (struct store_cursor){to_ns, 0};
     return database_query(database, sql, "itttiii", (int64_t)query->id, query->edge_id, query->task_id, query->reason,
                           database_time(query->from_ns), after.time_ns, after.id);
 }
@@ -131,20 +131,20 @@ static sqlite3_stmt *select_samples(struct database *database, const struct samp
 bool store_read_samples(struct store *store, const struct sample_query *query, char next[STORE_CURSOR_SIZE],
                         struct error *error)
 {
-    struct cursor cursor = {INT64_MAX, INT64_MAX};
+    struct store_cursor cursor;
     size_t left = query->limit ? MIN(query->limit, STORE_MAX_SAMPLES) : STORE_MAX_SAMPLES;
 
-    if (query->cursor && *query->cursor && !parse_cursor(query->cursor, &cursor))
-        return error_set(error, "the cursor is not one that an answer gave");
+    if (!store_cursor_read(query->cursor, &cursor, error))
+        return false;
     next[0] = '\0';
     store_begin(store);
     sqlite3_stmt *rows = select_samples(&store->database, query, cursor);
     for (size_t bytes = 0; database_next(&store->database, rows); left--) {
         if (!left || bytes > STORE_MAX_SAMPLE_BYTES) {
-            snprintf(next, STORE_CURSOR_SIZE, "%" PRId64 "-%" PRId64, cursor.time_ns, cursor.id);
+            store_cursor_write(cursor, next);
             break;
         }
-        cursor = (struct cursor){sqlite3_column_int64(rows, 1), sqlite3_column_int64(rows, 0)};
+        cursor = (struct store_cursor){sqlite3_column_int64(rows, 1), sqlite3_column_int64(rows, 0)};
         struct stored_sample sample = {(uint64_t)cursor.id,    (uint64_t)cursor.time_ns, database_text(rows, 2),
                                        database_text(rows, 3), database_text(rows, 4),   database_bytes(rows, 5)};
         query->on_sample(query->listener, &sample);

@@ -208,7 +208,7 @@ static bool enqueue(struct store *store, struct write *write)
     store->status.queued_bytes += write->size;
     store->part_bytes[queue_part_of(write->kind)] += write->size;
     /* Samples wait for their second's step, and share its commit. */
-    if (write->kind != WRITE_SAMPLE || store->status.queued_bytes > STORE_QUEUE_BYTES / 16)
+    if (queue_part_of(write->kind) != QUEUE_SAMPLES || store->status.queued_bytes > STORE_QUEUE_BYTES / 16)
         store_ask_for_round(store);
     return true;
 }
@@ -282,12 +282,14 @@ void store_add_step(struct store *store, const struct snapshot *step, const stru
     pthread_mutex_lock(&store->lock);
     uint64_t lost_steps = store->unreported_steps;
     uint64_t lost_samples = store->unreported_samples;
+    uint64_t lost_traces = store->unreported_traces;
     bool unchanged = fingerprint == store->open_fingerprint;
-    store->unreported_steps = store->unreported_samples = 0;
+    store->unreported_steps = store->unreported_samples = store->unreported_traces = 0;
     pthread_mutex_unlock(&store->lock);
 
     counters_hit_limit(&counted.counters, LIMIT_HISTORY_STEPS, lost_steps);
     counters_hit_limit(&counted.counters, LIMIT_HISTORY_SAMPLES, lost_samples);
+    counters_hit_limit(&counted.counters, LIMIT_HISTORY_TRACES, lost_traces);
     struct write model = {
         .kind = WRITE_STEP, .tasks = tasks, .task_count = task_count, .idle = unchanged && !has_figures(&counted)};
     bool wanted = !model.idle || task_count || step->watched_ns != step->end_ns - step->start_ns;
@@ -301,6 +303,7 @@ void store_add_step(struct store *store, const struct snapshot *step, const stru
         store->status.dropped_steps++;
         store->unreported_steps += lost_steps + 1;
         store->unreported_samples += lost_samples;
+        store->unreported_traces += lost_traces;
     }
     if (!store->status.latest_ns)
         store->status.first_ns = step->start_ns;
@@ -326,6 +329,18 @@ void store_add_sample(struct store *store, const struct stored_sample *sample)
     if (!enqueue(store, write)) {
         store->status.dropped_samples++;
         store->unreported_samples++;
+    }
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_queue_trace(struct store *store, const struct write *write)
+{
+    struct write *copy = write ? copy_write(*write) : NULL;
+
+    pthread_mutex_lock(&store->lock);
+    if (!enqueue(store, copy)) {
+        store->status.dropped_traces++;
+        store->unreported_traces++;
     }
     pthread_mutex_unlock(&store->lock);
 }

@@ -15,8 +15,8 @@ struct store;
 
 #define STORE_MIN_DISK (256 * KIB)
 #define STORE_QUEUE_BYTES (8 * MIB) /* of steps that wait for the disk, and as much of tasks */
-/* Samples have a part of the queue to themselves. Capture hands over a whole kernel buffer of them faster than any disk
- * commits, so the part is twice that buffer, which allows for base64 and escapes. */
+/* Samples and traces have a part of the queue to themselves. Capture hands over a whole kernel buffer of them faster
+ * than any disk commits, so the part is twice that buffer, which allows for base64 and escapes. */
 #define STORE_MIN_SAMPLE_QUEUE_BYTES (32 * MIB)
 #define STORE_MAX_SAMPLE_QUEUE_BYTES (1024 * MIB)
 /* While the disk is failing, and for a capture file, whose reader can wait. */
@@ -58,8 +58,10 @@ struct store_status {
     uint64_t queued_bytes;
     uint64_t written_steps; /* these count since `store_open` */
     uint64_t written_samples;
+    uint64_t written_traces;
     uint64_t dropped_steps; /* for want of room in the queue */
     uint64_t dropped_samples;
+    uint64_t dropped_traces;
     uint64_t write_errors;
     uint64_t evictions; /* deletions that `max_disk_bytes` forced */
 };

@@ -57,6 +57,9 @@ static void apply(struct history *history, const struct disk_budget *budget, con
         database_run(database, add_sample, "ittts", signed_time(write->start_ns), texts[0], texts[1], texts[2],
                      write->body);
         break;
+    case WRITE_TRACE:
+        traces_apply(database, write);
+        break;
     case WRITE_TASK:
         database_run(database, put_task, "tttiis", texts[0], texts[1], texts[2], signed_time(write->start_ns),
                      signed_time(write->end_ns), write->body);
@@ -109,6 +112,7 @@ static void retire(struct store *store, size_t count)
         store->part_bytes[queue_part_of(write->kind)] -= write->size;
         store->status.written_steps += write->kind == WRITE_STEP;
         store->status.written_samples += write->kind == WRITE_SAMPLE;
+        store->status.written_traces += write->kind == WRITE_TRACE;
         free(write);
     }
     if (!store->first)

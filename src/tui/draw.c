@@ -37,6 +37,7 @@ static const char KEYS[] = "Keys\n"
                            "\n"
                            "Columns\n"
                            "  !, ERRORS           Requests and connects in trouble; the selected edge says why\n"
+                           "  *                   Failures begin here; the others only pass them on\n"
                            "  BYTES               Sent both ways in the window\n"
                            "  TREND               Calls over the window, or bytes if there are none\n";
 

@@ -167,6 +167,7 @@ bool rows_of_edges(struct rows *rows, const struct window *window)
             .target = window->labels[edge->target - sum->nodes].text,
             .calls = edge->totals.calls,
             .failures = trouble_count(&edge->totals),
+            .is_origin = trouble_begins_here(&edge->totals),
             .attempts = edge->totals.calls || trouble_count(&edge->totals) ? trouble_attempts(&edge->totals) : 0,
             .bytes = edge->totals.request_bytes + edge->totals.response_bytes,
             .p50_ns = latency_percentile_ns(&edge->latency, 50),
@@ -264,6 +265,8 @@ static int compare_by(const struct row *one, const struct row *other, enum order
 {
     switch (order) {
     case ORDER_FAILING:
+        if (one->is_origin != other->is_origin)
+            return COMPARE(other->is_origin, one->is_origin);
         /* Failed calls come before failed connects, which have no response to read. */
         if (one->failures && other->failures && only_connects_fail(one) != only_connects_fail(other))
             return COMPARE(only_connects_fail(one), only_connects_fail(other));

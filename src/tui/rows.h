@@ -35,6 +35,7 @@ struct row {
     const char *target;
     uint64_t calls;
     uint64_t failures;
+    bool is_origin;    /* some of them begin here */
     uint64_t attempts; /* what the failures are a share of */
     uint64_t bytes;
     uint64_t p50_ns;

@@ -174,7 +174,7 @@ static void draw_row(const struct view *view, const struct layout *layout, int l
         style = row->failures ? STYLE_SELECTED_FAILING : STYLE_SELECTED;
         terminal_fill(line, style);
     }
-    terminal_print(line, 0, style, "%c%c", selected ? '>' : ' ', row->failures ? '!' : ' ');
+    terminal_print(line, 0, style, "%c%c", selected ? '>' : ' ', row->is_origin ? '*' : row->failures ? '!' : ' ');
     draw_name(line, layout->name_width, style, row);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         int width = layout->widths[field];

@@ -350,6 +350,14 @@ void datagrams_add(struct datagrams *datagrams, const struct datagram_record *re
         take_datagram(datagrams, record);
 }
 
+void datagrams_add_activity(struct datagrams *datagrams, uint64_t flow, const struct activity *activity)
+{
+    const struct udp_end *end = find_end(datagrams, flow);
+
+    if (end)
+        connection_add_activity(end->conversation->connection, side_of(end), activity);
+}
+
 void datagrams_expire(struct datagrams *datagrams, uint64_t now_ns)
 {
     take_late(datagrams);

@@ -12,6 +12,7 @@ struct datagrams *datagrams_create(const struct ebpf_context *context);
 void datagrams_destroy(struct datagrams *datagrams, uint64_t now_ns);
 
 void datagrams_add(struct datagrams *datagrams, const struct datagram_record *record);
+void datagrams_add_activity(struct datagrams *datagrams, uint64_t flow, const struct activity *activity);
 
 /* Takes in the records from the overflow table, which wait for this, and ends the conversations that have fallen
  * silent. */

@@ -124,6 +124,7 @@ static bool load_what_fits(struct probes *probes, struct settings *settings, con
     settings->full_bytes = ring_bytes - ring_bytes / 8;
     settings->unix_sockets = wants_unix && (READS_REGISTERS || !settings->unix_by_reader);
     settings->unix_payload = settings->unix_sockets && options->unix_payload && READS_REGISTERS;
+    settings->traces = options->traces;
     probes->reads_tls = options->tls && READS_REGISTERS;
     int failure = load(probes, settings, ring_bytes);
     if (failure && probes->reads_tls) {

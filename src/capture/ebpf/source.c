@@ -68,6 +68,28 @@ static void take_socket(struct ebpf_source *ebpf, const struct socket_record *re
     streams_add_socket(ebpf->streams, record, path);
 }
 
+static void take_activity(struct ebpf_source *ebpf, const struct activity_record *record)
+{
+    const struct activity activity = {
+        .time_ns = record->time_ns + ebpf->context.boot_ns,
+        .thread = record->thread,
+        .goroutine = record->goroutine,
+        .connect = record->connected_ns,
+        .tid = record->visible_thread,
+        .wrote = record->flags & ACTIVITY_WROTE,
+        .failed = record->flags & ACTIVITY_FAILED,
+        .blocks = record->flags & ACTIVITY_BLOCKS,
+        .polled = record->flags & ACTIVITY_POLLED,
+    };
+
+    if (record->flags & ACTIVITY_CONNECT)
+        flow_add_connect(ebpf->context.flow, &activity);
+    else if (record->flags & ACTIVITY_DATAGRAM)
+        datagrams_add_activity(ebpf->datagrams, record->conversation, &activity);
+    else
+        streams_add_activity(ebpf->streams, record->conversation, record->flags & ACTIVITY_SIDE, &activity);
+}
+
 static void take_record(void *taker, const void *record)
 {
     struct ebpf_source *ebpf = taker;
@@ -105,6 +127,9 @@ static void take_record(void *taker, const void *record)
         break;
     case RECORD_PROCESS:
         ebpf_owners_add_process(ebpf->context.owners, record);
+        break;
+    case RECORD_ACTIVITY:
+        take_activity(ebpf, record);
         break;
     case RECORD_UNIX_BACKLOG:
         break;
@@ -246,13 +271,15 @@ static void end_sweep(struct ebpf_source *ebpf, uint64_t now_ns)
     ebpf->sweeping = false;
 }
 
-static void tell_body_bytes(struct ebpf_source *ebpf)
+static void tell_needs(struct ebpf_source *ebpf)
 {
     struct message_limits limits = flow_message_limits(ebpf->context.flow);
     __u32 bytes = limits.keep ? (__u32)(MAX(limits.request_body, limits.response_body) + MESSAGE_ENCODED_SLACK) : 0;
 
     if (ebpf->context.shared->body_bytes != bytes)
         ebpf->context.shared->body_bytes = bytes;
+    if (ebpf->context.shared->linking != flow_is_linking(ebpf->context.flow))
+        ebpf->context.shared->linking = flow_is_linking(ebpf->context.flow);
 }
 
 /* The monotonic clock stands still in a suspend, and the date may be set after boot. Event time follows the date
@@ -271,7 +298,7 @@ static enum source_state read_source(struct source *source, struct error *error)
     struct shared *shared = ebpf->context.shared;
     uint64_t now_ns = read_clock(ebpf);
 
-    tell_body_bytes(ebpf);
+    tell_needs(ebpf);
     if (!ebpf->sweeping && sweep_is_due(ebpf, now_ns) && !begin_sweep(ebpf, error))
         return SOURCE_FAILED;
     bool empty = read_ring(ebpf);
@@ -358,7 +385,8 @@ static bool start_watching(struct ebpf_source *ebpf, const struct scope *scope, 
 {
     struct source *source = &ebpf->source;
 
-    tell_body_bytes(ebpf);
+    tell_needs(ebpf);
+    flow_expect_activity(ebpf->context.flow);
     source->start_ns = source->now_ns = read_clock(ebpf);
     ebpf->swept_ns = source->start_ns;
     ebpf->context.shared->scan_inet = 1;

@@ -183,6 +183,15 @@ void streams_add_data(struct streams *streams, const struct data_record *record)
         add_segment(streams, entry, record->flags & DATA_SIDE, record);
 }
 
+void streams_add_activity(struct streams *streams, uint64_t conversation, unsigned side,
+                          const struct activity *activity)
+{
+    struct stream_entry *entry = find_entry(streams, conversation);
+
+    if (entry)
+        connection_add_activity(entry->connection, side, activity);
+}
+
 void streams_add_refused_data(struct streams *streams, const struct data_record *record)
 {
     struct stream_entry *entry = find_entry(streams, record->conversation);

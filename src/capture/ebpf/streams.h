@@ -29,6 +29,8 @@ void streams_add_early_data(struct streams *streams, const struct data_record *r
 void streams_add_refused_data(struct streams *streams, const struct data_record *record);
 /* Takes both kinds of plaintext record. */
 void streams_add_plaintext(struct streams *streams, const struct data_record *record);
+void streams_add_activity(struct streams *streams, uint64_t conversation, unsigned side,
+                          const struct activity *activity);
 void streams_add_unix_total(struct streams *streams, const struct unix_total_record *record);
 
 /* A sweep finds the connections whose close was never reported: the Unix ones, and TCP's too after a loss. Begin it,

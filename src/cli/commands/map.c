@@ -116,6 +116,7 @@ static enum exit_status map_saved(const struct map_settings *settings, const str
     const char *stray = flags_find_given(operands, WATCH_FLAGS, "--read");
     struct saved_map map = {0};
 
+    stray = stray ? stray : flags_find_given(operands, TRACES_FLAGS, NULL);
     stray = stray ? stray : flags_find_given(operands, SCOPE_FLAGS, NULL);
     if (stray)
         return error_usage(error, "%s is for captures, and %s is a saved topology", stray, files->paths[0]);
@@ -156,6 +157,7 @@ static const struct flag_group MAP_GROUPS[] = {
     {NULL, OUTPUT_FLAGS, offsetof(struct map_settings, output)},
     {NULL, SERVICE_FILTER_FLAGS, offsetof(struct map_settings, filter)},
     REMOTE_FLAG_GROUPS(offsetof(struct map_settings, remote)),
+    {"Traces", TRACES_FLAGS, offsetof(struct map_settings, watch)},
     WATCH_FLAG_GROUPS(offsetof(struct map_settings, watch)),
     {0},
 };

@@ -38,8 +38,18 @@ static void offer_call(void *listener, const struct call_site *site, const struc
 {
     struct serve *serve = listener;
 
-    schedule_offer(serve->schedule, site, call);
+    saver_offer(schedule_saver(serve->schedule), site, call);
     policies_offer(serve->steps.policies, site, call);
+}
+
+static struct sample redact(void *listener, const struct call *call)
+{
+    return saver_redact(schedule_saver(((struct serve *)listener)->schedule), call);
+}
+
+static void keep_trace(void *listener, struct trace *trace)
+{
+    saver_take_trace(schedule_saver(((struct serve *)listener)->schedule), trace);
 }
 
 static void advance(void *listener, uint64_t now_ns)
@@ -98,6 +108,8 @@ static bool open_store_and_server(struct serve *serve, struct error *error)
     serve->sampling = (struct saver_options){
         .store = serve->status.store,
         .counters = &serve->watch.counters,
+        .exporter = serve->status.exporter,
+        .keeps_traces = settings->watch.traces,
         .redact = !settings->watch.no_redact,
         .metadata_only = settings->watch.metadata_only,
     };
@@ -122,6 +134,8 @@ static bool open_capture(struct serve *serve, struct error *error)
         .listener = serve,
         .on_call = offer_call,
         .messages = schedule_message_limits(serve->schedule),
+        .redact = redact,
+        .on_trace = keep_trace,
         .on_alarm = advance,
         .on_turn = take_requests,
         .wake = {.fd = schedule_descriptor(serve->schedule), .events = POLLIN},
@@ -134,6 +148,7 @@ static bool open_capture(struct serve *serve, struct error *error)
         return error_set(error, "out of memory");
     if (!watch_open(&serve->watch, &serve->settings->watch, &hooks, error))
         return false;
+    saver_use_linker(schedule_saver(serve->schedule), serve->watch.linker);
     serve->steps = (struct steps){
         .flow = serve->watch.flow,
         .graph = serve->watch.graph,
@@ -213,7 +228,10 @@ static bool open_always_on(struct serve *serve, struct error *error)
 static bool begin_serving(struct serve *serve, struct error *error)
 {
     struct server_backend backend = status_backend(&serve->status);
-    const char *samples = serve->has_rules ? "" : "; keeping no samples outside tasks (--5xx keeps failing calls)";
+    const char *samples = serve->has_rules ? ""
+                          : serve->settings->watch.traces
+                              ? "; keeping no samples or traces outside tasks (--5xx keeps those of failing calls)"
+                              : "; keeping no samples outside tasks (--5xx keeps failing calls)";
     char suffix[256];
 
     if (!server_start(serve->server, &backend, error))
@@ -269,6 +287,7 @@ static void close_all(struct serve *serve)
     watch_close(&serve->watch);
     policy_loader_destroy(serve->status.policy_loader);
     schedule_destroy(serve->schedule);
+    exporter_destroy(serve->status.exporter);
     roster_destroy(serve->roster);
     meter_destroy(serve->meter);
     symbol_cache_destroy(serve->status.symbols);
@@ -288,6 +307,9 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
         status = rule_settings_read(&settings->rules, &rules, error);
     if (status == STATUS_DONE)
         status = serve_settings_complete(settings, error);
+    if (status == STATUS_DONE && settings->export.url &&
+        !(serve.status.exporter = exporter_create(&settings->export, error)))
+        status = STATUS_USAGE;
     if (status != STATUS_DONE) {
         rules_destroy(rules);
         policy_files_release(&settings->policy_files);
@@ -313,6 +335,8 @@ static const struct flag_group SERVE_GROUPS[] = {
     {"History", SERVE_HISTORY_FLAGS, 0},
     {"Which calls to keep as samples (with none of these, only those of tasks)", RULE_FLAGS,
      offsetof(struct serve_settings, rules)},
+    {"Traces (it keeps those of its samples)", TRACES_FLAGS, offsetof(struct serve_settings, watch)},
+    {NULL, SERVE_TRACE_FLAGS, 0},
     {"Profiles and policies", SERVE_PROFILE_FLAGS, 0},
     WATCH_FLAG_GROUPS(offsetof(struct serve_settings, watch)),
     {0},
@@ -322,6 +346,8 @@ static const struct example SERVE_EXAMPLES[] = {
     {"sudo talkmap serve", "The whole machine, on " SERVER_DEFAULT_LISTEN},
     {"sudo talkmap serve --5xx --retention 7d --max-disk 200M", "With failing calls, and a smaller history"},
     {"sudo talkmap serve --policy policy.yaml --profile-every 1m", "With profiles that take themselves"},
+    {"sudo talkmap serve --5xx --otlp-endpoint http://127.0.0.1:4318",
+     "With the traces of failing calls, exported too"},
     {"talkmap serve -r capture.pcap --data data", "A capture file, through the same API"},
     {0},
 };

@@ -91,6 +91,11 @@ const struct flag SERVE_HISTORY_FLAGS[] = {
     {0},
 };
 
+const struct flag SERVE_TRACE_FLAGS[] = {
+    TEXT_FLAG("--otlp-endpoint", "URL", export.url, "Post the kept traces to URL/v1/traces; implies --traces"),
+    {0},
+};
+
 const struct flag SERVE_PROFILE_FLAGS[] = {
     {.name = "--policy",
      .value = "FILE",
@@ -162,6 +167,37 @@ static bool complete_profiling(struct serve_settings *settings, struct error *er
     return true;
 }
 
+/* NULL if it is missing or empty. */
+static const char *otel_variable(const char *signal, const char *name)
+{
+    char whole[sizeof "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE"];
+
+    snprintf(whole, sizeof whole, "OTEL_EXPORTER_OTLP_%s%s", signal, name);
+    const char *value = getenv(whole);
+    return value && *value ? value : NULL;
+}
+
+static const char *otel_setting(const char *name)
+{
+    const char *value = otel_variable("TRACES_", name);
+
+    return value ? value : otel_variable("", name);
+}
+
+/* An endpoint in the environment may be meant for other programs, so it starts no export by itself. */
+static void complete_export(struct serve_settings *settings)
+{
+    struct exporter_options *export = &settings->export;
+
+    if (!export->url && settings->watch.traces) {
+        export->url = otel_setting("ENDPOINT");
+        export->url_is_whole = otel_variable("TRACES_", "ENDPOINT") != NULL;
+    }
+    settings->watch.traces |= export->url != NULL;
+    export->headers = otel_setting("HEADERS");
+    export->ca_file = otel_setting("CERTIFICATE");
+}
+
 static enum exit_status load_policies(struct policy_files *files, struct error *error)
 {
     for (size_t index = 0; index < files->count; index++) {
@@ -182,6 +218,7 @@ enum exit_status serve_settings_complete(struct serve_settings *settings, struct
         return error_usage(error, "--tls-cert and --tls-key go together");
     settings->retention_ns = settings->retention_ns ? settings->retention_ns : DEFAULT_RETENTION_NS;
     settings->max_disk_bytes = settings->max_disk_bytes ? settings->max_disk_bytes : DEFAULT_MAX_DISK;
+    complete_export(settings);
     enum exit_status status = load_policies(&settings->policy_files, error);
     if (status == STATUS_DONE && !complete_profiling(settings, error))
         return STATUS_USAGE;

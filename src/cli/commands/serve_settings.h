@@ -5,6 +5,7 @@
 
 #include "cli/rule_settings.h"
 #include "cli/watch.h"
+#include "client/exporter.h"
 #include "daemon/policy_loader.h"
 #include "server/server.h"
 
@@ -21,11 +22,13 @@ struct serve_settings {
     unsigned profile_events; /* beside on-CPU: a bit for each kind */
     char async_profiler[PATH_MAX];
     bool attach_jvm;
+    struct exporter_options export; /* it has no URL if there is none */
     char default_data[PATH_MAX];
 };
 
 extern const struct flag SERVE_API_FLAGS[];
 extern const struct flag SERVE_HISTORY_FLAGS[];
+extern const struct flag SERVE_TRACE_FLAGS[];
 extern const struct flag SERVE_PROFILE_FLAGS[];
 
 /* Refuses flags that contradict each other, fills in the defaults and reads the policy files. Whatever the result, the

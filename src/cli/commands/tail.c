@@ -8,17 +8,18 @@
 #include "cli/files.h"
 #include "graph/graph.h"
 #include "output/file.h"
-#include "output/sample/samples.h"
 #include "output/writer.h"
 #include "sample/call_decoder.h"
 #include "sample/sampler.h"
 #include "talkmap/time.h"
+#include "trace/linker.h"
 
 #define QUEUE_BATCH_BYTES (8 * MIB)
 /* The graph only names edges here. Emptying it now and then keeps a long run from reaching its caps. */
 #define GRAPH_LIFETIME_NS (10 * SECOND_NS)
 
 struct tail {
+    const struct tail_settings *settings;
     const struct sample_format *format;
     struct rules *rules;
     struct output_file *output;
@@ -94,17 +95,41 @@ static void offer_call(void *listener, const struct call_site *site, const struc
         sampler_offer(tail->sampler, site, call);
 }
 
-static void queue_sample(void *listener, const struct sample *sample)
+/* NULL if the queue is full. */
+static FILE *begin_record(struct tail *tail)
+{
+    FILE *record = writer_record(tail->writer);
+
+    if (!record)
+        counters_hit_limit(&tail->watch.counters, LIMIT_OUTPUT_QUEUE, 1);
+    return record;
+}
+
+static void take_sample(void *listener, const struct sample *sample)
 {
     struct tail *tail = listener;
 
     if (!filter_takes(&tail->filter, sample))
         return;
-    FILE *record = writer_record(tail->writer);
+    FILE *record = tail->settings->trace_format ? NULL : begin_record(tail);
     if (record)
         tail->format->write(record, sample, tail->written++);
-    else
-        counters_hit_limit(&tail->watch.counters, LIMIT_OUTPUT_QUEUE, 1);
+    if (tail->settings->trace_format)
+        linker_select(tail->watch.linker, 1, sample);
+}
+
+static struct sample redact(void *listener, const struct call *call)
+{
+    return sampler_redact(((struct tail *)listener)->sampler, call);
+}
+
+static void take_trace(void *listener, struct trace *trace)
+{
+    struct tail *tail = listener;
+    FILE *record = tail->writer && !has_enough(tail) ? begin_record(tail) : NULL;
+
+    if (record)
+        tail->settings->trace_format->write(record, trace, tail->written++, output_file_columns(tail->output));
 }
 
 static bool end_turn(void *listener)
@@ -130,7 +155,7 @@ static bool start(struct tail *tail, const struct tail_settings *settings, struc
         .redact = !settings->watch.no_redact,
         .metadata_only = settings->watch.metadata_only,
         .is_wanted = is_wanted,
-        .on_sample = queue_sample,
+        .on_sample = take_sample,
         .listener = tail,
     });
     if (tail->sampler && settings->filter.grep)
@@ -142,6 +167,9 @@ static bool start(struct tail *tail, const struct tail_settings *settings, struc
         .listener = tail,
         .on_call = offer_call,
         .messages = sampler_message_limits(tail->sampler),
+        .redact = settings->trace_format ? redact : NULL,
+        .on_trace = settings->trace_format ? take_trace : NULL,
+        .links_always = settings->trace_format,
         .on_turn = end_turn,
         .wake = {.fd = output_file_descriptor(tail->output)},
         .uses_terminal = isatty(output_file_descriptor(tail->output)),
@@ -155,8 +183,8 @@ static void log_summary(const struct tail *tail)
 
     watch_log_losses(&tail->watch);
     if (dropped)
-        log_line("the output was read too slowly: %" PRIu64 " of %" PRIu64 " samples were dropped", dropped,
-                 dropped + tail->written);
+        log_line("the output was read too slowly: %" PRIu64 " of %" PRIu64 " %ss were dropped", dropped,
+                 dropped + tail->written, tail_noun(tail->settings));
     else if (!tail->written)
         log_line("no call was sampled%s", filter_is_set(tail->filter.settings) ? " that the filters match" : "");
 }
@@ -181,11 +209,11 @@ static bool print_samples(struct tail *tail, bool live, struct error *error)
     return whole;
 }
 
-static enum exit_status run_tail(void *argument, const struct operands *operands, struct error *error)
+enum exit_status tail_run(void *argument, const struct operands *operands, struct error *error)
 {
     const struct tail_settings *settings = argument;
     const struct file_list *captures = &settings->watch.backend.source.files;
-    struct tail tail = {.format = SAMPLE_FORMATS[settings->format], .error = error};
+    struct tail tail = {.settings = settings, .format = tail_sample_format(settings), .error = error};
 
     if (!files_keep_all_apart(settings->output, captures, error) ||
         !files_keep_apart(settings->output, settings->rules.path, error) ||
@@ -209,17 +237,7 @@ static enum exit_status run_tail(void *argument, const struct operands *operands
     return status;
 }
 
-static const struct flag_group TAIL_GROUPS[] = {
-    {"Which calls (with none of these, every call)", RULE_FLAGS, offsetof(struct tail_settings, rules)},
-    {"Filters (all must hold; a list or a repeated flag means any of its values)", SERVICE_FILTER_FLAGS,
-     offsetof(struct tail_settings, filter)},
-    {NULL, CALL_FILTER_FLAGS, offsetof(struct tail_settings, filter)},
-    {"Output", FORMAT_FLAGS, 0},
-    {NULL, OUTPUT_FLAGS, offsetof(struct tail_settings, output)},
-    REMOTE_FLAG_GROUPS(offsetof(struct tail_settings, remote)),
-    WATCH_FLAG_GROUPS(offsetof(struct tail_settings, watch)),
-    {0},
-};
+static const struct flag_group TAIL_GROUPS[] = {TAIL_FLAG_GROUPS(FORMAT_FLAGS), {0}};
 
 static const struct example TAIL_EXAMPLES[] = {
     {"sudo talkmap tail --5xx", "Each failing call, with its headers and bodies"},
@@ -241,5 +259,5 @@ const struct command TAIL_COMMAND = {
     .groups = TAIL_GROUPS,
     .examples = TAIL_EXAMPLES,
     .settings_size = sizeof(struct tail_settings),
-    .run = run_tail,
+    .run = tail_run,
 };

@@ -217,6 +217,7 @@ static const struct flag_group TOP_GROUPS[] = {
      offsetof(struct top_settings, rules)},
     {"Which edges to show", SERVICE_FILTER_FLAGS, offsetof(struct top_settings, filter)},
     REMOTE_FLAG_GROUPS(offsetof(struct top_settings, remote)),
+    {"Traces", TRACES_FLAGS, offsetof(struct top_settings, watch)},
     WATCH_FLAG_GROUPS(offsetof(struct top_settings, watch)),
     {0},
 };

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "graph/merge.h"
+#include "output/diff/calls_out.h"
 #include "output/diff/judge.h"
-#include "output/diff/parts.h"
 
 /* Edges are matched by name, since ids can depend on a pid or a container's id, which change between runs. */
 static int compare_names(const struct diff_edge *one, const struct diff_edge *other, bool by_service)
@@ -64,10 +64,11 @@ static bool add_row(struct diff *diff, const struct diff_entry *entries, size_t 
         add_edge(&row->sides[entries[index].side], entries[index].edge);
     if (!row->sides[DIFF_OLD].busiest || !row->sides[DIFF_NEW].busiest)
         row->kind = row->sides[DIFF_NEW].busiest ? DIFF_ADDED : DIFF_REMOVED;
-    else if (!diff_parts_compare(row, entries, count, diff->seconds, limits))
+    else if (!diff_parts_compare(row, entries, count, diff->seconds, limits) ||
+             !diff_calls_out_compare(row, entries, count, limits))
         return false;
     if (judge_row(row, diff->seconds, limits) || row->parts[DIFF_ENDPOINTS].count ||
-        row->parts[DIFF_STATEMENTS].count) {
+        row->parts[DIFF_STATEMENTS].count || row->call_out_count) {
         diff->counts[row->kind]++;
     } else {
         diff->row_count--;
@@ -136,6 +137,7 @@ void diff_destroy(struct diff *diff)
     for (size_t index = 0; index < diff->row_count; index++) {
         for (size_t kind = 0; kind < DIFF_PART_KINDS; kind++)
             free(diff->rows[index].parts[kind].items);
+        free(diff->rows[index].calls_out);
     }
     free(diff->rows);
     free(diff);

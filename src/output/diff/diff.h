@@ -48,6 +48,15 @@ struct diff_part_rows {
     size_t count;
 };
 
+struct call_out_change {
+    struct slice endpoint;              /* that makes the calls */
+    const struct diff_call_out *called; /* for its names */
+    double per_call[DIFF_SIDES];
+    double time_share[DIFF_SIDES];
+    bool per_call_changed;
+    bool time_share_changed;
+};
+
 /* An edge, or one of its endpoints or statements. */
 struct diff_row {
     enum diff_kind kind;
@@ -56,6 +65,8 @@ struct diff_row {
     bool shares_names;                            /* other edges have the same names and port */
     struct diff_part_rows parts[DIFF_PART_KINDS]; /* those that changed, of an edge that is in both files */
     struct slice part_name;
+    struct call_out_change *calls_out; /* the largest change first */
+    size_t call_out_count;
 };
 
 /* Borrows both topologies. */

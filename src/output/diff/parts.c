@@ -20,7 +20,7 @@ struct mentions {
     double other_calls[DIFF_SIDES];
 };
 
-static int compare_names(struct slice one, struct slice other)
+int diff_compare_names(struct slice one, struct slice other)
 {
     int order = memcmp(one.data, other.data, MIN(one.length, other.length));
 
@@ -29,7 +29,7 @@ static int compare_names(struct slice one, struct slice other)
 
 static int compare_mentions(const void *left, const void *right)
 {
-    return compare_names(((const struct mention *)left)->part->name, ((const struct mention *)right)->part->name);
+    return diff_compare_names(((const struct mention *)left)->part->name, ((const struct mention *)right)->part->name);
 }
 
 static bool list_mentions(struct mentions *mentions, const struct diff_entry *entries, size_t count, size_t kind)
@@ -102,7 +102,7 @@ static int compare_changes(const void *left, const void *right, void *seconds)
     const struct diff_row *other = right;
     int order = COMPARE(size_of_change(other, seconds), size_of_change(one, seconds));
 
-    return order ? order : compare_names(one->part_name, other->part_name);
+    return order ? order : diff_compare_names(one->part_name, other->part_name);
 }
 
 static bool append(struct diff_part_rows *rows, const struct diff_row *row)

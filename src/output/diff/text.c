@@ -217,6 +217,29 @@ static void write_parts(FILE *stream, const struct layout *layout, const struct 
     }
 }
 
+static void write_calls_out(FILE *stream, const struct layout *layout, const struct diff_row *row)
+{
+    for (size_t index = 0; index < MIN(row->call_out_count, SHOWN_PARTS); index++) {
+        const struct call_out_change *change = &row->calls_out[index];
+        char texts[2][DIFF_SIDES][UNITS_TEXT_SIZE];
+
+        fprintf(stream, PART_INDENT "%s calls %s: %s\n", words_fit(change->endpoint, 30).text,
+                words_fit(slice_of(change->called->callee), 20).text, words_fit(change->called->endpoint, 30).text);
+        for (size_t side = 0; side < DIFF_SIDES; side++) {
+            units_format_count(change->per_call[side], texts[0][side]);
+            words_percent(to_whole(change->time_share[side] * 1e6), 1000000, texts[1][side]);
+        }
+        for (size_t figure = 0; figure < ARRAY_LENGTH(texts); figure++) {
+            write_names(stream, layout, "", "", "", "");
+            write_values(stream, figure ? "of time" : "per call", texts[figure][DIFF_OLD], texts[figure][DIFF_NEW],
+                         false);
+        }
+    }
+    if (row->call_out_count > SHOWN_PARTS)
+        fprintf(stream, PART_INDENT "%zu more of its calls changed; --format json lists them\n",
+                row->call_out_count - SHOWN_PARTS);
+}
+
 static void write_table_row(FILE *stream, const struct layout *layout, const struct diff_row *row)
 {
     bool first = true;
@@ -234,6 +257,7 @@ static void write_table_row(FILE *stream, const struct layout *layout, const str
     }
     write_reasons(stream, row);
     write_parts(stream, layout, row);
+    write_calls_out(stream, layout, row);
 }
 
 static void write_table_rows(FILE *stream, const struct layout *layout, const struct diff *diff, bool failing)
@@ -296,6 +320,27 @@ static void write_json_part(struct json_writer *writer, const struct diff_row *p
     json_write_close(writer, '}');
 }
 
+static void write_json_call_out(struct json_writer *writer, const struct call_out_change *change)
+{
+    json_write_open(writer, NULL, '{');
+    json_write_slice(writer, "name", change->endpoint);
+    json_write_string(writer, "target_service", change->called->callee);
+    json_write_slice(writer, "endpoint", change->called->endpoint);
+    json_write_open(writer, "changes", '[');
+    if (change->per_call_changed)
+        json_write_string(writer, NULL, "per_call");
+    if (change->time_share_changed)
+        json_write_string(writer, NULL, "time_share");
+    json_write_close(writer, ']');
+    for (size_t side = 0; side < DIFF_SIDES; side++) {
+        json_write_open(writer, SIDES[side], '{');
+        json_write_real(writer, "per_call", change->per_call[side]);
+        json_write_real(writer, "time_share", change->time_share[side]);
+        json_write_close(writer, '}');
+    }
+    json_write_close(writer, '}');
+}
+
 static void write_json_side(struct json_writer *writer, const char *key, const struct diff_side *side)
 {
     if (!side->busiest) {
@@ -338,6 +383,12 @@ static void write_json_row(struct json_writer *writer, const struct diff_row *ro
         json_write_open(writer, DIFF_PART_KEYS[kind], '[');
         for (size_t index = 0; index < row->parts[kind].count; index++)
             write_json_part(writer, &row->parts[kind].items[index]);
+        json_write_close(writer, ']');
+    }
+    if (row->call_out_count) {
+        json_write_open(writer, "calls_out", '[');
+        for (size_t index = 0; index < row->call_out_count; index++)
+            write_json_call_out(writer, &row->calls_out[index]);
         json_write_close(writer, ']');
     }
     json_write_close(writer, '}');

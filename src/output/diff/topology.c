@@ -168,6 +168,48 @@ static const char *read_edge(const json_t *object, const json_t *nodes_by_id, bo
     return fields.wrong;
 }
 
+/* `callees` has each edge's callee by its id. */
+static bool read_calls_out(const json_t *endpoint, const json_t *callees, struct diff_part *part, struct error *error)
+{
+    struct fields fields = {.object = endpoint};
+    const json_t *array = take_member(&fields, "calls_out", JSON_ARRAY, false);
+
+    if (array && !(part->calls_out = calloc(json_array_size(array) + 1, sizeof *part->calls_out)))
+        return error_set(error, "out of memory");
+    for (; part->call_out_count < json_array_size(array); part->call_out_count++) {
+        struct diff_call_out *out = &part->calls_out[part->call_out_count];
+        fields.object = json_array_get(array, part->call_out_count);
+        const json_t *name = take_member(&fields, "endpoint", JSON_STRING, true);
+        const json_t *callee = json_object_get(callees, take_text(&fields, "edge", true));
+        struct diff_node node = {.service = SNAPSHOT_OTHER, .name = "", .hostname = ""};
+        if (callee)
+            read_node(callee, &node);
+        out->callee = *node.hostname && !strcmp(node.service, node.name) ? node.hostname : node.service;
+        out->endpoint = (struct slice){json_string_value(name), json_string_length(name)};
+        out->per_call = take_count(&fields, "per_call");
+        out->time_share = take_number(&fields, "time_share", 1, 0);
+    }
+    return !fields.wrong || error_set(error, "not a topology: an endpoint has no valid \"calls_out\"");
+}
+
+static bool read_links(struct diff_topology *topology, const json_t *edges, const json_t *nodes_by_id,
+                       struct error *error)
+{
+    json_t *callees = json_object();
+    bool valid = true;
+
+    for (const struct diff_edge *edge = topology->edges; edge < topology->edges + topology->edge_count; edge++)
+        json_object_set(callees, edge->id, json_object_get(nodes_by_id, edge->target.id));
+    for (size_t index = 0; index < topology->edge_count; index++) {
+        const json_t *endpoints = json_object_get(json_array_get(edges, index), DIFF_PART_KEYS[DIFF_ENDPOINTS]);
+        struct diff_parts *parts = &topology->edges[index].parts[DIFF_ENDPOINTS];
+        for (size_t part = 0; valid && part < parts->count; part++)
+            valid = read_calls_out(json_array_get(endpoints, part), callees, &parts->items[part], error);
+    }
+    json_decref(callees);
+    return valid;
+}
+
 static bool index_nodes(const json_t *nodes, json_t *nodes_by_id, struct error *error)
 {
     for (size_t index = 0; index < json_array_size(nodes); index++) {
@@ -201,6 +243,7 @@ static bool read_graph(struct diff_topology *topology, const json_t *nodes, cons
             read_edge(json_array_get(edges, index), nodes_by_id, topology->knows_services, &topology->edges[index]);
         valid = !wrong || error_set(error, "not a topology: edges[%zu] has no valid \"%s\"", index, wrong);
     }
+    valid = valid && read_links(topology, edges, nodes_by_id, error);
     json_decref(nodes_by_id);
     return valid;
 }
@@ -264,6 +307,9 @@ void diff_topology_destroy(struct diff_topology *topology)
         return;
     json_decref(topology->document);
     for (size_t index = 0; topology->edges && index < topology->edge_count; index++) {
+        const struct diff_parts *endpoints = &topology->edges[index].parts[DIFF_ENDPOINTS];
+        for (size_t part = 0; part < endpoints->count; part++)
+            free(endpoints->items[part].calls_out);
         for (size_t kind = 0; kind < DIFF_PART_KINDS; kind++)
             free(topology->edges[index].parts[kind].items);
     }

@@ -47,11 +47,20 @@ enum diff_part_kind {
 
 extern const char *const DIFF_PART_KEYS[DIFF_PART_KINDS];
 
+struct diff_call_out {
+    const char *callee; /* its service */
+    struct slice endpoint;
+    double per_call;
+    double time_share;
+};
+
 /* An endpoint or a statement. */
 struct diff_part {
     struct slice name;
     struct diff_counts counts;
     double latency_ms[DIFF_LATENCIES];
+    struct diff_call_out *calls_out; /* NULL unless calls were linked */
+    size_t call_out_count;
 };
 
 struct diff_parts {

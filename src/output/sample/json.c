@@ -100,23 +100,33 @@ static void write_message(struct json_writer *writer, const char *key, const str
     json_write_close(writer, '}');
 }
 
-void sample_json_write(struct json_writer *writer, const char *key, const struct sample *sample)
+void sample_json_write_status(struct json_writer *writer, const struct sample *sample)
 {
-    char time[UNITS_TEXT_SIZE];
-
-    json_write_open(writer, key, '{');
-    json_write_count(writer, "schema", SAMPLE_SCHEMA);
-    json_write_string(writer, "time", units_format_time(sample->start_ns, time));
-    sample_json_write_context(writer, sample);
-    json_write_slice(writer, "method", sample->method);
-    write_optional(writer, "uri", sample->uri);
     if (sample->answered && sample->http_status)
         json_write_count(writer, "status", (uint64_t)sample->http_status);
     else
         write_optional(writer, "status", sample->status);
+}
+
+void sample_json_write_members(struct json_writer *writer, const struct sample *sample)
+{
+    char time[UNITS_TEXT_SIZE];
+
+    json_write_string(writer, "time", units_format_time(sample->start_ns, time));
+    sample_json_write_context(writer, sample);
+    json_write_slice(writer, "method", sample->method);
+    write_optional(writer, "uri", sample->uri);
+    sample_json_write_status(writer, sample);
     json_write_real(writer, "duration_ms", (double)sample->duration_ns / MILLISECOND_NS);
     write_message(writer, "request", sample->request);
     write_message(writer, "response", sample->response);
+}
+
+void sample_json_write(struct json_writer *writer, const char *key, const struct sample *sample)
+{
+    json_write_open(writer, key, '{');
+    json_write_count(writer, "schema", SAMPLE_SCHEMA);
+    sample_json_write_members(writer, sample);
     json_write_close(writer, '}');
 }
 

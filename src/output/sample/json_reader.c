@@ -1,19 +1,10 @@
 #include "output/sample/json_reader.h"
 
 #include <arpa/inet.h>
-#include <gnutls/gnutls.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/timestamp.h"
-
-/* `message` points into the JSON tree and into the other two members. */
-struct owned_message {
-    struct sample_message message;
-    struct sample_header *headers;
-    gnutls_datum_t binary_body;
-};
 
 static struct slice slice_of_json(const json_t *string)
 {
@@ -25,7 +16,7 @@ static struct slice member(const json_t *object, const char *key)
     return slice_of_json(json_object_get(object, key));
 }
 
-static bool read_message(const json_t *object, struct owned_message *owned, struct error *error)
+static bool read_message(const json_t *object, struct read_message *owned, struct error *error)
 {
     const json_t *headers = json_object_get(object, "headers");
     struct sample_message *message = &owned->message;
@@ -114,67 +105,78 @@ static struct call_site read_site(const json_t *root, const struct conversation 
 }
 
 /* Adds the rest to a sample that has its time and messages. */
-static void lend_sample(const json_t *root, struct sample sample,
-                        void (*on_sample)(void *listener, const struct sample *sample), void *listener)
+static void read_outcome(const json_t *root, struct read_sample *read)
 {
-    const json_t *target = json_object_get(root, "target");
     const json_t *status = json_object_get(root, "status");
     const json_t *error = json_object_get(root, "error");
-    struct process client = read_process(json_object_get(root, "source"));
-    struct process server = read_process(target);
-    struct conversation conversation = {.client.process = &client, .server.process = &server};
-    struct call_site site = read_site(root, &conversation);
-    char digits[sizeof "-2147483648"];
+    struct sample *sample = &read->sample;
+    const char *reason = member(root, "reason").data;
 
-    read_place(root, &conversation);
-    sample.site = &site;
-    sample.rule = json_string_value(json_object_get(root, "rule"));
-    sample.reason = member(root, "reason").data;
-    sample.protocol = member(root, "protocol").data;
-    sample.duration_ns = (uint64_t)llround(json_number_value(json_object_get(root, "duration_ms")) * MILLISECOND_NS);
-    sample.answered = !json_is_null(status);
-    sample.http_status = (int)json_integer_value(status);
-    snprintf(digits, sizeof digits, "%d", sample.http_status);
-    sample.status = sample.http_status ? slice_of(digits) : slice_of_json(status);
+    sample->rule = json_string_value(json_object_get(root, "rule"));
+    sample->reason = json_is_null(json_object_get(root, "reason")) ? NULL : reason;
+    sample->protocol = member(root, "protocol").data;
+    sample->duration_ns = (uint64_t)llround(json_number_value(json_object_get(root, "duration_ms")) * MILLISECOND_NS);
+    sample->answered = !json_is_null(status);
+    sample->http_status = (int)json_integer_value(status);
+    snprintf(read->digits, sizeof read->digits, "%d", sample->http_status);
+    sample->status = sample->http_status ? slice_of(read->digits) : slice_of_json(status);
     /* Samples from early releases have no `error`. */
-    sample.error = error ? json_is_true(error) : !strcmp(sample.reason, "5xx") || sample.http_status >= 500;
-    sample.aborted = json_is_true(json_object_get(root, "aborted"));
-    sample.abandoned = json_is_true(json_object_get(root, "abandoned"));
-    sample.refused_login = json_is_true(json_object_get(root, "refused_login"));
-    sample.login_error = member(root, "login_error");
-    sample.grpc_status = member(root, "grpc_status");
-    sample.method = member(root, "method");
-    sample.uri = member(root, "uri");
-    sample.version = SLICE("");
-    sample.endpoint = member(root, "endpoint");
-    sample.trace_id = member(root, "trace_id");
-    on_sample(listener, &sample);
+    sample->error = error ? json_is_true(error) : !strcmp(reason, "5xx") || sample->http_status >= 500;
+    sample->aborted = json_is_true(json_object_get(root, "aborted"));
+    sample->abandoned = json_is_true(json_object_get(root, "abandoned"));
+    sample->refused_login = json_is_true(json_object_get(root, "refused_login"));
+    sample->login_error = member(root, "login_error");
+    sample->grpc_status = member(root, "grpc_status");
+    sample->method = member(root, "method");
+    sample->uri = member(root, "uri");
+    sample->version = SLICE("");
+    sample->endpoint = member(root, "endpoint");
+    sample->trace_id = member(root, "trace_id");
+}
+
+bool sample_json_take(const json_t *object, struct read_sample *read, struct error *error)
+{
+    const json_t *request = json_object_get(object, "request");
+    const json_t *response = json_object_get(object, "response");
+
+    *read = (struct read_sample){
+        .sample = {.site = &read->site,
+                   .request = json_is_object(request) ? &read->request.message : NULL,
+                   .response = json_is_object(response) ? &read->response.message : NULL},
+        .site = read_site(object, &read->conversation),
+        .conversation = {.client.process = &read->client, .server.process = &read->server},
+        .client = read_process(json_object_get(object, "source")),
+        .server = read_process(json_object_get(object, "target")),
+    };
+    read_place(object, &read->conversation);
+    read_outcome(object, read);
+    return (timestamp_parse(member(object, "time").data, &read->sample.start_ns) ||
+            error_set(error, "cannot read the stored sample: it has no valid 'time'")) &&
+           read_message(request, &read->request, error) && read_message(response, &read->response, error);
+}
+
+void sample_json_release(struct read_sample *read)
+{
+    free(read->request.headers);
+    gnutls_free(read->request.binary_body.data);
+    free(read->response.headers);
+    gnutls_free(read->response.binary_body.data);
 }
 
 bool sample_json_read(struct slice json, void (*on_sample)(void *listener, const struct sample *sample), void *listener,
                       struct error *error)
 {
-    struct owned_message request = {0};
-    struct owned_message response = {0};
+    struct read_sample read;
     json_error_t fault;
     json_t *root = json_loadb(json.data, json.length, JSON_ALLOW_NUL, &fault);
 
     if (!root)
         return error_set(error, "cannot read the stored sample: %s", fault.text);
-    struct sample sample = {
-        .request = json_is_object(json_object_get(root, "request")) ? &request.message : NULL,
-        .response = json_is_object(json_object_get(root, "response")) ? &response.message : NULL,
-    };
-    bool valid = (timestamp_parse(member(root, "time").data, &sample.start_ns) ||
-                  error_set(error, "cannot read the stored sample: it has no valid 'time'")) &&
-                 read_message(json_object_get(root, "request"), &request, error) &&
-                 read_message(json_object_get(root, "response"), &response, error);
+    bool valid = sample_json_take(root, &read, error);
+    read.sample.reason = read.sample.reason ? read.sample.reason : "";
     if (valid)
-        lend_sample(root, sample, on_sample, listener);
-    free(request.headers);
-    gnutls_free(request.binary_body.data);
-    free(response.headers);
-    gnutls_free(response.binary_body.data);
+        on_sample(listener, &read.sample);
+    sample_json_release(&read);
     json_decref(root);
     return valid;
 }

@@ -47,17 +47,21 @@ static void write_place(FILE *stream, const struct call_site *site)
         write_after(stream, " ", slice_of(conversation->path));
 }
 
-static void write_parties(FILE *stream, const struct sample *sample)
+static void write_ends(FILE *stream, const char *lead, const struct call_site *site)
 {
-    const struct call_site *site = sample->site;
-    char text[UNITS_TEXT_SIZE];
-
-    fputs(units_format_time(sample->start_ns, text), stream);
-    write_party(stream, "  ", site->source_name, site->source_service, site->source_hostname,
+    write_party(stream, lead, site->source_name, site->source_service, site->source_hostname,
                 &site->conversation->client);
     write_party(stream, " -> ", site->target_name, site->target_service, site->target_hostname,
                 &site->conversation->server);
     write_place(stream, site);
+}
+
+static void write_parties(FILE *stream, const struct sample *sample)
+{
+    char text[UNITS_TEXT_SIZE];
+
+    fputs(units_format_time(sample->start_ns, text), stream);
+    write_ends(stream, "  ", sample->site);
 }
 
 /* Says `error` where the status doesn't: a failed gRPC call has HTTP 200, and a database's codes are little known. */
@@ -213,6 +217,24 @@ void sample_text_write_page(FILE *stream, const struct sample *sample)
     write_page_body(stream, "Request", sample->request, "not kept");
     write_page_headers(stream, "Response", sample->response);
     write_page_headers(stream, "Request", sample->request);
+}
+
+void sample_text_write_cause(FILE *stream, const char *lead, const struct sample *sample)
+{
+    const struct sample_message *response = sample->response;
+
+    write_ends(stream, lead, sample->site);
+    fputs("\n ", stream);
+    write_outcome(stream, sample);
+    fputc('\n', stream);
+    write_login_error(stream, sample);
+    if (response && (response->body.length || response->truncated))
+        write_body(stream, response, DUMP_BYTES, ": --format jsonl gives the bytes not shown");
+    else
+        fprintf(stream, "    [%s]\n",
+                !sample->answered ? "no response"
+                : response        ? "no body"
+                                  : "no rule kept its response");
 }
 
 static void write_sample(FILE *stream, const struct sample *sample, uint64_t index)

@@ -10,4 +10,7 @@ extern const struct sample_format SAMPLE_FORMAT_TEXT;
  * first column. */
 void sample_text_write_page(FILE *stream, const struct sample *sample);
 
+/* A call that failed, with its response's body. `lead` begins its first line. */
+void sample_text_write_cause(FILE *stream, const char *lead, const struct sample *sample);
+
 #endif

@@ -160,10 +160,30 @@ static void write_calls(struct json_writer *writer, const struct snapshot *snaps
     json_write_count(writer, "unanswered", edge->totals.unanswered);
     json_write_count(writer, "waiting", edge->totals.waiting);
     json_write_count(writer, "one_way", edge->totals.one_way);
+    if (edge->totals.failures_begun || edge->totals.failures_passed_on) {
+        json_write_count(writer, "failures_begun", edge->totals.failures_begun);
+        json_write_count(writer, "failures_passed_on", edge->totals.failures_passed_on);
+    }
     write_statuses(writer, "status", edge->statuses, edge->status_count);
     if (edge->grpc_status_count)
         write_statuses(writer, "grpc_status", edge->grpc_statuses, edge->grpc_status_count);
     topology_json_write_latency(writer, "latency_ms", &edge->latency);
+}
+
+static void write_calls_out(struct json_writer *writer, const struct endpoint_links *links)
+{
+    json_write_open(writer, "calls_out", '[');
+    for (const struct call_out *out = links->calls_out; out && out < links->calls_out + links->count; out++) {
+        json_write_open(writer, NULL, '{');
+        json_write_string(writer, "edge", out->edge_id);
+        json_write_slice(writer, "endpoint", out->endpoint);
+        json_write_real(writer, "per_call", (double)out->calls / (double)links->requests);
+        /* Calls that are made at once may add up to more. */
+        json_write_real(writer, "time_share",
+                        (double)MIN(out->time_ns, links->time_ns) / (double)MAX(links->time_ns, 1));
+        json_write_close(writer, '}');
+    }
+    json_write_close(writer, ']');
 }
 
 static void write_endpoints(struct json_writer *writer, const char *key, const struct snapshot_endpoint *endpoints,
@@ -177,6 +197,8 @@ static void write_endpoints(struct json_writer *writer, const char *key, const s
         json_write_count(writer, "calls", endpoint->calls);
         json_write_count(writer, "errors", endpoint->errors);
         topology_json_write_latency(writer, "latency_ms", &endpoint->latency);
+        if (endpoint->links.requests)
+            write_calls_out(writer, &endpoint->links);
         json_write_close(writer, '}');
     }
     json_write_close(writer, ']');

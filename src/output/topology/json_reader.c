@@ -164,6 +164,25 @@ static const struct snapshot_status *take_statuses(struct reader *reader, const 
     return statuses;
 }
 
+/* Only the ratios were saved, so they are taken as those of this many requests, of a nanosecond each. */
+#define SUPPOSED_REQUESTS 1000000
+
+static struct endpoint_links take_links(struct reader *reader, const json_t *endpoint)
+{
+    const json_t *array = take(reader, endpoint, "calls_out", JSON_ARRAY);
+    struct call_out *calls_out = array ? allocate(reader, json_array_size(array), sizeof *calls_out) : NULL;
+
+    if (!calls_out)
+        return (struct endpoint_links){0};
+    for (size_t index = 0; index < json_array_size(array); index++) {
+        const json_t *object = json_array_get(array, index);
+        calls_out[index] = (struct call_out){take_text(reader, object, "edge"), take_slice(reader, object, "endpoint"),
+                                             take_duration(reader, object, "per_call", SUPPOSED_REQUESTS),
+                                             take_duration(reader, object, "time_share", SUPPOSED_REQUESTS)};
+    }
+    return (struct endpoint_links){SUPPOSED_REQUESTS, SUPPOSED_REQUESTS, calls_out, json_array_size(array)};
+}
+
 static const struct snapshot_endpoint *take_endpoints(struct reader *reader, const json_t *edge, const char *key,
                                                       size_t *count)
 {
@@ -179,6 +198,7 @@ static const struct snapshot_endpoint *take_endpoints(struct reader *reader, con
         endpoint->calls = take_count(reader, object, "calls");
         endpoint->errors = take_count(reader, object, "errors");
         endpoint->latency = take_latency(reader, object, "latency_ms", endpoint->calls);
+        endpoint->links = take_links(reader, object);
     }
     return endpoints;
 }
@@ -315,6 +335,8 @@ static struct edge_totals take_totals(struct reader *reader, const json_t *edge)
         .refused_logins = take_count(reader, edge, "refused_logins"),
         .waiting = take_count(reader, edge, "waiting"),
         .one_way = take_count(reader, edge, "one_way"),
+        .failures_begun = take_count(reader, edge, "failures_begun"),
+        .failures_passed_on = take_count(reader, edge, "failures_passed_on"),
         .request_bytes = take_count(reader, edge, "request_bytes"),
         .response_bytes = take_count(reader, edge, "response_bytes"),
     };

@@ -15,6 +15,10 @@ static const struct phrase RESETS = {"connection ended with a reset", "connectio
 static const struct phrase UNKNOWN_STATUSES = {"status not seen, so errors may be missing",
                                                "statuses not seen, so errors may be missing"};
 
+static const struct phrase BEGUN = {"failure begins here", "failures begin here"};
+static const struct phrase PASSED_ON = {"failure was passed on from a later call",
+                                        "failures were passed on from later calls"};
+
 static const struct phrase TROUBLES[TROUBLE_KINDS] = {
     [TROUBLE_UNANSWERED] = {"request got no answer", "requests got no answer"},
     [TROUBLE_FAILED_CONNECTS] = {"connect refused or timed out", "connects refused or timed out"},
@@ -76,7 +80,9 @@ void reasons_list(const struct snapshot_edge *edge, size_t columns, struct reaso
     reasons->count = 0;
     for (size_t index = 0; index < count; index++)
         add_trouble(reasons, columns, edge, &troubles[index]);
+    add_line(reasons, columns, count ? edge->totals.failures_begun : 0, BEGUN);
     reasons->failing = reasons->count;
+    add_line(reasons, columns, count ? edge->totals.failures_passed_on : 0, PASSED_ON);
     /* Many healthy programs end their connections with a reset, so it is only worth a line beside a failure. */
     add_line(reasons, columns, count ? edge->totals.resets : 0, RESETS);
     add_line(reasons, columns, reasons_unknown_statuses(edge), UNKNOWN_STATUSES);

@@ -8,8 +8,9 @@
 
 struct reasons {
     size_t count;
-    size_t failing;                        /* so many of the first lines say why it fails; the rest only inform */
-    struct words lines[TROUBLE_KINDS + 4]; /* with two details, resets and unknown statuses */
+    size_t failing; /* so many of the first lines say why it fails; the rest only inform */
+    struct words
+        lines[TROUBLE_KINDS + 6]; /* with two details, two on where failures begin, resets and unknown statuses */
 };
 
 /* Lines of at most `columns` (48 to WORDS_MAX_COLUMNS). They leave out the number of errors, which each view shows in

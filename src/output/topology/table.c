@@ -86,17 +86,18 @@ static bool is_idle(const struct snapshot_edge *edge)
 static int compare_rows(const void *left, const void *right)
 {
     const struct snapshot_edge *edges[] = {((const struct row *)left)->edge, ((const struct row *)right)->edge};
-    uint64_t weights[2][6];
+    uint64_t weights[2][7];
 
     for (size_t side = 0; side < 2; side++) {
         const struct edge_totals *totals = &edges[side]->totals;
         /* Refused connects alone come second, or one port scan would bury a failing service. */
-        weights[side][0] = trouble_count(totals) - totals->failed_connects;
-        weights[side][1] = totals->failed_connects;
-        weights[side][2] = totals->calls;
-        weights[side][3] = totals->request_bytes + totals->response_bytes;
-        weights[side][4] = totals->one_way;
-        weights[side][5] = totals->connections + totals->open_connections;
+        weights[side][0] = trouble_begins_here(totals);
+        weights[side][1] = trouble_count(totals) - totals->failed_connects;
+        weights[side][2] = totals->failed_connects;
+        weights[side][3] = totals->calls;
+        weights[side][4] = totals->request_bytes + totals->response_bytes;
+        weights[side][5] = totals->one_way;
+        weights[side][6] = totals->connections + totals->open_connections;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(weights[0]); index++) {
         if (weights[0][index] != weights[1][index])

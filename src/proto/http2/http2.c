@@ -390,6 +390,7 @@ const struct protocol HTTP2_PROTOCOL = {
     .name = "http2",
     .family = FAMILY_HTTP,
     .variant = "grpc",
+    .multiplexes = true,
     .state_size = sizeof(struct http2_connection),
     .probe = http2_probe,
     .feed = http2_feed,

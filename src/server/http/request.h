@@ -17,8 +17,9 @@ struct request {
     const struct server_backend *backend;
     struct connections *connections;
     enum role role;
-    char id[REQUEST_ID_SIZE]; /* what stood for `{id}` or `{service}` in the path */
-    const char *const *names; /* of the route's parameters, then NULL */
+    char id[REQUEST_ID_SIZE];   /* what stood for `{id}` or `{service}` in the path */
+    char span[REQUEST_ID_SIZE]; /* and for `{span}` */
+    const char *const *names;   /* of the route's parameters, then NULL */
     const char *values[REQUEST_MAX_PARAMETERS];
     struct slice body;
     const struct page_file *file; /* that the path names, or NULL */

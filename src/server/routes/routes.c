@@ -23,6 +23,19 @@ static const struct route ROUTES[] = {
      {"edge", "task", "reason", "from", "to", "limit", "cursor"},
      0},
     {"GET", "/api/v1/samples/{id}", ROLE_VIEWER, handle_sample, {"format"}, 0},
+    {"GET",
+     "/api/v1/traces",
+     ROLE_VIEWER,
+     handle_traces,
+     {"task", "service", "edge", "from", "to", "limit", "cursor", "after"},
+     0},
+    {"GET", "/api/v1/traces/{id}", ROLE_VIEWER, handle_trace, {"number"}, 0},
+    {"GET",
+     "/api/v1/traces/{id}/spans/{span}/profile",
+     ROLE_VIEWER,
+     handle_span_profile,
+     {"format", "by", "children"},
+     0},
     {"GET", "/api/v1/tasks", ROLE_VIEWER, handle_tasks, {NULL}, 0},
     {"POST", "/api/v1/tasks", ROLE_OPERATOR, handle_task_start, {"dry_run"}, ROUTE_BODY},
     {"GET", "/api/v1/tasks/{id}", ROLE_VIEWER, handle_task, {NULL}, 0},
@@ -51,7 +64,7 @@ static const struct route ROUTES[] = {
 /* Stands for each file of the page. */
 static const struct route PAGE = {"GET", NULL, ROLE_NONE, handle_page_file, {NULL}, ROUTE_QUICK | ROUTE_ANY_QUERY};
 
-static bool match_path(const char *pattern, const char *path, char id[REQUEST_ID_SIZE])
+static bool match_path(const char *pattern, const char *path, struct request *request)
 {
     const char *placeholder = strchr(pattern, '{');
 
@@ -61,9 +74,11 @@ static bool match_path(const char *pattern, const char *path, char id[REQUEST_ID
     if (strncmp(pattern, path, before) != 0)
         return false;
     size_t length = strcspn(path + before, strcmp(placeholder, "{service}") ? "/" : "");
-    if (!length || length >= REQUEST_ID_SIZE || strcmp(strchr(placeholder, '}') + 1, path + before + length) != 0)
+    if (!length || length >= REQUEST_ID_SIZE ||
+        !match_path(strchr(placeholder, '}') + 1, path + before + length, request))
         return false;
-    snprintf(id, REQUEST_ID_SIZE, "%.*s", (int)length, path + before);
+    snprintf(slice_starts_with(slice_of(placeholder), SLICE("{span}")) ? request->span : request->id, REQUEST_ID_SIZE,
+             "%.*s", (int)length, path + before);
     return true;
 }
 
@@ -87,7 +102,7 @@ const struct route *routes_select(struct request *request, const char *method, c
     request->file = find_page_file(path);
     for (size_t index = 0; index <= ARRAY_LENGTH(ROUTES); index++) {
         const struct route *route = index < ARRAY_LENGTH(ROUTES) ? &ROUTES[index] : &PAGE;
-        if (route == &PAGE ? !request->file : !match_path(route->path, path, request->id))
+        if (route == &PAGE ? !request->file : !match_path(route->path, path, request))
             continue;
         add_method(allowed, sizeof allowed, route->method);
         open = open || role_needed(route, public_metrics) == ROLE_NONE;

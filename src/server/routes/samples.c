@@ -26,28 +26,34 @@ static void write_sample(void *listener, const struct stored_sample *sample)
     json_write_close(writer, '}');
 }
 
+bool request_get_page(struct request *request, size_t *limit, const char **cursor, uint64_t *from_ns, uint64_t *to_ns)
+{
+    const char *page_size = request_parameter(request, "limit");
+
+    *cursor = request_parameter(request, "cursor");
+    *limit = page_size ? (size_t)MIN(request_parse_count(page_size), STORE_MAX_SAMPLES) : DEFAULT_LIMIT;
+    if (!*limit)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'limit' must be a whole number above zero, not '%.64s'",
+                            page_size);
+    if (*cursor && !store_cursor_is_valid(*cursor))
+        return request_fail(request, MHD_HTTP_BAD_REQUEST,
+                            "'cursor' must be the 'next' of an earlier answer, not '%.64s'", *cursor);
+    if (!request_get_times(request, "from", "to", from_ns, to_ns))
+        return false;
+    if (request_parameter(request, "to"))
+        *to_ns = MAX(*to_ns, 1); /* to the store, 0 means no bound */
+    return true;
+}
+
 static bool get_query(struct request *request, struct sample_query *query)
 {
     static const char *const reasons[] = {"5xx",     "4xx",       "slow",  "uri", "unanswered",
                                           "aborted", "abandoned", "login", NULL};
-    const char *page_size = request_parameter(request, "limit");
 
     query->edge_id = request_parameter(request, "edge");
     query->task_id = request_parameter(request, "task");
-    query->cursor = request_parameter(request, "cursor");
-    query->limit = page_size ? (size_t)MIN(request_parse_count(page_size), STORE_MAX_SAMPLES) : DEFAULT_LIMIT;
-    if (!query->limit)
-        return request_fail(request, MHD_HTTP_BAD_REQUEST, "'limit' must be a whole number above zero, not '%.64s'",
-                            page_size);
-    if (query->cursor && !store_cursor_is_valid(query->cursor))
-        return request_fail(request, MHD_HTTP_BAD_REQUEST,
-                            "'cursor' must be the 'next' of an earlier answer, not '%.64s'", query->cursor);
-    if (!request_get_choice(request, "reason", reasons, &query->reason) ||
-        !request_get_times(request, "from", "to", &query->from_ns, &query->to_ns))
-        return false;
-    if (request_parameter(request, "to"))
-        query->to_ns = MAX(query->to_ns, 1); /* to the store, 0 means no bound */
-    return true;
+    return request_get_page(request, &query->limit, &query->cursor, &query->from_ns, &query->to_ns) &&
+           request_get_choice(request, "reason", reasons, &query->reason);
 }
 
 bool handle_samples(struct request *request)

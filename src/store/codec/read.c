@@ -80,8 +80,9 @@ static void take_totals(struct reader *in, struct edge_totals *totals)
 
 static void take_further_totals(struct reader *in, struct edge_totals *totals)
 {
-    uint64_t *numbers[] = {&totals->one_way, &totals->aborted, &totals->abandoned,    &totals->refused_logins,
-                           &totals->waiting, &totals->resets,  &totals->slow_connects};
+    uint64_t *numbers[] = {&totals->one_way,        &totals->aborted,        &totals->abandoned,
+                           &totals->refused_logins, &totals->waiting,        &totals->resets,
+                           &totals->slow_connects,  &totals->failures_begun, &totals->failures_passed_on};
     uint64_t count = decode_at_most(&in->bytes, UINT8_MAX);
 
     for (size_t index = 0; index < count; index++) {
@@ -173,6 +174,7 @@ static const struct snapshot_endpoint *take_endpoints(struct reader *in, size_t 
         endpoints[index].calls = decode_number(&in->bytes);
         endpoints[index].errors = decode_number(&in->bytes);
         endpoints[index].latency = take_latency(in, NULL);
+        endpoints[index].links = (struct endpoint_links){0};
     }
     return endpoints;
 }
@@ -221,6 +223,31 @@ static void take_edge(struct reader *in, struct snapshot_edge *edge)
     }
 }
 
+static struct endpoint_links take_links(struct reader *in)
+{
+    struct endpoint_links links = {.requests = decode_number(&in->bytes)};
+
+    links.time_ns = decode_number(&in->bytes);
+    struct call_out *calls_out = take_array(in, &links.count, UINT16_MAX, sizeof *calls_out);
+    for (size_t index = 0; index < links.count; index++) {
+        calls_out[index].edge_id = keep(in, decode_slice(&in->bytes, SNAPSHOT_ID_SIZE - 1));
+        struct slice name = decode_slice(&in->bytes, SIZE_MAX);
+        calls_out[index].endpoint = (struct slice){keep(in, name), name.length};
+        calls_out[index].calls = decode_number(&in->bytes);
+        calls_out[index].time_ns = decode_number(&in->bytes);
+    }
+    links.calls_out = calls_out;
+    return links;
+}
+
+static void take_all_links(struct reader *in, struct snapshot *snapshot)
+{
+    for (struct snapshot_edge *edge = snapshot->edges; edge < snapshot->edges + snapshot->edge_count; edge++) {
+        for (size_t index = 0; index < edge->endpoint_count; index++)
+            ((struct snapshot_endpoint *)edge->endpoints)[index].links = take_links(in);
+    }
+}
+
 static uint64_t take_layout(struct reader *in)
 {
     if (!slice_starts_with(in->bytes.rest, CODEC_MARK))
@@ -252,6 +279,8 @@ struct snapshot *codec_read_snapshot(struct slice bytes, bool *no_memory)
         take_edge(&in, &snapshot->edges[index]);
     if (in.layout >= 3)
         take_off_map(&in, snapshot);
+    if (in.layout >= 3 && in.bytes.rest.length)
+        take_all_links(&in, snapshot);
     if (!in.bytes.failed && !in.bytes.rest.length)
         return snapshot;
     *no_memory = in.no_memory;

@@ -31,8 +31,9 @@ static void put_figures(struct encoding *out, const struct snapshot_edge *edge)
                                 totals->retransmits,   totals->rtt_sum_ns,       totals->rtt_count,
                                 totals->calls,         totals->errors,           totals->unanswered,
                                 totals->request_bytes, totals->response_bytes};
-    const uint64_t further[] = {totals->one_way, totals->aborted, totals->abandoned,    totals->refused_logins,
-                                totals->waiting, totals->resets,  totals->slow_connects};
+    const uint64_t further[] = {totals->one_way,        totals->aborted,        totals->abandoned,
+                                totals->refused_logins, totals->waiting,        totals->resets,
+                                totals->slow_connects,  totals->failures_begun, totals->failures_passed_on};
 
     for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++)
         encode_number(out, numbers[index]);
@@ -131,6 +132,39 @@ static void put_edge(struct encoding *out, const struct snapshot *snapshot, cons
     put_endpoints(out, edge->statements, edge->statement_count);
 }
 
+static bool has_links(const struct snapshot *snapshot)
+{
+    for (const struct snapshot_edge *edge = snapshot->edges; edge < snapshot->edges + snapshot->edge_count; edge++) {
+        for (size_t index = 0; index < edge->endpoint_count; index++) {
+            if (edge->endpoints[index].links.requests)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void put_links(struct encoding *out, const struct endpoint_links *links)
+{
+    encode_number(out, links->requests);
+    encode_number(out, links->time_ns);
+    encode_number(out, links->count);
+    for (size_t index = 0; index < links->count; index++) {
+        encode_text(out, links->calls_out[index].edge_id);
+        encode_slice(out, links->calls_out[index].endpoint);
+        encode_number(out, links->calls_out[index].calls);
+        encode_number(out, links->calls_out[index].time_ns);
+    }
+}
+
+/* They end a snapshot, and only one in which calls were linked. */
+static void put_all_links(struct encoding *out, const struct snapshot *snapshot)
+{
+    for (const struct snapshot_edge *edge = snapshot->edges; edge < snapshot->edges + snapshot->edge_count; edge++) {
+        for (size_t index = 0; index < edge->endpoint_count; index++)
+            put_links(out, &edge->endpoints[index].links);
+    }
+}
+
 void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snapshot)
 {
     encode_bytes(encoding, CODEC_MARK);
@@ -151,6 +185,8 @@ void codec_write_snapshot(struct encoding *encoding, const struct snapshot *snap
         encode_text(encoding, snapshot->off_map[index].id);
         put_usage(encoding, &snapshot->off_map[index].usage);
     }
+    if (has_links(snapshot))
+        put_all_links(encoding, snapshot);
 }
 
 void codec_write_figures(struct encoding *encoding, const struct snapshot *snapshot)

@@ -187,19 +187,28 @@ struct encoding database_pack(struct database *database, const struct snapshot *
     return packed;
 }
 
-struct snapshot *database_unpack(struct database *database, struct slice packed)
+struct encoding database_decompress(struct database *database, struct slice packed)
 {
     unsigned long long length = ZSTD_getFrameContentSize(packed.data, packed.length);
-    struct snapshot *snapshot = NULL;
 
     if (!length || length > MAX_UNPACKED_BYTES)
-        return NULL;
-    char *bytes = malloc(length);
-    bool no_memory = !bytes;
-    if (bytes && ZSTD_decompressDCtx(database->decompressor, bytes, length, packed.data, packed.length) == length)
-        snapshot = codec_read_snapshot((struct slice){bytes, length}, &no_memory);
+        return (struct encoding){0};
+    struct encoding bytes = {.data = malloc(length), .capacity = length};
+    if (!bytes.data)
+        database_fail(database, "out of memory");
+    else if (ZSTD_decompressDCtx(database->decompressor, bytes.data, length, packed.data, packed.length) == length)
+        bytes.length = length;
+    return bytes;
+}
+
+struct snapshot *database_unpack(struct database *database, struct slice packed)
+{
+    struct encoding bytes = database_decompress(database, packed);
+    bool no_memory = false;
+    struct snapshot *snapshot = bytes.length ? codec_read_snapshot(encoding_slice(&bytes), &no_memory) : NULL;
+
     if (no_memory)
         database_fail(database, "out of memory");
-    free(bytes);
+    free(bytes.data);
     return snapshot;
 }

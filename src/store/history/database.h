@@ -13,7 +13,7 @@
 
 #define DATABASE_VERSION 3
 #define DATABASE_PAGE_BYTES 4096
-#define DATABASE_MAX_STATEMENTS 112
+#define DATABASE_MAX_STATEMENTS 128
 
 /* One SQLite connection, for one thread at a time. A failure sticks: from then on statements do nothing and give no
  * rows, until `database_finish` reports it. So a piece of work is checked once, at its end. */
@@ -54,6 +54,9 @@ bool database_inspect(const char *path, struct error *error);
 bool database_open(struct database *database, const char *path, struct error *error);
 /* As `database_open`, but on a full disk it opens a stand-in. Closes what was open before. */
 bool database_open_or_stand_in(struct database *database, const char *path, struct error *error);
+/* Whether it has the tables for traces. The second makes them if need be. */
+bool database_has_traces(struct database *database);
+void database_prepare_traces(struct database *database);
 /* Accepts one that is zeroed or failed to open. */
 void database_close(struct database *database);
 
@@ -91,6 +94,8 @@ uint64_t database_disk_bytes(const struct database *database);
 /* A snapshot as it is stored: encoded and compressed. The caller frees the data. */
 struct encoding database_pack(struct database *database, const struct snapshot *snapshot);
 struct encoding database_compress(struct database *database, struct slice encoded);
+/* Empty if the bytes are damaged or memory ran out. Only the latter fails the transaction. */
+struct encoding database_decompress(struct database *database, struct slice packed);
 /* NULL if the bytes are damaged or memory ran out. Only the latter fails the transaction. */
 struct snapshot *database_unpack(struct database *database, struct slice packed);
 

@@ -86,6 +86,28 @@ static const char LABEL_PROFILES[] = "ALTER TABLE profiles ADD COLUMN name TEXT 
 static const char LABEL_STORED_PROFILES[] =
     "CREATE TEMP VIEW profiles AS SELECT *, service AS name, 'ON_CPU' AS event FROM stored.profiles";
 
+/* These are made with the first trace, since even empty they would take much of the smallest history. `json` is
+ * compressed, and store/traces.c explains `tags`. */
+static const char TRACE_TABLES[] =
+    "CREATE TABLE traces (number INTEGER PRIMARY KEY AUTOINCREMENT, trace_id TEXT NOT NULL,"
+    " time_ns INTEGER NOT NULL, tags BLOB NOT NULL, summary TEXT NOT NULL, json BLOB NOT NULL);"
+    "CREATE INDEX traces_by_time ON traces (time_ns);"
+    "CREATE INDEX traces_by_id ON traces (trace_id);"
+    "CREATE TABLE span_profiles (trace INTEGER NOT NULL, span TEXT NOT NULL,"
+    " with_children INTEGER NOT NULL, profile BLOB NOT NULL, PRIMARY KEY (trace, span, with_children)) WITHOUT ROWID;"
+    "CREATE TABLE trace_totals (count INTEGER NOT NULL, bytes INTEGER NOT NULL);"
+    "INSERT INTO trace_totals VALUES (0, 0);"
+    "CREATE TRIGGER trace_added AFTER INSERT ON traces BEGIN UPDATE trace_totals SET count = count + 1,"
+    " bytes = bytes + length(new.tags) + length(new.summary) + length(new.json); END;"
+    "CREATE TRIGGER span_profile_added AFTER INSERT ON span_profiles BEGIN UPDATE trace_totals"
+    " SET bytes = bytes + length(new.profile); END;"
+    "CREATE TRIGGER trace_deleted AFTER DELETE ON traces BEGIN UPDATE trace_totals SET count = count - 1,"
+    " bytes = bytes - length(old.tags) - length(old.summary) - length(old.json)"
+    " - (SELECT ifnull(sum(length(profile)), 0) FROM span_profiles WHERE trace = old.number);"
+    " DELETE FROM span_profiles WHERE trace = old.number; END;"
+    "CREATE TRIGGER sample_named AFTER UPDATE ON samples BEGIN UPDATE sample_totals"
+    " SET bytes = bytes + length(new.json) - length(old.json); END;";
+
 /* The first two take effect only in a new file. The store checkpoints for itself, by the size of its disk budget. */
 static const char SETTINGS[] = "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -512;"
@@ -162,6 +184,17 @@ static bool has_unlabelled_profiles(struct database *database, const char *schem
     static const char sql[] = "SELECT count(*) AND NOT sum(name = 'event') FROM pragma_table_info('profiles', ?)";
 
     return database_number(database, 0, sql, "t", schema);
+}
+
+bool database_has_traces(struct database *database)
+{
+    return database_number(database, 0, "SELECT count(*) FROM pragma_table_info('trace_totals')", "");
+}
+
+void database_prepare_traces(struct database *database)
+{
+    if (!database_has_traces(database))
+        database_execute(database, TRACE_TABLES);
 }
 
 static void migrate(struct database *database)

@@ -4,8 +4,8 @@
 #include "store/history/profile_tiers.h"
 #include "store/history/watched.h"
 
-/* Once the database is full, samples are deleted first if they take over a third of it, and a fine tier if it takes
- * over a twelfth. */
+/* Once the database is full, samples and traces are deleted first if they take over a third of it, and a fine tier if
+ * it takes over a twelfth. */
 #define SAMPLES_SHARE 3
 #define FINE_TIER_SHARE 12
 #define FINE_TIERS 4
@@ -41,6 +41,15 @@ static bool delete_samples(const struct upkeep *upkeep, int64_t before_s)
     return delete_before(
         upkeep, "DELETE FROM samples WHERE id IN (SELECT id FROM samples WHERE time_ns < ? ORDER BY time_ns LIMIT ?)",
         before_s);
+}
+
+static bool delete_traces(const struct upkeep *upkeep, int64_t before_s)
+{
+    return database_has_traces(upkeep->database) &&
+           delete_before(upkeep,
+                         "DELETE FROM traces WHERE number IN (SELECT number FROM traces WHERE time_ns < ? ORDER BY "
+                         "time_ns LIMIT ?)",
+                         before_s);
 }
 
 static bool delete_ended_tasks(const struct upkeep *upkeep, int64_t before_s)
@@ -104,8 +113,9 @@ static bool age(struct upkeep *upkeep, int64_t now_s)
 
     for (struct tier *tier = history->tiers; tier < history->tiers + HISTORY_TIERS - 1; tier++)
         changed |= coarsen_before(history, tier, now_s - tier->keep_s);
-    return changed || delete_samples(upkeep, cutoff_s) || delete_ended_tasks(upkeep, cutoff_s) ||
-           profile_tiers_forget(upkeep->database, cutoff_s) || profile_tiers_age(upkeep->database, now_s);
+    return changed || delete_samples(upkeep, cutoff_s) || delete_traces(upkeep, cutoff_s) ||
+           delete_ended_tasks(upkeep, cutoff_s) || profile_tiers_forget(upkeep->database, cutoff_s) ||
+           profile_tiers_age(upkeep->database, now_s);
 }
 
 static bool evict(struct upkeep *upkeep)
@@ -115,8 +125,13 @@ static bool evict(struct upkeep *upkeep)
     int64_t room = upkeep->budget->data_bytes;
     int64_t sample_bytes = database_number(database, 0, "SELECT bytes + count * ? FROM sample_totals", "i",
                                            (int64_t)SAMPLE_OVERHEAD_BYTES);
+    int64_t trace_bytes = !database_has_traces(database)
+                              ? 0
+                              : database_number(database, 0, "SELECT bytes + count * ? FROM trace_totals", "i",
+                                                (int64_t)SAMPLE_OVERHEAD_BYTES);
 
-    if (sample_bytes > room / SAMPLES_SHARE && delete_samples(upkeep, HISTORY_NEVER))
+    if (sample_bytes + trace_bytes > room / SAMPLES_SHARE &&
+        (sample_bytes > trace_bytes ? delete_samples : delete_traces)(upkeep, HISTORY_NEVER))
         return true;
     if (profile_tiers_bytes(database) > room / UPKEEP_RECORDS_SHARE && profile_tiers_evict(database))
         return true;
@@ -132,7 +147,8 @@ static bool evict(struct upkeep *upkeep)
     if (task_bytes > room / UPKEEP_RECORDS_SHARE && delete_ended_tasks(upkeep, HISTORY_NEVER))
         return true;
     int64_t oldest_s = oldest_row(history);
-    return delete_samples(upkeep, oldest_s) || profile_tiers_forget(database, oldest_s) ||
+    return delete_samples(upkeep, oldest_s) || delete_traces(upkeep, oldest_s) ||
+           profile_tiers_forget(database, oldest_s) ||
            (oldest_s != HISTORY_NEVER && forget_before(history, oldest_s + 1)) ||
            delete_ended_tasks(upkeep, HISTORY_NEVER);
 }

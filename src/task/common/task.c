@@ -109,6 +109,14 @@ static void write_events(struct json_writer *writer, const struct task *task)
     json_write_string(writer, "url", *task->url ? task->url : NULL);
 }
 
+static void write_hunt(struct json_writer *writer, const struct hunt_options *hunt)
+{
+    json_write_string(writer, "endpoint", *hunt->endpoint ? hunt->endpoint : NULL);
+    json_write_real(writer, "min_duration_ms", (double)hunt->min_duration_ns / MILLISECOND_NS);
+    json_write_real(writer, "dump_period_ms", (double)hunt->dump_period_ns / MILLISECOND_NS);
+    json_write_count(writer, "max_traces", hunt->max_traces);
+}
+
 const char *task_type_article(enum task_type type)
 {
     return strchr("AEIOU", *TASK_TYPE_NAMES[type]) ? "an" : "a";
@@ -131,6 +139,8 @@ void task_write(const struct task *task, struct json_writer *writer)
     write_count_or_null(writer, "duration_ms", task->duration_ns / MILLISECOND_NS);
     write_count_or_null(writer, "frequency", task->frequency);
     write_events(writer, task);
+    if (task->hunt.max_traces)
+        write_hunt(writer, &task->hunt);
     write_profile(writer, &task->profile);
     json_write_string(writer, "error", task->cause);
     write_verbatim(writer, "samplings", task->samplings);

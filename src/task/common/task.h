@@ -7,6 +7,7 @@
 #include "policy/policy.h"
 #include "store/store.h"
 #include "talkmap/profiler.h"
+#include "task/common/hunt.h"
 #include "task/common/target.h"
 
 /* One task as it is shown and stored. */
@@ -54,7 +55,8 @@ struct task {
     const struct profiler *profiler; /* NULL for the most apt */
     char event[PROFILE_WORDS_SIZE];  /* as the request has these two; empty if it has none */
     char url[TASK_URL_SIZE];
-    uint32_t frequency; /* 0 but for ON_CPU */
+    uint32_t frequency;       /* 0 but for ON_CPU and TRACE */
+    struct hunt_options hunt; /* zero but for TRACE */
     struct target target;
     struct task_trigger trigger;
     struct task_profile profile;

@@ -117,7 +117,7 @@ static void interrupt(struct tasks *tasks, struct task *task)
 static const struct task_runner RUNNER = {
     .plural = "NETWORK tasks",
     .file_failure = "the daemon serves a capture file, so no new call will come",
-    .max_active = SCHEDULE_SLOTS,
+    .max_active = SCHEDULE_NETWORK_SLOTS,
     .timeout_seconds = 10,
     .runs_until_stopped = true,
     .has_topology = true,

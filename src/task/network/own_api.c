@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/ascii.h"
+#include "base/headers.h"
+#include "client/exporter.h"
 #include "proc/procfs/procfs.h"
 
 bool own_api_init(struct own_api *api, const struct address *listen, const char *data_directory, struct error *error)
@@ -67,5 +69,7 @@ bool own_api_has_call(struct own_api *api, const struct call_site *site, const s
     if (api->listen.port && site->conversation->transport == TRANSPORT_TCP &&
         is_listener(api, &site->conversation->server))
         return true;
-    return call->request && carries_token(api, call->request->headers);
+    return call->request &&
+           (carries_token(api, call->request->headers) ||
+            slice_equals(headers_find(call->request->headers, SLICE("user-agent")), SLICE(EXPORTER_AGENT)));
 }

@@ -16,7 +16,8 @@ struct own_api {
 
 bool own_api_init(struct own_api *api, const struct address *listen, const char *data_directory, struct error *error);
 
-/* True for a call to the listener, and for one on any edge that carries a token, as it does on its way to a proxy. */
+/* True for a call to the listener, and for one on any edge that carries a token, as it does on its way to a proxy.
+ * Also for an OTLP export, since the trace of one that failed would be exported in turn. */
 bool own_api_has_call(struct own_api *api, const struct call_site *site, const struct call *call);
 
 #endif

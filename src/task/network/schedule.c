@@ -39,6 +39,8 @@ struct schedule {
     struct task_scope running[SCHEDULE_SLOTS];
     size_t running_count;
     struct message_limits limits;
+    bool keeps_traces;
+    bool needs_links;
     uint64_t due_ns;
 };
 
@@ -71,6 +73,7 @@ static void plan(struct schedule *schedule, uint64_t now_ns)
     schedule->limits = (struct message_limits){0};
     schedule->due_ns = schedule->next_rules_ns;
     schedule->running_count = 0;
+    schedule->needs_links = schedule->keeps_traces;
     sampler_raise_limits(&schedule->limits, schedule->rules);
     sampler_raise_limits(&schedule->limits, schedule->next_rules);
     for (struct schedule_slot *slot = schedule->slots; slot < schedule->slots + SCHEDULE_SLOTS; slot++) {
@@ -80,7 +83,8 @@ static void plan(struct schedule *schedule, uint64_t now_ns)
         if (slot->keeps_messages)
             sampler_raise_limits(&schedule->limits, slot->entry.rules);
         schedule->due_ns = MIN(schedule->due_ns, slot_due(slot));
-        if (slot->status.state == SLOT_RUNNING)
+        schedule->needs_links |= slot->entry.hunt != NULL;
+        if (slot->status.state == SLOT_RUNNING && !slot->entry.hunt)
             schedule->running[schedule->running_count++] = slot->entry.scope;
     }
 }
@@ -96,6 +100,7 @@ struct schedule *schedule_create(const struct saver_options *options, struct rul
     pthread_mutex_init(&schedule->lock, NULL);
     pthread_cond_init(&schedule->changed, NULL);
     schedule->rules = rules;
+    schedule->keeps_traces = options->keeps_traces;
     schedule->next_rules_ns = NEVER;
     schedule->saver = saver_create(options);
     schedule->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -112,8 +117,10 @@ void schedule_destroy(struct schedule *schedule)
     if (!schedule)
         return;
     saver_destroy(schedule->saver);
-    for (size_t index = 0; index < SCHEDULE_SLOTS; index++)
+    for (size_t index = 0; index < SCHEDULE_SLOTS; index++) {
         rules_destroy(schedule->slots[index].entry.rules);
+        hunt_destroy(schedule->slots[index].entry.hunt);
+    }
     rules_destroy(schedule->rules);
     rules_destroy(schedule->next_rules);
     if (schedule->wake >= 0)
@@ -159,10 +166,22 @@ struct slot_status schedule_read(struct schedule *schedule, const struct schedul
     return status;
 }
 
+bool schedule_await(struct schedule *schedule, const struct schedule_slot *slot, enum slot_state state)
+{
+    pthread_mutex_lock(&schedule->lock);
+    while (slot->status.state < state && !schedule->closed)
+        pthread_cond_wait(&schedule->changed, &schedule->lock);
+    bool reached = slot->status.state >= state;
+    pthread_mutex_unlock(&schedule->lock);
+    return reached;
+}
+
 void schedule_release(struct schedule *schedule, struct schedule_slot *slot)
 {
     pthread_mutex_lock(&schedule->lock);
     slot->status.state = SLOT_FREE;
+    hunt_destroy(slot->entry.hunt);
+    slot->entry.hunt = NULL;
     pthread_mutex_unlock(&schedule->lock);
 }
 
@@ -233,6 +252,11 @@ struct message_limits schedule_message_limits(const struct schedule *schedule)
     return schedule->limits;
 }
 
+bool schedule_needs_links(const struct schedule *schedule)
+{
+    return schedule->needs_links;
+}
+
 uint64_t schedule_due(const struct schedule *schedule)
 {
     return schedule->due_ns;
@@ -260,7 +284,8 @@ static void advance_slot(struct schedule *schedule, struct schedule_slot *slot, 
 
     if (!is_over && entry->start_ns > now_ns)
         return;
-    if (!is_over && saver_put_rules(schedule->saver, index, entry->rules, &entry->scope)) {
+    if (!is_over && saver_put_rules(schedule->saver, index, entry->rules,
+                                    &(struct saver_user){entry->scope, now_ns, entry->hunt})) {
         if (!entry->end_ns && entry->duration_ns)
             entry->end_ns = now_ns + entry->duration_ns;
         slot->status.state = SLOT_RUNNING;
@@ -289,9 +314,9 @@ void schedule_advance(struct schedule *schedule, uint64_t now_ns)
     pthread_mutex_unlock(&schedule->lock);
 }
 
-void schedule_offer(struct schedule *schedule, const struct call_site *site, const struct call *call)
+struct saver *schedule_saver(struct schedule *schedule)
 {
-    saver_offer(schedule->saver, site, call);
+    return schedule->saver;
 }
 
 const struct task_scope *schedule_running(const struct schedule *schedule, size_t *count)

@@ -12,8 +12,7 @@
 #include "proc/roster/roster.h"
 #include "recorder/profiling.h"
 #include "store/profiles.h"
-
-#define MAX_ACTIVE 8
+#include "task/network/schedule.h"
 
 struct recording {
     struct tasks *tasks;
@@ -93,6 +92,8 @@ struct profile_request recording_make_request(const struct tasks_options *option
         .async_profiler = options->async_profiler,
         .may_attach = options->policies_attach || !task_was_fired(task),
         .only = task->profiler,
+        .task = task,
+        .daemon = options,
     };
 
     memcpy(request.kinds, task->kinds, sizeof task->kinds);
@@ -282,7 +283,7 @@ static uint64_t salvage(const struct tasks_options *options, const struct task *
 const struct task_runner RECORDING_RUNNER = {
     .plural = "profiles",
     .file_failure = "the daemon serves a capture file, which has no process to profile",
-    .max_active = MAX_ACTIVE,
+    .max_active = SCHEDULE_TRACE_SLOTS, /* each may be a TRACE task */
     .timeout_seconds = 25,
     .has_profile = true,
     .check = check,

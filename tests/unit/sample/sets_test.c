@@ -39,8 +39,9 @@ static void receive(void *listener, const struct sample *sample)
     receiver->truncated = sample->response && sample->response->truncated;
 }
 
-static bool is_in_scope(void *listener, const struct call_site *site)
+static bool is_in_scope(void *listener, const struct call_site *site, const struct call *call)
 {
+    (void)call;
     return !((struct receiver *)listener)->out_of_scope;
 }
 

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/ascii.h"
-#include "base/units.h"
 #include "cli/commands/task/task.h"
 #include "config/config.h"
 
@@ -16,12 +15,14 @@ static bool take_duration(void *target, const char *text, struct error *error)
     return flag_take_duration(&(uint64_t){0}, text, error) && flag_take_text(target, text, error);
 }
 
-/* Each flag is sent as the field of its name: a number if `take_number` took it, else text. */
-#define FIELD(member, kind, taker, sentence)                                                                           \
+/* Each flag is sent as the field of its name, with _ for -: a number if `take_number` took it, else text. */
+#define NAMED_FIELD(flag, member, kind, taker, sentence)                                                               \
     {                                                                                                                  \
-        .name = "--" #member, .value = (kind), .take = (taker), .offset = offsetof(struct task_request, member),       \
+        .name = (flag), .value = (kind), .take = (taker), .offset = offsetof(struct task_request, member),             \
         .once = true, .help = (sentence)                                                                               \
     }
+#define FIELD(member, kind, taker, sentence) NAMED_FIELD("--" #member, member, kind, taker, sentence)
+#define KEY_SIZE 32
 
 const struct flag TASK_REQUEST_FLAGS[] = {
     FIELD(service, "NAME", flag_take_text, "Whose calls or stacks to take: a service or a name"),
@@ -31,6 +32,10 @@ const struct flag TASK_REQUEST_FLAGS[] = {
     FIELD(name, "TEXT", flag_take_text, "A label"),
     FIELD(frequency, "HZ", take_number, "Stacks for each second of CPU (99)"),
     FIELD(url, "URL", flag_take_text, "For PPROF: the program's own endpoint, if it can't be found"),
+    FIELD(endpoint, "NAME", flag_take_text, "For TRACE: only these requests; --min-duration says how slow"),
+    NAMED_FIELD("--dump-period", dump_period, "TIME", take_duration,
+                "For TRACE: how often to take a running thread's stack (10ms)"),
+    NAMED_FIELD("--max-traces", max_traces, "COUNT", take_number, "For TRACE: end after this many (5)"),
     {0},
 };
 
@@ -70,8 +75,11 @@ static bool add_fields(json_t *body, const struct task_request *request, struct 
         const void *target = (const char *)request + flag->offset;
         uint32_t number = flag->take == take_number ? *(const uint32_t *)target : 0;
         const char *text = flag->take == take_number ? NULL : *(const char *const *)target;
-        if ((number || text) &&
-            json_object_set_new(body, flag->name + strlen("--"), text ? json_string(text) : json_integer(number)))
+        char key[KEY_SIZE];
+        snprintf(key, sizeof key, "%s", flag->name + strlen("--"));
+        for (char *dash = key; (dash = strchr(dash, '-'));)
+            *dash = '_';
+        if ((number || text) && json_object_set_new(body, key, text ? json_string(text) : json_integer(number)))
             return error_set(error, "%s must be UTF-8", flag->name);
     }
     return true;
@@ -143,19 +151,22 @@ static bool add_rules_file(json_t *body, const char *path, struct error *error)
     return true;
 }
 
+static void add_min_duration(json_t *object, const struct rule_flags *flags)
+{
+    if (flags->has_min_duration)
+        json_object_set_new(object, "min_duration", json_sprintf("%.15gms", (double)flags->min_duration_ns / 1e6));
+}
+
 static bool add_rule_flags(json_t *body, const struct rule_settings *settings, struct error *error)
 {
     const struct rule_flags *flags = &settings->rule;
-    char duration[UNITS_TEXT_SIZE];
     json_t *rule = json_object();
 
-    snprintf(duration, sizeof duration, "%.15gms", (double)flags->min_duration_ns / 1e6);
     if (flags->when_5xx || !rule_settings_given(settings))
         json_object_set_new(rule, "when_5xx", json_true());
     if (flags->when_4xx)
         json_object_set_new(rule, "when_4xx", json_true());
-    if (flags->has_min_duration)
-        json_object_set_new(rule, "min_duration", json_string(duration));
+    add_min_duration(rule, flags);
     bool valid = !flags->uri_pattern || !json_object_set_new(rule, "uri_pattern", json_string(flags->uri_pattern));
     json_object_set_new(body, "samplings", json_pack("[o]", rule));
     return valid || error_set(error, "--uri must be UTF-8");
@@ -166,6 +177,12 @@ static enum exit_status add_rules(json_t *body, const struct rule_settings *sett
 {
     struct rules *rules = NULL;
 
+    if (!strcmp(type, "TRACE")) {
+        add_min_duration(body, &settings->rule);
+        return settings->path || settings->rule.when_5xx || settings->rule.when_4xx || settings->rule.uri_pattern
+                   ? error_usage(error, "a TRACE task chooses its requests by --endpoint and --min-duration alone")
+                   : STATUS_DONE;
+    }
     if (!task_type_samples_calls(type))
         return rule_settings_given(settings)
                    ? error_usage(error, "a task of the type %s samples no calls, so it takes no rules", type)

@@ -7,8 +7,10 @@
 #include "cli/commands/task/task.h"
 #include "cli/saved_map.h"
 #include "client/samples.h"
+#include "client/traces.h"
 #include "output/profile/format.h"
 #include "output/sample/samples.h"
+#include "output/trace/traces.h"
 #include "talkmap/profiler.h"
 
 struct result {
@@ -145,6 +147,24 @@ static bool print_profile(struct result *result, const struct profile_format *fo
     return true;
 }
 
+static bool print_trace(void *listener, const struct trace *trace)
+{
+    struct result *result = listener;
+
+    TRACE_FORMAT_TEXT.write(result->stream, trace, 1, output_file_columns(result->output));
+    return !ferror(result->stream);
+}
+
+static bool print_traces(struct result *result)
+{
+    struct trace_feed feed = {.client = result->client,
+                              .on_trace = print_trace,
+                              .listener = result,
+                              .task_id = client_text(result->task, "id")};
+
+    return strcmp(client_text(result->task, "type"), "TRACE") != 0 || trace_feed_read(&feed, result->error);
+}
+
 /* Trees follow one another. A file of any other format holds one event. */
 static bool print_profiles(struct result *result, const struct profile_format *format)
 {
@@ -173,7 +193,7 @@ static bool print_profiles(struct result *result, const struct profile_format *f
     bool shown = print_profile(result, format, profile_kind_name(kind), with_summary);
     while (shown && is_tree && task_next_event(&events, &kind))
         shown = print_profile(result, format, profile_kind_name(kind), with_summary);
-    return shown;
+    return shown && (!with_summary || print_traces(result));
 }
 
 static const struct profile_format *choose_profile_format(const struct task_result_settings *settings,

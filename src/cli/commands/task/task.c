@@ -266,6 +266,8 @@ static const struct example TASK_EXAMPLES[] = {
     {"sudo talkmap task start ON_CPU --service orders --duration 30s --wait -o flame.svg", "A flame graph"},
     {"sudo talkmap task start PPROF --service stock --event heap --wait", "A Go program's live memory"},
     {"sudo talkmap task start ASYNC_PROFILER --pid 1234 --event cpu,alloc --duration 30s", "Java"},
+    {"sudo talkmap task start TRACE --service orders --min-duration 500ms --duration 5m",
+     "The stacks of slow requests alone"},
     {"sudo talkmap task list", "Every task, with those that policies started"},
     {"sudo talkmap task show ID --format har -o calls.har", "A task's samples, for a browser"},
     {"sudo talkmap task stop ID", "End one now"},
@@ -276,7 +278,8 @@ const struct command TASK_COMMAND = {
     .name = "task",
     .summary = "Start, list, show or stop a daemon's tasks",
     .description = "start takes a type, and show and stop take an id. A NETWORK task keeps samples and a map of its\n"
-                   "own, and the others take a profile. Starting and stopping need the operator's token.\n\n"
+                   "own, and the others take a profile; that of a TRACE task is of slow requests, whose traces it\n"
+                   "keeps. Starting and stopping need the operator's token.\n\n"
                    "Types:"
 #define TASK_KIND(type, kind, samples_calls, for_policies) " " #type
 #include "talkmap/task_kinds.def"

@@ -11,6 +11,9 @@ struct task_request {
     const char *start;
     const char *duration;
     const char *url;
+    const char *endpoint;
+    const char *dump_period;
+    uint32_t max_traces;
     uint32_t pid;
     uint32_t frequency;
     struct rule_settings rules;
