@@ -18,6 +18,8 @@ import { ProfilePage } from './profile/profiles.js';
 import { NO_PROFILE } from './profile/sources.js';
 import { isProfiling } from './tasks/describe.js';
 import { createTasks } from './tasks/tasks.js';
+import { NO_TRACE } from './traces/place.js';
+import { TracePage } from './traces/traces.js';
 
 /** @typedef {import('./app/address.js').Place} Place */
 
@@ -40,6 +42,8 @@ let taskList = null;
 let policies = null;
 /** @type {ProfilePage | null} */
 let profiles = null;
+/** @type {TracePage | null} */
+let traces = null;
 /** The page that shows; empty for the map. */
 let page = '';
 let refreshRound = 0;
@@ -81,9 +85,9 @@ function adjust(change) {
 }
 
 /** @param {Partial<Place>} change */
-function adjustProfile(change) {
+function adjustPage(change) {
   adjust(change);
-  profiles?.show(place);
+  ({ profiles, traces })[page]?.show(place);
 }
 
 /** @param {Place} next */
@@ -104,7 +108,7 @@ function arrive(next) {
 /** @param {(...keys: (keyof Place)[]) => boolean} changed */
 function showPage(changed) {
   if (page === 'policies' && changed('page', 'policy')) policies?.show?.(place.policy);
-  if (page === 'profiles') profiles?.show(place);
+  ({ profiles, traces })[page]?.show(place);
   if (changed('page', 'profile')) refreshPage();
   // A hidden map has no size to fit itself to.
   if (!page && changed('page') && topology) showTopology(topology, true);
@@ -113,7 +117,7 @@ function showPage(changed) {
 function refreshPage() {
   clearTimeout(pageTimer);
   if (!session) return;
-  if (!document.hidden) (page ? { profiles, policies }[page] : taskList)?.refresh();
+  if (!document.hidden) (page ? { traces, profiles, policies }[page] : taskList)?.refresh();
   // The map has its own pace.
   if (page) pageTimer = setTimeout(refreshPage, PAGE_REFRESH_MS);
 }
@@ -163,7 +167,7 @@ function render() {
   const live = session && !place.task && !place.from && !place.to && !failure;
   byId('workspace').hidden = searchInput.hidden = !open;
   byId('tabs').hidden = !session;
-  for (const id of ['profiles', 'policies']) byId(id).hidden = page !== id;
+  for (const id of ['traces', 'profiles', 'policies']) byId(id).hidden = page !== id;
   byId('time').hidden = !session || !open;
   byId('tasks').hidden = !session || Boolean(place.edge || place.node || place.sample);
   byId('nothing').hidden = Boolean(topology?.nodes.length);
@@ -209,7 +213,8 @@ async function refresh() {
 
 /** @param {import('./types.js').Task} task */
 function openTask(task) {
-  if (isProfiling(task)) go({ ...NO_PROFILE, profile: task.id });
+  if (task.type === 'TRACE') go({ ...NO_TRACE, traces_of: task.id });
+  else if (isProfiling(task)) go({ ...NO_PROFILE, profile: task.id });
   else go({ ...DEFAULT_TIME, ...selecting(null), page: '', task: task.id, focus: '', view: '' });
 }
 
@@ -230,7 +235,8 @@ function begin(signedIn) {
   const processes = () => [...new Set(topology?.nodes.filter((node) => node.kind === 'process').map((node) => node.service))].sort();
   taskList = session && createTasks(renew('tasks'), { ...session, processes, onOpen: openTask });
   policies = session && createPolicies(renew('policies'), { ...session, processes, onOpenTask: openTask });
-  profiles = session && new ProfilePage(renew('profiles'), { ...session, processes, go, adjust: adjustProfile });
+  profiles = session && new ProfilePage(renew('profiles'), { ...session, processes, go, adjust: adjustPage });
+  traces = session && new TracePage(renew('traces'), { ...session, processes, go, adjust: adjustPage });
   render();
   refresh();
   showPage(() => true);

@@ -4,7 +4,8 @@
  * @typedef {{min: number, mean: number, p50: number, p75: number, p90: number, p95: number, p99: number, max: number}} Latency
  * @typedef {{start: string, end: string, seconds: number, watched_seconds: number}} TimeWindow
  * @typedef {'errors' | 'unanswered' | 'failed_connects' | 'abandoned' | 'refused_logins' | 'slow_connects' | 'waiting'} TroubleKind
- * @typedef {{name: string, calls: number, errors: number, latency_ms: Latency | null}} Endpoint
+ * @typedef {{name: string, calls: number, errors: number, latency_ms: Latency | null, calls_out?: CallOut[]}} Endpoint
+ * @typedef {{edge: string, endpoint: string, per_call: number, time_share: number}} CallOut
  * @typedef {{backend: string, lost_events: number, gaps: number, limits_hit: Record<string, number>, limit_notes?: Record<string, string>, unseen: string[]}} Capture
  * @typedef {{window: TimeWindow, capture: Capture, nodes: Node[], edges: Edge[]}} Topology
  */
@@ -59,6 +60,8 @@
  * @property {number} unanswered
  * @property {number} waiting
  * @property {number} one_way
+ * @property {number} [failures_begun] These two are there only if calls were linked.
+ * @property {number} [failures_passed_on]
  * @property {Record<string, number>} status
  * @property {Record<string, number>} [grpc_status]
  * @property {Latency | null} latency_ms
@@ -94,9 +97,8 @@
  */
 
 /**
- * @typedef {object} Sample
+ * @typedef {object} Call
  * @property {string} id
- * @property {string | null} task
  * @property {string} time
  * @property {string} rule
  * @property {string} reason
@@ -124,6 +126,16 @@
  */
 
 /**
+ * @typedef {Call & {task: string | null}} Sample
+ * @typedef {'header' | 'thread' | 'goroutine' | 'event_loop' | 'same_request' | 'timing'} Link
+ * @typedef {Call & {parent: string | null, link: Link | null, certain: boolean, connect_failed?: boolean, profiled?: boolean, offset_ms: number, self_ms: number}} Span
+ * @typedef {{trace_id: string, time: string, duration_ms: number, truncated: boolean}} TraceHead
+ * @typedef {TraceHead & {origin: string | null, spans: Span[]}} Trace
+ * @typedef {{id: string, service: string, endpoint: string, status: number | string | null, failed: boolean}} SpanSummary
+ * @typedef {TraceHead & {number: number, root: SpanSummary, origin: SpanSummary | null}} TraceSummary
+ */
+
+/**
  * @typedef {object} Task
  * @property {string} id
  * @property {'NETWORK' | ProfileType} type
@@ -137,13 +149,16 @@
  * @property {number | null} pid
  * @property {string | null} error
  * @property {Record<string, unknown>[]} samplings
+ * @property {string | null} [endpoint] Only a TRACE task has these three.
+ * @property {number} [min_duration_ms]
+ * @property {number} [max_traces]
  * @property {Trigger | null} trigger
  * @property {{stacks: number, lost: number, cut: number} | null} [profile] Older tasks lack it.
  */
 
 /**
  * @typedef {{monitor: string, threshold: number, value: number, service: string}} Trigger
- * @typedef {'ON_CPU' | 'OFF_CPU' | 'WALL' | 'HEAP' | 'PPROF' | 'ASYNC_PROFILER'} ProfileType Of a task.
+ * @typedef {'ON_CPU' | 'OFF_CPU' | 'WALL' | 'HEAP' | 'PPROF' | 'ASYNC_PROFILER' | 'TRACE'} ProfileType Of a task.
  * @typedef {{type: ProfileType, event: string | null, reason: string | null}} Offer With a reason it does not apply.
  * @typedef {{name: string, module: string, kernel: boolean, file?: string, line?: number}} Frame
  * @typedef {{service: string, versions: {version: string, first: string, last: string, profiles: number, events?: string[]}[]}} ProfiledService

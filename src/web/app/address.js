@@ -2,7 +2,7 @@
 
 /**
  * @typedef {object} Place Empty text means none.
- * @property {string} page "profiles" or "policies"; none is the map.
+ * @property {string} page "traces", "profiles" or "policies"; none is the map.
  * @property {string} range The length of a live range; `from` and `to` override it, and `task` overrides all three.
  * @property {string} from
  * @property {string} to
@@ -16,6 +16,11 @@
  * @property {string} search
  * @property {string} focus
  * @property {string} view "x,y,zoom"
+ * @property {string} traces_of The task whose traces are listed; none is all.
+ * @property {string} trace
+ * @property {string} tree Its `number`; none is every tree with that id.
+ * @property {string} span
+ * @property {string} part Of a span that has stacks: "own" or "bodies"; none is its whole time.
  * @property {string} policy The service whose policy is open.
  * @property {string} profile The task whose profile shows; it overrides `service`.
  * @property {string} service Whose always-on profiles show, of `version`, from `start` to `end`.
@@ -36,6 +41,7 @@
 
 const KEYS = /** @type {const} */ ([
   'page', 'range', 'from', 'to', 'task', 'edge', 'endpoint', 'statement', 'node', 'sample', 'reason', 'search', 'focus', 'view', 'policy',
+  'traces_of', 'trace', 'tree', 'span', 'part',
   'profile', 'service', 'version', 'start', 'end', 'base', 'base_version', 'base_start', 'base_end', 'event', 'show', 'by', 'pid', 'find', 'zoom',
 ]);
 const TOKEN = /[#&]token=([^&#]*)/g;

@@ -22,12 +22,18 @@ export function failuresOf(edge) {
   return edge.trouble.reduce((sum, kind) => sum + edge[kind], 0);
 }
 
+/** Whether it is failing, and not only by passing failures on. @param {Edge} edge */
+export function beginsHere(edge) {
+  return Boolean(edge.failures_begun && edge.trouble.length);
+}
+
 /**
- * Sorts the worst first. Failed connects alone come second, or one port scan would bury a failing service.
+ * Sorts the worst first, and before all those where failures begin. Failed connects alone come second, or one port scan would bury a failing service.
  * @param {Edge} a @param {Edge} b
  */
 export function compareTrouble(a, b) {
-  return failuresOf(b) - b.failed_connects - (failuresOf(a) - a.failed_connects) || b.failed_connects - a.failed_connects;
+  return Number(beginsHere(b)) - Number(beginsHere(a)) ||
+    failuresOf(b) - b.failed_connects - (failuresOf(a) - a.failed_connects) || b.failed_connects - a.failed_connects;
 }
 
 /** "3 refused logins". @param {Edge} edge @param {TroubleKind} kind */
@@ -42,7 +48,16 @@ export function failureMark(edge) {
   const [worst] = [...edge.trouble].sort((a, b) => edge[b] - edge[a]);
   const failed = edge.trouble.reduce((sum, kind) => sum + (KINDS[kind].mark ? 0 : edge[kind]), 0);
   const mark = failed < edge[worst] && KINDS[worst].mark;
-  return `! ${mark || formatPercent(failed, edge.calls + edge.unanswered)}`;
+  return `! ${mark || formatPercent(failed, edge.calls + edge.unanswered)}${beginsHere(edge) ? ' origin' : ''}`;
+}
+
+/** Where its failures begin, if calls were linked. @param {Edge} edge */
+function explainOrigin({ trouble, failures_begun: begun = 0, failures_passed_on: passed = 0 }) {
+  if (!trouble.length) return [];
+  return [
+    begun ? `${formatCounted(begun, 'failure')} began here: no call that the callee made had failed.` : '',
+    passed ? `${formatCounted(passed, 'failure')} came from a later call, and only passed through here.` : '',
+  ];
 }
 
 /** A sentence for each trouble that an edge's statuses don't explain. @param {Edge} edge */
@@ -54,7 +69,7 @@ export function explainTrouble(edge) {
     const slowest = kind === 'slow_connects' && edge.connect_ms ? ` The slowest took ${formatDuration(edge.connect_ms.max)}.` : '';
     return `${count}: ${KINDS[kind].meaning}.${slowest}`;
   });
-  return sentences.filter(Boolean);
+  return [...sentences, ...explainOrigin(edge)].filter(Boolean);
 }
 
 /** The part of a window that was not watched, or 0 if that is under a second. @param {import('../types.js').TimeWindow} shown */

@@ -3,6 +3,7 @@
 import { element } from '../app/dom.js';
 import { formatBytes, formatCount, formatDuration, formatGrpcStatus, formatPercent, formatRate } from '../app/format.js';
 import { explainTrouble } from '../app/trouble.js';
+import { callsOut } from './calls_out.js';
 import { charts } from './charts.js';
 import { endpointTable } from './endpoints.js';
 import { backToEdges, describeChannel, endNames, facts, figuresTable, goButton, heading, section, troubleBadges } from './parts.js';
@@ -91,6 +92,7 @@ export function edgePanel(edge, topology, scene, details) {
     details.series && charts(details.series, details.cursor),
     scene.session && details.samples && sampleList(edge, scene, details),
     edge.endpoints.length > 0 && section('Endpoints', endpointTable('endpoint', edge.endpoints, scene, details)),
+    callsOut(edge, topology),
     edge.statements && section('Statements', endpointTable('statement', edge.statements, scene, details)),
     edge.calls > 0 && section('Statuses', ...statusTables(edge)),
     section('Totals', totals(edge)),

@@ -182,7 +182,10 @@ export class Panel {
     const wanted = scene.place.sample;
     let content;
     try {
-      const sample = this.details.samples?.find(({ id }) => id === wanted) ?? (await api.get(`/samples/${encodeURIComponent(wanted)}`));
+      const listed = this.details.samples?.find(({ id }) => id === wanted);
+      const read = () => api.get(`/samples/${encodeURIComponent(wanted)}`);
+      // It gets its trace's id only once that trace is finished.
+      const sample = listed?.trace_id ? listed : await (listed ? read().catch(() => listed) : read());
       content = samplePanel(sample, api, () => this.scene?.topology?.edges.find(({ id }) => id === sample.edge));
     } catch (error) {
       const header = element('header', {}, goButton({ sample: '' }, 'link back', '← Back'), heading('No sample to show'));

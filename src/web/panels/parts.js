@@ -2,7 +2,7 @@
 
 import { element } from '../app/dom.js';
 import { formatBytes, formatCallee, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
-import { compareTrouble, countTrouble } from '../app/trouble.js';
+import { beginsHere, compareTrouble, countTrouble } from '../app/trouble.js';
 
 const MAX_LISTED_EDGES = 200;
 
@@ -94,6 +94,7 @@ export function describeChannel(edge) {
 /** @param {Edge} edge */
 export function troubleBadges(edge) {
   const texts = edge.trouble.map((kind) => (kind === 'errors' ? `${formatPercent(edge.errors, edge.calls)} errors` : countTrouble(edge, kind)));
+  if (beginsHere(edge)) texts.push('begins here');
   const doubt = edge.errors_may_be_missing && element('span', { class: 'badge warning' }, 'errors may be missing');
   return element('span', { class: 'troubles' }, ...texts.map((text) => element('span', { class: 'badge bad' }, `⚠ ${text}`)), doubt);
 }

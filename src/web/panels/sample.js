@@ -3,6 +3,7 @@
 import { causeOf } from '../app/api.js';
 import { element, fill, saveFile } from '../app/dom.js';
 import { formatDuration, formatLocal, formatName, formatReason } from '../app/format.js';
+import { NO_TRACE } from '../traces/place.js';
 import { bodyView, marked } from './body.js';
 import { canReplay, curlCommand } from './curl.js';
 import { facts, goButton, heading, section } from './parts.js';
@@ -15,7 +16,7 @@ import { describeCall, statusBadge } from './sample_list.js';
  * @param {import('../types.js').Message | null} message
  * @param {string} absence
  */
-function messageSection(side, message, absence) {
+export function messageSection(side, message, absence) {
   if (!message) return section(side, element('p', { class: 'muted' }, absence));
   const rows = message.headers.map(([name, value]) =>
     element('tr', {}, element('th', { scope: 'row' }, ...marked(name)), element('td', {}, ...marked(value))),
@@ -85,6 +86,7 @@ export function samplePanel(sample, api, findEdge) {
     element(
       'div',
       { class: 'actions' },
+      sample.trace_id && goButton({ ...NO_TRACE, trace: sample.trace_id }, '', 'Open trace'),
       canReplay(sample) && element('button', { type: 'button', onclick: copy }, 'Copy as curl'),
       element('button', { type: 'button', onclick: () => downloadHar(sample, api, outcome) }, 'Download HAR'),
     ),

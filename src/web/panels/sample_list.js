@@ -7,6 +7,7 @@ import { actionButton, goButton, isCiphertext } from './parts.js';
 /**
  * @typedef {import('../types.js').Edge} Edge
  * @typedef {import('../types.js').Sample} Sample
+ * @typedef {import('../types.js').Call} Call
  * @typedef {import('./panel.js').Scene} Scene
  * @typedef {import('./details.js').Details} Details
  */
@@ -17,7 +18,7 @@ const RARE_REASONS = [['aborted', 'aborted'], ['abandoned', 'abandoned'], ['logi
 
 /**
  * How it failed, if no status tells that.
- * @param {Sample} sample
+ * @param {Call} sample
  */
 function describeFailure(sample) {
   if (sample.refused_login) return 'login refused';
@@ -25,7 +26,7 @@ function describeFailure(sample) {
   return sample.aborted ? 'response cut off' : '';
 }
 
-/** @param {Sample} sample */
+/** @param {Call} sample */
 export function statusBadge(sample) {
   const { status, grpc_status: grpc, reason, error } = sample;
   const failure = describeFailure(sample);
@@ -36,7 +37,7 @@ export function statusBadge(sample) {
   return element('span', { class: `badge ${failed ? 'bad' : doubtful ? 'warning' : 'good'}` }, failure ? `${code}, ${failure}` : code);
 }
 
-/** @param {Sample} sample */
+/** @param {Call} sample */
 export function describeCall(sample) {
   return sample.uri === null ? sample.endpoint : `${sample.method} ${sample.uri}`;
 }

@@ -6,7 +6,7 @@ import { EVENTS, eventLabel } from './events.js';
 
 /** @typedef {import('../types.js').Task} Task */
 
-export const TYPE_NAMES = { NETWORK: 'Network', ON_CPU: 'On-CPU', OFF_CPU: 'Off-CPU', WALL: 'Wall time', HEAP: 'Heap', PPROF: 'Go', ASYNC_PROFILER: 'Java' };
+export const TYPE_NAMES = { NETWORK: 'Network', ON_CPU: 'On-CPU', OFF_CPU: 'Off-CPU', WALL: 'Wall time', HEAP: 'Heap', PPROF: 'Go', ASYNC_PROFILER: 'Java', TRACE: 'Trace' };
 const TONES = { scheduled: 'warning', running: 'good', done: 'muted', failed: 'bad', interrupted: 'bad' };
 
 /** @param {Task} task */

@@ -10,6 +10,7 @@ import { explainRefusal, findFault, toRequest } from './draft.js';
 import { createEventFields } from './event_fields.js';
 import { isSnapshot } from './events.js';
 import { createRuleEditor } from './rules.js';
+import { createTraceFields } from './trace_fields.js';
 
 const DEFAULT_DELAY_MS = 5 * 60000;
 const VIEWER_REASON = "A viewer's token can't create tasks. Sign in with the operator token, from operator.token.";
@@ -23,6 +24,7 @@ const TYPES = {
   HEAP: { purpose: "Shows which functions grow a process's memory; in Go and Java, which hold it.", ...PROFILE },
   PPROF: { purpose: 'Asks a Go program that serves net/http/pprof.', ...PROFILE },
   ASYNC_PROFILER: { purpose: 'Attaches to a JVM, and takes a profile for each event.', ...PROFILE },
+  TRACE: { purpose: "Keeps a service's slow requests, each with its calls and the stacks of the thread that served it.", ...PROFILE, duration: '5m' },
 };
 
 /** @typedef {import('../types.js').Task['type']} Type */
@@ -43,6 +45,7 @@ function createFields(type, processes, onChange) {
   const suggestions = element('datalist', { id: 'task-processes' }, ...processes.map((each) => element('option', { value: each })));
   const rules = createRuleEditor(onChange);
   const events = createEventFields();
+  const requests = createTraceFields();
   const labels = [process, name, duration, later, start].map((field) => field.label);
   const purpose = element('p', { class: 'muted' });
   const choices = /** @type {Type[]} */ (Object.keys(TYPES)).map((each) =>
@@ -55,6 +58,7 @@ function createFields(type, processes, onChange) {
     process.input.placeholder = TYPES[type].process;
     duration.input.placeholder = TYPES[type].endless;
     rules.view.hidden = type !== 'NETWORK';
+    requests.view.hidden = type !== 'TRACE';
     events.show(type);
     setText(purpose, TYPES[type].purpose);
   }
@@ -70,6 +74,7 @@ function createFields(type, processes, onChange) {
       element('div', {}, element('div', { class: 'task-types', role: 'radiogroup', 'aria-label': 'Type' }, ...choices), purpose),
       element('div', { class: 'task-scope' }, ...labels, suggestions),
       events.view,
+      requests.view,
       rules.view),
     /** @returns {import('./draft.js').Draft} */
     read: () => ({
@@ -79,6 +84,7 @@ function createFields(type, processes, onChange) {
       start: later.input.checked ? start.input.value : null,
       duration: duration.input.value,
       rules: type === 'NETWORK' ? rules.read() : [],
+      requests: requests.read(),
       ...events.read(),
     }),
   };

@@ -24,6 +24,7 @@ import { EVENTS, eventMembers, isSnapshot } from './events.js';
  * @property {RuleDraft[]} rules
  * @property {string[]} events
  * @property {string} url
+ * @property {{endpoint: string, minDuration: string, dumpPeriod: string, maxTraces: string}} requests Those that a TRACE task keeps.
  */
 
 /** The form's words for the keys that the daemon's refusals name. */
@@ -37,6 +38,9 @@ const LABELS = new Map([
   ['start', 'Start time'],
   ['name', 'Name'],
   ['url', 'URL'],
+  ['endpoint', 'Endpoint'],
+  ['dump_period', 'Stack every'],
+  ['max_traces', 'Traces to keep'],
 ]);
 
 /** @param {string} text */
@@ -62,6 +66,11 @@ function toSampling(rule) {
   };
 }
 
+/** @param {Draft['requests']} requests */
+function toTraceMembers({ endpoint, minDuration, dumpPeriod, maxTraces }) {
+  return { endpoint: endpoint.trim() || undefined, min_duration: quantity(minDuration), dump_period: quantity(dumpPeriod), max_traces: quantity(maxTraces) };
+}
+
 /**
  * The body of POST /tasks, for a draft with no fault.
  * @param {Draft} draft
@@ -75,6 +84,7 @@ export function toRequest(draft) {
     start: draft.start === null ? undefined : new Date(draft.start).toISOString(),
     duration: isSnapshot(draft.type, draft.events) ? undefined : quantity(draft.duration),
     ...eventMembers(draft.type, draft.events),
+    ...(draft.type === 'TRACE' && toTraceMembers(draft.requests)),
     url: (draft.type === 'PPROF' && draft.url.trim()) || undefined,
     samplings: draft.type === 'NETWORK' ? draft.rules.map(toSampling) : undefined,
   };

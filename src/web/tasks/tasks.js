@@ -2,7 +2,7 @@
 
 import { causeOf } from '../app/api.js';
 import { element, fill, setText } from '../app/dom.js';
-import { formatCount, formatTime } from '../app/format.js';
+import { formatCount, formatCounted, formatDuration, formatTime } from '../app/format.js';
 import { isActive, isProfiling, stateBadge, targetOf, triggerLine, typeOf } from './describe.js';
 import { openNewTask } from './dialog.js';
 import { describeSampling } from './draft.js';
@@ -23,6 +23,9 @@ function describeScope(task) {
  * @param {Task} task
  */
 function describeWork(task) {
+  if (task.type === 'TRACE') {
+    return [`Up to ${formatCounted(task.max_traces ?? 0, 'trace')} of ${task.endpoint ?? 'requests'} that take ${formatDuration(task.min_duration_ms)} or more, with stacks`];
+  }
   if (isProfiling(task)) {
     const { profile } = task;
     const size = profile ? `, stacks: ${formatCount(profile.stacks)} kept, ${formatCount(profile.lost)} lost, ${formatCount(profile.cut)} cut` : '';
