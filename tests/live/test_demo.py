@@ -32,14 +32,16 @@ def leftovers(folder):
     return namespaces + [path for path in (folder, current_cgroup() / folder.name) if path.exists()]
 
 
-def test_demo_prints_the_graph_and_a_failure(start_demo, capture, capfd):
+def test_demo_prints_the_graph_a_failure_and_its_trace(start_demo, capture, capfd):
     demo, folder = start_demo("--capture", capture, "--seconds", "4")
-    graph, sample = demo.communicate(timeout=120)[0].split("$ talkmap tail")
+    graph, sample, trace = re.split(r"\$ talkmap (?:tail|trace)", demo.communicate(timeout=120)[0])
     assert demo.returncode == 0
     for caller, callee in (("shopper.py", "nginx"), ("nginx", "orders.py"), ("nginx", "stock.py"),
-                           ("orders.py", "stock.py"), ("orders.py", "payments.py")):
+                           ("orders.py", "stock.py"), ("orders.py", "payments.py"), ("orders.py", "postgres")):
         assert re.search(f"{caller}.*{callee}", graph)
     assert "card gateway timed out" in sample and "card-on-file" not in sample
+    assert "12 x SELECT items" in trace and "card gateway timed out" in trace
+    assert re.search(r"^>.* payments.py  POST /charges +503", trace, re.M)
     assert "tools/run demo --browser" in capfd.readouterr().err
     assert leftovers(folder) == []
 

@@ -1,9 +1,11 @@
 """JSON over HTTP, for the shop's programs."""
+import contextlib
 import json
 import threading
 from collections.abc import Callable
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
 Document = dict[str, object]
 Reply = tuple[int, Document]
@@ -43,6 +45,10 @@ def serve(port: int, answer: Callable[[str, Document], Reply]) -> None:
         do_POST = do_GET
 
     class Server(ThreadingHTTPServer):
+        def finish_request(self, *arguments: Any) -> None:
+            with contextlib.suppress(ConnectionError):  # its peers are killed when the demo ends
+                super().finish_request(*arguments)
+
         def server_bind(self) -> None:
             self.socket.bind(("127.0.0.1", port))  # without the inherited look-up of the host's name
 
