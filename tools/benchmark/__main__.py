@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sandbox import Sandbox, SandboxError, obstacle
 
-from . import daemon, profiles, protocols, quiet, web
+from . import daemon, profiles, protocols, quiet, traces, web
 from .figures import Table
 from .rounds import Setup, find
 
@@ -20,7 +20,8 @@ ROWS = {row.__name__: row for row in (web.small_answers, web.rule, web.new_conne
                                       web.unix_payload, web.scale, web.capture_file, protocols.redis,
                                       protocols.postgresql, protocols.http2, protocols.tls, quiet.bulk,
                                       quiet.file_reads, quiet.idle, profiles.profiled, profiles.symbols,
-                                      profiles.always_on, profiles.policies, daemon.history, daemon.soak)}
+                                      profiles.always_on, profiles.policies, daemon.history, daemon.soak,
+                                      traces.traces, traces.linking)}
 
 
 def main() -> str | None:

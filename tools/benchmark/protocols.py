@@ -3,7 +3,8 @@ import glob
 import shutil
 from collections.abc import Callable
 
-from sandbox import Argument, Sandbox, wait_until
+from postgres import ADDRESS, start_postgresql
+from sandbox import Sandbox
 
 from .figures import Spread, ratio, seconds
 from .rounds import LOAD_CPU, TCPDUMP, Setup, Work, compare, find, nothing, talkmap
@@ -39,24 +40,17 @@ def redis(setup: Setup, sandbox: Sandbox) -> None:
 
 
 def postgresql(setup: Setup, sandbox: Sandbox) -> None:
-    tools = max(glob.glob("/usr/lib/postgresql/*/bin"))
-    owner = ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"]
-    address: list[Argument] = ["-h", "127.0.0.1", "-U", "postgres"]
+    tools = start_postgresql(sandbox, LOAD_CPU)
     clients = 8
 
     def load() -> Work:
         each = POSTGRESQL_CALLS * setup.seconds // clients
-        text = sandbox.run(f"{tools}/pgbench", *address, "-n", "-S", "-M", "prepared", "-c", clients, "-t", each,
+        text = sandbox.run(f"{tools}/pgbench", *ADDRESS, "-n", "-S", "-M", "prepared", "-c", clients, "-t", each,
                            "postgres", cpus=LOAD_CPU)
         done = int(find(r"actually processed: (\d+)", text))
         return Work(done, done / float(find(r"tps = ([\d.]+)", text)), unsure=2)  # it first asks about its tables
 
-    (sandbox.folder / "data").mkdir(mode=0o700)
-    shutil.chown(sandbox.folder / "data", "postgres")
-    sandbox.run(*owner, f"{tools}/initdb", "--no-sync", "-A", "trust", "-D", "data")
-    sandbox.start(*owner, f"{tools}/postgres", "-D", "data", "-k", "", "-c", "log_min_messages=panic", cpus=LOAD_CPU)
-    wait_until("PostgreSQL", lambda: sandbox.start(f"{tools}/pg_isready", *address).wait() == 0)
-    sandbox.run("sh", "-c", 'exec "$@" 2>&1', "sh", f"{tools}/pgbench", *address, "-i", "-q", "postgres")
+    sandbox.run("sh", "-c", 'exec "$@" 2>&1', "sh", f"{tools}/pgbench", *ADDRESS, "-i", "-q", "postgres")
     check_row(setup, sandbox, "`pgbench -S -M prepared`", load)
 
 

@@ -18,6 +18,7 @@ http {{
     access_log off; keepalive_requests 1000000000; keepalive_timeout 600; sendfile on;
     map $connection_requests $failing {{ ~00$ 1; default 0; }}
     upstream application {{ server unix:{folder}/{port}.sock; keepalive 32; keepalive_requests 1000000000; }}
+    upstream proxied {{ server 127.0.0.1:{port}; keepalive 32; keepalive_requests 1000000000; }}
     server {{
         listen 127.0.0.1:{port} backlog=4096 {options}; listen unix:{folder}/{port}.sock; root {folder}; {more}
         location = / {{ return 200 "hello world\\n"; }}
