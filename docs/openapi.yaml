@@ -220,6 +220,71 @@ paths:
                   - $ref: "#/components/schemas/Sample"
                   - $ref: "#/components/schemas/Har"
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/traces:
+    get:
+      operationId: listTraces
+      summary: Stored traces, newest first
+      description: Each entry is one tree. Several have one `trace_id` if their requests carried it.
+      x-role: viewer
+      parameters:
+        - {name: task, in: query, description: The id of a task that selected one of its calls., schema: {type: string}}
+        - {name: service, in: query, description: A service or name at either end of any call., schema: {type: string}}
+        - {name: edge, in: query, description: The id of any call's edge., schema: {type: string}}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - {name: limit, in: query, description: "At most 1,000.", schema: {type: integer, minimum: 1, default: 100}}
+        - {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
+        - name: after
+          in: query
+          description: Those with a greater `number`, the lowest first. It is for following, and takes no `cursor`.
+          schema: {type: integer, minimum: 0}
+      responses:
+        "200":
+          description: One page. `next` is null on the last.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [traces, next, last_number]
+                properties:
+                  traces: {type: array, items: {$ref: "#/components/schemas/TraceSummary"}}
+                  next: {type: string, nullable: true}
+                  last_number: {type: integer, description: "The greatest that is stored, whatever the filters."}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/traces/{id}:
+    get:
+      operationId: getTrace
+      summary: One trace
+      description: It has a root for each tree with this id, the newest first, up to 1,000 spans or 4 MiB.
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - {name: number, in: query, description: Only this tree., schema: {type: integer}}
+      responses:
+        "200":
+          description: The trace.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Trace"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/traces/{id}/spans/{span}/profile:
+    get:
+      operationId: getSpanProfile
+      summary: The wall time of the thread that served a span
+      description: A span that is `profiled` has it once its TRACE task has ended. Any other answers 404.
+      x-role: viewer
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - {name: span, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/Format"
+        - $ref: "#/components/parameters/By"
+        - name: children
+          in: query
+          description: "`exclude` leaves out the time in which one of its calls was under way."
+          schema: {type: string, enum: [include, exclude], default: include}
+      responses:
+        "200": {$ref: "#/components/responses/Profile"}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/tasks:
     get:
       operationId: listTasks
@@ -703,6 +768,10 @@ components:
         waiting:
           type: integer
           description: Requests that have waited 5 s or more at the window's end, beyond any wait that they asked for.
+        failures_begun:
+          type: integer
+          description: With `--traces`, failed requests none of whose own calls failed. Both are left out if both are 0.
+        failures_passed_on: {type: integer, description: The other failed requests.}
         one_way: {type: integer, description: Messages that get no reply by design. They are neither calls nor unanswered.}
         unanswered:
           type: integer
@@ -733,6 +802,17 @@ components:
         calls: {type: integer}
         errors: {type: integer}
         latency_ms: {$ref: "#/components/schemas/Latency"}
+        calls_out:
+          type: array
+          description: With `--traces`, what it calls while it serves a request, the most time first.
+          items:
+            type: object
+            required: [edge, endpoint, per_call, time_share]
+            properties:
+              edge: {type: string, description: This and `endpoint` are `other` for those past the cap.}
+              endpoint: {type: string}
+              per_call: {type: number}
+              time_share: {type: number, description: From 0 to 1.}
     Point:
       type: object
       description: |
@@ -841,6 +921,7 @@ components:
           nullable: true
           description: |
             From `traceparent`, `sw8`, `b3` or `X-B3-TraceId`, in that order, in the request or else the response.
+            Without one, a daemon with `--traces` gives it its trace's id once that trace is finished.
         method: {type: string, description: "Outside HTTP, the command."}
         uri: {type: string, nullable: true, description: The request target with its query; null outside HTTP.}
         status:
@@ -849,6 +930,63 @@ components:
         duration_ms: {type: number, description: Until the response's last byte.}
         request: {$ref: "#/components/schemas/Message"}
         response: {$ref: "#/components/schemas/Message"}
+    Trace:
+      type: object
+      description: What `talkmap trace --format jsonl` prints. `schema` is 1.
+      required: [schema, trace_id, time, duration_ms, truncated, origin, spans]
+      properties:
+        schema: {type: integer}
+        trace_id: {type: string, description: "That of a trace header, else 32 hexadecimal digits of talkmap's own."}
+        time: {type: string, format: date-time}
+        duration_ms: {type: number, description: Until the last of its calls has ended.}
+        truncated: {type: boolean, description: Calls may be missing.}
+        origin: {type: string, nullable: true, description: The id of the deepest span that failed.}
+        spans:
+          type: array
+          description: The root first. Each is followed by its children, with theirs, as they began.
+          items: {$ref: "#/components/schemas/Span"}
+    Span:
+      type: object
+      description: |
+        One call. It also has a `Sample`'s members from `time` on. Unless a rule selected it, `reason`, `request` and
+        `response` are null, and `uri` has no query.
+      required: [id, parent, link, certain, offset_ms, self_ms, time, duration_ms, edge, source, target, protocol,
+                 endpoint, uri, status, error, request, response]
+      additionalProperties: true
+      properties:
+        id: {type: string, description: 16 hexadecimal digits.}
+        parent: {type: string, nullable: true}
+        link: {type: string, nullable: true, enum: [header, thread, goroutine, event_loop, same_request, timing, null]}
+        certain: {type: boolean, description: False if the parent is inferred.}
+        remote_parent: {type: string, description: The span that its `traceparent` names.}
+        connect_failed:
+          type: boolean
+          description: "There only if true: the last thing that the callee tried for it was a TCP connect, which failed."
+        profiled: {type: boolean, description: "There only if true: a TRACE task keeps its stacks."}
+        offset_ms: {type: number, description: From the trace's start.}
+        self_ms: {type: number, description: The time in which none of its children was under way.}
+    TraceSummary:
+      type: object
+      required: [number, trace_id, time, duration_ms, truncated, span_count, root, origin]
+      properties:
+        number: {type: integer, description: It rises as trees are stored.}
+        trace_id: {type: string}
+        time: {type: string, format: date-time}
+        duration_ms: {type: number}
+        truncated: {type: boolean}
+        span_count: {type: integer}
+        root: {$ref: "#/components/schemas/SpanSummary"}
+        origin: {$ref: "#/components/schemas/SpanSummary"}
+    SpanSummary:
+      type: object
+      nullable: true
+      required: [id, service, endpoint, status, failed]
+      properties:
+        id: {type: string}
+        service: {type: string, description: The callee's.}
+        endpoint: {type: string}
+        status: {oneOf: [{type: integer}, {type: string, nullable: true}]}
+        failed: {type: boolean}
     Har:
       type: object
       description: |
@@ -867,7 +1005,7 @@ components:
       items: {type: object, additionalProperties: true}
     TaskType:
       type: string
-      enum: [NETWORK, ON_CPU, OFF_CPU, WALL, HEAP, PPROF, ASYNC_PROFILER]
+      enum: [NETWORK, ON_CPU, OFF_CPU, WALL, HEAP, PPROF, ASYNC_PROFILER, TRACE]
     NewTask:
       type: object
       required: [type]
@@ -882,8 +1020,8 @@ components:
         duration:
           type: string
           description: |
-            Such as `30s`. A profile needs one, of at most `24h` (`15m` for PPROF), but a snapshot takes none. A
-            NETWORK task with none runs until it is stopped.
+            Such as `30s`. A profile needs one, of at most `24h` (`15m` for PPROF, `1h` for TRACE), but a snapshot
+            takes none. A NETWORK task with none runs until it is stopped.
         event:
           type: string
           enum: [CPU, BLOCK, MUTEX, HEAP, GOROUTINE, ALLOCS, THREADCREATE]
@@ -893,6 +1031,14 @@ components:
           type: array
           items: {type: string, enum: [CPU, ALLOC, LOCK, WALL, CTIMER, ITIMER]}
           description: For ASYNC_PROFILER. Each gives a profile of its own.
+        endpoint: {type: string, description: "For TRACE: `GET /orders/{id}`, that without its method, or a path."}
+        min_duration:
+          description: For TRACE; a number is milliseconds. The default is 0.
+          oneOf: [{type: string}, {type: number}]
+        dump_period:
+          description: "For TRACE: the CPU time between a running thread's stacks, from `1ms` to `1s`; by default `10ms`."
+          oneOf: [{type: string}, {type: number}]
+        max_traces: {type: integer, minimum: 1, maximum: 1000, description: "For TRACE, which then ends; by default 5."}
         frequency: {type: integer, minimum: 1, maximum: 1000, description: For ON_CPU; the default is 99.}
         service:
           type: string
@@ -938,6 +1084,10 @@ components:
         events: {type: array, items: {type: string}, description: "Of its profiles, for `event=`."}
         event: {type: string, nullable: true, description: "With `url`, as a PPROF task was asked for."}
         url: {type: string, nullable: true}
+        endpoint: {type: string, nullable: true, description: Only a TRACE task has this and the next three.}
+        min_duration_ms: {type: number}
+        dump_period_ms: {type: number}
+        max_traces: {type: integer}
         profile:
           type: object
           nullable: true
