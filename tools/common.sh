@@ -2,6 +2,7 @@
 # Shared by the scripts in tools/ and .ci/.
 
 ROOT=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+JAVASCRIPT=$ROOT/tools/javascript
 
 say() {
     echo "tools/${0##*/}: $1" >&2
@@ -39,6 +40,20 @@ build() {
     else
         quietly "${command[@]}"
     fi
+}
+
+# Installs ESLint, TypeScript and OTLP's definitions, unless those of the lock file are there. The lint and the tests may
+# both be at it.
+install_npm_packages() {
+    local stamp=$JAVASCRIPT/node_modules/installed-lock.json
+    # shellcheck disable=SC2094 # the folder is opened only as a lock
+    {
+        flock 9
+        cmp -s "$JAVASCRIPT/package-lock.json" "$stamp" && return
+        say "installing the npm packages of tools/javascript"
+        quietly npm ci --prefix "$JAVASCRIPT" --ignore-scripts --prefer-offline --no-audit --no-fund &&
+            cp "$JAVASCRIPT/package-lock.json" "$stamp"
+    } 9<"$JAVASCRIPT"
 }
 
 # Shows a command's output, on standard error, only if it fails.

@@ -55,8 +55,8 @@ def read_line(stream):
     return stream.readline()
 
 
-def frame(time, ports, from_client, flags, sequence, acknowledgement, payload=b""):
-    addresses = [bytes([192, 0, 2, 1]), bytes([192, 0, 2, 2])]
+def frame(time, ports, from_client, flags, sequence, acknowledgement, payload=b"", hosts=(1, 2)):
+    addresses = [bytes([192, 0, 2, host]) for host in hosts]
     order = slice(None, None, 1 if from_client else -1)
     tcp = struct.pack("!HHIIBBHHH", *ports[order], sequence, acknowledgement, 0x50, flags, 65535, 0, 0) + payload
     ip = struct.pack("!BBHHHBBH4s4s", 0x45, 0, 20 + len(tcp), 0, 0, 64, 6, 0, *addresses[order]) + tcp

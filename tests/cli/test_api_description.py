@@ -24,14 +24,16 @@ def test_the_documents_list_the_routes_and_no_others():
     assert routes == sorted((method, path, role, re.findall(r"\w+", query)) for method, path, query, role in listed)
 
 
-def test_every_route_answers_every_role_as_described(api):
+def test_every_route_answers_every_role_as_described(serve):
+    api = serve("--traces")
     ids = {"edges": api.json("topology")["edges"][0]["id"], "samples": api.json("samples")["samples"][0]["id"],
-           "tasks": api.json("tasks", "POST", 201, body=TASK)["id"]}
+           "tasks": api.json("tasks", "POST", 201, body=TASK)["id"],
+           "traces": api.json("traces")["traces"][0]["trace_id"]}
     # A capture file has no profiles; tests/live holds those to the document.
-    refused = {"getTaskProfile": 400, "getServiceProfile": 404}
+    refused = {"getTaskProfile": 400, "getServiceProfile": 404, "getSpanProfile": 404}
     for method, pattern, operation in OPERATIONS:
         path = re.sub(r"(\w+)/\{id\}", lambda found: f"{found[1]}/{ids[found[1]]}", pattern)
-        path = path.replace("{service}", "orders.py")
+        path = path.replace("{service}", "orders.py").replace("{span}", "1")
         api.json("policies/orders.py", "PUT", body=POLICY)
         for role in ROLES:
             body = {"startTask": TASK, "savePolicy": POLICY}.get(operation["operationId"])

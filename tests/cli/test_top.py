@@ -8,6 +8,7 @@ import pytest
 
 from cli_support import BINARY, FILE_HEADER, POWERLESS, capture, conversation, outages, queries
 from terminal import Terminal
+from trace_support import capture_of, checkout
 
 COLOUR = r"\x1b\[(?:\d+;)*3[0-8][;m]"
 
@@ -38,6 +39,11 @@ def shop(body=b"pool exhausted"):
     calls += [("/pay?token=hunter2", 503, 8003, 0.02), ("/pay", 200, 8003, 0.02)]
     return FILE_HEADER + b"".join(conversation(index, index, path, status, port, body if status > 499 else b"ok", delay)
                                   for index, (path, status, port, delay) in enumerate(calls))
+
+
+def test_the_edge_where_failures_begin_comes_first_and_is_marked(top):
+    screen = top(capture_of(checkout(0) + checkout(1)), "--traces").shows("2 failures begin here")
+    assert re.findall(r"^[ >]([*!])192.*-> (\S+)", screen, re.M)[0] == ("*", "192.0.2.4:8080")
 
 
 def ports(screen):

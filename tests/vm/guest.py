@@ -106,12 +106,23 @@ def watch_tls(folder):
     assert all(server.stdout.readline() == "listening\n" for server in servers)
     clients = [python("blocking-client", "8201"), python("asyncio-client", "8202"), go("client", "8203")]
     call("1 0")
-    watcher = Watcher("tls", [], ["--tls", "--unix-payload"])
+    watcher = Watcher("tls", [], ["--tls", "--unix-payload", "--traces"])
     programs = loaded_programs()
     call("2 40000")
     call("2 0 anew")
     socket.socket(socket.AF_UNIX).connect_ex("/gone.sock")
     return watcher.stop(), programs
+
+
+def watch_traces():
+    """One request that makes one call. Returns its spans."""
+    front, back = Web(8300), Web(8301)
+    tracer = subprocess.Popen(["talkmap", "trace", "--format", "jsonl", "--unix-payload", "--count", "1"], text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    line = tracer.stderr.readline()
+    assert "capturing with ebpf" in line, line
+    front.connect().call(f"/?via={back.port}", times=1)
+    return json.loads(tracer.communicate(timeout=120)[0])["spans"]
 
 
 def main(tls_folder, objects):
@@ -158,9 +169,10 @@ def main(tls_folder, objects):
 
     runs = {name: watcher.stop() for name, watcher in watchers.items()}
     runs["tls"], tls_programs = watch_tls(Path(tls_folder))
+    spans = watch_traces()
     subprocess.run(["mount", "-t", "bpf", "bpf", "/sys/fs/bpf"], check=True)
     json.dump({"runs": runs, "tcp": tcp, "unix": unix.wanted, "programs": programs, "tls_programs": tls_programs,
-               "refusals": {Path(path).stem: load_whole(path) for path in objects}}, sys.stdout)
+               "spans": spans, "refusals": {Path(path).stem: load_whole(path) for path in objects}}, sys.stdout)
 
 
 # tools/vm alone puts this on the kernel's command line; anywhere else there may be others' traffic.

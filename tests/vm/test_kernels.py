@@ -89,6 +89,11 @@ def test_whole_machine(machine, way):
     assert WARNING not in machine.runs[way]["log"]
 
 
+def test_a_thread_links_its_call(machine):
+    assert [(span["port"], span["link"], span["certain"]) for span in machine.report["spans"]] == [
+        (8300, None, True), (8301, "thread", True)]
+
+
 def test_tls_on_the_whole_machine(machine):
     topology = machine.topology("tls")
     for port, calls in {8201: 4, 8203: 16}.items():
