@@ -132,7 +132,9 @@ def test_a_goroutine_proves_its_calls(bench, checkout):
     bench.sandbox.wait_for_listener(8080)
     with tracing(bench) as trees:
         ask(bench, "")
-    assert [(uri, parent.rstrip("?"), *rest) for uri, parent, *rest in links(trees)] == sorted(
+    # The timer's goroutine has no request, like those of net/http's client, so its calls may be guessed at.
+    assert not any(certain for uri, *_, certain in links(trees) if uri == "/timer/0")
+    assert [(uri, parent.rstrip("?"), *rest) for uri, parent, *rest in links(trees) if uri != "/timer/0"] == sorted(
         (f"/{step}/{n * 7919 % 100003}", f"/in/{n}", "goroutine", True) for step in "abc"
         for n in range(1, REQUESTS + 1))
 
