@@ -23,8 +23,8 @@ static struct outgoing *create(struct graph *graph, struct endpoint *endpoint, c
     if (!graph->calls_out || graph->calls_out_used == GRAPH_MAX_CALLS_OUT)
         return NULL;
     struct outgoing *made = &graph->calls_out[graph->calls_out_used++];
-    *made =
-        (struct outgoing){.next = endpoint->calls_out, .out = {made->edge_id, {made->endpoint, out->endpoint.length}}};
+    *made = (struct outgoing){.next = endpoint->calls_out,
+                              .out = {.edge_id = made->edge_id, .endpoint = {made->endpoint, out->endpoint.length}}};
     memcpy(made->edge_id, out->edge_id, strnlen(out->edge_id, SNAPSHOT_ID_SIZE - 1));
     if (out->endpoint.length)
         memcpy(made->endpoint, out->endpoint.data, out->endpoint.length);
