@@ -71,7 +71,7 @@ static bool judge(struct call_out_change *change, const struct requests requests
         each_ms[side] = change->time_share[side] / requests[side].count;
         change->per_call[side] /= requests[side].count;
         change->time_share[side] =
-            requests[side].milliseconds ? change->time_share[side] / requests[side].milliseconds : 0;
+            requests[side].milliseconds > 0 ? change->time_share[side] / requests[side].milliseconds : 0;
     }
     double fewer = fmin(change->per_call[DIFF_OLD], change->per_call[DIFF_NEW]);
     change->per_call_changed = fabs(change->per_call[DIFF_NEW] - change->per_call[DIFF_OLD]) >=
