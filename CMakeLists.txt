@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(talkmap VERSION 0.1.0 LANGUAGES C)
 
 option(TALKMAP_TESTS "Build the unit tests" ON)
@@ -40,7 +40,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libbpf>=1.1 libpcap jansson yaml-0.1 libpcre2-8 zlib libbrotlidec libzstd sqlite3 libmicrohttpd>=0.9.74 gnutls ncursesw
-    libnghttp2 libelf libdw libcurl>=7.85)
+    libnghttp2 libelf libdw libcurl>=7.85 libcap libseccomp>=2.5)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED) # Debian gives it no pkg-config file
 find_library(IBERTY_LIBRARY iberty REQUIRED) # the demanglers
 include(tools/cmake/llhttp.cmake)
@@ -71,7 +71,9 @@ if(TALKMAP_LTO AND CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT SANITIZERS)
     target_link_options(talkmap PRIVATE -flto=auto)
     set(TEST_LINK_OPTIONS -fno-lto)
 endif()
-include(tools/cmake/package.cmake)
+if(NOT CMAKE_CROSSCOMPILING)
+    include(tools/cmake/package.cmake)
+endif()
 
 if(TALKMAP_TESTS)
     enable_testing()

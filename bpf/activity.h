@@ -20,20 +20,19 @@ static __always_inline bool is_linking(void)
     return settings.traces && shared.linking;
 }
 
-/* Go keeps the running goroutine in r14, and a goroutine begins with the bounds of its stack. 0 for other code. */
+/* Go keeps the running goroutine in a register, and a goroutine begins with the bounds of its stack. 0 for other code.
+ */
 static __always_inline __u64 running_goroutine(struct task_struct *task)
 {
-#ifdef __TARGET_ARCH_x86
     struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
     __u64 sp = registers->sp;
     __u64 bounds[2];
 
-    if (sp >= THREAD_STACKS || bpf_probe_read_user(bounds, sizeof bounds, (void *)registers->r14))
+    if (sp >= THREAD_STACKS || bpf_probe_read_user(bounds, sizeof bounds, (void *)registers->GOROUTINE))
         return 0;
     __u64 size = bounds[1] - bounds[0];
     if (sp - bounds[0] < size && size >= LEAST_GO_STACK && !(size & (size - 1)))
-        return mix_id(task->tgid) ^ registers->r14;
-#endif
+        return mix_id(task->tgid) ^ registers->GOROUTINE;
     return 0;
 }
 

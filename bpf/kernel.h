@@ -12,6 +12,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "registers.h"
+
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
@@ -294,19 +296,6 @@ struct unix_skb_parms {
     __u32 consumed;
 };
 
-struct pt_regs {
-    unsigned long r14;
-    unsigned long bx;
-    unsigned long r10;
-    unsigned long ax;
-    unsigned long cx;
-    unsigned long dx;
-    unsigned long si;
-    unsigned long di;
-    unsigned long orig_ax;
-    unsigned long sp;
-};
-
 struct bpf_iter_meta {
     struct seq_file *seq;
 };
@@ -330,6 +319,15 @@ static __always_inline __u64 address_of(const void *pointer)
 
 /* Keeps the compiler from checking one copy of a value and using another, which older verifiers can't follow. */
 #define pin_value(value) asm volatile("" : "+r"(value))
+
+/* What a callback of `bpf_loop` returns. From clang 18 the verifier can't see that a plain `!` gives 0 or 1. */
+static __always_inline long loop_while(long more)
+{
+    long stop = !more;
+
+    pin_value(stop);
+    return stop & 1;
+}
 
 /* Whether a length is from 1 to `most`, tested so that a verifier that ignores `!= 0` knows it too. */
 static __always_inline bool length_fits(__u64 *length, const __u64 most)

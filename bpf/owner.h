@@ -15,11 +15,31 @@ struct ownership {
     bool chosen; /* by --pid, if that is given */
 };
 
+static __always_inline __u64 process_key_of(__u64 start_time, __u32 tgid, __u64 exec_id)
+{
+    return mix_id(mix_id(start_time) + ((__u64)tgid << 32) + exec_id) | 1ULL << 63;
+}
+
+/* A child's pages may be out of a probe's reach until it has touched them, as on arm64 with no hardware access flag. */
+static __always_inline void describe_parent(struct process_record *record, struct task_struct *task)
+{
+    struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
+    __u64 exec_id = BPF_CORE_READ(task, self_exec_id);
+
+    record->parent_key = record->parent_pid = 0;
+    if (record->arguments_length || exec_id != BPF_CORE_READ(parent, self_exec_id) ||
+        BPF_CORE_READ(task, mm, arg_start) != BPF_CORE_READ(parent, mm, arg_start))
+        return;
+    record->parent_key = process_key_of(BPF_CORE_READ(parent, start_time), BPF_CORE_READ(parent, tgid), exec_id);
+    if (settings.pid_namespace == FIRST_PID_NAMESPACE)
+        record->parent_pid = BPF_CORE_READ(parent, tgid);
+}
+
 static __always_inline void identify(struct owner *owner, struct task_struct *task)
 {
     struct task_struct *leader = task->group_leader;
 
-    owner->key = mix_id(mix_id(leader->start_time) + ((__u64)task->tgid << 32) + task->self_exec_id) | 1ULL << 63;
+    owner->key = process_key_of(leader->start_time, task->tgid, task->self_exec_id);
     /* In the machine's own pid namespace, there is nothing to translate. */
     owner->pid = settings.pid_namespace == FIRST_PID_NAMESPACE ? (__u32)task->tgid : task_pid(task);
     owner->uid = task->cred->euid.val;
@@ -40,6 +60,7 @@ __noinline int announce_current_process(struct owner *owner)
     record->kind = RECORD_PROCESS;
     record->owner = *owner;
     describe_process(record, task);
+    describe_parent(record, task);
     bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
     return true;
 }

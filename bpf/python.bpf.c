@@ -97,14 +97,14 @@ static long step_to_thread(__u32 index __attribute__((unused)), void *context __
 {
     struct python_walk *walk = own_walk();
 
-    return !walk || !python_step_to_thread(walk);
+    return loop_while(walk && python_step_to_thread(walk));
 }
 
 static long step_to_caller(__u32 index __attribute__((unused)), void *context __attribute__((unused)))
 {
     struct python_walk *walk = own_walk();
 
-    return !walk || !python_step_to_caller(walk);
+    return loop_while(walk && python_step_to_caller(walk));
 }
 
 static __always_inline void find_thread(struct python_walk *walk, __u32 tid)

@@ -264,7 +264,8 @@ struct process_record {
     __u8 kind;
     __u8 cgroup_levels;
     __u16 arguments_length;
-    __u32 unused;
+    __u32 parent_pid; /* these two are set only for a forked child whose arguments could not be read */
+    __u64 parent_key;
     struct owner owner;
     char service_name[PROCESS_SERVICE_SIZE]; /* these two are `NAME=value`, or empty */
     char resource_attributes[PROCESS_ATTRIBUTES_SIZE];

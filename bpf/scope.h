@@ -18,10 +18,17 @@ struct {
     __type(value, __u64);
 } descendants SEC(".maps");
 
+/* For a loop with two bounds. From clang 18 they would be merged into one, whose end Linux 6.1 can't see. */
+static __always_inline bool is_below(__u32 index, __u32 bound)
+{
+    barrier_var(index);
+    return index < bound;
+}
+
 #define SETTINGS_HAVE(values, count, wanted)                                                                           \
     ({                                                                                                                 \
         bool found = false;                                                                                            \
-        for (__u32 index = 0; index < SETTINGS_MAX_VALUES && index < settings.count && !found; index++)                \
+        for (__u32 index = 0; index < SETTINGS_MAX_VALUES && is_below(index, settings.count) && !found; index++)       \
             found = settings.values[index] == (wanted);                                                                \
         found;                                                                                                         \
     })
@@ -79,7 +86,7 @@ __noinline __u32 visible_pid(__u64 address)
     __u32 levels = BPF_CORE_READ(pid, level);
     char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
 
-    for (__u32 level = 0; level < MAX_PID_LEVELS && level <= levels; level++) {
+    for (__u32 level = 0; level < MAX_PID_LEVELS && is_below(level, levels + 1); level++) {
         struct upid *number = (struct upid *)(numbers + (__u64)level * bpf_core_type_size(struct upid));
         if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
             return BPF_CORE_READ(number, nr);

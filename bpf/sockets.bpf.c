@@ -82,12 +82,11 @@ int BPF_PROG(on_send, struct sock *sk, int length)
         note_refused_write(sk);
     if (length <= 0 || !is_unix_stream(sk))
         return 0;
-    struct unix_sock *own = bpf_skc_to_unix_sock(sk);
-    struct socket_state *state = use_unix(own);
+    struct socket_state *state = use_unix(sk);
     if (!state)
         return 0;
     struct data_record record = read_record(state, state->sent, length);
-    count_unix(state, own, length, true);
+    count_unix(state, sk, length, true);
     if (is_linking())
         note_activity(state, ACTIVITY_WROTE | waiting_flags(sk, 0), 0, 0);
     /* A reader that is out of bounds copies nothing. */
@@ -101,19 +100,18 @@ int BPF_PROG(on_send, struct sock *sk, int length)
 
 static __always_inline void note_unix_reader(struct sock *sk, int length, int flags)
 {
-    struct unix_sock *own = bpf_skc_to_unix_sock(sk);
-    struct socket_state *state = use_unix(own);
+    struct socket_state *state = use_unix(sk);
 
     if (!state)
         return;
     if (length <= 0) {
-        note_unix_end(state, own, length == -ECONNRESET);
+        note_unix_end(state, sk, length == -ECONNRESET);
         return;
     }
     if (settings.unix_payload)
         state->received = offset_of_read(state, sk, length);
     struct data_record record = read_record(state, state->received, length);
-    count_unix(state, own, length, false);
+    count_unix(state, sk, length, false);
     if (is_linking())
         note_activity(state, waiting_flags(sk, flags), 0, 0);
     if (settings.unix_payload)
@@ -170,12 +168,11 @@ int BPF_PROG(on_buffer_consumed, struct sk_buff *skb)
 
     if (!sender || !skb->len || !is_unix_stream(sender))
         return 0;
-    struct unix_sock *home = bpf_skc_to_unix_sock(sender);
-    struct socket_state *state = use_unix(home);
+    struct socket_state *state = use_unix(sender);
     if (!state)
         return 0;
     __u32 offset = state->received;
-    count_unix(state, home, skb->len, false);
+    count_unix(state, sender, skb->len, false);
     if (is_linking())
         note_activity(state, 0, 0, 0);
     if (settings.unix_payload && is_splicing())

@@ -192,13 +192,13 @@ int BPF_PROG(on_tls_receive, struct sock *sk, int length, int flags)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_tls_call, struct pt_regs *registers, long result)
 {
-    __u64 call = registers->orig_ax;
+    __u64 call = registers->CALL_NUMBER;
     bool sent = call == CALL_WRITE || call == CALL_WRITEV || call == CALL_SENDTO || call == CALL_SENDMSG;
     bool received = call == CALL_READ || call == CALL_READV || call == CALL_RECVFROM || call == CALL_RECVMSG;
 
     if (result < TLS_HEADER_SIZE || !(sent || received) || is_peeking(registers) || !tls_task_in_scope())
         return 0;
-    __u64 socket = socket_of_descriptor((__u32)registers->di);
+    __u64 socket = socket_of_descriptor((__u32)registers->CALL_FIRST);
     if (socket)
         note_ciphertext(socket, result, sent);
     return 0;

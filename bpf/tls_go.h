@@ -1,7 +1,7 @@
 #ifndef TALKMAP_BPF_TLS_GO_H
 #define TALKMAP_BPF_TLS_GO_H
 
-/* Go's crypto/tls, with the register ABI of x86-64: arguments and results in rax, rbx and rcx, the goroutine in r14.
+/* Go's crypto/tls, with the ABI that has arguments, results and the goroutine in registers.
  * A return probe would crash the program when its stack moves, so Read is probed at its RET instructions, and Write,
  * which takes all or breaks the connection, only on entry. */
 
@@ -135,17 +135,17 @@ static __always_inline bool find_go_end(struct tls_end *end, __u64 connection)
 /* A goroutine begins with the bounds of its stack. */
 static __always_inline __u64 stack_top(struct pt_regs *registers)
 {
-    return user_word(registers->r14 + GO_WORD);
+    return user_word(registers->GOROUTINE + GO_WORD);
 }
 
 SEC("uprobe")
 int on_go_write(struct pt_regs *registers)
 {
     struct tls_transfer transfer = {
-        .session = registers->ax,
+        .session = registers->GO_FIRST,
         .since_ns = tls_probed_since(registers),
-        .buffer = registers->bx,
-        .length = registers->cx,
+        .buffer = registers->GO_SECOND,
+        .length = registers->GO_THIRD,
         .sent = true,
     };
 
@@ -159,8 +159,8 @@ int on_go_write(struct pt_regs *registers)
 SEC("uprobe")
 int on_go_read(struct pt_regs *registers)
 {
-    struct go_read read = {.connection = registers->ax, .buffer = registers->bx};
-    __u64 key = process_key(registers->r14);
+    struct go_read read = {.connection = registers->GO_FIRST, .buffer = registers->GO_SECOND};
+    __u64 key = process_key(registers->GOROUTINE);
 
     if (!tls_probed_since(registers) || !tls_task_in_scope())
         return 0;
@@ -187,9 +187,9 @@ __noinline int recover_go_read(struct tls_transfer *transfer, __u64 stack)
 SEC("uprobe")
 int on_go_read_end(struct pt_regs *registers)
 {
-    __u64 key = process_key(registers->r14);
+    __u64 key = process_key(registers->GOROUTINE);
     const struct go_read *read = bpf_map_lookup_elem(&go_reads, &key);
-    struct tls_transfer transfer = {.since_ns = tls_probed_since(registers), .length = registers->ax};
+    struct tls_transfer transfer = {.since_ns = tls_probed_since(registers), .length = registers->GO_FIRST};
 
     if (read) {
         transfer.end = read->end;

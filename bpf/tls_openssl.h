@@ -2,7 +2,7 @@
 #define TALKMAP_BPF_TLS_OPENSSL_H
 
 /* OpenSSL's reads and writes. Both are copied as they return, since only then is it known how much was taken: a write
- * may be partial, or fail and be repeated. The registers are x86-64's. */
+ * may be partial, or fail and be repeated. */
 
 #include "tls_binding.h"
 
@@ -10,20 +10,20 @@ static __always_inline void enter_ssl_call(struct pt_regs *registers, const bool
 {
     struct ssl_thread *thread = tls_probed_since(registers) && tls_task_in_scope() ? current_ssl_thread() : NULL;
     __u64 stack = registers->sp;
-    __u64 session = registers->di;
+    __u64 session = registers->C_FIRST;
 
     if (!thread)
         return;
     /* Some libraries make one of these calls out of another, and then the second replaces the first. */
-    bool nested =
-        thread->outer.stack > stack && (thread->outer.session != session || thread->outer.buffer != registers->si);
+    bool nested = thread->outer.stack > stack &&
+                  (thread->outer.session != session || thread->outer.buffer != registers->C_SECOND);
     thread->inner.stack = 0;
     struct ssl_call *call = nested ? &thread->inner : &thread->outer;
     *call = (struct ssl_call){
         .stack = stack,
         .session = session,
-        .buffer = registers->si,
-        .count_at = extended ? registers->cx : 0,
+        .buffer = registers->C_SECOND,
+        .count_at = extended ? registers->C_FOURTH : 0,
         .time_ns = sent ? bpf_ktime_get_ns() : 0,
     };
     if (sent)
@@ -70,8 +70,8 @@ int on_ssl_return(struct pt_regs *registers)
 {
     __u64 key = bpf_get_current_pid_tgid();
     struct ssl_thread *thread = bpf_map_lookup_elem(&ssl_threads, &key);
-    __u64 stack = registers->sp - sizeof(void *);
-    int result = registers->ax;
+    __u64 stack = registers->sp - RETURN_POPS;
+    int result = registers->C_RESULT;
 
     if (!thread) {
         if (result > 0 && MAY_HAVE_EVICTED(ssl_thread_count, SSL_THREAD_ENTRIES) && tls_task_in_scope())
@@ -102,7 +102,7 @@ int on_ssl_return(struct pt_regs *registers)
 SEC("uprobe")
 int on_ssl_free(struct pt_regs *registers)
 {
-    __u64 key = process_key(registers->di);
+    __u64 key = process_key(registers->C_FIRST);
 
     if (!bpf_map_delete_elem(&ssl_sessions, &key))
         __sync_fetch_and_add(&ssl_session_count, -1);

@@ -5,18 +5,16 @@
 
 #include "unix_payload.h"
 
-#define CALL_CONNECT 42
-
 __noinline int report_failed_unix_connect(struct ownership *ownership)
 {
     struct unix_record record = {.socket = {.kind = RECORD_UNIX_SOCKET, .flags = SOCKET_CLOSED | SOCKET_FAILED}};
     struct pt_regs *registers = system_call();
-    __u64 length = (__u32)BPF_CORE_READ(registers, dx) - sizeof(short);
+    __u64 length = (__u32)BPF_CORE_READ(registers, CALL_THIRD) - sizeof(short);
 
-    if (!ownership || BPF_CORE_READ(registers, orig_ax) != CALL_CONNECT ||
+    if (!ownership || BPF_CORE_READ(registers, CALL_NUMBER) != CALL_CONNECT ||
         BPF_CORE_READ((struct sock *)socket_of_call(), sk_type) != SOCK_STREAM ||
         !length_fits(&length, UNIX_PATH_SIZE) ||
-        bpf_probe_read_user(record.path, length, (char *)BPF_CORE_READ(registers, si) + sizeof(short)))
+        bpf_probe_read_user(record.path, length, (char *)BPF_CORE_READ(registers, CALL_SECOND) + sizeof(short)))
         return 0;
     record.socket.time_ns = bpf_ktime_get_ns();
     record.socket.conversation = mix_id(record.socket.time_ns) + ownership->owner.key;
@@ -70,7 +68,7 @@ __noinline int report_refused_write(struct socket_state *state)
 /* A client's is left out, since it may yet read what the server sent before it closed. */
 static __always_inline void note_refused_write(struct sock *sk)
 {
-    struct socket_state *state = use_unix(bpf_skc_to_unix_sock(sk));
+    struct socket_state *state = use_unix(sk);
 
     if (state && state->side && sk->sk_shutdown == SHUTDOWN_BOTH)
         report_refused_write(state);

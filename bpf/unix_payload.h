@@ -2,21 +2,10 @@
 #define TALKMAP_BPF_UNIX_PAYLOAD_H
 
 /* Copies what a process has just read from a Unix socket, out of its own buffers. It copies at the reader and not at
- * the sender, because a reader can answer before the sender's call has returned. The call numbers are x86-64's. */
+ * the sender, because a reader can answer before the sender's call has returned. */
 
 #include "unix_socket.h"
 
-#define CALL_READ 0
-#define CALL_WRITE 1
-#define CALL_READV 19
-#define CALL_WRITEV 20
-#define CALL_SENDFILE 40
-#define CALL_SENDTO 44
-#define CALL_RECVFROM 45
-#define CALL_SENDMSG 46
-#define CALL_RECVMSG 47
-#define CALL_SPLICE 275
-#define CALL_PREADV2 327
 #define MAX_READ_STEPS 4096
 
 struct user_vector {
@@ -35,21 +24,21 @@ struct user_read {
 
 static __always_inline bool is_peeking(struct pt_regs *registers)
 {
-    __u64 call = BPF_CORE_READ(registers, orig_ax);
+    __u64 call = BPF_CORE_READ(registers, CALL_NUMBER);
 
-    return (call == CALL_RECVFROM && (BPF_CORE_READ(registers, r10) & MSG_PEEK)) ||
-           (call == CALL_RECVMSG && (BPF_CORE_READ(registers, dx) & MSG_PEEK));
+    return (call == CALL_RECVFROM && (BPF_CORE_READ(registers, CALL_FOURTH) & MSG_PEEK)) ||
+           (call == CALL_RECVMSG && (BPF_CORE_READ(registers, CALL_THIRD) & MSG_PEEK));
 }
 
 /* The first buffer of the running system call. Empty if its registers name none. */
 static __always_inline struct user_vector first_buffer(struct pt_regs *registers)
 {
-    __u64 call = BPF_CORE_READ(registers, orig_ax);
-    __u64 argument = BPF_CORE_READ(registers, si);
+    __u64 call = BPF_CORE_READ(registers, CALL_NUMBER);
+    __u64 argument = BPF_CORE_READ(registers, CALL_SECOND);
     struct user_vector buffer = {};
 
     if (call == CALL_READ || call == CALL_RECVFROM || call == CALL_WRITE || call == CALL_SENDTO)
-        return (struct user_vector){argument, BPF_CORE_READ(registers, dx)};
+        return (struct user_vector){argument, BPF_CORE_READ(registers, CALL_THIRD)};
     if (call == CALL_RECVMSG || call == CALL_SENDMSG)
         bpf_probe_read_user(&argument, sizeof argument, (void *)(argument + 16)); /* msg_iov */
     else if (call != CALL_READV && call != CALL_WRITEV)
@@ -106,7 +95,7 @@ __noinline int copy_user_step(struct user_read *read)
 
 static long copy_user_loop(__u32 index __attribute__((unused)), void *read)
 {
-    return !copy_user_step(read);
+    return loop_while(copy_user_step(read));
 }
 
 static __always_inline struct data_record read_record(const struct socket_state *state, __u32 offset, __u32 length)
@@ -134,8 +123,8 @@ static __always_inline void copy_buffers(struct user_read *read)
 static __always_inline void copy_user_call(const struct data_record *record, struct pt_regs *registers)
 {
     struct user_read read = {.rest = *record};
-    __u64 call = BPF_CORE_READ(registers, orig_ax);
-    __u64 argument = BPF_CORE_READ(registers, si);
+    __u64 call = BPF_CORE_READ(registers, CALL_NUMBER);
+    __u64 argument = BPF_CORE_READ(registers, CALL_SECOND);
 
     if (call == CALL_READ || call == CALL_RECVFROM || call == CALL_WRITE || call == CALL_SENDTO)
         read.buffer = (struct user_vector){argument, record->length};
@@ -149,7 +138,7 @@ static __always_inline void copy_user_call(const struct data_record *record, str
 static __always_inline bool is_splicing(void)
 {
     struct pt_regs *registers = system_call();
-    __u64 call = BPF_CORE_READ(registers, orig_ax);
+    __u64 call = BPF_CORE_READ(registers, CALL_NUMBER);
 
     return call == CALL_SPLICE || call == CALL_SENDFILE;
 }
@@ -249,12 +238,11 @@ int BPF_PROG(on_buffer_copy, struct sk_buff *skb, int length)
 
     if (!sender || !is_unix_stream(sender) || is_peeking(system_call()))
         return 0;
-    struct unix_sock *home = bpf_skc_to_unix_sock(sender);
-    struct socket_state *state = use_unix(home);
+    struct socket_state *state = use_unix(sender);
     if (!state)
         return 0;
     if (!state->announced)
-        count_unix(state, home, 0, false);
+        count_unix(state, sender, 0, false);
     __u32 thread = bpf_get_current_pid_tgid();
     struct data_record *pending = bpf_map_lookup_elem(&pending_reads, &thread);
     struct data_record record = read_record(state, state->received + consumed_of(skb), length);

@@ -25,7 +25,7 @@ static __always_inline struct unix_sock *socket_of_call(void)
     struct task_struct *task = bpf_get_current_task_btf();
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     struct pt_regs *registers = system_call();
-    __u32 descriptor = BPF_CORE_READ(registers, di);
+    __u32 descriptor = BPF_CORE_READ(registers, CALL_FIRST);
     struct file *file = NULL;
 
     if (descriptor < BPF_CORE_READ(table, max_fds))
@@ -193,15 +193,15 @@ __noinline int find_ends_of_sender(struct unix_end *end, __u64 sender)
 }
 
 /* Finds the ends around `home`, the socket that keeps the state. False if it is not connected. */
-static __always_inline bool find_ends(struct unix_sock *home, struct unix_end *end)
+static __always_inline bool find_ends(struct sock *home, struct unix_end *end)
 {
     if (settings.unix_by_reader)
         return find_ends_of_sender(end, address_of(home));
-    *end = (struct unix_end){address_of(home), (__u64)BPF_CORE_READ(home, peer)};
+    *end = (struct unix_end){address_of(home), peer_of(address_of(home))};
     return end->peer;
 }
 
-static __always_inline struct socket_state *open_unix(struct unix_sock *home)
+static __always_inline struct socket_state *open_unix(struct sock *home)
 {
     struct socket_state *state = bpf_sk_storage_get(&sockets, home, NULL, 0);
     struct unix_end end;
@@ -242,15 +242,14 @@ __noinline int note_unix_user(struct socket_state *state)
 }
 
 /* The state of an end that the running process uses, if its conversation is in scope. */
-static __always_inline struct socket_state *use_unix(struct unix_sock *home)
+static __always_inline struct socket_state *use_unix(struct sock *home)
 {
-    struct socket_state *state = home && shared.watching ? open_unix(home) : NULL;
+    struct socket_state *state = shared.watching ? open_unix(home) : NULL;
 
     return state && note_unix_user(state) ? state : NULL;
 }
 
-static __always_inline void count_unix(struct socket_state *state, struct unix_sock *home, __u32 length,
-                                       const bool sent)
+static __always_inline void count_unix(struct socket_state *state, struct sock *home, __u32 length, const bool sent)
 {
     __u64 *total = sent ? &state->sent : &state->received;
     struct unix_end end;
@@ -276,7 +275,7 @@ static __always_inline void count_unix(struct socket_state *state, struct unix_s
 
 /* No hook reports that a Unix socket has closed. Mostly the other end reads to the end; a scan finds the rest. That
  * read fails with a reset if the peer left bytes unread. */
-static __always_inline void note_unix_end(struct socket_state *state, struct unix_sock *own, bool reset)
+static __always_inline void note_unix_end(struct socket_state *state, struct sock *own, bool reset)
 {
     struct unix_end end;
 

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "cli/files.h"
 #include "cli/scope.h"
-#include "proc/procfs/capability.h"
+#include "privilege/capabilities.h"
 
 #define LEAST_BUFFER_BYTES (64 * KIB)
 #define MOST_BUFFER_BYTES (1024 * MIB)

@@ -14,6 +14,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "output/topology/json_reader.h"
+#include "privilege/confinement.h"
+#include "privilege/errands.h"
 
 #define HEAD_SIZE 64
 #define MAX_FILE_MIB 256
@@ -83,6 +85,8 @@ bool saved_map_recognize(const char *path, const struct output_file *output)
     bool named = strcmp(path, "-") != 0;
     int input = !named ? STDIN_FILENO : can_open_twice(path) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     char bytes[HEAD_SIZE];
+
+    confinement_enter(0);
     ssize_t length = input < 0 ? -1 : peek(input, output, bytes);
     struct slice head = {bytes, (size_t)MAX(length, 0)};
 
@@ -116,7 +120,7 @@ static json_t *parse_file(FILE *file, struct error *error)
 
 bool saved_map_load(struct saved_map *map, const char *path, struct error *error)
 {
-    FILE *file = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
+    FILE *file = errand_read_input(path);
 
     if (!file)
         return error_set(error, "cannot read %s: %m", path);

@@ -115,6 +115,25 @@ static bool create_stages(struct watch *watch, struct error *error)
     return true;
 }
 
+struct confinement_plan watch_plan(const struct watch_settings *settings)
+{
+    const struct source_options *source = &settings->backend.source;
+    enum backend wanted = backend_wanted(&settings->backend);
+    unsigned live = WORK_PROCESSES | (wanted == BACKEND_PCAP ? 0 : WORK_EBPF) |
+                    (wanted == BACKEND_EBPF ? 0 : WORK_PCAP) | (source->tls ? WORK_TLS : 0);
+
+    return (struct confinement_plan){
+        .work = source->files.count ? 0 : live, .inputs = source->files.paths, .input_count = source->files.count};
+}
+
+bool watch_prepare(const struct watch_settings *settings, const char *output, struct error *error)
+{
+    struct confinement_plan plan = watch_plan(settings);
+
+    plan.output = output;
+    return confinement_prepare(&plan, error);
+}
+
 bool watch_open(struct watch *watch, const struct watch_settings *settings, const struct watch_hooks *hooks,
                 struct error *error)
 {
@@ -124,7 +143,11 @@ bool watch_open(struct watch *watch, const struct watch_settings *settings, cons
         return false;
     struct backend_settings backend = settings->backend;
     backend.source.traces = watch->linker != NULL;
+    if (!is_live(watch))
+        confinement_enter(0);
     watch->source = backend_open(&backend, watch->flow, &watch->counters, error);
+    if (watch->source)
+        confinement_enter(strcmp(watch->source->backend, "pcap") ? WORK_PCAP : WORK_EBPF | WORK_TLS);
     return watch->source != NULL;
 }
 

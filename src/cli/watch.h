@@ -6,6 +6,7 @@
 #include "cli/backend.h"
 #include "cli/scope.h"
 #include "cli/stop.h"
+#include "privilege/confinement.h"
 #include "talkmap/trace.h"
 
 struct graph;
@@ -66,8 +67,13 @@ struct watch {
     struct stop stop;
 };
 
-/* Starts capturing; from here on SIGINT and SIGTERM end the run and not the process. `settings` have passed
- * `backend_verify` and outlive the watch. Call it before starting any thread. */
+/* What a run with these settings needs. `watch_prepare` passes that to `confinement_prepare`, with the output's path.
+ */
+struct confinement_plan watch_plan(const struct watch_settings *settings);
+bool watch_prepare(const struct watch_settings *settings, const char *output, struct error *error);
+
+/* Starts capturing and enters the confinement; from here on SIGINT and SIGTERM end the run and not the process.
+ * `settings` have passed `backend_verify` and outlive the watch. Call it before starting any thread. */
 bool watch_open(struct watch *watch, const struct watch_settings *settings, const struct watch_hooks *hooks,
                 struct error *error);
 

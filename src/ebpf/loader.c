@@ -4,9 +4,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+
+#define LRU_ENTRIES_FOR_CPU 128
+#define TOLERATED_SHARE 8 /* an eighth is less than the buckets would cost, which double */
 
 static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -16,6 +20,31 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
 void loader_quieten_libbpf(void)
 {
     libbpf_set_print(print_if_debugging);
+}
+
+bool loader_kernel_is_before(unsigned long major, unsigned long minor)
+{
+    struct utsname host;
+    char *rest = NULL;
+
+    if (uname(&host))
+        return false;
+    unsigned long own = strtoul(host.release, &rest, 10);
+    return own < major || (own == major && strtoul(rest + (*rest == '.'), NULL, 10) < minor);
+}
+
+void loader_fit_maps(struct bpf_object *object)
+{
+    uint32_t hoarded = LRU_ENTRIES_FOR_CPU * (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+    struct bpf_map *map;
+
+    bpf_object__for_each_map(map, object)
+    {
+        uint32_t entries = bpf_map__max_entries(map);
+        /* One entry marks a map that is not used. */
+        if (bpf_map__type(map) == BPF_MAP_TYPE_LRU_HASH && entries > 1 && hoarded > entries / TOLERATED_SHARE)
+            bpf_map__set_max_entries(map, entries + hoarded);
+    }
 }
 
 int loader_link_to_thread(const struct bpf_program *iterator, uint32_t tid)

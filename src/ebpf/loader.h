@@ -12,6 +12,12 @@
 /* Keeps libbpf off standard error, unless TALKMAP_DEBUG is set. */
 void loader_quieten_libbpf(void);
 
+bool loader_kernel_is_before(unsigned long major, unsigned long minor);
+
+/* Call it before loading. Each CPU may hoard 128 free entries of an LRU map, and the kernel evicts rather than take
+ * them back. So on a large machine such a map gets that many more. */
+void loader_fit_maps(struct bpf_object *object);
+
 /* Links a task iterator to one thread. The descriptor is negative if the kernel refuses. */
 int loader_link_to_thread(const struct bpf_program *iterator, uint32_t tid);
 /* Runs a task iterator on one thread, for the one record that it writes. */

@@ -1,4 +1,5 @@
 #include "output/file.h"
+#include "privilege/errands.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +101,7 @@ static ssize_t write_whole(void *cookie, const char *bytes, size_t length)
 
 FILE *output_file_begin(struct output_file *file, struct error *error)
 {
-    if (file->regular && ((file->secret && fchmod(file->descriptor, SECRET_MODE)) || ftruncate(file->descriptor, 0))) {
+    if (file->regular && ((file->secret && !errand_seal_output(file->descriptor)) || ftruncate(file->descriptor, 0))) {
         fail(file, error);
         return NULL;
     }
@@ -137,7 +138,7 @@ void output_file_destroy(struct output_file *file)
         return;
     close_file(file);
     if (file->created && !file->begun)
-        unlink(file->name);
+        errand_remove_output(file->name);
     free(file);
 }
 

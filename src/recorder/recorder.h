@@ -48,7 +48,8 @@ void recorder_name_excerpt(struct recorder *recorder, uint32_t pid, const struct
 
 /* What this process may profile beyond the user-space CPU time of its own user's processes. */
 struct recorder_reach {
-    bool kernel; /* kernel frames, and off-CPU profiles at all */
+    bool only_on_cpu; /* the kernel is old */
+    bool kernel;      /* kernel frames, and off-CPU profiles at all */
     bool other_users;
     bool sleepers; /* the kernel stack of a thread that blocked before the start */
 };

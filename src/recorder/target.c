@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "proc/procfs/capability.h"
+#include "privilege/capabilities.h"
 #include "proc/procfs/procfs.h"
 #include "proc/procfs/stat.h"
 #include "proc/procfs/thread.h"
@@ -80,7 +80,7 @@ static bool explain_refusal(int cause, enum profile_kind kind, struct error *err
     bool privileged = capability_held(CAP_SYS_ADMIN) || (paranoia <= 2 && capability_held(CAP_PERFMON));
     errno = cause;
     if (cause == ENOSYS || cause == EINVAL || cause == E2BIG)
-        return error_set(error, "profiles need Linux 6.0 or later, built with CONFIG_PERF_EVENTS: %m");
+        return error_set(error, "profiles need a kernel with CONFIG_PERF_EVENTS: %m");
     if (cause != EACCES && cause != EPERM)
         return error_set(error, "can't open a perf event: %m");
     if (cause == EACCES && paranoia > enough && !privileged)
@@ -99,6 +99,8 @@ bool target_check_access(enum profile_kind kind, bool *user_only, struct error *
 
     /* A context switch happens in the kernel, so a user-only event never samples one. */
     *user_only = cause && kind == PROFILE_ON_CPU && !perf_events_try(true);
+    if (kind != PROFILE_ON_CPU && perf_events_are_old())
+        return error_set(error, "this kernel is too old for any but on-CPU profiles: the others need Linux 6.0");
     return !cause || *user_only || explain_refusal(cause, kind, error);
 }
 
@@ -111,6 +113,7 @@ bool recorder_check(struct recorder_reach *reach, struct error *error)
         return false;
     *reach = (struct recorder_reach){
         .kernel = !user_only,
+        .only_on_cpu = perf_events_are_old(),
         .other_users = capability_reads_other_users(),
         .sleepers = procfs_read(PROCFS_SELF, "stack", stack, sizeof stack).length > 0,
     };

@@ -1,5 +1,6 @@
 """Runs `talkmap profile` on programs that the test started, and reads its JSON."""
 import json
+import os
 import signal
 import subprocess
 
@@ -83,6 +84,6 @@ def unit_capabilities(checkout, *files):
 
 def build(source, output, *flags):
     """As distributions build: optimised, and with no frame pointers."""
-    subprocess.run(["g++" if source.suffix == ".cc" else "gcc", "-O2", "-fomit-frame-pointer", "-pthread", *flags,
-                    source, "-o", output], check=True)
+    compiler = "g++" if source.suffix == ".cc" else os.environ.get("TALKMAP_TEST_CC", "gcc")
+    subprocess.run([compiler, "-O2", "-fomit-frame-pointer", "-pthread", *flags, source, "-o", output], check=True)
     return output

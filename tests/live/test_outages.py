@@ -15,7 +15,6 @@ from .harness import PROGRAMS, only
 from .test_streams import SERVER, lay_out
 from .tls_programs import make_certificate
 
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="it reads x86-64's registers")
 HEALTHY = {"errors": 0, "aborted": 0, "abandoned": 0, "unanswered": 0, "trouble": []}
 
 
@@ -101,7 +100,6 @@ def test_with_the_pid_of_the_callee(bench):
     assert_failures(topology, resets=2)
 
 
-@x86_only
 @only("ebpf")
 def test_on_a_unix_socket(bench):
     pair = Pair(bench, "unix", "app.sock")
@@ -110,7 +108,6 @@ def test_on_a_unix_socket(bench):
     assert_failures(topology, None, status={"200": 10})
 
 
-@x86_only
 @only("ebpf")
 @pytest.mark.parametrize("watched", ["both", "server"])
 def test_inside_tls(bench, watched):
@@ -120,7 +117,6 @@ def test_inside_tls(bench, watched):
     assert_failures(topology, tls=True, status={"200": 10})
 
 
-@x86_only
 @only("ebpf")
 def test_a_touched_library_keeps_its_probes_and_a_written_one_is_counted(bench):
     pair, library = tls_pair(bench), bench.sandbox.folder / "libssl.so.3"
@@ -156,7 +152,6 @@ def test_a_hung_server_and_a_connect_that_never_ends(bench):
     assert_sums(topology, waiting=1, slow_connects=1, connections=2)
 
 
-@x86_only
 @only("ebpf")
 def test_a_unix_socket_that_is_gone_or_refuses(bench):
     knock = "import socket, sys; [socket.socket(socket.AF_UNIX).connect_ex(path) for path in sys.argv[1:]]"

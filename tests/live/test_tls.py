@@ -1,6 +1,5 @@
 """--tls: plaintext on the right edge, once."""
 import glob
-import os
 import shutil
 import signal
 from pathlib import Path
@@ -26,8 +25,6 @@ def capture():
 
 @pytest.fixture(scope="module")
 def private(tmp_path_factory):
-    if os.uname().machine != "x86_64":
-        pytest.skip("--tls needs x86-64")
     folder = tmp_path_factory.mktemp("tls")
     shutil.copy(glob.glob("/usr/lib/*/libssl.so.3")[0], folder)
     shutil.copy(shutil.which("node"), folder)

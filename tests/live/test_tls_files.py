@@ -15,7 +15,7 @@ from sandbox import wait_until
 
 from .harness import PROGRAMS, only
 
-pytestmark = [only("ebpf"), pytest.mark.skipif(os.uname().machine != "x86_64", reason="--tls reads only x86-64")]
+pytestmark = only("ebpf")
 MAPPER = (PROGRAMS / "mapper.py").read_text()
 LIBSSL = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "libssl.so.3")
 MAX_FILES, MAX_PROBES, FILES_IN_PROCESS = 256, 2048, 16

@@ -40,16 +40,16 @@ def test_binary_loads_the_packaged_rules_away_from_the_checkout(deb, usr, checko
     assert rules and [path.name for path in rules] == [path.name for path in sorted((checkout / "rules").rglob("*.*"))]
     for path in rules:
         output_of(talkmap, "check", path, cwd="/", env={})
-    assert str(checkout) not in output_of("readelf", "--dynamic", talkmap)
+    assert re.findall(r"path: \[(.*)\]", output_of("readelf", "--dynamic", talkmap)) == ["$ORIGIN/../lib/talkmap"]
 
 
-def test_depends_on_every_library_that_it_links(deb, usr):
+def test_depends_on_every_library_that_it_links_and_does_not_bring(deb, usr):
     depends = set(re.findall(r"(?:^|, )([^ ,\n]+)", output_of("dpkg-deb", "--field", deb, "Depends")))
     libraries = re.findall(r"Shared library: \[(.+)\]", output_of("readelf", "--dynamic", usr / "bin/talkmap"))
     assert "libbpf.so.1" in libraries
     for library in libraries:
         owners = {line.partition(":")[0] for line in output_of("dpkg-query", "--search", f"*/{library}").splitlines()}
-        assert owners & depends, library
+        assert bool(owners & depends) != (usr / "lib/talkmap" / library).exists(), library
 
 
 def test_binary_is_hardened(usr):

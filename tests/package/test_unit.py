@@ -26,3 +26,13 @@ def test_every_setting_is_understood(unit):
 
 def test_exposure_is_at_most_2_5_of_10(unit):
     analyze("security", "--offline=true", "--threshold=25", unit)
+
+
+def test_it_gives_up_restarting(unit):
+    """systemd counts starts only within its interval, which by default is shorter than five restarts take."""
+    settings = dict(line.split("=", 1) for line in unit.read_text().splitlines() if "=" in line)
+
+    def seconds(name):
+        return int(analyze("timespan", settings[name]).split()[3]) / 1e6
+
+    assert int(settings["StartLimitBurst"]) * (seconds("RestartSec") + 30) < seconds("StartLimitIntervalSec")

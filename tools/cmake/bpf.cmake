@@ -1,6 +1,7 @@
 # Compiles each bpf/NAME.bpf.c and wraps it as NAME.skel.h in BPF_OUTPUT, which embeds it in the binary.
 find_program(BPF_CLANG clang REQUIRED)
-find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
+file(GLOB UBUNTU_TOOLS /usr/lib/linux-tools/*) # the bpftool on its PATH works only with the running kernel's package
+find_program(BPFTOOL bpftool HINTS ${UBUNTU_TOOLS} PATHS /usr/sbin /sbin REQUIRED)
 
 set(BPF_OUTPUT ${CMAKE_BINARY_DIR}/bpf)
 file(MAKE_DIRECTORY ${BPF_OUTPUT})
@@ -8,7 +9,8 @@ set(BPF_ARCH x86)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     set(BPF_ARCH arm64)
 endif()
-set(BPF_FLAGS -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_${BPF_ARCH} -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+set(BPF_FLAGS -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_${BPF_ARCH} 
+    -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -idirafter ${CMAKE_SYSROOT}/usr/include)
 list(JOIN BPF_FLAGS "\n" BPF_FLAG_LINES)
 file(WRITE ${BPF_OUTPUT}/compile_flags.txt "${BPF_FLAG_LINES}\n") # for clang-tidy -p
 

@@ -1,6 +1,10 @@
 # What `cmake --install` and the target `package` (a .deb in the build folder) hold.
 include(GNUInstallDirs)
-install(TARGETS talkmap)
+install(TARGETS talkmap RUNTIME_DEPENDENCY_SET libraries)
+# Zydis has another soname in each Debian release, so the package brings its own.
+install(RUNTIME_DEPENDENCY_SET libraries PRE_INCLUDE_REGEXES "^libZy" PRE_EXCLUDE_REGEXES "." DESTINATION lib/talkmap)
+install(FILES /usr/share/doc/libzydis-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.zydis OPTIONAL)
+set_target_properties(talkmap PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/talkmap")
 install(DIRECTORY rules tools/dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
 install(FILES docs/openapi.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/talkmap)
 install(FILES tools/completion/talkmap.bash

@@ -126,7 +126,10 @@ void ebpf_owners_add_process(struct ebpf_owners *owners, const struct process_re
 
     process_facts_take_variable(&facts, FIELD_TEXT(record->service_name));
     process_facts_take_variable(&facts, FIELD_TEXT(record->resource_attributes));
-    struct process *process = process_create(owners->namer, &facts);
+    struct owner forker = {.key = record->parent_key, .pid = record->parent_pid, .uid = facts.uid};
+    memcpy(forker.command, record->owner.command, sizeof forker.command);
+    const struct process *parent = ebpf_owners_find(owners, &forker);
+    struct process *process = parent ? process_create_forked(parent, facts.pid) : process_create(owners->namer, &facts);
     remember(&owners->announced[record->owner.key % PROCESS_SLOT_COUNT], record->owner.key, process);
 }
 

@@ -13,7 +13,7 @@
 #include "capture/tls/attach.h"
 #include "ebpf/loader.h"
 #include "flow/flow.h"
-#include "proc/procfs/capability.h"
+#include "privilege/capabilities.h"
 #include "sockets.skel.h"
 
 #define DEFAULT_RING_BYTES (16 * MIB)
@@ -105,10 +105,11 @@ static int load(struct probes *probes, const struct settings *settings, __u32 ri
     bpf_program__set_autoload(skeleton->progs.on_call_return, by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_buffer_read, !by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_buffer_dropped,
-                              probes->drops_failed_connects && settings->unix_sockets && READS_REGISTERS);
+                              probes->drops_failed_connects && settings->unix_sockets);
     if (!bpf_program__autoload(skeleton->progs.on_buffer_read))
         bpf_map__set_max_entries(skeleton->maps.unix_readers, 1);
     uprobes_prepare(skeleton, probes->reads_tls, !by_reader);
+    loader_fit_maps(skeleton->obj);
     return -sockets_bpf__load(skeleton);
 }
 
@@ -122,10 +123,10 @@ static bool load_what_fits(struct probes *probes, struct settings *settings, con
 
     settings->wake_bytes = ring_bytes / 16;
     settings->full_bytes = ring_bytes - ring_bytes / 8;
-    settings->unix_sockets = wants_unix && (READS_REGISTERS || !settings->unix_by_reader);
-    settings->unix_payload = settings->unix_sockets && options->unix_payload && READS_REGISTERS;
+    settings->unix_sockets = wants_unix;
+    settings->unix_payload = settings->unix_sockets && options->unix_payload;
     settings->traces = options->traces;
-    probes->reads_tls = options->tls && READS_REGISTERS;
+    probes->reads_tls = options->tls;
     int failure = load(probes, settings, ring_bytes);
     if (failure && probes->reads_tls) {
         probes->reads_tls = false;
@@ -136,6 +137,8 @@ static bool load_what_fits(struct probes *probes, struct settings *settings, con
         settings->unix_payload = false;
         failure = load(probes, settings, ring_bytes);
     }
+    if (failure && loader_kernel_is_before(5, 15))
+        return error_set(error, "this kernel is too old: the eBPF programs need Linux 5.15");
     if (failure == EPERM || failure == ENOSYS)
         return error_set(error,
                          "the kernel refuses eBPF here (a user namespace, a seccomp filter or a security module)");
@@ -187,10 +190,8 @@ static void attach_to_tls(struct probes *probes, const struct source_options *op
 
     if (probes->reads_tls)
         probes->tls = uprobes_attach(probes->skeleton, options, &error);
-    else if (READS_REGISTERS)
-        error_set(&error, "the kernel refused its programs (TALKMAP_DEBUG=1 shows the reasons)");
     else
-        error_set(&error, "it needs x86-64");
+        error_set(&error, "the kernel refused its programs (TALKMAP_DEBUG=1 shows the reasons)");
     if (!probes->tls) {
         log_line("--tls has no effect: %s", error.text);
         counters_note_unseen(options->counters, "tls");

@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 #include "base/array.h"
+#include "privilege/errands.h"
 
 /* Small enough to stay in the processor's cache from the read to the parser. */
 #define FIRST_CAPACITY (128 * KIB)
@@ -43,9 +44,7 @@ static bool open_descriptor(struct file_input *input, const char *path, struct e
 {
     struct stat status;
 
-    /* Without O_NONBLOCK, opening a named pipe would wait for its writer. */
-    input->descriptor =
-        strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    input->descriptor = strcmp(path, "-") ? errand_open_input(path) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     if (input->descriptor < 0 || fstat(input->descriptor, &status))
         return error_set(error, "%m");
     if (S_ISDIR(status.st_mode))

@@ -30,13 +30,6 @@ enum tls_role {
     TLS_ROLE_COUNT,
 };
 
-/* Whether the eBPF programs know where this architecture passes a function's arguments. */
-#ifdef __x86_64__
-#define READS_REGISTERS true
-#else
-#define READS_REGISTERS false
-#endif
-
 #define TLS_MAX_FILES 256
 #define TLS_MAX_PROBES 2048
 

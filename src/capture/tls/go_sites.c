@@ -9,9 +9,15 @@
 #include "symbols/elf/go_table.h"
 
 #define FIRST_GO_WITH_REGISTER_CALLS 17
+#define FIRST_GO_WITH_THEM_ON_ARM64 18
 #define MAX_FUNCTION_BYTES (64 * KIB)
 #define MAX_CHECK_INSTRUCTIONS 5
 #define STACK_GUARD_OFFSET 16 /* in the goroutine, which R14 points to */
+
+#define ARM64_LOAD_GUARD 0xf9400b90 /* ldr x16, [x28, #16] */
+#define ARM64_CONDITION_MASK 0xff00001f
+#define ARM64_BRANCH_IF_LOWER_OR_SAME 0x54000009
+#define ARM64_RETURN 0xd65f03c0
 
 struct go_probe {
     const char *function;
@@ -67,16 +73,14 @@ static bool pass_stack_check(struct code *code)
     return false;
 }
 
-static bool add_function(struct elf_file *file, const struct go_probe *probe, struct elf_range range,
-                         struct tls_sites *sites)
+static bool add_x86_function(struct elf_file *file, const struct go_probe *probe, struct elf_range range,
+                             const unsigned char *bytes, struct tls_sites *sites)
 {
-    unsigned char *bytes = range.size <= MAX_FUNCTION_BYTES ? elf_file_copy(file, range) : NULL;
     struct code code = {.bytes = bytes, .size = range.size};
     size_t returns = 0;
 
     ZydisDecoderInit(&code.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    bool sound =
-        bytes && pass_stack_check(&code) && tls_sites_add(sites, file, probe->entry, range.address + code.next);
+    bool sound = pass_stack_check(&code) && tls_sites_add(sites, file, probe->entry, range.address + code.next);
     while (sound && step(&code)) {
         if (code.instruction.mnemonic != ZYDIS_MNEMONIC_RET)
             continue;
@@ -84,8 +88,39 @@ static bool add_function(struct elf_file *file, const struct go_probe *probe, st
         if (probe->at_returns)
             sound = tls_sites_add(sites, file, probe->end, range.address + code.next - code.instruction.length);
     }
-    free(bytes);
     return sound && returns && code.next == code.size;
+}
+
+/* Each instruction is one word. */
+static bool add_arm64_function(struct elf_file *file, const struct go_probe *probe, struct elf_range range,
+                               const uint32_t *words, struct tls_sites *sites)
+{
+    size_t count = range.size / sizeof *words;
+    size_t returns = 0;
+    size_t check = 1;
+
+    while (check < MIN(count, MAX_CHECK_INSTRUCTIONS) &&
+           (words[check] & ARM64_CONDITION_MASK) != ARM64_BRANCH_IF_LOWER_OR_SAME)
+        check++;
+    bool sound = check < MIN(count, MAX_CHECK_INSTRUCTIONS) && words[0] == ARM64_LOAD_GUARD &&
+                 tls_sites_add(sites, file, probe->entry, range.address + (check + 1) * sizeof *words);
+    for (size_t index = check; sound && index < count; index++) {
+        returns += words[index] == ARM64_RETURN;
+        if (words[index] == ARM64_RETURN && probe->at_returns)
+            sound = tls_sites_add(sites, file, probe->end, range.address + index * sizeof *words);
+    }
+    return sound && returns;
+}
+
+static bool add_function(struct elf_file *file, const struct go_probe *probe, struct elf_range range,
+                         struct tls_sites *sites)
+{
+    void *code = range.size <= MAX_FUNCTION_BYTES ? elf_file_copy(file, range) : NULL;
+    bool sound = code && (TLS_MACHINE == EM_AARCH64 ? add_arm64_function(file, probe, range, code, sites)
+                                                    : add_x86_function(file, probe, range, code, sites));
+
+    free(code);
+    return sound;
 }
 
 void tls_sites_find_go(struct elf_file *file, struct tls_sites *sites)
@@ -95,7 +130,7 @@ void tls_sites_find_go(struct elf_file *file, struct tls_sites *sites)
     struct error ignored;
     struct elf_range range;
 
-    if (version && version < FIRST_GO_WITH_REGISTER_CALLS) {
+    if (version && version < (TLS_MACHINE == EM_AARCH64 ? FIRST_GO_WITH_THEM_ON_ARM64 : FIRST_GO_WITH_REGISTER_CALLS)) {
         sites->obstacle = TLS_REASON_OLD_GO;
         return;
     }

@@ -11,12 +11,13 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "base/thread.h"
+#include "ebpf/loader.h"
+#include "privilege/errands.h"
 #include "proc/procfs/procfs.h"
 
 /* From Linux 6.6, and so newer than the oldest headers and libbpf that talkmap builds with. */
@@ -110,18 +111,13 @@ static _Noreturn void try_return_call_under_filter(void)
     _exit(syscall(SYSCALL_URETPROBE) < 0 && errno == EDOM ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-/* From 6.11 a return probe makes a system call in the probed program, which a container's filter refuses. 6.14
- * exempts it, and so do later releases of some kernels in between. */
+/* From 6.11 a return probe on x86-64 makes a system call in the probed program, which a container's filter
+ * refuses. 6.14 exempts it, and so do later releases of some kernels in between. */
 bool tls_links_returns_are_safe(void)
 {
-    struct utsname host;
-    char *rest = NULL;
     int status = 0;
 
-    if (uname(&host) || strtoul(host.release, &rest, 10) != 6 || *rest != '.')
-        return true;
-    unsigned long minor = strtoul(rest + 1, NULL, 10);
-    if (minor < 11 || minor > 13)
+    if (TLS_MACHINE != EM_X86_64 || loader_kernel_is_before(6, 11) || !loader_kernel_is_before(6, 14))
         return true;
     pid_t child = fork();
     if (!child)
@@ -130,7 +126,19 @@ bool tls_links_returns_are_safe(void)
            WEXITSTATUS(status) == EXIT_SUCCESS;
 }
 
-static bool attach_role(struct tls_links *links, const char *path, const struct tls_sites *sites, enum tls_role role,
+static struct bpf_link *link_single(const struct bpf_program *program, int file, uint64_t offset, uint64_t cookie,
+                                    bool is_return)
+{
+    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = cookie);
+    int event = errand_open_uprobe(file, offset, is_return);
+    struct bpf_link *link = event < 0 ? NULL : bpf_program__attach_perf_event_opts(program, event, &options);
+
+    if (!link && event >= 0)
+        close(event);
+    return link;
+}
+
+static bool attach_role(struct tls_links *links, int file, const struct tls_sites *sites, enum tls_role role,
                         uint64_t cookie, const struct bpf_program *program)
 {
     uint64_t offsets[TLS_MAX_SITES];
@@ -144,14 +152,14 @@ static bool attach_role(struct tls_links *links, const char *path, const struct 
         }
     }
     if (count && is_multiple(program)) {
-        int link = link_multiple(bpf_program__fd(program), path, offsets, cookies, count, tls_role_is_return(role));
+        int link = link_multiple(bpf_program__fd(program), procfs_descriptor_path(file).text, offsets, cookies, count,
+                                 tls_role_is_return(role));
         if (link >= 0)
             links->links[links->count++] = (struct tls_link){.multiple = link};
         return link >= 0;
     }
     for (size_t index = 0; index < count; index++) {
-        LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie, .retprobe = tls_role_is_return(role));
-        struct bpf_link *link = bpf_program__attach_uprobe_opts(program, -1, path, offsets[index], &options);
+        struct bpf_link *link = link_single(program, file, offsets[index], cookie, tls_role_is_return(role));
         if (!link)
             return false;
         links->links[links->count++] = (struct tls_link){.single = link};
@@ -162,11 +170,9 @@ static bool attach_role(struct tls_links *links, const char *path, const struct 
 bool tls_links_attach(struct tls_links *links, int descriptor, const struct tls_sites *sites, uint64_t cookie,
                       const struct bpf_program *const programs[TLS_ROLE_COUNT])
 {
-    const struct procfs_path path = procfs_descriptor_path(descriptor);
-
     links->count = 0;
     for (int role = 0; role < TLS_ROLE_COUNT; role++) {
-        if (programs[role] && !attach_role(links, path.text, sites, (enum tls_role)role, cookie, programs[role])) {
+        if (programs[role] && !attach_role(links, descriptor, sites, (enum tls_role)role, cookie, programs[role])) {
             int cause = errno;
             tls_links_detach(&links, 1);
             errno = cause;

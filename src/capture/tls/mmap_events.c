@@ -36,8 +36,7 @@ static bool listen_on(struct mmap_events *events, int cgroup, int cpu)
     if (events->count == MAX_EVENTS)
         return false;
     struct perf_ring *ring = &events->rings[events->count];
-    int cause = perf_ring_open(ring, &attributes, cgroup, cpu, cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0,
-                               RING_PAGES * (size_t)getpagesize());
+    int cause = perf_ring_open(ring, &attributes, cgroup, cpu, cgroup >= 0, RING_PAGES * (size_t)getpagesize());
     if (cause)
         return cause == ENODEV;
     events->count++;

@@ -47,6 +47,7 @@ static bool load(struct tls_files_bpf *skeleton, const struct settings *settings
     bpf_program__set_autoload(skeleton->progs.on_fork, settings->pid_count);
     bpf_program__set_autoload(skeleton->progs.on_port_use, by_port);
     bpf_program__set_autoload(skeleton->progs.find_port_holders, by_port);
+    loader_fit_maps(skeleton->obj);
     return !tls_files_bpf__load(skeleton) && !tls_files_bpf__attach(skeleton);
 }
 

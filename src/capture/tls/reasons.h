@@ -6,9 +6,13 @@
 #define TLS_REASON_GNUTLS "GnuTLS is not read"
 #define TLS_REASON_NSS "NSS is not read"
 #define TLS_REASON_JAVA "Java's TLS is not read"
+#ifdef __aarch64__
+#define TLS_REASON_OLD_GO "built with a Go older than 1.18"
+#else
 #define TLS_REASON_OLD_GO "built with a Go older than 1.17"
+#endif
 #define TLS_REASON_UNKNOWN_GO "built with an unknown Go, or obfuscated"
-#define TLS_REASON_ARCHITECTURE "only x86-64 programs are read"
+#define TLS_REASON_ARCHITECTURE "only 64-bit programs for this machine are read"
 #define TLS_REASON_NOT_YET "its TLS library was not probed yet"
 #define TLS_REASON_UNSEEN "the process is out of scope, or was not seen in time"
 #define TLS_REASON_DENIED "no permission to read the process's files"

@@ -62,7 +62,7 @@ void tls_sites_find(int descriptor, struct tls_sites *sites)
         return;
     elf_file_functions(file, take_function, addresses);
     bool has_openssl = addresses[0] && addresses[1];
-    if (!READS_REGISTERS || elf_file_machine(file) != EM_X86_64 || !elf_file_has_native_words(file)) {
+    if (elf_file_machine(file) != TLS_MACHINE || !elf_file_has_native_words(file)) {
         sites->obstacle = has_openssl || go_built(file) ? TLS_REASON_ARCHITECTURE : NULL;
     } else {
         for (size_t index = 0; has_openssl && index < ARRAY_LENGTH(openssl_sites); index++) {

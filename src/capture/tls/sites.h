@@ -1,10 +1,19 @@
 #ifndef TALKMAP_CAPTURE_TLS_SITES_H
 #define TALKMAP_CAPTURE_TLS_SITES_H
 
+#include <elf.h>
+
 #include "capture/tls/attach.h"
 #include "symbols/elf/elf_file.h"
 
 #define TLS_MAX_SITES 64
+
+/* The eBPF programs know the registers of this machine alone. */
+#ifdef __aarch64__
+#define TLS_MACHINE EM_AARCH64
+#else
+#define TLS_MACHINE EM_X86_64
+#endif
 
 struct tls_site {
     enum tls_role role;

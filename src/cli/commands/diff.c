@@ -8,6 +8,7 @@
 #include "cli/files.h"
 #include "output/file.h"
 #include "output/profile/changes.h"
+#include "privilege/confinement.h"
 #include "talkmap/time.h"
 
 #define MAX_PERCENT 1e6
@@ -27,6 +28,7 @@ struct diff_settings {
     double share_points;
     const struct diff_format *format;
     const char *output;
+    struct output_file *opened;
     bool exit_code;
 };
 
@@ -154,11 +156,10 @@ static bool check_alike(const struct diff_settings *settings, size_t count, cons
 }
 
 /* One of `diff` and `changes` is NULL. */
-static bool write_result(const char *path, const struct diff_format *format, const struct diff *diff,
+static bool write_result(struct output_file *output, const struct diff_format *format, const struct diff *diff,
                          const struct profile_changes *changes, struct error *error)
 {
-    struct output_file *output = output_file_open(path, false, error);
-    FILE *stream = output ? output_file_begin(output, error) : NULL;
+    FILE *stream = output_file_begin(output, error);
     bool written = stream;
 
     if (stream && diff)
@@ -167,9 +168,7 @@ static bool write_result(const char *path, const struct diff_format *format, con
         format->write_functions(stream, changes);
     else if (stream && !format->write_stacks(stream, changes->calls->view))
         written = error_set(error, "out of memory");
-    written = written && output_file_finish(output, error);
-    output_file_destroy(output);
-    return written;
+    return written && output_file_finish(output, error);
 }
 
 static bool compare_edges(const struct diff_settings *settings, const struct diff_topology *old,
@@ -180,7 +179,7 @@ static bool compare_edges(const struct diff_settings *settings, const struct dif
 
     if (!diff)
         return error_set(error, "out of memory");
-    bool passed = write_result(settings->output, settings->format ? settings->format : FORMATS, diff, NULL, error);
+    bool passed = write_result(settings->opened, settings->format ? settings->format : FORMATS, diff, NULL, error);
     if (passed)
         log_doubts(old, new);
     passed = passed && check_alike(settings, diff->row_count, "edge", error);
@@ -216,7 +215,7 @@ static bool compare_view(const struct diff_settings *settings, const struct prof
 
     if (!changes)
         return error_set(error, "out of memory");
-    bool passed = write_result(settings->output, choose_profile_format(settings), NULL, changes, error) &&
+    bool passed = write_result(settings->opened, choose_profile_format(settings), NULL, changes, error) &&
                   check_alike(settings, changes->row_count, "function", error);
     profile_changes_destroy(changes);
     return passed;
@@ -267,18 +266,21 @@ static enum exit_status compare_files(const struct diff_settings *settings, cons
 
 static enum exit_status run_diff(void *argument, const struct operands *operands, struct error *error)
 {
-    const struct diff_settings *settings = argument;
+    struct diff_settings *settings = argument;
     const char *const *paths = operands->values;
-    struct diff_input input;
+    struct confinement_plan plan = {.inputs = paths, .input_count = DIFF_SIDES, .output = settings->output};
+    struct diff_input input = {0};
 
     if (!strcmp(paths[DIFF_OLD], "-") && !strcmp(paths[DIFF_NEW], "-"))
         return error_usage(error, "only one of OLD and NEW can be standard input");
     if (!files_keep_apart(settings->output, paths[DIFF_OLD], error) ||
         !files_keep_apart(settings->output, paths[DIFF_NEW], error))
         return STATUS_USAGE;
-    enum exit_status status =
-        diff_input_read(&input, paths, error) ? compare_files(settings, &input, error) : STATUS_FAILED;
+    settings->opened = output_file_open(settings->output, false, error);
+    bool read = settings->opened && confinement_begin(&plan, error) && diff_input_read(&input, paths, error);
+    enum exit_status status = read ? compare_files(settings, &input, error) : STATUS_FAILED;
     diff_input_release(&input);
+    output_file_destroy(settings->opened);
     return status;
 }
 

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 #include "config/encoding.h"
 #include "output/profile/folded.h"
+#include "privilege/errands.h"
 #include "profile/pprof.h"
 
 #define MAX_FILE_MIB 128
@@ -58,7 +59,7 @@ static bool read_file(struct diff_input *input, size_t side, const char *path, s
 {
     const char *name = input->names[side] = strcmp(path, "-") ? path : "standard input";
     const size_t most = MAX_FILE_MIB * MIB;
-    FILE *file = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
+    FILE *file = errand_read_input(path);
     char *bytes = file ? malloc(most + 1) : NULL; /* takes up memory only as far as it is filled */
     size_t length = bytes ? fread(bytes, 1, most + 1, file) : 0;
 

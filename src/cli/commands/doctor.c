@@ -29,7 +29,7 @@ static const struct {
 } UNSEEN[] = {
     {"unix", "Unix sockets, which need eBPF and its Unix probes"},
     {"unix_payload", "the calls on Unix sockets, since their probes don't load on this kernel"},
-    {"unix_connects", "a failed connect to a Unix socket; it needs x86-64 and, from Linux 6.14, --unix-payload"},
+    {"unix_connects", "a failed connect to a Unix socket; from Linux 6.14 it needs --unix-payload"},
     {"tls", "the calls inside TLS, since their probes don't load on this kernel"},
     {"other_cgroups", "sockets outside this cgroup namespace; start the container with --cgroupns=host"},
     {"other_pids", "pids and idle connections outside this pid namespace; start the container with --pid=host"},
@@ -158,6 +158,8 @@ static void examine_profiling(void)
         return;
     }
     puts("\nProfiling: works");
+    if (reach.only_on_cpu)
+        print_row("can't profile", "time off the CPU, wall time or memory, which need Linux 6.0");
     if (!reach.kernel)
         print_row("can't profile", "time in the kernel, or off the CPU; run as root, or grant CAP_PERFMON");
     else if (!reach.sleepers)

@@ -143,10 +143,12 @@ static enum exit_status run_map(void *argument, const struct operands *operands,
     if (status != STATUS_DONE)
         return status;
     struct output_file *output = output_file_open(settings->output, false, error);
-    if (output && files->count && saved_map_recognize(files->paths[0], output))
+    if (!output || !watch_prepare(&settings->watch, settings->output, error))
+        status = STATUS_FAILED;
+    else if (files->count && saved_map_recognize(files->paths[0], output))
         status = map_saved(settings, operands, output, error);
     else
-        status = output && map_traffic(&watch, settings, output, error) ? STATUS_DONE : STATUS_FAILED;
+        status = map_traffic(&watch, settings, output, error) ? STATUS_DONE : STATUS_FAILED;
     watch_close(&watch);
     output_file_destroy(output);
     return status;

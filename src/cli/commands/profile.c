@@ -8,6 +8,7 @@
 #include "cli/stop.h"
 #include "output/file.h"
 #include "output/profile/words.h"
+#include "privilege/confinement.h"
 #include "proc/roster/roster.h"
 #include "recorder/profiling.h"
 #include "recorder/recorder.h"
@@ -295,6 +296,12 @@ static bool find_processes(struct profile_settings *settings, struct error *erro
                      settings->scope.cgroup_count ? " in " : "", settings->scope.cgroup_count ? scope : "", service);
 }
 
+static bool confine(const struct profile_settings *settings, struct error *error)
+{
+    return confinement_begin(
+        &(struct confinement_plan){.work = WORK_PROCESSES | WORK_PROFILES, .output = settings->output}, error);
+}
+
 static enum exit_status run_profile(void *argument, const struct operands *operands, struct error *error)
 {
     struct profile_settings *settings = argument;
@@ -314,7 +321,8 @@ static enum exit_status run_profile(void *argument, const struct operands *opera
     if (format->binary && isatty(output_file_descriptor(output)))
         error_set(error, "%s is binary, and not for a terminal; add -o FILE", format->name);
     else
-        status = profile_into(settings, format, output, error) ? STATUS_DONE : STATUS_FAILED;
+        status =
+            confine(settings, error) && profile_into(settings, format, output, error) ? STATUS_DONE : STATUS_FAILED;
     output_file_destroy(output);
     return status;
 }

@@ -295,6 +295,18 @@ static void close_all(struct serve *serve)
     store_close(serve->status.store);
 }
 
+/* Any task may be a profile. */
+static bool prepare_confinement(const struct serve_settings *settings, struct error *error)
+{
+    struct confinement_plan plan = watch_plan(&settings->watch);
+
+    plan.work |= WORK_NETWORK | (plan.input_count ? 0 : WORK_PROFILES);
+    plan.folder = settings->server.data_directory;
+    plan.reread[0] = settings->rules.path;
+    plan.reread[1] = settings->watch.backend.names_path;
+    return confinement_prepare(&plan, error);
+}
+
 static enum exit_status run_serve(void *argument, const struct operands *operands, struct error *error)
 {
     struct serve_settings *settings = argument;
@@ -307,6 +319,8 @@ static enum exit_status run_serve(void *argument, const struct operands *operand
         status = rule_settings_read(&settings->rules, &rules, error);
     if (status == STATUS_DONE)
         status = serve_settings_complete(settings, error);
+    if (status == STATUS_DONE && !prepare_confinement(settings, error))
+        status = STATUS_FAILED;
     if (status == STATUS_DONE && settings->export.url &&
         !(serve.status.exporter = exporter_create(&settings->export, error)))
         status = STATUS_USAGE;

@@ -147,7 +147,7 @@ static bool end_turn(void *listener)
 static bool start(struct tail *tail, const struct tail_settings *settings, struct error *error)
 {
     tail->output = output_file_open(settings->output, true, error);
-    if (!tail->output)
+    if (!tail->output || !watch_prepare(&settings->watch, settings->output, error))
         return false;
     tail->sampler = sampler_create(&(struct sampler_options){
         .rules = tail->rules,

@@ -196,7 +196,7 @@ static enum exit_status run_top(void *argument, const struct operands *operands,
     if (status == STATUS_DONE)
         status = backend_verify(&settings->watch.backend, error);
     if (status == STATUS_DONE) {
-        top.screen = screen_create(error);
+        top.screen = watch_prepare(&settings->watch, NULL, error) ? screen_create(error) : NULL;
         bool done = top.screen && start(&top, settings) && watch(&top);
         done = top.screen && screen_stop(top.screen, error) && done;
         status = done ? STATUS_DONE : STATUS_FAILED;

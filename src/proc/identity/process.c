@@ -156,6 +156,22 @@ static struct named_block *assemble(const struct text_field *fields, size_t coun
 
 #define FIELD(member, text) ((struct text_field){offsetof(struct named_block, member), (text)})
 
+static struct process *complete(struct named_block *block, uint32_t pid, bool parts_nodes)
+{
+    if (!block)
+        return NULL;
+    struct process *process = &block->process;
+    block->traits[TRAIT_UNIT] = process->unit;
+    block->traits[TRAIT_USER] = process->user;
+    block->traits[TRAIT_CONTAINER] = process->container;
+    process->service = block->own_service;
+    process->service_parts_nodes = block->own_service_parts_nodes = parts_nodes;
+    process->references = 1;
+    process->pid = pid;
+    process_rename(process);
+    return process;
+}
+
 struct process *process_create(struct process_namer *namer, const struct process_facts *given)
 {
     struct cgroup_place place = cgroup_parse(given->cgroup);
@@ -185,20 +201,29 @@ struct process *process_create(struct process_namer *namer, const struct process
         FIELD(traits[TRAIT_CWD], word_without_suffix(facts.folder_path, SLICE(" (deleted)"))),
         FIELD(traits[TRAIT_CONTAINER_HOSTNAME], clues.container_hostname),
     };
-    struct named_block *block = assemble(fields, ARRAY_LENGTH(fields));
 
-    if (!block)
-        return NULL;
-    struct process *process = &block->process;
-    block->traits[TRAIT_UNIT] = process->unit;
-    block->traits[TRAIT_USER] = process->user;
-    block->traits[TRAIT_CONTAINER] = process->container;
-    process->service = block->own_service;
-    process->service_parts_nodes = block->own_service_parts_nodes = parts_nodes;
-    process->references = 1;
-    process->pid = facts.pid;
-    process_rename(process);
-    return process;
+    return complete(assemble(fields, ARRAY_LENGTH(fields)), facts.pid, parts_nodes);
+}
+
+struct process *process_create_forked(const struct process *parent, uint32_t pid)
+{
+    const struct named_block *block = CONTAINER_OF(parent, const struct named_block, process);
+#define COPY(field) FIELD(field, slice_of(block->field))
+    const struct text_field fields[] = {
+        COPY(process.name),
+        COPY(process.user),
+        COPY(process.unit),
+        COPY(process.container),
+        COPY(process.pod_uid),
+        COPY(process.home),
+        COPY(own_service),
+        COPY(traits[TRAIT_CMDLINE]),
+        COPY(traits[TRAIT_EXE]),
+        COPY(traits[TRAIT_CWD]),
+        COPY(traits[TRAIT_CONTAINER_HOSTNAME]),
+    };
+
+    return complete(assemble(fields, ARRAY_LENGTH(fields)), pid, block->own_service_parts_nodes);
 }
 
 void process_rename(struct process *process)

@@ -32,6 +32,8 @@ void process_namer_destroy(struct process_namer *namer);
 /* Both give one reference, or NULL if memory ran out. `process_read` asks /proc, and gives NULL if it is gone. */
 struct process *process_create(struct process_namer *namer, const struct process_facts *given);
 struct process *process_read(struct process_namer *namer, uint32_t pid);
+/* The same for a child that has run no program of its own. */
+struct process *process_create_forked(const struct process *parent, uint32_t pid);
 
 /* Gives it the service that the naming now in force would. For the thread that made it; accepts NULL. */
 void process_rename(struct process *process);

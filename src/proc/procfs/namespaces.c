@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "privilege/errands.h"
 #include "proc/procfs/procfs.h"
 
 #define OWN_PATH "/proc/thread-self/ns/net"
@@ -63,21 +64,24 @@ bool netns_leave(struct netns_visit *visit, struct error *error)
     return left;
 }
 
-/* The kernel tells a hostname only to a thread inside its namespace. Entering our own first proves that there is a
- * way back. A container's /etc/hostname would be a file of its choosing, which could block. */
+int netns_open(uint32_t pid, uint32_t *inode)
+{
+    int descriptor = procfs_open(pid, "ns/net", O_RDONLY);
+    struct stat status;
+
+    *inode = descriptor >= 0 && !fstat(descriptor, &status) ? (uint32_t)status.st_ino : 0;
+    return descriptor;
+}
+
+/* The kernel tells a hostname only to a thread inside its namespace. A container's /etc/hostname would be a file of its
+ * choosing, which could block. */
 bool uname_of_process(uint32_t pid, struct utsname *host)
 {
-    int ours = procfs_open(PROCFS_SELF, "ns/uts", O_RDONLY);
     int theirs = procfs_open(pid, "ns/uts", O_RDONLY);
-    bool known = false;
 
-    if (ours >= 0 && theirs >= 0 && setns(ours, CLONE_NEWUTS) == 0 && setns(theirs, CLONE_NEWUTS) == 0) {
-        known = uname(host) == 0;
-        setns(ours, CLONE_NEWUTS);
-    }
-    if (ours >= 0)
-        close(ours);
-    if (theirs >= 0)
-        close(theirs);
+    if (theirs < 0)
+        return false;
+    bool known = errand_uname(theirs, host);
+    close(theirs);
     return known;
 }

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 
-/* A visit of the calling thread to a network namespace. A socket that it makes meanwhile stays in that namespace,
- * and keeps it alive until it is closed. */
+/* A visit of the calling thread to a network namespace, before it is confined. A socket that it makes meanwhile stays
+ * in that namespace, and keeps it alive until it is closed. */
 struct netns_visit {
     uint32_t inode; /* of the visited namespace; never 0 */
     int home;       /* -1 if the thread didn't have to move */
@@ -19,6 +19,9 @@ bool netns_leave(struct netns_visit *visit, struct error *error);
 
 /* The inode of a process's network namespace; 0 if it is gone or /proc refuses. */
 uint32_t netns_of_process(uint32_t pid);
+/* Its descriptor too, for an errand; else -1 and errno. */
+int netns_open(uint32_t pid, uint32_t *inode);
+#define OWN_NETNS (-1) /* in place of a descriptor */
 
 /* The kernel gives the machine's first namespaces fixed inode numbers. */
 #define FIRST_CGROUP_NAMESPACE 0xeffffffb

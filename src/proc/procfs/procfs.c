@@ -8,6 +8,7 @@
 
 #include "base/ascii.h"
 #include "base/macros.h"
+#include "privilege/errands.h"
 
 struct procfs_path procfs_path(int64_t pid, const char *name)
 {
@@ -33,6 +34,17 @@ int procfs_open(int64_t pid, const char *name, int flags)
     return open(procfs_path(pid, name).text, flags | O_CLOEXEC);
 }
 
+int procfs_open_guarded(uint32_t pid, const char *folder, const char *name)
+{
+    int located = procfs_open(pid, folder, O_PATH | O_DIRECTORY);
+
+    if (located < 0)
+        return -1;
+    int descriptor = errand_open_in_proc(located, name);
+    close(located);
+    return descriptor;
+}
+
 static struct slice terminate(char *text, ssize_t length)
 {
     text[MAX(length, 0)] = '\0';
@@ -40,15 +52,18 @@ static struct slice terminate(char *text, ssize_t length)
 }
 
 /* One read is enough, since the kernel makes the whole text at once. Only tables come a page at a time. */
-struct slice procfs_read(int64_t pid, const char *name, char *text, size_t size)
+struct slice procfs_read_opened(int descriptor, char *text, size_t size)
 {
-    int descriptor = procfs_open(pid, name, O_RDONLY);
-
     if (descriptor < 0)
         return terminate(text, 0);
     ssize_t length = read(descriptor, text, size - 1);
     close(descriptor);
     return terminate(text, length);
+}
+
+struct slice procfs_read(int64_t pid, const char *name, char *text, size_t size)
+{
+    return procfs_read_opened(procfs_open(pid, name, O_RDONLY), text, size);
 }
 
 struct slice procfs_read_thread(uint32_t pid, uint32_t tid, const char *name, char *text, size_t size)

@@ -23,10 +23,14 @@ struct procfs_path procfs_descriptor_path(int descriptor);
 
 /* A descriptor, or -1 and errno. */
 int procfs_open(int64_t pid, const char *name, int flags);
+/* The same for the two things that take CAP_SYS_ADMIN: see `errand_open_in_proc`. */
+int procfs_open_guarded(uint32_t pid, const char *folder, const char *name);
 
 /* As much of a file as fits in `text`, with a NUL after it. Empty if the process is gone or /proc refuses. */
 struct slice procfs_read(int64_t pid, const char *name, char *text, size_t size);
 struct slice procfs_read_thread(uint32_t pid, uint32_t tid, const char *name, char *text, size_t size);
+/* The same for a descriptor or -1, which it closes. */
+struct slice procfs_read_opened(int descriptor, char *text, size_t size);
 /* The same for the target of a link, such as `exe`. */
 struct slice procfs_read_link(int64_t pid, const char *name, char *text, size_t size);
 

@@ -118,10 +118,10 @@ int process_root_open(uint32_t pid)
     return root < 0 ? OWN_ROOT : root;
 }
 
-static const char *link_of(const struct code_mapping *mapping, char link[LINK_SIZE])
+static int locate_by_link(uint32_t pid, const struct code_mapping *mapping, char link[LINK_SIZE])
 {
     snprintf(link, LINK_SIZE, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->start + mapping->length);
-    return link;
+    return procfs_open_guarded(pid, "map_files", strchr(link, '/') + 1);
 }
 
 static bool links_to(uint32_t pid, const char *link, const char *path)
@@ -145,7 +145,7 @@ static int keep_if_mapped(int located, const struct code_mapping *mapping, struc
 int mapped_file_open(uint32_t pid, int root, const struct code_mapping *mapping, struct stat *status)
 {
     char link[LINK_SIZE];
-    int located = procfs_open(pid, link_of(mapping, link), O_PATH);
+    int located = locate_by_link(pid, mapping, link);
 
     /* Overlayfs may show one inode in a mapping and another to stat, so the same path is proof too. */
     if (located >= 0 && !links_to(pid, link, mapping->path))
@@ -183,7 +183,7 @@ static int locate_by_path(uint32_t pid, const struct code_mapping *mapping, stru
 int mapped_file_locate(uint32_t pid, const struct code_mapping *mapping, struct stat *status)
 {
     char link[LINK_SIZE];
-    int located = procfs_open(pid, link_of(mapping, link), O_PATH);
+    int located = locate_by_link(pid, mapping, link);
     int cause = located < 0 ? errno : ENODEV;
 
     if (located < 0 && mapping->path[0] == '/') {

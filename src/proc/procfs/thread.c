@@ -1,5 +1,6 @@
 #include "proc/procfs/thread.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "proc/procfs/procfs.h"
@@ -19,9 +20,11 @@ void thread_read_call(uint32_t pid, uint32_t tid, struct thread_call *call)
 /* Lines like `[<0>] do_wait+0x5d/0x130` become `do_wait`. */
 struct slice thread_read_kernel_stack(uint32_t pid, uint32_t tid, char *text, size_t size)
 {
+    char folder[24];
     size_t length = 0;
 
-    if (!procfs_read_thread(pid, tid, "stack", text, size).length) {
+    snprintf(folder, sizeof folder, "task/%u", tid);
+    if (!procfs_read_opened(procfs_open_guarded(pid, folder, "stack"), text, size).length) {
         length = procfs_read_thread(pid, tid, "wchan", text, size).length;
         text[length] = '\n';
         /* An unknown function shows as `0`. */

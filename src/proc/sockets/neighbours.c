@@ -1,17 +1,16 @@
 #include "proc/sockets/neighbours.h"
 
-#include <ifaddrs.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/budget.h"
-#include "base/log.h"
+#include "base/macros.h"
+#include "privilege/errands.h"
 #include "proc/procfs/namespaces.h"
 #include "proc/procfs/procfs.h"
 
 #define MAX_NEIGHBOURS 1024
-#define MAX_ADDRESSES 8
 #define MAX_OPEN 32
 #define OPEN_LIFE_NS SECOND_NS
 #define ADDRESS_LIFE_NS (30 * SECOND_NS)
@@ -23,8 +22,7 @@ struct entry {
     uint64_t addresses_ns;
     uint64_t used_ns;
     struct sockets *sockets;
-    size_t address_count;
-    struct address addresses[MAX_ADDRESSES];
+    struct errand_addresses addresses;
 };
 
 struct neighbours {
@@ -45,52 +43,34 @@ static void close_entry(struct neighbours *neighbours, struct entry *entry)
     entry->sockets = NULL;
 }
 
-static void read_addresses(struct neighbours *neighbours, struct entry *entry)
+static bool read_addresses(struct neighbours *neighbours, struct entry *entry, int netns)
 {
-    struct ifaddrs *list = NULL;
+    bool listed = errand_list_addresses(netns, &entry->addresses);
+    uint32_t kept = MIN(entry->addresses.count, ERRAND_MAX_ADDRESSES);
 
-    entry->address_count = 0;
-    if (getifaddrs(&list))
-        return;
-    for (const struct ifaddrs *item = list; item; item = item->ifa_next) {
-        const void *raw = item->ifa_addr;
-        int family = raw ? item->ifa_addr->sa_family : AF_UNSPEC;
-
-        if (family != AF_INET && family != AF_INET6)
-            continue;
-        struct address address = family == AF_INET
-                                     ? address_from_ipv4(&((const struct sockaddr_in *)raw)->sin_addr, 0)
-                                     : address_from_ipv6(&((const struct sockaddr_in6 *)raw)->sin6_addr, 0);
-        if (address_is_loopback(&address))
-            continue;
-        if (entry->address_count == MAX_ADDRESSES)
-            counters_hit_limit(neighbours->counters, LIMIT_NAMESPACE_ADDRESSES, 1);
-        else
-            entry->addresses[entry->address_count++] = address;
-    }
-    freeifaddrs(list);
+    counters_hit_limit(neighbours->counters, LIMIT_NAMESPACE_ADDRESSES, entry->addresses.count - kept);
+    entry->addresses.count = kept;
+    return listed;
 }
 
-static void open_sockets(struct neighbours *neighbours, struct entry *entry)
+static bool open_sockets(struct neighbours *neighbours, struct entry *entry, int netns)
 {
-    entry->sockets = sockets_open();
+    entry->sockets = sockets_open(netns);
     neighbours->open_count += entry->sockets != NULL;
+    return entry->sockets != NULL;
 }
 
-static void visit(struct neighbours *neighbours, struct entry *entry, void (*work)(struct neighbours *, struct entry *))
+static void visit(struct neighbours *neighbours, struct entry *entry,
+                  bool (*work)(struct neighbours *, struct entry *, int netns))
 {
-    struct netns_visit stay;
-    struct error error;
+    uint32_t inode;
+    int netns = netns_open(entry->pid, &inode);
 
-    if (!netns_enter(procfs_path(entry->pid, "ns/net").text, &stay, &error)) {
-        if (netns_of_process(entry->pid))
-            counters_note_unseen(neighbours->counters, "container_processes");
+    if (netns < 0)
         return;
-    }
-    if (stay.inode == entry->netns)
-        work(neighbours, entry);
-    if (!netns_leave(&stay, &error))
-        log_line("%s", error.text);
+    if (inode == entry->netns && !work(neighbours, entry, netns))
+        counters_note_unseen(neighbours->counters, "container_processes");
+    close(netns);
 }
 
 static void note_namespace(struct neighbours *neighbours, uint32_t netns, uint32_t pid)
@@ -127,7 +107,7 @@ static void scan(struct neighbours *neighbours, uint64_t now_ns)
         if (!entry->pid) {
             close_entry(neighbours, entry);
             *entry = neighbours->entries[--neighbours->count];
-        } else if (!entry->address_count || time_between(entry->addresses_ns, now_ns) > ADDRESS_LIFE_NS) {
+        } else if (!entry->addresses.count || time_between(entry->addresses_ns, now_ns) > ADDRESS_LIFE_NS) {
             visit(neighbours, entry, read_addresses);
             entry->addresses_ns = now_ns;
         }
@@ -168,8 +148,8 @@ static size_t seek(const struct neighbours *neighbours, const struct address *ad
 {
     for (; address && index < neighbours->count; index++) {
         const struct entry *entry = &neighbours->entries[index];
-        for (size_t held = 0; held < entry->address_count; held++) {
-            if (!memcmp(entry->addresses[held].ip, address->ip, sizeof address->ip))
+        for (size_t held = 0; held < entry->addresses.count; held++) {
+            if (!memcmp(entry->addresses.items[held].ip, address->ip, sizeof address->ip))
                 return index;
         }
     }

@@ -5,7 +5,8 @@
 #include "base/array.h"
 #include "base/budget.h"
 #include "base/hash.h"
-#include "proc/procfs/capability.h"
+#include "privilege/capabilities.h"
+#include "proc/procfs/namespaces.h"
 #include "proc/procfs/procfs.h"
 #include "proc/sockets/holders.h"
 #include "proc/sockets/names.h"
@@ -368,7 +369,7 @@ bool owners_add_netns(struct owners *owners, uint32_t netns, struct error *error
 {
     if (owners->space_count == SCOPE_MAX_VALUES)
         return error_set(error, "more than %d namespaces", SCOPE_MAX_VALUES);
-    struct sockets *sockets = sockets_open();
+    struct sockets *sockets = sockets_open(OWN_NETNS);
     if (!sockets)
         return error_set(error, "out of memory");
     owners->spaces[owners->space_count++] = (struct neighbour){netns, sockets};

@@ -9,6 +9,8 @@
 #include <linux/tcp.h>
 
 #include "base/macros.h"
+#include "privilege/errands.h"
+#include "proc/procfs/namespaces.h"
 #include "proc/procfs/stat.h"
 #include "proc/sockets/netlink.h"
 #include "talkmap/time.h"
@@ -23,22 +25,22 @@ enum kernel_state {
     KERNEL_LISTEN = 10,
 };
 
-static int open_netlink(int protocol)
-{
-    return socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol);
-}
-
-struct sockets *sockets_open(void)
+struct sockets *sockets_open(int netns)
 {
     struct sockets *sockets = malloc(sizeof *sockets);
+    int route = sockets ? errand_open_socket(netns, AF_NETLINK, NETLINK_ROUTE) : -1;
     long entries;
+
+    if (!sockets || (route < 0 && netns != OWN_NETNS)) {
+        free(sockets);
+        return NULL;
+    }
     /* Asking would load the conntrack module on a machine that has no use for it. */
     bool has_conntrack = sysctl_read("net/netfilter/nf_conntrack_count", &entries);
-
-    if (sockets)
-        *sockets = (struct sockets){.diag = open_netlink(NETLINK_SOCK_DIAG),
-                                    .route = open_netlink(NETLINK_ROUTE),
-                                    .conntrack = has_conntrack ? open_netlink(NETLINK_NETFILTER) : -1};
+    *sockets =
+        (struct sockets){.diag = errand_open_socket(netns, AF_NETLINK, NETLINK_SOCK_DIAG),
+                         .route = route,
+                         .conntrack = has_conntrack ? errand_open_socket(netns, AF_NETLINK, NETLINK_NETFILTER) : -1};
     return sockets;
 }
 

@@ -31,8 +31,8 @@ struct socket_tuple {
     struct address remote;
 };
 
-/* For the calling thread's present namespace. NULL if memory ran out. */
-struct sockets *sockets_open(void);
+/* For a namespace's descriptor, or OWN_NETNS. NULL and errno if memory ran out or it can't be entered. */
+struct sockets *sockets_open(int netns);
 /* Accepts NULL. */
 void sockets_close(struct sockets *sockets);
 

@@ -180,9 +180,9 @@ static bool follow_url(struct endpoint *endpoint, const char *text, struct error
                      endpoint->listeners.pid, url.address.port);
 }
 
-bool endpoint_open(struct endpoint *endpoint, uint32_t pid, uint32_t netns, const char *url, struct error *error)
+bool endpoint_open(struct endpoint *endpoint, uint32_t pid, const char *url, struct error *error)
 {
-    return listeners_read(&endpoint->listeners, pid, netns, error) &&
+    return listeners_read(&endpoint->listeners, pid, error) &&
            (url ? follow_url(endpoint, url, error) : search(endpoint, error));
 }
 

@@ -7,7 +7,7 @@
 
 #define ENDPOINT_LINE "`go http.ListenAndServe(\"localhost:6060\", nil)`"
 
-/* A process's own net/http/pprof. The calling thread must be in its network namespace. */
+/* A process's own net/http/pprof. */
 struct endpoint {
     struct listeners listeners;
     struct listener listener;
@@ -15,7 +15,7 @@ struct endpoint {
 };
 
 /* Takes seconds at most. `url` may be NULL. Close the endpoint even if it fails. */
-bool endpoint_open(struct endpoint *endpoint, uint32_t pid, uint32_t netns, const char *url, struct error *error);
+bool endpoint_open(struct endpoint *endpoint, uint32_t pid, const char *url, struct error *error);
 void endpoint_close(struct endpoint *endpoint);
 
 /* `get.url` is relative to the index, as `heap` is. Any status but 200 fails. */

@@ -75,29 +75,11 @@ static bool has_exited(const struct take *take)
     return poll(&(struct pollfd){.fd = take->exited, .events = POLLIN}, 1, 0) > 0;
 }
 
-/* The thread is the member's own, and ends after the step. */
-static bool step_inside(struct member *member, bool (*step)(struct member *member, uint32_t netns))
+static bool explain_exit(struct member *member)
 {
-    struct netns_visit visit;
-    bool done = false;
-
-    if (netns_enter(procfs_path(member->pid, "ns/net").text, &visit, &member->failure)) {
-        done = !has_exited(member->work) && step(member, visit.inode);
-        netns_leave(&visit, &(struct error){""});
-    } else {
-        error_set(&member->failure, "can't reach the sockets of pid %u: %s", member->pid, member->failure.text);
-    }
-    if (!done && has_exited(member->work))
+    if (has_exited(member->work))
         error_set(&member->failure, "pid %u exited before it gave its profile", member->pid);
-    return done;
-}
-
-static bool find_endpoint(struct member *member, uint32_t netns)
-{
-    struct take *take = member->work;
-
-    return endpoint_open(&take->endpoint, take->pid, netns, member->group->request.url, &member->failure) &&
-           take_begin(take, &member->failure);
+    return false;
 }
 
 /* The pidfd comes first, so that all that follows is of one process for as long as that has not exited. */
@@ -115,22 +97,21 @@ static bool begin(struct member *member)
     if (!read_program(take->pid, &program, &member->failure))
         return false;
     take->sets_block_rate = program.sets_block_rate;
-    return step_inside(member, find_endpoint);
-}
-
-static bool ask(struct member *member, uint32_t netns)
-{
-    struct take *take = member->work;
-
-    if (netns != take->endpoint.listeners.netns)
-        return error_set(&member->failure, "pid %u moved to another network namespace", take->pid);
-    member->profiles[0] = take_finish(take, member->group->request.duration_ns, member->group->stop, &member->failure);
-    return member->profiles[0] != NULL;
+    return (endpoint_open(&take->endpoint, take->pid, member->group->request.url, &member->failure) &&
+            !has_exited(take) && take_begin(take, &member->failure)) ||
+           explain_exit(member);
 }
 
 static bool finish(struct member *member)
 {
-    return step_inside(member, ask);
+    struct take *take = member->work;
+
+    if (netns_of_process(take->pid) != take->endpoint.listeners.netns)
+        error_set(&member->failure, "pid %u moved to another network namespace", take->pid);
+    else if (!has_exited(take))
+        member->profiles[0] =
+            take_finish(take, member->group->request.duration_ns, member->group->stop, &member->failure);
+    return member->profiles[0] || explain_exit(member);
 }
 
 static void clear(struct member *member)

@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/macros.h"
+#include "privilege/errands.h"
 #include "proc/procfs/descriptors.h"
 #include "proc/procfs/namespaces.h"
 #include "proc/sockets/own.h"
@@ -119,12 +120,28 @@ static void mark_inherited(struct listeners *listeners)
     free(pids);
 }
 
-bool listeners_read(struct listeners *listeners, uint32_t pid, uint32_t netns, struct error *error)
+static bool reach_namespace(struct listeners *listeners, struct error *error)
+{
+    int netns = netns_open(listeners->pid, &listeners->netns);
+
+    listeners->way_in = listeners->netns == procfs_inode(PROCFS_SELF, "ns/net") ? OWN_NETNS : netns;
+    listeners->sockets = netns < 0 ? NULL : sockets_open(listeners->way_in);
+    if (!listeners->sockets)
+        error_set(error, "can't reach the sockets of pid %u: cannot enter its namespace: %m%s", listeners->pid,
+                  errno == EPERM ? " (it needs root, or CAP_SYS_ADMIN)" : "");
+    if (netns >= 0 && (!listeners->sockets || listeners->way_in == OWN_NETNS))
+        close(netns);
+    return listeners->sockets != NULL;
+}
+
+bool listeners_read(struct listeners *listeners, uint32_t pid, struct error *error)
 {
     struct candidates all = {0};
 
-    *listeners = (struct listeners){.pid = pid, .netns = netns, .sockets = sockets_open()};
-    bool read = (listeners->sockets && sockets_list_listening(listeners->sockets, add_candidate, &all)) ||
+    *listeners = (struct listeners){.pid = pid};
+    if (!reach_namespace(listeners, error))
+        return false;
+    bool read = sockets_list_listening(listeners->sockets, add_candidate, &all) ||
                 error_set(error, "can't list the listeners of pid %u: the kernel lacks or refuses sock_diag", pid);
     if (all.count)
         qsort(all.items, all.count, sizeof *all.items, compare_inodes);
@@ -140,6 +157,8 @@ bool listeners_read(struct listeners *listeners, uint32_t pid, uint32_t netns, s
 
 void listeners_release(struct listeners *listeners)
 {
+    if (listeners->sockets && listeners->way_in != OWN_NETNS)
+        close(listeners->way_in);
     sockets_close(listeners->sockets);
 }
 
@@ -177,7 +196,7 @@ static int begin_connecting(const struct listeners *listeners, struct socket_tup
 {
     union socket_address end;
     socklen_t size = write_address(&tuple->local, 0, &end);
-    int descriptor = socket(end.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int descriptor = errand_open_socket(listeners->way_in, end.any.sa_family, 0);
 
     if (descriptor < 0)
         return -1;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "proc/sockets/sockets.h"
 
-/* Reaches the TCP listeners of one process, and nothing else. The calling thread must be in its network namespace. */
+/* Reaches the TCP listeners of one process, and nothing else. */
 
 #define MAX_LISTENERS 64
 
@@ -20,13 +20,14 @@ struct listener {
 struct listeners {
     uint32_t pid;
     uint32_t netns;
+    int way_in; /* its descriptor, or OWN_NETNS; set while there are `sockets` */
     struct sockets *sockets;
     struct listener items[MAX_LISTENERS];
     size_t count;
 };
 
 /* Release them even if it fails. */
-bool listeners_read(struct listeners *listeners, uint32_t pid, uint32_t netns, struct error *error);
+bool listeners_read(struct listeners *listeners, uint32_t pid, struct error *error);
 void listeners_release(struct listeners *listeners);
 
 /* The listener that a connection to `address` would reach. False, with the cause, if there is none. */

@@ -3,18 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "proc/procfs/procfs.h"
+#include "privilege/errands.h"
 
 #define LISTEN_SECONDS 5
 #define REPLY_SECONDS 20
@@ -22,40 +18,16 @@
 #define MAX_ARGUMENT 1024 /* HotSpot's own limit */
 #define NAME_SIZE 32
 
-struct identity {
-    uid_t user;
-    gid_t group;
-    bool borrowed;
-};
-
-/* A JVM in a user namespace doesn't know our root, so root acts as the JVM's user. The raw calls change only this
- * thread; libc's would change them all. */
-static struct identity become_its_user(const struct jvm *jvm)
+/* A JVM in a user namespace doesn't know our root, so root acts as the JVM's user. */
+static struct errand_user user_of(const struct jvm *jvm)
 {
-    struct identity own = {geteuid(), getegid(), false};
-
-    own.borrowed = !own.user && (jvm->status.file_uid || jvm->status.file_gid != own.group) &&
-                   !syscall(SYS_setresgid, -1, jvm->status.file_gid, -1);
-    if (own.borrowed)
-        syscall(SYS_setresuid, -1, jvm->status.file_uid, -1);
-    return own;
-}
-
-static void become_again(struct identity own)
-{
-    int cause = errno;
-
-    if (own.borrowed && (syscall(SYS_setresuid, -1, own.user, -1) || syscall(SYS_setresgid, -1, own.group, -1)))
-        abort(); /* they are the thread's real ids, so this can't fail */
-    errno = cause;
+    return geteuid() ? (struct errand_user){0} : (struct errand_user){jvm->status.file_uid, jvm->status.file_gid};
 }
 
 int attach_create_file(const struct jvm *jvm, const char *name, struct error *error)
 {
-    struct identity own = become_its_user(jvm);
-    int descriptor = openat(jvm->tmp, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int descriptor = errand_create_jvm_file(user_of(jvm), jvm->tmp, name);
 
-    become_again(own);
     if (descriptor < 0)
         error_set(error, "no file can be made in its /tmp: %m");
     return descriptor;
@@ -63,10 +35,7 @@ int attach_create_file(const struct jvm *jvm, const char *name, struct error *er
 
 void attach_remove_file(const struct jvm *jvm, const char *name)
 {
-    struct identity own = become_its_user(jvm);
-
-    unlinkat(jvm->tmp, name, 0);
-    become_again(own);
+    errand_remove_jvm_file(user_of(jvm), jvm->tmp, name);
 }
 
 static const char *name_file(const struct jvm *jvm, const char *prefix, char name[NAME_SIZE])
@@ -75,21 +44,11 @@ static const char *name_file(const struct jvm *jvm, const char *prefix, char nam
     return name;
 }
 
-static bool connect_located(const struct jvm *jvm, int connection, int located)
+static bool is_its_own(const struct jvm *jvm, int connection)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct ucred peer;
-    struct stat status;
 
-    if (fstat(located, &status) || !S_ISSOCK(status.st_mode)) {
-        errno = ENOTSOCK;
-        return false;
-    }
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", procfs_descriptor_path(located).text);
-    struct identity own = become_its_user(jvm);
-    bool connected = !connect(connection, (struct sockaddr *)&address, sizeof address);
-    become_again(own);
-    if (!connected || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}))
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}))
         return false;
     errno = EADDRINUSE;
     return (uint32_t)peer.pid == jvm->pid && !jvm_has_exited(jvm);
@@ -99,17 +58,14 @@ static bool connect_located(const struct jvm *jvm, int connection, int located)
 static int connect_socket(const struct jvm *jvm, bool *absent, struct error *error)
 {
     char name[NAME_SIZE];
-    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int located = openat(jvm->tmp, name_file(jvm, ".java_pid", name), O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    bool connected = connection >= 0 && located >= 0 && connect_located(jvm, connection, located);
+    int connection = errand_connect_to_jvm(user_of(jvm), jvm->tmp, name_file(jvm, ".java_pid", name));
+    bool connected = connection >= 0 && is_its_own(jvm, connection);
 
     *absent = !connected && (errno == ENOENT || errno == ECONNREFUSED);
     if (!connected && (errno == ENOTSOCK || errno == EADDRINUSE))
         error_set(error, "its /tmp/%s is not its own socket", name);
     else if (!connected)
         error_set(error, "its socket /tmp/%s can't be reached: %m", name);
-    if (located >= 0)
-        close(located);
     if (!connected && connection >= 0)
         close(connection);
     return connected ? connection : -1;
@@ -142,7 +98,7 @@ static bool signal_and_wait(const struct jvm *jvm, struct error *error)
         return true;
     if (!jvm_handles_quit(jvm, error))
         return false;
-    if (syscall(SYS_pidfd_send_signal, jvm->pidfd, SIGQUIT, NULL, 0))
+    if (!errand_send_quit(jvm->pidfd))
         return error_set(error, "it can't be signalled: %m");
     return await_socket(jvm, LISTEN_SECONDS, &absent, error) ||
            (absent && error_set(error, "it did not begin to listen within %d seconds", LISTEN_SECONDS));

@@ -3,44 +3,26 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/macros.h"
-
-static int compare_descriptors(const void *one, const void *other)
-{
-    return COMPARE(*(const int *)one, *(const int *)other);
-}
-
-/* Otherwise talkmap's probes, listeners and pipes would outlive it. */
-static void close_all_but(int *kept, size_t count)
-{
-    unsigned first = 0;
-
-    qsort(kept, count, sizeof *kept, compare_descriptors);
-    for (size_t index = 0; index < count; index++) {
-        if ((unsigned)kept[index] > first)
-            close_range(first, (unsigned)kept[index] - 1, 0);
-        first = (unsigned)kept[index] + 1;
-    }
-    close_range(first, UINT_MAX, 0);
-}
+#include "privilege/descriptors.h"
+#include "privilege/helper.h"
 
 /* What is aimed at talkmap's name or process group must miss the guard. */
 static void await_death(const struct jvm *jvm, int parent)
 {
-    int kept[] = {parent, jvm->pidfd, jvm->root, jvm->tmp};
+    int kept[] = {parent, jvm->pidfd, jvm->root, jvm->tmp, helper_descriptor()};
     sigset_t all;
 
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
     prctl(PR_SET_NAME, "jvm-guard");
-    close_all_but(kept, ARRAY_LENGTH(kept));
+    descriptors_close_all_but(kept, ARRAY_LENGTH(kept));
     while (poll(&(struct pollfd){.fd = parent, .events = POLLIN}, 1, -1) <= 0)
         continue;
 }

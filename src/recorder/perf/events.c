@@ -2,19 +2,22 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "privilege/errands.h"
 #include "proc/procfs/descriptors.h"
 #include "recorder/perf/ring.h"
 #include "talkmap/time.h"
 
 #define MAX_TOTAL_RING_BYTES (64 * MIB)
 #define MAX_RING_BYTES (16 * MIB)
+/* However many CPUs there are, a ring of this size is tried, since a smaller one cuts deep stacks. */
+#define WHOLE_STACKS_RING_BYTES MIB
 #define MIN_RING_BYTES (64 * KIB)
 #define MIN_STACK_BYTES (8 * KIB)
 #define MIN_STACKS_IN_RING 16
@@ -61,20 +64,19 @@ struct perf_events {
     int descriptor_ceiling;
     size_t descriptor_count;
     int descriptors[PERF_EVENTS_MAX_DESCRIPTORS];
+    uint64_t reported_lost;
     struct joined_record joined;
 };
 
-static int open_event(const struct perf_event_attr *attributes, pid_t tid, int cpu)
-{
-    return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
+/* Before Linux 6.0 an event doesn't count what it lost. Before 5.13 it also passes to child processes, and before 5.11
+ * it can't tell a page's size. On-CPU profiles do without all three. */
+static atomic_bool is_old_kernel;
 
 static struct perf_event_attr software_event(uint64_t config, bool user_only)
 {
     return (struct perf_event_attr){.size = sizeof(struct perf_event_attr),
                                     .type = PERF_TYPE_SOFTWARE,
                                     .config = config,
-                                    .read_format = PERF_FORMAT_LOST,
                                     .disabled = 1,
                                     .exclude_kernel = user_only,
                                     .exclude_callchain_kernel = user_only,
@@ -82,15 +84,43 @@ static struct perf_event_attr software_event(uint64_t config, bool user_only)
                                     .clockid = CLOCK_MONOTONIC};
 }
 
-int perf_events_try(bool user_only)
+static struct perf_event_attr sampling_event(uint64_t config, bool user_only, uint32_t stack_bytes, bool for_old_kernel)
 {
-    struct perf_event_attr attributes = software_event(PERF_COUNT_SW_CPU_CLOCK, user_only);
-    int descriptor = open_event(&attributes, 0, -1);
+    struct perf_event_attr attributes = software_event(config, user_only);
+
+    record_ask(&attributes, stack_bytes);
+    attributes.inherit = 1;
+    attributes.inherit_thread = !for_old_kernel;
+    attributes.read_format = for_old_kernel ? 0 : PERF_FORMAT_LOST;
+    if (for_old_kernel)
+        attributes.sample_type &= ~(uint64_t)PERF_SAMPLE_DATA_PAGE_SIZE;
+    return attributes;
+}
+
+static int try_event(bool user_only, bool for_old_kernel)
+{
+    struct perf_event_attr attributes =
+        sampling_event(PERF_COUNT_SW_CPU_CLOCK, user_only, MIN_STACK_BYTES, for_old_kernel);
+    int descriptor = errand_open_event(&attributes, gettid(), -1, false);
 
     if (descriptor < 0)
         return errno;
     close(descriptor);
     return 0;
+}
+
+int perf_events_try(bool user_only)
+{
+    int cause = try_event(user_only, false);
+
+    if (cause == EINVAL && !(cause = try_event(user_only, true)))
+        is_old_kernel = true;
+    return cause;
+}
+
+bool perf_events_are_old(void)
+{
+    return is_old_kernel;
 }
 
 static void close_rings(struct perf_events *events)
@@ -108,7 +138,7 @@ static int open_rings(struct perf_events *events, int cpu_count)
     attributes.wakeup_watermark = (uint32_t)(events->ring_bytes / events->options.source->wakeups);
     for (int cpu = 0; cpu < cpu_count; cpu++) {
         int cause =
-            perf_ring_open(&events->rings[events->ring_count], &attributes, getpid(), cpu, 0, events->ring_bytes);
+            perf_ring_open(&events->rings[events->ring_count], &attributes, getpid(), cpu, false, events->ring_bytes);
 
         if (cause && cause != ENODEV)
             return cause;
@@ -131,11 +161,12 @@ static size_t wanted_ring_bytes(const struct perf_events_options *options)
 static bool open_largest_rings(struct perf_events *events, struct error *error)
 {
     int cpu_count = (int)MIN(sysconf(_SC_NPROCESSORS_CONF), PERF_EVENTS_MAX_CPUS);
+    size_t online = (size_t)MIN(sysconf(_SC_NPROCESSORS_ONLN), cpu_count);
     size_t least = MAX(MIN_RING_BYTES, (size_t)getpagesize());
     int cause;
 
     events->ring_bytes = wanted_ring_bytes(&events->options);
-    while (events->ring_bytes > least && events->ring_bytes * (size_t)cpu_count > MAX_TOTAL_RING_BYTES)
+    while (events->ring_bytes > WHOLE_STACKS_RING_BYTES && events->ring_bytes * online > MAX_TOTAL_RING_BYTES)
         events->ring_bytes /= 2;
     while ((cause = open_rings(events, cpu_count))) {
         close_rings(events);
@@ -160,14 +191,13 @@ static void describe_event(struct perf_events *events, const struct perf_source 
     size_t stack_bytes = MAX(MIN_STACK_BYTES, events->ring_bytes / MIN_STACKS_IN_RING);
     struct perf_event_attr *attributes = &events->attributes[events->attribute_count++];
 
-    *attributes = software_event(source->config, events->options.user_only);
+    *attributes = sampling_event(source->config, events->options.user_only,
+                                 (uint32_t)MIN(stack_bytes, source->stack_bytes), is_old_kernel);
     attributes->sample_period = is_timer(attributes) ? events->options.period_ns : 1;
     /* The kernel walks the call chains before it asks the filter, which would slow every fault. */
     if (source->faults)
         attributes->exclude_callchain_kernel = attributes->exclude_callchain_user = 1;
     attributes->context_switch = source->switches;
-    attributes->inherit = attributes->inherit_thread = 1;
-    record_ask(attributes, (uint32_t)MIN(stack_bytes, source->stack_bytes));
 }
 
 static void describe_events(struct perf_events *events)
@@ -251,7 +281,7 @@ static int follow_on(struct perf_events *events, const struct perf_event_attr *a
 
     if (events->descriptor_count == PERF_EVENTS_MAX_DESCRIPTORS)
         return EMFILE;
-    int descriptor = open_event(attributes, (pid_t)tid, ring->cpu);
+    int descriptor = errand_open_event(attributes, (pid_t)tid, ring->cpu, false);
     if (descriptor < 0)
         return errno;
     events->descriptors[events->descriptor_count++] = descriptor;
@@ -312,6 +342,7 @@ void perf_events_drain(struct perf_events *events, uint64_t until_ns, record_tak
         struct perf_ring *ring = waiting[first];
         struct record record;
         perf_ring_take(ring, &events->joined, &record);
+        events->reported_lost += record.type == RECORD_LOSS ? record.lost : 0;
         take(context, &record);
         /* The kernel reads the tail at each record, so writing it after each small one would cost the target. */
         if (record.type == RECORD_STACK || ring->next_ns > until_ns)
@@ -325,7 +356,7 @@ void perf_events_drain(struct perf_events *events, uint64_t until_ns, record_tak
 
 struct perf_events_totals perf_events_stop(struct perf_events *events)
 {
-    struct perf_events_totals totals = {0};
+    struct perf_events_totals totals = {.lost_records = is_old_kernel ? events->reported_lost : 0};
 
     for (size_t index = 0; index < events->descriptor_count; index++) {
         struct {

@@ -45,6 +45,8 @@ typedef void record_taker(void *context, const struct record *record);
 
 /* 0 if this process may open such events on itself, else an errno. It records nothing. */
 int perf_events_try(bool user_only);
+/* Whether that found a kernel on which only on-CPU profiles work. */
+bool perf_events_are_old(void);
 
 struct perf_events *perf_events_open(const struct perf_events_options *options, struct error *error);
 /* Accepts NULL. */

@@ -146,7 +146,7 @@ static void decode_stack(struct words words, struct raw_stack *stack)
 
 static void decode_sample(struct words words, struct record *record)
 {
-    record->page_bytes = words.left ? words.next[--words.left] : 0;
+    record->page_bytes = words.left ? words.next[words.left - 1] : 0;
     record->address = take_word(&words);
     record->timed = take_word(&words) > 1;
     decode_stack(words, &record->stack);
@@ -193,6 +193,7 @@ static enum record_type decode_side_band(const struct perf_event_header *header,
         record->tid = task->tid;
         return header->type == PERF_RECORD_FORK ? RECORD_THREAD_START : RECORD_THREAD_END;
     case PERF_RECORD_LOST:
+        record->lost = length < 2 * sizeof(uint64_t) ? 0 : ((const uint64_t *)body)[1]; /* after the event's id */
         return RECORD_LOSS;
     case PERF_RECORD_THROTTLE:
         return RECORD_THROTTLE;

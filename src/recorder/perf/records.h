@@ -45,6 +45,7 @@ struct record {
         struct raw_stack stack;
         struct code_mapping mapping;
         const char *command; /* of an exec */
+        uint64_t lost;       /* records */
     };
 };
 

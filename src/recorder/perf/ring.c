@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "privilege/errands.h"
+
 int perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attributes, int target, int cpu,
-                   unsigned long flags, size_t bytes)
+                   bool is_cgroup, size_t bytes)
 {
-    int descriptor = (int)syscall(SYS_perf_event_open, attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+    int descriptor = errand_open_event(attributes, target, cpu, is_cgroup);
 
     if (descriptor < 0)
         return errno;

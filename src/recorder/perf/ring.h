@@ -21,10 +21,10 @@ struct joined_record {
     uint64_t words[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
-/* `target` and `flags` are as for perf_event_open, and `bytes` is a power of two. 0 or an errno, which is ENODEV if
- * the CPU is offline. */
+/* `target` and `is_cgroup` are as for `errand_open_event`, and `bytes` is a power of two. 0 or an errno, which is
+ * ENODEV if the CPU is offline. */
 int perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attributes, int target, int cpu,
-                   unsigned long flags, size_t bytes);
+                   bool is_cgroup, size_t bytes);
 void perf_ring_close(struct perf_ring *ring);
 
 /* Takes in how far the kernel has written. */

@@ -36,8 +36,10 @@ static bool load(struct python_probes *probes)
         bytes *= 2;
     loader_quieten_libbpf();
     probes->skeleton = open_skeleton();
-    if (!probes->skeleton || bpf_map__set_max_entries(probes->skeleton->maps.stacks, bytes) ||
-        python_bpf__load(probes->skeleton))
+    if (!probes->skeleton)
+        return false;
+    loader_fit_maps(probes->skeleton->obj);
+    if (bpf_map__set_max_entries(probes->skeleton->maps.stacks, bytes) || python_bpf__load(probes->skeleton))
         return false;
     probes->ring = ring_buffer__new(bpf_map__fd(probes->skeleton->maps.stacks), take_stack, &probes->pending, NULL);
     return probes->ring != NULL;

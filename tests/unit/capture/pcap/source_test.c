@@ -17,7 +17,7 @@
 #include "support/tracking.h"
 #include "support/unit.h"
 
-#define OWN_NETNS "/proc/thread-self/ns/net"
+#define OWN_NETNS_PATH "/proc/thread-self/ns/net"
 #define PORT 8080
 
 static void enter_new_netns(void)
@@ -67,7 +67,7 @@ static struct source_options options_for(struct tracking *tracking)
 {
     return (struct source_options){.flow = tracking->flow,
                                    .counters = &tracking->counters,
-                                   .scope = {.netns_paths = {OWN_NETNS}, .netns_count = 1},
+                                   .scope = {.netns_paths = {OWN_NETNS_PATH}, .netns_count = 1},
                                    .buffer_bytes = 2 * MIB};
 }
 
@@ -98,7 +98,7 @@ static void finish_takes_the_last_packets_of_every_namespace(void **state)
     for (int index = 0; index < 2; index++) {
         enter_new_netns();
         if (!index)
-            snprintf(first_netns, sizeof first_netns, "/proc/self/fd/%d", open(OWN_NETNS, O_RDONLY));
+            snprintf(first_netns, sizeof first_netns, "/proc/self/fd/%d", open(OWN_NETNS_PATH, O_RDONLY));
         open_socket(SOCK_DGRAM, "127.0.0.1", true);
         clients[index] = open_socket(SOCK_DGRAM, "127.0.0.1", false);
     }

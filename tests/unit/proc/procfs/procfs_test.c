@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "proc/procfs/capability.h"
+#include "privilege/capabilities.h"
 #include "proc/procfs/cgroups.h"
 #include "proc/procfs/descriptors.h"
 #include "proc/procfs/namespaces.h"
