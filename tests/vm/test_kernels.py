@@ -33,7 +33,8 @@ class Machine:
         objects = [path.with_name(f"{name}.o") for name, path in self.skeletons.items() if name != "sockets"]
         files = [GUEST, PROGRAMS, PROGRAMS.with_name("unix_workload.py"), tls_folder, *objects]
         result = subprocess.run(
-            [checkout / "tools/vm", "--python", "--timeout=900", *(f"--program={path}" for path in (binary, *CARRIED)),
+            [checkout / "tools/vm", "--python", "--timeout=900", "--memory=2048",
+             *(f"--program={path}" for path in (binary, *CARRIED)),
              *(f"--file={path}" for path in files), kernel, "python3", "-IS", GUEST, tls_folder, *objects],
             capture_output=True, text=True, cwd="/tmp")
         assert result.returncode == 0, result.stderr
@@ -72,7 +73,7 @@ def test_every_program_loads(machine):
     for name, skeleton in machine.skeletons.items():
         programs = set(re.findall(r"struct bpf_program \*(\w+);", skeleton.read_text()))
         assert programs
-        wanted = programs - UNUSED[machine.kernel]
+        wanted = programs - UNUSED[machine.kernel.removesuffix("-arm64")]
         missing = [program for program in wanted if program[:KERNEL_NAME_LENGTH] not in loaded]
         refusal = machine.report["refusals"].get(name, "add the flag that loads them to guest.py")
         assert not (missing and refusal), f"{missing} of {name}.bpf.c: {refusal}"

@@ -22,7 +22,8 @@ def report(request, checkout, binary, tmp_path_factory):
     program = build(PROGRAMS / "profiled.c", tmp_path_factory.mktemp("profiled") / "profiled", "-O0",
                     "-fno-omit-frame-pointer")
     result = subprocess.run(
-        [checkout / "tools/vm", "--python", "--timeout=900", f"--program={binary}", f"--program={program}",
+        [checkout / "tools/vm", "--python", "--timeout=900", "--memory=2048",
+         f"--program={binary}", f"--program={program}",
          f"--file={GUEST}", f"--file={profiles.__file__}", request.param, "python3", "-IS", GUEST, binary, program],
         capture_output=True, text=True, cwd="/tmp")
     assert result.returncode == 0, result.stderr
