@@ -40,7 +40,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libbpf>=1.1 libpcap jansson yaml-0.1 libpcre2-8 zlib libbrotlidec libzstd sqlite3 libmicrohttpd>=0.9.74 gnutls ncursesw
-    libnghttp2 libelf libdw libcurl>=7.85 libcap libseccomp>=2.5)
+    libnghttp2 libelf libdw libcurl>=7.85 libcap libseccomp>=2.5 libbson-1.0)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED) # Debian gives it no pkg-config file
 find_library(IBERTY_LIBRARY iberty REQUIRED) # the demanglers
 include(tools/cmake/llhttp.cmake)

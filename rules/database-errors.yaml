@@ -5,7 +5,7 @@
 
 samplings:
   - name: database-errors
-    protocols: [postgresql, mysql, redis, memcached]
+    protocols: [postgresql, mysql, mongodb, redis, memcached]
     when_5xx: true             # any error, in any protocol
     max_per_second: 20
     setting:

@@ -4,7 +4,7 @@
 
 samplings:
   - name: slow-queries
-    protocols: [postgresql, mysql, redis, memcached]
+    protocols: [postgresql, mysql, mongodb, redis, memcached]
     min_duration: 100ms
     setting:
       max_request_size: 8192  # the statement or command

@@ -25,6 +25,7 @@ struct call {
     uint64_t end_ns;          /* the response's last byte; if unanswered, when talkmap gave up */
     bool answered;            /* false: it counts in `unanswered` or `one_way`, not in `calls` */
     bool one_way;             /* it gets no response by design, and counts in `one_way` alone */
+    bool is_message;          /* one-way to or from a broker, so that it counts at its endpoint too */
     bool error;               /* counts in `errors` */
     bool aborted;             /* the callee left before the response's declared end; it is an `error` too */
     bool abandoned;           /* the caller had given up before the response began; it is never an `error` */

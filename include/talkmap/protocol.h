@@ -95,6 +95,7 @@ enum protocol_family {
     FAMILY_UNKNOWN,   /* no parser has the name */
     FAMILY_HTTP,      /* its calls have a method, a URI, headers and an HTTP status */
     FAMILY_DATABASE,  /* commands to a database or a cache */
+    FAMILY_MESSAGING, /* a broker's queues or topics */
     FAMILY_NAMES,     /* lookups of host names */
     FAMILY_PROXY,     /* the handshake before a tunnel */
     FAMILY_ENCRYPTED, /* only its handshake is read, and it marks its edge `tls` */

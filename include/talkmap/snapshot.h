@@ -89,6 +89,7 @@ struct snapshot_endpoint {
     struct slice name;
     uint64_t calls;
     uint64_t errors;
+    uint64_t one_way; /* a broker's messages */
     struct latency latency;
     struct endpoint_links links;
 };

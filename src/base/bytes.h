@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* Numbers in network order, at any alignment. */
+/* Numbers at any alignment. */
 
 static inline uint16_t read_big_16(const void *bytes)
 {
@@ -15,6 +15,11 @@ static inline uint16_t read_big_16(const void *bytes)
 static inline uint32_t read_big_32(const void *bytes)
 {
     return (uint32_t)read_big_16(bytes) << 16 | read_big_16((const uint8_t *)bytes + 2);
+}
+
+static inline uint32_t read_little_32(const void *bytes)
+{
+    return __builtin_bswap32(read_big_32(bytes));
 }
 
 #endif

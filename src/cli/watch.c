@@ -52,6 +52,12 @@ const struct flag WATCH_FLAGS[] = {
      .offset = offsetof(struct watch_settings, backend.names_path),
      .once = true,
      .help = "Your own names for services and routes, in YAML or JSON"},
+    {.name = "--keylog",
+     .value = "FILE",
+     .take = flag_take_text,
+     .offset = offsetof(struct watch_settings, keylog_path),
+     .once = true,
+     .help = "Read TLS with the secrets in this SSLKEYLOGFILE, which may grow"},
     {.name = "--request-timeout",
      .value = "TIME",
      .take = flag_take_duration,
@@ -122,8 +128,10 @@ struct confinement_plan watch_plan(const struct watch_settings *settings)
     unsigned live = WORK_PROCESSES | (wanted == BACKEND_PCAP ? 0 : WORK_EBPF) |
                     (wanted == BACKEND_EBPF ? 0 : WORK_PCAP) | (source->tls ? WORK_TLS : 0);
 
-    return (struct confinement_plan){
-        .work = source->files.count ? 0 : live, .inputs = source->files.paths, .input_count = source->files.count};
+    return (struct confinement_plan){.work = source->files.count ? 0 : live,
+                                     .inputs = source->files.paths,
+                                     .input_count = source->files.count,
+                                     .keylog = settings->keylog_path};
 }
 
 bool watch_prepare(const struct watch_settings *settings, const char *output, struct error *error)
@@ -145,6 +153,8 @@ bool watch_open(struct watch *watch, const struct watch_settings *settings, cons
     backend.source.traces = watch->linker != NULL;
     if (!is_live(watch))
         confinement_enter(0);
+    if (settings->keylog_path && !flow_follow_keylog(watch->flow, settings->keylog_path, error))
+        return false;
     watch->source = backend_open(&backend, watch->flow, &watch->counters, error);
     if (watch->source)
         confinement_enter(strcmp(watch->source->backend, "pcap") ? WORK_PCAP : WORK_EBPF | WORK_TLS);

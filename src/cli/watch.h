@@ -16,6 +16,7 @@ struct snapshot;
 struct watch_settings {
     struct backend_settings backend;
     uint64_t request_timeout_ns;
+    const char *keylog_path;
     bool per_pid;
     bool no_redact;
     bool metadata_only;

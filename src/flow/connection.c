@@ -194,6 +194,8 @@ void connection_close(struct connection *connection, enum connection_end end, ui
 
     connection->discarded |= end == CONNECTION_DISCARDED;
     reassembly_flush(connection);
+    decryption_tick(connection, time_ns);
+    decryption_end(connection, decryption_obstacle(connection));
     if (end == CONNECTION_WATCH_OVER)
         parsing_expire(connection, time_ns);
     else

@@ -23,6 +23,7 @@ struct flow {
     uint64_t alarm_ns;
     const char *(*explain_tls)(void *source, const struct conversation *conversation);
     void *tls_source;
+    struct keylog *keylog; /* NULL until there is one */
 };
 
 struct held_segment;
@@ -89,6 +90,8 @@ struct connection {
     struct connection *plaintext;              /* what it carries within TLS */
     struct connection *outer;                  /* the reverse. With one, it has no ends or figures of its own */
     const struct protocol *plaintext_protocol; /* that of `plaintext`, once it has been closed */
+    struct tls_session *decryption;            /* NULL unless a key log may open it */
+    const char *decryption_obstacle;           /* what ended that */
     struct late_call *late_calls;              /* the newest first */
     uint64_t round_trip_ns;                    /* these five are not yet in the graph */
     uint64_t connect_ns;
@@ -109,6 +112,8 @@ struct connection {
     bool hung_up;
     bool discarded;
     bool began_plaintext;
+    bool met_ciphertext;
+    bool is_decrypted; /* its plaintext is from a key log */
     bool uncounted;    /* still to be added to `connections` */
     bool counted_open; /* `edge` has it in `open_connections` */
     bool over;         /* reset, or being closed */
@@ -162,6 +167,15 @@ void connection_bind_edge(struct connection *connection);
 /* For an outermost connection. `tls`: the call came from its plaintext. */
 void connection_count_call(struct connection *connection, const struct call *call, bool tls);
 
+/* decryption.c. A gap is only for a connection that has a `decryption`. */
+void decryption_feed(struct connection *connection, unsigned side, struct slice bytes, uint64_t time_ns);
+void decryption_gap(struct connection *connection, uint64_t time_ns);
+/* True while records wait for their key. */
+bool decryption_tick(struct connection *connection, uint64_t now_ns);
+void decryption_end(struct connection *connection, const char *obstacle);
+/* Why it is not read; NULL if it is, or if there is no key log. */
+const char *decryption_obstacle(const struct connection *connection);
+
 /* late_calls.c */
 /* Counts a parser's call, at once or when it is known whether its caller was still there. */
 void late_calls_take(struct connection *connection, const struct call *call);
@@ -177,6 +191,7 @@ void linking_tick(struct connection *connection, uint64_t now_ns, bool is_idle);
 void linking_close(struct connection *connection);
 
 /* plaintext.c */
+void plaintext_begin(struct connection *connection, bool from_start);
 /* Corrects the protocol of the connection's figures, or says why it is not read. */
 void plaintext_describe(struct connection *connection, struct traffic *traffic);
 void plaintext_end(struct connection *connection, enum connection_end end, uint64_t time_ns);

@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "flow/connection.h"
+#include "proto/tls/keylog.h"
 #include "talkmap/time.h"
 #include "trace/linker.h"
 
@@ -38,6 +39,7 @@ void flow_destroy(struct flow *flow)
 {
     if (!flow)
         return;
+    keylog_destroy(flow->keylog);
     pool_destroy(flow->connection_pool);
     pool_destroy(flow->reorder_pool);
     pool_destroy(flow->parser_pool);
@@ -79,6 +81,7 @@ static void tick_connection(struct connection *connection, uint64_t now_ns)
     bool waiting = reassembly_is_waiting(connection);
     if (!waiting)
         parsing_expire(connection, now_ns);
+    waiting |= decryption_tick(connection, now_ns);
     late_calls_release(connection, time_between(RESET_WAIT_NS, now_ns));
     if (is_held_back(connection, now_ns))
         return;

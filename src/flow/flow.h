@@ -1,6 +1,7 @@
 #ifndef TALKMAP_FLOW_FLOW_H
 #define TALKMAP_FLOW_FLOW_H
 
+#include "base/error.h"
 #include "talkmap/activity.h"
 #include "talkmap/counters.h"
 #include "talkmap/sample.h"
@@ -167,6 +168,11 @@ void connection_set_total(struct connection *connection, unsigned side, const st
 void connection_start_plaintext(struct connection *connection, uint64_t seen_since_ns);
 /* Takes a SEGMENT_ORDERED stretch. False once no more is of use. */
 bool connection_add_plaintext(struct connection *connection, unsigned side, const struct segment *segment);
+
+/* From now on it decrypts the TLS connections whose secrets are in a key log: a file, which may still grow, or lines of
+ * one. Of that and a source's plaintext, each connection keeps what comes first. */
+bool flow_follow_keylog(struct flow *flow, const char *path, struct error *error);
+void flow_add_secrets(struct flow *flow, struct slice lines);
 
 /* Has the flow ask why a TLS connection gives no plaintext, as it adds its bytes to the graph. The answer is a static
  * string or NULL. A NULL `explain` ends that. */

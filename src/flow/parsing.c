@@ -111,9 +111,11 @@ static struct slice feed_parser(struct connection *connection, unsigned side, st
                                 bool caught_up)
 {
     struct parsing *parsing = &connection->parsing;
+    struct slice ciphertext = connection->decryption ? bytes : SLICE("");
 
     while (parsing->stage == PARSING_CALLS && bytes.length) {
         struct parse_context context = context_at(connection, time_ns);
+        ciphertext = parsing->protocol->family == FAMILY_ENCRYPTED ? bytes : ciphertext;
         context.caught_up = caught_up;
         if (connection->flow->linking)
             linking_add_bytes(connection, side, time_ns);
@@ -135,6 +137,8 @@ static struct slice feed_parser(struct connection *connection, unsigned side, st
         start_parser(connection, successor, parsing->client_side);
         bytes = context.unread;
     }
+    if (ciphertext.length)
+        decryption_feed(connection, side, ciphertext, time_ns);
     return SLICE("");
 }
 
@@ -230,6 +234,8 @@ void parsing_gap(struct connection *connection, unsigned side, uint64_t length, 
     enum parse_result result = PARSE_OK;
     enum tunnel tunnel = TUNNEL_NONE;
 
+    if (connection->decryption)
+        decryption_gap(connection, time_ns);
     if (parsing->stage == PARSING_OVER)
         return;
     if (parsing->stage == PARSING_PROBE) {
@@ -289,5 +295,5 @@ enum appetite connection_appetite(const struct connection *connection)
 
     if (parsing->stage == PARSING_PROBE && parsing->unrecognised_bytes >= BULK_BYTES)
         return APPETITE_TURNS;
-    return parsing->stage == PARSING_OVER ? APPETITE_NONE : APPETITE_ALL;
+    return parsing->stage == PARSING_OVER && !connection->decryption ? APPETITE_NONE : APPETITE_ALL;
 }

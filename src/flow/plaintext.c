@@ -20,11 +20,8 @@ void plaintext_end(struct connection *connection, enum connection_end end, uint6
     connection->plaintext = NULL;
 }
 
-void connection_start_plaintext(struct connection *connection, uint64_t seen_since_ns)
+void plaintext_begin(struct connection *connection, bool from_start)
 {
-    bool from_start = !connection->began_plaintext && seen_since_ns && seen_since_ns <= connection->opened_ns &&
-                      connection->streams[0].from_start && connection->streams[1].from_start;
-
     /* Plaintext shows that the handshake is over. */
     if (connection->parsing.stage == PARSING_CALLS && connection->parsing.protocol->family == FAMILY_ENCRYPTED)
         parsing_close(connection, CLOSE_RUN_OVER, connection->active_ns);
@@ -43,9 +40,19 @@ void connection_start_plaintext(struct connection *connection, uint64_t seen_sin
     stream_start(&inner->streams[1], 0, from_start);
 }
 
+void connection_start_plaintext(struct connection *connection, uint64_t seen_since_ns)
+{
+    if (connection->is_decrypted)
+        return;
+    decryption_end(connection, NULL);
+    plaintext_begin(connection, !connection->began_plaintext && seen_since_ns &&
+                                    seen_since_ns <= connection->opened_ns && connection->streams[0].from_start &&
+                                    connection->streams[1].from_start);
+}
+
 bool connection_add_plaintext(struct connection *connection, unsigned side, const struct segment *segment)
 {
-    if (!connection->plaintext)
+    if (!connection->plaintext || connection->is_decrypted)
         return false;
     connection_add_segment(connection->plaintext, side, segment);
     return connection_appetite(connection->plaintext) != APPETITE_NONE;
@@ -63,4 +70,6 @@ void plaintext_describe(struct connection *connection, struct traffic *traffic)
     } else if (traffic->tls && flow->explain_tls && (traffic->request_bytes || traffic->response_bytes)) {
         traffic->tls_unread = flow->explain_tls(flow->tls_source, &connection->conversation);
     }
+    if (decryption_obstacle(connection))
+        traffic->tls_unread = decryption_obstacle(connection);
 }

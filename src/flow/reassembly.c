@@ -245,7 +245,7 @@ bool connection_add_segment(struct connection *connection, unsigned side, const 
     connection_touch(connection, segment->time_ns);
 
     bool waiting = reassembly_is_waiting(connection);
-    if (connection->parsing.stage == PARSING_OVER && !waiting) {
+    if (connection->parsing.stage == PARSING_OVER && !connection->decryption && !waiting) {
         stream->next = stream->end;
         stream->ended |= fin;
         if (fin)

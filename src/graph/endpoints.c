@@ -61,6 +61,7 @@ static void dissolve(struct graph *graph, struct endpoint *endpoint, struct endp
 
     lineage_note_folded(graph, endpoint, heir);
     heir->errors += endpoint->errors;
+    heir->one_way += endpoint->one_way;
     calls_out_move(graph, endpoint, heir);
     histogram_absorb(&heir->latency, &graph->slab, &endpoint->latency);
     table_remove(&graph->endpoints, &endpoint->link);
@@ -75,7 +76,7 @@ static int compare_importance(const void *left, const void *right)
     const struct endpoint *other = *(struct endpoint *const *)right;
     int order = COMPARE(other->errors, one->errors);
 
-    order = order ? order : COMPARE(other->latency.count, one->latency.count);
+    order = order ? order : COMPARE(other->latency.count + other->one_way, one->latency.count + one->one_way);
     return order ? order : COMPARE(one->serial, other->serial);
 }
 
@@ -126,7 +127,7 @@ static void drop_surplus(struct graph *graph, struct endpoint_list *list)
     for (size_t index = 0; index < GRAPH_MAX_EDGE_ENDPOINTS; index++)
         link_endpoint(list, ranked[index]);
     for (size_t index = GRAPH_MAX_EDGE_ENDPOINTS; index < count; index++) {
-        counters_hit_limit(graph->counters, LIMIT_ENDPOINTS, ranked[index]->latency.count);
+        counters_hit_limit(graph->counters, LIMIT_ENDPOINTS, ranked[index]->latency.count + ranked[index]->one_way);
         dissolve(graph, ranked[index], &list->other);
     }
 }

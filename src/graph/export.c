@@ -147,6 +147,7 @@ static struct snapshot_endpoint copy_endpoint(struct copier *copier, const struc
     struct snapshot_endpoint copy = {.name = {copy_slice(copier, name), name.length},
                                      .calls = endpoint->latency.count,
                                      .errors = endpoint->errors,
+                                     .one_way = endpoint->one_way,
                                      .latency = copy_latency(copier, &endpoint->latency)};
 
     copier->failed |= !calls_out_export(endpoint, copier->snapshot, &copy.links);
@@ -156,7 +157,7 @@ static struct snapshot_endpoint copy_endpoint(struct copier *copier, const struc
 static const struct snapshot_endpoint *copy_endpoints(struct copier *copier, const struct endpoint_list *list,
                                                       size_t *count)
 {
-    bool has_other = list->other.latency.count;
+    bool has_other = list->other.latency.count || list->other.one_way;
     struct snapshot_endpoint *endpoints = allocate(copier, list->count + has_other, sizeof *endpoints);
 
     if (!endpoints)

@@ -155,6 +155,8 @@ void graph_add_call(struct graph *graph, struct graph_edge *edge, const struct c
     }
     if (!call->answered) {
         ++*(call->one_way ? &figures->totals.one_way : &figures->totals.unanswered);
+        if (call->is_message)
+            endpoints_take(graph, edge->edge, &figures->endpoints, call->endpoint, false)->one_way++;
         return;
     }
     figures->totals.calls++;
@@ -191,6 +193,7 @@ static bool merge_endpoints(struct graph *graph, const struct edge *edge, struct
         struct endpoint *endpoint = endpoints_take(graph, edge, list, added[index].name, added[index].errors);
         lineage_note_added(graph, endpoint);
         endpoint->errors += added[index].errors;
+        endpoint->one_way += added[index].one_way;
         calls_out_add(graph, endpoint, &added[index].links);
         binned &= histogram_merge(&endpoint->latency, &graph->slab, &added[index].latency);
     }

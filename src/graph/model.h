@@ -118,6 +118,7 @@ struct endpoint {
     uint64_t serial;       /* lower in an older one */
     struct slice name;
     uint64_t errors;
+    uint64_t one_way;
     struct histogram latency; /* its count is the calls */
     uint64_t linked_requests;
     uint64_t linked_ns;

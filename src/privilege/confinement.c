@@ -80,7 +80,7 @@ static unsigned find_foreign_files(const struct confinement_plan *plan, uint64_t
 
     for (size_t index = 0; index < plan->input_count && !(work & WORK_FOREIGN_INPUT); index++)
         work |= capabilities_reach(kept, plan->inputs[index], R_OK) ? 0 : WORK_FOREIGN_INPUT;
-    return work;
+    return work | (plan->keylog && !capabilities_reach(kept, plan->keylog, R_OK) ? WORK_FOREIGN_INPUT : 0);
 }
 
 bool confinement_prepare(const struct confinement_plan *plan, struct error *error)
@@ -95,7 +95,7 @@ bool confinement_prepare(const struct confinement_plan *plan, struct error *erro
 
     uint64_t kept = needed(plan->work, false);
     struct helper_brief brief = {plan->work | find_foreign_files(plan, kept), plan->inputs, plan->input_count,
-                                 plan->output};
+                                 plan->output, plan->keylog};
     uint64_t lent = needed(brief.work, true);
     /* Entering a namespace is the helper's job even where we keep the capability: our filter forbids it. */
     if (((lent & ~kept) || (lent & CAPABILITY(SYS_ADMIN))) && !helper_start(&brief, lent, error))

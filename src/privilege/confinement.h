@@ -13,6 +13,7 @@ struct confinement_plan {
     unsigned work; /* of enum work */
     const char *const *inputs;
     size_t input_count;
+    const char *keylog; /* one more input */
     const char *output; /* open already */
     const char *folder; /* written to throughout the run */
     const char *reread[CONFINEMENT_MAX_REREAD];

@@ -46,7 +46,7 @@ static bool is_named_input(const struct duty *duty)
         if (!strcmp(duty->brief->inputs[index], duty->errand->name))
             return true;
     }
-    return false;
+    return duty->brief->keylog && !strcmp(duty->brief->keylog, duty->errand->name);
 }
 
 static int open_input(const struct duty *duty)

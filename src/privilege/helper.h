@@ -49,6 +49,7 @@ struct helper_brief {
     const char *const *inputs;
     size_t input_count;
     const char *output;
+    const char *keylog;
 };
 
 /* Call it before starting any thread. The helper ends once no process holds `helper_descriptor`. */

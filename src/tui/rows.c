@@ -208,7 +208,7 @@ static void add_endpoints(struct rows *rows, const struct snapshot_endpoint *end
         const struct snapshot_endpoint *endpoint = &endpoints[index];
         rows->items[rows->count++] = (struct row){
             .key = endpoint->name,
-            .calls = endpoint->calls,
+            .calls = endpoint->calls + endpoint->one_way,
             .failures = endpoint->errors,
             .attempts = endpoint->calls,
             .p50_ns = latency_percentile_ns(&endpoint->latency, 50),

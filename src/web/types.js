@@ -4,7 +4,7 @@
  * @typedef {{min: number, mean: number, p50: number, p75: number, p90: number, p95: number, p99: number, max: number}} Latency
  * @typedef {{start: string, end: string, seconds: number, watched_seconds: number}} TimeWindow
  * @typedef {'errors' | 'unanswered' | 'failed_connects' | 'abandoned' | 'refused_logins' | 'slow_connects' | 'waiting'} TroubleKind
- * @typedef {{name: string, calls: number, errors: number, latency_ms: Latency | null, calls_out?: CallOut[]}} Endpoint
+ * @typedef {{name: string, calls: number, errors: number, one_way?: number, latency_ms: Latency | null, calls_out?: CallOut[]}} Endpoint
  * @typedef {{edge: string, endpoint: string, per_call: number, time_share: number}} CallOut
  * @typedef {{backend: string, lost_events: number, gaps: number, limits_hit: Record<string, number>, limit_notes?: Record<string, string>, unseen: string[]}} Capture
  * @typedef {{window: TimeWindow, capture: Capture, nodes: Node[], edges: Edge[]}} Topology

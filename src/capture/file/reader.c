@@ -5,12 +5,14 @@
 #include <stdlib.h>
 
 #include "capture/file/records.h"
+#include "flow/flow.h"
 #include "talkmap/time.h"
 
 #define BATCH_FRAMES 2048
 
 struct file_reader {
     struct file_input *input;
+    struct flow *flow;
     struct file_records records;
     pcap_t *pcap; /* for the current section, from its first packet on */
     bool refused; /* by libpcap, for the cause in `refusal` */
@@ -22,11 +24,13 @@ struct file_reader {
     uint16_t link_types[BATCH_FRAMES];
 };
 
-struct file_reader *file_reader_create(struct file_input *input)
+struct file_reader *file_reader_create(struct file_input *input, struct flow *flow)
 {
     struct file_reader *reader = calloc(1, sizeof *reader);
-    if (reader)
+    if (reader) {
         reader->input = input;
+        reader->flow = flow;
+    }
     return reader;
 }
 
@@ -99,6 +103,8 @@ static enum file_state gather(struct file_reader *reader, struct error *error)
                 return FILE_DAMAGED;
         } else if (record.kind == RECORD_PACKET) {
             reader->link_types[reader->count++] = (uint16_t)record.link_type;
+        } else if (record.kind == RECORD_SECRETS) {
+            flow_add_secrets(reader->flow, record.secrets);
         }
         reader->whole += record.length;
     }

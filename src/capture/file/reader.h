@@ -6,9 +6,10 @@
 
 /* Reads the frames of a pcap or pcapng file through libpcap, a batch at a time. Errors don't name the file. */
 struct file_reader;
+struct flow;
 
-/* `input` outlives it. NULL if memory ran out. */
-struct file_reader *file_reader_create(struct file_input *input);
+/* `input` and `flow`, which gets the TLS secrets in the file, outlive it. NULL if memory ran out. */
+struct file_reader *file_reader_create(struct file_input *input, struct flow *flow);
 /* Accepts NULL. */
 void file_reader_destroy(struct file_reader *reader);
 

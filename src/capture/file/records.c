@@ -10,6 +10,8 @@
 #define MAGIC_NANOSECONDS 0xa1b23c4d
 #define MAGIC_PATCHED 0xa1b2cd34 /* an old variant with eight more bytes in each record */
 #define MAGIC_BYTE_ORDER 0x1a2b3c4d
+#define SECRETS_OF_TLS 0x544c534b
+#define SECRETS_AT 16
 /* Enough to tell any record's kind and length. */
 #define RECORD_START 12
 
@@ -18,6 +20,7 @@ enum block_type {
     BLOCK_OLD_PACKET = 2,
     BLOCK_SIMPLE_PACKET = 3,
     BLOCK_PACKET = 6,
+    BLOCK_SECRETS = 10,
     BLOCK_SECTION = 0x0a0d0d0a,
 };
 
@@ -121,6 +124,12 @@ static bool take_block(struct file_records *records, uint8_t *block, struct file
     record->kind = RECORD_OTHER;
     if (type == BLOCK_INTERFACE)
         return take_interface(records, block, error);
+    if (type == BLOCK_SECRETS && record->length > SECRETS_AT &&
+        load_32(block + 8, records->swapped) == SECRETS_OF_TLS) {
+        record->kind = RECORD_SECRETS;
+        record->secrets = (struct slice){(const char *)block + SECRETS_AT,
+                                         MIN(load_32(block + 12, records->swapped), record->length - SECRETS_AT)};
+    }
     if (type == BLOCK_PACKET)
         interface = load_32(block + 8, records->swapped);
     else if (type == BLOCK_OLD_PACKET)
@@ -144,7 +153,8 @@ enum file_state file_records_next(struct file_records *records, uint8_t *bytes, 
         return FILE_WAITING;
 
     size_t header = header_length(bytes, false) + header_length(bytes, true);
-    *record = (struct file_record){header ? RECORD_HEADER : RECORD_PACKET, header, records->link_types[0]};
+    *record = (struct file_record){
+        .kind = header ? RECORD_HEADER : RECORD_PACKET, .length = header, .link_type = records->link_types[0]};
     if (!header && records->format == FORMAT_UNKNOWN)
         return refuse_format(bytes, error);
     if (!header && records->format == FORMAT_PCAP)

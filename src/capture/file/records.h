@@ -2,6 +2,7 @@
 #define TALKMAP_CAPTURE_FILE_RECORDS_H
 
 #include "capture/file/input.h"
+#include "talkmap/slice.h"
 
 #define FILE_MAX_INTERFACES 65536
 #define FILE_MAX_RECORD (16 * MIB)
@@ -27,10 +28,12 @@ struct file_record {
     enum {
         RECORD_HEADER,
         RECORD_PACKET,
+        RECORD_SECRETS,
         RECORD_OTHER
     } kind;
     size_t length;
-    int link_type; /* of a packet */
+    int link_type;        /* of a packet */
+    struct slice secrets; /* lines of a TLS key log */
 };
 
 /* Looks at the record that begins `bytes`, and may rewrite it. FILE_WAITING if it is not whole. A header is only

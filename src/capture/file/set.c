@@ -20,6 +20,7 @@ struct member {
 
 struct file_set {
     struct counters *counters;
+    struct flow *flow;
     struct member *open[FILE_SET_MAX_OPEN];
     size_t open_count;
     struct member **queue; /* those that are closed until their turn, the latest first */
@@ -47,7 +48,7 @@ static bool open_member(struct file_set *set, struct member *member, struct erro
     }
     set->open[set->open_count++] = member;
     member->input = file_input_open(member->path, error);
-    if (member->input && !(member->reader = file_reader_create(member->input)))
+    if (member->input && !(member->reader = file_reader_create(member->input, set->flow)))
         error_set(error, "out of memory");
     return member->reader || name_the_file(member, error);
 }
@@ -137,15 +138,17 @@ static bool survey(struct file_set *set, struct member *member, struct error *er
     return true;
 }
 
-struct file_set *file_set_open(const struct file_list *files, struct counters *counters, struct error *error)
+struct file_set *file_set_open(const struct source_options *options, struct error *error)
 {
+    const struct file_list *files = &options->files;
     struct file_set *set = calloc(1, sizeof *set + files->count * sizeof *set->members);
 
     if (!set || !(set->queue = (struct member **)calloc(files->count, sizeof(struct member *)))) {
         free(set);
         return error_null(error, "out of memory");
     }
-    set->counters = counters;
+    set->counters = options->counters;
+    set->flow = options->flow;
     set->count = files->count;
     set->descriptor = -1;
     for (size_t index = 0; index < files->count; index++) {

@@ -13,7 +13,7 @@
 struct file_set;
 
 /* Refuses what is no capture. The arguments outlive the set. */
-struct file_set *file_set_open(const struct file_list *files, struct counters *counters, struct error *error);
+struct file_set *file_set_open(const struct source_options *options, struct error *error);
 /* Accepts NULL. */
 void file_set_close(struct file_set *set);
 

@@ -144,7 +144,7 @@ static void file_destroy(struct source *source)
 
 static bool start_reading(struct file_source *file, const struct source_options *options, struct error *error)
 {
-    file->set = file_set_open(&options->files, options->counters, error);
+    file->set = file_set_open(options, error);
     if (!file->set)
         return false;
     file->source.progress = file_set_progress(file->set);

@@ -135,6 +135,7 @@ static enum exit_status run_map(void *argument, const struct operands *operands,
     struct watch watch = {0};
 
     if (!files_keep_all_apart(settings->output, files, error) ||
+        !files_keep_apart(settings->output, settings->watch.keylog_path, error) ||
         !files_keep_apart(settings->output, settings->remote.token_path, error))
         return STATUS_USAGE;
     if (remote_is_wanted(&settings->remote))

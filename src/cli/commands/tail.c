@@ -217,6 +217,7 @@ enum exit_status tail_run(void *argument, const struct operands *operands, struc
 
     if (!files_keep_all_apart(settings->output, captures, error) ||
         !files_keep_apart(settings->output, settings->rules.path, error) ||
+        !files_keep_apart(settings->output, settings->watch.keylog_path, error) ||
         !files_keep_apart(settings->output, settings->remote.token_path, error))
         return STATUS_USAGE;
     if (remote_is_wanted(&settings->remote))

@@ -233,7 +233,11 @@ static void add_latency(struct request_totals *totals, const struct latency *lat
 
 static enum connection_type type_of(const char *protocol)
 {
-    return protocol_family(protocol) == FAMILY_DATABASE ? CONNECTION_DATABASE : CONNECTION_PLAIN;
+    enum protocol_family family = protocol_family(protocol);
+
+    return family == FAMILY_DATABASE    ? CONNECTION_DATABASE
+           : family == FAMILY_MESSAGING ? CONNECTION_MESSAGING
+                                        : CONNECTION_PLAIN;
 }
 
 /* No more than the errors that were not aborted: an aborted or abandoned call has failed whatever its code. */

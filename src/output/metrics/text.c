@@ -58,7 +58,8 @@ static void write_request_sample(const struct series *series, const char *suffix
 {
     fprintf(series->stream, "%s%s{", series->name, suffix);
     write_pair_labels(series->stream, series->pair);
-    fprintf(series->stream, ",connection_type=\"%s\"", series->type == CONNECTION_DATABASE ? "database" : "");
+    fprintf(series->stream, ",connection_type=\"%s\"",
+            (const char *[CONNECTION_TYPES]){"", "database", "messaging_system"}[series->type]);
     if (bound)
         fprintf(series->stream, ",le=\"%s\"", bound);
     fputc('}', series->stream);

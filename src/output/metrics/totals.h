@@ -33,6 +33,7 @@ enum seen_at {
 enum connection_type {
     CONNECTION_PLAIN,
     CONNECTION_DATABASE,
+    CONNECTION_MESSAGING,
     CONNECTION_TYPES,
 };
 

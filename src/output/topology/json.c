@@ -196,6 +196,8 @@ static void write_endpoints(struct json_writer *writer, const char *key, const s
         json_write_slice(writer, "name", endpoint->name);
         json_write_count(writer, "calls", endpoint->calls);
         json_write_count(writer, "errors", endpoint->errors);
+        if (endpoint->one_way)
+            json_write_count(writer, "one_way", endpoint->one_way);
         topology_json_write_latency(writer, "latency_ms", &endpoint->latency);
         if (endpoint->links.requests)
             write_calls_out(writer, &endpoint->links);

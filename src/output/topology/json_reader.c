@@ -197,6 +197,7 @@ static const struct snapshot_endpoint *take_endpoints(struct reader *reader, con
         endpoint->name = take_slice(reader, object, "name");
         endpoint->calls = take_count(reader, object, "calls");
         endpoint->errors = take_count(reader, object, "errors");
+        endpoint->one_way = take_count(reader, object, "one_way");
         endpoint->latency = take_latency(reader, object, "latency_ms", endpoint->calls);
         endpoint->links = take_links(reader, object);
     }

@@ -147,6 +147,10 @@ static void describe_call(struct attributes *attributes, const struct sample *sa
         add_text(attributes, "db.operation.name", sample->method);
         add_text(attributes, "db.query.summary", sample->endpoint);
         add_text(attributes, "db.response.status_code", sample->error ? sample->status : SLICE(""));
+    } else if (family == FAMILY_MESSAGING) {
+        add_text(attributes, "messaging.system", slice_of(sample->protocol));
+        add_text(attributes, "messaging.operation.name", sample->method);
+        add_text(attributes, "messaging.destination.name", slice_skip(sample->endpoint, sample->method.length + 1));
     } else {
         add_text(attributes, "network.protocol.name", slice_of(sample->protocol));
         add_text(attributes, "talkmap.status", sample->status);

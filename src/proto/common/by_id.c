@@ -73,7 +73,9 @@ void pairing_finish(struct pairing *pairing, struct parse_context *context, stru
         pairing_drop(pairing, context, exchange);
         return;
     }
-    if (exchange->answered || exchange->quiet || exchange->abandoned || reason == CLOSE_ENDED)
+    /* Within the time that it asked to wait, no answer was due. */
+    bool is_due = exchange->patience_ms == PATIENCE_ENDLESS || exchange_has_waited(exchange, context, 0);
+    if (exchange->answered || exchange->quiet || exchange->abandoned || (reason == CLOSE_ENDED && is_due))
         pairing_emit(pairing, context, exchange);
     pairing_destroy(pairing, context, exchange);
 }

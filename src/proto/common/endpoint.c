@@ -313,3 +313,16 @@ struct slice status_of_number(int code, char digits[3])
     digits[2] = (char)('0' + code % 10);
     return slice_skip((struct slice){digits, 3}, (size_t)(code < 100) + (code < 10));
 }
+
+struct slice endpoint_from_name(struct slice method, struct slice name, char text[ENDPOINT_MAX_LENGTH])
+{
+    method = slice_head(method, ENDPOINT_MAX_LENGTH / 2);
+    char *end = mempcpy(text, method.data, method.length);
+    struct slice fitting = slice_head(name, ENDPOINT_MAX_LENGTH - method.length - 1);
+
+    if (name.length)
+        end = mempcpy(mempcpy(end, " ", 1), fitting.data, fitting.length);
+    if (fitting.length < name.length)
+        memset(end - 3, '.', 3);
+    return (struct slice){text, (size_t)(end - text)};
+}

@@ -83,6 +83,23 @@ static inline void exchange_give_turn(struct exchange *exchange, const struct pa
     exchange->last_ns = context->time_ns;
 }
 
+/* A caller may leave during a wait that it asked for. What the server then answers, even an error, is no call. */
+static inline void exchange_answer_wait(struct exchange *exchange, const struct parse_context *context)
+{
+    exchange_answer(exchange, context);
+    exchange->silent |= exchange->patience_ms && exchange->after_hang_up;
+    exchange->unsure = false;
+    exchange->last_ns = context->time_ns;
+}
+
+/* For `describe`: a wait that the request asked for is not slowness. */
+static inline void exchange_discount_patience(const struct exchange *exchange, struct call *call)
+{
+    uint64_t asked_ns = exchange->patience_ms * MILLISECOND_NS;
+
+    call->start_ns = call->end_ns - time_between(asked_ns, call->end_ns - call->start_ns);
+}
+
 /* The status is copied, and cut to its cap. It may be set again. */
 void exchange_set_status(struct exchange *exchange, struct slice status, bool error);
 

@@ -57,6 +57,7 @@ void pairing_add_one_way(const struct pairing *pairing, struct parse_context *co
                                           .start_ns = request->start_ns,
                                           .end_ns = context->time_ns,
                                           .one_way = true,
+                                          .is_message = pairing->rules->protocol->family == FAMILY_MESSAGING,
                                           .method = request->method,
                                           .endpoint = request->name});
 }

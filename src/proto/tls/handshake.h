@@ -6,6 +6,7 @@
 
 #define TLS_RECORD_HEADER 5
 #define TLS_LENGTH_AT 3
+#define TLS_MAX_RECORD (16384 + 2048)
 
 enum record_type {
     CHANGE_CIPHER_SPEC = 20,

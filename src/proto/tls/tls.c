@@ -9,7 +9,6 @@
 #include "proto/tls/handshake.h"
 #include "proto/tls/hello.h"
 
-#define MAX_RECORD (16384 + 2048)
 #define MIN_CIPHERTEXT 16
 #define MAX_HELLO (16 * KIB)
 
@@ -39,7 +38,7 @@ static bool may_be_record(struct slice bytes)
     size_t length = read_big_16(header + TLS_LENGTH_AT);
     if (header[0] == CHANGE_CIPHER_SPEC)
         return length == 1;
-    return length >= (header[0] == APPLICATION_DATA ? MIN_CIPHERTEXT : 2) && length <= MAX_RECORD;
+    return length >= (header[0] == APPLICATION_DATA ? MIN_CIPHERTEXT : 2) && length <= TLS_MAX_RECORD;
 }
 
 static enum probe_result tls_probe(const struct probe_input *input)

@@ -174,6 +174,7 @@ static const struct snapshot_endpoint *take_endpoints(struct reader *in, size_t 
         endpoints[index].calls = decode_number(&in->bytes);
         endpoints[index].errors = decode_number(&in->bytes);
         endpoints[index].latency = take_latency(in, NULL);
+        endpoints[index].one_way = in->layout >= 3 ? decode_number(&in->bytes) : 0;
         endpoints[index].links = (struct endpoint_links){0};
     }
     return endpoints;

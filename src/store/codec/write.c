@@ -103,6 +103,7 @@ static void put_endpoints(struct encoding *out, const struct snapshot_endpoint *
         encode_number(out, endpoints[index].calls);
         encode_number(out, endpoints[index].errors);
         put_latency(out, &endpoints[index].latency);
+        encode_number(out, endpoints[index].one_way);
     }
 }
 

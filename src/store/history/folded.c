@@ -176,8 +176,9 @@ static void deliver_endpoints(const struct delivery *delivery, const struct snap
     const struct snapshot_endpoint *endpoints = endpoints_of(edge, query->statement, &count);
 
     for (const struct snapshot_endpoint *endpoint = endpoints; endpoint < endpoints + count; endpoint++) {
-        struct snapshot_edge figures = {.totals = {.calls = endpoint->calls, .errors = endpoint->errors},
-                                        .latency = endpoint->latency};
+        struct snapshot_edge figures = {
+            .totals = {.calls = endpoint->calls, .errors = endpoint->errors, .one_way = endpoint->one_way},
+            .latency = endpoint->latency};
         if (members_have(&delivery->part->endpoints, lineage_key(edge->id, query->statement, endpoint->name)))
             query->on_edge(query->listener, &figures);
     }

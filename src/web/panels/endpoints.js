@@ -15,9 +15,9 @@ export function endpointTable(kind, endpoints, { place, session }, { charted, cu
   const sorted = [...endpoints].sort((a, b) => b.errors - a.errors || b.calls - a.calls);
   const table = figuresTable(
     [kind === 'endpoint' ? 'Endpoint' : 'Statement', 'Calls', 'Errors', 'p50', 'p99'],
-    sorted.map(({ name, calls, errors, latency_ms: latency }) => [
+    sorted.map(({ name, calls, errors, one_way: oneWay, latency_ms: latency }) => [
       name,
-      formatCount(calls),
+      oneWay ? `${calls ? `${formatCount(calls)} + ` : ''}${formatCount(oneWay)} one-way` : formatCount(calls),
       element('span', { class: errors ? 'bad' : 'muted' }, formatCount(errors)),
       formatDuration(latency?.p50),
       formatDuration(latency?.p99),

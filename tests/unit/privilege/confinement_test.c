@@ -20,7 +20,7 @@ static const char *const INPUTS[] = {"/dev/null"};
 
 static bool is_allowed(unsigned work, struct errand errand, int given)
 {
-    return duty_is_allowed(&(struct helper_brief){work, INPUTS, 1, "/dev/zero"}, &errand, given);
+    return duty_is_allowed(&(struct helper_brief){work, INPUTS, 1, "/dev/zero", NULL}, &errand, given);
 }
 
 static void the_helper_does_only_what_the_command_line_implies(void **state)
@@ -76,7 +76,7 @@ static bool helper_answers_and_refuses(void)
     struct errand_answer answer;
     struct error error;
 
-    if (!helper_start(&(struct helper_brief){WORK_FOREIGN_INPUT, INPUTS, 1, NULL}, 0, &error))
+    if (!helper_start(&(struct helper_brief){WORK_FOREIGN_INPUT, INPUTS, 1, NULL, NULL}, 0, &error))
         return false;
     int refused = helper_ask(&(struct errand){ERRAND_OPEN_INPUT, .name = "/dev/zero"}, -1, &answer);
     if (refused >= 0 || answer.cause != EPERM)
