@@ -7,6 +7,7 @@ import pytest
 from sandbox import wait_until
 
 from .harness import only
+from .three_ways import three_ways, totals
 
 PAGE = """<?php
 if (isset($_GET['fail'])) { error_log('cache is cold; password=hunter2'); http_response_code(503); }
@@ -63,6 +64,14 @@ def test_calls_errors_and_a_worker_that_dies(bench, keep):
         get(bench, "/pay?die")
     edges = edges_to_php(topology)  # nginx tries again if the connection was an old one
     assert sum(edge["unanswered"] for edge in edges) >= 1 and not any(edge["calls"] for edge in edges)
+
+
+def test_tshark_counts_the_same(sandbox, binary):
+    start_php(sandbox, keep="on")
+    with three_ways(sandbox, binary) as recorded:
+        sandbox.run("curl", "-s", "http://127.0.0.1:8080/items/[1-20]")
+    ended = recorded.tshark("tcp.port==9000,fcgi", "fcgi.type")["3"]
+    assert [totals(topology, "fastcgi")["calls"] for topology in recorded.topologies] == [ended] * 3 == [20] * 3
 
 
 @only("ebpf")

@@ -1,6 +1,7 @@
 /* Generated conversations, as packets through the tracker, the flow and a parser. */
 #include "support/properties.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -303,4 +304,57 @@ int properties_run(const struct generator *generator)
 
     subject = generator;
     return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static void add_message(struct script *script, enum direction from, size_t index, message_maker *make)
+{
+    struct script_call *call = &script->calls[index];
+    struct slice bytes = make(from, (int)index);
+    char *copy = malloc(bytes.length);
+
+    assert_non_null(copy);
+    *(from == FROM_CLIENT ? &call->request_step : &call->response_step) = script->step_count;
+    script->steps[script->step_count++] =
+        (struct script_step){from, {memcpy(copy, bytes.data, bytes.length), bytes.length}, index};
+}
+
+struct script *script_of_pairs(uint64_t seed, size_t call_count, size_t depth, message_maker *make)
+{
+    struct script *script = calloc(1, sizeof *script);
+
+    assert_non_null(script);
+    for (size_t answered = 0; answered < call_count;) {
+        size_t sent = script->call_count;
+
+        if (sent < call_count && sent - answered < depth &&
+            (sent < depth || sent == answered || random_below(&seed, 2)))
+            add_message(script, FROM_CLIENT, script->call_count++, make);
+        else
+            add_message(script, FROM_SERVER, answered++, make);
+    }
+    return script;
+}
+
+int script_find_numbered(const struct call *call, int first_status)
+{
+    const char *digits = memrchr(call->endpoint.data, '_', call->endpoint.length);
+    char text[16] = "";
+
+    if (digits)
+        snprintf(text, sizeof text, "%.*s", (int)(call->endpoint.data + call->endpoint.length - digits - 1),
+                 digits + 1);
+    int asked = *text ? (int)strtol(text, NULL, 10) : CALL_UNIDENTIFIED;
+    snprintf(text, sizeof text, "%.*s", (int)call->status.length, call->status.data);
+    int answered = strtol(text, NULL, 10) ? (int)strtol(text, NULL, 10) - first_status : CALL_UNIDENTIFIED;
+
+    if (slice_equals(call->status, SLICE("OK")))
+        return -1;
+    if (asked == CALL_UNIDENTIFIED || answered == CALL_UNIDENTIFIED)
+        return MAX(asked, answered);
+    return asked == answered ? asked : -1;
+}
+
+bool script_deceives_by_nul(const struct script *script, size_t step, size_t offset)
+{
+    return !script->steps[step].bytes.data[offset];
 }

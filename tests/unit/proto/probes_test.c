@@ -113,6 +113,25 @@ static void random_bytes_are_refused(void **state)
     }
 }
 
+static void brokers_and_mongodb_are_each_known_by_one_probe(void **state)
+{
+    const struct slice openings[] = {
+        SLICE("AMQP\0\0\x09\x01"),
+        SLICE("\0\0\0\x11\0\x12\0\x01\0\0\0\x01\0\x07rdkafka"),
+        SLICE("\x1a\0\0\0\x01\0\0\0\0\0\0\0\xdd\x07\0\0\0\0\0\0\0\x05\0\0\0\0"),
+        SLICE("AMQP\0\1\0\0"),                                   /* AMQP 1.0 */
+        SLICE("\0\0\0\x2d\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x75\x30"), /* ZooKeeper */
+    };
+    const char *const names[] = {"amqp", "kafka", "mongodb", "", ""};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(openings); index++) {
+        for (const struct protocol *const *each = PROTOCOLS; *each; each++) {
+            enum probe_result result = (*each)->probe(&(struct probe_input){openings[index], TRANSPORT_TCP, true});
+            assert_int_equal(result >= PROBE_FROM_CLIENT, !strcmp((*each)->name, names[index]));
+        }
+    }
+}
+
 static void every_protocol_has_a_family_and_a_redaction_hook(void **state)
 {
     for (const struct protocol *const *each = PROTOCOLS; *each; each++) {
@@ -127,6 +146,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_protocol_has_a_family_and_a_redaction_hook),
+        cmocka_unit_test(brokers_and_mongodb_are_each_known_by_one_probe),
         cmocka_unit_test(redis_is_known_by_either_side),
         cmocka_unit_test(a_reply_is_not_taken_for_a_command),
         cmocka_unit_test(dns_is_known_by_either_side),
