@@ -801,6 +801,7 @@ components:
         name: {type: string}
         calls: {type: integer}
         errors: {type: integer}
+        one_way: {type: integer, description: Kafka's and AMQP's messages that get no reply. Left out if there are none.}
         latency_ms: {$ref: "#/components/schemas/Latency"}
         calls_out:
           type: array
