@@ -57,7 +57,7 @@ def test_each_suite_with_resumption_and_key_updates(sandbox, binary, keys):
             curl(sandbox, *suite, "-H", "Connection: close", f"{URL}/large", f"{URL}/busy")
         # GnuTLS, which no probe reads. It connects twice, and sends a KeyUpdate for the line ^rekey^.
         sandbox.run("bash", "-c",
-                    f"{{ {REQUEST} ''; sleep 0.3; echo ^rekey^; sleep 0.3; {REQUEST} 'Connection: close\\r\\n'; }}"
+                    f"{{ {REQUEST} ''; echo ^rekey^; {REQUEST} 'Connection: close\\r\\n'; }}"
                     " | SSLKEYLOGFILE=keys gnutls-cli --insecure --resume --inline-commands 127.0.0.1:8443")
     for topology in recorded.topologies:
         assert totals(topology, "http1")["status"] == {"200": 6, "503": 8}
