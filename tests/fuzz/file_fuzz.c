@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct slice file = frames_join(header, (struct slice){(const char *)data + 1, size - 1});
     struct error error;
     struct file_input *input = file_input_open(frames_save(file), &error);
-    struct file_reader *reader = file_reader_create(input);
+    struct file_reader *reader = file_reader_create(input, NULL);
     struct frame frame;
 
     if (!input || !reader)

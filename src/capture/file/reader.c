@@ -103,7 +103,7 @@ static enum file_state gather(struct file_reader *reader, struct error *error)
                 return FILE_DAMAGED;
         } else if (record.kind == RECORD_PACKET) {
             reader->link_types[reader->count++] = (uint16_t)record.link_type;
-        } else if (record.kind == RECORD_SECRETS) {
+        } else if (record.kind == RECORD_SECRETS && reader->flow) {
             flow_add_secrets(reader->flow, record.secrets);
         }
         reader->whole += record.length;

@@ -8,7 +8,7 @@
 struct file_reader;
 struct flow;
 
-/* `input` and `flow`, which gets the TLS secrets in the file, outlive it. NULL if memory ran out. */
+/* `input` and `flow`, which gets the TLS secrets in the file and may be NULL, outlive it. NULL if memory ran out. */
 struct file_reader *file_reader_create(struct file_input *input, struct flow *flow);
 /* Accepts NULL. */
 void file_reader_destroy(struct file_reader *reader);

@@ -99,7 +99,7 @@ enum parse_result frames_gap(struct frames *frames, const struct frame_rules *ru
     return within < length || was_wanted ? PARSE_LOST : PARSE_OK;
 }
 
-void frames_release(struct frames *frames, struct pool *pool, bool all)
+void frames_shrink(struct frames *frames, struct pool *pool, bool all)
 {
     for (struct framer *framer = frames->framers; framer < frames->framers + 2; framer++) {
         if (all || framer_is_idle(framer))

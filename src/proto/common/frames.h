@@ -42,6 +42,6 @@ void frames_feed(struct frames *frames, const struct frame_rules *rules, struct 
 enum parse_result frames_gap(struct frames *frames, const struct frame_rules *rules, struct parse_context *context,
                              enum direction from, uint64_t length);
 /* Gives back the memory of the directions that are between frames, or with `all` of both. */
-void frames_release(struct frames *frames, struct pool *pool, bool all);
+void frames_shrink(struct frames *frames, struct pool *pool, bool all);
 
 #endif

@@ -370,7 +370,7 @@ static void expire(void *state, struct parse_context *context)
     struct kafka_connection *connection = state;
 
     pairing_expire(&connection->pairing, context, false);
-    frames_release(&connection->frames, context->pool, false);
+    frames_shrink(&connection->frames, context->pool, false);
 }
 
 static void close_connection(void *state, struct parse_context *context, enum close_reason reason)
@@ -378,7 +378,7 @@ static void close_connection(void *state, struct parse_context *context, enum cl
     struct kafka_connection *connection = state;
 
     pairing_close(&connection->pairing, context, reason);
-    frames_release(&connection->frames, context->pool, true);
+    frames_shrink(&connection->frames, context->pool, true);
     buffer_release(&connection->topics, context->pool);
 }
 

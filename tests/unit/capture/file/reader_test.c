@@ -39,7 +39,7 @@ static void open_file(const char *path)
     close_file();
     input = file_input_open(path, &error);
     assert_non_null(input);
-    reader = file_reader_create(input);
+    reader = file_reader_create(input, NULL);
     count = 0;
 }
 
