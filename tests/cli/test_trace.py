@@ -288,7 +288,7 @@ def test_the_environment_alone_starts_no_export(serve, monkeypatch):
 def test_a_hung_collector_fills_only_its_own_queue(serve, write):
     long = "/" + "x" * 900
     calls = [call((BROWSER, FRONT), n / 500, n / 500 + 0.001, f"{long}?{long}") for n in range(5000)]
-    with Collector(None) as collector:
+    with Collector(*[None] * 100) as collector:
         daemon = serve("--otlp-endpoint", collector.url, capture=write(calls))
         assert daemon.json("traces")["last_number"] == 5000
         dropped = exports(daemon)["dropped_traces"]
