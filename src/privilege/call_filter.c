@@ -96,10 +96,10 @@ static int allow_work(scmp_filter_ctx filter, unsigned work)
             failure = allow_names(filter, CALLS[index].names);
     }
     for (size_t index = 0; !failure && index < ARRAY_LENGTH(IOCTLS); index++)
-        failure = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, SCMP_A1(SCMP_CMP_EQ, IOCTLS[index]));
+        failure = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, SCMP_A1(SCMP_CMP_EQ, IOCTLS[index], 0));
     for (size_t index = 0; !failure && (work & USES_SOCKETS) && index < ARRAY_LENGTH(FAMILIES); index++)
         failure = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
-                                   SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)FAMILIES[index]));
+                                   SCMP_A0(SCMP_CMP_EQ, (scmp_datum_t)FAMILIES[index], 0));
     return failure;
 }
 

@@ -190,7 +190,8 @@ static void take_ciphertext(struct tls_session *session, const struct held_recor
 static void take_record(struct tls_session *session, enum direction from, struct slice body, uint64_t time_ns)
 {
     struct side *side = &session->sides[from];
-    struct held_record record = {.time_ns = from == FROM_CLIENT ? side->records.start_ns : time_ns, .from = from};
+    struct held_record record = {.time_ns = from == FROM_CLIENT ? side->records.start_ns : time_ns,
+                                 .from = (uint8_t)from};
     char type = side->records.header[0];
 
     memcpy(record.header, side->records.header, sizeof record.header);
