@@ -36,7 +36,7 @@ let topology = null;
 let session = null;
 /** @type {ApiError | null} */
 let failure = null;
-/** @type {{refresh: () => unknown} | null} */
+/** @type {ReturnType<typeof createTasks> | null} */
 let taskList = null;
 /** @type {{refresh: () => unknown, show?: (service: string) => void} | null} */
 let policies = null;
@@ -142,7 +142,6 @@ function banners() {
     failure && failureBanner(failure, Boolean(topology)),
     topology && unwatchedBanner(topology.window),
     topology && lossBanner(topology.capture),
-    session && place.task && banner('task', 'status', `Showing only what task ${place.task} saw.`, leave('Leave this task', DEFAULT_TIME)),
     focused && banner('focus', 'status', `Showing only ${formatName(focused)} and its neighbours.`, leave('Show all', { focus: '', view: '' })),
   ].filter((made) => made instanceof Element);
 }
@@ -175,6 +174,7 @@ function render() {
   patch(byId('nothing'), topology?.nodes.length ? [] : emptyMap());
   patch(byId('banners'), page ? [] : banners());
   setText(byId('window'), topology && !page ? `${live ? 'Live · ' : ''}${describeWindow(topology.window)}` : '');
+  taskList?.showOpened(page ? '' : place.task);
   showRange(place, topology?.window);
   if (!session || page) byId('period').hidden = true;
   panel.show({ place, topology, session });
@@ -233,10 +233,11 @@ function begin(signedIn) {
   session = signedIn;
   topology = failure = null;
   const processes = () => [...new Set(topology?.nodes.filter((node) => node.kind === 'process').map((node) => node.service))].sort();
-  taskList = session && createTasks(renew('tasks'), { ...session, processes, onOpen: openTask });
-  policies = session && createPolicies(renew('policies'), { ...session, processes, onOpenTask: openTask });
-  profiles = session && new ProfilePage(renew('profiles'), { ...session, processes, go, adjust: adjustPage });
-  traces = session && new TracePage(renew('traces'), { ...session, processes, go, adjust: adjustPage });
+  byId('opened-task').replaceChildren();
+  taskList = session && createTasks(renew('tasks'), renew('opened-task'), { session, processes, onOpen: openTask, onLeave: () => go(DEFAULT_TIME) });
+  policies = session && createPolicies(renew('policies'), { session, processes, onOpenTask: openTask });
+  profiles = session && new ProfilePage(renew('profiles'), { session, processes, go, adjust: adjustPage });
+  traces = session && new TracePage(renew('traces'), { session, processes, go, adjust: adjustPage });
   render();
   refresh();
   showPage(() => true);

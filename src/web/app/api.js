@@ -43,7 +43,7 @@ function refusal(status, text) {
 }
 
 /**
- * @param {string} token
+ * @param {() => string} token Asked at each request.
  * @returns {Api}
  */
 export function createApi(token) {
@@ -63,7 +63,7 @@ export function createApi(token) {
     try {
       response = await fetch(url, {
         method,
-        headers: { Authorization: `Bearer ${token}`, ...(body === undefined ? {} : { 'Content-Type': 'application/json' }) },
+        headers: { Authorization: `Bearer ${token()}`, ...(body === undefined ? {} : { 'Content-Type': 'application/json' }) },
         body: JSON.stringify(body),
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });

@@ -1,17 +1,67 @@
 // What the dialogs share.
 
+import { confirmLoss } from './confirm.js';
+
 const TYPING_PAUSE_MS = 200;
 /** A refusal can lapse by itself: a process starts, a task ends, a policy is deleted, the daemon is back. */
 const RECHECK_MS = 3000;
 
+/** @type {Map<HTMLDialogElement, () => void>} The editors that hold a draft, each with its `onResume`. */
+const editors = new Map();
+
 /**
- * Shows a dialog, and removes it when it closes.
+ * Shows a form's dialog. Nothing that was typed in it is lost unasked: not by Esc, a reload or signing in again.
  * @param {HTMLDialogElement} dialog
+ * @param {object} draft
+ * @param {() => boolean} draft.isUnsaved
+ * @param {() => void} draft.onResume It shows again after signing in, perhaps with another role.
+ * @returns {{close: () => void, leave: () => Promise<void>}} `leave` asks first, if anything would be lost.
  */
-export function showDialog(dialog) {
-  dialog.addEventListener('close', () => dialog.remove());
+export function showEditor(dialog, { isUnsaved, onResume }) {
+  const warn = (/** @type {Event} */ event) => isUnsaved() && event.preventDefault();
+
+  function close() {
+    removeEventListener('beforeunload', warn);
+    editors.delete(dialog);
+    dialog.close();
+    dialog.remove();
+  }
+
+  async function leave() {
+    if (!isUnsaved() || (await confirmLoss({ title: 'Discard your changes?', text: 'They have not been saved.', action: 'Discard' }))) close();
+  }
+
+  // The key itself too, since a browser lets a page refuse the `cancel` event only once in a row.
+  dialog.addEventListener('keydown', (event) => {
+    if (event.key !== 'Escape' || event.isComposing) return;
+    event.preventDefault();
+    leave();
+  });
+  dialog.addEventListener('cancel', (event) => {
+    event.preventDefault();
+    leave();
+  });
+  addEventListener('beforeunload', warn);
+  editors.set(dialog, onResume);
   document.body.append(dialog); // in a panel that gets hidden, it would block the page unseen
   dialog.showModal();
+  return { close, leave };
+}
+
+/**
+ * Puts the dialogs aside for the sign-in form, which they would block.
+ * @returns {boolean} Whether a draft waits.
+ */
+export function suspendEditors() {
+  for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+  return editors.size > 0;
+}
+
+export function resumeEditors() {
+  for (const [dialog, onResume] of editors) {
+    if (!dialog.open) dialog.showModal();
+    onResume();
+  }
 }
 
 /**

@@ -3,7 +3,7 @@
 
 import { element, setText } from '../app/dom.js';
 import { choiceField, labelled, textField } from '../app/fields.js';
-import { mayErase } from './confirm.js';
+import { mayErase } from './erase.js';
 import { findCheckerFault, listFilters, newChecker, splitUris, toChecker } from './draft.js';
 import { MEASUREMENTS, capitalize, describeChecker, describeSurprise } from './words.js';
 

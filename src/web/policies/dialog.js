@@ -1,10 +1,11 @@
 // The policy editor's dialog. Whenever Save is disabled, the reason stands beside it.
 
 import { causeOf } from '../app/api.js';
-import { createDryRun, showDialog } from '../app/dialog.js';
+import { confirmLoss } from '../app/confirm.js';
+import { createDryRun, showEditor } from '../app/dialog.js';
 import { element, setText } from '../app/dom.js';
-import { confirmLoss } from './confirm.js';
 import { explainRefusal, findClash, findFault, findStanding, isSame, listFilters, newDraft, toDefinition, toDraft } from './draft.js';
+import { listErased } from './erase.js';
 import { createForm } from './form.js';
 import { capitalize } from './words.js';
 
@@ -20,15 +21,16 @@ export function policyPath(service) {
 /**
  * Shows the dialog, which removes itself when it closes.
  * @param {object} options
- * @param {import('../app/api.js').Api} options.api
- * @param {boolean} options.maySave
+ * @param {import('../app/session.js').Session} options.session
  * @param {Policy | null} options.opened Null for a new policy.
  * @param {Policy[]} options.policies All that the daemon has.
  * @param {string[]} options.services Names to suggest.
  * @param {() => void} options.onSaved
  * @returns {(policies: Policy[]) => void} Takes a fresher list. The fields are never touched.
  */
-export function openEditor({ api, maySave, opened, policies, services, onSaved }) {
+export function openEditor({ session, opened, policies, services, onSaved }) {
+  const { api } = session;
+  const maySave = () => session.role === 'operator';
   const draft = opened ? toDraft(opened) : newDraft();
   const untouched = structuredClone(draft);
   let known = policies;
@@ -44,8 +46,8 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
   const note = element('p', { class: 'policy-note warning', role: 'status' });
   const reason = element('p', { id: 'policy-reason', role: 'status' });
   const save = element('button', { type: 'submit', class: 'primary', 'aria-describedby': reason.id }, 'Save');
-  const cancel = element('button', { type: 'button', onclick: leave });
-  const title = element('h2', { id: 'policy-title' }, opened ? `${maySave ? 'Edit' : 'View'} Policy` : 'New Policy');
+  const cancel = element('button', { type: 'button', onclick: () => editor.leave() });
+  const title = element('h2', { id: 'policy-title' }, opened ? `${maySave() ? 'Edit' : 'View'} Policy` : 'New Policy');
   const form = element('form', { novalidate: true, onsubmit: submit },
     element('header', {}, title, badge), note, fields, element('div', { class: 'task-line' }, reason, save, cancel));
   /** @type {HTMLDialogElement} */
@@ -54,7 +56,7 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
   const stored = () => known.find(({ service }) => service === draft.service);
   const standing = () => findStanding(draft, opened, stored());
   /** Why Save is disabled, as far as the page can tell without asking the daemon. */
-  const obstacle = () => (maySave ? findFault(draft) || (standing().isSaved ? 'No changes to save.' : '') : VIEWER_REASON);
+  const obstacle = () => (maySave() ? findFault(draft) || (standing().isSaved ? 'No changes to save.' : '') : VIEWER_REASON);
 
   function render() {
     const { isSaved, label, tone, note: remark } = standing();
@@ -86,7 +88,7 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
     const clash = findClash(opened, other);
     if (other && clash) {
       const filters = listFilters(toDraft(other).targets, draft.targets);
-      if (!(await confirmLoss({ title: `Replace the policy for ${other.service}?`, text: clash, filters, action: 'Replace' }))) return false;
+      if (!(await confirmLoss({ title: `Replace the policy for ${other.service}?`, text: clash, details: listErased(filters), action: 'Replace' }))) return false;
     }
     await api.put(policyPath(draft.service), toDefinition(draft));
     return true;
@@ -105,7 +107,7 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
     });
     fields.inert = saving = false;
     if (isStored) {
-      dialog.close();
+      editor.close();
       onSaved();
     } else {
       render();
@@ -113,19 +115,8 @@ export function openEditor({ api, maySave, opened, policies, services, onSaved }
     }
   }
 
-  async function leave() {
-    const isSafe = !maySave || isSame(draft, untouched) || standing().isSaved;
-    if (isSafe || (await confirmLoss({ title: 'Discard your changes?', text: 'They have not been saved.', action: 'Discard' }))) dialog.close();
-  }
-
-  // The key itself, since a browser lets a page refuse the `cancel` event only once in a row.
-  dialog.addEventListener('keydown', (event) => {
-    if (event.key !== 'Escape' || event.isComposing) return;
-    event.preventDefault();
-    leave();
-  });
   render();
-  showDialog(dialog);
+  const editor = showEditor(dialog, { isUnsaved: () => !isSame(draft, untouched) && !standing().isSaved, onResume: onEdit });
   return (fresh) => {
     known = fresh;
     render();

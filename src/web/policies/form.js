@@ -3,7 +3,7 @@
 import { element, setText } from '../app/dom.js';
 import { choiceField, textField } from '../app/fields.js';
 import { createCheckerEditor } from './checker.js';
-import { mayErase } from './confirm.js';
+import { mayErase } from './erase.js';
 import { listFilters, newChecker, newTarget } from './draft.js';
 import { MEASUREMENTS, TARGETS } from './words.js';
 

@@ -1,12 +1,13 @@
 // The policy list.
 
 import { causeOf } from '../app/api.js';
+import { confirmLoss } from '../app/confirm.js';
 import { element, fill, setText } from '../app/dom.js';
 import { patch } from '../app/patch.js';
 import { createCard } from './card.js';
-import { confirmLoss } from './confirm.js';
 import { openEditor, policyPath } from './dialog.js';
 import { listFilters, toDraft } from './draft.js';
+import { listErased } from './erase.js';
 import { FILE_WARNING } from './words.js';
 
 /** @typedef {import('./types.js').Policy} Policy */
@@ -14,14 +15,14 @@ import { FILE_WARNING } from './words.js';
 /**
  * @param {HTMLElement} container
  * @param {object} options
- * @param {import('../app/api.js').Api} options.api
- * @param {import('../types.js').Role} options.role
+ * @param {import('../app/session.js').Session} options.session
  * @param {() => string[]} options.processes The names on the map, for the editor to suggest.
  * @param {(task: import('../types.js').Task) => void} options.onOpenTask
  * @returns {{refresh: () => Promise<void>, show: (service: string) => void}} `refresh` never rejects: a failure shows above
  *   the list. `show` marks a service's card, and scrolls to it once it is there.
  */
-export function createPolicies(container, { api, role, processes, onOpenTask }) {
+export function createPolicies(container, { session, processes, onOpenTask }) {
+  const { api, role } = session;
   const isOperator = role === 'operator';
   /** @type {Policy[]} */
   let policies = [];
@@ -47,7 +48,7 @@ export function createPolicies(container, { api, role, processes, onOpenTask }) 
 
   /** @param {Policy | null} opened */
   function edit(opened) {
-    tellEditor = openEditor({ api, maySave: isOperator, opened, policies, services: processes(), onSaved: refresh });
+    tellEditor = openEditor({ session, opened, policies, services: processes(), onSaved: refresh });
   }
 
   /** @param {string} service */
@@ -55,7 +56,7 @@ export function createPolicies(container, { api, role, processes, onOpenTask }) 
     const policy = await api.get(policyPath(service)); // the card may be older than a filter
     const text = `It stops watching at once. The tasks that it fired stay. ${policy.source === 'file' ? FILE_WARNING : ''}`;
     const filters = listFilters(toDraft(policy).targets);
-    if (await confirmLoss({ title: `Delete the policy for ${service}?`, text, filters, action: 'Delete' })) await api.delete(policyPath(service));
+    if (await confirmLoss({ title: `Delete the policy for ${service}?`, text, details: listErased(filters), action: 'Delete' })) await api.delete(policyPath(service));
   }
 
   /** @param {Event} event */

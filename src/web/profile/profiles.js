@@ -15,7 +15,7 @@ import { createViewer, weighedBy } from './viewer.js';
 /**
  * @typedef {import('../app/address.js').Place} Place
  * @typedef {import('../types.js').Profile} Profile
- * @typedef {import('../app/session.js').Session & import('./viewer.js').Moves & {processes: () => string[]}} Options
+ * @typedef {import('./viewer.js').Moves & {session: import('../app/session.js').Session, processes: () => string[]}} Options
  */
 
 const DOWNLOADS = { svg: ['SVG', 'svg'], folded: ['Folded', 'folded'], pprof: ['pprof', 'pb.gz'] };
@@ -73,7 +73,7 @@ export class ProfilePage {
     if (this.refreshing) return;
     this.refreshing = true;
     try {
-      const { api } = this.options;
+      const { api } = this.options.session;
       const due = !this.catalogue || performance.now() > this.servicesDue;
       if (due) this.servicesDue = performance.now() + SERVICES_REFRESH_MS;
       const [{ tasks }, alwaysOn] = await Promise.all([api.get('/tasks'), due ? api.get('/profiles', { from: 0 }) : this.catalogue]);
@@ -93,7 +93,7 @@ export class ProfilePage {
   async findTask(id) {
     if (this.catalogue?.sought === id && !this.catalogue.tasks.some((task) => task.id === id)) return [];
     try {
-      return [await this.options.api.get(`/tasks/${encodeURIComponent(id)}`)];
+      return [await this.options.session.api.get(`/tasks/${encodeURIComponent(id)}`)];
     } catch (error) {
       if (error instanceof ApiError && error.status >= 400 && error.status < 500) return [];
       throw error;
@@ -111,7 +111,7 @@ export class ProfilePage {
       const key = keys[index];
       if (!this.loaded.has(key)) {
         this.loaded.set(key, null);
-        this.options.api.get(path, query).catch((error) => error).then((answer) => {
+        this.options.session.api.get(path, query).catch((error) => error).then((answer) => {
           if (this.loaded.has(key)) this.loaded.set(key, answer);
           this.draw();
         });
@@ -126,7 +126,7 @@ export class ProfilePage {
    * @param {import('./notices.js').Catalogue} catalogue
    */
   obstacle(place, catalogue) {
-    const isOperator = this.options.role === 'operator';
+    const isOperator = this.options.session.role === 'operator';
     if (place.profile) {
       const task = catalogue.tasks.find(({ id }) => id === place.profile);
       if (task) return isActive(task) || !task.profile ? taskProgress(task, isOperator) : null;
@@ -167,14 +167,14 @@ export class ProfilePage {
 
   /** @param {string} action */
   async act(action) {
-    const { place, options: { api, role, processes, go } } = this;
+    const { place, options: { session, processes, go } } = this;
     if (!place) return;
     if (action === 'create') {
       /** @param {import('../types.js').Task} task */
       const onCreated = (task) => go(isProfiling(task) ? { ...NO_PROFILE, profile: task.id } : { page: '' });
-      openNewTask({ api, role, processes: processes(), type: 'ON_CPU', onCreated });
+      openNewTask({ session, processes: processes(), type: 'ON_CPU', onCreated });
     } else if (action === 'stop') {
-      await api.post(`/tasks/${encodeURIComponent(place.profile)}/stop`);
+      await session.api.post(`/tasks/${encodeURIComponent(place.profile)}/stop`);
       await this.refresh();
     } else if (action === 'retry') {
       this.loaded.clear();
@@ -184,7 +184,7 @@ export class ProfilePage {
       if (!profile || profile instanceof Error) return;
       const { path, query } = downloadOf(place, action, weighedBy(profile, place));
       const name = (place.profile ? `task-${place.profile}` : place.service).replace(/[^\w.-]+/g, '_');
-      saveFile(await api.getFile(path, query), `talkmap-${name}.${DOWNLOADS[/** @type {keyof DOWNLOADS} */ (action)][1]}`);
+      saveFile(await session.api.getFile(path, query), `talkmap-${name}.${DOWNLOADS[/** @type {keyof DOWNLOADS} */ (action)][1]}`);
     }
   }
 }

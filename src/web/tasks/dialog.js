@@ -1,7 +1,7 @@
 // The New Task dialog. Whenever Create is disabled, the reason stands beside it.
 
 import { causeOf } from '../app/api.js';
-import { createDryRun, showDialog } from '../app/dialog.js';
+import { createDryRun, showEditor } from '../app/dialog.js';
 import { element, setText } from '../app/dom.js';
 import { checkField, textField } from '../app/fields.js';
 import { formatLocal } from '../app/format.js';
@@ -93,20 +93,19 @@ function createFields(type, processes, onChange) {
 /**
  * Shows the dialog, which removes itself when it closes.
  * @param {object} options
- * @param {import('../app/api.js').Api} options.api
- * @param {import('../types.js').Role} options.role
+ * @param {import('../app/session.js').Session} options.session
  * @param {string[]} options.processes Names to suggest.
  * @param {Type} options.type
  * @param {(task: import('../types.js').Task) => void} options.onCreated
  */
-export function openNewTask({ api, role, processes, type, onCreated }) {
-  const mayCreate = role === 'operator';
+export function openNewTask({ session, processes, type, onCreated }) {
+  const mayCreate = () => session.role === 'operator';
   let creating = false;
   const dryRun = createDryRun(() => (dialog.open && !creating ? send({ dry_run: true }).then(({ refusal }) => refusal) : null), setReason);
   const fields = createFields(type, processes, dryRun.afterTyping);
   const reason = element('p', { id: 'task-reason', role: 'status' });
   const create = element('button', { type: 'submit', class: 'primary', 'aria-describedby': reason.id }, 'Create');
-  const cancel = element('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel');
+  const cancel = element('button', { type: 'button', onclick: () => editor.leave() }, 'Cancel');
   const form = element('form', { novalidate: true, onsubmit: submit },
     element('h2', { id: 'task-title' }, 'New Task'), fields.view, element('div', { class: 'task-line' }, reason, create, cancel));
   /** @type {HTMLDialogElement} */
@@ -126,9 +125,9 @@ export function openNewTask({ api, role, processes, type, onCreated }) {
    */
   async function send(query) {
     const draft = fields.read();
-    const fault = mayCreate ? findFault(draft) : VIEWER_REASON;
+    const fault = mayCreate() ? findFault(draft) : VIEWER_REASON;
     if (fault) return { refusal: fault };
-    return api.post('/tasks', toRequest(draft), query).then((task) => ({ task, refusal: '' }), (error) => ({ refusal: explainRefusal(causeOf(error)) }));
+    return session.api.post('/tasks', toRequest(draft), query).then((task) => ({ task, refusal: '' }), (error) => ({ refusal: explainRefusal(causeOf(error)) }));
   }
 
   /** @param {Event} event */
@@ -143,12 +142,13 @@ export function openNewTask({ api, role, processes, type, onCreated }) {
       setReason(refusal);
       dryRun.afterRefusal();
     } else {
-      dialog.close();
+      editor.close();
       onCreated(task);
     }
   }
 
-  setReason(mayCreate ? '' : VIEWER_REASON);
-  showDialog(dialog);
+  setReason(mayCreate() ? '' : VIEWER_REASON);
+  const untouched = JSON.stringify(fields.read());
+  const editor = showEditor(dialog, { isUnsaved: () => JSON.stringify(fields.read()) !== untouched, onResume: dryRun.check });
   dryRun.check();
 }

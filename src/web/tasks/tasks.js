@@ -1,8 +1,10 @@
 // The task list.
 
 import { causeOf } from '../app/api.js';
+import { banner } from '../app/banners.js';
 import { element, fill, setText } from '../app/dom.js';
 import { formatCount, formatCounted, formatDuration, formatTime } from '../app/format.js';
+import { patch } from '../app/patch.js';
 import { isActive, isProfiling, stateBadge, targetOf, triggerLine, typeOf } from './describe.js';
 import { openNewTask } from './dialog.js';
 import { describeSampling } from './draft.js';
@@ -56,14 +58,16 @@ function createCard(task, { onOpen, onStop }) {
 
 /**
  * @param {HTMLElement} container
+ * @param {HTMLElement} header Above the map, for the task whose map shows.
  * @param {object} options
- * @param {import('../app/api.js').Api} options.api
- * @param {import('../types.js').Role} options.role
+ * @param {import('../app/session.js').Session} options.session
  * @param {() => string[]} options.processes The services on the map, for the dialog to suggest.
  * @param {(task: Task) => void} options.onOpen
- * @returns {{refresh: () => Promise<void>}} `refresh` never rejects: a failure shows above the list.
+ * @param {() => void} options.onLeave
+ * @returns {{refresh: () => Promise<void>, showOpened: (id: string) => void}} `refresh` never rejects: a failure shows above the list.
  */
-export function createTasks(container, { api, role, processes, onOpen }) {
+export function createTasks(container, header, { session, processes, onOpen, onLeave }) {
+  const { api, role } = session;
   const isOperator = role === 'operator';
   /** @type {Map<string, {json: string, card: HTMLElement}>} */
   let shown = new Map();
@@ -78,7 +82,7 @@ export function createTasks(container, { api, role, processes, onOpen }) {
     isOperator && element('p', {}, 'Choose New Task to start one.'));
 
   function openDialog() {
-    openNewTask({ api, role, processes: processes(), type: 'NETWORK', onCreated: refresh });
+    openNewTask({ session, processes: processes(), type: 'NETWORK', onCreated: refresh });
   }
 
   /** @param {Task} task */
@@ -127,5 +131,11 @@ export function createTasks(container, { api, role, processes, onOpen }) {
     element('div', { class: 'task-line' }, element('h2', {}, 'Tasks'), newTask),
     !isOperator && element('p', { class: 'muted' }, 'To create or stop a task, sign in with the operator token.'),
     loadFailure, stopFailure, empty, list));
-  return { refresh };
+  /** @param {string} id */
+  function showOpened(id) {
+    const leave = element('button', { type: 'button', onclick: onLeave }, 'Leave this task');
+    patch(header, id ? [banner('task', 'status', `Showing only what task ${id} saw.`, leave)] : []);
+  }
+
+  return { refresh, showOpened };
 }

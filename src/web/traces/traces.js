@@ -79,7 +79,7 @@ export class TracePage {
   async loadList(cursor) {
     const round = this.listRound;
     try {
-      const page = await this.options.api.get('/traces', { task: this.place?.traces_of || null, limit: PAGE_SIZE, cursor });
+      const page = await this.options.session.api.get('/traces', { task: this.place?.traces_of || null, limit: PAGE_SIZE, cursor });
       if (round !== this.listRound) return;
       this.list = { ...page, traces: [...(cursor ? this.list?.traces ?? [] : []), ...page.traces] };
       setText(this.problem, '');
@@ -93,7 +93,7 @@ export class TracePage {
   async ask(request) {
     const { key } = request;
     const [path, query] = JSON.parse(key);
-    const answer = await this.options.api.get(path, query).catch((error) => error);
+    const answer = await this.options.session.api.get(path, query).catch((error) => error);
     if (request.key === key) request.answer = answer;
     this.draw();
   }
@@ -111,9 +111,9 @@ export class TracePage {
 
   /** @param {string} action */
   act(action) {
-    const { api, role, processes, go } = this.options;
+    const { session, processes, go } = this.options;
     if (action === 'create') {
-      openNewTask({ api, role, processes: processes(), type: 'TRACE', onCreated: (task) => go(task.type === 'TRACE' ? { ...NO_TRACE, traces_of: task.id } : { page: '' }) });
+      openNewTask({ session, processes: processes(), type: 'TRACE', onCreated: (task) => go(task.type === 'TRACE' ? { ...NO_TRACE, traces_of: task.id } : { page: '' }) });
       return;
     }
     this.listRound++;
@@ -128,7 +128,7 @@ export class TracePage {
    * @param {Error | null} failure
    */
   whyNoTrace(place, failure) {
-    const create = this.options.role === 'operator' && actionButton('create', 'New Trace Task', { class: 'primary' });
+    const create = this.options.session.role === 'operator' && actionButton('create', 'New Trace Task', { class: 'primary' });
     if (failure instanceof ApiError && failure.status === 404) return notice('This trace is not kept', `Its calls may still be under way, or it has been deleted. ${HOW_TO_KEEP}`);
     if (failure) return notice("The trace can't be read", `Cause: ${failure.message}.`);
     if (place.trace || !this.list) return notice('Loading…');
