@@ -6,7 +6,7 @@ import time
 from sandbox import Sandbox
 
 from .figures import Spread, count, megabytes, seconds
-from .rounds import Daemon, Setup, measure, timed
+from .runs import Daemon, Setup, measure, timed
 from .web import start_nginx, wrk
 
 DAY_MS = 86_400_000
@@ -21,7 +21,7 @@ def history(setup: Setup, sandbox: Sandbox) -> None:
             daemon.ask(f"/api/v1/{path}?from={now_ms - 30 * DAY_MS}&to={now_ms}")
             return time.monotonic() - began
 
-        return Spread(once() for _ in range(setup.rounds))
+        return Spread(once() for _ in range(setup.runs))
 
     timed(setup.talkmap.parent / "tests/generate_history", sandbox.folder / "history")
     now_ms = int(time.time()) * 1000

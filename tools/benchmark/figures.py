@@ -1,24 +1,37 @@
-"""Medians with their range, and the table that holds them to their targets."""
+"""Medians with their range or interval, and the table that holds them to their targets."""
+import random
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+
+RESAMPLES = 2000
 
 
 class Spread:
-    """One figure from each round."""
+    """One figure from each run."""
 
     def __init__(self, values: Iterable[float]) -> None:
         self.values = list(values)
         self.median = statistics.median(self.values)
 
     def __truediv__(self, other: "Spread") -> "Spread":
-        """Round by round, so that what slowed both in one round cancels."""
+        """Run by run, so that what slowed both at one time cancels."""
         return Spread(mine / theirs for mine, theirs in zip(self.values, other.values, strict=True))
 
     def show(self, form: Callable[[float], str]) -> str:
         if len(self.values) == 1:
             return form(self.median)
         return f"{form(self.median)} ({form(min(self.values))} to {form(max(self.values))})"
+
+
+class Estimate(Spread):
+    """A statistic of columns that have a value for each round. Its range is the 95% bootstrap interval."""
+
+    def __init__(self, statistic: Callable[..., float], *columns: Sequence[float]) -> None:
+        rounds = list(zip(*columns, strict=True))
+        resampled = sorted(statistic(*zip(*random.choices(rounds, k=len(rounds)))) for _ in range(RESAMPLES))
+        super().__init__(resampled[RESAMPLES // 40:-RESAMPLES // 40])
+        self.median = statistic(*columns)
 
 
 def ratio(value: float) -> str:
@@ -49,7 +62,8 @@ class Table:
     work: str = ""
 
     def begin(self) -> None:
-        print("| Work | Figure | Median (range) | Target | Met |\n| --- | --- | --- | --- | --- |", flush=True)
+        print("| Work | Figure | Median (interval or range) | Target | Met |", flush=True)
+        print("| --- " * 5 + "|")
 
     def section(self, work: str) -> None:
         self.work = work

@@ -11,7 +11,7 @@ from pathlib import Path
 from sandbox import Argument, Sandbox, SandboxError
 
 from .figures import Spread, count, megabytes, percent, ratio
-from .rounds import LOAD_CPU, WATCHER_CPU, Cost, Daemon, Setup, Watch, Work, compare, cpu_seconds, find, nothing
+from .runs import LOAD_CPU, WATCHER_CPU, Cost, Daemon, Setup, Watch, Work, compare, cpu_seconds, find, nothing
 from .web import start_nginx, wrk
 
 PERIOD_SECONDS = 60

@@ -1,60 +1,55 @@
 """What talkmap costs where there is no call to count."""
-import json
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from sandbox import Sandbox, Watcher
 
-from .figures import Spread, percent, seconds
-from .rounds import LOAD_CPU, WATCHER_CPU, Daemon, Setup, Work, compare, cpu_seconds, find, nothing, talkmap
+from .figures import Spread, megabytes, percent, seconds
+from .rounds import alternate
+from .runs import LOAD_CPU, WATCHER_CPU, Daemon, Setup, cpu_seconds, find, measure
 from .web import start_nginx
 
-FILE_READS = 2_000_000
 IDLE_SECONDS = 4
 
 
 def bulk(setup: Setup, sandbox: Sandbox) -> None:
-    def load() -> Work:
-        report = sandbox.run("iperf3", "-c", "127.0.0.1", "-t", setup.seconds, "--json", cpus=LOAD_CPU)
-        received = json.loads(report)["end"]["sum_received"]
-        return Work(received["bytes"], received["seconds"])
-
     sandbox.start("iperf3", "-s", "--logfile", "/dev/null", cpus=LOAD_CPU)
     sandbox.wait_for_listener(5201)
-    results = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup))
+    rounds = alternate(setup, sandbox, lambda length: ["iperf3", "-c", "127.0.0.1", "-t", length, "-i", 0])
     setup.table.section("Bulk traffic in no known protocol")
-    setup.table.at_least("Throughput kept", results["talkmap"].rate / results["nothing"].rate, 0.95)
+    rounds.check("talkmap", least_kept=0.95)
 
 
 def file_reads(setup: Setup, sandbox: Sandbox) -> None:
-    def load() -> Work:
-        text = sandbox.run("sh", "-c", "LC_ALL=C dd if=data of=/dev/null bs=16 2>&1", cpus=LOAD_CPU)
-        return Work(FILE_READS, float(find(r"copied, ([\d.]+) s", text)))
+    def reads(pid: int) -> int:
+        return int(find(r"syscr: (\d+)", Path(f"/proc/{pid}/io").read_text()))
 
-    (sandbox.folder / "data").write_bytes(bytes(16 * FILE_READS))
-    results = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup))
-    setup.table.section("Small file reads in a process with no socket")
-    setup.table.at_least("Throughput kept", results["talkmap"].rate / results["nothing"].rate, 0.90)
+    rounds = alternate(setup, sandbox, lambda length: ["dd", "if=/dev/zero", "of=/dev/null", "bs=16",
+                                                       f"count={length}0M"], progress=reads)
+    setup.table.section("Small reads in a process with no socket")
+    rounds.check("talkmap", least_kept=0.90)
 
 
 def idle(setup: Setup, sandbox: Sandbox) -> None:
     start_nginx(sandbox)
-    for title, start in (("Idle", lambda: sandbox.watch(setup.talkmap, "map", capture="ebpf", cpus=WATCHER_CPU)),
-                         ("Idle under `serve`", lambda: Daemon(setup, sandbox).watcher)):
-        measure_idle(setup, title, start)
+    measure_idle(setup, "Idle", lambda: sandbox.watch(setup.talkmap, "map", capture="ebpf", cpus=WATCHER_CPU))
+    measure_idle(setup, "Idle under `serve`", lambda: Daemon(setup, sandbox).watcher)
 
 
 def measure_idle(setup: Setup, title: str, start: Callable[[], Watcher]) -> None:
-    starts, shares = [], []
-    for _ in range(min(setup.rounds, 3)):
+    starts, costs = [], []
+    for _ in range(min(setup.runs, 3)):
         began = time.monotonic()
         watcher = start()
         starts.append(time.monotonic() - began)
         time.sleep(1.2)
         before = cpu_seconds(watcher.process.pid)
         time.sleep(IDLE_SECONDS)
-        shares.append((cpu_seconds(watcher.process.pid) - before) / IDLE_SECONDS)
+        costs.append(measure(watcher.process.pid, before))
         watcher.stop()
     setup.table.section(title)
-    setup.table.at_most("CPU, of one core", Spread(shares), 0.001, percent)
+    setup.table.at_most("CPU, of one core", Spread(cost.cpu_seconds / IDLE_SECONDS for cost in costs), 0.001, percent)
+    setup.table.at_most("All its memory, ring and maps included",
+                        Spread(cost.private_bytes + cost.kernel_bytes for cost in costs), 16e6, megabytes)
     setup.table.at_most("From the start to capturing", Spread(starts), 0.5, seconds)

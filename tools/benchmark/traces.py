@@ -15,9 +15,10 @@ from pathlib import Path
 
 from sandbox import Sandbox
 
-from .figures import megabytes, percent, ratio, seconds
-from .rounds import TCPDUMP, Setup, compare, nothing, talkmap
-from .web import check_kept, start_nginx, wrk
+from .figures import megabytes, percent, seconds
+from .rounds import alternate
+from .runs import TCPDUMP, Setup, compare, nothing, talkmap
+from .web import start_nginx, wrk
 
 REQUESTS = 800
 MOST_WRONG = 0.005
@@ -106,12 +107,12 @@ def traces(setup: Setup, sandbox: Sandbox) -> None:
                 'proxy_set_header Connection ""; }')
     for work, path in (("nginx answering 12 bytes, with `--traces`", "/"),
                        ("nginx as its own proxy, the same", "/proxy")):
-        results = compare(setup, sandbox, wrk(sandbox, setup.seconds, path), nothing=nothing, plain=talkmap(setup),
-                          linked=talkmap(setup, "--traces"), tcpdump=TCPDUMP)
-        linked = results["linked"]
+        load = wrk(sandbox, setup.seconds, path)
+        linked = compare(setup, sandbox, load, nothing=nothing, linked=talkmap(setup.talkmap, "--traces"))["linked"]
+        rounds = alternate(setup, sandbox, load.command, "--traces", plain=talkmap(setup.talkmap), tcpdump=TCPDUMP)
         setup.table.section(work)
-        check_kept(setup, results, 0.75, "linked")
-        setup.table.note("Kept without `--traces`", (results["plain"].rate / results["nothing"].rate).show(ratio))
+        rounds.check("talkmap", least_kept=0.75)
+        rounds.note("plain", "Kept without `--traces`")
         setup.table.note("talkmap's CPU for a request", linked.cpu_per_call.show(seconds))
         setup.table.at_most("Private memory", linked.each(lambda _, cost: cost.private_bytes), 30e6, megabytes)
         setup.table.at_most("Events lost", linked.each(lambda _, cost: cost.lost), 0, str)

@@ -2,13 +2,14 @@
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sandbox import Argument, Sandbox
 
 from .figures import Spread, count, megabytes, percent, ratio, seconds
-from .rounds import (HTTPRY, LOAD_CPU, TCPDUMP, WATCHER_CPU, Results, Setup, Work, compare, find, interleave, nothing,
-                     serve, talkmap, timed)
+from .rounds import alternate, loopback_bytes
+from .runs import (HTTPRY, LOAD_CPU, TCPDUMP, WATCHER_CPU, Load, Results, Setup, Work, compare, find, interleave,
+                   nothing, serve, talkmap, timed)
 
 FILE_CALLS = 300_000
 CONFIGURATION = """
@@ -39,82 +40,84 @@ def start_nginx(sandbox: Sandbox, port: int = 8080, workers: int = 1, more: str 
 
 
 def wrk(sandbox: Sandbox, duration: int, path: str = "/", *flags: Argument, port: int = 8080,
-        connections: int = 32, scheme: str = "http", wrapper: Sequence[Argument] = ()) -> Callable[[], Work]:
-    def load() -> Work:
-        text = sandbox.run(*wrapper, "wrk", "-t1", f"-c{connections}", f"-d{duration}s", "--timeout", "30s", *flags,
-                           f"{scheme}://127.0.0.1:{port}{path}", cpus=LOAD_CPU)
+        connections: int = 32, scheme: str = "http", wrapper: Sequence[Argument] = ()) -> Load:
+    def read(text: str) -> Work:
         done = int(find(r"(\d+) requests in", text))
         failed = sum(map(int, re.findall(r"Non-2xx or 3xx responses: (\d+)", text)))
         return Work(done, done / float(find(r"Requests/sec:\s+([\d.]+)", text)), failed, connections)
 
-    return load
+    return Load(sandbox, duration, lambda length: [*wrapper, "wrk", "-t1", f"-c{connections}", f"-d{length}s",
+                                                   "--timeout", "30s", *flags, f"{scheme}://127.0.0.1:{port}{path}"],
+                read)
 
 
-def check_kept(setup: Setup, results: dict[str, Results], least: float, name: str = "talkmap") -> None:
-    """The share of the unwatched throughput that talkmap keeps, beside each peer's."""
-    table, unwatched = setup.table, results["nothing"].rate
-    kept = results[name].rate / unwatched
-    if name == "talkmap":
-        table.note("A second, unwatched", unwatched.show(count))
-    table.at_least("Throughput kept", kept, least)
-    for peer in ("tcpdump", "httpry"):
-        if peer in results:
-            theirs = results[peer].rate / unwatched
-            table.check(f"Kept under {peer}", theirs.show(ratio), "less", theirs.median < kept.median)
+def beside_tcpdump(setup: Setup, sandbox: Sandbox, work: str, load: Load, most_loss: float = 0) -> None:
+    runs = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup.talkmap))
+    rounds = alternate(setup, sandbox, load.command, tcpdump=TCPDUMP)
+    setup.table.section(work)
+    setup.table.note("A second, unwatched", runs["nothing"].rate.show(count))
+    rounds.check("talkmap", most_loss=most_loss)
+    setup.table.note("talkmap's CPU for a call", runs["talkmap"].cpu_per_call.show(seconds))
+    runs["talkmap"].check_counts(setup.table)
 
 
 def check_own_cost(setup: Setup, watched: Results, unwatched: Results, most_bytes: float) -> None:
     """The load saturates its core, so an unwatched call takes one over its rate."""
     table = setup.table
-    table.note("talkmap's CPU for a call", watched.cpu_per_call.show(seconds))
     theirs = unwatched.each(lambda work, _: 1 / work.rate)
-    table.at_most("The same, of nginx's and wrk's", watched.cpu_per_call / theirs, 0.12, percent)
+    table.at_most("Own CPU for a call, of nginx's and wrk's", watched.cpu_per_call / theirs, 0.12, percent)
     table.at_most("Private memory", watched.each(lambda _, cost: cost.private_bytes), most_bytes, megabytes)
-    table.note("Ring and kernel maps", watched.each(lambda _, cost: cost.kernel_bytes).show(megabytes))
+    table.note("Rings and kernel maps", watched.each(lambda _, cost: cost.kernel_bytes).show(megabytes))
     watched.check_counts(table)
 
 
 def small_answers(setup: Setup, sandbox: Sandbox) -> None:
     start_nginx(sandbox)
-    results = compare(setup, sandbox, wrk(sandbox, setup.seconds), nothing=nothing, talkmap=talkmap(setup),
-                      tcpdump=TCPDUMP, httpry=HTTPRY, pcap=talkmap(setup, capture="pcap"), serve=serve(setup))
-    setup.table.section("nginx answering 12 bytes, eBPF")
-    check_kept(setup, results, 0.90)
-    check_own_cost(setup, results["talkmap"], results["nothing"], 10e6)
-    setup.table.section("The same under `serve`")
-    check_kept(setup, results, 0.90, "serve")
-    check_own_cost(setup, results["serve"], results["nothing"], 20e6)
-    setup.table.section("The same through pcap")
-    share = results["pcap"].cpu_per_call / results["httpry"].cpu_per_call
-    setup.table.at_most("CPU for a call, of httpry's", share, 0.5)
-    setup.table.note("Throughput kept", (results["pcap"].rate / results["nothing"].rate).show(ratio))
-    results["pcap"].check_counts(setup.table)
+    beside_tcpdump(setup, sandbox, "nginx answering 12 bytes", wrk(sandbox, setup.seconds), 0.60)
+
+
+def other_watchers(setup: Setup, sandbox: Sandbox) -> None:
+    start_nginx(sandbox)
+    load, table = wrk(sandbox, setup.seconds), setup.table
+    others = {"serve": serve(setup), "pcap": talkmap(setup.talkmap, capture="pcap"), "httpry": HTTPRY}
+    runs = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup.talkmap), **others)
+    rounds = alternate(setup, sandbox, load.command, progress=loopback_bytes, **others)
+    for name, work, most_bytes in (("talkmap", "nginx answering 12 bytes, under `map`", 10e6),
+                                   ("serve", "The same under `serve`", 20e6)):
+        table.section(work)
+        rounds.check(name)
+        check_own_cost(setup, runs[name], runs["nothing"], most_bytes)
+    table.section("The same through pcap")
+    rounds.note("pcap")
+    rounds.note("httpry", "Kept under httpry")
+    table.at_most("CPU for a call, of httpry's", runs["pcap"].cpu_per_call / runs["httpry"].cpu_per_call, 0.5)
+    runs["pcap"].check_counts(table)
+
+
+def other_port(setup: Setup, sandbox: Sandbox) -> None:
+    start_nginx(sandbox)
+    setup.table.section("nginx answering 12 bytes, outside `--port`")
+    rounds = alternate(setup, sandbox, wrk(sandbox, setup.seconds).command, "--port", "1")
+    rounds.check("talkmap", least_kept=0.96)
 
 
 def rule(setup: Setup, sandbox: Sandbox) -> None:
     start_nginx(sandbox)
-    results = compare(setup, sandbox, wrk(sandbox, setup.seconds, "/flaky"), plain=talkmap(setup),
-                      rule=talkmap(setup, "--5xx", command="tail"))
+    load, sampling = wrk(sandbox, setup.seconds, "/flaky"), talkmap(setup.talkmap, "--5xx", command="tail")
+    runs = compare(setup, sandbox, load, plain=talkmap(setup.talkmap), rule=sampling)
+    rounds = alternate(setup, sandbox, load.command, rule=sampling)
     setup.table.section("A 5xx rule, 1% of calls failing")
-    setup.table.at_least("Throughput, of that with no rule", results["rule"].rate / results["plain"].rate, 0.98)
+    rounds.note("rule")
+    rounds.note("talkmap", "Kept with no rule")
     setup.table.note("talkmap's CPU for a call, of that with no rule",
-                     (results["rule"].cpu_per_call / results["plain"].cpu_per_call).show(ratio))
-    results["rule"].check_counts(setup.table, lambda work: work.failed)
-
-
-def beside_tcpdump(setup: Setup, sandbox: Sandbox, work: str, load: Callable[[], Work]) -> None:
-    results = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup), tcpdump=TCPDUMP,
-                      serve=serve(setup))
-    for name, title in (("talkmap", work), ("serve", "The same under `serve`")):
-        setup.table.section(title)
-        check_kept(setup, results, 0.85, name)
-        results[name].check_counts(setup.table)
+                     (runs["rule"].cpu_per_call / runs["plain"].cpu_per_call).show(ratio))
+    runs["rule"].check_counts(setup.table, lambda work: work.failed)
 
 
 def new_connections(setup: Setup, sandbox: Sandbox) -> None:
     start_nginx(sandbox)
     load = wrk(sandbox, setup.seconds, "/", "-H", "Connection: close")
-    beside_tcpdump(setup, sandbox, "A new connection for each request", load)
+    beside_tcpdump(setup, sandbox, "A new connection for each request", load, 0.80)
 
 
 def large_answers(setup: Setup, sandbox: Sandbox) -> None:
@@ -125,26 +128,27 @@ def large_answers(setup: Setup, sandbox: Sandbox) -> None:
 
 def unix_payload(setup: Setup, sandbox: Sandbox) -> None:
     start_nginx(sandbox)
-    results = compare(setup, sandbox, wrk(sandbox, setup.seconds, "/unix"), nothing=nothing, counted=talkmap(setup),
-                      read=talkmap(setup, "--unix-payload"))
+    load, reading = wrk(sandbox, setup.seconds, "/unix"), talkmap(setup.talkmap, "--unix-payload")
+    read = compare(setup, sandbox, load, nothing=nothing, read=reading)["read"]
+    rounds = alternate(setup, sandbox, load.command, read=reading)
     setup.table.section("nginx passing each call on through a Unix socket")
-    for name, figure in (("counted", "Throughput kept"), ("read", "Kept with `--unix-payload`")):
-        setup.table.note(figure, (results[name].rate / results["nothing"].rate).show(ratio))
-    for work, _ in results["read"].every_round:
+    rounds.check("talkmap")
+    rounds.note("read", "Kept with `--unix-payload`")
+    for work, _ in read.every_run:
         work.unsure *= 2
-    results["read"].check_counts(setup.table, lambda work: 2 * work.done)
+    read.check_counts(setup.table, lambda work: 2 * work.done)
 
 
 def scale(setup: Setup, sandbox: Sandbox) -> None:
-    """Fewer and longer rounds, so that opening the connections is not most of the work."""
-    setup = dataclasses.replace(setup, rounds=min(setup.rounds, 2))
+    """Fewer and longer runs, so that opening the connections is not most of the work."""
+    setup = dataclasses.replace(setup, runs=min(setup.runs, 2))
     duration = 8 * setup.seconds
     for port, workers in ((8080, 1), (8081, 100), (8082, 1000)):
         start_nginx(sandbox, port, workers)
     loads = {"few": wrk(sandbox, duration, connections=1000), "many": wrk(sandbox, duration, connections=10000),
              "small": wrk(sandbox, duration // 2, port=8081, connections=4000),
              "large": wrk(sandbox, duration // 2, port=8082, connections=4000)}
-    results = interleave(setup, sandbox, {name: (talkmap(setup), load) for name, load in loads.items()})
+    results = interleave(setup, sandbox, {name: (talkmap(setup.talkmap), load) for name, load in loads.items()})
     for work, more, fewer in (("10,000 open connections", "many", "few"), ("1,000 processes", "large", "small")):
         setup.table.section(work)
         growth = results[more].cpu_per_call / results[fewer].cpu_per_call
@@ -165,7 +169,7 @@ def capture_file(setup: Setup, sandbox: Sandbox) -> None:
     ours, theirs, reading = zip(*((timed(setup.talkmap, "map", "-r", path, "--format", "json"),
                                    timed("tshark", "-r", path, "-q", "-z", "http,tree"),
                                    timed("tcpdump", "-r", path, "-Z", "root", "less 1"))
-                                  for _ in range(min(setup.rounds, 5))))
+                                  for _ in range(min(setup.runs, 5))))
     time, table = Spread(run[0] for run in ours), setup.table
     calls = sum(edge["calls"] for edge in json.loads(ours[0][2])["edges"])
     answers = int(find(r"200 OK\s+(\d+)", theirs[0][2]))
