@@ -22,6 +22,7 @@ struct pt_regs {
 #define C_FIRST regs[0]
 #define C_SECOND regs[1]
 #define C_FOURTH regs[3]
+#define C_FIFTH regs[4]
 #define C_RESULT regs[0]
 #define RETURN_POPS 0
 
@@ -51,6 +52,7 @@ struct pt_regs {
     unsigned long r14;
     unsigned long bx;
     unsigned long r10;
+    unsigned long r8;
     unsigned long ax;
     unsigned long cx;
     unsigned long dx;
@@ -69,6 +71,7 @@ struct pt_regs {
 #define C_FIRST di
 #define C_SECOND si
 #define C_FOURTH cx
+#define C_FIFTH r8
 #define C_RESULT ax
 #define RETURN_POPS 8
 

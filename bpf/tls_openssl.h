@@ -6,7 +6,7 @@
 
 #include "tls_binding.h"
 
-static __always_inline void enter_ssl_call(struct pt_regs *registers, const bool sent, const bool extended)
+static __always_inline void enter_ssl_call(struct pt_regs *registers, const bool sent, __u64 count_at)
 {
     struct ssl_thread *thread = tls_probed_since(registers) && tls_task_in_scope() ? current_ssl_thread() : NULL;
     __u64 stack = registers->sp;
@@ -23,7 +23,7 @@ static __always_inline void enter_ssl_call(struct pt_regs *registers, const bool
         .stack = stack,
         .session = session,
         .buffer = registers->C_SECOND,
-        .count_at = extended ? registers->C_FOURTH : 0,
+        .count_at = count_at,
         .time_ns = sent ? bpf_ktime_get_ns() : 0,
     };
     if (sent)
@@ -39,32 +39,39 @@ static __always_inline void enter_ssl_call(struct pt_regs *registers, const bool
 SEC("uprobe")
 int on_ssl_read(struct pt_regs *registers)
 {
-    enter_ssl_call(registers, false, false);
+    enter_ssl_call(registers, false, 0);
     return 0;
 }
 
 SEC("uprobe")
 int on_ssl_read_ex(struct pt_regs *registers)
 {
-    enter_ssl_call(registers, false, true);
+    enter_ssl_call(registers, false, registers->C_FOURTH);
     return 0;
 }
 
 SEC("uprobe")
 int on_ssl_write(struct pt_regs *registers)
 {
-    enter_ssl_call(registers, true, false);
+    enter_ssl_call(registers, true, 0);
     return 0;
 }
 
 SEC("uprobe")
 int on_ssl_write_ex(struct pt_regs *registers)
 {
-    enter_ssl_call(registers, true, true);
+    enter_ssl_call(registers, true, registers->C_FOURTH);
     return 0;
 }
 
-/* Of all four. */
+SEC("uprobe")
+int on_ssl_write_ex2(struct pt_regs *registers)
+{
+    enter_ssl_call(registers, true, registers->C_FIFTH);
+    return 0;
+}
+
+/* Of all five. */
 SEC("uprobe")
 int on_ssl_return(struct pt_regs *registers)
 {

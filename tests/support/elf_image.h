@@ -11,6 +11,7 @@
 #define IMAGE_FUNCTION_SIZE 32
 
 /* Each function is Go's stack check (6 bytes), a move whose operand is all RET bytes (5), a RET, a NOP and a RET. */
+#define IMAGE_CHECK_JUMP 4
 #define IMAGE_BEHIND_CHECK 6
 #define IMAGE_FIRST_RETURN 11
 #define IMAGE_SECOND_RETURN 13

@@ -11,9 +11,10 @@ _Static_assert(TLS_MAX_FILES <= TLS_FILE_SLOTS, "each probed file needs a slot o
 void uprobes_prepare(struct sockets_bpf *skeleton, bool wanted, bool sender_hook)
 {
     struct bpf_program *const programs[] = {
-        skeleton->progs.on_ssl_read,     skeleton->progs.on_ssl_read_ex, skeleton->progs.on_ssl_write,
-        skeleton->progs.on_ssl_write_ex, skeleton->progs.on_ssl_return,  skeleton->progs.on_ssl_free,
-        skeleton->progs.on_go_write,     skeleton->progs.on_go_read,     skeleton->progs.on_go_read_end,
+        skeleton->progs.on_ssl_read,     skeleton->progs.on_ssl_read_ex,   skeleton->progs.on_ssl_write,
+        skeleton->progs.on_ssl_write_ex, skeleton->progs.on_ssl_write_ex2, skeleton->progs.on_ssl_return,
+        skeleton->progs.on_ssl_free,     skeleton->progs.on_go_write,      skeleton->progs.on_go_read,
+        skeleton->progs.on_go_read_end,
     };
     struct bpf_map *const maps[] = {
         skeleton->maps.tls_streams, skeleton->maps.tls_hellos, skeleton->maps.ssl_sessions,
@@ -52,13 +53,11 @@ struct tls_attach *uprobes_attach(struct sockets_bpf *skeleton, const struct sou
         .programs =
             {
                 [TLS_SSL_READ] = skeleton->progs.on_ssl_read,
-                [TLS_SSL_READ_RETURN] = skeleton->progs.on_ssl_return,
                 [TLS_SSL_WRITE] = skeleton->progs.on_ssl_write,
-                [TLS_SSL_WRITE_RETURN] = skeleton->progs.on_ssl_return,
                 [TLS_SSL_READ_EX] = skeleton->progs.on_ssl_read_ex,
-                [TLS_SSL_READ_EX_RETURN] = skeleton->progs.on_ssl_return,
                 [TLS_SSL_WRITE_EX] = skeleton->progs.on_ssl_write_ex,
-                [TLS_SSL_WRITE_EX_RETURN] = skeleton->progs.on_ssl_return,
+                [TLS_SSL_WRITE_EX2] = skeleton->progs.on_ssl_write_ex2,
+                [TLS_SSL_RETURN] = skeleton->progs.on_ssl_return,
                 [TLS_SSL_FREE] = skeleton->progs.on_ssl_free,
                 [TLS_GO_WRITE] = skeleton->progs.on_go_write,
                 [TLS_GO_READ] = skeleton->progs.on_go_read,

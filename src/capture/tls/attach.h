@@ -11,16 +11,14 @@ struct bpf_program;
  * so the programs must check the scope themselves. A thread of its own finds, attaches and detaches. */
 struct tls_attach;
 
-/* Where a program runs. A role that ends in _RETURN gets a return probe; all others get plain ones. */
+/* Where a program runs. */
 enum tls_role {
     TLS_SSL_READ,
-    TLS_SSL_READ_RETURN,
     TLS_SSL_WRITE,
-    TLS_SSL_WRITE_RETURN,
     TLS_SSL_READ_EX,
-    TLS_SSL_READ_EX_RETURN,
     TLS_SSL_WRITE_EX,
-    TLS_SSL_WRITE_EX_RETURN,
+    TLS_SSL_WRITE_EX2,
+    TLS_SSL_RETURN, /* of those five; the only return probe */
     TLS_SSL_FREE,
     /* These two run once for a call: behind the stack check and before the frame is made, so that the stack pointer
      * and the registers of the arguments are as the caller left them. */
@@ -37,7 +35,7 @@ enum tls_role {
 struct tls_attach_options {
     const struct scope *scope; /* not used after `tls_attach_open` returns */
     struct counters *counters;
-    /* Loaded, from SEC("uprobe"), and outliving the attachment. One may have several roles; a NULL role is left out. */
+    /* Loaded, from SEC("uprobe"), and outliving the attachment. A NULL role is left out. */
     const struct bpf_program *programs[TLS_ROLE_COUNT];
     /* Called from the attachment's thread, or from `tls_attach_destroy`: with true once all of a file's probes are in
      * place, and with false before any is removed. The number may then go to another file. */

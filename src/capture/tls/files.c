@@ -262,7 +262,7 @@ static struct tls_verdict found(struct tls_files *files, const struct probed_fil
 static bool needs_return_probes(const struct tls_sites *sites)
 {
     for (size_t index = 0; index < sites->count; index++) {
-        if (tls_role_is_return(sites->sites[index].role))
+        if (sites->sites[index].role == TLS_SSL_RETURN)
             return true;
     }
     return false;

@@ -1,11 +1,11 @@
 /* A probe in the middle of an instruction would break the program, so a function is probed only if it starts with Go's
  * stack check and decodes to its very end. */
-#include <Zydis/Zydis.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
 #include "capture/tls/reasons.h"
 #include "capture/tls/sites.h"
+#include "capture/tls/x86_code.h"
 #include "symbols/elf/go_table.h"
 
 #define FIRST_GO_WITH_REGISTER_CALLS 17
@@ -31,25 +31,6 @@ static const struct go_probe go_probes[] = {
     {.function = "crypto/tls.(*Conn).Read", .entry = TLS_GO_READ, .at_returns = true, .end = TLS_GO_READ_END},
 };
 
-struct code {
-    ZydisDecoder decoder;
-    const unsigned char *bytes;
-    size_t size;
-    size_t next;
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool step(struct code *code)
-{
-    if (code->next >= code->size ||
-        !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&code->decoder, code->bytes + code->next, code->size - code->next,
-                                             &code->instruction, code->operands)))
-        return false;
-    code->next += code->instruction.length;
-    return true;
-}
-
 static bool compares_stack_guard(const struct code *code)
 {
     const ZydisDecodedOperand *guard = &code->operands[1];
@@ -61,11 +42,11 @@ static bool compares_stack_guard(const struct code *code)
 /* When the stack must grow, or the goroutine is preempted, the check jumps away and the function starts again. */
 static bool pass_stack_check(struct code *code)
 {
-    for (int count = 0; count < MAX_CHECK_INSTRUCTIONS && step(code); count++) {
+    for (int count = 0; count < MAX_CHECK_INSTRUCTIONS && code_step(code); count++) {
         if (!compares_stack_guard(code))
             continue;
         /* The assembler may pad before a jump. */
-        while (step(code)) {
+        while (code_step(code)) {
             if (code->instruction.mnemonic != ZYDIS_MNEMONIC_NOP)
                 return code->instruction.mnemonic == ZYDIS_MNEMONIC_JBE;
         }
@@ -76,12 +57,12 @@ static bool pass_stack_check(struct code *code)
 static bool add_x86_function(struct elf_file *file, const struct go_probe *probe, struct elf_range range,
                              const unsigned char *bytes, struct tls_sites *sites)
 {
-    struct code code = {.bytes = bytes, .size = range.size};
+    struct code code;
     size_t returns = 0;
 
-    ZydisDecoderInit(&code.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    code_begin(&code, bytes, range.size);
     bool sound = pass_stack_check(&code) && tls_sites_add(sites, file, probe->entry, range.address + code.next);
-    while (sound && step(&code)) {
+    while (sound && code_step(&code)) {
         if (code.instruction.mnemonic != ZYDIS_MNEMONIC_RET)
             continue;
         returns++;

@@ -153,13 +153,13 @@ static bool attach_role(struct tls_links *links, int file, const struct tls_site
     }
     if (count && is_multiple(program)) {
         int link = link_multiple(bpf_program__fd(program), procfs_descriptor_path(file).text, offsets, cookies, count,
-                                 tls_role_is_return(role));
+                                 role == TLS_SSL_RETURN);
         if (link >= 0)
             links->links[links->count++] = (struct tls_link){.multiple = link};
         return link >= 0;
     }
     for (size_t index = 0; index < count; index++) {
-        struct bpf_link *link = link_single(program, file, offsets[index], cookie, tls_role_is_return(role));
+        struct bpf_link *link = link_single(program, file, offsets[index], cookie, role == TLS_SSL_RETURN);
         if (!link)
             return false;
         links->links[links->count++] = (struct tls_link){.single = link};

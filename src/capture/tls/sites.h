@@ -29,10 +29,10 @@ struct tls_sites {
 
 void tls_sites_find(int descriptor, struct tls_sites *sites);
 
-bool tls_role_is_return(enum tls_role role);
-
-/* For go_sites.c. False if the address is not code or there is no room. */
+/* For openssl_sites.c and go_sites.c. False if the address is not code or there is no room. */
 bool tls_sites_add(struct tls_sites *sites, const struct elf_file *file, enum tls_role role, uint64_t address);
+/* False if the file has no OpenSSL. */
+bool tls_sites_find_openssl(struct elf_file *file, struct tls_sites *sites);
 /* Adds all the sites of Go's crypto/tls, or none. */
 void tls_sites_find_go(struct elf_file *file, struct tls_sites *sites);
 

@@ -54,16 +54,72 @@ static void check_obstacle(struct tls_sites found, const char *obstacle)
     assert_string_equal(found.obstacle, obstacle);
 }
 
+#define END_BRANCH "\xf3\x0f\x1e\xfa"
+#define GROW_STACK "\x48\x83\xec\x08"
+#define PUSH "\x55"
+#define CHECK_LENGTH "\x85\xd2\x78\x10"
+#define SKIP_A_BYTE "\xeb\x01"
+#define CLEAR_BUFFER "\x31\xf6"
+#define CLEAR_COUNT "\x31\xc9"
+
+/* The image's functions are SSL_read, SSL_write and SSL_read_ex. */
+static struct tls_sites sites_with(struct slice read, struct slice write, struct slice read_ex)
+{
+    struct elf_image image;
+
+    elf_image_build(&image, &(struct image_style){.names = {"SSL_read", "SSL_write", "SSL_read_ex"}});
+    memcpy(image.text[0], read.data, read.length);
+    memcpy(image.text[1], write.data, write.length);
+    memcpy(image.text[2], read_ex.data, read_ex.length);
+    return sites_in(&image);
+}
+
+static void check_places(struct tls_sites found, uint64_t read, uint64_t read_ex, uint64_t write)
+{
+    const struct tls_site wanted[] = {{TLS_SSL_READ, read},      {TLS_SSL_RETURN, read}, {TLS_SSL_READ_EX, read_ex},
+                                      {TLS_SSL_RETURN, read_ex}, {TLS_SSL_WRITE, write}, {TLS_SSL_RETURN, write}};
+
+    check_sites(found, wanted + (read ? 0 : 2), read ? 6 : 4);
+}
+
 static void openssl_gets_a_probe_for_each_function_that_it_has(void **state)
 {
-    const struct tls_site wanted[] = {{TLS_SSL_READ, TEXT(0)},
-                                      {TLS_SSL_WRITE, TEXT(1)},
-                                      {TLS_SSL_READ_RETURN, TEXT(0)},
-                                      {TLS_SSL_WRITE_RETURN, TEXT(1)},
-                                      {TLS_SSL_FREE, TEXT(2)}};
+    const struct tls_site wanted[] = {{TLS_SSL_READ, TEXT(0) + IMAGE_CHECK_JUMP},
+                                      {TLS_SSL_RETURN, TEXT(0) + IMAGE_CHECK_JUMP},
+                                      {TLS_SSL_WRITE, TEXT(1) + IMAGE_CHECK_JUMP},
+                                      {TLS_SSL_RETURN, TEXT(1) + IMAGE_CHECK_JUMP},
+                                      {TLS_SSL_FREE, TEXT(2) + IMAGE_CHECK_JUMP}};
 
     check_sites(sites_for((struct image_style){.names = {"SSL_read", "SSL_write", "SSL_free"}}), wanted, 5);
     check_sites(sites_for((struct image_style){.names = {"SSL_read", "SSL_writer", "SSL_free"}}), NULL, 0);
+}
+
+static void a_probe_moves_to_a_push_but_never_past_a_change_of_stack_or_arguments(void **state)
+{
+    check_places(sites_with(SLICE(END_BRANCH PUSH), SLICE(CLEAR_COUNT PUSH), SLICE(PUSH)), TEXT(0) + 4, TEXT(2),
+                 TEXT(1) + 2);
+    check_places(sites_with(SLICE(GROW_STACK PUSH), SLICE(CLEAR_BUFFER PUSH), SLICE(CLEAR_COUNT PUSH)), TEXT(0),
+                 TEXT(2), TEXT(1));
+    check_places(sites_with(SLICE(SKIP_A_BYTE PUSH), SLICE(PUSH), SLICE(PUSH)), TEXT(0), TEXT(2), TEXT(1));
+}
+
+/* These call the byte behind SSL_write's first, from a call that is so many bytes into SSL_read or SSL_read_ex. */
+#define READ_CALLS_AT_8 "\xe8\x14\x00\x00\x00"
+#define READ_EX_CALLS_AT_4 "\xe8\xd8\xff\xff\xff"
+#define READ_EX_CALLS_AT_8 "\xe8\xd4\xff\xff\xff"
+
+static void thin_wrappers_share_a_probe_in_what_they_wrap(void **state)
+{
+    const struct slice plain = SLICE(GROW_STACK CHECK_LENGTH READ_CALLS_AT_8);
+    const struct slice thin = SLICE(GROW_STACK READ_EX_CALLS_AT_4);
+    const struct slice wrapped = SLICE(PUSH PUSH);
+
+    check_places(sites_with(plain, wrapped, thin), 0, TEXT(1) + 1, TEXT(1));
+    check_places(sites_with(SLICE(PUSH), wrapped, thin), TEXT(0), TEXT(1) + 1, TEXT(1));
+    /* A call behind a check may be the report of an error. */
+    check_places(sites_with(plain, wrapped, SLICE(GROW_STACK CHECK_LENGTH READ_EX_CALLS_AT_8)), TEXT(0), TEXT(2),
+                 TEXT(1));
+    check_places(sites_with(plain, SLICE(PUSH GROW_STACK), thin), TEXT(0), TEXT(2), TEXT(1));
 }
 
 static void go_is_probed_behind_the_stack_check_and_at_real_returns(void **state)
@@ -76,8 +132,6 @@ static void go_is_probed_behind_the_stack_check_and_at_real_returns(void **state
     check_sites(sites_for((struct image_style){GO_NAMES, .go = 17}), wanted, 4);
     check_sites(sites_for((struct image_style){GO_NAMES, .go = 26}), wanted, 4);
     check_sites(sites_for((struct image_style){.names = {"main.main", "main.a", "main.b"}, .go = 26}), NULL, 0);
-    for (size_t index = 0; index < 4; index++)
-        assert_false(tls_role_is_return(wanted[index].role));
 }
 
 static void doubtful_code_gets_no_probe_and_a_reason(void **state)
@@ -135,6 +189,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(openssl_gets_a_probe_for_each_function_that_it_has),
+        cmocka_unit_test(a_probe_moves_to_a_push_but_never_past_a_change_of_stack_or_arguments),
+        cmocka_unit_test(thin_wrappers_share_a_probe_in_what_they_wrap),
         cmocka_unit_test(go_is_probed_behind_the_stack_check_and_at_real_returns),
         cmocka_unit_test(doubtful_code_gets_no_probe_and_a_reason),
         cmocka_unit_test(past_the_cap_processes_are_counted_and_ended_ones_make_room),
