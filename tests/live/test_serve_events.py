@@ -11,13 +11,15 @@ from .harness import only
 from .profiles import ready
 
 pytestmark = only("ebpf")
-# It grows by at most 20 MB a second, up to 300 MB.
+# It is busy for a third of the time on any processor, and grows by at most 10 MB a second, up to 300 MB.
 GROW = """import time
 print("ready", flush=True)
 kept = []
-for _ in range(1500):
-    kept.append(b"x" * 200000)
-    sum(range(30000))
+for _ in range(2000):
+    kept.append(b"x" * 150000)
+    busy_until = time.process_time() + 0.005
+    while time.process_time() < busy_until:
+        pass
     time.sleep(0.01)
 time.sleep(600)
 """
