@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sandbox import Sandbox, SandboxError, obstacle
 
-from . import daemon, profiles, protocols, quiet, traces, web
+from . import daemon, profiles, protocols, quiet, reader, traces, web
 from .figures import Table
 from .runs import WATCHER_CPU, Setup, find
 
@@ -22,7 +22,7 @@ ROWS = {row.__name__: row for row in (web.small_answers, web.other_watchers, web
                                       web.capture_file, protocols.redis, protocols.postgresql, protocols.http2,
                                       protocols.tls, quiet.bulk, quiet.file_reads, quiet.idle, profiles.profiled,
                                       profiles.symbols, profiles.always_on, profiles.policies, daemon.history,
-                                      daemon.soak, traces.traces, traces.linking)}
+                                      daemon.soak, reader.reader, traces.traces, traces.linking)}
 
 
 def main() -> str | None:
