@@ -59,8 +59,8 @@ static __always_inline int write_activity(__u64 conversation, __u32 flags, __u64
 
     if (!(flags & ACTIVITY_FAILED) && !take_role(task->tgid, flags))
         return 0;
-    __u64 wake = ring_admit();
-    struct activity_record *record = wake == RING_FULL ? NULL : bpf_ringbuf_reserve(&ring, sizeof *record, 0);
+    struct outlet outlet = ring_admit();
+    struct activity_record *record = ring_reserve(outlet.ring, sizeof *record);
     if (!record) {
         count_lost_record();
         return 0;
@@ -75,7 +75,7 @@ static __always_inline int write_activity(__u64 conversation, __u32 flags, __u64
     record->conversation = conversation;
     record->goroutine = running_goroutine(task);
     record->connected_ns = connected_ns;
-    bpf_ringbuf_submit(record, wake);
+    bpf_ringbuf_submit(record, outlet.wake);
     return 0;
 }
 

@@ -52,12 +52,13 @@ __noinline int announce_current_process(struct owner *owner)
 
     if (!owner)
         return false;
-    struct process_record *record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);
+    struct process_record *record = ring_reserve(own_ring(), sizeof *record);
     if (!record) {
         count_lost_record();
         return false;
     }
     record->kind = RECORD_PROCESS;
+    record->time_ns = bpf_ktime_get_ns();
     record->owner = *owner;
     describe_process(record, task);
     describe_parent(record, task);

@@ -9,6 +9,7 @@
 
 #define WORD(a, b, c, d) bpf_htonl((a) << 24 | (b) << 16 | (c) << 8 | (d))
 #define LARGE_SEGMENT 8192
+#define TWO_PACKETS 2048
 #define LARGE_BODY 16384
 #define SCAN_STEP 64
 #define SCAN_STEPS 16
@@ -26,9 +27,9 @@ static __always_inline bool begins_body_message(__u32 word)
 }
 
 static __always_inline int copy_sized(struct __sk_buff *skb, const struct data_record *header, __u32 offset,
-                                      __u64 length, __u64 wake, const __u64 room)
+                                      __u64 length, struct outlet outlet, const __u64 room)
 {
-    struct data_record *record = bpf_ringbuf_reserve(&ring, sizeof *record + room, 0);
+    struct data_record *record = bpf_ringbuf_reserve(outlet.ring, sizeof *record + room, 0);
     int result = COPY_DONE;
 
     if (!record)
@@ -45,40 +46,41 @@ static __always_inline int copy_sized(struct __sk_buff *skb, const struct data_r
                 result = COPY_DONE_HEAD;
         }
     }
-    bpf_ringbuf_submit(record, wake);
+    bpf_ringbuf_submit(record, outlet.wake);
     return result;
 }
 
 #define COPY_IF_FITS(total)                                                                                            \
     if (length <= PAYLOAD_ROOM(total, struct data_record))                                                             \
-    return copy_sized(skb, header, offset, length, wake, PAYLOAD_ROOM(total, struct data_record))
+    return copy_sized(skb, header, offset, length, outlet, PAYLOAD_ROOM(total, struct data_record))
 
-static __always_inline int copy_small(struct __sk_buff *skb, const struct data_record *header, __u32 offset, __u64 wake)
+static __always_inline int copy_small(struct __sk_buff *skb, const struct data_record *header, __u32 offset,
+                                      struct outlet outlet)
 {
     __u64 length = header->captured;
 
     COPY_IF_FITS(128);
     COPY_IF_FITS(256);
-    return copy_sized(skb, header, offset, length, wake, PAYLOAD_ROOM(512, struct data_record));
+    return copy_sized(skb, header, offset, length, outlet, PAYLOAD_ROOM(512, struct data_record));
 }
 
 /* Writes `header` and its `captured` bytes from `offset` in the packet. */
 __noinline int copy_chunk(struct __sk_buff *skb, struct data_record *header, __u32 offset)
 {
-    __u64 wake = ring_admit();
+    struct outlet outlet = ring_admit();
 
-    if (!header || wake == RING_FULL)
+    if (!header || !outlet.ring)
         return COPY_LOST;
     __u64 length = header->captured;
     if (!length)
-        return copy_sized(skb, header, offset, 0, wake, 0);
+        return copy_sized(skb, header, offset, 0, outlet, 0);
     if (length <= PAYLOAD_ROOM(512, struct data_record))
-        return copy_small(skb, header, offset, wake);
+        return copy_small(skb, header, offset, outlet);
     COPY_IF_FITS(1024);
     COPY_IF_FITS(2048);
     COPY_IF_FITS(4096);
     COPY_IF_FITS(8192);
-    return copy_sized(skb, header, offset, length, wake, MAX_CHUNK);
+    return copy_sized(skb, header, offset, length, outlet, MAX_CHUNK);
 }
 
 struct head_scan {
@@ -216,6 +218,12 @@ __noinline int copy_large(struct __sk_buff *skb, struct body_skip *skip, struct 
     return true;
 }
 
+/* Whether it may begin a large body. The first burst of a new connection is short, but is made of full packets. */
+static __always_inline bool is_large(const struct __sk_buff *skb, __u32 length)
+{
+    return length >= LARGE_SEGMENT || (length >= TWO_PACKETS && skb->gso_size && !(length % skb->gso_size));
+}
+
 /* False if any of it was lost. */
 static __always_inline bool copy_segment(struct __sk_buff *skb, struct socket_state *state, struct data_record *segment,
                                          __u32 offset, const bool sent)
@@ -225,7 +233,7 @@ static __always_inline bool copy_segment(struct __sk_buff *skb, struct socket_st
 
     if (segment->flags & DATA_SKIPPED)
         return copy_chunk(skb, segment, offset) != COPY_LOST;
-    if (segment->length >= LARGE_SEGMENT || (state->skipping[sent] && segment->length)) {
+    if (is_large(skb, segment->length) || (state->skipping[sent] && segment->length)) {
         whole = copy_large(skb, skip, segment, offset);
     } else {
         segment->captured = segment->length;

@@ -18,11 +18,10 @@ struct settings {
     __u32 pid_count;
     __u32 port_count;
     __u32 pid_namespace; /* talkmap's own */
-    __u32 wake_bytes;    /* the ring's fill at which the reader is woken */
-    __u32 full_bytes;    /* the fill past which only process records are written */
     __u8 unix_sockets;
     __u8 unix_by_reader; /* before Linux 6.3: Unix traffic can be seen only as it is read */
     __u8 unix_payload;
+    __u8 lengths_may_rest;            /* see lengths.h */
     __u8 traces;                      /* `linking` may be set */
     __u64 ports[SETTINGS_PORT_WORDS]; /* a bit for each */
 };
@@ -37,10 +36,21 @@ struct slot {
 
 #define SLOT_COUNT 16384
 #define PROCESS_SLOT_COUNT 4096
-#define TCP_SOCKET_ENTRIES 262144
 #define OVERFLOW_ENTRIES 65536
 #define TLS_FILE_SLOTS 256
 #define ROLE_SLOT_COUNT 65536
+#define RING_SLOTS 65 /* the ring that all CPUs share at first, and then theirs */
+#define LARGEST_RECORD 16384
+
+/* For how many seconds the hooks in every send and read are asked for. */
+#define LENGTHS_BRIEFLY 2
+#define LENGTHS_FOR_LONG 60
+
+enum lengths_state {
+    LENGTHS_NEVER_RESTED,
+    LENGTHS_RESTING,
+    LENGTHS_BACK,
+};
 
 static inline __u64 mix_id(__u64 value)
 {
@@ -64,9 +74,17 @@ struct shared {
     __u32 scanned;    /* set by user space: the sockets older than the run have been found */
     __u32 scan_inet;  /* set by user space: a scan covers more than Unix sockets */
     __u32 body_bytes; /* set by user space: how much of a large HTTP body to copy */
-    __u32 woken;      /* cleared by user space when it reads the ring */
+    __u32 linking;    /* set by user space: report activity */
+    __u32 lengths;    /* set by user space: an `enum lengths_state` */
+    __u32 cpu_rings;  /* set by user space: how many the CPUs are spread over; 0 while they share the first */
+    __u32 wake_bytes; /* set by user space: a ring's fill at which the reader is woken */
+    __u32 full_bytes; /* set by user space: the fill past which only process records are written */
     __u32 syns_were_dropped;
-    __u32 linking; /* set by user space: report activity */
+    __u32 tcp_states_spilled;
+    __u32 padding[5]; /* each packet reads the cache line above, so what changes often is in the next */
+    __u32 woken;      /* cleared by user space when it reads the rings */
+    __u32 sent_segments;
+    __u32 lengths_wanted; /* seconds; cleared by user space */
     __u32 unused;
     __u64 lost_records;   /* the ring was full */
     __u64 overflowed;     /* writes to the overflow table */
@@ -90,13 +108,28 @@ enum record_kind {
     RECORD_DATAGRAM,
     RECORD_PROCESS,
     RECORD_UNIX_BACKLOG, /* an empty socket record, from a sweep: a listener has a backlog */
-    /* A data record with no bytes: the plaintext's offsets restart at 0. Unless `time_ns` is 0, none was missed since
-     * then. */
+    /* A data record with no bytes: the plaintext's offsets restart at 0. Unless `whole_since_ns` is 0, none was missed
+     * since then. */
     RECORD_PLAINTEXT_START,
     RECORD_PLAINTEXT,    /* a data record, from a TLS library */
     RECORD_REFUSED_DATA, /* a data record with no place in its stream: a Unix socket's peer had closed */
     RECORD_ACTIVITY,
 };
+
+/* Every record begins so. */
+struct record_head {
+    __u8 kind;
+    __u8 unused[7];
+    __u64 time_ns;
+};
+
+static inline __u64 record_time(const void *record)
+{
+    __u64 time_ns;
+
+    __builtin_memcpy(&time_ns, (const char *)record + __builtin_offsetof(struct record_head, time_ns), sizeof time_ns);
+    return time_ns;
+}
 
 enum data_flag {
     DATA_SIDE = 1, /* of the sender */
@@ -114,8 +147,13 @@ struct data_record {
     __u32 length;
     __u64 time_ns;
     __u64 conversation;
-    __u32 sequence;
-    __u32 acknowledgement;
+    union {
+        struct {
+            __u32 sequence;
+            __u32 acknowledgement;
+        };
+        __u64 whole_since_ns;
+    };
 };
 
 enum activity_flag {
@@ -135,9 +173,9 @@ struct activity_record {
     __u8 flags;
     __u16 unused;
     __u32 thread;
+    __u64 time_ns;
     __u32 visible_thread; /* on a server's socket: its number in talkmap's pid namespace, or 0 */
     __u32 padding;
-    __u64 time_ns;
     __u64 conversation;
     __u64 goroutine;    /* 0 outside Go */
     __u64 connected_ns; /* of a connect, and of a client's first write: when it began to connect */
@@ -264,7 +302,8 @@ struct process_record {
     __u8 kind;
     __u8 cgroup_levels;
     __u16 arguments_length;
-    __u32 parent_pid; /* these two are set only for a forked child whose arguments could not be read */
+    __u32 parent_pid; /* this and its key are set only for a forked child whose arguments could not be read */
+    __u64 time_ns;
     __u64 parent_key;
     struct owner owner;
     char service_name[PROCESS_SERVICE_SIZE]; /* these two are `NAME=value`, or empty */
@@ -275,5 +314,10 @@ struct process_record {
     char cgroup[PROCESS_CGROUP_LEVELS][PROCESS_CGROUP_NAME_SIZE]; /* the innermost first */
     char arguments[PROCESS_ARGUMENTS_SIZE];
 };
+
+#define HAS_HEAD(type) (__builtin_offsetof(struct type, time_ns) == __builtin_offsetof(struct record_head, time_ns))
+_Static_assert(HAS_HEAD(data_record) && HAS_HEAD(activity_record) && HAS_HEAD(socket_record) &&
+                   HAS_HEAD(unix_total_record) && HAS_HEAD(datagram_record) && HAS_HEAD(process_record),
+               "the rings are merged by time");
 
 #endif

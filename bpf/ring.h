@@ -1,18 +1,25 @@
 #ifndef TALKMAP_BPF_RING_H
 #define TALKMAP_BPF_RING_H
 
-/* How records reach user space: the ring, and the overflow table for when that is full. */
+/* How records reach user space: a ring, and the overflow table for when that is full. */
 
 #include "kernel.h"
 #include "records.h"
 
 const volatile struct settings settings = {};
-struct shared shared = {};
+struct shared shared __attribute__((aligned(64))) = {};
+
+struct ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 18);
+} first_ring SEC(".maps");
 
 struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 24);
-} ring SEC(".maps");
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, RING_SLOTS);
+    __type(key, __u32);
+    __array(values, struct ring);
+} rings SEC(".maps") = {.values = {&first_ring}};
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -23,22 +30,42 @@ struct {
 } overflow SEC(".maps");
 
 #define RING_HEADER_SIZE 8
-#define RING_FULL 0
 
-/* The flags to submit a record with, or RING_FULL. Waking the reader costs more than all else here, so it is woken
- * once, when much is waiting, and otherwise reads on a timer. */
-static __always_inline __u64 ring_admit(void)
+static __always_inline void *own_ring(void)
 {
-    __u64 fill = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    __u32 count = shared.cpu_rings;
+    __u32 slot = count ? 1 + bpf_get_smp_processor_id() % count : 0;
 
-    if (fill < settings.wake_bytes)
-        return BPF_RB_NO_WAKEUP;
-    if (fill >= settings.full_bytes)
-        return RING_FULL;
-    if (shared.woken)
-        return BPF_RB_NO_WAKEUP;
-    shared.woken = 1;
-    return BPF_RB_FORCE_WAKEUP;
+    return bpf_map_lookup_elem(&rings, &slot);
+}
+
+/* Where a record goes, and the flags to submit it with. */
+struct outlet {
+    void *ring; /* NULL if it is full */
+    __u64 wake;
+};
+
+/* Waking the reader costs more than all else here, so it is woken once, when much is waiting, and otherwise reads on a
+ * timer. */
+static __always_inline struct outlet ring_admit(void)
+{
+    struct outlet outlet = {own_ring(), BPF_RB_NO_WAKEUP};
+    __u64 fill = outlet.ring ? bpf_ringbuf_query(outlet.ring, BPF_RB_AVAIL_DATA) : 0;
+
+    if (fill < shared.wake_bytes)
+        return outlet;
+    if (fill >= shared.full_bytes) {
+        outlet.ring = NULL;
+    } else if (!shared.woken) {
+        shared.woken = 1;
+        outlet.wake = BPF_RB_FORCE_WAKEUP;
+    }
+    return outlet;
+}
+
+static __always_inline void *ring_reserve(void *ring, const __u64 size)
+{
+    return ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
 }
 
 static __always_inline void count_lost_record(void)
@@ -48,9 +75,9 @@ static __always_inline void count_lost_record(void)
 
 static __always_inline bool ring_write(void *record, __u64 size)
 {
-    __u64 wake = ring_admit();
+    struct outlet outlet = ring_admit();
 
-    return wake != RING_FULL && !bpf_ringbuf_output(&ring, record, size, wake);
+    return outlet.ring && !bpf_ringbuf_output(outlet.ring, record, size, outlet.wake);
 }
 
 static __always_inline void overflow_write(__u64 key, union overflow_record *record)
@@ -71,6 +98,6 @@ static __always_inline struct slot *slot_of(__u64 conversation)
 
 /* A reservation has a constant size, so records come in a few, each of whole cache lines. */
 #define PAYLOAD_ROOM(total, type) ((total)-RING_HEADER_SIZE - sizeof(type))
-#define MAX_CHUNK PAYLOAD_ROOM(16384, struct data_record)
+#define MAX_CHUNK PAYLOAD_ROOM(LARGEST_RECORD, struct data_record)
 
 #endif

@@ -79,6 +79,18 @@ static __always_inline bool task_in_bounds(struct task_struct *task)
     return !settings.cgroup_count || cgroup_is_below_scope((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp));
 }
 
+/* The same for the running task, whose fields can be loaded with no helper. */
+static __always_inline bool current_in_bounds(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!netns_in_scope(task->nsproxy->net_ns->ns.inum))
+        return false;
+    if (!settings.cgroup_count || task->cgroups->dfl_cgrp->kn->id == settings.cgroups[0])
+        return true;
+    return cgroup_is_below_scope(address_of(task->cgroups->dfl_cgrp));
+}
+
 /* The number of a `struct pid` in talkmap's pid namespace, or 0. */
 __noinline __u32 visible_pid(__u64 address)
 {

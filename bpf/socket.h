@@ -3,6 +3,7 @@
 
 /* What is kept for each watched socket. */
 
+#include "lengths.h"
 #include "owner.h"
 
 /* A stretch of a large HTTP body that is counted and not copied. */
@@ -43,23 +44,24 @@ struct socket_state {
     bool closed;
     bool stall_reported;
     bool reset_arrived;
+    bool used; /* a UDP socket has been seen to send or read */
 };
 
-/* Of UDP and Unix sockets, whose close no hook reports: the kernel frees this with the socket. */
-struct {
+/* Mainly of UDP and Unix sockets, whose close no hook reports: the kernel frees this with the socket. */
+struct socket_storage {
     __uint(type, BPF_MAP_TYPE_SK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
     __type(value, struct socket_state);
 } sockets SEC(".maps");
 
-static __always_inline struct socket_state *create_state(void *sk)
+static __always_inline struct socket_state *create_state(struct socket_storage *storage, void *sk)
 {
-    struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+    struct socket_state *state = bpf_sk_storage_get(storage, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
 
-    /* Of two CPUs that create it at once, one is refused. */
+    /* Of two CPUs that give a socket storage at once, even in different maps, one is refused. */
     if (!state)
-        state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
+        state = bpf_sk_storage_get(storage, sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);
     if (!state)
         __sync_fetch_and_add(&shared.lost_sockets, 1);
     return state;

@@ -82,11 +82,11 @@ int BPF_PROG(on_send, struct sock *sk, int length)
         note_refused_write(sk);
     if (length <= 0 || !is_unix_stream(sk))
         return 0;
-    struct socket_state *state = use_unix(sk);
+    struct socket_state *state = use_unix(sk, false);
     if (!state)
         return 0;
     struct data_record record = read_record(state, state->sent, length);
-    count_unix(state, sk, length, true);
+    count_unix(state, sk, length, SEEN_SENT);
     if (is_linking())
         note_activity(state, ACTIVITY_WROTE | waiting_flags(sk, 0), 0, 0);
     /* A reader that is out of bounds copies nothing. */
@@ -100,7 +100,7 @@ int BPF_PROG(on_send, struct sock *sk, int length)
 
 static __always_inline void note_unix_reader(struct sock *sk, int length, int flags)
 {
-    struct socket_state *state = use_unix(sk);
+    struct socket_state *state = use_unix(sk, false);
 
     if (!state)
         return;
@@ -111,7 +111,7 @@ static __always_inline void note_unix_reader(struct sock *sk, int length, int fl
     if (settings.unix_payload)
         state->received = offset_of_read(state, sk, length);
     struct data_record record = read_record(state, state->received, length);
-    count_unix(state, sk, length, false);
+    count_unix(state, sk, length, SEEN_READ);
     if (is_linking())
         note_activity(state, waiting_flags(sk, flags), 0, 0);
     if (settings.unix_payload)
@@ -127,8 +127,10 @@ int BPF_PROG(on_receive, struct sock *sk, int length, int flags)
         note_tcp_reader(sk);
     } else if (sk->sk_protocol == IPPROTO_UDP) {
         struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
-        if (state)
+        if (state) {
             note_user(&state->ownership);
+            state->used = true;
+        }
         if (state && is_linking() && state->conversation)
             report_activity(
                 state->conversation,
@@ -141,7 +143,7 @@ int BPF_PROG(on_receive, struct sock *sk, int length, int flags)
     return 0;
 }
 
-/* Loaded only with --unix-payload, since most of the machine's buffers pass here. */
+/* With --unix-payload, this is loaded in place of `on_buffer_consumed`. */
 SEC("tp_btf/consume_skb")
 int BPF_PROG(on_buffer_read, struct sk_buff *skb)
 {
@@ -150,7 +152,7 @@ int BPF_PROG(on_buffer_read, struct sk_buff *skb)
     return 0;
 }
 
-/* Before Linux 6.3, the next two hooks replace the three above. */
+/* Before Linux 6.3, the next two hooks are all that there is. */
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_read, struct sock *sk)
 {
@@ -166,14 +168,16 @@ int BPF_PROG(on_buffer_consumed, struct sk_buff *skb)
 {
     struct sock *sender = skb->sk;
 
-    if (!sender || !skb->len || !is_unix_stream(sender))
+    if (!settings.unix_by_reader)
+        note_freed_buffer(skb);
+    if (!(settings.unix_by_reader || settings.lengths_may_rest) || !sender || !skb->len || !is_unix_stream(sender))
         return 0;
-    struct socket_state *state = use_unix(sender);
+    struct socket_state *state = use_unix(sender, true);
     if (!state)
         return 0;
     __u32 offset = state->received;
-    count_unix(state, sender, skb->len, false);
-    if (is_linking())
+    count_unix(state, sender, skb->len, SEEN_BY_READER);
+    if (settings.unix_by_reader && is_linking())
         note_activity(state, 0, 0, 0);
     if (settings.unix_payload && is_splicing())
         copy_spliced(state, skb, offset);

@@ -20,14 +20,19 @@ struct tcp_header {
     __u8 flags;
 };
 
-/* The sequence and acknowledgement numbers of the last segment that a watched socket sent on this CPU. A local segment
- * mostly arrives next, and can then be passed over with no look at its socket. */
+struct cpu_notes {
+    /* The sequence and acknowledgement numbers of the last segment that a watched socket sent here. A local segment
+     * mostly arrives next, and can then be passed over with no look at its socket. */
+    __u64 last_sent;
+    __u32 sent_segments;
+};
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, __u64);
-} last_sent SEC(".maps");
+    __type(value, struct cpu_notes);
+} cpu_notes SEC(".maps");
 
 static __always_inline struct tcp_sock *full_tcp_socket(struct __sk_buff *skb)
 {
@@ -130,6 +135,15 @@ static __always_inline __s32 count_bytes(__u64 *total, __u32 first, __u32 end)
     return fresh;
 }
 
+/* A socket on none of the ports in scope matters only to name the other end of one that NAT has put on such a port.
+ * That is settled once data has gone both ways. */
+static __always_inline bool is_left_out(struct tcp_sock *tp)
+{
+    return settings.port_count && !settings.pid_count && tp->bytes_sent && tp->bytes_received &&
+           !ports_in_scope(bpf_ntohs(((struct inet_sock *)tp)->inet_sport),
+                           bpf_ntohs(((struct sock_common *)tp)->skc_dport));
+}
+
 static __always_inline void watch_segment(struct __sk_buff *skb, const struct tcp_header *header, __u32 offset,
                                           const bool sent)
 {
@@ -148,12 +162,14 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
         .acknowledgement = bpf_ntohl(header->acknowledgement),
     };
     __u32 only = 0;
-    __u64 *last = bpf_map_lookup_elem(&last_sent, &only);
+    struct cpu_notes *cpu = bpf_map_lookup_elem(&cpu_notes, &only);
     __u64 numbers = (__u64)segment.sequence << 32 | segment.acknowledgement;
-    if (!last || (!sent && *last == numbers && !segment.flags && !settings.pid_count && !settings.port_count))
+    if (!cpu || (!sent && cpu->last_sent == numbers && !segment.flags && !settings.pid_count && !settings.port_count))
         return;
+    if (sent)
+        count_sent_segment(&cpu->sent_segments);
     struct tcp_sock *tp = full_tcp_socket(skb);
-    if (!tp)
+    if (!tp || is_left_out(tp))
         return;
     struct sock *sk = (struct sock *)tp;
     __u8 tcp_state = sk->__sk_common.skc_state;
@@ -200,7 +216,7 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
     if (!state->in_scope)
         return;
     if (sent)
-        *last = numbers;
+        cpu->last_sent = numbers;
     segment.conversation = state->conversation;
     segment.flags |= DATA_ACK | (sent ? state->side | DATA_ORDERED : !state->side);
     /* TCP has just read the clock for this transmission. */

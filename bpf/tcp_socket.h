@@ -11,11 +11,11 @@
 /* A connect that has taken so long is reported before its outcome, which may be minutes away. */
 #define STALL_NS 2500000000ULL
 
-/* By the socket's address, from its opening to its close. Socket storage would do, but making and freeing it costs
- * a twentieth of a short connection. */
+/* By the socket's address, from its opening to its close. Socket storage takes those that find no room here, but making
+ * and freeing that costs a twentieth of a short connection. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, TCP_SOCKET_ENTRIES);
+    __uint(max_entries, 32768);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, __u64);
     __type(value, struct socket_state);
@@ -27,26 +27,30 @@ static const struct socket_state NEW_STATE;
 static __always_inline struct socket_state *find_tcp_state(struct tcp_sock *tp)
 {
     volatile __u64 key = (__u64)tp;
+    struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, (const void *)&key);
 
-    return bpf_map_lookup_elem(&tcp_sockets, (const void *)&key);
+    return state || !shared.tcp_states_spilled ? state : bpf_sk_storage_get(&sockets, tp, NULL, 0);
 }
 
 static __always_inline void delete_tcp_state(struct tcp_sock *tp)
 {
     volatile __u64 key = (__u64)tp;
 
-    bpf_map_delete_elem(&tcp_sockets, (const void *)&key);
+    if (bpf_map_delete_elem(&tcp_sockets, (const void *)&key))
+        bpf_sk_storage_delete(&sockets, tp);
 }
 
+/* For a socket that has none. */
 static __always_inline struct socket_state *create_tcp_state(struct tcp_sock *tp)
 {
     volatile __u64 key = (__u64)tp;
 
     bpf_map_update_elem(&tcp_sockets, (const void *)&key, &NEW_STATE, BPF_NOEXIST);
-    struct socket_state *state = find_tcp_state(tp);
-    if (!state)
-        __sync_fetch_and_add(&shared.lost_sockets, 1);
-    return state;
+    struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, (const void *)&key);
+    if (state)
+        return state;
+    shared.tcp_states_spilled = true;
+    return create_state(&sockets, tp);
 }
 
 /* The TCP socket that carries a socket's bytes, or 0. A Multipath TCP socket has its first subflow do that. */
@@ -307,6 +311,7 @@ __noinline int change_listener(struct socket_state *state, struct tcp_facts *fac
     struct socket_record record = {
         .kind = RECORD_LISTENER,
         .flags = listening ? 0 : SOCKET_CLOSED,
+        .time_ns = bpf_ktime_get_ns(),
         .owner = state->ownership.owner,
         .endpoints = facts->endpoints,
     };
@@ -329,16 +334,41 @@ static __always_inline bool is_left_over(const struct socket_state *state, struc
            (old_state == BPF_TCP_SYN_RECV && state->first_received != (__u32)(tp->rcv_nxt - tp->bytes_received));
 }
 
+/* Whether it has received data and sent none, so that only a read can have shown its owner. */
+static __always_inline bool is_silent(const struct tcp_sock *tp)
+{
+    return !tp->bytes_sent && tp->bytes_received > 1;
+}
+
+/* While the hook in every read rests, a silent reader is named as it closes. One that is exiting no longer can be. */
+static __always_inline void note_closer(struct tcp_sock *tp, struct tcp_facts *facts)
+{
+    struct socket_state *state = is_silent(tp) ? find_tcp_state(tp) : NULL;
+
+    if (!state || !state->conversation || !(state->flags & SOCKET_SERVER))
+        return;
+    if (bpf_get_current_task_btf()->flags & PF_EXITING) {
+        if (state->in_scope)
+            want_length_hooks(LENGTHS_FOR_LONG);
+    } else if (!state->ownership.owner.key && note_user(&state->ownership)) {
+        read_facts(facts, tp, true);
+        report_tcp(state, facts, 0);
+    }
+}
+
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_tcp_state, struct sock *sk, int old_state, int new_state)
 {
     bool opening = new_state == BPF_TCP_SYN_SENT || new_state == BPF_TCP_LISTEN || new_state == BPF_TCP_ESTABLISHED;
+    bool leaving = settings.lengths_may_rest && (new_state == BPF_TCP_FIN_WAIT1 || new_state == BPF_TCP_LAST_ACK);
     struct tcp_facts facts;
 
-    if (opening ? !shared.watching : new_state != BPF_TCP_CLOSE || old_state == BPF_TCP_CLOSE)
+    if (opening || leaving ? !shared.watching : new_state != BPF_TCP_CLOSE || old_state == BPF_TCP_CLOSE)
         return 0;
     struct tcp_sock *tp = bpf_skc_to_tcp_sock(sk);
-    if (!tp)
+    if (tp && leaving)
+        note_closer(tp, &facts);
+    if (!tp || leaving)
         return 0;
     struct socket_state *state = find_tcp_state(tp);
     if (state && is_left_over(state, tp, old_state)) {
@@ -403,7 +433,9 @@ int BPF_PROG(on_retransmit, struct sock *sk)
 
     if (!tp || !shared.scanned || !shared.watching || !socket_in_bounds(sk))
         return 0;
-    struct socket_state *state = create_tcp_state(tp);
+    struct socket_state *state = find_tcp_state(tp);
+    if (!state)
+        state = create_tcp_state(tp);
     if (!state || state->stall_reported || bpf_ktime_get_ns() - state->connecting_since_ns < STALL_NS)
         return 0;
     if (!state->connecting_since_ns)
@@ -427,8 +459,9 @@ static __always_inline void note_tcp_reader(struct sock *sk)
 
 static __always_inline void note_tcp_read(struct sock *sk, int call_flags)
 {
-    __u64 carrier = carrier_of(address_of(sk));
-    const struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, &carrier);
+    struct tcp_sock *tp = bpf_skc_to_tcp_sock(sk);
+    __u64 carrier = tp ? 0 : carrier_of(address_of(sk));
+    const struct socket_state *state = tp ? find_tcp_state(tp) : bpf_map_lookup_elem(&tcp_sockets, &carrier);
 
     if (state && state->conversation && state->in_scope)
         note_activity(state, waiting_flags(sk, call_flags), 0, 0);

@@ -58,9 +58,8 @@ static __always_inline void put_tls_entry(void *table, const __u64 *key, const v
 
 static __always_inline bool tls_task_in_scope(void)
 {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-
-    return shared.watching && task_in_bounds(task) && (!settings.pid_count || task_descends_from_scope((__u64)task));
+    return shared.watching && current_in_bounds() &&
+           (!settings.pid_count || task_descends_from_scope(bpf_get_current_task()));
 }
 
 /* Since when the file that the probe is in has had all its probes; 0 if it hasn't. */
@@ -105,7 +104,8 @@ __noinline __u64 socket_of_descriptor(__u64 descriptor)
     return BPF_CORE_READ(socket, file) == file ? (__u64)BPF_CORE_READ(socket, sk) : 0;
 }
 
-/* A socket has no state once it has closed, nor if it is older than the run and has only received. */
+/* A socket has no state once it has closed, nor if it is older than the run and has only received. One in socket
+ * storage can't be found by its address. */
 __noinline int find_stateless_end(struct tls_end *end, __u64 address)
 {
     struct tcp_facts facts;
@@ -135,13 +135,19 @@ __noinline int find_unix_end(struct tls_end *end, __u64 address)
 __noinline int find_tls_end(struct tls_end *end, __u64 address)
 {
     struct sock *sk = (struct sock *)address;
+    const struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, &address);
+    __u64 carrier = address;
 
-    if (!end || BPF_CORE_READ(sk, sk_type) != SOCK_STREAM)
+    if (!end)
         return false;
-    if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX)
-        return settings.unix_payload && find_unix_end(end, address);
-    __u64 carrier = carrier_of(address);
-    const struct socket_state *state = bpf_map_lookup_elem(&tcp_sockets, &carrier);
+    if (!state) {
+        if (BPF_CORE_READ(sk, sk_type) != SOCK_STREAM)
+            return false;
+        if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX)
+            return settings.unix_payload && find_unix_end(end, address);
+        carrier = carrier_of(address);
+        state = bpf_map_lookup_elem(&tcp_sockets, &carrier);
+    }
     if (state && state->conversation) {
         *end = (struct tls_end){state->conversation, state->side};
         return state->ports_match;
@@ -204,8 +210,8 @@ __noinline int place_transfer(struct tls_transfer *transfer, struct data_record 
     if (was_interrupted(transfer, stream))
         *stream = (struct tls_stream){stream->session, .began_ns = bpf_ktime_get_ns(), .side = stream->side};
     if (!stream->announced) {
-        *record =
-            (struct data_record){RECORD_PLAINTEXT_START, .time_ns = stream->since_ns, .conversation = conversation};
+        *record = (struct data_record){RECORD_PLAINTEXT_START, .time_ns = transfer->time_ns,
+                                       .conversation = conversation, .whole_since_ns = stream->since_ns};
         stream->announced = ring_write(record, sizeof *record);
     }
     if (!stream->announced) {
@@ -234,8 +240,8 @@ static __always_inline void copy_plaintext(struct tls_transfer *transfer)
     if (!place_transfer(transfer, &read.rest))
         return;
     /* One huge write must not fill the ring for all others. */
-    if (read.buffer.length > settings.full_bytes / 4)
-        read.buffer.length = settings.full_bytes / 4;
+    if (read.buffer.length > shared.full_bytes / 4)
+        read.buffer.length = shared.full_bytes / 4;
     bpf_loop(MAX_READ_STEPS, copy_user_loop, &read, 0);
     if (!read.lost)
         read.rest.flags |= DATA_SKIPPED;

@@ -26,7 +26,7 @@ int on_socket_create(struct bpf_sock *sk)
     if (sk->type != SOCK_DGRAM || sk->protocol != IPPROTO_UDP || !shared.watching ||
         !netns_in_scope(bpf_get_current_task_btf()->nsproxy->net_ns->ns.inum))
         return 1;
-    struct socket_state *state = create_state(sk);
+    struct socket_state *state = create_state(&sockets, sk);
     if (state)
         note_user(&state->ownership);
     return 1;
@@ -93,8 +93,8 @@ static __always_inline __u64 flow_of(struct __sk_buff *skb, const volatile struc
 static __always_inline bool copy_datagram(struct __sk_buff *skb, const struct datagram_record *header, __u32 offset,
                                           const __u64 room)
 {
-    __u64 wake = ring_admit();
-    struct datagram_record *record = wake == RING_FULL ? NULL : bpf_ringbuf_reserve(&ring, sizeof *record + room, 0);
+    struct outlet outlet = ring_admit();
+    struct datagram_record *record = ring_reserve(outlet.ring, sizeof *record + room);
     __u64 length = header->length < room ? header->length : room;
 
     if (!record)
@@ -102,7 +102,7 @@ static __always_inline bool copy_datagram(struct __sk_buff *skb, const struct da
     *record = *header;
     if (length_fits(&length, room) && !bpf_skb_load_bytes(skb, offset, record + 1, length))
         record->captured = length;
-    bpf_ringbuf_submit(record, wake);
+    bpf_ringbuf_submit(record, outlet.wake);
     return true;
 }
 
@@ -195,13 +195,16 @@ static __always_inline void watch_datagram(struct __sk_buff *skb, __u32 offset, 
     struct socket_state *state = bpf_sk_storage_get(&sockets, sk, NULL, 0);
     /* A socket with no file is a tunnel of the kernel's, whose traffic is seen inside it. */
     if (!state && BPF_CORE_READ(inner, sk_socket, file))
-        state = create_state(sk);
+        state = create_state(&sockets, sk);
     if (!state)
         return;
     if (!state->ownership.owner.key)
         inherit_owner(state, (__u64)inner);
     if (sent)
         note_user(&state->ownership);
+    state->used |= sent;
+    if (!state->used && shared.lengths == LENGTHS_RESTING)
+        want_length_hooks(LENGTHS_FOR_LONG);
 
     bool inside = (!settings.pid_count || state->ownership.chosen) &&
                   (ports_in_scope(endpoints->local_port, endpoints->remote_port) ||

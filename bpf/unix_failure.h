@@ -32,7 +32,7 @@ static __always_inline void note_freed_buffer(struct sk_buff *skb)
     struct sock *sk = skb->sk;
 
     if (skb->len || !sk || sk->__sk_common.skc_family != AF_UNIX || sk->sk_type || !shared.watching ||
-        !task_in_bounds(bpf_get_current_task_btf()))
+        !current_in_bounds())
         return;
     struct ownership ownership = {};
     if (!take_ownership(&ownership) || !ownership.chosen)
@@ -68,7 +68,7 @@ __noinline int report_refused_write(struct socket_state *state)
 /* A client's is left out, since it may yet read what the server sent before it closed. */
 static __always_inline void note_refused_write(struct sock *sk)
 {
-    struct socket_state *state = use_unix(sk);
+    struct socket_state *state = use_unix(sk, false);
 
     if (state && state->side && sk->sk_shutdown == SHUTDOWN_BOTH)
         report_refused_write(state);

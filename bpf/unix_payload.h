@@ -33,12 +33,14 @@ static __always_inline bool is_peeking(struct pt_regs *registers)
 /* The first buffer of the running system call. Empty if its registers name none. */
 static __always_inline struct user_vector first_buffer(struct pt_regs *registers)
 {
-    __u64 call = BPF_CORE_READ(registers, CALL_NUMBER);
-    __u64 argument = BPF_CORE_READ(registers, CALL_SECOND);
+    __u64 call = registers->CALL_NUMBER;
+    __u64 argument = registers->CALL_SECOND;
+    __u64 size = registers->CALL_THIRD;
     struct user_vector buffer = {};
 
+    pin_value(size);
     if (call == CALL_READ || call == CALL_RECVFROM || call == CALL_WRITE || call == CALL_SENDTO)
-        return (struct user_vector){argument, BPF_CORE_READ(registers, CALL_THIRD)};
+        return (struct user_vector){argument, size};
     if (call == CALL_RECVMSG || call == CALL_SENDMSG)
         bpf_probe_read_user(&argument, sizeof argument, (void *)(argument + 16)); /* msg_iov */
     else if (call != CALL_READV && call != CALL_WRITEV)
@@ -49,8 +51,8 @@ static __always_inline struct user_vector first_buffer(struct pt_regs *registers
 
 static __always_inline bool copy_user_sized(struct user_read *read, __u64 length, const __u64 room)
 {
-    __u64 wake = ring_admit();
-    struct data_record *record = wake == RING_FULL ? NULL : bpf_ringbuf_reserve(&ring, sizeof *record + room, 0);
+    struct outlet outlet = ring_admit();
+    struct data_record *record = ring_reserve(outlet.ring, sizeof *record + room);
 
     if (!record)
         return false;
@@ -61,7 +63,7 @@ static __always_inline bool copy_user_sized(struct user_read *read, __u64 length
     if (length <= room && !(read->in_kernel ? bpf_probe_read_kernel(record + 1, length, from)
                                             : bpf_probe_read_user(record + 1, length, from)))
         record->captured = length;
-    bpf_ringbuf_submit(record, wake);
+    bpf_ringbuf_submit(record, outlet.wake);
     return true;
 }
 
@@ -195,15 +197,15 @@ static __always_inline void note_buffer_read(struct sk_buff *skb)
     struct sock *sender = skb->sk;
     struct unix_end end;
 
-    if (!sender || !skb->len || !is_unix_stream(sender) || !shared.watching ||
-        !task_in_bounds(bpf_get_current_task_btf()) || !find_ends_of_sender(&end, address_of(sender)))
+    if (!sender || !skb->len || !is_unix_stream(sender) || !shared.watching || !current_in_bounds() ||
+        !find_ends_of_sender(&end, address_of(sender)))
         return;
     struct socket_state *state = open_reader(&end);
     if (!state)
         return;
     __u32 offset = state->received;
     state->received += skb->len;
-    if (!is_splicing() || !note_unix_user(state))
+    if (!is_splicing() || !note_unix_user(state, false))
         return;
     if (!state->announced)
         announce_unix(state, &end, true);
@@ -238,11 +240,11 @@ int BPF_PROG(on_buffer_copy, struct sk_buff *skb, int length)
 
     if (!sender || !is_unix_stream(sender) || is_peeking(system_call()))
         return 0;
-    struct socket_state *state = use_unix(sender);
+    struct socket_state *state = use_unix(sender, true);
     if (!state)
         return 0;
     if (!state->announced)
-        count_unix(state, sender, 0, false);
+        count_unix(state, sender, 0, SEEN_BY_READER);
     __u32 thread = bpf_get_current_pid_tgid();
     struct data_record *pending = bpf_map_lookup_elem(&pending_reads, &thread);
     struct data_record record = read_record(state, state->received + consumed_of(skb), length);

@@ -3,10 +3,13 @@
 
 /* Unix stream sockets, which pass no packet hook.
  *
- * From Linux 6.3 there are tracepoints in the sender and in the reader. Before, there is only the buffer that the
- * reader takes, which points at the sender's socket; there the state of each end is kept with its peer. */
+ * From Linux 6.3 there are tracepoints in the sender and in the reader. Before, and while those rest, there is only the
+ * buffer that the reader takes, which points at the sender's socket. So an end may have a second state, "by reader",
+ * which is kept with its peer. User space takes the larger of the two totals. */
 
 #include "socket.h"
+
+struct socket_storage by_reader_states SEC(".maps");
 
 /* The registers hold the system call that the task is in. */
 static __always_inline struct pt_regs *system_call(void)
@@ -112,7 +115,7 @@ __noinline int describe_unix(struct unix_record *record, struct socket_state *st
     return 0;
 }
 
-/* The extra state that unix_payload.h keeps for a reader knows nothing of what was sent, so it must not replace the
+/* A reader's second state knows nothing of what was sent, so it must not replace the
  * first in the overflow table. */
 __noinline int announce_unix(struct socket_state *state, struct unix_end *end, int second)
 {
@@ -193,43 +196,46 @@ __noinline int find_ends_of_sender(struct unix_end *end, __u64 sender)
 }
 
 /* Finds the ends around `home`, the socket that keeps the state. False if it is not connected. */
-static __always_inline bool find_ends(struct sock *home, struct unix_end *end)
+static __always_inline bool find_ends(struct sock *home, struct unix_end *end, const bool by_reader)
 {
-    if (settings.unix_by_reader)
+    if (by_reader)
         return find_ends_of_sender(end, address_of(home));
     *end = (struct unix_end){address_of(home), peer_of(address_of(home))};
     return end->peer;
 }
 
-static __always_inline struct socket_state *open_unix(struct sock *home)
+static __always_inline struct socket_state *open_unix(struct sock *home, const bool by_reader)
 {
-    struct socket_state *state = bpf_sk_storage_get(&sockets, home, NULL, 0);
+    struct socket_storage *storage = by_reader ? &by_reader_states : &sockets;
+    struct socket_state *state = bpf_sk_storage_get(storage, home, NULL, 0);
     struct unix_end end;
 
     if (state)
         return state->conversation ? state : NULL;
-    bool inside = task_in_bounds(bpf_get_current_task_btf());
+    bool inside = current_in_bounds();
     /* Without a hook in the sender, bytes sent to a process out of bounds can only be counted as that process reads. */
-    if ((!inside && !settings.unix_by_reader) || !find_ends(home, &end) || (!inside && !peer_task(end.own)))
+    if ((!inside && !by_reader) || !find_ends(home, &end, by_reader) || (!inside && !peer_task(end.own)))
         return NULL;
-    state = create_state(home);
+    state = create_state(storage, home);
     if (!state || !identify_unix(state, &end, true))
         return NULL;
-    if (!inside && !settings.pid_count)
-        enter_scope(state);
+    /* It is not marked as copying, since it counts only what it reads. */
+    state->in_scope |= !inside && !settings.pid_count;
+    /* Only the hooks in the sender and the reader see how a connection ends. */
+    want_length_hooks(LENGTHS_BRIEFLY);
     return state;
 }
 
 /* Notes the running process as the user of an end. False if its conversation is out of scope. */
-__noinline int note_unix_user(struct socket_state *state)
+__noinline int note_unix_user(struct socket_state *state, int by_reader)
 {
     if (!state)
         return false;
     if (!is_owner(&state->ownership)) {
-        if (!task_in_bounds(bpf_get_current_task_btf())) {
+        if (!current_in_bounds()) {
             /* The user is out of bounds. An end that never had an owner still counts, unnamed; one that was passed out
              * does not. */
-            return settings.unix_by_reader && state->in_scope && !state->ownership.owner.key;
+            return by_reader && state->in_scope && !state->ownership.owner.key;
         }
         if (!note_user(&state->ownership))
             return false;
@@ -242,21 +248,33 @@ __noinline int note_unix_user(struct socket_state *state)
 }
 
 /* The state of an end that the running process uses, if its conversation is in scope. */
-static __always_inline struct socket_state *use_unix(struct sock *home)
+static __always_inline struct socket_state *use_unix(struct sock *home, const bool by_reader)
 {
-    struct socket_state *state = shared.watching ? open_unix(home) : NULL;
+    struct socket_state *state = shared.watching ? open_unix(home, by_reader) : NULL;
 
-    return state && note_unix_user(state) ? state : NULL;
+    return state && note_unix_user(state, by_reader) ? state : NULL;
 }
 
-static __always_inline void count_unix(struct socket_state *state, struct sock *home, __u32 length, const bool sent)
+enum unix_sight {
+    SEEN_SENT,
+    SEEN_READ,
+    SEEN_BY_READER,
+};
+
+static __always_inline void count_unix(struct socket_state *state, struct sock *home, __u32 length,
+                                       const enum unix_sight sight)
 {
+    const bool sent = sight == SEEN_SENT;
+    const bool by_reader = sight == SEEN_BY_READER;
     __u64 *total = sent ? &state->sent : &state->received;
     struct unix_end end;
 
     __sync_fetch_and_add(total, length);
+    /* Until the other hooks first rest, they have told all. */
+    if (by_reader && !settings.unix_by_reader && shared.lengths == LENGTHS_NEVER_RESTED)
+        return;
     if (state->announced) {
-        if (!sent && state->paired && !settings.unix_by_reader)
+        if (sight == SEEN_READ && state->paired)
             return;
         struct unix_total_record record = {
             .kind = RECORD_UNIX_TOTAL,
@@ -269,8 +287,8 @@ static __always_inline void count_unix(struct socket_state *state, struct sock *
             return;
         count_lost_record();
     }
-    if (find_ends(home, &end))
-        announce_unix(state, &end, false);
+    if (find_ends(home, &end, by_reader))
+        announce_unix(state, &end, by_reader);
 }
 
 /* No hook reports that a Unix socket has closed. Mostly the other end reads to the end; a scan finds the rest. That
@@ -279,7 +297,7 @@ static __always_inline void note_unix_end(struct socket_state *state, struct soc
 {
     struct unix_end end;
 
-    if (state->closed || !find_ends(own, &end))
+    if (state->closed || !find_ends(own, &end, false))
         return;
     /* A peer that has only shut down may still read, and would open the connection anew. */
     state->closed = reset || !inode_of(end.peer);

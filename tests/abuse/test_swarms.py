@@ -103,6 +103,17 @@ def test_the_memory_of_a_burst_goes_back_to_the_system(swarm):
     finish(watcher, count)
 
 
+def test_sockets_that_the_kernels_table_has_no_room_for_are_watched_as_well(swarm):
+    count = 17_000  # and twice as many sockets
+    need_files(count)
+    watcher = swarm.watch()
+    client = swarm.sandbox.start("./client", "hold", count)
+    assert client.stdout.readline() == "holding\n"
+    swarm.sandbox.run("./client", "connections", 1000)
+    client.communicate()
+    assert finish(watcher, count + 1000)["capture"]["limits_hit"] == {}
+
+
 MANY_SOCKETS = """
 import resource, socket, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)

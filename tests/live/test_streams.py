@@ -38,6 +38,18 @@ def test_ways_to_send(bench, way, watched):
     topology.assert_exact()
 
 
+@only("ebpf")
+def test_large_bodies_on_a_new_connection_are_not_copied(bench):
+    far, namespaces = lay_out(bench, "both")
+    assert bench.script("ways.py", "server.py", "server", "large_bodies", SERVER).stdout.readline() == "listening\n"
+    with bench.map("--buffer-size", "1M", namespaces=namespaces) as topology:
+        topology.watcher.process.send_signal(signal.SIGSTOP)
+        bench.script("ways.py", "client.py", "client", "large_bodies", SERVER, namespace=far).communicate()
+        topology.watcher.process.send_signal(signal.SIGCONT)
+    topology.edge(8000, calls=2)
+    topology.assert_exact()
+
+
 @pytest.mark.parametrize("watched", ["both", "server", "client"])
 def test_lost_packets_are_retransmitted_and_counted_once(bench, watched):
     far, namespaces = lay_out(bench, watched)

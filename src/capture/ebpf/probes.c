@@ -5,9 +5,12 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "capture/ebpf/lengths.h"
 #include "capture/ebpf/uprobes.h"
 #include "capture/kernel_scope.h"
 #include "capture/tls/attach.h"
@@ -16,18 +19,20 @@
 #include "privilege/capabilities.h"
 #include "sockets.skel.h"
 
-#define DEFAULT_RING_BYTES (16 * MIB)
-#define SMALLEST_RING_BYTES (256 * KIB)
-#define LARGEST_RING_BYTES (1024 * MIB)
+#define OLD_UDP_SOCKETS 16384 /* with --pid, old TCP sockets need room too */
 #define CGROUP_PROGRAMS 3
-#define TRACING_PROGRAMS 15
+#define TRACING_PROGRAMS 12
+#define LENGTH_PROGRAMS 3
 
 struct probes {
     struct sockets_bpf *skeleton;
     struct attach_points points;
     struct bpf_link *links[SCOPE_MAX_VALUES * CGROUP_PROGRAMS + TRACING_PROGRAMS];
     size_t link_count;
+    struct bpf_link *length_links[LENGTH_PROGRAMS];
+    struct lengths lengths;
     struct bpf_link *scan;
+    struct ring_plan ring_plan;
     bool drops_failed_connects; /* the kernel does, for Unix sockets */
     bool reads_tls;
     struct tls_attach *tls;
@@ -71,19 +76,25 @@ static bool find_hooks(struct probes *probes, struct settings *settings, struct 
     return true;
 }
 
-static __u32 ring_size(size_t wanted)
-{
-    size_t size = SMALLEST_RING_BYTES;
-
-    while (size < (wanted ? wanted : DEFAULT_RING_BYTES) && size < LARGEST_RING_BYTES)
-        size *= 2;
-    return (__u32)size;
-}
-
 DEFINE_OPEN_SKELETON(sockets_bpf);
 
+static void shrink_unused_maps(struct sockets_bpf *skeleton, const struct settings *settings)
+{
+    if (!settings->pid_count) {
+        bpf_map__set_max_entries(skeleton->maps.descendants, 1);
+        bpf_map__set_max_entries(skeleton->maps.chosen_listeners, 1);
+        bpf_map__set_max_entries(skeleton->maps.old_owners, OLD_UDP_SOCKETS);
+    }
+    if (!settings->pid_count && !settings->port_count)
+        bpf_map__set_max_entries(skeleton->maps.in_flight, 1);
+    if (!settings->unix_payload || settings->unix_by_reader)
+        bpf_map__set_max_entries(skeleton->maps.unix_readers, 1);
+    if (!settings->unix_payload || !settings->unix_by_reader)
+        bpf_map__set_max_entries(skeleton->maps.pending_reads, 1);
+}
+
 /* Returns 0 or an errno value. */
-static int load(struct probes *probes, const struct settings *settings, __u32 ring_bytes)
+static int load(struct probes *probes, const struct settings *settings)
 {
     struct sockets_bpf *skeleton = open_skeleton();
 
@@ -93,21 +104,19 @@ static int load(struct probes *probes, const struct settings *settings, __u32 ri
         return errno;
     bool by_reader = settings->unix_by_reader;
     skeleton->rodata->settings = *settings;
-    bpf_map__set_max_entries(skeleton->maps.ring, ring_bytes);
-    if (!settings->pid_count)
-        bpf_map__set_max_entries(skeleton->maps.descendants, 1);
+    bpf_map__set_max_entries(skeleton->maps.first_ring, probes->ring_plan.first_bytes);
+    shrink_unused_maps(skeleton, settings);
     bpf_program__set_autoload(skeleton->progs.on_fork, settings->pid_count);
     bpf_program__set_autoload(skeleton->progs.on_receive, !by_reader);
     bpf_program__set_autoload(skeleton->progs.on_send, !by_reader && settings->unix_sockets);
     bpf_program__set_autoload(skeleton->progs.on_tcp_read, by_reader);
-    bpf_program__set_autoload(skeleton->progs.on_buffer_consumed, by_reader && settings->unix_sockets);
+    bpf_program__set_autoload(skeleton->progs.on_buffer_consumed,
+                              settings->unix_sockets && (by_reader || !settings->unix_payload));
     bpf_program__set_autoload(skeleton->progs.on_buffer_copy, by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_call_return, by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_buffer_read, !by_reader && settings->unix_payload);
     bpf_program__set_autoload(skeleton->progs.on_buffer_dropped,
                               probes->drops_failed_connects && settings->unix_sockets);
-    if (!bpf_program__autoload(skeleton->progs.on_buffer_read))
-        bpf_map__set_max_entries(skeleton->maps.unix_readers, 1);
     uprobes_prepare(skeleton, probes->reads_tls, !by_reader);
     loader_fit_maps(skeleton->obj);
     return -sockets_bpf__load(skeleton);
@@ -117,25 +126,26 @@ static int load(struct probes *probes, const struct settings *settings, __u32 ri
 static bool load_what_fits(struct probes *probes, struct settings *settings, const struct source_options *options,
                            struct error *error)
 {
-    __u32 ring_bytes = ring_size(options->buffer_bytes);
     /* A Unix socket has no port. */
     bool wants_unix = !settings->port_count;
 
-    settings->wake_bytes = ring_bytes / 16;
-    settings->full_bytes = ring_bytes - ring_bytes / 8;
+    probes->ring_plan = rings_plan(options->buffer_bytes, options->tls || options->unix_payload,
+                                   (unsigned)sysconf(_SC_NPROCESSORS_ONLN));
     settings->unix_sockets = wants_unix;
     settings->unix_payload = settings->unix_sockets && options->unix_payload;
     settings->traces = options->traces;
+    /* With --pid, a read can bring a socket into scope. */
+    settings->lengths_may_rest = !settings->unix_payload && !settings->pid_count;
     probes->reads_tls = options->tls;
-    int failure = load(probes, settings, ring_bytes);
+    int failure = load(probes, settings);
     if (failure && probes->reads_tls) {
         probes->reads_tls = false;
-        failure = load(probes, settings, ring_bytes);
+        failure = load(probes, settings);
     }
     while (failure && failure != EPERM && settings->unix_sockets) {
         settings->unix_sockets = settings->unix_payload;
         settings->unix_payload = false;
-        failure = load(probes, settings, ring_bytes);
+        failure = load(probes, settings);
     }
     if (failure && loader_kernel_is_before(5, 15))
         return error_set(error, "this kernel is too old: the eBPF programs need Linux 5.15");
@@ -183,6 +193,43 @@ static bool keep_link(struct bpf_link **place, struct bpf_link *link, const stru
     return link || error_set(error, "cannot attach to %s: %m", bpf_program__section_name(program));
 }
 
+static bool attach_lengths(struct probes *probes, struct error *error)
+{
+    const struct sockets_bpf *skeleton = probes->skeleton;
+    const struct bpf_program *const programs[LENGTH_PROGRAMS] = {skeleton->progs.on_receive, skeleton->progs.on_send,
+                                                                 skeleton->progs.on_tcp_read};
+
+    for (size_t index = 0; index < LENGTH_PROGRAMS; index++) {
+        if (bpf_program__autoload(programs[index]) &&
+            !keep_link(&probes->length_links[index], bpf_program__attach(programs[index]), programs[index], error))
+            return false;
+    }
+    return true;
+}
+
+static void detach_lengths(struct probes *probes)
+{
+    for (size_t index = 0; index < LENGTH_PROGRAMS; index++) {
+        bpf_link__destroy(probes->length_links[index]);
+        probes->length_links[index] = NULL;
+    }
+}
+
+bool probes_review_lengths(struct probes *probes, bool needed, struct error *error)
+{
+    struct shared *shared = &probes->skeleton->bss->shared;
+    bool rested = probes->lengths.resting;
+
+    if (!probes->skeleton->rodata->settings.lengths_may_rest ||
+        lengths_review(&probes->lengths, shared, needed, clock_read_ns(CLOCK_MONOTONIC)) == rested)
+        return true;
+    __atomic_store_n(&shared->lengths, rested ? LENGTHS_BACK : LENGTHS_RESTING, __ATOMIC_SEQ_CST);
+    if (rested)
+        return attach_lengths(probes, error);
+    detach_lengths(probes);
+    return true;
+}
+
 /* A failure here costs only the plaintext. */
 static void attach_to_tls(struct probes *probes, const struct source_options *options)
 {
@@ -203,8 +250,7 @@ bool probes_attach(struct probes *probes, const struct source_options *options, 
 {
     const struct sockets_bpf *skeleton = probes->skeleton;
     const struct bpf_program *const tracing[TRACING_PROGRAMS] = {
-        skeleton->progs.on_fork,        skeleton->progs.on_tcp_state,   skeleton->progs.on_receive,
-        skeleton->progs.on_send,        skeleton->progs.on_tcp_read,    skeleton->progs.on_buffer_consumed,
+        skeleton->progs.on_fork,        skeleton->progs.on_tcp_state,   skeleton->progs.on_buffer_consumed,
         skeleton->progs.on_call_return, skeleton->progs.on_buffer_copy, skeleton->progs.on_buffer_read,
         skeleton->progs.on_tls_send,    skeleton->progs.on_tls_receive, skeleton->progs.on_tls_call,
         skeleton->progs.on_tls_close,   skeleton->progs.on_retransmit,  skeleton->progs.on_buffer_dropped,
@@ -218,6 +264,8 @@ bool probes_attach(struct probes *probes, const struct source_options *options, 
                        error))
             return false;
     }
+    if (!attach_lengths(probes, error))
+        return false;
     for (size_t index = 0; index < probes->points.count * CGROUP_PROGRAMS; index++) {
         const struct bpf_program *program = per_cgroup[index % CGROUP_PROGRAMS];
         struct bpf_link *link =
@@ -241,6 +289,7 @@ void probes_destroy(struct probes *probes)
     tls_attach_destroy(probes->tls);
     while (probes->link_count)
         bpf_link__destroy(probes->links[--probes->link_count]);
+    detach_lengths(probes);
     bpf_link__destroy(probes->scan);
     attach_points_close(&probes->points);
     sockets_bpf__destroy(probes->skeleton);
@@ -251,16 +300,11 @@ struct probe_maps probes_maps(const struct probes *probes)
 {
     const struct sockets_bpf *skeleton = probes->skeleton;
 
-    return (struct probe_maps){.shared = &skeleton->bss->shared,
-                               .ring = bpf_map__fd(skeleton->maps.ring),
-                               .overflow = bpf_map__fd(skeleton->maps.overflow),
-                               .tls_streams = probes->reads_tls ? bpf_map__fd(skeleton->maps.tls_streams) : -1};
-}
-
-bool probes_see_unix_connects(const struct probes *probes)
-{
-    return bpf_program__autoload(probes->skeleton->progs.on_buffer_dropped) ||
-           bpf_program__autoload(probes->skeleton->progs.on_buffer_read);
+    return (struct probe_maps){
+        .ring_plan = probes->ring_plan,
+        .rings = {&skeleton->bss->shared, bpf_map__fd(skeleton->maps.first_ring), bpf_map__fd(skeleton->maps.rings)},
+        .overflow = bpf_map__fd(skeleton->maps.overflow),
+        .tls_streams = probes->reads_tls ? bpf_map__fd(skeleton->maps.tls_streams) : -1};
 }
 
 __u64 probes_missed_changes(const struct probes *probes)

@@ -1,8 +1,8 @@
 #ifndef TALKMAP_CAPTURE_EBPF_PROBES_H
 #define TALKMAP_CAPTURE_EBPF_PROBES_H
 
+#include "capture/ebpf/rings.h"
 #include "capture/source.h"
-#include "records.h"
 
 /* The socket probes in the kernel. They are held by links, so they vanish with the process however it ends. */
 struct probes;
@@ -15,15 +15,15 @@ bool probes_attach(struct probes *probes, const struct source_options *options, 
 void probes_destroy(struct probes *probes);
 
 struct probe_maps {
-    struct shared *shared;
-    int ring;
+    struct ring_plan ring_plan;
+    struct ring_maps rings;
     int overflow;
     int tls_streams; /* negative without --tls */
 };
 struct probe_maps probes_maps(const struct probes *probes);
 
-/* Whether a failed connect to a Unix socket is reported. */
-bool probes_see_unix_connects(const struct probes *probes);
+/* Takes the hooks in every send and read off, or puts them back, as the probes' counts and wishes advise. */
+bool probes_review_lengths(struct probes *probes, bool needed, struct error *error);
 
 /* How many changes of a TCP socket's state the kernel has not shown to the probes, because they were interrupted. */
 __u64 probes_missed_changes(const struct probes *probes);

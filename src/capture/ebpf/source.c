@@ -1,10 +1,6 @@
-/* The eBPF source: reads the ring, the overflow table and the sweeps, in an order that keeps them consistent. */
+/* The eBPF source: reads the rings, the overflow table and the sweeps, in an order that keeps them consistent. */
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
@@ -14,7 +10,6 @@
 #define INTERVAL_MS 100
 #define BATCH_RECORDS 16384
 #define MAX_BUSY_BATCHES 256
-#define BATCH_IS_FULL (-EAGAIN)
 /* A sweep walks every open file, so sweeps are spaced to take a thousandth of the time, or a fiftieth while
  * closed Unix connections pile up. */
 #define SWEEP_SPACING 1000
@@ -26,7 +21,7 @@ struct ebpf_source {
     struct source source;
     struct ebpf_context context;
     struct probes *probes;
-    struct ring_buffer *ring;
+    struct rings *rings;
     struct streams *streams;
     struct datagrams *datagrams;
 
@@ -166,48 +161,25 @@ static void advance(struct ebpf_source *ebpf)
     flow_advance(ebpf->context.flow, ebpf->source.now_ns);
 }
 
-/* In the kernel's clock; 0 for a record that doesn't tell when it was written. */
-static uint64_t time_of(const void *record)
-{
-    switch (*(const __u8 *)record) {
-    case RECORD_DATA:
-    case RECORD_PLAINTEXT:
-        return ((const struct data_record *)record)->time_ns;
-    case RECORD_SOCKET:
-    case RECORD_UNIX_SOCKET:
-        return ((const struct socket_record *)record)->time_ns;
-    case RECORD_UNIX_TOTAL:
-        return ((const struct unix_total_record *)record)->time_ns;
-    case RECORD_DATAGRAM:
-        return ((const struct datagram_record *)record)->time_ns;
-    default:
-        return 0;
-    }
-}
-
-/* libbpf's loop goes on for as long as records arrive, unless this stops it. */
-static int take_from_ring(void *taker, void *record, size_t size)
+static bool take_from_ring(void *taker, const void *record, size_t size)
 {
     struct ebpf_source *ebpf = taker;
+    uint64_t time_ns = record_time(record);
 
-    /* Another core wrote the ring. It is mapped twice in a row, so what lies ahead is always there. */
-    for (size_t ahead = 512; ahead < 512 + 256; ahead += 64)
-        __builtin_prefetch((const char *)record + ahead);
-    uint64_t time_ns = time_of(record);
     if (!ebpf->stop_ns || time_ns <= ebpf->stop_ns)
         source_reach(&ebpf->source, time_ns + ebpf->context.boot_ns);
     if (ebpf->source.now_ns >= flow_alarm(ebpf->context.flow))
         advance(ebpf);
     take_record(ebpf, record);
     ebpf->batch_left -= MIN(ebpf->batch_left, 1 + size / 512);
-    return ebpf->batch_left ? 0 : BATCH_IS_FULL;
+    return ebpf->batch_left;
 }
 
-/* True if the ring was read empty. */
-static bool read_ring(struct ebpf_source *ebpf)
+/* True if they were read empty. */
+static bool read_rings(struct ebpf_source *ebpf)
 {
     ebpf->batch_left = BATCH_RECORDS;
-    return ring_buffer__consume(ebpf->ring) != BATCH_IS_FULL;
+    return rings_read(ebpf->rings);
 }
 
 /* A datagram's sender is taken in before its receiver, as in the ring. */
@@ -295,19 +267,16 @@ static void follow_date(struct ebpf_source *ebpf)
 static enum source_state read_source(struct source *source, struct error *error)
 {
     struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
-    struct shared *shared = ebpf->context.shared;
     uint64_t now_ns = read_clock(ebpf);
 
+    if (!probes_review_lengths(ebpf->probes, flow_is_linking(ebpf->context.flow), error))
+        return SOURCE_FAILED;
     tell_needs(ebpf);
     if (!ebpf->sweeping && sweep_is_due(ebpf, now_ns) && !begin_sweep(ebpf, error))
         return SOURCE_FAILED;
-    bool empty = read_ring(ebpf);
-    if (empty) {
-        struct epoll_event event;
-        epoll_wait(source->descriptor, &event, 1, 0);
-        shared->woken = 0;
+    bool empty = read_rings(ebpf);
+    if (empty)
         follow_date(ebpf);
-    }
     /* The overflow table has closing totals, so it is read after the ring's earlier data, unless the ring never
      * empties. */
     if (empty || ++ebpf->busy_batches == MAX_BUSY_BATCHES)
@@ -330,7 +299,7 @@ static void close_conversations(struct ebpf_source *ebpf)
 
 static void drain(struct ebpf_source *ebpf)
 {
-    while (!read_ring(ebpf))
+    while (!read_rings(ebpf))
         ;
     take_overflow(ebpf);
 }
@@ -360,25 +329,19 @@ static void destroy_source(struct source *source)
     if (ebpf->context.flow)
         flow_explain_tls(ebpf->context.flow, NULL, NULL);
     ebpf_owners_destroy(ebpf->context.owners);
-    ring_buffer__free(ebpf->ring);
+    rings_destroy(ebpf->rings);
     probes_destroy(ebpf->probes);
-    if (source->descriptor >= 0)
-        close(source->descriptor);
     free(ebpf);
 }
 
-/* The ring's own descriptor is readable whenever it holds anything. An edge-triggered one is only when woken. */
-static bool open_ring(struct ebpf_source *ebpf, struct error *error)
+static bool open_rings(struct ebpf_source *ebpf, struct error *error)
 {
-    int map = probes_maps(ebpf->probes).ring;
-    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    struct probe_maps maps = probes_maps(ebpf->probes);
 
-    ebpf->ring = ring_buffer__new(map, take_from_ring, ebpf, NULL);
-    if (ebpf->ring)
-        ebpf->source.descriptor = epoll_create1(EPOLL_CLOEXEC);
-    if (ebpf->source.descriptor < 0 || epoll_ctl(ebpf->source.descriptor, EPOLL_CTL_ADD, map, &event))
-        return error_set(error, "cannot map the eBPF ring: %m");
-    return true;
+    ebpf->rings = rings_open(&maps.ring_plan, &maps.rings, take_from_ring, ebpf, error);
+    if (ebpf->rings)
+        ebpf->source.descriptor = rings_descriptor(ebpf->rings);
+    return ebpf->rings;
 }
 
 static bool start_watching(struct ebpf_source *ebpf, const struct scope *scope, struct error *error)
@@ -422,7 +385,7 @@ struct source *ebpf_source_open(const struct source_options *options, struct err
         .flow = options->flow,
         .counters = options->counters,
         .owners = ebpf_owners_create(options->counters),
-        .shared = probes_maps(ebpf->probes).shared,
+        .shared = probes_maps(ebpf->probes).rings.shared,
         .tls_streams = probes_maps(ebpf->probes).tls_streams,
         .boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_MONOTONIC),
     };
@@ -432,7 +395,7 @@ struct source *ebpf_source_open(const struct source_options *options, struct err
         error_set(error, "out of memory");
         goto failed;
     }
-    if (open_ring(ebpf, error) && probes_attach(ebpf->probes, options, error) &&
+    if (open_rings(ebpf, error) && probes_attach(ebpf->probes, options, error) &&
         start_watching(ebpf, &options->scope, error))
         return &ebpf->source;
 
@@ -446,8 +409,6 @@ bool ebpf_source_check(const struct source_options *options, struct error *error
     struct probes *probes = probes_load(options, error);
     bool loaded = probes != NULL;
 
-    if (loaded && !probes_see_unix_connects(probes))
-        counters_note_unseen(options->counters, "unix_connects");
     probes_destroy(probes);
     return loaded;
 }

@@ -19,6 +19,7 @@
 #define LINGER_NS (50 * MILLISECOND_NS)
 /* A process may read plaintext after its socket has closed. */
 #define PLAINTEXT_LINGER_NS SECOND_NS
+#define OWNER_WAIT_NS (200 * MILLISECOND_NS)
 #define EARLY_WAIT_NS SECOND_NS
 
 enum end_state {
@@ -40,6 +41,7 @@ struct stream_entry {
     uint64_t conversation;
     struct connection *connection;
     uint64_t closed_ns;
+    uint64_t ownerless_since_ns;
     struct stream_end ends[2];
     bool unix_socket;
     bool paired;
@@ -175,12 +177,25 @@ static void add_segment(struct streams *streams, struct stream_entry *entry, uns
     tell_appetite(streams, entry);
 }
 
+/* A socket that is sent more and more, and sends nothing, gets its owner only from the hook in every read. */
+static void note_ownerless_data(struct streams *streams, struct stream_entry *entry, uint64_t time_ns)
+{
+    if (!entry->ownerless_since_ns)
+        entry->ownerless_since_ns = time_ns;
+    else if (time_between(entry->ownerless_since_ns, time_ns) > OWNER_WAIT_NS)
+        streams->context->shared->lengths_wanted = LENGTHS_FOR_LONG;
+}
+
 void streams_add_data(struct streams *streams, const struct data_record *record)
 {
     struct stream_entry *entry = find_entry(streams, record->conversation);
+    unsigned side = record->flags & DATA_SIDE;
 
-    if (entry)
-        add_segment(streams, entry, record->flags & DATA_SIDE, record);
+    if (!entry)
+        return;
+    if (!entry->ends[!side].owner_key && entry->ends[!side].state == END_OPEN && record->length)
+        note_ownerless_data(streams, entry, record->time_ns);
+    add_segment(streams, entry, side, record);
 }
 
 void streams_add_activity(struct streams *streams, uint64_t conversation, unsigned side,
@@ -205,6 +220,7 @@ void streams_add_plaintext(struct streams *streams, const struct data_record *re
 {
     struct stream_entry *entry = find_entry(streams, record->conversation);
     struct segment segment = segment_of(streams, record);
+    uint64_t whole_since_ns = record->kind == RECORD_PLAINTEXT_START ? record->whole_since_ns : 0;
 
     if (!entry)
         return;
@@ -212,8 +228,7 @@ void streams_add_plaintext(struct streams *streams, const struct data_record *re
         counters_hit_limit(streams->context->counters, LIMIT_TLS_PLAINTEXT, 1);
     /* A start record is dropped if it precedes its connection, so the first plaintext also starts the stream. */
     if (record->kind == RECORD_PLAINTEXT_START || !entry->plaintext)
-        connection_start_plaintext(entry->connection,
-                                   record->kind == RECORD_PLAINTEXT_START && record->time_ns ? segment.time_ns : 0);
+        connection_start_plaintext(entry->connection, whole_since_ns ? whole_since_ns + streams->context->boot_ns : 0);
     entry->plaintext = true;
     if (record->kind == RECORD_PLAINTEXT &&
         !connection_add_plaintext(entry->connection, record->flags & DATA_SIDE, &segment))

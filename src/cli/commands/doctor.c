@@ -29,7 +29,6 @@ static const struct {
 } UNSEEN[] = {
     {"unix", "Unix sockets, which need eBPF and its Unix probes"},
     {"unix_payload", "the calls on Unix sockets, since their probes don't load on this kernel"},
-    {"unix_connects", "a failed connect to a Unix socket; from Linux 6.14 it needs --unix-payload"},
     {"tls", "the calls inside TLS, since their probes don't load on this kernel"},
     {"other_cgroups", "sockets outside this cgroup namespace; start the container with --cgroupns=host"},
     {"other_pids", "pids and idle connections outside this pid namespace; start the container with --pid=host"},

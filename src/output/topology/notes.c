@@ -24,7 +24,6 @@ static const struct meaning UNSEEN[] = {
     {"other_pids", "Processes outside this container have no pids here, and their idle connections can't be seen."},
     {"processes", "This capture can't tell which process owns a connection, so its ends are addresses."},
     {"unix_payload", "Calls on Unix sockets can't be read on this kernel."},
-    {"unix_connects", "Failed connects to Unix sockets can't be seen by this capture."},
     {"tls", "Calls inside TLS can't be read by this capture."},
     {"container_loopback", "Traffic that stays inside another network namespace can't be seen by this capture."},
     {"container_processes", "Processes in other network namespaces can't be told, so they show as addresses."},

@@ -1,10 +1,10 @@
 #include "recorder/go/go.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "proc/procfs/namespaces.h"
 #include "proc/procfs/procfs.h"
 #include "proc/procfs/rooted_file.h"
@@ -72,7 +72,7 @@ static enum aptitude judge(const struct profile_request *request, uint32_t pid, 
 
 static bool has_exited(const struct take *take)
 {
-    return poll(&(struct pollfd){.fd = take->exited, .events = POLLIN}, 1, 0) > 0;
+    return descriptor_is_readable(take->exited);
 }
 
 static bool explain_exit(struct member *member)

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/macros.h"
 #include "privilege/errands.h"
 #include "proc/procfs/descriptors.h"
@@ -234,7 +235,7 @@ static const char *await_accept(const struct listeners *listeners, int descripto
     unsigned strangers = 0;
 
     for (int pause_ms = 1; clock_read_ns(CLOCK_MONOTONIC) < deadline_ns; pause_ms = MIN(2 * pause_ms, 50)) {
-        if (poll(&(struct pollfd){.fd = stop, .events = POLLIN}, 1, 0) > 0)
+        if (descriptor_is_readable(stop))
             deadline_ns = stop_deadline(deadline_ns);
         if (poll(&ended, 1, pause_ms) > 0)
             return "it refused or closed the connection";

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "profile/numbered.h"
 #include "profile/pprof.h"
 
@@ -55,11 +56,6 @@ bool take_is_snapshot(enum profile_kind kind)
 static uint64_t now(void)
 {
     return clock_read_ns(CLOCK_MONOTONIC);
-}
-
-static bool is_readable(int descriptor)
-{
-    return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, 0) > 0;
 }
 
 /* One answer is unzipped at a time, however many processes are asked. */
@@ -183,7 +179,7 @@ static struct profile *take_timed(const struct take *take, uint64_t end_ns, int 
         bool too_long = answer.is_pprof && seconds > 1 && http_answer_has(&answer, "WriteTimeout");
         free(answer.body.data);
         longest = too_long ? seconds / 2 : longest;
-        more = too_long || (piece && now() - start_ns >= SECOND_NS && now() < end_ns && !is_readable(stop));
+        more = too_long || (piece && now() - start_ns >= SECOND_NS && now() < end_ns && !descriptor_is_readable(stop));
         if (sum && piece) {
             profile_merge(sum, piece, 0);
             profile_note(sum, SLICE("It was taken in pieces that the server would accept, with short gaps between."));

@@ -1,12 +1,12 @@
 #include "recorder/jvm/jvm.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "proc/procfs/procfs.h"
 #include "proc/procfs/rooted_file.h"
 
@@ -41,7 +41,7 @@ bool jvm_is_mapped(uint32_t pid)
 
 bool jvm_has_exited(const struct jvm *jvm)
 {
-    return poll(&(struct pollfd){.fd = jvm->pidfd, .events = POLLIN}, 1, 0) > 0;
+    return descriptor_is_readable(jvm->pidfd);
 }
 
 bool jvm_has_thread(const struct jvm *jvm, const char *name)
