@@ -311,7 +311,7 @@ paths:
       parameters:
         - name: dry_run
           in: query
-          description: Check the task, and whether its target can have such a profile, and create nothing.
+          description: Check the task, the limits, and whether its target can have such a profile, and create nothing.
           schema: {type: boolean, default: false}
       requestBody:
         required: true
@@ -328,6 +328,7 @@ paths:
                 required: [valid]
                 properties:
                   valid: {type: boolean, enum: [true]}
+                  warning: {type: string, description: "With `allow_absent`, if the service is not running."}
         "201": {$ref: "#/components/responses/Task"}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/tasks/{id}:
@@ -1048,10 +1049,17 @@ components:
             takes up to 256 processes that have the name when it begins, on the map or not. It is refused if no such
             process is running in the daemon's scope.
         pid: {type: integer, description: The process whose calls or stacks are taken. Not together with `service`.}
+        allow_absent: {type: boolean, description: "For NETWORK: accept a `service` that is not running."}
+        idempotency_key:
+          type: string
+          maxLength: 128
+          description: |
+            For as long as its task is kept, the same request with this key gets that task, with 201, and makes no
+            other. A different request with this key gets 409.
     Task:
       type: object
-      required: [id, type, state, start, end, trigger, name, service, pid, duration_ms, frequency, events, event, url,
-        profile, error, samplings]
+      required: [id, type, state, start, end, cancelled, trigger, name, service, pid, duration_ms, frequency, events,
+        event, url, profile, error, samplings]
       properties:
         id: {type: string}
         type: {$ref: "#/components/schemas/TaskType"}
@@ -1066,7 +1074,12 @@ components:
             NETWORK task could not resume, or the daemon ended during a profile, which is kept after a signal and lost
             after a crash.
         start: {type: string, format: date-time}
-        end: {type: string, format: date-time, nullable: true}
+        end: {type: string, format: date-time, nullable: true, description: Equal to `start` if it ended before that.}
+        cancelled:
+          type: string
+          format: date-time
+          nullable: true
+          description: When it was stopped, if that was before it began. It is then `done`, and has no result.
         trigger:
           type: object
           nullable: true

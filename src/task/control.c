@@ -56,6 +56,16 @@ static void make_id(char id[TASK_ID_SIZE], uint64_t now_ns)
     snprintf(id, TASK_ID_SIZE, "%016" PRIx64, number);
 }
 
+/* A repeated request is answered with the task that it made the first time. */
+static enum answer repeat(const struct task *twin, const struct task *posted, char id[TASK_ID_SIZE],
+                          struct error *error)
+{
+    if (!task_has_same_request(twin, posted))
+        return error_answer(ANSWER_CONFLICT, error, "task %s has this idempotency_key, and another request", twin->id);
+    memcpy(id, twin->id, TASK_ID_SIZE);
+    return ANSWER_DONE;
+}
+
 /* Takes over `task`, whatever the result. */
 static enum answer admit(struct tasks *tasks, struct task *task, char id[TASK_ID_SIZE], uint64_t now_ns,
                          struct error *error)
@@ -66,13 +76,16 @@ static enum answer admit(struct tasks *tasks, struct task *task, char id[TASK_ID
     memcpy(task->id, id, TASK_ID_SIZE);
     task->start_ns = MAX(task->start_ns, now_ns);
     tasks_enter(tasks);
-    if (tasks->closed_ns)
+    const struct task *twin = tasks_find_twin(tasks, task);
+    if (twin)
+        result = repeat(twin, task, id, error);
+    else if (tasks->closed_ns)
         result = error_answer(ANSWER_FAILED, error, "the daemon is stopping");
     else if (tasks->options.schedule)
         result = tasks_activate(tasks, task, now_ns, error);
     else
         task_end(task, TASK_FAILED, now_ns, task->runner->file_failure);
-    if (result == ANSWER_DONE) {
+    if (result == ANSWER_DONE && !twin) {
         tasks_add(tasks, task);
         task_save(task, tasks->options.store);
     } else {
@@ -82,29 +95,48 @@ static enum answer admit(struct tasks *tasks, struct task *task, char id[TASK_ID
     return result;
 }
 
-static struct task *read_posted(struct tasks *tasks, struct slice body, struct error *error)
+static bool has_twin(struct tasks *tasks, const struct task *posted)
+{
+    tasks_enter(tasks);
+    bool found = tasks_find_twin(tasks, posted) != NULL;
+    tasks_leave(tasks);
+    return found;
+}
+
+static struct task *read_posted(struct tasks *tasks, struct slice body, struct error *warning, struct error *error)
 {
     if (body.length > TASK_MAX_REQUEST)
         return error_null(error, "the request is over %zu bytes", TASK_MAX_REQUEST);
     struct task *task = task_parse(body, error);
-    if (task && task->runner->check(&tasks->options, task, error))
+    /* A repeated request holds even if its process has exited since. */
+    if (task && (task->runner->check(&tasks->options, task, warning, error) || has_twin(tasks, task)))
         return task;
     task_destroy(task);
     return NULL;
 }
 
-bool tasks_check(struct tasks *tasks, struct slice body, struct error *error)
+enum answer tasks_check(struct tasks *tasks, struct slice body, struct error *warning, struct error *error)
 {
-    struct task *task = read_posted(tasks, body, error);
-    bool valid = task != NULL;
+    struct task *task = read_posted(tasks, body, warning, error);
+    enum answer result = ANSWER_DONE;
 
+    if (!task)
+        return ANSWER_REFUSED;
+    tasks_enter(tasks);
+    const struct task *twin = tasks_find_twin(tasks, task);
+    if (twin)
+        result = repeat(twin, task, task->id, error);
+    else if (!tasks_have_room(tasks, task, error))
+        result = ANSWER_CONFLICT;
+    tasks_leave(tasks);
     task_destroy(task);
-    return valid;
+    return result;
 }
 
 enum answer tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error)
 {
-    struct task *task = read_posted(tasks, body, error);
+    struct error ignored;
+    struct task *task = read_posted(tasks, body, &ignored, error);
     uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
 
     if (!task)

@@ -17,7 +17,8 @@ static const struct task_kind *const KINDS[TASK_TYPES] = {
 #undef TASK_KIND
 };
 
-static const char *const COMMON_KEYS[] = {"type", "samplings", "redact", "name", "start", "duration", "service", "pid"};
+static const char *const COMMON_KEYS[] = {"type",     "samplings", "redact", "name",           "start",
+                                          "duration", "service",   "pid",    "idempotency_key"};
 
 static bool read_type(struct task *task, const struct config_node *root, struct error *error)
 {
@@ -124,13 +125,15 @@ static bool read_fields(struct task *task, struct slice request, struct error *e
     struct config *config = config_parse(TASK_DOCUMENT_NAME, request, error);
     const struct config_node *root = config ? config_root(config) : NULL;
     const char *name = NULL;
-    bool read = root && read_type(task, root, error) && check_keys(task, root, error) &&
-                config_expect_list(config_find(root, "samplings"), error) && read_times(task, root, error) &&
-                read_target(&task->target, root, error) &&
-                copy_text(config_find(root, "event"), task->event, sizeof task->event, error) &&
-                copy_text(config_find(root, "url"), task->url, sizeof task->url, error) &&
-                (!KINDS[task->type]->read || KINDS[task->type]->read(task, root, error)) &&
-                config_get_text(config_find(root, "name"), TARGET_NAME_SIZE - 1, &name, error);
+    bool read =
+        root && read_type(task, root, error) && check_keys(task, root, error) &&
+        config_expect_list(config_find(root, "samplings"), error) && read_times(task, root, error) &&
+        read_target(&task->target, root, error) &&
+        copy_text(config_find(root, "event"), task->event, sizeof task->event, error) &&
+        copy_text(config_find(root, "url"), task->url, sizeof task->url, error) &&
+        copy_text(config_find(root, "idempotency_key"), task->idempotency_key, sizeof task->idempotency_key, error) &&
+        (!KINDS[task->type]->read || KINDS[task->type]->read(task, root, error)) &&
+        config_get_text(config_find(root, "name"), TARGET_NAME_SIZE - 1, &name, error);
 
     if (read && name) {
         task->name = strdup(name);
@@ -168,6 +171,17 @@ struct task *task_parse(struct slice request, struct error *error)
         return task;
     task_destroy(task);
     return NULL;
+}
+
+bool task_has_same_request(const struct task *task, const struct task *other)
+{
+    json_t *first = json_loads(task->request, 0, NULL);
+    json_t *second = json_loads(other->request, 0, NULL);
+    bool same = json_equal(first, second);
+
+    json_decref(first);
+    json_decref(second);
+    return same;
 }
 
 struct task *task_load(const struct stored_task *stored, struct error *error)

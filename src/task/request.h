@@ -15,4 +15,7 @@ struct task *task_parse(struct slice request, struct error *error);
 struct task *task_load(const struct stored_task *stored, struct error *error);
 struct task *task_from_firing(const struct policy_firing *firing, struct error *error);
 
+/* Spaces and the order of members don't count. */
+bool task_has_same_request(const struct task *task, const struct task *other);
+
 #endif

@@ -18,7 +18,7 @@ enum answer tasks_topology(struct tasks *tasks, const char *id, struct snapshot 
         return error_answer(ANSWER_REFUSED, error, "this task takes a profile; only a NETWORK task has a topology");
     struct task_scope scope = task_scope(&task);
     uint64_t until_ns = task.state == TASK_RUNNING ? latest_ns : task.end_ns;
-    bool has_begun = task.state != TASK_SCHEDULED && task.state != TASK_FAILED;
+    bool has_begun = task.state != TASK_SCHEDULED && task.state != TASK_FAILED && !task.cancelled;
     *topology = NULL;
     if (has_begun && !store_read_task_topology(tasks->options.store, &scope, until_ns, topology, error))
         return ANSWER_FAILED;

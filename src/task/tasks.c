@@ -22,6 +22,17 @@ struct task *tasks_find(struct tasks *tasks, const char *id, struct error *error
     return error_null(error, "no task has this id");
 }
 
+const struct task *tasks_find_twin(struct tasks *tasks, const struct task *posted)
+{
+    if (!*posted->idempotency_key)
+        return NULL;
+    list_for_each (link, &tasks->all) {
+        if (!strcmp(task_of(link)->idempotency_key, posted->idempotency_key))
+            return task_of(link);
+    }
+    return NULL;
+}
+
 static void delete_old(struct tasks *tasks)
 {
     uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
@@ -81,7 +92,7 @@ void tasks_add(struct tasks *tasks, struct task *task)
     tasks->count++;
 }
 
-enum answer tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error)
+bool tasks_have_room(struct tasks *tasks, const struct task *task, struct error *error)
 {
     const struct task_runner *runner = task->runner;
     size_t active = 0;
@@ -94,13 +105,17 @@ enum answer tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_
         fired += counts && task_was_fired(other);
     }
     if (task_was_fired(task) && fired >= runner->max_active / 2)
-        return error_answer(ANSWER_CONFLICT, error, "policies are running %zu %s, which is their limit", fired,
-                            runner->plural);
-    if (active >= runner->max_active)
-        return error_answer(ANSWER_CONFLICT, error,
-                            "%zu %s are running or scheduled, which is the limit; stop one first", active,
-                            runner->plural);
-    return runner->start(tasks, task, now_ns, error) ? ANSWER_DONE : ANSWER_FAILED;
+        return error_set(error, "policies are running %zu %s, which is their limit", fired, runner->plural);
+    return active < runner->max_active ||
+           error_set(error, "%zu %s are running or scheduled, which is the limit; stop one first", active,
+                     runner->plural);
+}
+
+enum answer tasks_activate(struct tasks *tasks, struct task *task, uint64_t now_ns, struct error *error)
+{
+    if (!tasks_have_room(tasks, task, error))
+        return ANSWER_CONFLICT;
+    return task->runner->start(tasks, task, now_ns, error) ? ANSWER_DONE : ANSWER_FAILED;
 }
 
 static void load_task(void *listener, const struct stored_task *stored)

@@ -22,11 +22,12 @@ void tasks_destroy(struct tasks *tasks);
 
 /* Takes the body of `POST /api/v1/tasks` and gives the new task's id. Unless it is scheduled, it has taken effect on
  * return: it sees every call that begins from then on, or is recording, or has failed. It waits for the capture thread,
- * some milliseconds as a rule. */
+ * some milliseconds as a rule. A request that repeats one with the same idempotency key gives that one's id. */
 enum answer tasks_start(struct tasks *tasks, struct slice body, char id[TASK_ID_SIZE], struct error *error);
 
-/* Fails, with the same cause, where `tasks_start` would give ANSWER_REFUSED. It changes nothing. */
-bool tasks_check(struct tasks *tasks, struct slice body, struct error *error);
+/* Gives ANSWER_REFUSED or ANSWER_CONFLICT, with the same cause, where `tasks_start` would. It changes nothing.
+ * `warning` says why a task that can start might find nothing, and is left alone if there is no such reason. */
+enum answer tasks_check(struct tasks *tasks, struct slice body, struct error *warning, struct error *error);
 
 /* Writes `{"offers": [...]}`: each type and event of profile, with why the process, or else the service, can't have it.
  */

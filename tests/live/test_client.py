@@ -56,6 +56,19 @@ def test_following_gives_each_new_call_once_and_a_task_its_own(bench):
     assert "client.py" in shown and "CALLS" in shown and "GET /fine  200" in shown
 
 
+def test_a_task_that_is_stopped_before_its_start_is_cancelled(bench):
+    process, daemon = worker(bench), Daemon(bench)
+    for fields in ({}, {"type": "ON_CPU", "pid": process.pid, "duration": "1s", "samplings": None}):
+        task = daemon.api("/tasks", "POST", {"type": "NETWORK", "start": "+1h"} | fields, 201)
+        stopped = ask(daemon, "task", "stop", task["id"])
+        assert " cancelled " in stopped and ask(daemon, "task", "show", task["id"]) == stopped
+        waited = subprocess.run(asking(daemon, "task", "show", task["id"], "--wait"), capture_output=True, text=True)
+        assert (waited.returncode, waited.stdout) == (1, "") and "no result" in waited.stderr
+    daemon.stop()
+    daemon.start()
+    assert ask(daemon, "task", "list").count(" cancelled ") == 2
+
+
 def test_a_profile_task_from_start_to_result(bench):
     process, daemon = worker(bench), Daemon(bench)
     shown = ask(daemon, "task", "start", "off-cpu", "--pid", process.pid, "--duration", "500ms", "--wait")

@@ -1,5 +1,8 @@
 """NETWORK tasks on live traffic."""
+import contextlib
+import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -111,7 +114,43 @@ def test_tasks_resume_after_a_restart(bench):
     assert daemon.task_uris(running) == ["/after", "/before", "/last"]
     daemon.task_topology(running).edge(8000, calls=3, **client.totals)
     daemon.task_topology(done).edge(8000, calls=1)
-    assert daemon.stop_task(later)["state"] == "done"
+    cancelled = daemon.stop_task(later)
+    assert cancelled["state"] == "done" and cancelled["cancelled"] < cancelled["end"] == later["start"]
+    assert daemon.task(running)["cancelled"] is None
+
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.data / "history.db")) as history, history:
+        history.execute("UPDATE tasks SET json = json_remove(json, '$.cancelled')")  # as a release stored them
+    daemon.start()
+    assert [daemon.task(task) for task in (cancelled, done)] == [cancelled, done]
+
+
+@only("ebpf")
+def test_a_request_with_an_idempotency_key_makes_one_task(bench):
+    server, daemon = bench.server(8000), Daemon(bench)
+    request = {"pid": server.pid, "idempotency_key": "a"}
+    with ThreadPoolExecutor(4) as threads:
+        [task_id] = set(threads.map(lambda _: daemon.start_task(**request)["id"], range(4)))
+    server.kill()
+    server.wait()
+    daemon.stop()
+    daemon.start()
+    assert daemon.start_task(**dict(reversed(request.items())))["id"] == task_id
+    assert "another request" in daemon.start_task(idempotency_key="a", status=409)["error"]
+    assert len(daemon.api("/tasks")["tasks"]) == 1
+
+
+@only("ebpf")
+def test_a_task_may_wait_for_its_service(bench):
+    daemon = Daemon(bench)
+    fields = {"service": f"late-{daemon.port}.py", "allow_absent": True}
+    assert "no such process" in daemon.api("/tasks?dry_run=true", "POST", {"type": "NETWORK"} | fields)["warning"]
+    task = daemon.start_task({}, start=in_ms(0.3), **fields)
+    wait_until("the start", lambda: daemon.task(task)["state"] == "running")
+    bench.server(8000, fields["service"])
+    bench.client(8000).call("/first")
+    daemon.stop_task(task)
+    assert daemon.task_uris(task) == ["/first"]
 
 
 @only("ebpf")
@@ -122,7 +161,9 @@ def test_refusals_name_their_cause(bench):
         ({"type": None}, "needs a type"), ({"duraton": "1s"}, "duration"), ({"duration": "0s"}, "more than 0"),
         ({"start": "soon"}, "RFC 3339"), ({"pid": 4194304}, "no such process"), ({"pid": 1, "service": "a"}, "both"),
         ({"service": "no-such-service.py"}, "no such process"), ({"samplings": [{"uri_pattern": "("}]}, "uri_pattern"),
-        ({"redact": ["a" * 200] * 400}, "over 65536 bytes"),
+        ({"redact": ["a" * 200] * 400}, "over 65536 bytes"), ({"idempotency_key": "k" * 129}, "idempotency_key"),
+        ({"samplings": [{}, {"uri_pattern": "a", "min_duration": "x"}, {"uri_pattern": "("}]}, "(rule 2)"),
+        ({"pid": 4194304, "allow_absent": True}, "for a service"),
     ]:
         status, text = daemon.request("POST", "/api/v1/tasks", {"type": "NETWORK"} | fields)
         assert status in (400, 413) and (cause in text or status == 413), text
@@ -130,6 +171,7 @@ def test_refusals_name_their_cause(bench):
 
     tasks = [daemon.start_task() for _ in range(16)]
     assert "stop one first" in daemon.start_task(status=409)["error"]
+    assert "stop one first" in daemon.api("/tasks?dry_run=true", "POST", {"type": "NETWORK"}, 409)["error"]
     daemon.stop_task(tasks[0])
     daemon.start_task()
     assert daemon.metric("talkmap_tasks_running") == 16

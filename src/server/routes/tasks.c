@@ -17,10 +17,14 @@ bool handle_task(struct request *request)
 
 static bool check_task(struct request *request)
 {
-    if (!tasks_check(request->backend->tasks, request->body, &request->error))
-        return request_succeeded(request, ANSWER_REFUSED);
+    struct error warning = {""};
+
+    if (!request_succeeded(request, tasks_check(request->backend->tasks, request->body, &warning, &request->error)))
+        return false;
     json_write_open(&request->answer, NULL, '{');
     json_write_boolean(&request->answer, "valid", true);
+    if (*warning.text)
+        json_write_string(&request->answer, "warning", warning.text);
     json_write_close(&request->answer, '}');
     return true;
 }

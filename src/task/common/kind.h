@@ -19,8 +19,9 @@ struct task_runner {
     bool has_topology;
     bool has_profile;
 
-    /* Whether a posted task could start: its target exists, say. It may read all of /proc. */
-    bool (*check)(const struct tasks_options *options, struct task *task, struct error *error);
+    /* Whether a posted task could start: its target exists, say. It may read all of /proc. It fills `warning` if
+     * the task could, but might find nothing. */
+    bool (*check)(const struct tasks_options *options, struct task *task, struct error *warning, struct error *error);
     /* Whether a task that an earlier daemon left active can be started again. */
     bool (*can_resume)(const struct tasks_options *options, struct task *task, uint64_t now_ns, struct error *error);
     /* Keeps what there is of one that can't, and returns when it ended. */

@@ -45,6 +45,12 @@ void task_end(struct task *task, enum task_state state, uint64_t end_ns, const c
     task->cause = cause ? strdup(cause) : NULL;
 }
 
+void task_cancel(struct task *task, uint64_t now_ns)
+{
+    task_end(task, TASK_DONE, now_ns, NULL);
+    task->cancelled = true;
+}
+
 struct task_scope task_scope(const struct task *task)
 {
     struct task_scope scope = {.filter.pid = task->target.pid};
@@ -131,7 +137,8 @@ void task_write(const struct task *task, struct json_writer *writer)
     json_write_string(writer, "type", TASK_TYPE_NAMES[task->type]);
     json_write_string(writer, "state", STATES[task->state]);
     json_write_string(writer, "start", units_format_time(task->start_ns, time));
-    json_write_string(writer, "end", task->end_ns ? units_format_time(task->end_ns, time) : NULL);
+    json_write_string(writer, "end", task->end_ns ? units_format_time(MAX(task->start_ns, task->end_ns), time) : NULL);
+    json_write_string(writer, "cancelled", task->cancelled ? units_format_time(task->end_ns, time) : NULL);
     write_trigger(writer, task);
     json_write_string(writer, "name", task->name);
     json_write_string(writer, "service", *task->target.service ? task->target.service : NULL);
@@ -158,6 +165,7 @@ bool task_save(const struct task *task, struct store *store)
     json_write_open(&writer, NULL, '{');
     write_verbatim(&writer, "request", task->request);
     json_write_string(&writer, "error", task->cause);
+    json_write_boolean(&writer, "cancelled", task->cancelled);
     json_write_count(&writer, "pid_birth", task->target.pid_birth);
     json_write_string(&writer, "service", task->target.service);
     write_trigger(&writer, task);
@@ -191,6 +199,7 @@ void task_restore(struct task *task, const struct stored_task *stored, const jso
 {
     const json_t *trigger = json_object_get(record, "trigger");
     const json_t *profile = json_object_get(record, "profile");
+    const json_t *cancelled = json_object_get(record, "cancelled");
     enum task_state state = TASK_SCHEDULED;
 
     while (state < TASK_INTERRUPTED && strcmp(STATES[state], stored->state) != 0)
@@ -198,6 +207,7 @@ void task_restore(struct task *task, const struct stored_task *stored, const jso
     snprintf(task->id, sizeof task->id, "%s", stored->id);
     task->start_ns = stored->start_ns;
     task_end(task, state, stored->end_ns, json_string_value(json_object_get(record, "error")));
+    task->cancelled = cancelled ? json_is_true(cancelled) : state == TASK_DONE && stored->end_ns < stored->start_ns;
     task->target.pid_birth = read_count(record, "pid_birth");
     read_text(record, "service", task->target.service, sizeof task->target.service);
     read_text(trigger, "monitor", task->trigger.monitor, sizeof task->trigger.monitor);

@@ -15,6 +15,7 @@
 /* What errors call the body of a request. */
 #define TASK_DOCUMENT_NAME "request"
 #define TASK_URL_SIZE 256
+#define TASK_IDEMPOTENCY_KEY_SIZE 129
 
 enum task_state {
     TASK_SCHEDULED,
@@ -47,6 +48,7 @@ struct task {
     const struct task_runner *runner;
     void *work; /* the runner's own; NULL before it starts the task and once it is finished with it */
     enum task_state state;
+    bool cancelled; /* it is done, and never began */
     uint64_t start_ns;
     uint64_t end_ns; /* 0 until it has ended */
     uint64_t duration_ns;
@@ -58,6 +60,8 @@ struct task {
     uint32_t frequency;       /* 0 but for ON_CPU and TRACE */
     struct hunt_options hunt; /* zero but for TRACE */
     struct target target;
+    bool allow_absent;                               /* its service need not be running */
+    char idempotency_key[TASK_IDEMPOTENCY_KEY_SIZE]; /* empty if it has none */
     struct task_trigger trigger;
     struct task_profile profile;
     char *request;   /* as compact JSON; the task owns these four */
@@ -75,6 +79,8 @@ bool task_was_fired(const struct task *task);
 bool task_has_time_left(const struct task *task, uint64_t now_ns, struct error *error);
 /* `cause` may be NULL. */
 void task_end(struct task *task, enum task_state state, uint64_t end_ns, const char *cause);
+/* Ends one that was stopped before it began. */
+void task_cancel(struct task *task, uint64_t now_ns);
 
 struct task_scope task_scope(const struct task *task);
 

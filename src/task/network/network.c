@@ -5,22 +5,56 @@
 #include "task/common/kind.h"
 #include "task/network/schedule.h"
 
-static struct rules *read_rules(const struct task *task, struct error *error)
+static struct rules *read_rules(const char *request, struct error *error)
 {
-    struct config *config = config_parse(TASK_DOCUMENT_NAME, slice_of(task->request), error);
+    struct config *config = config_parse(TASK_DOCUMENT_NAME, slice_of(request), error);
     struct rules *rules = config ? rules_from_config(config_root(config), error) : NULL;
 
     config_destroy(config);
     return rules;
 }
 
-static bool check(const struct tasks_options *options, struct task *task, struct error *error)
+static bool has_valid_rules(const char *request, struct error *error)
 {
-    struct rules *rules = read_rules(task, error);
-    bool valid = rules && target_find(&task->target, options->store, error);
+    struct rules *rules = read_rules(request, error);
+    bool valid = rules != NULL;
 
     rules_destroy(rules);
     return valid;
+}
+
+static bool fails_alone(const json_t *rule, const char *cause)
+{
+    json_t *alone = json_pack("{s:[O]}", "samplings", rule);
+    char *request = json_dumps(alone, JSON_COMPACT);
+    struct error error;
+    bool fails = request && !has_valid_rules(request, &error) && !strcmp(error.text, cause);
+
+    free(request);
+    json_decref(alone);
+    return fails;
+}
+
+/* A request is kept on one line, so the line in an error doesn't tell its rules apart. */
+static void name_faulty_rule(const struct task *task, struct error *error)
+{
+    json_t *rules = json_loads(task->samplings, 0, NULL);
+    size_t count = MIN(json_array_size(rules), RULES_MAX_COUNT);
+    size_t index = 0;
+
+    while (index < count && !fails_alone(json_array_get(rules, index), error->text))
+        index++;
+    if (index < count)
+        error_set(error, "%s (rule %zu)", error->text, index + 1);
+    json_decref(rules);
+}
+
+static bool check(const struct tasks_options *options, struct task *task, struct error *warning, struct error *error)
+{
+    if (has_valid_rules(task->request, error))
+        return target_find(&task->target, options->store, task->allow_absent ? warning : error) || task->allow_absent;
+    name_faulty_rule(task, error);
+    return false;
 }
 
 /* A service is not looked for: after a boot it may start later than the daemon. */
@@ -52,7 +86,7 @@ static bool start(struct tasks *tasks, struct task *task, uint64_t now_ns, struc
     bool has_end = task->duration_ns && (later || task->state == TASK_RUNNING);
     struct schedule_entry entry = {
         .scope = task_scope(task),
-        .rules = read_rules(task, error),
+        .rules = read_rules(task->request, error),
         .start_ns = later ? task->start_ns : 0,
         .end_ns = has_end ? task->start_ns + task->duration_ns : 0,
         .duration_ns = task->duration_ns,
@@ -76,7 +110,7 @@ static void note_beginning(struct tasks *tasks, struct task *task, const struct 
 {
     struct error error;
 
-    if (status->was_scheduled && !target_find(&task->target, tasks->options.store, &error)) {
+    if (status->was_scheduled && !task->allow_absent && !target_find(&task->target, tasks->options.store, &error)) {
         task->cause = strdup(error.text);
         stop(tasks, task);
         return;
@@ -96,6 +130,8 @@ static void update(struct tasks *tasks, struct task *task)
     if (status.state == SLOT_ENDED) {
         if (status.out_of_memory)
             task_end(task, TASK_FAILED, status.ended_ns, "out of memory");
+        else if (task->state == TASK_SCHEDULED && !status.began_ns)
+            task_cancel(task, status.ended_ns);
         task->state = task->cause || status.out_of_memory ? TASK_FAILED : TASK_DONE;
         task->end_ns = status.ended_ns;
         schedule_release(tasks->options.schedule, task->work);
@@ -130,4 +166,13 @@ static const struct task_runner RUNNER = {
     .interrupt = interrupt,
 };
 
-const struct task_kind NETWORK_KIND = {.runner = &RUNNER};
+static bool read_request(struct task *task, const struct config_node *root, struct error *error)
+{
+    const struct config_node *allow_absent = config_find(root, "allow_absent");
+
+    return config_get_boolean(allow_absent, &task->allow_absent, error) &&
+           (!task->allow_absent || !task->target.pid ||
+            config_fail(allow_absent, error, "allow_absent is for a service; a pid that is gone doesn't come back"));
+}
+
+const struct task_kind NETWORK_KIND = {.runner = &RUNNER, .keys = {"allow_absent"}, .read = read_request};

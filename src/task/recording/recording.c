@@ -201,7 +201,7 @@ static void *record(void *argument)
     if (due)
         note_end(recording, &profile, end_ns, error.text);
     else if (recording->stop_wanted)
-        task_end(recording->task, TASK_DONE, end_ns, NULL);
+        task_cancel(recording->task, end_ns);
     task_save(recording->task, tasks->options.store);
     recording->finished = true;
     pthread_cond_broadcast(&tasks->changed);
@@ -254,10 +254,11 @@ static void stop(struct tasks *tasks, struct task *task)
     interrupt(tasks, task);
 }
 
-static bool check(const struct tasks_options *options, struct task *task, struct error *error)
+static bool check(const struct tasks_options *options, struct task *task, struct error *warning, struct error *error)
 {
     struct recording_targets targets;
 
+    (void)warning;
     if (!options->roster)
         return true;
     if (!recording_find_targets(options, &task->target, &targets, error))

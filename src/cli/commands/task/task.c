@@ -110,6 +110,18 @@ static bool has_not_failed(const json_t *task, struct error *error)
            error_set(error, "the task %s failed: %s", client_text(task, "id"), client_text(task, "error"));
 }
 
+/* Releases `task`. It fails if the result itself was asked for. */
+static enum exit_status show_cancelled(const struct run *run, json_t *task)
+{
+    const struct task_settings *settings = run->settings;
+
+    if (!settings->wait && !settings->result.format && !settings->result.output)
+        return print_answer(run, task);
+    error_set(run->error, "the task %s was cancelled before its start, so it has no result", client_text(task, "id"));
+    json_decref(task);
+    return STATUS_FAILED;
+}
+
 /* Releases `task`, which may be NULL. */
 static enum exit_status show_result(const struct run *run, json_t *task)
 {
@@ -128,6 +140,8 @@ static enum exit_status show_result(const struct run *run, json_t *task)
         task = fetch_task(run, client_text(earlier, "id"), false);
         json_decref(earlier);
     }
+    if (task && task_was_cancelled(task))
+        return show_cancelled(run, task);
     if (task && (!settings->wait || has_not_failed(task, run->error)) &&
         task_result_show(run->client, task, &settings->result, run->error))
         status = STATUS_DONE;

@@ -38,6 +38,7 @@ enum exit_status task_request_write(const struct task_request *request, const ch
 void task_write_table(FILE *stream, const json_t *tasks);
 void task_write_summary(FILE *stream, const json_t *task);
 bool task_is_over(const json_t *task);
+bool task_was_cancelled(const json_t *task);
 
 /* How to show a task's result. */
 struct task_result_settings {

@@ -17,6 +17,11 @@ bool task_is_over(const json_t *task)
     return strcmp(state, "scheduled") != 0 && strcmp(state, "running") != 0;
 }
 
+bool task_was_cancelled(const json_t *task)
+{
+    return *client_text(task, "cancelled");
+}
+
 static struct words target_of(const json_t *task)
 {
     const char *service = client_text(task, "service");
@@ -89,6 +94,8 @@ static void fill_row(const json_t *task, struct words cells[COLUMNS + 1])
     for (; column < ARRAY_LENGTH(keys); column++)
         cells[column] = fit(client_text(task, keys[column]));
     cells[1] = type_of(task);
+    if (task_was_cancelled(task))
+        cells[2] = fit("cancelled");
     cells[column++] = length_of(task);
     cells[column++] = target_of(task);
     cells[column] = note_of(task);
