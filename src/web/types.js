@@ -143,17 +143,29 @@
  * @property {'scheduled' | 'running' | 'done' | 'failed' | 'interrupted'} state
  * @property {string} start
  * @property {string | null} end
+ * @property {string | null} cancelled When it was stopped, if that was before it began. Its state is then `done`.
  * @property {number | null} duration_ms
  * @property {string | null} name
  * @property {string | null} service
  * @property {number | null} pid
  * @property {string | null} error
- * @property {Record<string, unknown>[]} samplings
+ * @property {Sampling[]} samplings
  * @property {string | null} [endpoint] Only a TRACE task has these three.
  * @property {number} [min_duration_ms]
  * @property {number} [max_traces]
  * @property {Trigger | null} trigger
  * @property {{stacks: number, lost: number, cut: number} | null} [profile] Older tasks lack it.
+ */
+
+/**
+ * @typedef {object} Sampling A task's rule, as it was posted.
+ * @property {string} [uri_pattern]
+ * @property {string[]} [protocols]
+ * @property {boolean} [when_4xx]
+ * @property {boolean} [when_5xx]
+ * @property {string | number} [min_duration]
+ * @property {number} [max_per_second]
+ * @property {Record<string, unknown>} [setting]
  */
 
 /**

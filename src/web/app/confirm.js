@@ -18,6 +18,12 @@ export function confirmLoss({ title, text = '', details = [], action }) {
     element('div', { class: 'actions' },
       element('button', { type: 'button', class: 'danger', onclick: () => dialog.close('yes') }, action),
       element('button', { type: 'button', autofocus: true, onclick: () => dialog.close() }, 'Cancel')));
+  // Left to the browser, one Esc may also close the dialog beneath.
+  dialog.addEventListener('keydown', (event) => {
+    if (event.key !== 'Escape') return;
+    event.preventDefault();
+    dialog.close();
+  });
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener('close', () => {

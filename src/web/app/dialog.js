@@ -8,6 +8,7 @@ const RECHECK_MS = 3000;
 
 /** @type {Map<HTMLDialogElement, () => void>} The editors that hold a draft, each with its `onResume`. */
 const editors = new Map();
+let isSuspended = false;
 
 /**
  * Shows a form's dialog. Nothing that was typed in it is lost unasked: not by Esc, a reload or signing in again.
@@ -22,6 +23,7 @@ export function showEditor(dialog, { isUnsaved, onResume }) {
 
   function close() {
     removeEventListener('beforeunload', warn);
+    document.removeEventListener('keydown', onKey);
     editors.delete(dialog);
     dialog.close();
     dialog.remove();
@@ -31,14 +33,27 @@ export function showEditor(dialog, { isUnsaved, onResume }) {
     if (!isUnsaved() || (await confirmLoss({ title: 'Discard your changes?', text: 'They have not been saved.', action: 'Discard' }))) close();
   }
 
-  // The key itself too, since a browser lets a page refuse the `cancel` event only once in a row.
-  dialog.addEventListener('keydown', (event) => {
-    if (event.key !== 'Escape' || event.isComposing) return;
+  /**
+   * On the document, since the focus leaves the dialog when its button is disabled.
+   * @param {KeyboardEvent} event
+   */
+  function onKey(event) {
+    if (event.key !== 'Escape' || event.isComposing || event.defaultPrevented || !dialog.open || document.querySelector('.confirm[open]')) return;
+    event.preventDefault();
+    leave();
+  }
+
+  // A browser lets a page refuse the `cancel` event only once in a row. So Esc is taken before it gets that far, and
+  // the closing by a phone's Back is undone.
+  document.addEventListener('keydown', onKey);
+  dialog.addEventListener('cancel', (event) => {
+    if (!event.cancelable) return;
     event.preventDefault();
     leave();
   });
-  dialog.addEventListener('cancel', (event) => {
-    event.preventDefault();
+  dialog.addEventListener('close', () => {
+    if (dialog.open || isSuspended || !editors.has(dialog)) return;
+    dialog.showModal();
     leave();
   });
   addEventListener('beforeunload', warn);
@@ -53,11 +68,13 @@ export function showEditor(dialog, { isUnsaved, onResume }) {
  * @returns {boolean} Whether a draft waits.
  */
 export function suspendEditors() {
+  isSuspended = true;
   for (const dialog of document.querySelectorAll('dialog')) dialog.close();
   return editors.size > 0;
 }
 
 export function resumeEditors() {
+  isSuspended = false;
   for (const [dialog, onResume] of editors) {
     if (!dialog.open) dialog.showModal();
     onResume();
@@ -66,8 +83,9 @@ export function resumeEditors() {
 
 /**
  * Asks the daemon whether it would accept a form, and asks again for as long as it refuses.
- * @param {() => Promise<string> | null} ask Resolves to the refusal, or to '' for none. Null if there is nothing to ask now.
- * @param {(refusal: string) => void} onAnswer
+ * @template Answer
+ * @param {() => Promise<Answer> | null} ask Resolves to the refusal, or to '' for none. Null if there is nothing to ask now.
+ * @param {(refusal: Answer) => void} onAnswer
  */
 export function createDryRun(ask, onAnswer) {
   let timer = 0;

@@ -16,7 +16,7 @@ function createGroup(type, control) {
 
 export function createEventFields() {
   const groups = [createGroup('PPROF', 'radio'), createGroup('ASYNC_PROFILER', 'checkbox')];
-  const url = textField('URL', { placeholder: "Only if the program's own pprof endpoint can't be found" });
+  const url = textField('URL', { name: 'url', placeholder: "Only if the program's own pprof endpoint can't be found" });
   const view = element('fieldset', { class: 'task-events' }, element('legend', {}, 'Events'), ...groups.map((group) => group.view), url.label);
   return {
     view,

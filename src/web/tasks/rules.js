@@ -7,17 +7,17 @@ import { checkField, textField } from '../app/fields.js';
 function createRule(onRemove) {
   const legend = element('legend');
   const remove = element('button', { type: 'button', class: 'link', onclick: onRemove }, 'Remove');
-  const pattern = textField('URI pattern', { class: 'task-regex', placeholder: 'Any, or a regex such as ^/checkout' });
-  const when5xx = checkField('5xx', { checked: true });
-  const when4xx = checkField('4xx', {});
-  const minDuration = textField('Minimum duration', { placeholder: 'such as 250ms' });
-  const keepRequest = checkField('Keep request', { checked: true });
+  const pattern = textField('URI pattern', { name: 'uri_pattern', class: 'task-regex', placeholder: 'Any, or a regex such as ^/checkout' });
+  const when5xx = checkField('Failed calls', { checked: true });
+  const when4xx = checkField('HTTP 4xx', {});
+  const minDuration = textField('Minimum duration', { name: 'min_duration', placeholder: 'such as 250ms' });
+  const keepRequest = checkField('Keep request', { name: 'require_request', checked: true });
   const keepResponse = checkField('Keep response', { checked: true });
-  const requestSize = textField('Request size', { placeholder: '4KiB' });
-  const responseSize = textField('Response size', { placeholder: '4KiB' });
+  const requestSize = textField('Request size', { name: 'max_request_size', placeholder: '4KiB' });
+  const responseSize = textField('Response size', { name: 'max_response_size', placeholder: '4KiB' });
   keepRequest.input.addEventListener('input', () => (requestSize.input.disabled = !keepRequest.input.checked));
   keepResponse.input.addEventListener('input', () => (responseSize.input.disabled = !keepResponse.input.checked));
-  const conditions = element('div', { class: 'actions' }, when5xx.label, when4xx.label);
+  const conditions = element('div', { class: 'task-conditions' }, when5xx.label, when4xx.label);
   const sizes = [keepRequest, requestSize, keepResponse, responseSize].map((field) => field.label);
 
   return {
@@ -56,7 +56,8 @@ export function createRuleEditor(onChange) {
   function renumber() {
     rules.forEach((rule, index) => rule.setNumber(index + 1));
     hint.textContent = rules.length
-      ? 'The last rule whose pattern matches decides. It samples a call if any of its conditions holds, or if it has none.'
+      ? 'The last rule whose pattern matches decides. It samples a call if any of its conditions holds, or if it has none. ' +
+        'Failed calls are HTTP 5xx, errors of gRPC, databases and brokers, and calls that got no whole answer.'
       : 'With no rule the task keeps its map, but no samples.';
   }
 
@@ -77,6 +78,8 @@ export function createRuleEditor(onChange) {
   addRule();
   return {
     view: element('div', { class: 'task-rules' }, list, element('div', { class: 'task-line' }, hint, add)),
+    /** @param {number} number From 1. */
+    viewOf: (number) => rules.at(number - 1)?.view,
     read: () => rules.map((rule) => rule.read()),
   };
 }

@@ -1,59 +1,46 @@
-// The task list.
+// The task list, and the header of the task that is open.
 
-import { causeOf } from '../app/api.js';
-import { banner } from '../app/banners.js';
+import { ApiError, causeOf } from '../app/api.js';
 import { element, fill, setText } from '../app/dom.js';
-import { formatCount, formatCounted, formatDuration, formatTime } from '../app/format.js';
-import { patch } from '../app/patch.js';
-import { isActive, isProfiling, stateBadge, targetOf, triggerLine, typeOf } from './describe.js';
+import { createCard, createHeader } from './card.js';
+import { isActive } from './describe.js';
 import { openNewTask } from './dialog.js';
-import { describeSampling } from './draft.js';
 
 /** @typedef {import('../types.js').Task} Task */
 
 /** @param {Task} task */
-function describeScope(task) {
-  const who = targetOf(task);
-  const start = formatTime(task.start);
-  if (task.end) return `${who} · ${start} to ${formatTime(task.end)}`;
-  const ending = isProfiling(task) ? 'it is read' : 'stopped';
-  return `${who} · from ${start} until ${task.duration_ms ? formatTime(Date.parse(task.start) + task.duration_ms) : ending}`;
+function rankOf({ state }) {
+  return ['scheduled', 'running'].indexOf(state);
 }
 
 /**
- * What it keeps, a line each.
- * @param {Task} task
+ * Views that have not changed stay in place, and with them the focus and any selected text.
+ * @param {HTMLElement} parent
+ * @param {HTMLElement} fallback Takes the focus from a view that is gone, or has no button left.
+ * @returns {(wanted: {id: string, facts: unknown, create: () => HTMLElement}[]) => void}
  */
-function describeWork(task) {
-  if (task.type === 'TRACE') {
-    return [`Up to ${formatCounted(task.max_traces ?? 0, 'trace')} of ${task.endpoint ?? 'requests'} that take ${formatDuration(task.min_duration_ms)} or more, with stacks`];
-  }
-  if (isProfiling(task)) {
-    const { profile } = task;
-    const size = profile ? `, stacks: ${formatCount(profile.stacks)} kept, ${formatCount(profile.lost)} lost, ${formatCount(profile.cut)} cut` : '';
-    return [`${typeOf(task)} profile${size}`];
-  }
-  const rules = task.samplings.map((sampling) => describeSampling(sampling, task.samplings.length === 1));
-  return (rules.length ? rules : ['No rules: it keeps only a map']).map((rule) => element('code', {}, rule));
-}
+function createViews(parent, fallback) {
+  /** @type {Map<string, {json: string, view: HTMLElement}>} */
+  let shown = new Map();
 
-/**
- * @param {Task} task
- * @param {{onOpen: () => void, onStop: (() => void) | null}} actions
- */
-function createCard(task, { onOpen, onStop }) {
-  const title = element('h3', { id: `task-${task.id}` }, task.name || `Task ${task.id}`);
-  return element('li', { class: 'task-card' },
-    element('div', { class: 'task-line' },
-      title,
-      stateBadge(task),
-      isActive(task) && onStop && element('button', { type: 'button', 'aria-describedby': title.id, onclick: onStop }, 'Stop'),
-      task.state !== 'scheduled' && task.state !== 'failed' &&
-        element('button', { type: 'button', 'aria-describedby': title.id, onclick: onOpen }, 'Open')),
-    element('p', { class: 'muted' }, describeScope(task)),
-    ...describeWork(task).map((line) => element('p', {}, line)),
-    task.trigger && triggerLine(task.trigger),
-    task.error && element('p', { class: 'bad' }, `Cause: ${task.error}`));
+  return (wanted) => {
+    const before = shown;
+    const focused = [...before].find(([, { view }]) => view.contains(document.activeElement))?.[0];
+    // A stopped task sinks in the list, which should follow it for the keyboard, but not move under a pointer.
+    const preventScroll = !parent.querySelector(':focus-visible');
+    shown = new Map(wanted.map(({ id, facts, create }) => {
+      const json = JSON.stringify(facts);
+      const old = before.get(id);
+      return [id, old?.json === json ? old : { json, view: create() }];
+    }));
+    for (const [id, old] of before) {
+      if (shown.get(id) !== old) old.view.remove();
+    }
+    [...shown.values()].forEach(({ view }, index) => {
+      if (parent.children[index] !== view) parent.insertBefore(view, parent.children[index] ?? null);
+    });
+    if (focused && !parent.contains(document.activeElement)) (shown.get(focused)?.view.querySelector('button') ?? fallback).focus({ preventScroll });
+  };
 }
 
 /**
@@ -69,73 +56,85 @@ function createCard(task, { onOpen, onStop }) {
 export function createTasks(container, header, { session, processes, onOpen, onLeave }) {
   const { api, role } = session;
   const isOperator = role === 'operator';
-  /** @type {Map<string, {json: string, card: HTMLElement}>} */
-  let shown = new Map();
+  /** @type {Task[]} Running, then scheduled, then ended; the newest of each first. */
+  let tasks = [];
+  /** @type {Map<string, unknown>} Why a task's Stop failed, by its id. */
+  const stopErrors = new Map();
+  let openedId = '';
   let latestRequest = 0;
   const list = element('ul', { class: 'task-list', 'aria-label': 'Tasks' });
   const loadFailure = element('p', { class: 'bad', role: 'alert' });
-  const stopFailure = element('p', { class: 'bad', role: 'alert' });
   const newTask = element('button', { type: 'button', class: 'primary', onclick: openDialog }, 'New Task');
   const empty = element('div', { class: 'empty', hidden: true },
     element('strong', {}, 'No tasks yet'),
     element('p', {}, 'A task keeps the calls that match its rules, with their headers and bodies, and a map of its own. Or it profiles a process.'),
     isOperator && element('p', {}, 'Choose New Task to start one.'));
+  const [showCards, showHeader] = [list, header].map((parent) => createViews(parent, newTask));
 
   function openDialog() {
     openNewTask({ session, processes: processes(), type: 'NETWORK', onCreated: refresh });
   }
 
-  /** @param {Task} task */
-  async function stop(task) {
-    const stopped = api.post(`/tasks/${encodeURIComponent(task.id)}/stop`);
-    setText(stopFailure, await stopped.then(() => '', (error) => `The task was not stopped: ${causeOf(error)}`));
-    await refresh();
+  /** @param {string} id */
+  async function stop(id) {
+    try {
+      await api.post(`/tasks/${encodeURIComponent(id)}/stop`);
+      await refresh();
+    } catch (error) {
+      stopErrors.set(id, error);
+      render();
+      if (id !== openedId) list.children[tasks.findIndex((task) => task.id === id)]?.scrollIntoView({ block: 'nearest' });
+    }
   }
 
-  /**
-   * Cards that have not changed stay in place, and with them the focus and any selected text.
-   * @param {Task[]} tasks
-   */
-  function show(tasks) {
-    const before = shown;
-    const focused = [...before].find(([, { card }]) => card.contains(document.activeElement))?.[0];
-    shown = new Map(tasks.map((task) => {
-      const json = JSON.stringify(task);
-      const old = before.get(task.id);
-      if (old?.json === json) return [task.id, old];
-      return [task.id, { json, card: createCard(task, { onOpen: () => onOpen(task), onStop: isOperator ? () => stop(task) : null }) }];
+  /** @param {string} id */
+  function stoppingOf(id) {
+    return { onStop: isOperator ? () => stop(id) : null, failure: stopErrors.has(id) ? `The task was not stopped: ${causeOf(stopErrors.get(id))}.` : '' };
+  }
+
+  /** @param {string} id */
+  function showOpened(id) {
+    openedId = id;
+    const task = tasks.find((each) => each.id === id);
+    const stopping = stoppingOf(id);
+    showHeader(id ? [{ id, facts: [task, stopping], create: () => createHeader(id, task, stopping, onLeave) }] : []);
+  }
+
+  function render() {
+    showCards(tasks.map((task) => {
+      const stopping = stoppingOf(task.id);
+      return { id: task.id, facts: [task, stopping], create: () => createCard(task, stopping, () => onOpen(task)) };
     }));
-    for (const [id, old] of before) {
-      if (shown.get(id) !== old) old.card.remove();
+    showOpened(openedId);
+  }
+
+  /** For when the daemon has answered. Its own refusal stands for as long as the task does; its absence is over. */
+  function dropLapsedErrors() {
+    for (const [id, error] of stopErrors) {
+      const wasAway = loadFailure.textContent || (error instanceof ApiError && !error.status);
+      if (wasAway || !tasks.some((task) => task.id === id && isActive(task))) stopErrors.delete(id);
     }
-    [...shown.values()].forEach(({ card }, index) => {
-      if (list.children[index] !== card) list.insertBefore(card, list.children[index] ?? null);
-    });
-    if (focused && !list.contains(document.activeElement)) (shown.get(focused)?.card.querySelector('button') ?? newTask).focus();
-    empty.hidden = tasks.length > 0;
   }
 
   async function refresh() {
     const request = ++latestRequest;
     try {
-      const { tasks } = await api.get('/tasks');
+      /** @type {{tasks: Task[]}} */
+      const answer = await api.get('/tasks');
       if (request !== latestRequest) return;
-      show(tasks);
+      tasks = answer.tasks.sort((a, b) => rankOf(b) - rankOf(a));
+      dropLapsedErrors();
+      render();
+      empty.hidden = tasks.length > 0;
       setText(loadFailure, '');
     } catch (error) {
-      setText(loadFailure, `The tasks can't be read: ${causeOf(error)}`);
+      if (request === latestRequest) setText(loadFailure, `The tasks can't be read: ${causeOf(error)}`);
     }
   }
 
   fill(container, element('div', { class: 'task-panel' },
     element('div', { class: 'task-line' }, element('h2', {}, 'Tasks'), newTask),
     !isOperator && element('p', { class: 'muted' }, 'To create or stop a task, sign in with the operator token.'),
-    loadFailure, stopFailure, empty, list));
-  /** @param {string} id */
-  function showOpened(id) {
-    const leave = element('button', { type: 'button', onclick: onLeave }, 'Leave this task');
-    patch(header, id ? [banner('task', 'status', `Showing only what task ${id} saw.`, leave)] : []);
-  }
-
+    loadFailure, empty, list));
   return { refresh, showOpened };
 }
