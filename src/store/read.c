@@ -91,68 +91,6 @@ bool store_cursor_is_valid(const char *cursor)
     return *cursor && store_cursor_read(cursor, &(struct store_cursor){0}, &(struct error){{0}});
 }
 
-/* `leader` is the first condition, by which SQLite chooses its index. */
-#define SELECT_SAMPLES(leader)                                                                                         \
-    "SELECT id, time_ns, edge, reason, task, json FROM samples WHERE " leader " time_ns BETWEEN ?5 AND ?6"             \
-    " AND (time_ns < ?6 OR id < ?7) AND (?2 IS NULL OR edge = ?2) AND (?3 IS NULL OR task = ?3)"                       \
-    " AND (?4 IS NULL OR reason = ?4 OR (?4 = '5xx' AND reason IN ('aborted', 'abandoned', 'login')))"
-#define NEWEST_FIRST " ORDER BY time_ns DESC, id DESC"
-#define AND_THOSE_OF(reason) " UNION ALL " SELECT_SAMPLES("reason = '" reason "' AND")
-
-static const char *choose_select(const struct sample_query *query)
-{
-    if (query->id)
-        return SELECT_SAMPLES("id = ?1 AND") NEWEST_FIRST;
-    if (query->task_id)
-        return SELECT_SAMPLES("task = ?3 AND") NEWEST_FIRST;
-    if (query->edge_id)
-        return SELECT_SAMPLES("edge = ?2 AND") NEWEST_FIRST;
-    if (!query->reason)
-        return SELECT_SAMPLES("") NEWEST_FIRST;
-    if (strcmp(query->reason, "5xx") != 0)
-        return SELECT_SAMPLES("reason = ?4 AND") NEWEST_FIRST;
-    /* SQLite merges these in the order of their index. With IN, it would sort every match. */
-    return SELECT_SAMPLES("reason = ?4 AND") AND_THOSE_OF("aborted") AND_THOSE_OF("abandoned") AND_THOSE_OF("login")
-        NEWEST_FIRST;
-}
-
-static sqlite3_stmt *select_samples(struct database *database, const struct sample_query *query,
-                                    struct store_cursor after)
-{
-    const char *sql = choose_select(query);
-    int64_t to_ns = database_time(query->to_ns);
-
-    if (to_ns && to_ns <= after.time_ns)
-        after = (struct store_cursor){to_ns, 0};
-    return database_query(database, sql, "itttiii", (int64_t)query->id, query->edge_id, query->task_id, query->reason,
-                          database_time(query->from_ns), after.time_ns, after.id);
-}
-
-bool store_read_samples(struct store *store, const struct sample_query *query, char next[STORE_CURSOR_SIZE],
-                        struct error *error)
-{
-    struct store_cursor cursor;
-    size_t left = query->limit ? MIN(query->limit, STORE_MAX_SAMPLES) : STORE_MAX_SAMPLES;
-
-    if (!store_cursor_read(query->cursor, &cursor, error))
-        return false;
-    next[0] = '\0';
-    store_begin(store);
-    sqlite3_stmt *rows = select_samples(&store->database, query, cursor);
-    for (size_t bytes = 0; database_next(&store->database, rows); left--) {
-        if (!left || bytes > STORE_MAX_SAMPLE_BYTES) {
-            store_cursor_write(cursor, next);
-            break;
-        }
-        cursor = (struct store_cursor){sqlite3_column_int64(rows, 1), sqlite3_column_int64(rows, 0)};
-        struct stored_sample sample = {(uint64_t)cursor.id,    (uint64_t)cursor.time_ns, database_text(rows, 2),
-                                       database_text(rows, 3), database_text(rows, 4),   database_bytes(rows, 5)};
-        query->on_sample(query->listener, &sample);
-        bytes += sample.json.length;
-    }
-    return store_end_read(store, error);
-}
-
 bool store_read_tasks(struct store *store, void (*on_task)(void *listener, const struct stored_task *task),
                       void *listener, struct error *error)
 {

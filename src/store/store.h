@@ -23,6 +23,9 @@ struct store;
 #define STORE_SMALL_SAMPLE_QUEUE_BYTES (2 * MIB)
 #define STORE_MAX_SAMPLES 1000           /* in one answer */
 #define STORE_MAX_SAMPLE_BYTES (4 * MIB) /* an answer ends with the sample that passes this */
+/* A search by kind ends its page after so much, even with no match: the writer waits for it. */
+#define STORE_MAX_SEARCHED_BYTES (64 * MIB)
+#define STORE_SLOW_MS 250 /* a call of this length is slow, whatever its rule says */
 
 struct store_options {
     const char *folder;  /* made if it is missing */
@@ -122,6 +125,8 @@ struct sample_query {
     const char *edge_id;
     const char *task_id;
     const char *reason; /* `5xx` also finds `aborted`, `abandoned` and `login` */
+    const char *kind;   /* of the call, whichever rule kept it; see sample_facts.h */
+    bool distinct;      /* of a call that several tasks kept, only the fullest copy */
     uint64_t from_ns;
     uint64_t to_ns;     /* not included */
     const char *cursor; /* an earlier answer's `next` */

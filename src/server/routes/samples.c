@@ -49,11 +49,18 @@ static bool get_query(struct request *request, struct sample_query *query)
 {
     static const char *const reasons[] = {"5xx",     "4xx",       "slow",  "uri", "unanswered",
                                           "aborted", "abandoned", "login", NULL};
+    static const char *const kinds[] = {"5xx", "4xx", "slow", "unanswered", "aborted", "abandoned", "login", NULL};
+    static const char *const answers[] = {"true", "false", NULL};
+    const char *distinct = NULL;
 
     query->edge_id = request_parameter(request, "edge");
     query->task_id = request_parameter(request, "task");
+    if (!request_get_choice(request, "distinct", answers, &distinct))
+        return false;
+    query->distinct = distinct == answers[0];
     return request_get_page(request, &query->limit, &query->cursor, &query->from_ns, &query->to_ns) &&
-           request_get_choice(request, "reason", reasons, &query->reason);
+           request_get_choice(request, "reason", reasons, &query->reason) &&
+           request_get_choice(request, "kind", kinds, &query->kind);
 }
 
 bool handle_samples(struct request *request)

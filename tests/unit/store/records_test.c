@@ -96,6 +96,92 @@ static void samples_are_filtered_and_paged_steadily(void **state)
         assert_false(store_cursor_is_valid(bad[index]));
 }
 
+static void list_id(void *listener, const struct stored_sample *sample)
+{
+    char *text = listener;
+
+    snprintf(text + strlen(text), 32, "%d ", (int)sample->id);
+}
+
+/* Reads every page, and ends each with a bar. */
+static void assert_ids(struct storage *storage, struct sample_query query, const char *wanted)
+{
+    struct listing listing = {0};
+    struct error error;
+
+    query.on_sample = list_id;
+    query.listener = listing.text;
+    query.cursor = listing.next;
+    do {
+        assert_true(store_read_samples(storage->store, &query, listing.next, &error));
+        snprintf(listing.text + strlen(listing.text), 2, "|");
+    } while (*listing.next);
+    assert_string_equal(listing.text, wanted);
+}
+
+#define CALL(flags, uri, status, ms, body)                                                                             \
+    "{\"edge\":\"e\"," flags "\"uri\":\"" uri "\",\"status\":" status ",\"duration_ms\":" ms ",\"request\":" body "}"
+#define FINE "\"error\":false,"
+#define FAILED "\"error\":true,"
+
+static void kinds_go_by_the_call_and_reasons_by_the_rule(void **state)
+{
+    struct storage *storage = *state;
+
+    storage_open(storage);
+    add(storage, CALL(FAILED, "/", "503", "250", "null"), 1, "e", "uri", NULL);
+    add(storage, CALL(FINE, "/", "404", "249.9", "null"), 2, "e", "slow", NULL);
+    add(storage, CALL(FAILED, "/", "\"404\"", "1", "null"), 3, "e", "uri", NULL);
+    add(storage, CALL("", "/", "500", "1", "null"), 4, "e", "uri", NULL);
+    add(storage, CALL(FINE "\"aborted\":true,\"abandoned\":true,", "/", "200", "1", "null"), 5, "e", "slow", NULL);
+    add(storage, CALL(FINE, "/", "null", "9000", "null"), 6, "e", "unanswered", NULL);
+    add(storage, CALL(FINE "\"refused_login\":true,", "/", "\"28P01\"", "1", "null"), 7, "e", "login", NULL);
+    add(storage, CALL(FINE, "/\\\"status\\\":400", "200", "1", "{\"aborted\":true}"), 8, "e", "uri", NULL);
+    assert_ids(storage, (struct sample_query){.kind = "5xx", .limit = 2}, "7 5 |4 3 |1 |");
+    assert_ids(storage, (struct sample_query){.kind = "4xx", .limit = 1}, "2 |");
+    assert_ids(storage, (struct sample_query){.kind = "slow"}, "5 2 1 |");
+    assert_ids(storage, (struct sample_query){.kind = "unanswered"}, "6 |");
+    assert_ids(storage, (struct sample_query){.kind = "aborted"}, "5 |");
+    assert_ids(storage, (struct sample_query){.kind = "abandoned"}, "5 |");
+    assert_ids(storage, (struct sample_query){.kind = "login"}, "7 |");
+    assert_ids(storage, (struct sample_query){.reason = "5xx"}, "7 |");
+}
+
+static void a_search_by_kind_pauses_and_goes_on(void **state)
+{
+    struct storage *storage = *state;
+    static char large[MIB + 1];
+
+    storage->options.max_disk_bytes = 1024 * MIB;
+    storage_open(storage);
+    memset(large, ' ', MIB);
+    add(storage, CALL(FAILED, "/", "503", "1", "null"), 1, "e", "uri", NULL);
+    for (size_t bytes = 0; bytes <= STORE_MAX_SEARCHED_BYTES + MIB; bytes += MIB) {
+        add(storage, large, 2, "e", "uri", NULL);
+        store_flush(storage->store);
+    }
+    assert_ids(storage, (struct sample_query){.kind = "5xx"}, "|1 |");
+}
+
+static void a_calls_copies_are_one_entry_and_its_twins_are_not(void **state)
+{
+    struct storage *storage = *state;
+
+    storage_open(storage);
+    /* Two pipelined calls that are alike, then a third that only one task kept. */
+    for (int twin = 0; twin < 2; twin++) {
+        add(storage, CALL(FINE, "/a", "200", "1", "null"), 1, "e", "slow", NULL);
+        add(storage, CALL(FINE, "/a?q", "200", "1", "{\"body\":\"whole\"}"), 1, "e", "uri", "t1");
+        add(storage, CALL(FINE, "/a?q", "200", "1", "{\"body\":\"w\"}"), 1, "e", "uri", "t2");
+    }
+    add(storage, CALL(FINE, "/b", "200", "1", "null"), 1, "e", "uri", "t3");
+    assert_ids(storage, (struct sample_query){0}, "7 6 5 4 3 2 1 |");
+    assert_ids(storage, (struct sample_query){.distinct = true}, "7 5 2 |");
+    assert_ids(storage, (struct sample_query){.distinct = true, .edge_id = "e", .limit = 1}, "7 |5 |2 |");
+    assert_ids(storage, (struct sample_query){.distinct = true, .kind = "slow"}, "5 2 |");
+    assert_ids(storage, (struct sample_query){.distinct = true, .task_id = "t2"}, "6 3 |");
+}
+
 static void tasks_survive_a_restart_until_deleted_or_old(void **state)
 {
     struct storage *storage = *state;
@@ -201,6 +287,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORAGE_TEST(samples_are_filtered_and_paged_steadily),
+        STORAGE_TEST(kinds_go_by_the_call_and_reasons_by_the_rule),
+        STORAGE_TEST(a_search_by_kind_pauses_and_goes_on),
+        STORAGE_TEST(a_calls_copies_are_one_entry_and_its_twins_are_not),
         STORAGE_TEST(tasks_survive_a_restart_until_deleted_or_old),
         STORAGE_TEST(a_version_1_database_reads_as_it_was_written),
     };
