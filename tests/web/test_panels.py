@@ -143,4 +143,52 @@ def test_time_that_was_not_watched_is_not_called_healthy(page, daemon, bench):
     page.see("1 edge, no failure in the")
     page.click(re.compile("→"), page.find("aside"))
     page.see("Hatched time was not watched")
-    assert len(page.all(".unwatched:not(.partly)", page.find("svg", "Call rate over the window"))) >= 2
+    chart = page.find("svg", "Call rate over the window")
+    assert len(page.all(".unwatched:not(.partly)", chart)) >= 2
+    assert page.run("""const line = arguments[0].querySelector('path');
+        const points = [...line.getAttribute('d').matchAll(/[ML]([\\d.]+)/g)].map((found) => Number(found[1]));
+        return [...arguments[0].querySelectorAll('.unwatched:not(.partly)')].map((hatch) => hatch.getBBox())
+            .every(({x, width}) => !points.some((at) => at >= x && at <= x + width))
+            && line.getAttribute('d').split('M').length > 2""", chart)
+
+
+def test_a_panel_opens_at_its_top_and_names_its_peaks(page, daemon, bench):
+    bench.server(8000)
+    for number in range(10):
+        bench.client(8000, f"client{number}.py").call()
+    page.resize(1280, 400)
+    page.open(daemon)
+    page.see("10 edges")
+    panel = page.find("#panel")
+
+    def click_last_row():
+        row = page.all(".row", panel)[-1]
+        assert page.run("arguments[0].scrollIntoView(); return arguments[1].scrollTop", row, panel)
+        row.click()
+
+    click_last_row()
+    page.find("svg", "Latency over the window")
+    assert panel.get_property("scrollTop") == 0
+    assert page.text(page.find("[data-key=Latency] .readout")).split()[:2] == ["Peaks:", "p50"]
+    page.click("server.py", panel)
+    page.see("Called by")
+    click_last_row()
+    page.see("Endpoints")
+    page.run("arguments[0].scrollTop = 1e6", panel)
+    page.driver.back()
+    page.see("Called by")
+    assert panel.get_property("scrollTop") == 0
+
+
+def test_one_way_messages_are_not_called_idle_and_fit_a_phone(page, daemon, bench):
+    bench.server(11211, mode="raw")
+    bench.sandbox.run("python3", "-c", "import socket; socket.create_connection(('127.0.0.1', 11211))"
+                      r".sendall(b'set a 0 0 1 noreply\r\nx\r\n' * 3)")
+    page.resize(375, 700)
+    page.open(daemon)
+    page.see("3 one-way", page.find("#panel"))
+    page.click(re.compile("→"), page.find("aside"))
+    page.see("Its messages are one-way")
+    page.find("svg", "One-way messages over the window")
+    panel = page.find("#panel")
+    assert panel.get_property("scrollWidth") == panel.get_property("clientWidth")

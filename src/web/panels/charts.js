@@ -38,6 +38,12 @@ const CHARTS = [
     ],
   },
   {
+    title: 'One-way messages',
+    format: formatRate,
+    lines: [{ name: '', tone: 'first', value: rateOf('one_way') }],
+    when: (point) => point.one_way,
+  },
+  {
     title: 'Waiting requests',
     format: formatCount,
     lines: [{ name: '', tone: 'bad', value: (point) => point.waiting }],
@@ -170,7 +176,7 @@ function figure(chart, series, cursor) {
   const x = xOf(cursor, series.points.length);
   const readings = lines.map((line, index) => {
     const value = cursor < 0 ? peaks[index] : values[index][cursor];
-    return element('span', { class: line.tone }, `${line.name || (cursor < 0 ? 'peak' : '')} ${value === undefined ? '–' : chart.format(value)}`);
+    return element('span', { class: line.tone }, `${line.name} ${value === undefined ? '–' : chart.format(value)}`);
   });
   return element(
     'figure',
@@ -184,7 +190,7 @@ function figure(chart, series, cursor) {
       ...lines.map((line, index) => svg('path', { class: line.tone, d: pathOf(values[index], top) })),
       cursor >= 0 && svg('line', { class: 'cursor', x1: x, x2: x, y1: PLOT.top, y2: PLOT.bottom }),
     ),
-    element('p', { class: 'readout' }, ...readings),
+    element('p', { class: 'readout' }, cursor < 0 && element('span', { class: 'muted' }, lines.length > 1 ? 'Peaks:' : 'Peak:'), ...readings),
   );
 }
 
@@ -194,7 +200,7 @@ function figure(chart, series, cursor) {
  */
 function hintFor(series, point) {
   const hatched = unwatchedSeconds(series.window) ? ' Hatched time was not watched.' : '';
-  if (!point) return `Peaks are shown.${hatched || ' Point at a chart, or use ← →, to read one moment.'}`;
+  if (!point) return `Peaks are of ${formatSpan(series.step_seconds)} steps.${hatched || ' Point, or use ← →, to read one.'}`;
   if (!point.watched) return `At ${formatTime(point.time)}: not watched`;
   const part = series.step_seconds - point.watched_seconds >= 1 ? `, of which ${formatSpan(point.watched_seconds)} watched` : '';
   return `At ${formatTime(point.time)}, over ${series.step_seconds} s${part}`;

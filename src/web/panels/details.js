@@ -10,22 +10,25 @@ import { firstChoice } from './profiling.js';
  */
 
 /**
+ * @typedef {{samples: Sample[], next: string | null}} Page `next` is the cursor of the older samples.
+ * @typedef {Page & {paged: boolean, newer: Page | null}} Listing `paged` once older ones were asked for; `newer` is being held back.
+ */
+
+/**
  * @typedef {object} Details Of one edge or node in one time range.
  * @property {import('../types.js').Series | null} series
  * @property {{endpoint?: string, statement?: string, series: import('../types.js').Series} | null} charted The series of one endpoint or statement.
  * @property {number} cursor The point that the charts read out, or -1.
- * @property {Sample[] | null} samples
- * @property {string | null} next The cursor of the older samples.
- * @property {boolean} paged Whether older ones were asked for.
- * @property {boolean} behind Whether newer ones are being held back.
+ * @property {Listing | null} listing Of the place's filter; null until that has been read.
  * @property {boolean} elsewhere Whether the edge has samples outside the range.
- * @property {boolean} sampling Whether a task is running.
+ * @property {boolean} sampling Whether a task that keeps samples is running.
  * @property {boolean} started Whether this panel started one.
  * @property {import('./profiling.js').Choice} choice Of a node's profile.
  * @property {import('../types.js').Offer[] | null} offers
  * @property {number} offersDue When to ask for them again.
  * @property {string} problem Why the last refresh failed.
  * @property {string} notice Why the last action failed.
+ * @property {boolean} noticePasses Whether that was only because the daemon was away.
  */
 
 const CHART_POINTS = 75;
@@ -34,8 +37,16 @@ const LATER_PAGE = 50;
 
 /** @returns {Details} */
 export function noDetails() {
-  const flags = { paged: false, behind: false, elsewhere: false, sampling: false, started: false };
-  return { series: null, charted: null, cursor: -1, samples: null, next: null, problem: '', notice: '', choice: firstChoice(), offers: null, offersDue: 0, ...flags };
+  const flags = { elsewhere: false, sampling: false, started: false, noticePasses: false };
+  return { series: null, charted: null, cursor: -1, listing: null, problem: '', notice: '', choice: firstChoice(), offers: null, offersDue: 0, ...flags };
+}
+
+/**
+ * `uri` says only that a rule had no condition, so it is no kind of call.
+ * @param {Place} place
+ */
+function filterOf({ reason }) {
+  return reason === 'uri' ? { reason } : { kind: reason };
 }
 
 /**
@@ -43,11 +54,11 @@ export function noDetails() {
  * @param {Place} place
  * @param {TimeWindow} shown
  * @param {string | null} cursor
- * @returns {Promise<{samples: Sample[], next: string | null}>}
+ * @returns {Promise<Page>}
  */
 export function loadSamples(api, place, shown, cursor) {
   const scope = place.task ? { task: place.task } : { from: shown.start, to: place.to && shown.end };
-  return api.get('/samples', { edge: place.edge, reason: place.reason, cursor, limit: cursor ? LATER_PAGE : FIRST_PAGE, ...scope });
+  return api.get('/samples', { edge: place.edge, ...filterOf(place), distinct: true, cursor, limit: cursor ? LATER_PAGE : FIRST_PAGE, ...scope });
 }
 
 /**
@@ -65,10 +76,8 @@ function chosenPart(edge, { endpoint, statement }) {
  * @param {import('../types.js').Edge} edge
  * @param {Place} place
  * @param {TimeWindow} shown
- * @param {Details} details
- * @param {() => boolean} isReading Whether the list of samples must stay as it is.
  */
-export async function loadDetails(api, edge, place, shown, details, isReading) {
+export async function loadDetails(api, edge, place, shown) {
   const span = { from: shown.start, to: shown.end, step: Math.ceil(shown.seconds / CHART_POINTS) };
   const part = chosenPart(edge, place);
   const route = `/edges/${encodeURIComponent(place.edge)}/series`;
@@ -77,14 +86,22 @@ export async function loadDetails(api, edge, place, shown, details, isReading) {
     shown.seconds && part ? api.get(route, { ...span, ...part }) : null,
     loadSamples(api, place, shown, null),
   ]);
-  if (!page.samples.length) {
-    const [{ tasks }, any] = await Promise.all([api.get('/tasks'), api.get('/samples', { edge: place.edge, limit: 1 })]);
-    details.sampling = tasks.some((/** @type {import('../types.js').Task} */ task) => task.state === 'running');
-    details.started &&= details.sampling;
-    details.elsewhere = any.samples.length > 0;
-  }
-  details.series = series;
-  details.charted = ofPart && { ...part, series: ofPart };
-  if (details.samples?.length && (details.paged || isReading())) details.behind = page.samples[0]?.id !== details.samples[0].id;
-  else Object.assign(details, page, { behind: false });
+  const charts = { series, charted: ofPart && { ...part, series: ofPart } };
+  if (page.samples.length) return { page, figures: charts };
+  const [{ tasks }, any] = await Promise.all([api.get('/tasks'), api.get('/samples', { edge: place.edge, limit: 1 })]);
+  const sampling = tasks.some((/** @type {import('../types.js').Task} */ task) => task.type === 'NETWORK' && task.state === 'running');
+  return { page, figures: { ...charts, sampling, elsewhere: any.samples.length > 0 } };
+}
+
+/**
+ * @param {Listing | null} listing What is shown.
+ * @param {Page} newest
+ * @param {boolean} isReading Whether the reader is in the list, which must then stay as it is.
+ * @returns {Listing}
+ */
+export function follow(listing, newest, isReading) {
+  if (!listing || !(listing.paged || (isReading && listing.samples.length))) return { ...newest, paged: false, newer: null };
+  // A slow call is stored late, so a new sample need not be the first.
+  const shown = new Set(listing.samples.map(({ id }) => id));
+  return Object.assign(listing, { newer: newest.samples.some(({ id }) => !shown.has(id)) ? newest : null });
 }

@@ -17,6 +17,7 @@ const UNKNOWN_STATUSES = 'Some statuses were not seen, as on an HTTP/2 connectio
 function headline(edge) {
   const tiles = facts([
     ['Calls', formatCount(edge.calls)],
+    ['One-way', edge.one_way ? formatCount(edge.one_way) : ''],
     ['Rate', formatRate(edge.calls_per_second)],
     ['Errors', element('span', { class: edge.errors ? 'bad' : null }, formatCount(edge.errors))],
     ['p50', formatDuration(edge.latency_ms?.p50)],
@@ -88,9 +89,9 @@ export function edgePanel(edge, topology, scene, details) {
     reasons.length > 0 && element('ul', { class: 'reasons bad', 'data-key': 'reasons' }, ...reasons.map((text) => element('li', {}, text))),
     edge.errors_may_be_missing && element('p', { class: 'warning', 'data-key': 'unknown' }, UNKNOWN_STATUSES),
     edge.tls_unread && element('p', { class: 'warning', 'data-key': 'unread' }, `TLS was not read: ${edge.tls_unread}.`),
-    details.problem && element('p', { class: 'bad' }, `Charts and samples could not be updated: ${details.problem}.`),
+    details.problem && element('p', { class: 'bad', 'data-key': 'problem' }, `Charts and samples could not be updated: ${details.problem}.`),
     details.series && charts(details.series, details.cursor),
-    scene.session && details.samples && sampleList(edge, scene, details),
+    scene.session && Boolean(details.series || details.listing || details.problem) && sampleList(edge, topology.capture, scene, details),
     edge.endpoints.length > 0 && section('Endpoints', endpointTable('endpoint', edge.endpoints, scene, details)),
     callsOut(edge, topology),
     edge.statements && section('Statements', endpointTable('statement', edge.statements, scene, details)),

@@ -11,7 +11,7 @@ import { figuresTable, goButton } from './parts.js';
  * @param {import('./panel.js').Scene} scene
  * @param {import('./details.js').Details} details
  */
-export function endpointTable(kind, endpoints, { place, session }, { charted, cursor }) {
+export function endpointTable(kind, endpoints, { place, session }, { charted, cursor, problem }) {
   const sorted = [...endpoints].sort((a, b) => b.errors - a.errors || b.calls - a.calls);
   const table = figuresTable(
     [kind === 'endpoint' ? 'Endpoint' : 'Statement', 'Calls', 'Errors', 'p50', 'p99'],
@@ -31,9 +31,10 @@ export function endpointTable(kind, endpoints, { place, session }, { charted, cu
     button.dataset.key = kind;
     button.setAttribute('aria-expanded', String(open));
     cell.replaceChildren(button);
-    if (open && charted?.[kind] === name) {
-      cell.parentElement?.after(element('tr', {}, element('td', { colspan: 5 }, charts(charted.series, cursor, name))));
-    }
+    if (!open) continue;
+    const failure = problem && element('p', { class: 'bad' }, `Its charts could not be read: ${problem}.`);
+    const content = charted?.[kind] === name ? charts(charted.series, cursor, name) : failure;
+    if (content) cell.parentElement?.after(element('tr', {}, element('td', { colspan: 5 }, content)));
   }
   return table;
 }

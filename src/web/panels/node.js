@@ -27,7 +27,7 @@ export function nodePanel(node, topology, { place, session }, details) {
       ['Kind', node.kind === 'process' ? 'Process' : 'Address: no process on this machine is known to own it'],
       ['Program', node.kind === 'process' && node.name !== node.service && node.name],
       [hostnames.size > 1 ? 'Host names' : 'Host name', [...hostnames].join(', ')],
-      ['CPU', typeof node.cpu_percent === 'number' && `${formatPercent(node.cpu_percent, 100)} of one core`],
+      ['CPU', typeof node.cpu_percent === 'number' && `${formatPercent(node.cpu_percent, 100)} of one core, on average`],
       ['Resident memory', node.resident_bytes && formatBytes(node.resident_bytes)],
       ['User', node.user],
       ['Unit', node.unit],

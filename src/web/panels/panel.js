@@ -5,13 +5,13 @@ import { element, fill } from '../app/dom.js';
 import { isInUse, patch } from '../app/patch.js';
 import { NO_PROFILE } from '../profile/sources.js';
 import { pointUnder } from './charts.js';
-import { loadDetails, loadSamples, noDetails } from './details.js';
+import { follow, loadDetails, loadSamples, noDetails } from './details.js';
 import { edgePanel } from './edge.js';
 import { nodePanel } from './node.js';
 import { overviewPanel } from './overview.js';
-import { backToEdges, goButton, heading } from './parts.js';
+import { backToEdges, heading, isAway } from './parts.js';
 import { profileTarget, profileTask } from './profiling.js';
-import { samplePanel } from './sample.js';
+import { missingSample, samplePanel } from './sample.js';
 
 /**
  * @typedef {import('../app/address.js').Place} Place
@@ -53,11 +53,17 @@ export class Panel {
   details = noDetails();
   /** Whether the keyboard was in content that has been replaced, and should go on in the new content. */
   focusPending = false;
+  /** Whether a key led there, and not a click. */
+  byKeyboard = false;
   /** The id of the sample or edge that was left last. */
   cameFrom = '';
   /** Counts refreshes of the details, so that the answer to an outdated one is ignored. */
   refreshNumber = 0;
   loading = false;
+  /** Whether the pointer was moved onto the samples. One that rests where they appear does not count. */
+  pointing = false;
+  /** Whether the open sample could not be read, and may yet be. */
+  sampleDue = false;
 
   /**
    * @param {HTMLElement} container
@@ -77,8 +83,14 @@ export class Panel {
       this.details.notice = '';
       this.draw();
     });
-    container.addEventListener('pointermove', (event) => this.pointAt(pointUnder(event, this.details.series?.points.length ?? 0)));
-    container.addEventListener('pointerleave', () => this.pointAt(-1));
+    container.addEventListener('pointermove', (event) => {
+      this.pointing = event.target instanceof Element && Boolean(event.target.closest('.samples'));
+      this.pointAt(pointUnder(event, this.details.series?.points.length ?? 0));
+    });
+    container.addEventListener('pointerleave', () => {
+      this.pointing = false;
+      this.pointAt(-1);
+    });
     container.addEventListener('keydown', (event) => this.onKey(event));
   }
 
@@ -89,25 +101,38 @@ export class Panel {
     const otherEdge = !previous || detailsKeyOf(previous) !== detailsKeyOf(scene);
     const otherReason = previous?.place.reason !== scene.place.reason;
     const otherEndpoint = previous?.place.endpoint !== scene.place.endpoint || previous.place.statement !== scene.place.statement;
+    const answered = previous?.topology !== scene.topology;
     this.scene = scene;
     if (otherEdge) this.details = noDetails();
-    if (moved) {
-      this.focusPending ||= this.container.contains(document.activeElement);
-      this.cameFrom = previous?.place.sample || previous?.place.edge || '';
-      this.container.replaceChildren();
-    }
-    if (otherEdge || otherReason) this.details.paged = false;
+    if (moved) this.leave(previous);
+    if (otherReason) Object.assign(this.details, { listing: null, problem: '', notice: '' });
     if (otherEdge || otherReason || otherEndpoint) {
       this.loading = false;
       this.refreshNumber++;
     }
+    if (answered) this.forgetAbsence();
     if (scene.place.sample && scene.session) {
-      if (moved) this.openSample(scene, scene.session.api);
+      if (moved || (answered && this.sampleDue)) this.openSample(scene, scene.session.api);
       return;
     }
     this.draw();
     this.loadOffers(scene);
-    if (!this.loading && (moved || otherReason || otherEndpoint || previous?.topology !== scene.topology)) this.refresh(moved || otherReason);
+    if (!this.loading && (moved || otherReason || otherEndpoint || answered)) this.refresh();
+  }
+
+  /** @param {Scene | null} previous */
+  leave(previous) {
+    if (this.container.contains(document.activeElement)) this.passFocus();
+    this.cameFrom = previous?.place.sample || previous?.place.edge || '';
+    this.pointing = false;
+    this.container.replaceChildren();
+    this.container.scrollTop = 0;
+  }
+
+  /** Takes away the errors that said that the daemon was away. */
+  forgetAbsence() {
+    if (this.details.noticePasses) this.details.notice = '';
+    this.container.querySelector('.outcome [data-passes]')?.remove();
   }
 
   draw() {
@@ -116,20 +141,31 @@ export class Panel {
     this.returnFocus();
   }
 
-  /** Puts the keyboard on the likeliest next step: the row that was left, the first sample or edge, or else the title. */
+  /** For when the element that has the focus is about to go. */
+  passFocus() {
+    this.focusPending = true;
+    this.byKeyboard = Boolean(this.container.querySelector(':focus-visible'));
+  }
+
+  /**
+   * Puts the keyboard on the likeliest next step: the row that was left, the first sample or edge, or else the title.
+   * After a click it is always the title, since a focused sample would hold the list still.
+   */
   returnFocus() {
     const title = this.container.querySelector('h2');
     if (!this.focusPending || !title) return;
     const rows = this.rows();
     const left = rows.find((row) => row.parentElement?.dataset.key === this.cameFrom);
+    const next = (this.byKeyboard && (left ?? rows[0])) || title;
     const untouched = document.activeElement === document.body || document.activeElement === title;
-    if (untouched) (left ?? rows[0] ?? title).focus({ preventScroll: !left });
-    this.focusPending = untouched && Boolean(this.scene?.place.edge && !this.scene.place.sample && !this.details.samples);
+    if (untouched) next.focus({ preventScroll: next !== left });
+    if (untouched && left?.matches('.call')) left.scrollIntoView({ block: 'nearest' });
+    this.focusPending = untouched && Boolean(this.scene?.place.edge && !this.scene.place.sample && !this.details.listing);
   }
 
   /** Moves the keyboard here from elsewhere on the page. */
   takeFocus() {
-    this.focusPending = true;
+    this.focusPending = this.byKeyboard = true;
     this.cameFrom = '';
     this.container.querySelector('h2')?.focus();
     this.returnFocus();
@@ -152,24 +188,28 @@ export class Panel {
     this.draw();
   }
 
-  /** @param {boolean} asked Whether the reader wants a new list of samples, even in place of one in use. */
-  async refresh(asked) {
+  /** Whether the reader points at the samples, has the focus or a selection in them, or has scrolled past their start. */
+  isReadingSamples() {
+    const list = this.container.querySelector('.samples');
+    if (!list) return false;
+    return this.pointing || isInUse(list) || list.getBoundingClientRect().top < Math.max(0, this.container.getBoundingClientRect().top);
+  }
+
+  async refresh() {
     const { details, scene } = this;
     const edge = scene?.topology?.edges.find(({ id }) => id === scene.place.edge);
     if (!scene?.session || !scene.topology || !edge) return;
     const refreshNumber = ++this.refreshNumber;
-    const isReading = () => {
-      const list = this.container.querySelector('.samples');
-      return refreshNumber !== this.refreshNumber || Boolean(list && !(asked && !list.contains(document.activeElement)) && isInUse(list));
-    };
     this.loading = true;
     try {
-      await loadDetails(scene.session.api, edge, scene.place, scene.topology.window, details, isReading);
-      details.problem = '';
+      const { figures, page } = await loadDetails(scene.session.api, edge, scene.place, scene.topology.window);
+      if (refreshNumber !== this.refreshNumber) return;
+      Object.assign(details, figures, { problem: '', listing: follow(details.listing, page, this.isReadingSamples()) });
+      if (!page.samples.length) details.started &&= details.sampling;
     } catch (error) {
+      if (refreshNumber !== this.refreshNumber) return;
       details.problem = causeOf(error);
     }
-    if (refreshNumber !== this.refreshNumber) return;
     this.loading = false;
     this.draw();
   }
@@ -180,20 +220,21 @@ export class Panel {
    */
   async openSample(scene, api) {
     const wanted = scene.place.sample;
-    let content;
+    const isWanted = () => this.scene && subjectOf(this.scene) === subjectOf(scene);
+    this.sampleDue = false;
     try {
-      const listed = this.details.samples?.find(({ id }) => id === wanted);
+      const listed = this.details.listing?.samples.find(({ id }) => id === wanted);
       const read = () => api.get(`/samples/${encodeURIComponent(wanted)}`);
       // It gets its trace's id only once that trace is finished.
       const sample = listed?.trace_id ? listed : await (listed ? read().catch(() => listed) : read());
-      content = samplePanel(sample, api, () => this.scene?.topology?.edges.find(({ id }) => id === sample.edge));
+      if (!isWanted()) return;
+      if (this.container.contains(document.activeElement)) this.passFocus();
+      fill(this.container, ...samplePanel(sample, api, () => this.scene?.topology?.edges.find(({ id }) => id === sample.edge)));
     } catch (error) {
-      const header = element('header', {}, goButton({ sample: '' }, 'link back', '← Back'), heading('No sample to show'));
-      content = [header, element('p', { class: 'empty' }, `It could not be read: ${causeOf(error)}. Go back for those that are kept.`)];
+      if (!isWanted()) return;
+      this.sampleDue = isAway(error);
+      patch(this.container, missingSample(error));
     }
-    if (!this.scene || subjectOf(this.scene) !== subjectOf(scene)) return;
-    fill(this.container, ...content);
-    this.container.scrollTop = 0;
     this.returnFocus();
   }
 
@@ -201,30 +242,54 @@ export class Panel {
   async act(action) {
     const { details, scene } = this;
     if (!scene?.session || !scene.topology) return;
+    const { session: { api }, topology, place } = scene;
     details.notice = '';
     try {
       if (action === 'newest') {
-        details.paged = false;
-        await this.refresh(true);
+        this.showNewest();
       } else if (action === 'older') {
-        const cursor = details.next;
-        details.paged = true;
-        const page = await loadSamples(scene.session.api, scene.place, scene.topology.window, cursor);
-        if (details.next === cursor) Object.assign(details, { samples: [...(details.samples ?? []), ...page.samples], next: page.next });
+        await this.showOlder((cursor) => loadSamples(api, place, topology.window, cursor));
       } else if (action === 'profile' && !details.started) {
         details.started = true;
-        const task = await scene.session.api.post('/tasks', profileTask(scene.topology, scene.place.node, details.choice));
+        const task = await api.post('/tasks', profileTask(topology, place.node, details.choice));
         details.started = false;
         this.go({ ...NO_PROFILE, profile: task.id });
       } else if (!details.started) {
         details.started = true;
-        await scene.session.api.post('/tasks', quickTask(scene.topology, scene.place.edge, action === 'sampleErrors'));
+        await api.post('/tasks', quickTask(topology, place.edge, action === 'sampleErrors'));
       }
     } catch (error) {
-      details.started = false;
-      details.notice = `That failed: ${causeOf(error)}.`;
+      Object.assign(details, { started: false, notice: `That failed: ${causeOf(error)}.`, noticePasses: isAway(error) });
     }
     this.draw();
+  }
+
+  showNewest() {
+    const { details } = this;
+    if (!details.listing?.newer) return;
+    details.listing = follow(null, details.listing.newer, false);
+    this.cameFrom = '';
+    this.passFocus();
+    this.draw();
+    this.container.querySelector('.samples')?.parentElement?.scrollIntoView({ block: 'nearest' });
+  }
+
+  /**
+   * A late answer goes to the list that it was asked for, which another filter's may have replaced.
+   * @param {(cursor: string) => Promise<import('./details.js').Page>} load
+   */
+  async showOlder(load) {
+    const { listing } = this.details;
+    if (!listing?.next) return;
+    const { next, paged } = listing;
+    listing.paged = true;
+    try {
+      const page = await load(next);
+      if (listing.next === next) Object.assign(listing, { samples: [...listing.samples, ...page.samples], next: page.next });
+    } catch (error) {
+      listing.paged = paged;
+      throw error;
+    }
   }
 
   /** @param {number} cursor */

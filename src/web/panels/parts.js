@@ -1,7 +1,8 @@
 // The pieces that panels share.
 
+import { ApiError } from '../app/api.js';
 import { element } from '../app/dom.js';
-import { formatBytes, formatCallee, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
+import { formatBytes, formatCallee, formatCount, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
 import { beginsHere, compareTrouble, countTrouble } from '../app/trouble.js';
 
 const MAX_LISTED_EDGES = 200;
@@ -30,6 +31,14 @@ export function goButton(change, style, ...label) {
  */
 export function actionButton(action, label, attributes) {
   return element('button', { type: 'button', 'data-action': action, 'data-key': action, ...attributes }, label);
+}
+
+/**
+ * Whether the daemon, or a proxy in its place, failed in a way that may pass.
+ * @param {unknown} error
+ */
+export function isAway(error) {
+  return error instanceof ApiError && [0, 502, 503, 504].includes(error.status);
 }
 
 /** @param {...Child} title */
@@ -108,7 +117,8 @@ export function edgeList(edges, namesOf) {
   const bytes = (/** @type {Edge} */ edge) => edge.request_bytes + edge.response_bytes;
   const sorted = [...edges].sort((a, b) => compareTrouble(a, b) || b.calls - a.calls || bytes(b) - bytes(a));
   const rows = sorted.slice(0, MAX_LISTED_EDGES).map((edge) => {
-    const load = edge.calls ? `${formatRate(edge.calls_per_second)} · p99 ${formatDuration(edge.latency_ms?.p99)}` : formatBytes(bytes(edge));
+    const noCalls = edge.one_way ? `${formatCount(edge.one_way)} one-way` : formatBytes(bytes(edge));
+    const load = edge.calls ? `${formatRate(edge.calls_per_second)} · p99 ${formatDuration(edge.latency_ms?.p99)}` : noCalls;
     const row = goButton(
       { edge: edge.id, node: '', sample: '', reason: '' },
       'row',

@@ -6,7 +6,7 @@ import { formatDuration, formatLocal, formatName, formatReason } from '../app/fo
 import { NO_TRACE } from '../traces/place.js';
 import { bodyView, marked } from './body.js';
 import { canReplay, curlCommand } from './curl.js';
-import { facts, goButton, heading, section } from './parts.js';
+import { facts, goButton, heading, isAway, section } from './parts.js';
 import { describeCall, statusBadge } from './sample_list.js';
 
 /** @typedef {import('../types.js').Sample} Sample */
@@ -57,11 +57,21 @@ async function copyCommand(sample, command, outcome) {
  * @param {HTMLElement} outcome
  */
 async function downloadHar(sample, api, outcome) {
+  outcome.querySelector('[role=alert]')?.remove();
   try {
     saveFile(await api.getFile(`/samples/${encodeURIComponent(sample.id)}`, { format: 'har' }), `talkmap-${sample.id}.har`);
   } catch (error) {
-    fill(outcome, element('p', { class: 'bad', role: 'alert' }, `The HAR could not be downloaded: ${causeOf(error)}.`));
+    fill(outcome, element('p', { class: 'bad', role: 'alert', 'data-passes': isAway(error) }, `The HAR could not be downloaded: ${causeOf(error)}.`));
   }
+}
+
+/** @param {unknown} error Why it could not be read. */
+export function missingSample(error) {
+  const next = isAway(error) ? 'It shows here once the daemon is back.' : 'Go back for those that are kept.';
+  return [
+    element('header', {}, goButton({ sample: '' }, 'link back', '← Back'), heading('No sample to show')),
+    element('p', { class: 'empty', role: 'alert' }, `It could not be read: ${causeOf(error)}. ${next}`),
+  ];
 }
 
 /**

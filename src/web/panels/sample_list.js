@@ -1,7 +1,8 @@
 // An edge's samples; or why it has none, and what to do about that.
 
 import { element } from '../app/dom.js';
-import { formatDuration, formatGrpcStatus, formatReason, formatTime } from '../app/format.js';
+import { formatCounted, formatDuration, formatGrpcStatus, formatReason, formatTime } from '../app/format.js';
+import { isSampleLimit } from '../app/limits.js';
 import { actionButton, goButton, isCiphertext } from './parts.js';
 
 /**
@@ -12,6 +13,8 @@ import { actionButton, goButton, isCiphertext } from './parts.js';
  * @typedef {import('./details.js').Details} Details
  */
 
+/** The daemon's STORE_SLOW_MS. */
+const SLOW_MS = 250;
 const REASONS = ['', '5xx', '4xx', 'slow', 'unanswered'];
 /** @type {[string, 'aborted' | 'abandoned' | 'refused_logins'][]} These are offered only on an edge that has had them. */
 const RARE_REASONS = [['aborted', 'aborted'], ['abandoned', 'abandoned'], ['login', 'refused_logins']];
@@ -62,9 +65,11 @@ function sampleRow(sample) {
  * @returns {[string, ...import('../app/dom.js').Child[]]} The cause, then the next steps.
  */
 function whyNone(edge, { place, session }, details) {
-  if (place.reason) return ['None was kept for that reason.', goButton({ reason: '' }, '', 'Show every reason')];
+  if (details.listing?.next) return ['None of the newest is of that kind, and older ones have not been searched.'];
+  if (place.reason) return ['No call of that kind was kept.', goButton({ reason: '' }, '', 'Show every kind')];
   if (!edge.calls && !edge.unanswered && !edge.refused_logins) {
     if (edge.waiting) return ['Its requests are still waiting. One can be sampled only once it is answered or times out.'];
+    if (edge.one_way) return ['Its messages are one-way. They are counted, but only calls are sampled.'];
     if (edge.tls_unread) return ['This traffic is encrypted, and could not be read. Its bytes and connections are counted below.'];
     if (isCiphertext(edge)) return ['This traffic is encrypted, so its calls are not read without --tls. Its bytes and connections are counted below.'];
     if (edge.failed_connects) return ['Its connections failed before a request was sent. Check that the callee is listening on this port.'];
@@ -92,19 +97,57 @@ function whyNone(edge, { place, session }, details) {
 }
 
 /**
+ * It always takes a line, so that the rows stay under the pointer when it changes.
+ * @param {import('./details.js').Listing} listing
+ * @param {string} reason
+ */
+function orderLine({ newer }, reason) {
+  const order = reason === 'slow' ? `Calls of ${formatDuration(SLOW_MS)} or more, or slow by their rule.` : 'Newest first.';
+  const content = newer ? ['There are newer samples. ', actionButton('newest', 'Show the newest', { class: 'link' })] : [order];
+  return element('p', { class: `order ${newer ? 'held' : 'muted'}`, 'data-key': 'order' }, ...content);
+}
+
+/**
  * @param {Edge} edge
  * @param {Scene} scene
  * @param {Details} details
  */
-export function sampleList(edge, scene, details) {
-  const samples = details.samples ?? [];
-  const rare = RARE_REASONS.filter(([reason, field]) => edge[field] || reason === scene.place.reason).map(([reason]) => reason);
-  const filters = [...REASONS, ...rare].map((reason) => {
+function rowsOrCause(edge, scene, details) {
+  const { listing, problem } = details;
+  if (!listing) return [element('p', { class: problem ? 'empty bad' : 'empty muted' }, problem ? `The samples could not be read: ${problem}.` : 'Loading…')];
+  if (listing.samples.length) return [orderLine(listing, scene.place.reason), element('ul', { class: 'rows samples' }, ...listing.samples.map(sampleRow))];
+  const [cause, ...steps] = whyNone(edge, scene, details);
+  return [
+    listing.newer && orderLine(listing, scene.place.reason),
+    element('div', { class: 'empty' }, element('p', {}, `No samples. ${cause}`), element('div', { class: 'actions' }, ...steps)),
+  ];
+}
+
+/**
+ * Limits are counted for the whole window, and not by edge.
+ * @param {import('../types.js').Capture} capture
+ */
+function thinningNote({ limits_hit: hits, limit_notes: notes }) {
+  const causes = Object.keys(hits).filter(isSampleLimit).map((name) => `${notes?.[name]} (limit ${name}, hit ${formatCounted(hits[name], 'time')}).`);
+  const text = `Samples were thinned in this window, on this edge or another. That changes no figure. ${causes.join(' ')}`;
+  return causes.length > 0 && element('p', { class: 'muted hint', 'data-key': 'thinned' }, text);
+}
+
+/**
+ * @param {Edge} edge
+ * @param {import('../types.js').Capture} capture
+ * @param {Scene} scene
+ * @param {Details} details
+ */
+export function sampleList(edge, capture, scene, details) {
+  const { listing } = details;
+  const chosen = scene.place.reason;
+  const rare = RARE_REASONS.filter(([, field]) => edge[field]).map(([reason]) => reason);
+  const filters = [...new Set([...REASONS, ...rare, chosen])].map((reason) => {
     const button = goButton({ reason }, 'chip', formatReason(reason, edge.protocol) || 'any');
-    button.setAttribute('aria-pressed', String(reason === scene.place.reason));
+    button.setAttribute('aria-pressed', String(reason === chosen));
     return button;
   });
-  const [cause, ...steps] = whyNone(edge, scene, details);
   return element(
     'section',
     { 'data-key': 'Samples' },
@@ -112,17 +155,11 @@ export function sampleList(edge, scene, details) {
       'div',
       { class: 'spread' },
       element('h3', {}, 'Samples'),
-      Boolean(samples.length || scene.place.reason) && element('span', { role: 'group', 'aria-label': 'Reason' }, ...filters),
+      Boolean(!listing || listing.samples.length || chosen) && element('span', { role: 'group', 'aria-label': 'Reason' }, ...filters),
     ),
-    samples.length
-      ? element('ul', { class: 'rows samples' }, ...samples.map(sampleRow))
-      : element('div', { class: 'empty' }, element('p', {}, `No samples. ${cause}`), element('div', { class: 'actions' }, ...steps)),
-    element(
-      'div',
-      { class: 'actions', 'data-key': 'pages' },
-      details.next && actionButton('older', 'Show older', { class: 'link' }),
-      details.behind && actionButton('newest', 'Show the newest', { class: 'link' }),
-    ),
-    details.notice && element('p', { class: 'bad', role: 'alert' }, details.notice),
+    ...rowsOrCause(edge, scene, details),
+    element('div', { class: 'actions', 'data-key': 'pages' }, listing?.next && actionButton('older', 'Show older', { class: 'link' })),
+    details.notice && element('p', { class: 'bad', role: 'alert', 'data-key': 'notice' }, details.notice),
+    edge.calls + edge.unanswered + edge.refused_logins > 0 && thinningNote(capture),
   );
 }
