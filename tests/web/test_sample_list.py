@@ -6,7 +6,8 @@ from .browser import webdriver
 # Answers to requests whose address has `window.late` in it wait for `window.release()`.
 DELAY_ANSWERS = """
     const [fetchNow, held] = [window.fetch, []];
-    Object.assign(window, {held, late: null, release: () => { window.late = null; held.splice(0).forEach((go) => go()); }});
+    window.held = held;
+    window.release = () => { window.late = null; held.splice(0).forEach((go) => go()); };
     window.fetch = async (url, options) => {
         const isLate = window.late && String(url).includes(window.late);
         const response = await fetchNow(url, options);
