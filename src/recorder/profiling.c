@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "base/thread.h"
+#include "proc/procfs/stat.h"
 #include "recorder/advice.h"
 #include "recorder/profilers.h"
 #include "recorder/recorder.h"
@@ -25,11 +26,19 @@ struct way {
     struct error failure;
 };
 
+/* The processes that ran at the opening. */
+struct lives {
+    uint32_t pids[RECORDER_MAX_PROCESSES];
+    uint64_t births[RECORDER_MAX_PROCESSES];
+    size_t count;
+};
+
 struct profiling {
     struct profile_request request;
     struct way ways[PROFILING_MAX_WAYS]; /* the last is for perf events, which stand in for any that fails to open */
     size_t refused;                      /* processes */
     struct error refusal;
+    struct lives lives;
 };
 
 #define for_each_way(way, profiling)                                                                                   \
@@ -96,6 +105,38 @@ static void open_way(struct profiling *profiling, struct way *way)
     }
 }
 
+static void add_life(struct lives *lives, uint32_t pid)
+{
+    struct process_stat stat;
+
+    if (!process_stat_read(pid, &stat) || stat.ended)
+        return;
+    lives->pids[lives->count] = pid;
+    lives->births[lives->count++] = stat.birth;
+}
+
+static void note_exits(struct profile *profile, const struct lives *lives)
+{
+    char sentence[128];
+    size_t exited = 0;
+    uint32_t pid = 0;
+
+    for (size_t index = 0; index < lives->count; index++) {
+        struct process_stat stat;
+
+        if (process_stat_read(lives->pids[index], &stat) && !stat.ended && stat.birth == lives->births[index])
+            continue;
+        pid = lives->pids[index];
+        exited++;
+    }
+    if (exited > 1)
+        snprintf(sentence, sizeof sentence, "%zu of %zu processes exited during the profile.", exited, lives->count);
+    else
+        snprintf(sentence, sizeof sentence, "Process %u exited during the profile.", pid);
+    if (exited)
+        profile_note(profile, slice_of(sentence));
+}
+
 struct profiling *profiling_open(const struct profile_request *request, struct error *error)
 {
     if (!request->pid_count || request->pid_count > RECORDER_MAX_PROCESSES)
@@ -106,8 +147,10 @@ struct profiling *profiling_open(const struct profile_request *request, struct e
     if (!profiling)
         return error_null(error, "out of memory");
     profiling->request = *request;
-    for (size_t index = 0; index < request->pid_count; index++)
+    for (size_t index = 0; index < request->pid_count; index++) {
+        add_life(&profiling->lives, request->pids[index]);
         choose_way(profiling, request->pids[index]);
+    }
     for_each_way (way, profiling) {
         if (way->profiler)
             open_way(profiling, way);
@@ -210,6 +253,7 @@ bool profiling_run(struct profiling *profiling, int stop, struct profile *profil
                    struct error *error)
 {
     const struct profile_request request = profiling->request;
+    const struct lives lives = profiling->lives;
     struct profiling_parts parts;
     struct family_times before;
     struct family_times after;
@@ -226,6 +270,7 @@ bool profiling_run(struct profiling *profiling, int stop, struct profile *profil
             profile_merge(profiles[kind], parts.profiles[part][kind], 0);
             profile_destroy(parts.profiles[part][kind]);
         }
+        note_exits(profiles[kind], &lives);
         advice_note_workers(profiles[kind], &before, &after);
         advice_note_unnamed(profiles[kind]);
     }

@@ -25,7 +25,8 @@ struct profiling_parts {
     size_t count;
 };
 
-/* Both end and free it as a profiler's `run` does. The second sums the parts, and adds the notes of advice.h. */
+/* Both end and free it as a profiler's `run` does. The second sums the parts, says which processes exited,
+ * and adds the notes of advice.h. */
 bool profiling_run_parts(struct profiling *profiling, int stop, struct profiling_parts *parts, struct error *error);
 bool profiling_run(struct profiling *profiling, int stop, struct profile *profiles[PROFILER_MAX_EVENTS],
                    struct error *error);

@@ -77,7 +77,8 @@ def test_c_without_frame_pointers_unwinds_through_libc(whole_life, program):
     # The sampling clock also runs while a hypervisor has taken the CPU away.
     assert 0.9 * 1.6 * 99 < profile.count() < 1.5 * 1.6 * 99
     assert profile.time() == pytest.approx(profile.count() / 99, rel=0.01)
-    assert (profile.lost, profile.notes, profile.document["frequency"]) == (0, "", 99)
+    assert (profile.lost, profile.document["frequency"]) == (0, 99)
+    assert profile.notes == f"Process {profile.stacks[0]['pid']} exited during the profile."
     assert profile.cut <= 2
     assert {stack["process"] for stack in profile.stacks} == {"profiled"}
 
@@ -249,7 +250,7 @@ def test_frequent_blocks_are_all_counted_and_hide_no_rare_one(sandbox, binary, p
 def test_without_bpf_no_block_goes_missing_in_silence(sandbox, binary, program):
     blocks, profile = rally(sandbox, binary, program, wrapper=["/usr/bin/python3", PROGRAMS / "without_bpf.py"])
     assert profile.count("rally") and profile.count() + profile.lost >= blocks - 20
-    assert bool(profile.lost) == bool(profile.notes)
+    assert bool(profile.lost) == ("blocks" in profile.notes)
 
 
 def test_a_thousand_threads(sandbox, binary, program):
@@ -277,6 +278,7 @@ def test_several_processes_of_which_one_has_gone(sandbox, binary, program):
     profile = recording.finish()
     assert {stack["pid"] for stack in profile.under("heavy")} == {target.pid for target in targets[:2]}
     assert f"1 of 3 processes could not be profiled: no such process: pid {targets[2].pid}" in profile.notes
+    assert "2 of 2 processes exited during the profile." in profile.notes
 
 
 def test_a_target_that_cannot_be_profiled_says_why(sandbox, public_binary, program):
