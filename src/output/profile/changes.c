@@ -114,8 +114,8 @@ void profile_changes_write_table(FILE *stream, const struct profile_changes *cha
     if (!changes->row_count)
         return;
     fputs("\nCHANGE  ", stream);
-    profile_words_write_share_headings(stream, "SELF");
-    profile_words_write_share_headings(stream, "TOTAL");
+    profile_words_write_share_headings(stream, calls, "SELF");
+    profile_words_write_share_headings(stream, calls, "TOTAL");
     fputs("FUNCTION\n", stream);
     for (const struct function_change *row = changes->rows; row < changes->rows + changes->row_count; row++) {
         fprintf(stream, "%-6s  ", row->grew ? "grew" : "shrank");

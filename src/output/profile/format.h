@@ -23,7 +23,7 @@ extern const struct profile_unit_style PROFILE_UNIT_STYLES[PROFILE_UNITS];
 /* What to write. For one process alone, pass what `profile_merge` gives for its pid. */
 struct profile_view {
     const struct profile *profile;
-    const struct profile *base; /* the older profile, to compare with; else NULL */
+    const struct profile *base; /* to compare with, usually older; else NULL */
     enum profile_unit by;       /* of the column that weighs stacks; PROFILE_UNIT_NONE for the event's default */
     const char *title;          /* untrusted; NULL to name the processes */
 };

@@ -32,8 +32,8 @@ static void write_figure(FILE *stream, const struct profile_calls *calls, const 
 static void write_column_headings(FILE *stream, const struct profile_calls *calls)
 {
     if (calls->view->base) {
-        profile_words_write_share_headings(stream, "TOTAL");
-        profile_words_write_share_headings(stream, "SELF");
+        profile_words_write_share_headings(stream, calls, "TOTAL");
+        profile_words_write_share_headings(stream, calls, "SELF");
     } else {
         fprintf(stream, FIGURE_FORMAT FIGURE_FORMAT, "TOTAL", "%", "SELF", "%");
     }

@@ -14,6 +14,13 @@
 #define ENOUGH_SAMPLES 25
 #define SHARES_FORMAT "%9s %7s %7s  "
 
+/* What the sides of a comparison are called. A base that began later can't be called old. */
+struct side_names {
+    const char *prefixes[PROFILE_SIDES];
+    const char *columns[PROFILE_SIDES];
+    const char *roots[PROFILE_SIDES];
+};
+
 static void append(char text[PROFILE_LINE_SIZE], const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 static void append(char text[PROFILE_LINE_SIZE], const char *format, ...)
@@ -130,12 +137,23 @@ void profile_words_write_shares(FILE *stream, const struct profile_calls *calls,
             profile_words_share(calls, weights, PROFILE_NEW, texts[1]), profile_words_change(calls, weights, texts[2]));
 }
 
-void profile_words_write_share_headings(FILE *stream, const char *figure)
+static const struct side_names *name_sides(const struct profile_view *view)
 {
+    static const struct side_names in_order = {{"Old: ", "New: "}, {"OLD", "NEW"}, {"old root", "new one's"}};
+    static const struct side_names reversed = {
+        {"Baseline (later): ", "Profile (earlier): "}, {"REF", "THIS"}, {"baseline's root", "profile's"}};
+    uint64_t start_ns = profile_read_facts(view->profile)->start_ns;
+
+    return start_ns && profile_read_facts(view->base)->start_ns > start_ns ? &reversed : &in_order;
+}
+
+void profile_words_write_share_headings(FILE *stream, const struct profile_calls *calls, const char *figure)
+{
+    const struct side_names *names = name_sides(calls->view);
     char first[UNITS_TEXT_SIZE];
 
-    snprintf(first, sizeof first, "%s OLD", figure);
-    fprintf(stream, SHARES_FORMAT, first, "NEW", "POINTS");
+    snprintf(first, sizeof first, "%s %s", figure, names->columns[PROFILE_OLD]);
+    fprintf(stream, SHARES_FORMAT, first, names->columns[PROFILE_NEW], "POINTS");
 }
 
 void profile_words_write_label(FILE *stream, const struct call_label *label)
@@ -192,7 +210,7 @@ static char *add_line(struct profile_heading *heading)
 static void describe_side(const struct profile_calls *calls, enum profile_side side, struct profile_heading *heading)
 {
     const struct profile *profile = side == PROFILE_OLD ? calls->view->base : calls->view->profile;
-    const char *prefix = !calls->view->base ? "" : side == PROFILE_OLD ? "Old: " : "New: ";
+    const char *prefix = calls->view->base ? name_sides(calls->view)->prefixes[side] : "";
     struct slice notes = slice_of(profile_read_facts(profile)->notes);
     char text[PROFILE_LINE_SIZE];
     char *line = add_line(heading);
@@ -220,9 +238,12 @@ void profile_words_heading(const struct profile_calls *calls, double floor, stru
     if (calls->view->base)
         describe_side(calls, PROFILE_OLD, heading);
     describe_side(calls, PROFILE_NEW, heading);
-    if (calls->old_root)
-        append(add_line(heading), "The old root, %s, is shown under the new one's name",
-               words_fit(calls->old_root->name, TITLE_COLUMNS).text);
+    if (calls->old_root) {
+        const char *const *roots = name_sides(calls->view)->roots;
+
+        append(add_line(heading), "The %s, %s, is shown under the %s name", roots[PROFILE_OLD],
+               words_fit(calls->old_root->name, TITLE_COLUMNS).text, roots[PROFILE_NEW]);
+    }
     if (floor > 0)
         append(add_line(heading), "Calls under %.2g%% are left out, and count in their callers' totals", 100 * floor);
 }

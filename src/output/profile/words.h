@@ -45,7 +45,7 @@ char *profile_words_change(const struct profile_calls *calls, const uint64_t wei
 /* The columns of a comparison, each followed by two spaces: the old share, the new one and the change. */
 void profile_words_write_shares(FILE *stream, const struct profile_calls *calls, const uint64_t weights[PROFILE_SIDES]);
 /* Their headings, for `figure`, which is TOTAL or SELF. */
-void profile_words_write_share_headings(FILE *stream, const char *figure);
+void profile_words_write_share_headings(FILE *stream, const struct profile_calls *calls, const char *figure);
 
 /* `work`, `vfs_read [k]` or `work (app.py:12)`, and a newline. */
 void profile_words_write_label(FILE *stream, const struct call_label *label);

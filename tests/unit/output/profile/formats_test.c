@@ -289,6 +289,23 @@ static void bytes_are_compared_by_function(void **state)
     profile_destroy(new);
 }
 
+static void a_later_base_is_not_called_old(void **state)
+{
+    struct profile *first = profiles_make_shop(PROFILE_ON_CPU);
+    struct profile *second = profiles_make_shop(PROFILE_ON_CPU);
+    const struct profile_view in_order = {.profile = second, .base = first};
+    const struct profile_view reversed = {.profile = first, .base = second};
+
+    profile_facts(second)->start_ns += SECOND_NS;
+    assert_output_holds("svg", &in_order, ">Old: 100 samples");
+    assert_output_holds("tree", &in_order, "TOTAL OLD     NEW");
+    assert_output_holds("svg", &reversed, ">Baseline (later): 100 samples");
+    assert_output_holds("svg", &reversed, ">Profile (earlier): 100 samples");
+    assert_output_holds("tree", &reversed, "TOTAL REF    THIS");
+    profile_destroy(first);
+    profile_destroy(second);
+}
+
 static void a_view_must_fit_its_event(void **state)
 {
     struct profile *heap = profiles_make_heap(1);
@@ -369,6 +386,7 @@ int main(void)
         cmocka_unit_test(the_hottest_are_the_functions_that_the_reader_could_change),
         cmocka_unit_test(few_samples_are_called_too_few),
         cmocka_unit_test(bytes_are_compared_by_function),
+        cmocka_unit_test(a_later_base_is_not_called_old),
         cmocka_unit_test(a_view_must_fit_its_event),
         cmocka_unit_test(an_event_may_only_count),
         cmocka_unit_test(go_reads_other_columns_and_lines_from_pprof),
