@@ -52,6 +52,17 @@ def test_search_counts_each_stack_once(graph):
         assert (names(graph, ".matched"), graph.find("#matched").text) == (found, said)
 
 
+def test_a_search_leads_out_of_the_zoom_to_its_matches(graph):
+    for text, ending in [("main", "of all"), ("price|cache", "some outside the zoom"), ("vfs", "all outside the zoom")]:
+        graph.press("ESCAPE")
+        box(graph, "price").click()
+        graph.press("/", text)
+        assert graph.find("#matched").text.endswith(ending)
+    graph.click("Show the matches")
+    assert names(graph, ".matched") == ["vfs_read"] and graph.find("#matched").text.endswith("of all")
+    assert [button.text for button in graph.all("button")] == ["Reset zoom"]
+
+
 def test_it_fills_the_window_and_a_name_stays_text(graph):
     graph.resize(900, 600)
     graph.wait("the graph to narrow", lambda: 850 < box(graph, "all").rect["width"] < 900)

@@ -25,6 +25,8 @@
   const frames = readFrames();
   const indexes = new Map(frames.map((frame, index) => [/** @type {Element} */ (frame.group), index]));
   let zoomed = 0;
+  /** @type {number[]} the indexes of the matches that are not below another, so that no stack counts twice */
+  let outermost = [];
 
   /** @returns {Frame[]} each before its callees */
   function readFrames() {
@@ -66,11 +68,12 @@
   );
   const reset = /** @type {HTMLButtonElement} */ (make('button', { type: 'button' }, 'Reset zoom'));
   const matched = make('span', { id: 'matched', role: 'status' });
+  const lead = make('button', { type: 'button', hidden: '' }, 'Show the matches');
   const details = make('span', { id: 'details' }, HINT);
   const controls = make(
     'foreignObject',
     { x: String(margin), y: svg.dataset.controls ?? '0', height: '28' },
-    make('div', { id: 'controls' }, field, reset, matched, details),
+    make('div', { id: 'controls' }, field, reset, matched, lead, details),
   );
 
   /**
@@ -108,6 +111,7 @@
   function zoom(index) {
     zoomed = index;
     draw();
+    describeMatches();
   }
 
   /**
@@ -127,27 +131,41 @@
     }
   }
 
-  /**
-   * @param {Frame[]} found
-   * @param {string} key
-   */
-  function addShares(found, key) {
-    const percent = 100 * found.reduce((sum, frame) => sum + Number(frame.group.dataset[key]), 0);
+  /** @param {string} key */
+  function addShares(key) {
+    const percent = 100 * outermost.reduce((sum, index) => sum + Number(frames[index].group.dataset[key]), 0);
     return percent > 0 && percent < 0.05 ? '<0.1%' : `${percent.toFixed(1)}%`;
   }
 
   function search() {
     const matches = field.value ? makeMatcher(field.value) : () => false;
-    /** @type {Frame[]} the matches that are not below another, so that no stack counts twice */
-    const outermost = [];
+    let end = 0;
+    outermost = [];
     frames.forEach((frame, index) => {
       const isMatch = index > 0 && matches(frame.name);
       frame.group.classList.toggle('matched', isMatch);
-      if (isMatch && index >= (outermost.at(-1)?.end ?? 0)) outermost.push(frame);
+      if (!isMatch || index < end) return;
+      outermost.push(index);
+      end = frame.end;
     });
+    describeMatches();
+  }
+
+  function describeMatches() {
     const keys = frames[0].group.dataset.old ? ['old', 'new'] : ['width'];
-    const shares = keys.map((key) => addShares(outermost, key)).join(' → ');
-    matched.textContent = outermost.length ? `Matched: ${shares} of all` : field.value && 'No match';
+    const shares = keys.map(addShares).join(' → ');
+    const outside = outermost.filter((index) => frames[index].end <= zoomed || index >= frames[zoomed].end).length;
+    const where = outside ? `, ${outside === outermost.length ? 'all' : 'some'} outside the zoom` : '';
+    matched.textContent = outermost.length ? `Matched: ${shares} of all${where}` : field.value && 'No match';
+    lead.toggleAttribute('hidden', !outside);
+  }
+
+  /** Zooms to the closest caller of them all. */
+  function showMatches() {
+    const [first, last] = [outermost[0], outermost[outermost.length - 1]];
+    zoom(frames.findLastIndex((frame, index) => index < first && frame.end > last));
+    field.focus();
+    frames[first].group.scrollIntoView({ block: 'nearest' });
   }
 
   /** @param {Event} event */
@@ -183,6 +201,7 @@
   svg.addEventListener('click', (event) => zoom(findFrame(event) ?? zoomed));
   svg.addEventListener('mouseover', describe);
   reset.addEventListener('click', () => zoom(0));
+  lead.addEventListener('click', showMatches);
   field.addEventListener('input', search);
   window.addEventListener('keydown', press);
   window.addEventListener('resize', draw);
