@@ -5,7 +5,7 @@ import {
   explainRefusal, findCheckerFault, findClash, findFault, findStanding, isSame, listFilters, newChecker, newDraft, newTarget,
   splitUris, toDefinition, toDraft,
 } from '../../src/web/policies/draft.js';
-import { MEASUREMENTS, TARGETS, describeChecker, describeProcesses, describeSurprise, describeTrigger } from '../../src/web/policies/words.js';
+import { MEASUREMENTS, TARGETS, describeAbsence, describeChecker, describeFilterSlip, describeProcesses, describeSurprise, describeTrigger } from '../../src/web/policies/words.js';
 
 const FIGURES = { threshold: 20, period: 30, count: 5 };
 const SAVED = {
@@ -139,6 +139,15 @@ test('what is accepted but does nothing is pointed out', () => {
   assert.doesNotMatch(describeChecker({ type: 'SYSTEM_LOAD', ...FIGURES, uriRegex: 'a' }), /URIs/);
   assert.match(surprise('NETWORK', 'SYSTEM_LOAD'), /only a map/);
   assert.equal(surprise('ON_CPU', 'SYSTEM_LOAD'), '');
+});
+
+test('stray spaces and commas in a filter are pointed out, and so is a service with no process', () => {
+  for (const uriRegex of ['^/pay ', '\t^/pay', '/pay | /cart', '/pay\u00a0']) assert.match(describeFilterSlip({ uriRegex }), /has a space/);
+  for (const uriRegex of ['^/[^ ]{1,3}$', '(?ix) ^/pay ']) assert.equal(describeFilterSlip({ uriRegex }), '');
+  for (const uri of ['/pay ', ' /pay', 'GET /pay']) assert.match(describeFilterSlip({ uriList: [uri] }), /no spaces/);
+  assert.match(describeFilterSlip({ uriList: ['/pay, /cart'] }), /one path/);
+  assert.equal(describeAbsence({ processes: [{ pid: 1 }], reason: null }), '');
+  assert.match(describeAbsence({ processes: [], reason: null }), /only requests/);
 });
 
 test('processes of one name are listed together', () => {

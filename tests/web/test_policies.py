@@ -14,6 +14,9 @@ FILTERED = {"duration": "90s", "silence": "2h", "policy": [
     {"type": "ON_CPU", "checkers": [{"type": "PROCESS_THREAD_COUNT", **FIGURES}]}]}
 LIST = "average response time on “/cart”, “/<b>a,b”"
 REGEX = "HTTP error rate on URIs matching “(?x) ^/pay"
+EAGER = {"duration": "1s", "silence": "1h", "policy": [
+    {"type": "NETWORK", "checkers": [{"type": "PROCESS_THREAD_COUNT", "threshold": 1, "period": 1, "count": 1}]}]}
+AWAY = "ERR_CONNECTION|ERR_EMPTY_RESPONSE|status of 503"
 HOSTILE = "a/<img src=x onerror=alert(1)>?#%2F.py"
 
 
@@ -59,6 +62,16 @@ def answer(page, button, *texts):
 
 def closed(page):
     page.wait("the dialog to close", lambda: not page.all("dialog"))
+
+
+def start_again(daemon):
+    """On the same port, where the page looks for it."""
+    daemon.arguments[daemon.arguments.index("--listen") + 1] = f"127.0.0.1:{daemon.port}"
+    daemon.start()
+
+
+def asks_before_leaving(page):
+    return not page.run("return dispatchEvent(new Event('beforeunload', {cancelable: true}))")
 
 
 def test_a_policy_is_written_applied_fires_and_leads_to_its_task(page, daemon, bench):
@@ -233,3 +246,104 @@ def test_a_file_policy_grows_to_the_fullest_on_a_laptop(page, serve, bench):
     page.click("Save")
     closed(page)
     assert [len(target["checkers"]) for target in stored(daemon)["idle.py"]["policy"]] == [6] * 5
+
+
+def test_a_failed_delete_shows_on_its_card_until_the_daemon_is_back(page, daemon):
+    page.allow(AWAY)
+    for number in range(9):
+        put(daemon, f"shop{number}", FILTERED)
+    page.open(daemon, view="page=policies")
+    card = page.find(".policy-card", "shop8")
+    daemon.stop()
+    page.click("Delete shop8")
+    page.see("The policy was not deleted: the daemon can't be reached", card)
+    page.see("The policies can't be read")
+    assert page.text().count("not deleted") == 1
+    assert page.run("return arguments[0].getBoundingClientRect().top > 0", page.find(".policy-page > [role=alert]"))
+    start_again(daemon)
+    page.wait("the errors to go", lambda: "can't be" not in page.text())
+    assert "shop8" in stored(daemon)
+
+
+def test_a_draft_survives_a_reload_and_a_replaced_token(page, daemon):
+    page.allow(f"{AWAY}|status of 401")
+    put(daemon, "orders.py", FILTERED)
+    dialog = edit(page, daemon, "Edit orders.py")
+    assert not asks_before_leaving(page)
+    page.fill("Silence", "3h")
+    assert asks_before_leaving(page)
+
+    daemon.stop()
+    (daemon.token_folder / "operator.token").unlink()
+    start_again(daemon)
+    page.see("What you were editing is kept")
+    assert asks_before_leaving(page)
+    page.fill("Token", daemon.token())
+    page.press("ENTER")
+    assert page.field("Silence").get_attribute("value") == "3h"
+    put(daemon, "orders.py", FILTERED | {"duration": "5m"})
+    page.see("changed elsewhere", dialog)
+    page.click("Save")
+    answer(page, "Replace")
+    closed(page)
+    page.see("silence 3h")
+    assert not asks_before_leaving(page)
+
+
+def test_a_policy_lists_only_the_tasks_that_it_fired(page, daemon, bench):
+    def listed():
+        return page.run("return [...document.querySelectorAll('.policy-card [data-task]')].map((it) => it.dataset.task)")
+
+    def fired(count):
+        wait_until("it to fire", lambda: len(daemon.api("/tasks")["tasks"]) == count)
+        return daemon.api("/tasks")["tasks"][0]["id"]
+
+    page.allow(AWAY)
+    bench.server(8000, "orders.py")
+    put(daemon, "orders.py", EAGER)
+    first = fired(1)
+    page.open(daemon, view="page=policies")
+    page.wait("its task", lambda: listed() == [first])
+    daemon.api("/policies/orders.py", "DELETE")
+    put(daemon, "orders.py", FILTERED)
+    page.see("silence 2h")
+    assert "Fired" not in page.text() and not listed()
+
+    put(daemon, "orders.py", EAGER)
+    second = fired(2)
+    page.wait("only its own task", lambda: listed() == [second])
+    daemon.stop()
+    start_again(daemon)
+    put(daemon, "orders.py", EAGER | {"silence": "3h"})
+    page.see("silence 3h")
+    assert "Fired once" in page.text() and listed() == [second]
+
+
+def test_what_would_never_match_is_warned_of_and_can_be_saved(page, daemon, bench):
+    def warned(text):
+        page.see(text, dialog)
+        page.wait("Save to be enabled", page.button("Save").is_enabled)
+
+    absent = "no process of this name is running"
+    dialog = edit(page, daemon, "New Policy")
+    page.fill("Service", "orders.py")
+    warned(absent)
+    server = bench.server(8000, "orders.py")
+    page.wait("the service to be found", lambda: absent not in page.text(dialog))
+    server.kill()
+    server.wait()
+    warned(absent)
+
+    choose(page, "Measurement", "HTTP error rate")
+    choose(page, "Requests", "URIs matching a regex")
+    for regex in "^/pay ", " ^/cart":
+        page.fill("URI regex", regex)
+        warned(f"“{regex}” has a space")
+    choose(page, "Requests", "A list of URIs")
+    answer(page, "Erase the filter")
+    page.fill("URI list, one on each line", " /stock \n/pay,/cart")
+    warned("“/pay,/cart” is one path")
+    page.click("Save")
+    closed(page)
+    assert stored(daemon)["orders.py"]["policy"][0]["checkers"][0]["uriList"] == ["/stock", "/pay,/cart"]
+    page.see("is one path", page.find(".policy-card"))

@@ -3,7 +3,7 @@
 import { element } from '../app/dom.js';
 import { formatTime } from '../app/format.js';
 import { actionButton } from '../panels/parts.js';
-import { TARGETS, capitalize, describeChecker, describeProcesses, describeService, describeTimes, describeTrigger } from './words.js';
+import { TARGETS, capitalize, describeChecker, describeFilterSlip, describeProcesses, describeService, describeTimes, describeTrigger } from './words.js';
 
 /**
  * @typedef {import('./types.js').Policy} Policy
@@ -42,6 +42,15 @@ function taskRow(task) {
 }
 
 /**
+ * @param {import('./types.js').Checker} checker
+ * @param {number} index
+ */
+function checkerRow(checker, index) {
+  const slip = describeFilterSlip(checker);
+  return element('p', {}, `${index ? 'Or when' : 'When'} ${describeChecker(checker)}.`, slip && element('span', { class: 'warning' }, ` ${slip}`));
+}
+
+/**
  * @param {Policy} policy
  * @param {Policy['policy'][number]} target
  * @param {FiredTask[]} tasks
@@ -50,10 +59,12 @@ function taskRow(task) {
 function targetRow(policy, { type, checkers }, tasks, expanded) {
   const { fired = 0, last_fired: last, silenced_until: silenced, skipped = 0, skip_reason: why } =
     policy.targets.find((each) => each.type === type) ?? {};
-  const { shown, toggle } = abridge(tasks.filter((task) => task.type === type), BRIEF_TASKS, `${type} ${policy.service}`, expanded);
+  // Any older ones were fired by a policy for this service that was deleted.
+  const own = tasks.filter((task) => task.type === type).slice(0, fired);
+  const { shown, toggle } = abridge(own, BRIEF_TASKS, `${type} ${policy.service}`, expanded);
   return element('li', { 'data-key': type },
     element('h4', {}, TARGETS[type].label),
-    element('div', {}, ...checkers.map((checker, index) => element('p', {}, `${index ? 'Or when' : 'When'} ${describeChecker(checker)}.`))),
+    element('div', {}, ...checkers.map(checkerRow)),
     element('div', {},
       element('div', { class: 'policy-firings' },
         element('span', { class: fired ? null : 'muted' }, fired ? `Fired ${describeTimes(fired)}${last ? `, last at ${formatTime(last)}` : ''}` : 'Not fired yet'),
@@ -65,10 +76,10 @@ function targetRow(policy, { type, checkers }, tasks, expanded) {
 
 /**
  * @param {Policy} policy
- * @param {FiredTask[]} tasks Those that it fired, newest first.
- * @param {{isOperator: boolean, isMarked: boolean, expanded: Set<string>}} options
+ * @param {FiredTask[]} tasks Those that a policy for its service fired, newest first.
+ * @param {{isOperator: boolean, isMarked: boolean, expanded: Set<string>, undeleted: string}} options `undeleted` is why Delete failed.
  */
-export function createCard(policy, tasks, { isOperator, isMarked, expanded }) {
+export function createCard(policy, tasks, { isOperator, isMarked, expanded, undeleted }) {
   const { service, applied, reason } = policy;
   const { shown, toggle } = abridge(describeProcesses(policy.processes), BRIEF_PROCESSES, `processes ${service}`, expanded);
   const verb = isOperator ? 'Edit' : 'View';
@@ -81,6 +92,7 @@ export function createCard(policy, tasks, { isOperator, isMarked, expanded }) {
         element('span', { class: 'muted' }, `Duration ${policy.duration} · silence ${policy.silence}${policy.source === 'file' ? ' · from a --policy file' : ''}`)),
       actionButton('edit', verb, { 'aria-label': `${verb} ${service}` }),
       isOperator && actionButton('delete', 'Delete', { 'aria-label': `Delete ${service}` })),
+    undeleted && element('p', { class: 'bad', role: 'alert', 'data-key': 'undeleted' }, `The policy was not deleted: ${undeleted}`),
     reason && element('p', { class: 'warning', 'data-key': 'reason' }, capitalize(reason)),
     shown.length > 0 && element('p', { 'data-key': 'processes' }, `Runs on ${shown.join(', ')} `, toggle),
     applied && !shown.length && element('p', {}, 'Runs on no process here, but the requests to it are measured.'),

@@ -7,7 +7,7 @@ import { element, setText } from '../app/dom.js';
 import { explainRefusal, findClash, findFault, findStanding, isSame, listFilters, newDraft, toDefinition, toDraft } from './draft.js';
 import { listErased } from './erase.js';
 import { createForm } from './form.js';
-import { capitalize } from './words.js';
+import { capitalize, describeAbsence } from './words.js';
 
 /** @typedef {import('./types.js').Policy} Policy */
 
@@ -36,12 +36,16 @@ export function openEditor({ session, opened, policies, services, onSaved }) {
   let known = policies;
   let refusal = '';
   let saving = false;
+  /** @type {Policy | null} What the last dry run said that the draft would be. */
+  let tried = null;
 
   const dryRun = createDryRun(ask, (answer) => {
     refusal = answer;
     render();
+    dryRun.afterRefusal(); // even if there was none: the service may start or die meanwhile
   });
-  const fields = createForm(draft, services, onEdit);
+  const absence = element('p', { class: 'warning', role: 'status' });
+  const fields = createForm(draft, services, absence, onEdit);
   const badge = element('span', { role: 'status' });
   const note = element('p', { class: 'policy-note warning', role: 'status' });
   const reason = element('p', { id: 'policy-reason', role: 'status' });
@@ -64,6 +68,8 @@ export function openEditor({ session, opened, policies, services, onSaved }) {
     setText(badge, label);
     badge.className = `badge ${tone}`;
     setText(note, isSaved ? capitalize(remark) : remark);
+    const status = stored() ?? tried;
+    setText(absence, !isSaved && status?.service === draft.service ? describeAbsence(status) : '');
     setText(reason, why);
     reason.className = saving || isSaved || isSame(draft, untouched) ? 'muted' : 'bad';
     setText(cancel, isSaved ? 'Close' : 'Cancel');
@@ -78,7 +84,10 @@ export function openEditor({ session, opened, policies, services, onSaved }) {
 
   function ask() {
     if (!dialog.open || saving || obstacle()) return null;
-    return api.put(policyPath(draft.service), toDefinition(draft), { dry_run: true }).then(() => '', causeOf).then(explainRefusal);
+    return api.put(policyPath(draft.service), toDefinition(draft), { dry_run: true }).then((answer) => {
+      tried = answer;
+      return '';
+    }, (error) => explainRefusal(causeOf(error)));
   }
 
   /** Resolves to whether the draft was saved. It reads the list afresh, since the page's own may be paused. */

@@ -106,9 +106,10 @@ function createTargetEditor(target, draft, { onChange, onRemove }) {
 /**
  * @param {import('./types.js').Draft} draft Edited in place.
  * @param {string[]} services Names to suggest.
+ * @param {HTMLElement} remark About the service.
  * @param {() => void} onEdit
  */
-export function createForm(draft, services, onEdit) {
+export function createForm(draft, services, remark, onEdit) {
   /**
    * @param {string} name
    * @param {'service' | 'duration' | 'silence'} key
@@ -144,7 +145,7 @@ export function createForm(draft, services, onEdit) {
       boundField('Service', 'service', { placeholder: 'A name on the map, or * for all', list: suggestions.id, autofocus: true }),
       boundField('Duration', 'duration', { placeholder: 'such as 10m' }),
       boundField('Silence', 'silence', { placeholder: 'such as 20m' }),
-      timing, suggestions),
+      remark, timing, suggestions),
     targets.view,
     element('div', { class: 'task-line' }, element('p', { class: 'muted' }, 'A target starts its task when any one of its checkers fires.'), targets.add));
 }

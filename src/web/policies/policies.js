@@ -4,6 +4,7 @@ import { causeOf } from '../app/api.js';
 import { confirmLoss } from '../app/confirm.js';
 import { element, fill, setText } from '../app/dom.js';
 import { patch } from '../app/patch.js';
+import { createSetback } from '../app/setback.js';
 import { createCard } from './card.js';
 import { openEditor, policyPath } from './dialog.js';
 import { listFilters, toDraft } from './draft.js';
@@ -11,6 +12,9 @@ import { listErased } from './erase.js';
 import { FILE_WARNING } from './words.js';
 
 /** @typedef {import('./types.js').Policy} Policy */
+
+/** @type {ReturnType<typeof openEditor> | null} The editor outlives the list that opened it, if the user signs in again. */
+let tellEditor = null;
 
 /**
  * @param {HTMLElement} container
@@ -30,16 +34,15 @@ export function createPolicies(container, { session, processes, onOpenTask }) {
   let firedTasks = [];
   /** @type {Set<string>} */
   const expanded = new Set();
-  /** @type {ReturnType<typeof openEditor> | null} */
-  let tellEditor = null;
   let latestRequest = 0;
   let shownRequest = 0; // not the latest: a slow daemon's answers would all be dropped
   let deleting = false;
+  let lastDeleted = '';
+  const setback = createSetback();
   let marked = '';
   let mustScroll = false;
   const list = element('ul', { class: 'task-list', 'aria-label': 'Policies', onclick: act });
   const loadFailure = element('p', { class: 'bad', role: 'alert' });
-  const deleteFailure = element('p', { class: 'bad', role: 'alert' });
   const newPolicy = element('button', { type: 'button', class: 'primary', onclick: () => edit(null) }, 'New Policy');
   const empty = element('div', { class: 'empty', hidden: true },
     element('strong', {}, 'No policies yet'),
@@ -73,8 +76,10 @@ export function createPolicies(container, { session, processes, onOpenTask }) {
       render();
     } else if (action === 'delete' && !deleting) {
       deleting = true;
-      setText(deleteFailure, await remove(policy.service).then(() => '', (error) => `The policy was not deleted: ${causeOf(error)}`));
+      await remove(policy.service).then(() => setback.set(), setback.set);
+      lastDeleted = policy.service;
       deleting = false;
+      render();
       await refresh();
     }
   }
@@ -83,7 +88,8 @@ export function createPolicies(container, { session, processes, onOpenTask }) {
     const hadFocus = list.contains(document.activeElement);
     patch(list, policies.map((policy) => {
       const tasks = firedTasks.filter(({ trigger }) => trigger.service === policy.service);
-      return createCard(policy, tasks, { isOperator, expanded, isMarked: policy.service === marked });
+      const undeleted = policy.service === lastDeleted ? setback.cause() : '';
+      return createCard(policy, tasks, { isOperator, expanded, undeleted, isMarked: policy.service === marked });
     }));
     const markedCard = mustScroll && list.querySelector('[aria-current]');
     if (markedCard) {
@@ -104,18 +110,22 @@ export function createPolicies(container, { session, processes, onOpenTask }) {
       shownRequest = request;
       policies = fresh;
       firedTasks = tasks.filter((task) => task.trigger);
+      setback.follow(true);
+      if (!policies.some(({ service }) => service === lastDeleted)) setback.set();
       render();
       empty.hidden = policies.length > 0;
       setText(loadFailure, '');
     } catch (error) {
-      if (request > shownRequest) setText(loadFailure, `The policies can't be read: ${causeOf(error)}`);
+      if (request < shownRequest) return;
+      setback.follow(false);
+      setText(loadFailure, `The policies can't be read: ${causeOf(error)}`);
     }
   }
 
   fill(container, element('div', { class: 'task-panel policy-page' },
     element('div', { class: 'task-line' }, element('h2', {}, 'Policies'), newPolicy),
     !isOperator && element('p', { class: 'muted' }, 'To save or delete a policy, sign in with the operator token.'),
-    loadFailure, deleteFailure, empty, list));
+    loadFailure, empty, list));
   return {
     refresh,
     show(service) {

@@ -62,15 +62,36 @@ export function describeChecker(checker) {
 }
 
 /**
+ * Why a filter is unlikely to match what was meant; otherwise empty.
+ * @param {import('./types.js').Checker} checker
+ */
+export function describeFilterSlip({ uriList = [], uriRegex = '' }) {
+  for (const uri of uriList) {
+    if (uri.includes(',')) return `“${uri}” is one path, commas and all: put each URI on a line of its own.`;
+    if (/\s/.test(uri)) return `“${uri}” never matches: a path has no spaces.`;
+    if (!/^\/[^?#]*$/.test(uri)) return `“${uri}” never matches: give a path that begins with / and has no query.`;
+  }
+  // With (?x), spaces are only layout.
+  if (/\(\?[a-z]*x/i.test(uriRegex) || !/(^|\|)\s|\s($|\|)/.test(uriRegex)) return '';
+  return `“${uriRegex}” has a space at an end or beside a |, and a path has no spaces: remove it.`;
+}
+
+/**
+ * Why a policy that is being edited may never fire; otherwise empty.
+ * @param {import('./types.js').Status} status As the daemon gives it for the draft's service.
+ */
+export function describeAbsence({ processes, reason }) {
+  if (processes.length) return '';
+  return reason ? `It would not be applied now: ${reason}.` : 'No process of this name is running in scope, so only requests to it are measured.';
+}
+
+/**
  * What the daemon accepts but the user may not expect; otherwise empty.
  * @param {string} targetType
  * @param {import('./types.js').Checker} checker
  */
 export function describeSurprise(targetType, checker) {
-  if (MEASUREMENTS[checker.type].hasUris) {
-    const stray = checker.uriList?.find((uri) => !/^\/[^?#]*$/.test(uri));
-    return stray ? `“${stray}” never matches: give a path that begins with / and has no query.` : '';
-  }
+  if (MEASUREMENTS[checker.type].hasUris) return describeFilterSlip(checker);
   if (describeFilter(checker)) return 'Its URI filter has no effect: only HTTP measurements use one.';
   return targetType === 'NETWORK' ? 'Fired by this, the task keeps only a map. An HTTP measurement also samples calls.' : '';
 }
