@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
+import { createSurvey, findSpans, mayShare } from '../../src/web/profile/baseline.js';
 import { MAX_BOXES, layOutFlames } from '../../src/web/profile/boxes.js';
 import { ROWS_AT_ONCE, listRows } from '../../src/web/profile/rows.js';
-import { NO_PROFILE, asBase, downloadOf, latestSpan, spanBefore } from '../../src/web/profile/sources.js';
+import { NO_PROFILE, asBase, downloadOf, latestSpan, toText } from '../../src/web/profile/sources.js';
 import { buildTree, changeOf, childrenOf, findCall, processesOf, search } from '../../src/web/profile/tree.js';
 import { formatChange } from '../../src/web/profile/words.js';
 
@@ -110,9 +111,31 @@ test('a version begins with its last hour, and only an SVG is asked for with its
   ] };
   const [a, b] = ['a', 'b'].map((version) => latestSpan(service, version));
   assert.deepEqual([a.start, a.end, b.start], ['2030-01-01T04:00:11.000Z', '2030-01-01T05:00:11.000Z', '2030-01-01T05:01:00.000Z']);
-  assert.deepEqual(spanBefore(b), { version: '', start: '2030-01-01T04:51:00.000Z', end: b.start });
   const place = { ...NO_PROFILE, service: 'a/b', ...b, ...asBase(a) };
   const query = { version: 'b', from: b.start, to: b.end, format: 'folded', by: 'count', pid: null };
   assert.deepEqual(downloadOf(place, 'folded', 'count'), { path: '/profiles/a%2Fb', query });
   assert.deepEqual(downloadOf(place, 'svg', 'count').query, { ...query, format: 'svg', base_version: 'a', base_from: a.start, base_to: a.end });
+});
+
+test('the default windows each have a recording, and share none', async () => {
+  const EPOCH = Date.parse('2030-01-01T00:00:00Z');
+  // As in the daemon, times are finer than the milliseconds that it gives.
+  const every = (count, period, length, from = 0) => Array.from({ length: count }, (_, n) => [0, length].map((at) => EPOCH + from + 300.5 + n * period + at));
+  const histories = [
+    every(2, 60000, 10000), every(7, 1000, 1000), every(200, 60000, 60000), every(3, 60000, 0),
+    [...every(9, 60000, 10000), ...every(9, 60000, 10000, 86400000)],
+    [...every(1, 0, 600000), ...every(1, 0, 1000, 600000)],
+    every(1, 0, 86400000),
+  ];
+  for (const recordings of histories) {
+    const within = (from, to) => recordings.filter(([first, last]) => first < to && last > from);
+    const list = (found) => ({ service: 'shop', versions: found.length ? [{ version: 'a', first: toText(found[0][0]), last: toText(found.at(-1)[1]) }] : [] });
+    const survey = createSurvey({ get: async (_, { from, to }) => ({ services: [list(within(from, to))] }) }, 'shop', 'CPU');
+    const spans = await findSpans(survey, latestSpan(list(recordings), ''), '');
+    const [own, base] = spans.map(({ start, end }) => within(Date.parse(start), Date.parse(end)));
+    assert.equal(own.at(-1), recordings.at(-1));
+    assert.equal(base.at(-1), recordings[recordings.indexOf(own[0]) - 1]);
+    assert.equal(base.length > 0, recordings.length > 1);
+    assert.ok(!mayShare(...spans));
+  }
 });

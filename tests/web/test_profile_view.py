@@ -27,8 +27,9 @@ def profile_of(stacks, **fields):
 
 def show(page, daemon, *profiles, view=""):
     """Opens the first of the profiles, which are those of the tasks 1, 2 and so on."""
-    tasks = [{"id": str(number), "type": profile["type"], "state": "done", "service": "shop", "trigger": None,
-              "profile": {"stacks": 1, "lost": 0, "cut": 0}, **WINDOW} for number, profile in enumerate(profiles, 1)]
+    tasks = [{"id": str(number), "type": profile["type"], "state": "done", "trigger": None,
+              "service": profile.get("service", "shop"), "profile": {"stacks": 1, "lost": 0, "cut": 0},
+              **profile["window"]} for number, profile in enumerate(profiles, 1)]
     answers = {f"/tasks/{task['id']}/profile": profile for task, profile in zip(tasks, profiles)}
     source = ANSWERING % json.dumps(answers | {"/tasks": {"tasks": tasks}, "/profiles": {"services": []}})
     page.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": source})
@@ -136,6 +137,42 @@ def test_a_comparison_says_in_words_what_grew_and_shrank(page, daemon):
     page.see("▼ −50.0 gone")
     page.click("Tree")
     assert ["50%", "70%", "▲ +20.0", "50%", "20%", "▼ −30.0", "parseshop"] in rows(page)
+
+
+def test_both_sides_are_named_and_the_older_is_the_baseline_until_they_swap(page, daemon):
+    later = {key: str(value).replace("2030", "2031") for key, value in WINDOW.items()}
+    show(page, daemon, SHOP, profile_of([("main;parse", 100)], service="cart", window=later))
+    choose(page, "Compare with", "task 2")
+    for text in ("Profile: cart 2031", "Baseline: shop 2030", "▲ +30.0 parse"):
+        page.see(text)
+    assert "later of the two" not in page.text()
+    page.click("Swap")
+    for text in ("Profile: shop 2030", "Baseline: cart 2031", "▼ −30.0 parse", "The baseline is the later of the two"):
+        page.see(text)
+
+
+def test_a_search_leads_out_of_the_zoom_to_its_matches(page, daemon):
+    deep = ";".join(f"f{depth}" for depth in range(60))
+    show(page, daemon, profile_of([("main;parse;scan", 60), (f"main;{deep};draw;write", 30), ("main;parse;log", 10)]))
+    box(page, "parse").click()
+    page.fill("Find a function", "scan")
+    page.see("60% matched")
+    assert "outside" not in page.text() and "Show the matches" not in page.text()
+    page.fill("Find a function", "a")
+    page.see("100% matched, some outside the zoom")
+    page.fill("Find a function", "write")
+    page.see("30% matched, all outside the zoom")
+    page.click("Show the matches")
+    assert page.run("const {x, y} = arguments[0].getBoundingClientRect();"
+                    "return document.elementFromPoint(x + 5, y + 5) === arguments[0]", box(page, "write"))
+    assert "outside" not in page.text()
+
+
+def test_the_whole_is_all_of_it_whatever_its_fractions(page, daemon):
+    show(page, daemon, profile_of([("main;nap", 1, {"duration_ms": 0.17})], type="OFF_CPU"), view="&find=nap")
+    assert "total 100%" in box(page, "all").accessible_name
+    page.click("Tree")
+    assert rows(page) and "99.9%" not in page.text()
 
 
 def test_twenty_thousand_stacks_make_few_elements_and_fit_a_laptop(page, daemon):

@@ -2,10 +2,12 @@
 import gzip
 import re
 import subprocess
+from urllib.parse import urlencode
 
 import pytest
 
 from .test_profile_view import box, choose
+from .test_shell import address
 from .test_tasks import new_task, refused
 
 # It connects once, to be on the map, and then works and naps by turns.
@@ -62,6 +64,18 @@ def download(page, label, pattern):
     return page.wait(pattern, lambda: next((path.read_bytes() for path in page.downloads.glob(pattern)), None))
 
 
+def set_offline(page, offline):
+    page.driver.execute_cdp_cmd("Network.enable", {})
+    page.driver.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["*/api/*"] if offline else []})
+
+
+def type_window(page, row, start, end):
+    form = page.find("form", row)
+    page.run("arguments[0].value = arguments[2]; arguments[1].value = arguments[3]",
+             page.field("From", form), page.field("To", form), start, end)
+    return form
+
+
 def open_node(page, daemon, role):
     page.open(daemon, role)
     page.find("#map [role=button]", re.compile("^shop(?!.*server)")).send_keys("\n")
@@ -88,6 +102,7 @@ def test_a_node_is_profiled_and_the_result_downloads(page, daemon, shop):
     page.click("Stop and show")
     assert share(page, "parse") > 50 > share(page, "render")
     page.see("at 99 Hz")
+    assert "exited" not in page.text()
     assert b"main;parse " in download(page, "Folded", "*.folded")
     assert b"parse" in gzip.decompress(download(page, "pprof", "*.pb.gz"))
     assert b"<svg" in download(page, "SVG", "*.svg")
@@ -160,10 +175,11 @@ def test_two_versions_and_two_windows_compare(page, serve, shop):
         process = shop(tenths)
         page.wait("enough samples", lambda: samples(count) >= 60)
         process.kill()
-    old = next(each for each in daemon.api("/profiles")["services"] if each["service"] == "shop")["versions"][0]
+    old, new = next(each for each in daemon.api("/profiles")["services"] if each["service"] == "shop")["versions"]
     page.open(daemon, "viewer", "page=profiles")
     page.click(re.compile("^shop.*2 versions"))
-    choose(page, "Compare with", old["version"][:12])
+    choose(page, "Compare with", new["version"][:12])
+    page.see(f"Baseline: shop {old['version'][:12]}")
     for _ in range(2):
         page.wait("parse to have grown", lambda: re.search(r"▲ \+[5-9]\d\.\d parse", page.text()))
         assert re.search(r"▼ −[5-9]\d\.\d render", page.text())
@@ -171,10 +187,76 @@ def test_two_versions_and_two_windows_compare(page, serve, shop):
     assert b"render" in download(page, "SVG", "*.svg")
 
     choose(page, "Compare with", "Another window")
-    baseline = page.find("form", "Baseline")
-    page.run("arguments[0].value = '2001-01-01T00:00'; arguments[1].value = '2001-01-02T00:00'",
-             page.field("From", baseline), page.field("To", baseline))
+    page.wait("a baseline of all versions", lambda: "base_version" not in address(page))
+    baseline = type_window(page, "Baseline", "2001-01-01T00:00", "2001-01-02T00:00")
     page.click("Apply", baseline)
     page.see("Nothing was recorded in the baseline's window")
     page.click("Latest", baseline)
     page.see("▲")
+
+
+def test_the_default_windows_share_no_recording_and_apply_takes_both_rows(page, serve, shop):
+    def recorded(**window):
+        services = daemon.api(f"/profiles?{urlencode(window)}")["services"]
+        return sum(each["versions"][0]["profiles"] for each in services if each["service"] == "shop")
+
+    def assert_apart():
+        page.see("Baseline: shop")
+        place = address(page)
+        own, base = (recorded(**{"from": place[f"{side}start"], "to": place[f"{side}end"]}) for side in ("", "base_"))
+        assert own and base and own + base == recorded(**{"from": place["base_start"], "to": place["end"]})
+        assert "in both windows" not in page.text()
+        return place
+
+    page.allow("profiles/shop.* status of 404")
+    shop(5)
+    daemon = serve("--profile-every", "1s")
+    page.wait("three recordings", lambda: recorded() >= 3)
+    page.open(daemon, "viewer", "page=profiles&service=shop")
+    choose(page, "Compare with", "Another window")
+    place = assert_apart()
+    page.click("Apply")
+    assert address(page) == place
+    page.click("Swap")
+    page.see("The baseline is the later")
+    assert (address(page)["base_start"], address(page)["end"]) == (place["start"], place["base_end"])
+
+    profile = type_window(page, "Profile", "2002-06-01T00:00", "2099-06-01T00:00")
+    type_window(page, "Baseline", "2001-06-01T00:00", "2000-06-01T00:00")
+    page.click("Apply", profile)
+    page.see("must end after it begins", page.find("form", "Baseline"))
+    baseline = type_window(page, "Baseline", "2001-06-01T00:00", "2098-06-01T00:00")
+    page.click("Apply", profile)
+    page.see("Some recordings are in both windows")
+    assert [address(page)[key][:4] for key in ("start", "base_start")] == ["2002", "2001"]
+    page.click("Latest", baseline)
+    page.wait("other windows", lambda: not address(page)["base_start"].startswith("2001"))
+    assert_apart()
+
+
+def test_errors_go_when_the_daemon_is_back_and_an_exit_is_told(page, daemon, shop):
+    def fails_while_away(button):
+        page.button(button)
+        set_offline(page, True)
+        page.see("The profiles can't be listed")
+        page.click(button)
+        page.see("That failed: the daemon can't be reached")
+        set_offline(page, False)
+        page.wait("the errors to go", lambda: "can't be" not in page.text())
+
+    process = shop(5)
+    task = daemon.api("/tasks", "POST", {"type": "ON_CPU", "pid": process.pid, "duration": "5m"}, 201)
+    page.open(daemon, view=f"page=profiles&profile={task['id']}")
+    fails_while_away("Stop and show")
+    work(page, process, 0.2)
+    process.kill()
+    page.see(f"Process {process.pid} exited during the profile.")
+    fails_while_away("SVG")
+
+    page.open(daemon, view="page=profiles")
+    entry = page.button(re.compile("On-CPU"))
+    set_offline(page, True)
+    entry.click()
+    page.see("The profile can't be read")
+    set_offline(page, False)
+    box(page, "main")

@@ -1,92 +1,118 @@
 // The controls that say which profile is compared with which.
 
-import { element, setText } from '../app/dom.js';
+import { element } from '../app/dom.js';
 import { formatTime } from '../app/format.js';
-import { inputTime } from '../app/range.js';
-import { titleOf } from '../tasks/describe.js';
 import { eventLabel } from '../tasks/events.js';
+import { createSurvey, findSpans, mayShare } from './baseline.js';
 import { createMenu } from './menu.js';
-import { BASE_SPAN, NO_BASE, asBase, baseSpanOf, latestSpan, spanBefore } from './sources.js';
-import { formatVersion } from './words.js';
+import { BASE_SPAN, NO_BASE, asBase, baseSpanOf, latestSpan, spanOf } from './sources.js';
+import { createSpanForm } from './span_form.js';
+import { formatVersion, nameTask } from './words.js';
 
 /**
  * @typedef {import('../app/address.js').Place} Place
  * @typedef {import('../types.js').ProfiledService} ProfiledService
+ * @typedef {import('../types.js').Task} Task
  * @typedef {import('./sources.js').Span} Span
  */
 
 /**
- * @param {string} name
- * @param {(span: Span) => void} onChoose
+ * @param {import('../app/api.js').Api} api
+ * @param {(change: Partial<Place>) => void} go
+ * @param {(step: Promise<void>) => void} watch Takes a step that may fail.
  */
-function createSpanForm(name, onChoose) {
-  /** @type {{service: ProfiledService, span: Span}} */
+export function createChoosers(api, go, watch) {
+  /** @type {{place: Place, tasks: Task[], service: ProfiledService, event: string}} */
   let shown;
-  let filledFor = '';
-  const version = createMenu('Version', (chosen) => onChoose(latestSpan(shown.service, chosen)));
-  const [from, to] = [0, 1].map(() => element('input', { type: 'datetime-local', step: 1, required: true }));
-  const problem = element('span', { class: 'bad', 'aria-live': 'polite' });
-  const view = element('form', { class: 'actions', 'aria-label': name, onsubmit: submit },
-    element('strong', {}, name), version.view,
-    element('label', { class: 'menu' }, element('span', { class: 'muted' }, 'From'), from),
-    element('label', { class: 'menu' }, element('span', { class: 'muted' }, 'To'), to),
-    element('button', {}, 'Apply'),
-    element('button', { type: 'button', onclick: () => onChoose(latestSpan(shown.service, shown.span.version)) }, 'Latest'),
-    problem);
-
-  /** @param {Event} event */
-  function submit(event) {
-    event.preventDefault();
-    const [start, end] = [from, to].map((input) => new Date(input.value));
-    setText(problem, start < end ? '' : 'The window must end after it begins.');
-    if (start < end) onChoose({ version: shown.span.version, start: start.toISOString(), end: end.toISOString() });
-  }
-
-  return {
-    view,
-    /**
-     * @param {ProfiledService} service
-     * @param {Span} span
-     */
-    show(service, span) {
-      shown = { service, span };
-      const versions = service.versions.map((each) => [each.version, `${formatVersion(each.version)} · ${formatTime(each.first)}`]);
-      version.show([['', 'All'], ...versions.reverse()], span.version);
-      if (filledFor === `${span.start} ${span.end}`) return;
-      filledFor = `${span.start} ${span.end}`;
-      [from.value, to.value] = [span.start, span.end].map(inputTime);
-      setText(problem, '');
-    },
-  };
-}
-
-/** @param {(change: Partial<Place>) => void} go */
-export function createChoosers(go) {
-  /** @type {{place: Place, service: ProfiledService, event: string}} */
-  let shown;
-  const compare = createMenu('Compare with', (choice) => go({ ...NO_BASE, ...comparing(choice) }));
+  const compare = createMenu('Compare with', chooseBase);
   const event = createMenu('Event', (chosen) => go({ event: chosen, zoom: '', ...(shown.place.profile && NO_BASE) }));
-  const spanForm = createSpanForm('Profile', go);
-  const baseForm = createSpanForm('Baseline', (span) => go(asBase(span)));
+  const swap = element('button', { type: 'button', title: 'Swap the profile and its baseline', onclick: swapSides }, 'Swap');
+  const spanForm = createSpanForm('Profile', {
+    onApply: apply,
+    onLatest: (span) => (shown.place.base ? compareApart(span, baseForm.read() ?? baseSpanOf(shown.place)) : go(span)),
+  });
+  const baseForm = createSpanForm('Baseline', { onApply: apply, onLatest: (base) => compareApart(spanForm.read() ?? spanOf(shown.place), base) });
 
   /**
-   * @param {string} choice A task's id, BASE_SPAN, or "=" and a version.
-   * @returns {Partial<Place>}
+   * @param {Span} span
+   * @param {Span} base
    */
-  function comparing(choice) {
+  function compareSpans(span, base) {
+    go({ ...span, ...asBase(base) });
+  }
+
+  /**
+   * @param {Span} span
+   * @param {string} version The baseline's.
+   */
+  async function compareWithEarlier(span, version) {
     const { place, service } = shown;
-    // The other task may have its events in another order.
-    if (place.profile || !choice) return { base: choice, ...(choice && { event: shown.event }) };
-    if (choice === BASE_SPAN) return asBase(spanBefore(place));
-    const version = choice.slice(1);
-    // All versions would include the baseline itself.
-    const newest = service.versions.filter((each) => each.version !== version).at(-1);
-    return { ...(!place.version && newest && latestSpan(service, newest.version)), ...asBase(latestSpan(service, version)) };
+    const spans = await findSpans(createSurvey(api, service.service, shown.event), span, version);
+    // The reader may have moved on meanwhile.
+    if (JSON.stringify(shown.place) === JSON.stringify(place)) compareSpans(...spans);
+  }
+
+  /**
+   * For windows that the page chose. Those that were typed stay as they are.
+   * @param {Span} span
+   * @param {Span} base
+   */
+  function compareApart(span, base) {
+    if (mayShare(span, base)) watch(compareWithEarlier(span, base.version));
+    else compareSpans(span, base);
+  }
+
+  /** Either row's button applies both. */
+  function apply() {
+    const span = spanForm.read();
+    const base = shown.place.base ? baseForm.read() : undefined;
+    if (span && base !== null) go({ ...span, ...(base && asBase(base)) });
+  }
+
+  /**
+   * @param {string} profile
+   * @param {string} base
+   */
+  function compareTasks(profile, base) {
+    // The other task may have its events in another order, and has pids of its own.
+    go({ profile, base, event: shown.event, ...(profile !== shown.place.profile && { pid: '' }) });
+  }
+
+  /** @param {string} version */
+  function compareVersions(version) {
+    const { place, service } = shown;
+    const names = service.versions.map((each) => each.version);
+    // All versions would include the other side.
+    const own = place.version ? spanOf(place) : latestSpan(service, names.findLast((name) => name !== version) ?? '');
+    const other = latestSpan(service, version);
+    if (names.indexOf(version) < names.indexOf(own.version)) compareSpans(own, other);
+    else go({ ...other, ...asBase(own), pid: '' });
+  }
+
+  /**
+   * Of the two, the older becomes the baseline.
+   * @param {string} choice A task's id, BASE_SPAN, or "=" and a version.
+   */
+  function chooseBase(choice) {
+    const { place, tasks } = shown;
+    const startOf = (/** @type {string} */ wanted) => Date.parse(tasks.find(({ id }) => id === wanted)?.start ?? '');
+    if (!choice) go(NO_BASE);
+    else if (place.profile && startOf(choice) > startOf(place.profile)) compareTasks(choice, place.profile);
+    else if (place.profile) compareTasks(place.profile, choice);
+    else if (choice === BASE_SPAN) watch(compareWithEarlier(spanForm.read() ?? spanOf(place), ''));
+    else compareVersions(choice.slice(1));
+  }
+
+  function swapSides() {
+    const { place } = shown;
+    if (place.profile) return compareTasks(place.base, place.profile);
+    const [span, base] = [spanForm.read(), baseForm.read()];
+    if (span && base) go({ ...base, ...asBase(span), pid: '' });
   }
 
   /**
    * @param {Place} place
-   * @param {import('../types.js').Task[]} tasks
+   * @param {Task[]} tasks
    * @param {ProfiledService[]} services
    */
   function show(place, tasks, services) {
@@ -94,7 +120,7 @@ export function createChoosers(go) {
     const isService = !place.profile && service.versions.length > 0;
     const task = tasks.find(({ id }) => id === place.profile);
     const events = task ? (task.events ?? []) : [...new Set(['CPU', ...service.versions.flatMap((each) => each.events ?? [])])];
-    shown = { place, service, event: place.event || (events[0] ?? '') };
+    shown = { place, tasks, service, event: place.event || (events[0] ?? '') };
     event.show(events.map((each) => [each, eventLabel(each)]), shown.event);
     event.view.hidden = events.length < 2;
     spanForm.view.hidden = !isService;
@@ -104,16 +130,17 @@ export function createChoosers(go) {
       const options = others.map(({ version }) => [`=${version}`, `Version ${formatVersion(version)}`]);
       const chosen = options.find(([value]) => value === `=${place.base_version}`)?.[0] ?? BASE_SPAN;
       compare.show([['', 'Nothing'], [BASE_SPAN, 'Another window'], ...options], place.base && chosen);
-      spanForm.show(service, place);
+      spanForm.show(service, spanOf(place));
       baseForm.show(service, baseSpanOf(place));
     }
     if (task) {
       const others = tasks.filter((other) => other !== task && (other.events?.includes(shown.event) ?? other.type === task.type) && other.profile);
-      const options = others.map((other) => [other.id, `${titleOf(other)}, ${formatTime(other.start)} (task ${other.id})`]);
+      const options = others.map((other) => [other.id, `${nameTask(other)}, ${formatTime(other.start)} (task ${other.id})`]);
       compare.show([['', others.length ? 'Nothing' : 'No other task of this type'], ...options], place.base);
     }
     compare.view.hidden = !isService && !task?.profile;
+    swap.hidden = compare.view.hidden || !place.base;
   }
 
-  return { menus: [event.view, compare.view], forms: [spanForm.view, baseForm.view], show };
+  return { menus: [event.view, element('span', { class: 'menu' }, compare.view, swap)], forms: [spanForm.view, baseForm.view], show };
 }

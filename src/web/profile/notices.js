@@ -5,8 +5,11 @@ import { formatCount, formatCounted, formatDuration, formatPercent, formatTime }
 import { describeWindow } from '../app/range.js';
 import { actionButton, goButton } from '../panels/parts.js';
 import { stateBadge, titleOf, triggerLine, typeOf } from '../tasks/describe.js';
+import { mayShare } from './baseline.js';
 import { describeSize, hasTooFew, kindOf } from './kinds.js';
 import { NO_PROFILE } from './sources.js';
+import { hasProcess } from './tree.js';
+import { formatVersion, nameSide } from './words.js';
 
 /**
  * @typedef {import('../app/dom.js').Child} Child
@@ -129,4 +132,29 @@ export function profileFacts(profile, label) {
     losses ? element('span', { class: 'warning' }, `⚠ ${losses}`) : 'no stacks lost or cut',
     count > 0 && hasTooFew(profile) && element('span', { class: 'warning' }, ' · ⚠ Too few samples to rely on the shares: profile it for longer, or under load.'),
     ...notes.map((note) => element('span', { class: 'warning' }, ` · ⚠ ${note}`)));
+}
+
+/**
+ * The facts of both sides, each with its name, and what may mislead in their comparison.
+ * @param {Profile} profile
+ * @param {Profile} base
+ * @param {import('../app/address.js').Place} place
+ * @param {Task[]} tasks
+ */
+export function comparisonFacts(profile, base, place, tasks) {
+  /** @type {(side: Profile, task: string, version: string) => string} */
+  const name = (side, task, version) =>
+    (place.profile ? nameSide(side, tasks.find(({ id }) => id === task)) : `${place.service}${version && ` ${formatVersion(version)}`}`);
+  const isWhole = place.pid && !hasProcess(base, Number(place.pid));
+  const own = { start: '', end: '', ...profile.window, version: place.version };
+  const other = { start: '', end: '', ...base.window, version: place.base_version };
+  const warnings = [
+    !place.profile && mayShare(own, other) && 'Some recordings are in both windows, so changes look smaller than they are.',
+    Date.parse(other.start) > Date.parse(own.start) && 'The baseline is the later of the two, so ▲ marks what was larger before.',
+  ];
+  return [
+    profileFacts(profile, `Profile: ${name(profile, place.profile, place.version)}`),
+    profileFacts(base, `Baseline: ${name(base, place.base, place.base_version)}${isWhole ? ` (all processes, as none has pid ${place.pid})` : ''}`),
+    ...warnings.filter(Boolean).map((warning) => element('p', { class: 'warning' }, `⚠ ${warning}`)),
+  ];
 }

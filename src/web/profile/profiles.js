@@ -3,13 +3,13 @@
 import { ApiError, causeOf } from '../app/api.js';
 import { element, fill, saveFile, setText } from '../app/dom.js';
 import { patch } from '../app/patch.js';
+import { createSetback, isUnanswered } from '../app/setback.js';
 import { actionButton } from '../panels/parts.js';
 import { isActive, isProfiling, titleOf, typeOf } from '../tasks/describe.js';
 import { openNewTask } from '../tasks/dialog.js';
 import { createChoosers } from './choosers.js';
-import { listProfiles, neverProfiled, noStacks, notice, nothingChosen, profileFacts, taskCause, taskProgress } from './notices.js';
+import { comparisonFacts, listProfiles, neverProfiled, noStacks, notice, nothingChosen, profileFacts, taskCause, taskProgress } from './notices.js';
 import { NO_PROFILE, downloadOf, latestSpan, sourcesOf } from './sources.js';
-import { hasProcess } from './tree.js';
 import { createViewer, weighedBy } from './viewer.js';
 
 /**
@@ -31,6 +31,7 @@ export class ProfilePage {
   loaded = new Map();
   refreshing = false;
   servicesDue = 0;
+  setback = createSetback();
   list = element('nav', { 'aria-label': 'Profiles' });
   title = element('h2', { tabindex: -1 });
   facts = element('div');
@@ -46,7 +47,7 @@ export class ProfilePage {
    */
   constructor(container, options) {
     this.options = options;
-    this.choosers = createChoosers(options.go);
+    this.choosers = createChoosers(options.session.api, options.go, (step) => this.watch(step));
     this.viewer = createViewer(options);
     const header = element('header', {},
       element('div', { class: 'actions' }, this.title, ...this.choosers.menus, this.downloads),
@@ -55,15 +56,22 @@ export class ProfilePage {
     container.addEventListener('click', ({ target }) => {
       const { go: change, action } = (target instanceof Element && target.closest('button')?.dataset) || {};
       if (change) options.go(JSON.parse(change));
-      if (action) this.act(action).then(() => '', (error) => `That failed: ${causeOf(error)}.`).then((text) => setText(this.actionProblem, text));
+      if (action) this.watch(this.act(action));
     });
+  }
+
+  /** @param {Promise<void>} step Its failure shows in the header. */
+  async watch(step) {
+    await step.then(() => this.setback.set(), this.setback.set);
+    this.draw();
+    if (this.setback.cause()) this.actionProblem.scrollIntoView({ block: 'nearest' });
   }
 
   /** @param {Place} place */
   show(place) {
     const moved = this.place?.profile !== place.profile || this.place.service !== place.service;
     this.place = place;
-    if (moved) setText(this.actionProblem, '');
+    if (moved) this.setback.set();
     this.draw();
     if (moved && document.activeElement === document.body) this.title.focus();
   }
@@ -82,7 +90,10 @@ export class ProfilePage {
       if (wanted && !tasks.some((/** @type {{id: string}} */ { id }) => id === wanted)) tasks.push(...(await this.findTask(wanted)));
       this.catalogue = { ...alwaysOn, tasks: tasks.filter(isProfiling), sought: wanted };
       setText(this.listProblem, '');
+      this.setback.follow(true);
+      for (const [key, answer] of this.loaded) if (isUnanswered(answer)) this.loaded.delete(key);
     } catch (error) {
+      this.setback.follow(false);
       setText(this.listProblem, `The profiles can't be listed: ${causeOf(error)}. Retrying.`);
     }
     this.refreshing = false;
@@ -154,12 +165,9 @@ export class ProfilePage {
     const subject = task ? `${titleOf(task)} · ${typeOf(task)}` : place.service && `${place.service} · always on`;
     setText(this.title, subject || 'Profiles');
     this.choosers.show(place, catalogue?.tasks ?? [], catalogue?.services ?? []);
-    const wholeBase = base && place.pid && !hasProcess(base, Number(place.pid));
-    patch(this.facts, [
-      ...(task ? taskCause(task) : []),
-      ...(profile ? [profileFacts(profile, base ? 'Profile' : '')] : []),
-      ...(base ? [profileFacts(base, wholeBase ? `Baseline (all processes, as none has pid ${place.pid})` : 'Baseline')] : []),
-    ]);
+    const facts = profile && (base ? comparisonFacts(profile, base, place, catalogue?.tasks ?? []) : [profileFacts(profile, '')]);
+    patch(this.facts, [...(task ? taskCause(task) : []), ...(facts ?? [])]);
+    setText(this.actionProblem, this.setback.cause() && `That failed: ${this.setback.cause()}.`);
     patch(this.notice, reason ? [reason] : []);
     this.downloads.hidden = this.viewer.view.hidden = Boolean(reason);
     if (profile && !reason) this.viewer.show(place, profile, base);

@@ -15,13 +15,24 @@ export const NO_BASE = { base: '', base_version: '', base_start: '', base_end: '
 export const NO_PROFILE = { page: 'profiles', profile: '', service: '', version: '', start: '', end: '', ...NO_BASE, event: '', by: '', pid: '', find: '', zoom: '' };
 
 /** @param {number} time */
-function toText(time) {
+export function toText(time) {
   return new Date(time).toISOString();
 }
 
 /** @param {string} text RFC 3339 or epoch milliseconds */
-function toTime(text) {
+export function toTime(text) {
   return /^\d+$/.test(text) ? Number(text) : Date.parse(text);
+}
+
+/**
+ * From when to when a version, or any, was profiled; null if it never was.
+ * @param {ProfiledService['versions']} all
+ * @param {string} version
+ */
+export function coverOf(all, version) {
+  const versions = all.filter((each) => !version || each.version === version);
+  if (!versions.length) return null;
+  return { first: Math.min(...versions.map((each) => Date.parse(each.first))), last: Math.max(...versions.map((each) => Date.parse(each.last))) };
 }
 
 /**
@@ -31,21 +42,19 @@ function toTime(text) {
  * @returns {Span}
  */
 export function latestSpan(service, version) {
-  const versions = service.versions.filter((each) => !version || each.version === version);
-  if (!versions.length) return { version, start: '', end: '' };
-  const first = Math.floor(Math.min(...versions.map((each) => Date.parse(each.first))) / 1000) * 1000;
-  const last = Math.ceil(Math.max(...versions.map((each) => Date.parse(each.last))) / 1000) * 1000;
+  const cover = coverOf(service.versions, version);
+  if (!cover) return { version, start: '', end: '' };
+  const first = Math.floor(cover.first / 1000) * 1000;
+  const last = Math.ceil(cover.last / 1000) * 1000;
   return { version, start: toText(Math.max(first, last - HOUR_MS)), end: toText(last) };
 }
 
 /**
- * The span of the same length that ends where this one begins.
- * @param {Span} span
+ * @param {Place} place
  * @returns {Span}
  */
-export function spanBefore({ start, end }) {
-  const earlier = 2 * toTime(start) - toTime(end);
-  return { version: '', start: Number.isNaN(earlier) ? '' : toText(earlier), end: start };
+export function spanOf({ version, start, end }) {
+  return { version, start, end };
 }
 
 /**

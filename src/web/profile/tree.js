@@ -207,14 +207,39 @@ export function findCall(tree, id) {
 export function search(tree, text) {
   const wanted = text.toLowerCase();
   const frames = new Set(wanted ? tree.frames.filter((frame) => frame !== tree.root.frame && frame.name.toLowerCase().includes(wanted)) : []);
-  const found = { frames, total: 0, baseTotal: 0 };
+  const found = { frames, stacks: 0, total: 0, baseTotal: 0 };
   for (const stack of tree.root.stacks) {
     let depth = frames.size ? stack.frames.length - 1 : -1;
     while (depth >= 0 && !frames.has(stack.frames[depth])) depth--;
     stack.deepestMatch = depth;
-    if (depth >= 0) found[stack.inBase ? 'baseTotal' : 'total'] += stack.weight;
+    if (depth < 0) continue;
+    found.stacks++;
+    found[stack.inBase ? 'baseTotal' : 'total'] += stack.weight;
   }
   return found;
+}
+
+/**
+ * The stacks that the last search found, and that do not pass through this call.
+ * @param {Tree} tree
+ * @param {Call} call
+ */
+export function matchesOutside({ root }, call) {
+  const inside = new Set(call.stacks);
+  return root.stacks.filter((stack) => stack.deepestMatch >= 0 && !inside.has(stack));
+}
+
+/**
+ * The closest zoom that shows every match of the last search.
+ * @param {Tree} tree
+ * @param {Set<Frame>} matches
+ */
+export function callAboveMatches(tree, matches) {
+  for (let call = tree.root; ; ) {
+    const leading = childrenOf(tree, call).filter(leadsToMatch);
+    if (leading.length !== 1 || matches.has(leading[0].frame)) return call;
+    [call] = leading;
+  }
 }
 
 /**

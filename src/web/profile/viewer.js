@@ -1,13 +1,12 @@
 // A loaded profile: the controls that change how it shows, its flame graph or tree, and the line that reads out one function.
 
 import { element, fill, setText } from '../app/dom.js';
-import { formatPercent } from '../app/format.js';
 import { createFlames } from './flames.js';
 import { kindOf, weightFormat } from './kinds.js';
 import { createMenu } from './menu.js';
 import { createTable } from './table.js';
-import { buildTree, findCall, processesOf, search } from './tree.js';
-import { describeCall, originOf } from './words.js';
+import { buildTree, callAboveMatches, findCall, matchesOutside, processesOf, search } from './tree.js';
+import { describeCall, formatShare, originOf } from './words.js';
 
 /**
  * @typedef {import('../app/address.js').Place} Place
@@ -38,6 +37,19 @@ function legendOf(compared) {
   return keys.map(([style, label]) => element('span', { class: style }, label));
 }
 
+/**
+ * "33.5% matched, all outside the zoom".
+ * @param {import('./tree.js').Tree} tree
+ * @param {ReturnType<typeof search>} matched
+ * @param {import('./tree.js').Stack[]} outside
+ */
+function describeMatches({ root, compared }, matched, outside) {
+  if (!matched.total && !matched.baseTotal) return 'No match';
+  const shares = `${compared ? `${formatShare(matched.baseTotal, root.baseTotal)} → ` : ''}${formatShare(matched.total, root.total)} matched`;
+  if (!outside.length) return shares;
+  return `${shares}, ${outside.length === matched.stacks ? 'all' : 'some'} outside the zoom`;
+}
+
 /** @param {Moves} moves */
 export function createViewer({ go, adjust }) {
   /** @type {import('./words.js').Scene | null} */
@@ -53,18 +65,26 @@ export function createViewer({ go, adjust }) {
   const process = createMenu('Process', (pid) => go({ pid }));
   const find = element('input', { type: 'search', 'aria-label': 'Find a function', placeholder: 'Find a function  ( / )', autocomplete: 'off', spellcheck: 'false' });
   const found = element('span', { class: 'muted', role: 'status' });
+  const lead = element('button', { type: 'button', onclick: showMatches }, 'Show the matches');
   const reset = element('button', { type: 'button', onclick: () => [go({ zoom: '' }), chart().focus()] }, 'Reset zoom');
   const legend = element('span', { class: 'legend' });
   const canvas = element('div', { class: 'canvas' });
   const [name, figures] = [element('p', { class: 'function' }), element('p', { class: 'muted' })];
   const view = element('div', { class: 'viewer' },
     element('div', { class: 'actions' },
-      element('span', { class: 'toggle', role: 'group', 'aria-label': 'Show as' }, ...toggles), weight.view, process.view, find, found, reset),
+      element('span', { class: 'toggle', role: 'group', 'aria-label': 'Show as' }, ...toggles), weight.view, process.view, find, found, lead, reset),
     canvas,
     element('footer', {}, name, figures, legend));
 
   function chart() {
     return last?.place.show === 'tree' ? table : flames;
+  }
+
+  function showMatches() {
+    if (!scene?.matches) return;
+    listeners.onZoom(callAboveMatches(scene.tree, scene.matches));
+    chart().focus();
+    canvas.querySelector('.match, mark')?.scrollIntoView({ block: 'nearest' });
   }
 
   /** @param {import('./tree.js').Call} call */
@@ -82,7 +102,7 @@ export function createViewer({ go, adjust }) {
   function showControls(place, profile) {
     const processes = processesOf(profile, weighedBy(profile, place));
     const whole = processes.reduce((sum, each) => sum + each.weight, 0);
-    const options = processes.filter(({ pid }) => pid).map((each) => [String(each.pid), `${each.name}, pid ${each.pid} (${formatPercent(each.weight, whole)})`]);
+    const options = processes.filter(({ pid }) => pid).map((each) => [String(each.pid), `${each.name}, pid ${each.pid} (${formatShare(each.weight, whole)})`]);
     process.show([['', 'All'], ...options], place.pid);
     process.view.hidden = !options.length && !place.pid;
     const { by } = kindOf(profile);
@@ -110,8 +130,10 @@ export function createViewer({ go, adjust }) {
     const zoomed = place.zoom ? findCall(tree, parseInt(place.zoom, ID_RADIX)) : root;
     scene = { tree, zoomed, matches: place.find ? matched.frames : null, formatWeight: weightFormat(profile, by) };
     showControls(place, profile);
-    const shares = `${base ? `${formatPercent(matched.baseTotal, root.baseTotal)} → ` : ''}${formatPercent(matched.total, root.total)} matched`;
-    setText(found, place.find && (matched.total || matched.baseTotal ? shares : 'No match'));
+    const outside = matched.stacks ? matchesOutside(tree, zoomed) : [];
+    setText(found, place.find && describeMatches(tree, matched, outside));
+    found.className = outside.length ? 'warning' : 'muted';
+    lead.hidden = !outside.length;
     reset.hidden = zoomed === root;
     fill(legend, ...(chart() === flames ? legendOf(tree.compared) : []));
     fill(name, element('span', { class: 'muted' }, chart() === flames ? HINTS.flames : HINTS.tree));

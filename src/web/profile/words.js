@@ -1,6 +1,7 @@
 // A profile's figures in words.
 
 import { formatPercent } from '../app/format.js';
+import { targetOf } from '../tasks/describe.js';
 import { changeOf, sourceOf } from './tree.js';
 
 /**
@@ -13,6 +14,16 @@ import { changeOf, sourceOf } from './tree.js';
 
 /** A smaller change of share would print as 0.0. */
 const LEAST_CHANGE = 0.0005;
+const NAMED_PROCESSES = 3;
+
+/**
+ * Weights have fractions, and 100 × w ÷ w can fall short of 100.
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  return whole ? formatPercent(part / whole, 1) : formatPercent(part, whole);
+}
 
 /** @param {number} change */
 export function directionOf(change) {
@@ -47,9 +58,9 @@ export function originOf(tree, call) {
 export function describeCall({ tree, formatWeight }, call) {
   const { root } = tree;
   return /** @type {const} */ (['total', 'self']).map((figure) => {
-    const now = `${formatPercent(call[figure], root.total)} (${formatWeight(call[figure])})`;
+    const now = `${formatShare(call[figure], root.total)} (${formatWeight(call[figure])})`;
     if (!tree.compared) return `${figure} ${now}`;
-    const before = formatPercent(figure === 'total' ? call.baseTotal : call.baseSelf, root.baseTotal);
+    const before = formatShare(figure === 'total' ? call.baseTotal : call.baseSelf, root.baseTotal);
     return `${figure} ${before} → ${now}, ${formatChange(changeOf(tree, call, figure))} points`;
   }).join(' · ');
 }
@@ -57,4 +68,24 @@ export function describeCall({ tree, formatWeight }, call) {
 /** @param {string} version A build id is cut as a commit's is. */
 export function formatVersion(version) {
   return /^[0-9a-f]{16,}$/.test(version) ? version.slice(0, 12) : version;
+}
+
+/**
+ * "shop", or "before the fix, of shop".
+ * @param {import('../types.js').Task} task
+ */
+export function nameTask(task) {
+  return task.name ? `${task.name}, of ${targetOf(task)}` : targetOf(task);
+}
+
+/**
+ * Whose profile it is: the task's service, or else the processes that are in it.
+ * @param {import('../types.js').Profile} profile
+ * @param {import('../types.js').Task | undefined} task
+ */
+export function nameSide({ stacks }, task) {
+  const names = [...new Set(stacks.map(({ process }) => process))];
+  const processes = `${names.slice(0, NAMED_PROCESSES).join(', ')}${names.length > NAMED_PROCESSES ? ' and others' : ''}`;
+  const remarks = [task?.pid && `pid ${task.pid}`, task?.name].filter(Boolean).join(', ');
+  return `${task?.service ?? processes}${remarks && ` (${remarks})`}`;
 }
