@@ -1,5 +1,7 @@
 // Requests to the daemon. The token travels only in the Authorization header.
 
+import { daemonNow, setDaemonClock } from './clock.js';
+
 const TIMEOUT_MS = 20000;
 
 /** A refusal by the daemon, with its own words as the message. `status` is 0 if nothing answered. */
@@ -23,6 +25,7 @@ export class ApiError extends Error {
  * @property {(path: string, body?: unknown, query?: Query) => Promise<any>} post
  * @property {(path: string, body: unknown, query?: Query) => Promise<any>} put
  * @property {(path: string) => Promise<any>} delete
+ * @property {() => number} now The daemon's time, in epoch milliseconds. It asks nothing.
  */
 
 /** @param {ArrayBuffer} content */
@@ -59,6 +62,7 @@ export function createApi(token) {
     for (const [name, value] of Object.entries(query)) {
       if (value !== null && value !== undefined) url.searchParams.set(name, String(value));
     }
+    const askedAt = Date.now();
     let response, content;
     try {
       response = await fetch(url, {
@@ -67,6 +71,7 @@ export function createApi(token) {
         body: JSON.stringify(body),
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
+      setDaemonClock(response.headers.get('Date'), askedAt);
       content = await response.arrayBuffer();
     } catch {
       throw new ApiError(0, "the daemon can't be reached");
@@ -82,6 +87,7 @@ export function createApi(token) {
     post: async (path, body, query) => JSON.parse(decode(await request('POST', path, query, body))),
     put: async (path, body, query) => JSON.parse(decode(await request('PUT', path, query, body))),
     delete: async (path) => JSON.parse(decode(await request('DELETE', path))),
+    now: daemonNow,
   };
 }
 

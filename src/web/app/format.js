@@ -1,5 +1,7 @@
 // Figures in the units that a person reads. An unknown one is a dash.
 
+import { daemonNow } from './clock.js';
+
 const UNKNOWN = '–';
 // Made once: a flame graph formats thousands of figures.
 const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
@@ -127,5 +129,5 @@ export function formatLocal(time) {
  */
 export function formatTime(time) {
   const [day, clock] = formatLocal(time).split('T');
-  return formatLocal(Date.now()).startsWith(day) ? clock : `${day} ${clock}`;
+  return formatLocal(daemonNow()).startsWith(day) ? clock : `${day} ${clock}`;
 }
