@@ -143,12 +143,22 @@ def test_both_sides_are_named_and_the_older_is_the_baseline_until_they_swap(page
     later = {key: str(value).replace("2030", "2031") for key, value in WINDOW.items()}
     show(page, daemon, SHOP, profile_of([("main;parse", 100)], service="cart", window=later))
     choose(page, "Compare with", "task 2")
-    for text in ("Profile: cart 2031", "Baseline: shop 2030", "▲ +30.0 parse"):
+    for text in ("Profile: cart · 2031", "Baseline: shop · 2030", "▲ +30.0 parse"):
         page.see(text)
     assert "later of the two" not in page.text()
     page.click("Swap")
-    for text in ("Profile: shop 2030", "Baseline: cart 2031", "▼ −30.0 parse", "The baseline is the later of the two"):
+    for text in ("Profile: shop · 2030", "Baseline: cart · 2031", "▼ −30.0 parse", "The baseline is the later"):
         page.see(text)
+
+
+def test_a_comparison_fits_a_phone_and_a_zoomed_laptop(page, daemon):
+    show(page, daemon, SHOP, SHOP | {"service": "a-service-with-a-long-name-of-many-words"}, view="&base=2")
+    for width, height in (375, 667), (683, 384):
+        page.resize(width, height)
+        assert page.run("return arguments[0].getBoundingClientRect().right <= innerWidth", page.button("Swap"))
+        assert page.run("arguments[0].scrollIntoView({block: 'end'});"
+                        "const {x, y} = arguments[0].getBoundingClientRect();"
+                        "return arguments[0].contains(document.elementFromPoint(x + 20, y + 20))", page.find(".canvas"))
 
 
 def test_a_search_leads_out_of_the_zoom_to_its_matches(page, daemon):

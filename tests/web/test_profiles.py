@@ -246,7 +246,10 @@ def test_errors_go_when_the_daemon_is_back_and_an_exit_is_told(page, daemon, sho
 
     process = shop(5)
     task = daemon.api("/tasks", "POST", {"type": "ON_CPU", "pid": process.pid, "duration": "5m"}, 201)
+    fast_clock = "{ const now = Date.now; Date.now = () => now() + 3600000; }"
+    page.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": fast_clock})
     page.open(daemon, view=f"page=profiles&profile={task['id']}")
+    page.see("of 300 s")
     fails_while_away("Stop and show")
     work(page, process, 0.2)
     process.kill()

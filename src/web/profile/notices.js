@@ -54,7 +54,7 @@ export function listProfiles({ tasks, services, every_ms: everyMs }, place) {
   });
   const taskEntries = tasks.map((task) => entry({ profile: task.id }, task.id === place.profile,
     element('strong', {}, titleOf(task)),
-    task.state !== 'done' && stateBadge(task),
+    (task.state !== 'done' || Boolean(task.cancelled)) && stateBadge(task),
     element('span', { class: 'muted' }, `${typeOf(task)} · ${formatTime(task.start)}${task.trigger ? ' · by policy' : ''}`)));
   const schedule = everyMs ? [`One every ${formatDuration(everyMs)}${services.length ? '' : '. None yet'}.`] : ['Off. Turn it on with ', element('code', {}, '--profile-every 1m')];
   return [
@@ -88,15 +88,17 @@ export function neverProfiled({ every_ms: everyMs }) {
  * For a task that has no profile.
  * @param {Task} task
  * @param {boolean} isOperator
+ * @param {number} now The daemon's time.
  */
-export function taskProgress(task, isOperator) {
+export function taskProgress(task, isOperator, now) {
+  if (task.cancelled) return notice('Cancelled', 'It was stopped before it began, so it took no profile.');
   if (task.state === 'scheduled') return notice('Scheduled', `It starts at ${formatTime(task.start)}.`, isOperator && actionButton('stop', 'Cancel it'));
   if (task.state !== 'running') {
     const cause = task.error ? element('p', { class: 'bad' }, `Cause: ${task.error}`) : 'It ended before it had stored one.';
     return notice('This task took no profile', cause, isOperator && actionButton('create', 'Try a new task'));
   }
   const whole = Math.ceil((task.duration_ms ?? 0) / 1000);
-  const done = Math.min(whole, Math.max(0, Math.floor((Date.now() - Date.parse(task.start)) / 1000)));
+  const done = Math.min(whole, Math.max(0, Math.floor((now - Date.parse(task.start)) / 1000)));
   return notice('Profiling…',
     element('progress', { 'aria-label': 'Progress', max: whole || null, value: done < whole && done }),
     done < whole ? `${done} of ${formatCount(whole)} s. The result shows here, and is kept if you leave.` : 'The result shows here when it is ready.',
@@ -127,7 +129,7 @@ export function profileFacts(profile, label) {
     cut && `${formatCounted(cut, 'stack')} cut short of the root (${formatPercent(Math.min(cut, count), count)})`,
   ].filter(Boolean).join(', ');
   return element('p', { class: 'muted' },
-    label && element('strong', {}, `${label} `),
+    label && element('strong', {}, `${label} · `),
     `${window?.start ? `${describeWindow(window)} · ` : ''}${describeSize(profile)} · ${method ? `taken with ${method} · ` : ''}`,
     losses ? element('span', { class: 'warning' }, `⚠ ${losses}`) : 'no stacks lost or cut',
     count > 0 && hasTooFew(profile) && element('span', { class: 'warning' }, ' · ⚠ Too few samples to rely on the shares: profile it for longer, or under load.'),

@@ -5,12 +5,13 @@ import { element, fill, saveFile, setText } from '../app/dom.js';
 import { patch } from '../app/patch.js';
 import { createSetback, isUnanswered } from '../app/setback.js';
 import { actionButton } from '../panels/parts.js';
-import { isActive, isProfiling, titleOf, typeOf } from '../tasks/describe.js';
+import { isActive, isProfiling, typeOf } from '../tasks/describe.js';
 import { openNewTask } from '../tasks/dialog.js';
 import { createChoosers } from './choosers.js';
 import { comparisonFacts, listProfiles, neverProfiled, noStacks, notice, nothingChosen, profileFacts, taskCause, taskProgress } from './notices.js';
 import { NO_PROFILE, downloadOf, latestSpan, sourcesOf } from './sources.js';
 import { createViewer, weighedBy } from './viewer.js';
+import { nameTask } from './words.js';
 
 /**
  * @typedef {import('../app/address.js').Place} Place
@@ -140,7 +141,7 @@ export class ProfilePage {
     const isOperator = this.options.session.role === 'operator';
     if (place.profile) {
       const task = catalogue.tasks.find(({ id }) => id === place.profile);
-      if (task) return isActive(task) || !task.profile ? taskProgress(task, isOperator) : null;
+      if (task) return isActive(task) || !task.profile ? taskProgress(task, isOperator, this.options.session.api.now()) : null;
       if (catalogue.sought !== place.profile) return notice('Loading…');
       return notice('No such profile', `Task ${place.profile} takes no profile, or is no longer kept. Choose one from the list.`);
     }
@@ -162,7 +163,7 @@ export class ProfilePage {
     const reason = obstacle ?? whyNotDrawn(answers, place);
 
     patch(this.list, catalogue ? listProfiles(catalogue, place) : []);
-    const subject = task ? `${titleOf(task)} · ${typeOf(task)}` : place.service && `${place.service} · always on`;
+    const subject = task ? `${nameTask(task)} · ${typeOf(task)}` : place.service && `${place.service} · always on`;
     setText(this.title, subject || 'Profiles');
     this.choosers.show(place, catalogue?.tasks ?? [], catalogue?.services ?? []);
     const facts = profile && (base ? comparisonFacts(profile, base, place, catalogue?.tasks ?? []) : [profileFacts(profile, '')]);
