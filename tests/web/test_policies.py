@@ -292,7 +292,7 @@ def test_a_draft_survives_a_reload_and_a_replaced_token(page, daemon):
 
 def test_a_policy_lists_only_the_tasks_that_it_fired(page, daemon, bench):
     def listed():
-        return page.run("return [...document.querySelectorAll('.policy-card [data-task]')].map((it) => it.dataset.task)")
+        return page.run("return [...document.querySelectorAll('.policy-card [data-task]')].map((b) => b.dataset.task)")
 
     def fired(count):
         wait_until("it to fire", lambda: len(daemon.api("/tasks")["tasks"]) == count)

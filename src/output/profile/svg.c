@@ -209,9 +209,8 @@ static void write_legend(FILE *stream, bool comparing, size_t baseline)
 
     left = write_key(stream, left, baseline, comparing ? SHRANK : KERNEL_SHADES[0], comparing ? "shrank" : "kernel");
     fprintf(stream, "<text x=\"%.0f\" y=\"%zu\">Callees are below their callers. %s</text>\n", left, baseline,
-            comparing
-                ? "Width is the mean of both shares; changes are in percentage points. [k] is the kernel."
-                : "Width is the share of the whole; the order is by name, not by time.");
+            comparing ? "Width is the mean of both shares; changes are in percentage points. [k] is the kernel."
+                      : "Width is the share of the whole; the order is by name, not by time.");
 }
 
 static size_t count_wrapped(const char *line)
