@@ -5,8 +5,11 @@ import { formatCount, formatCounted, formatDuration, formatPercent, formatTime }
 import { describeWindow } from '../app/range.js';
 import { actionButton, goButton } from '../panels/parts.js';
 import { stateBadge, titleOf, triggerLine, typeOf } from '../tasks/describe.js';
+import { mayShare } from './baseline.js';
 import { describeSize, hasTooFew, kindOf } from './kinds.js';
 import { NO_PROFILE } from './sources.js';
+import { hasProcess } from './tree.js';
+import { formatVersion, nameSide } from './words.js';
 
 /**
  * @typedef {import('../app/dom.js').Child} Child
@@ -51,7 +54,7 @@ export function listProfiles({ tasks, services, every_ms: everyMs }, place) {
   });
   const taskEntries = tasks.map((task) => entry({ profile: task.id }, task.id === place.profile,
     element('strong', {}, titleOf(task)),
-    task.state !== 'done' && stateBadge(task),
+    (task.state !== 'done' || Boolean(task.cancelled)) && stateBadge(task),
     element('span', { class: 'muted' }, `${typeOf(task)} · ${formatTime(task.start)}${task.trigger ? ' · by policy' : ''}`)));
   const schedule = everyMs ? [`One every ${formatDuration(everyMs)}${services.length ? '' : '. None yet'}.`] : ['Off. Turn it on with ', element('code', {}, '--profile-every 1m')];
   return [
@@ -85,15 +88,17 @@ export function neverProfiled({ every_ms: everyMs }) {
  * For a task that has no profile.
  * @param {Task} task
  * @param {boolean} isOperator
+ * @param {number} now The daemon's time.
  */
-export function taskProgress(task, isOperator) {
+export function taskProgress(task, isOperator, now) {
+  if (task.cancelled) return notice('Cancelled', 'It was stopped before it began, so it took no profile.');
   if (task.state === 'scheduled') return notice('Scheduled', `It starts at ${formatTime(task.start)}.`, isOperator && actionButton('stop', 'Cancel it'));
   if (task.state !== 'running') {
     const cause = task.error ? element('p', { class: 'bad' }, `Cause: ${task.error}`) : 'It ended before it had stored one.';
     return notice('This task took no profile', cause, isOperator && actionButton('create', 'Try a new task'));
   }
   const whole = Math.ceil((task.duration_ms ?? 0) / 1000);
-  const done = Math.min(whole, Math.max(0, Math.floor((Date.now() - Date.parse(task.start)) / 1000)));
+  const done = Math.min(whole, Math.max(0, Math.floor((now - Date.parse(task.start)) / 1000)));
   return notice('Profiling…',
     element('progress', { 'aria-label': 'Progress', max: whole || null, value: done < whole && done }),
     done < whole ? `${done} of ${formatCount(whole)} s. The result shows here, and is kept if you leave.` : 'The result shows here when it is ready.',
@@ -124,9 +129,34 @@ export function profileFacts(profile, label) {
     cut && `${formatCounted(cut, 'stack')} cut short of the root (${formatPercent(Math.min(cut, count), count)})`,
   ].filter(Boolean).join(', ');
   return element('p', { class: 'muted' },
-    label && element('strong', {}, `${label} `),
+    label && element('strong', {}, `${label} · `),
     `${window?.start ? `${describeWindow(window)} · ` : ''}${describeSize(profile)} · ${method ? `taken with ${method} · ` : ''}`,
     losses ? element('span', { class: 'warning' }, `⚠ ${losses}`) : 'no stacks lost or cut',
     count > 0 && hasTooFew(profile) && element('span', { class: 'warning' }, ' · ⚠ Too few samples to rely on the shares: profile it for longer, or under load.'),
     ...notes.map((note) => element('span', { class: 'warning' }, ` · ⚠ ${note}`)));
+}
+
+/**
+ * The facts of both sides, each with its name, and what may mislead in their comparison.
+ * @param {Profile} profile
+ * @param {Profile} base
+ * @param {import('../app/address.js').Place} place
+ * @param {Task[]} tasks
+ */
+export function comparisonFacts(profile, base, place, tasks) {
+  /** @type {(side: Profile, task: string, version: string) => string} */
+  const name = (side, task, version) =>
+    (place.profile ? nameSide(side, tasks.find(({ id }) => id === task)) : `${place.service}${version && ` ${formatVersion(version)}`}`);
+  const isWhole = place.pid && !hasProcess(base, Number(place.pid));
+  const own = { start: '', end: '', ...profile.window, version: place.version };
+  const other = { start: '', end: '', ...base.window, version: place.base_version };
+  const warnings = [
+    !place.profile && mayShare(own, other) && 'Some recordings are in both windows, so changes look smaller than they are.',
+    Date.parse(other.start) > Date.parse(own.start) && 'The baseline is the later of the two, so ▲ marks what was larger before.',
+  ];
+  return [
+    profileFacts(profile, `Profile: ${name(profile, place.profile, place.version)}`),
+    profileFacts(base, `Baseline: ${name(base, place.base, place.base_version)}${isWhole ? ` (all processes, as none has pid ${place.pid})` : ''}`),
+    ...warnings.filter(Boolean).map((warning) => element('p', { class: 'warning' }, `⚠ ${warning}`)),
+  ];
 }
