@@ -180,6 +180,17 @@ paths:
           in: query
           description: "`5xx` also finds `aborted`, `abandoned` and `login`."
           schema: {$ref: "#/components/schemas/Reason"}
+        - name: kind
+          in: query
+          description: |
+            What the call was, whichever rule kept it. `5xx` is any protocol's error, and also finds `aborted`,
+            `abandoned` and `login`. `slow` is an answer after 250 ms or more, or a call that was kept as `slow`. A page
+            ends once 64 MiB of samples have been searched, so it may be empty and have a `next`.
+          schema: {type: string, enum: [5xx, 4xx, slow, unanswered, aborted, abandoned, login]}
+        - name: distinct
+          in: query
+          description: Of a call that several tasks or the daemon's rules kept, list only the fullest copy.
+          schema: {type: boolean, default: false}
         - $ref: "#/components/parameters/From"
         - $ref: "#/components/parameters/To"
         - name: limit

@@ -81,6 +81,7 @@
  * @property {number} abandoned
  * @property {number} unanswered
  * @property {number} waiting
+ * @property {number} one_way
  * @property {number} refused_logins
  * @property {number} failed_connects
  * @property {number} slow_connects

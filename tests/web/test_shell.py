@@ -114,10 +114,9 @@ def test_a_refresh_keeps_focus_scroll_and_selected_text(page, daemon, bench):
 
 def test_losses_and_a_lost_daemon_show_as_banners(page, daemon, bench):
     page.allow("ERR_CONNECTION|ERR_EMPTY_RESPONSE|status of 503")
-    daemon.start_task({"max_per_second": 1})
-    talk(bench).call(times=20)
+    talk(bench).call(headers={"X-Long": "x" * 70000})
     page.open(daemon)
-    page.see("so samples were skipped (limit samples_per_second, hit", page.find("#banners [role=alert]"))
+    page.see("so calls may be missing (limit http_head_bytes, hit", page.find("#banners [role=alert]"))
     daemon.stop()
     page.see("The daemon can't be reached")
     assert "1 edge" in page.text() and "Live" not in page.text()

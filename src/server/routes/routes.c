@@ -20,7 +20,7 @@ static const struct route ROUTES[] = {
      "/api/v1/samples",
      ROLE_VIEWER,
      handle_samples,
-     {"edge", "task", "reason", "from", "to", "limit", "cursor"},
+     {"edge", "task", "reason", "kind", "distinct", "from", "to", "limit", "cursor"},
      0},
     {"GET", "/api/v1/samples/{id}", ROLE_VIEWER, handle_sample, {"format"}, 0},
     {"GET",

@@ -2,6 +2,7 @@
 
 import { element } from './dom.js';
 import { formatCounted, formatSpan } from './format.js';
+import { isSampleLimit } from './limits.js';
 import { unwatchedSeconds } from './trouble.js';
 
 /**
@@ -24,7 +25,7 @@ export function unwatchedBanner(shown) {
 
 /** @param {import('../types.js').Capture} capture */
 export function lossBanner(capture) {
-  const losses = Object.entries(capture.limits_hit).map(
+  const losses = Object.entries(capture.limits_hit).filter(([name]) => !isSampleLimit(name)).map(
     ([name, count]) => `${capture.limit_notes?.[name] ?? 'A limit was reached'} (limit ${name}, hit ${formatCounted(count, 'time')}).`,
   );
   if (capture.gaps) losses.unshift(`The captured data had ${formatCounted(capture.gaps, 'gap')}, so calls may be missing.`);
