@@ -1,6 +1,6 @@
 // Requests to the daemon. The token travels only in the Authorization header.
 
-import { daemonNow, setDaemonClock } from './clock.js';
+import { setDaemonClock } from './clock.js';
 
 const TIMEOUT_MS = 20000;
 
@@ -25,7 +25,6 @@ export class ApiError extends Error {
  * @property {(path: string, body?: unknown, query?: Query) => Promise<any>} post
  * @property {(path: string, body: unknown, query?: Query) => Promise<any>} put
  * @property {(path: string) => Promise<any>} delete
- * @property {() => number} now The daemon's time, in epoch milliseconds. It asks nothing.
  */
 
 /** @param {ArrayBuffer} content */
@@ -87,11 +86,18 @@ export function createApi(token) {
     post: async (path, body, query) => JSON.parse(decode(await request('POST', path, query, body))),
     put: async (path, body, query) => JSON.parse(decode(await request('PUT', path, query, body))),
     delete: async (path) => JSON.parse(decode(await request('DELETE', path))),
-    now: daemonNow,
   };
 }
 
 /** @param {unknown} error */
 export function causeOf(error) {
   return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * Whether the daemon, or a proxy in its place, failed in a way that may pass.
+ * @param {unknown} error
+ */
+export function isAway(error) {
+  return error instanceof ApiError && [0, 502, 503, 504].includes(error.status);
 }

@@ -108,7 +108,7 @@ export function formatBytes(bytes) {
  */
 export function formatPercent(part, whole) {
   if (!whole) return UNKNOWN;
-  const percent = (100 * part) / whole;
+  const percent = 100 * (part / whole); // in this order, a whole with fractions is still 100
   if (percent > 0 && percent < 0.1) return '<0.1%';
   if (percent > 99.9 && percent < 100) return '>99.9%';
   return `${Number(percent.toFixed(1))}%`;

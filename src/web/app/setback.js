@@ -1,6 +1,6 @@
 // Why an action failed, kept for as long as that is true: a refusal stays, and "can't be reached" goes when the daemon is back.
 
-import { ApiError, causeOf } from './api.js';
+import { causeOf, isAway } from './api.js';
 
 export function createSetback() {
   let cause = '';
@@ -11,18 +11,13 @@ export function createSetback() {
     /** @param {unknown} [error] None clears it. */
     set(error) {
       cause = error ? causeOf(error) : '';
-      wasAway = isUnanswered(error);
+      wasAway = isAway(error);
     },
     /** @param {boolean} answered Whether the daemon answered a refresh. */
     follow(answered) {
       if (answered && wasAway) cause = '';
-      // A proxy, or a daemon that is stopping, answers with an error of its own.
+      // A daemon that is stopping answers with an error of its own.
       wasAway = !answered;
     },
   };
-}
-
-/** @param {unknown} error */
-export function isUnanswered(error) {
-  return error instanceof ApiError && !error.status;
 }

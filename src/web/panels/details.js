@@ -23,6 +23,7 @@ import { firstChoice } from './profiling.js';
  * @property {boolean} elsewhere Whether the edge has samples outside the range.
  * @property {boolean} sampling Whether a task that keeps samples is running.
  * @property {boolean} started Whether this panel started one.
+ * @property {ReturnType<typeof import('../tasks/starter.js').createStarter>} [starter]
  * @property {import('./profiling.js').Choice} choice Of a node's profile.
  * @property {import('../types.js').Offer[] | null} offers
  * @property {number} offersDue When to ask for them again.

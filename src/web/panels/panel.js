@@ -1,15 +1,16 @@
 // The side panel: it chooses what to show for a place, fetches what that needs, and handles its buttons and keys.
 
-import { causeOf } from '../app/api.js';
+import { causeOf, isAway } from '../app/api.js';
 import { element, fill } from '../app/dom.js';
 import { isInUse, patch } from '../app/patch.js';
 import { NO_PROFILE } from '../profile/sources.js';
+import { createStarter } from '../tasks/starter.js';
 import { pointUnder } from './charts.js';
 import { follow, loadDetails, loadSamples, noDetails } from './details.js';
 import { edgePanel } from './edge.js';
 import { nodePanel } from './node.js';
 import { overviewPanel } from './overview.js';
-import { backToEdges, heading, isAway } from './parts.js';
+import { backToEdges, heading } from './parts.js';
 import { profileTarget, profileTask } from './profiling.js';
 import { missingSample, samplePanel } from './sample.js';
 
@@ -243,6 +244,7 @@ export class Panel {
     const { details, scene } = this;
     if (!scene?.session || !scene.topology) return;
     const { session: { api }, topology, place } = scene;
+    const starter = (details.starter ??= createStarter(api));
     details.notice = '';
     try {
       if (action === 'newest') {
@@ -251,12 +253,12 @@ export class Panel {
         await this.showOlder((cursor) => loadSamples(api, place, topology.window, cursor));
       } else if (action === 'profile' && !details.started) {
         details.started = true;
-        const task = await api.post('/tasks', profileTask(topology, place.node, details.choice));
+        const task = await starter.start(profileTask(topology, place.node, details.choice));
         details.started = false;
         this.go({ ...NO_PROFILE, profile: task.id });
       } else if (!details.started) {
         details.started = true;
-        await api.post('/tasks', quickTask(topology, place.edge, action === 'sampleErrors'));
+        await starter.start(quickTask(topology, place.edge, action === 'sampleErrors'));
       }
     } catch (error) {
       Object.assign(details, { started: false, notice: `That failed: ${causeOf(error)}.`, noticePasses: isAway(error) });

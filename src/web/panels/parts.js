@@ -1,6 +1,5 @@
 // The pieces that panels share.
 
-import { ApiError } from '../app/api.js';
 import { element } from '../app/dom.js';
 import { formatBytes, formatCallee, formatCount, formatDuration, formatName, formatPercent, formatRate } from '../app/format.js';
 import { beginsHere, compareTrouble, countTrouble } from '../app/trouble.js';
@@ -31,14 +30,6 @@ export function goButton(change, style, ...label) {
  */
 export function actionButton(action, label, attributes) {
   return element('button', { type: 'button', 'data-action': action, 'data-key': action, ...attributes }, label);
-}
-
-/**
- * Whether the daemon, or a proxy in its place, failed in a way that may pass.
- * @param {unknown} error
- */
-export function isAway(error) {
-  return error instanceof ApiError && [0, 502, 503, 504].includes(error.status);
 }
 
 /** @param {...Child} title */

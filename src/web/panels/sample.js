@@ -1,12 +1,12 @@
 // One sample: the response first, since that is what people look for in an incident.
 
-import { causeOf } from '../app/api.js';
+import { causeOf, isAway } from '../app/api.js';
 import { element, fill, saveFile } from '../app/dom.js';
 import { formatDuration, formatLocal, formatName, formatReason } from '../app/format.js';
 import { NO_TRACE } from '../traces/place.js';
 import { bodyView, marked } from './body.js';
 import { canReplay, curlCommand } from './curl.js';
-import { facts, goButton, heading, isAway, section } from './parts.js';
+import { facts, goButton, heading, section } from './parts.js';
 import { describeCall, statusBadge } from './sample_list.js';
 
 /** @typedef {import('../types.js').Sample} Sample */

@@ -3,6 +3,7 @@
 import { element } from '../app/dom.js';
 import { formatTime } from '../app/format.js';
 import { actionButton } from '../panels/parts.js';
+import { hasResult, stateOf } from '../tasks/describe.js';
 import { TARGETS, capitalize, describeChecker, describeFilterSlip, describeProcesses, describeService, describeTimes, describeTrigger } from './words.js';
 
 /**
@@ -36,9 +37,9 @@ function taskRow(task) {
   const name = `Task at ${formatTime(task.start)}`;
   const facts = [task.trigger.service === '*' && task.service, describeTrigger(task.trigger)];
   return element('li', { 'data-key': task.id },
-    task.state === 'failed' ? name : actionButton('open', name, { class: 'link', 'data-task': task.id }),
+    hasResult(task) ? actionButton('open', name, { class: 'link', 'data-task': task.id }) : name,
     element('span', { class: 'muted' }, ` · ${facts.filter(Boolean).join(' · ')} · `),
-    element('span', { class: task.error ? 'bad' : task.state === 'running' ? 'good' : 'muted' }, task.error ? `${task.state}: ${task.error}` : task.state));
+    element('span', { class: task.error ? 'bad' : task.state === 'running' ? 'good' : 'muted' }, task.error ? `${task.state}: ${task.error}` : stateOf(task)));
 }
 
 /**

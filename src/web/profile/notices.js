@@ -4,7 +4,7 @@ import { element } from '../app/dom.js';
 import { formatCount, formatCounted, formatDuration, formatPercent, formatTime } from '../app/format.js';
 import { describeWindow } from '../app/range.js';
 import { actionButton, goButton } from '../panels/parts.js';
-import { stateBadge, titleOf, triggerLine, typeOf } from '../tasks/describe.js';
+import { stateBadge, stateOf, titleOf, triggerLine, typeOf } from '../tasks/describe.js';
 import { mayShare } from './baseline.js';
 import { describeSize, hasTooFew, kindOf } from './kinds.js';
 import { NO_PROFILE } from './sources.js';
@@ -54,7 +54,7 @@ export function listProfiles({ tasks, services, every_ms: everyMs }, place) {
   });
   const taskEntries = tasks.map((task) => entry({ profile: task.id }, task.id === place.profile,
     element('strong', {}, titleOf(task)),
-    (task.state !== 'done' || Boolean(task.cancelled)) && stateBadge(task),
+    stateOf(task) !== 'done' && stateBadge(task),
     element('span', { class: 'muted' }, `${typeOf(task)} · ${formatTime(task.start)}${task.trigger ? ' · by policy' : ''}`)));
   const schedule = everyMs ? [`One every ${formatDuration(everyMs)}${services.length ? '' : '. None yet'}.`] : ['Off. Turn it on with ', element('code', {}, '--profile-every 1m')];
   return [

@@ -1,9 +1,10 @@
 // The page of profiles: it lists them, loads those that the place names, and hands them to the viewer.
 
-import { ApiError, causeOf } from '../app/api.js';
+import { ApiError, causeOf, isAway } from '../app/api.js';
+import { daemonNow } from '../app/clock.js';
 import { element, fill, saveFile, setText } from '../app/dom.js';
 import { patch } from '../app/patch.js';
-import { createSetback, isUnanswered } from '../app/setback.js';
+import { createSetback } from '../app/setback.js';
 import { actionButton } from '../panels/parts.js';
 import { isActive, isProfiling, typeOf } from '../tasks/describe.js';
 import { openNewTask } from '../tasks/dialog.js';
@@ -92,7 +93,7 @@ export class ProfilePage {
       this.catalogue = { ...alwaysOn, tasks: tasks.filter(isProfiling), sought: wanted };
       setText(this.listProblem, '');
       this.setback.follow(true);
-      for (const [key, answer] of this.loaded) if (isUnanswered(answer)) this.loaded.delete(key);
+      for (const [key, answer] of this.loaded) if (isAway(answer)) this.loaded.delete(key);
     } catch (error) {
       this.setback.follow(false);
       setText(this.listProblem, `The profiles can't be listed: ${causeOf(error)}. Retrying.`);
@@ -141,7 +142,7 @@ export class ProfilePage {
     const isOperator = this.options.session.role === 'operator';
     if (place.profile) {
       const task = catalogue.tasks.find(({ id }) => id === place.profile);
-      if (task) return isActive(task) || !task.profile ? taskProgress(task, isOperator, this.options.session.api.now()) : null;
+      if (task) return isActive(task) || !task.profile ? taskProgress(task, isOperator, daemonNow()) : null;
       if (catalogue.sought !== place.profile) return notice('Loading…');
       return notice('No such profile', `Task ${place.profile} takes no profile, or is no longer kept. Choose one from the list.`);
     }

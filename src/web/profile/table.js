@@ -1,10 +1,10 @@
 // The tree, as a table with self and total.
 
 import { element, fill } from '../app/dom.js';
-import { formatCount } from '../app/format.js';
+import { formatCount, formatPercent } from '../app/format.js';
 import { ROWS_AT_ONCE, listRows } from './rows.js';
 import { changeOf } from './tree.js';
-import { directionOf, formatChange, formatShare, originOf } from './words.js';
+import { directionOf, formatChange, originOf } from './words.js';
 
 /**
  * @typedef {import('./rows.js').Row} Row
@@ -26,10 +26,10 @@ function figureCells({ tree, formatWeight }, call) {
   return /** @type {const} */ (['total', 'self']).flatMap((figure) => {
     const before = figure === 'total' ? call.baseTotal : call.baseSelf;
     const faint = call[figure] || before ? '' : 'nought';
-    const now = cell(formatShare(call[figure], root.total), faint);
+    const now = cell(formatPercent(call[figure], root.total), faint);
     if (!tree.compared) return [cell(formatWeight(call[figure]), faint), now];
     const change = changeOf(tree, call, figure);
-    return [cell(formatShare(before, root.baseTotal), faint), now, cell(formatChange(change), directionOf(change))];
+    return [cell(formatPercent(before, root.baseTotal), faint), now, cell(formatChange(change), directionOf(change))];
   });
 }
 

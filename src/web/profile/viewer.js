@@ -1,12 +1,13 @@
 // A loaded profile: the controls that change how it shows, its flame graph or tree, and the line that reads out one function.
 
 import { element, fill, setText } from '../app/dom.js';
+import { formatPercent } from '../app/format.js';
 import { createFlames } from './flames.js';
 import { kindOf, weightFormat } from './kinds.js';
 import { createMenu } from './menu.js';
 import { createTable } from './table.js';
 import { buildTree, callAboveMatches, findCall, matchesOutside, processesOf, search } from './tree.js';
-import { describeCall, formatShare, originOf } from './words.js';
+import { describeCall, originOf } from './words.js';
 
 /**
  * @typedef {import('../app/address.js').Place} Place
@@ -45,7 +46,7 @@ function legendOf(compared) {
  */
 function describeMatches({ root, compared }, matched, outside) {
   if (!matched.total && !matched.baseTotal) return 'No match';
-  const shares = `${compared ? `${formatShare(matched.baseTotal, root.baseTotal)} → ` : ''}${formatShare(matched.total, root.total)} matched`;
+  const shares = `${compared ? `${formatPercent(matched.baseTotal, root.baseTotal)} → ` : ''}${formatPercent(matched.total, root.total)} matched`;
   if (!outside.length) return shares;
   return `${shares}, ${outside.length === matched.stacks ? 'all' : 'some'} outside the zoom`;
 }
@@ -102,7 +103,7 @@ export function createViewer({ go, adjust }) {
   function showControls(place, profile) {
     const processes = processesOf(profile, weighedBy(profile, place));
     const whole = processes.reduce((sum, each) => sum + each.weight, 0);
-    const options = processes.filter(({ pid }) => pid).map((each) => [String(each.pid), `${each.name}, pid ${each.pid} (${formatShare(each.weight, whole)})`]);
+    const options = processes.filter(({ pid }) => pid).map((each) => [String(each.pid), `${each.name}, pid ${each.pid} (${formatPercent(each.weight, whole)})`]);
     process.show([['', 'All'], ...options], place.pid);
     process.view.hidden = !options.length && !place.pid;
     const { by } = kindOf(profile);

@@ -16,15 +16,6 @@ import { changeOf, sourceOf } from './tree.js';
 const LEAST_CHANGE = 0.0005;
 const NAMED_PROCESSES = 3;
 
-/**
- * Weights have fractions, and 100 × w ÷ w can fall short of 100.
- * @param {number} part
- * @param {number} whole
- */
-export function formatShare(part, whole) {
-  return whole ? formatPercent(part / whole, 1) : formatPercent(part, whole);
-}
-
 /** @param {number} change */
 export function directionOf(change) {
   if (Math.abs(change) < LEAST_CHANGE) return 'same';
@@ -58,9 +49,9 @@ export function originOf(tree, call) {
 export function describeCall({ tree, formatWeight }, call) {
   const { root } = tree;
   return /** @type {const} */ (['total', 'self']).map((figure) => {
-    const now = `${formatShare(call[figure], root.total)} (${formatWeight(call[figure])})`;
+    const now = `${formatPercent(call[figure], root.total)} (${formatWeight(call[figure])})`;
     if (!tree.compared) return `${figure} ${now}`;
-    const before = formatShare(figure === 'total' ? call.baseTotal : call.baseSelf, root.baseTotal);
+    const before = formatPercent(figure === 'total' ? call.baseTotal : call.baseSelf, root.baseTotal);
     return `${figure} ${before} → ${now}, ${formatChange(changeOf(tree, call, figure))} points`;
   }).join(' · ');
 }

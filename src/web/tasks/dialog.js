@@ -1,6 +1,7 @@
 // The New Task dialog. Whenever Create is disabled, the reason stands beside it, and the field at fault is marked.
 
 import { ApiError, causeOf } from '../app/api.js';
+import { daemonNow } from '../app/clock.js';
 import { createDryRun, showEditor } from '../app/dialog.js';
 import { element, setText } from '../app/dom.js';
 import { toRequest } from './draft.js';
@@ -35,7 +36,7 @@ export function openNewTask({ session, processes, type, onCreated }) {
   /** What is known of a Create that was neither accepted nor refused. */
   let unsure = '';
   const dryRun = createDryRun(() => (dialog.open && !creating ? check() : null), show);
-  const fields = createFields(type, processes, session.api.now(), dryRun.afterTyping);
+  const fields = createFields(type, processes, daemonNow(), dryRun.afterTyping);
   const warnings = element('p', { id: 'task-warnings', class: 'warning', role: 'status' });
   const reason = element('p', { id: 'task-reason', role: 'status' });
   const create = element('button', { type: 'submit', class: 'primary', 'aria-describedby': reason.id }, 'Create');
@@ -47,7 +48,7 @@ export function openNewTask({ session, processes, type, onCreated }) {
   const dialog = element('dialog', { class: 'task-dialog', 'aria-labelledby': 'task-title' }, form);
 
   /** What the page can tell without asking the daemon. */
-  const ownFault = () => (session.role === 'operator' ? findFault(fields.read(), session.api.now()) : VIEWER_FAULT);
+  const ownFault = () => (session.role === 'operator' ? findFault(fields.read(), daemonNow()) : VIEWER_FAULT);
 
   /** @param {Verdict} verdict */
   function show({ fault, isAbsent = false }) {

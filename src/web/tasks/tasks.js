@@ -1,7 +1,8 @@
 // The task list, and the header of the task that is open.
 
-import { ApiError, causeOf } from '../app/api.js';
+import { causeOf } from '../app/api.js';
 import { element, fill, setText } from '../app/dom.js';
+import { createSetback } from '../app/setback.js';
 import { createCard, createHeader } from './card.js';
 import { isActive } from './describe.js';
 import { openNewTask } from './dialog.js';
@@ -58,8 +59,8 @@ export function createTasks(container, header, { session, processes, onOpen, onL
   const isOperator = role === 'operator';
   /** @type {Task[]} Running, then scheduled, then ended; the newest of each first. */
   let tasks = [];
-  /** @type {Map<string, unknown>} Why a task's Stop failed, by its id. */
-  const stopErrors = new Map();
+  /** @type {Map<string, ReturnType<typeof createSetback>>} Why a task's Stop failed, by its id. */
+  const setbacks = new Map();
   let openedId = '';
   let latestRequest = 0;
   const list = element('ul', { class: 'task-list', 'aria-label': 'Tasks' });
@@ -81,7 +82,9 @@ export function createTasks(container, header, { session, processes, onOpen, onL
       await api.post(`/tasks/${encodeURIComponent(id)}/stop`);
       await refresh();
     } catch (error) {
-      stopErrors.set(id, error);
+      const setback = createSetback();
+      setback.set(error);
+      setbacks.set(id, setback);
       render();
       if (id !== openedId) list.children[tasks.findIndex((task) => task.id === id)]?.scrollIntoView({ block: 'nearest' });
     }
@@ -89,7 +92,8 @@ export function createTasks(container, header, { session, processes, onOpen, onL
 
   /** @param {string} id */
   function stoppingOf(id) {
-    return { onStop: isOperator ? () => stop(id) : null, failure: stopErrors.has(id) ? `The task was not stopped: ${causeOf(stopErrors.get(id))}.` : '' };
+    const cause = setbacks.get(id)?.cause();
+    return { onStop: isOperator ? () => stop(id) : null, failure: cause ? `The task was not stopped: ${cause}.` : '' };
   }
 
   /** @param {string} id */
@@ -108,11 +112,11 @@ export function createTasks(container, header, { session, processes, onOpen, onL
     showOpened(openedId);
   }
 
-  /** For when the daemon has answered. Its own refusal stands for as long as the task does; its absence is over. */
-  function dropLapsedErrors() {
-    for (const [id, error] of stopErrors) {
-      const wasAway = loadFailure.textContent || (error instanceof ApiError && !error.status);
-      if (wasAway || !tasks.some((task) => task.id === id && isActive(task))) stopErrors.delete(id);
+  /** @param {boolean} answered */
+  function followSetbacks(answered) {
+    for (const [id, setback] of setbacks) {
+      setback.follow(answered);
+      if (!setback.cause() || !tasks.some((task) => task.id === id && isActive(task))) setbacks.delete(id);
     }
   }
 
@@ -123,12 +127,14 @@ export function createTasks(container, header, { session, processes, onOpen, onL
       const answer = await api.get('/tasks');
       if (request !== latestRequest) return;
       tasks = answer.tasks.sort((a, b) => rankOf(b) - rankOf(a));
-      dropLapsedErrors();
+      followSetbacks(true);
       render();
       empty.hidden = tasks.length > 0;
       setText(loadFailure, '');
     } catch (error) {
-      if (request === latestRequest) setText(loadFailure, `The tasks can't be read: ${causeOf(error)}`);
+      if (request !== latestRequest) return;
+      followSetbacks(false);
+      setText(loadFailure, `The tasks can't be read: ${causeOf(error)}`);
     }
   }
 
