@@ -1,12 +1,13 @@
 // The shell: it holds the place and the topology, and keeps the address, the map and the panel in step with them.
 
-import { formatView, parseView, readPlace, selecting, selectionOf, takeToken, writePlace } from './app/address.js';
+import { formatView, parseView, readPlace, selecting, selectionOf, showingAll, takeToken, writePlace } from './app/address.js';
 import { ApiError, causeOf } from './app/api.js';
 import { banner, failureBanner, lossBanner, unwatchedBanner } from './app/banners.js';
 import { byId, element, setText } from './app/dom.js';
+import { keepFocus } from './app/focus.js';
 import { formatName } from './app/format.js';
 import { patch } from './app/patch.js';
-import { DEFAULT_TIME, createRange, describeWindow, loadTopology, refreshDelay } from './app/range.js';
+import { LIVE, createRange, describeWindow, isLatest, isReplay, loadTopology, refreshDelay } from './app/range.js';
 import { createSession } from './app/session.js';
 import { createTabs } from './app/tabs.js';
 import { startTheme } from './app/theme.js';
@@ -46,6 +47,8 @@ let profiles = null;
 let traces = null;
 /** The page that shows; empty for the map. */
 let page = '';
+/** Whether the view came with the address, and so was made for the map that is loading, not for the one that shows. */
+let viewArrived = true;
 let refreshRound = 0;
 let refreshTimer = 0;
 let pageTimer = 0;
@@ -69,6 +72,7 @@ const account = createSession(begin);
  */
 function go(change) {
   writePlace(place, true);
+  viewArrived = 'view' in change;
   const leavesEdge = (change.edge ?? place.edge) !== place.edge;
   writePlace({ ...place, ...(leavesEdge && { endpoint: '', statement: '' }), ...change }, false);
   arrive(readPlace());
@@ -103,6 +107,8 @@ function arrive(next) {
   }
   render();
   showPage(changed);
+  // On a small screen the whole page scrolls, and not the panel.
+  if (changed('edge', 'node', 'sample') && byId('side').getBoundingClientRect().top < 0) byId('side').scrollIntoView();
 }
 
 /** @param {(...keys: (keyof Place)[]) => boolean} changed */
@@ -136,46 +142,59 @@ function showOnMap(changed) {
 
 function banners() {
   const focused = topology?.nodes.find((node) => node.id === place.focus);
-  const leave = (/** @type {string} */ label, /** @type {Partial<Place>} */ change) =>
-    element('button', { type: 'button', onclick: () => go(change) }, label);
+  const showAll = element('button', { type: 'button', onclick: () => go(showingAll(place)) }, 'Show all');
   return [
     failure && failureBanner(failure, Boolean(topology)),
     topology && unwatchedBanner(topology.window),
     topology && lossBanner(topology.capture),
-    focused && banner('focus', 'status', `Showing only ${formatName(focused)} and its neighbours.`, leave('Show all', { focus: '', view: '' })),
+    focused && banner('focus', 'status', `Showing only ${formatName(focused)} and its neighbours.`, showAll),
   ].filter((made) => made instanceof Element);
+}
+
+/** Whether no part of the window was watched. A live one has no length yet in the daemon's first second. */
+function isUnknown() {
+  return Boolean(topology && !topology.window.watched_seconds && (topology.window.seconds || place.from || place.to));
 }
 
 function emptyMap() {
   if (!topology) return [element('p', { class: 'muted' }, failure ? 'There is no map to show.' : 'Loading…')];
   const unwatched = unwatchedSeconds(topology.window) > 0;
-  if (unwatched && !topology.window.watched_seconds) {
+  if (isUnknown()) {
     const cause = 'talkmap was not running, or its history does not hold this time. Choose another time range.';
     return [element('h2', {}, 'Nothing is known of this window'), element('p', { class: 'muted' }, cause)];
   }
   let advice = 'Make a request to a service on this machine, and it shows here within seconds. If it does not, run talkmap doctor.';
   if (embedded) advice = 'Run talkmap map again, for longer or with a wider scope.';
   else if (place.task) advice = 'This task has seen no traffic. Leave it to see the whole machine.';
+  else if (isReplay(topology)) advice = 'The capture file holds none in this time.';
   else if (place.from || place.to) advice = 'Choose a wider time range, or go live.';
   return [element('h2', {}, `No traffic in ${unwatched ? 'the watched part of ' : ''}this window`), element('p', { class: 'muted' }, advice)];
+}
+
+/** @param {import('./types.js').Topology} shown */
+function describeTime(shown) {
+  const live = session && isLatest(place) && !failure;
+  return `${isReplay(shown) ? 'Capture file · ' : live ? 'Live · ' : ''}${describeWindow(shown.window)}`;
 }
 
 function render() {
   page = showTab(session ? place.page : '');
   const open = Boolean(session || embedded) && !page;
-  const live = session && !place.task && !place.from && !place.to && !failure;
   byId('workspace').hidden = searchInput.hidden = !open;
   byId('tabs').hidden = !session;
   for (const id of ['traces', 'profiles', 'policies']) byId(id).hidden = page !== id;
   byId('time').hidden = !session || !open;
   byId('tasks').hidden = !session || Boolean(place.edge || place.node || place.sample);
-  byId('nothing').hidden = Boolean(topology?.nodes.length);
-  byId('map').inert = !topology?.nodes.length;
-  patch(byId('nothing'), topology?.nodes.length ? [] : emptyMap());
+  // Connections that were open when the watch ended are still edges after it.
+  const blank = !topology?.nodes.length || isUnknown();
+  byId('nothing').hidden = !blank;
+  byId('nothing').classList.toggle('hatched', isUnknown());
+  byId('map').inert = blank;
+  patch(byId('nothing'), blank ? emptyMap() : []);
   patch(byId('banners'), page ? [] : banners());
-  setText(byId('window'), topology && !page ? `${live ? 'Live · ' : ''}${describeWindow(topology.window)}` : '');
+  setText(byId('window'), topology && !page ? describeTime(topology) : '');
   taskList?.showOpened(page ? '' : place.task);
-  showRange(place, topology?.window);
+  showRange(place, topology);
   if (!session || page) byId('period').hidden = true;
   panel.show({ place, topology, session });
 }
@@ -185,10 +204,12 @@ function render() {
  * @param {boolean} first Whether the map must be brought in step with the place.
  */
 function showTopology(fresh, first = !topology) {
+  // A window that moves keeps its nodes in their cells. Any other is laid out alike for all who open its address.
+  const still = (!isLatest(place) || isReplay(fresh)) && (first || fresh.window.end === topology?.window.end);
   topology = fresh;
   render();
   if (page) return;
-  honeycomb.update(fresh);
+  honeycomb.update(fresh, { still, keepsView: first && viewArrived });
   if (first) showOnMap(() => true);
 }
 
@@ -215,7 +236,7 @@ async function refresh() {
 function openTask(task) {
   if (task.type === 'TRACE') go({ ...NO_TRACE, traces_of: task.id });
   else if (isProfiling(task)) go({ ...NO_PROFILE, profile: task.id });
-  else go({ ...DEFAULT_TIME, ...selecting(null), page: '', task: task.id, focus: '', view: '' });
+  else go({ ...LIVE, ...selecting(null), page: '', task: task.id, focus: '', view: '' });
 }
 
 /**
@@ -234,7 +255,7 @@ function begin(signedIn) {
   topology = failure = null;
   const processes = () => [...new Set(topology?.nodes.filter((node) => node.kind === 'process').map((node) => node.service))].sort();
   byId('opened-task').replaceChildren();
-  taskList = session && createTasks(renew('tasks'), renew('opened-task'), { session, processes, onOpen: openTask, onLeave: () => go(DEFAULT_TIME) });
+  taskList = session && createTasks(renew('tasks'), renew('opened-task'), { session, processes, onOpen: openTask, onLeave: () => go(LIVE) });
   policies = session && createPolicies(renew('policies'), { session, processes, onOpenTask: openTask });
   profiles = session && new ProfilePage(renew('profiles'), { session, processes, go, adjust: adjustPage });
   traces = session && new TracePage(renew('traces'), { session, processes, go, adjust: adjustPage });
@@ -246,11 +267,13 @@ function begin(signedIn) {
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (page || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
-  if (event.target instanceof Element && event.target.matches('input, textarea, select')) return;
+  const leavesSearch = event.target === searchInput && event.key === 'Escape' && !event.isComposing;
+  if (!leavesSearch && event.target instanceof Element && event.target.matches('input, textarea, select')) return;
   if (event.key === '/') searchInput.select();
+  else if (leavesSearch && place.search) go({ search: '' });
   else if (event.key === 'Escape' && place.sample) go({ sample: '' });
   else if (event.key === 'Escape' && selectionOf(place)) go(selecting(null));
-  else if (event.key === 'Escape' && place.focus) go({ focus: '', view: '' });
+  else if (event.key === 'Escape' && (place.focus || place.search)) go(showingAll(place));
   else return;
   event.preventDefault();
 }
@@ -268,11 +291,13 @@ searchInput.addEventListener('keydown', (event) => {
 });
 addEventListener('popstate', () => {
   const token = takeToken();
+  viewArrived = true;
   arrive(readPlace());
   if (token && !embedded) account.signIn(token);
 });
 document.addEventListener('keydown', onKey);
 document.addEventListener('visibilitychange', () => document.hidden || refresh());
+keepFocus();
 startTheme(byId('theme'));
 if (embedded) showTopology(JSON.parse(embedded));
 else account.signIn(arrivedToken);

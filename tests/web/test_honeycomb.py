@@ -97,7 +97,9 @@ def test_search_highlights_and_focus_hides(page, show):
     show(*SHOP)
     page.run("comb.search('ST')")
     assert shown(page, "[data-node].match") == {"stock"}
-    page.see("1 of 5 nodes match")
+    page.see("1 of 5 nodes and 1 of 4 edges match")
+    page.run("comb.search('tcp 8002')")
+    assert [edge.get_attribute("data-edge") for edge in page.all("[data-edge]:not(.faded)")] == ["e2"]
     page.run("comb.search(''); comb.focus('nginx')")
     assert shown(page, "[data-node]") == {"shopper", "nginx", "orders"}
     page.run("comb.focus(null)")

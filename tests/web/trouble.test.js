@@ -35,6 +35,7 @@ test('the summary vouches only for what was seen', () => {
   assert.equal(summarize([troubled({})], WATCHED), '1 edge, none failing');
   assert.equal(summarize([troubled({}), troubled({ abandoned: 1 })], WATCHED), '2 edges, 1 failing');
   assert.equal(summarize([troubled({})], { seconds: 300, watched_seconds: 40 }), '1 edge, no failure in the 40 s watched');
-  assert.equal(summarize([], { seconds: 300, watched_seconds: 0 }), 'Not watched');
+  assert.equal(summarize([troubled({})], { seconds: 300, watched_seconds: 0 }), 'Not watched');
+  assert.equal(summarize([], { seconds: 0, watched_seconds: 0 }), 'Not watched');
   assert.equal(summarize([troubled({}, { errors_may_be_missing: true })], WATCHED), '1 edge, errors may be missing');
 });

@@ -15,7 +15,7 @@
  * @property {string} reason
  * @property {string} search
  * @property {string} focus
- * @property {string} view "x,y,zoom"
+ * @property {string} view "x,y,zoom", and then "width,height" of the frame that it was seen in.
  * @property {string} traces_of The task whose traces are listed; none is all.
  * @property {string} trace
  * @property {string} tree Its `number`; none is every tree with that id.
@@ -78,16 +78,29 @@ export function takeToken() {
 
 /**
  * @param {string} text
- * @returns {import('../types.js').View | null}
+ * @returns {import('../map/camera.js').FramedView | null}
  */
 export function parseView(text) {
-  const [x, y, zoom] = text.split(',').map(Number);
-  return [x, y, zoom].every(Number.isFinite) && zoom > 0 ? { x, y, zoom } : null;
+  const [x, y, zoom, width, height] = text.split(',').map(Number);
+  const isSize = (/** @type {number} */ value) => Number.isFinite(value) && value > 0;
+  if (![x, y].every(Number.isFinite) || !isSize(zoom)) return null;
+  return { x, y, zoom, ...(isSize(width) && isSize(height) && { frame: { width, height } }) };
 }
 
-/** @param {import('../types.js').View | null} view */
+/** @param {import('../map/camera.js').FramedView | null} view */
 export function formatView(view) {
-  return view ? [view.x, view.y, view.zoom].map((value) => Number(value.toFixed(3))).join(',') : '';
+  if (!view) return '';
+  const size = view.frame ? [view.frame.width, view.frame.height] : [];
+  return [view.x, view.y, view.zoom, ...size].map((value) => Number(value.toFixed(3))).join(',');
+}
+
+/**
+ * The move that ends the search and the focus on a node. A pan and zoom made within that focus go with it.
+ * @param {Place} place
+ * @returns {Partial<Place>}
+ */
+export function showingAll(place) {
+  return { search: '', focus: '', ...(place.focus && { view: '' }) };
 }
 
 /**

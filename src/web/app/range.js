@@ -17,11 +17,23 @@ const RANGES = [
   { id: '7d', label: 'Last 7 days', minutes: 10080 },
   { id: '30d', label: 'Last 30 days', minutes: 43200 },
 ];
-export const DEFAULT_TIME = { range: '', from: '', to: '', task: '' };
+const DEFAULT_CHOICE = RANGES[1];
+/** Spread this into a move to leave a past window or a task. The length that was chosen stays. */
+export const LIVE = { from: '', to: '', task: '' };
+
+/** Whether it asks for the latest time, and not for a past window or a task's. @param {Place} place */
+export function isLatest(place) {
+  return !place.from && !place.to && !place.task;
+}
+
+/** Whether it was read from a capture file, whose latest time is its end. @param {import('../types.js').Topology} topology */
+export function isReplay(topology) {
+  return topology.capture.backend === 'file';
+}
 
 /** @param {Place} place */
 function liveRange(place) {
-  return RANGES.find(({ id }) => id === place.range) ?? RANGES[1];
+  return RANGES.find(({ id }) => id === place.range) ?? DEFAULT_CHOICE;
 }
 
 /**
@@ -49,7 +61,7 @@ export async function loadTopology(api, place) {
 
 /**
  * @param {(change: Partial<Place>) => void} go
- * @returns {(place: Place, shown: import('../types.js').TimeWindow | undefined) => void} Shows a place and its window.
+ * @returns {(place: Place, topology: import('../types.js').Topology | null) => void} Shows a place and its window.
  */
 export function createRange(go) {
   const menu = /** @type {HTMLSelectElement} */ (byId('range'));
@@ -58,11 +70,12 @@ export function createRange(go) {
   /** @type {import('../types.js').TimeWindow | undefined} */
   let latest;
   let filledFor = '';
+  let replay = false;
 
   function freeze() {
     const end = latest?.end ?? new Date().toISOString();
     const start = latest?.seconds ? latest.start : new Date(Date.parse(end) - 5 * MINUTE_MS).toISOString();
-    go({ ...DEFAULT_TIME, from: start, to: end });
+    go({ ...LIVE, from: start, to: end });
   }
 
   menu.append(
@@ -72,24 +85,27 @@ export function createRange(go) {
   );
   menu.addEventListener('change', () => {
     if (menu.value === 'past') freeze();
-    else go({ ...DEFAULT_TIME, range: menu.value === DEFAULT_RANGE ? '' : menu.value });
+    else go({ ...LIVE, range: menu.value === DEFAULT_RANGE ? '' : menu.value });
   });
-  pause.addEventListener('click', () => (['past', 'task'].includes(menu.value) ? go(DEFAULT_TIME) : freeze()));
+  pause.addEventListener('click', () => (['past', 'task'].includes(menu.value) ? go({ ...LIVE, ...(replay && { range: '' }) }) : freeze()));
   form.addEventListener('submit', (event) => {
     event.preventDefault();
     const [start, end] = [from, to].map((input) => new Date(input.value));
     setText(problem, start < end ? '' : 'The range must end after it begins.');
-    if (start < end) go({ ...DEFAULT_TIME, from: start.toISOString(), to: end.toISOString() });
+    if (start < end) go({ ...LIVE, from: start.toISOString(), to: end.toISOString() });
   });
 
-  return (place, shown) => {
-    latest = shown;
+  return (place, topology) => {
+    latest = topology?.window;
+    replay ||= Boolean(topology && isReplay(topology));
     const past = place.from || place.to ? 'past' : '';
     const choice = place.task ? 'task' : past || liveRange(place).id;
-    const live = !place.task && !past;
     if (menu.value !== choice) menu.value = choice;
     form.hidden = choice !== 'past';
-    setText(pause, live ? 'Pause' : 'Go live');
+    // The daemon's default window is the whole of a file.
+    if (replay) setText(menu.options[RANGES.indexOf(DEFAULT_CHOICE)], 'Whole file');
+    pause.hidden = replay && isLatest(place);
+    setText(pause, replay ? 'Whole file' : isLatest(place) ? 'Pause' : 'Go live');
     if (filledFor !== `${place.from} ${place.to}`) {
       filledFor = `${place.from} ${place.to}`;
       from.value = inputTime(place.from);

@@ -85,6 +85,7 @@ export function summarize(edges, shown) {
   const count = formatCounted(edges.length, 'edge');
   const failing = edges.filter(failuresOf).length;
   if (failing) return `${count}, ${failing} failing`;
-  if (unwatchedSeconds(shown)) return shown.watched_seconds ? `${count}, no failure in the ${formatSpan(shown.watched_seconds)} watched` : 'Not watched';
+  if (!shown.watched_seconds && (shown.seconds || !edges.length)) return 'Not watched';
+  if (unwatchedSeconds(shown)) return `${count}, no failure in the ${formatSpan(shown.watched_seconds)} watched`;
   return edges.some((edge) => edge.errors_may_be_missing) ? `${count}, errors may be missing` : `${count}, none failing`;
 }

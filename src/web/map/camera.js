@@ -1,8 +1,11 @@
 // Pan and zoom: by dragging, pinching, the wheel, and calls from buttons and keys.
 
+import { least } from './layout.js';
+
 /** @typedef {import('./grid.js').Box} Box */
 /** @typedef {import('./grid.js').Point} Point */
-/** @typedef {{x: number, y: number, zoom: number}} View The map's point at the middle of the frame, and the scale. */
+/** @typedef {import('../types.js').View} View The map's point at the middle of the frame, and the scale. */
+/** @typedef {View & {frame?: {width: number, height: number}}} FramedView A frame of another size scales it to show as much. */
 
 const ZOOM_MIN = 0.03;
 const ZOOM_MAX = 4;
@@ -59,11 +62,12 @@ function followPointers(frame, { panBy, zoomBy }) {
 /**
  * @param {SVGElement} frame The `svg` element.
  * @param {SVGElement} world The group in it that moves.
- * @param {(view: View | null) => void} onView Told when the user has moved the view; null means "fit".
+ * @param {(view: FramedView | null) => void} onView Told when the user has moved the view; null means "fit".
  */
 export function createCamera(frame, world, onView) {
   let view = { x: 0, y: 0, zoom: 1 };
-  let fitting = true;
+  /** @type {FramedView | null} Null while it fits the content. */
+  let chosen = null;
   let size = { width: 0, height: 0 };
   /** @type {Box | null} */
   let content = null;
@@ -82,7 +86,10 @@ export function createCamera(frame, world, onView) {
 
   function refresh() {
     size = { width: frame.clientWidth, height: frame.clientHeight };
-    if (fitting && content) {
+    if (chosen) {
+      const { width, height } = chosen.frame ?? size;
+      view = { x: chosen.x, y: chosen.y, zoom: boundedZoom(chosen.zoom * (Math.min(size.width / width, size.height / height) || 1)) };
+    } else if (content) {
       const across = (size.width - 2 * FIT_MARGIN.x) / (content.right - content.left);
       const down = (size.height - 2 * FIT_MARGIN.y) / (content.bottom - content.top);
       const zoom = boundedZoom(Math.min(FIT_ZOOM_MAX, across, down));
@@ -98,16 +105,19 @@ export function createCamera(frame, world, onView) {
     return box.left >= view.x - across && box.right <= view.x + across && box.top >= view.y - down && box.bottom <= view.y + down;
   }
 
+  function tell() {
+    clearTimeout(report);
+    report = undefined;
+    onView(chosen && { ...chosen, x: Math.round(chosen.x), y: Math.round(chosen.y) });
+  }
+
   /** @param {View} next */
   function move(next) {
     view = next;
-    fitting = false;
+    chosen = { ...next, frame: size };
     draw();
     // Browsers limit how often the address may change.
-    report ??= setTimeout(() => {
-      report = undefined;
-      onView({ x: Math.round(view.x), y: Math.round(view.y), zoom: Number(view.zoom.toFixed(3)) });
-    }, 120);
+    report ??= setTimeout(tell, 120);
   }
 
   /** By screen pixels. @param {number} x @param {number} y */
@@ -122,13 +132,12 @@ export function createCamera(frame, world, onView) {
     move({ x: view.x + at.x * shift, y: view.y + at.y * shift, zoom });
   }
 
-  /** A view that is not three numbers counts as "fit". @param {View | null} next */
+  /** A view that is not three numbers counts as "fit". @param {FramedView | null} next */
   function setView(next) {
-    if (!next && fitting) return;
+    if (!next && !chosen) return;
     clearTimeout(report);
     report = undefined;
-    fitting = !next || ![next.x, next.y, next.zoom].every(Number.isFinite);
-    if (next && !fitting) view = { x: next.x, y: next.y, zoom: boundedZoom(next.zoom) };
+    chosen = next && [next.x, next.y, next.zoom].every(Number.isFinite) ? next : null;
     refresh();
   }
 
@@ -149,6 +158,14 @@ export function createCamera(frame, world, onView) {
       const stays = content && box && !anew && shows(box);
       content = box;
       if (!stays) refresh();
+    },
+    /** Keeps a zoomed view on what was nearest its middle, when things have moved. @param {{from: Point, to: Point}[]} moves */
+    follow(moves) {
+      if (!chosen || moves.length === 0) return;
+      const { from, to } = least(moves, (each) => Math.hypot(each.from.x - view.x, each.from.y - view.y));
+      if (from.x === to.x && from.y === to.y) return;
+      move({ x: view.x + to.x - from.x, y: view.y + to.y - from.y, zoom: view.zoom });
+      tell();
     },
     /** Pans to a box that is out of sight. @param {Box | null} box */
     reveal(box) {

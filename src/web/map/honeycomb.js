@@ -4,21 +4,22 @@ import { element, setText, svg } from '../app/dom.js';
 import { createCamera } from './camera.js';
 import { PITCH, RADIUS, boxAround } from './grid.js';
 import { KEYS_HELP, createKeys } from './keys.js';
-import { nodeMatches } from './labels.js';
+import { findMatches } from './labels.js';
 import { createLegend, createTooltip, createZoomButtons } from './overlays.js';
 import { createScene } from './scene.js';
 import { flagShape, setAttribute } from './shapes.js';
 
 /** @typedef {import('../types.js').Selection} Selection */
 /** @typedef {import('../types.js').Topology} Topology */
-/** @typedef {import('../types.js').View} View */
+/** @typedef {import('./camera.js').FramedView} View */
 /** @typedef {import('./shapes.js').Shape} Shape */
 /** @typedef {ReturnType<typeof createScene>} Scene */
 /**
  * @typedef {object} Honeycomb None of these calls `onSelect`.
- * @property {(topology: Topology) => void} update
+ * @property {(topology: Topology, how?: {still?: boolean, keepsView?: boolean}) => void} update A `still` window's
+ *   picture is the same for everybody. Unless it `keepsView`, a zoomed view follows the nodes that this moves.
  * @property {(selection: Selection | null) => void} select
- * @property {(text: string) => string[]} search Highlights the nodes that match, and gives their ids.
+ * @property {(text: string) => void} search Highlights what matches.
  * @property {(nodeId: string | null) => void} focus Shows only that node and its neighbours.
  * @property {(view: View | null) => void} setView Null means "fit".
  * @property {() => void} fit Also calls `onView(null)`.
@@ -57,12 +58,12 @@ function callOutNames(scene, isNotable) {
   }
 }
 
-/** @param {Scene} scene @param {{selected?: Shape, focused?: Shape, matches: Set<string> | null}} state */
+/** @param {Scene} scene @param {{selected?: Shape, focused?: Shape, matches: ReturnType<typeof findMatches> | null}} state */
 function emphasise(scene, { selected, focused, matches }) {
   const kept = surroundings(scene, focused);
   const near = surroundings(scene, selected);
   for (const shape of scene.shapes()) {
-    const match = shape.ends.some((id) => matches?.has(id));
+    const match = Boolean(matches?.[shape.kind === 'node' ? 'nodes' : 'edges'].has(shape.id));
     flagShape(shape, 'away', kept.size > 0 && !kept.has(shape) && !(selected?.kind === 'edge' && near.has(shape)) && shape !== selected);
     flagShape(shape, 'match', match);
     flagShape(shape, 'faded', matches !== null && !match && !near.has(shape));
@@ -72,7 +73,7 @@ function emphasise(scene, { selected, focused, matches }) {
   }
   callOutNames(scene, (node) => {
     if (node === selected) return true;
-    if (matches) return matches.has(node.id);
+    if (matches) return matches.nodes.has(node.id);
     return kept.size > 0 ? kept.has(node) : node.control.classList.contains('failing');
   });
 }
@@ -99,25 +100,25 @@ export function createHoneycomb(container, { onSelect, onView }) {
   root.append(createZoomButtons(camera));
   const showTooltip = createTooltip(root);
 
-  /** @type {{nodes: Topology['nodes'], selection: Selection | null, query: string, focusId: string | null}} */
-  const state = { nodes: [], selection: null, query: '', focusId: null };
+  /** @type {{graph: Pick<Topology, 'nodes' | 'edges'>, still: boolean, selection: Selection | null, query: string, focusId: string | null}} */
+  const state = { graph: { nodes: [], edges: [] }, still: false, selection: null, query: '', focusId: null };
   /** @type {Set<Shape | undefined>} */
   let lit = new Set();
   /** @type {Shape | undefined} */
   let pointed;
 
   const selectedShape = () => (state.selection ? scene[state.selection.kind === 'node' ? 'nodes' : 'edges'].get(state.selection.id) : undefined);
-  const matchingIds = () => (state.query ? state.nodes.filter((node) => nodeMatches(node, state.query)).map((node) => node.id) : []);
+  const findQuery = () => (state.query ? findMatches(state.graph, state.query) : null);
 
   /** @param {boolean} [refit] */
   function restyle(refit = false) {
-    const matches = state.query ? new Set(matchingIds()) : null;
+    const matches = findQuery();
     emphasise(scene, { selected: selectedShape(), focused: scene.nodes.get(state.focusId ?? ''), matches });
-    setText(found, matches ? `${matches.size} of ${state.nodes.length} nodes match` : '');
+    setText(found, matches ? `${matches.nodes.size} of ${scene.nodes.size} nodes and ${matches.edges.size} of ${scene.edges.size} edges match` : '');
     const shown = scene.shapes().filter((shape) => !shape.control.classList.contains('away'));
     root.classList.toggle('vacant', shown.length === 0);
     root.classList.toggle('crowded', shown.length > 250);
-    camera.setContent(boxOfShapes(shown), refit);
+    camera.setContent(boxOfShapes(shown), refit || state.still);
     keys.setTabStops();
   }
 
@@ -153,12 +154,14 @@ export function createHoneycomb(container, { onSelect, onView }) {
   });
 
   return {
-    update(topology) {
+    update(topology, { still = false, keepsView = false } = {}) {
       const hadFocus = frame.contains(document.activeElement);
-      const before = [...scene.nodes.keys()];
-      state.nodes = topology.nodes;
-      scene.draw(topology);
-      restyle(before.filter((id) => scene.nodes.has(id)).length * 2 < before.length);
+      const before = [...scene.nodes.values()].map((node) => ({ node, from: node.at }));
+      Object.assign(state, { graph: topology, still });
+      scene.draw(topology, still);
+      const moves = before.filter(({ node }) => scene.nodes.has(node.id)).map(({ node, from }) => ({ from, to: node.at }));
+      if (!keepsView) camera.follow(moves);
+      restyle(moves.length * 2 < before.length);
       point(pointed);
       if (hadFocus && !frame.contains(document.activeElement)) frame.focus({ preventScroll: true });
     },
@@ -167,14 +170,13 @@ export function createHoneycomb(container, { onSelect, onView }) {
       restyle();
     },
     search(text) {
-      const query = text.trim().toLowerCase();
+      const query = text.trim();
       const changed = query !== state.query;
       state.query = query;
       restyle();
-      const ids = matchingIds();
+      const ids = [...findQuery()?.nodes ?? []];
       const only = changed && ids.length === 1 && scene.nodes.get(ids[0]);
       if (only) camera.reveal(boxOfShapes([only]));
-      return ids;
     },
     focus(nodeId) {
       const changed = nodeId !== state.focusId;

@@ -96,8 +96,20 @@ export function withAgreedHostnames({ nodes, edges }) {
   return nodes.map((node) => (agreed.has(node.id) ? { ...node, hostname: agreed.get(node.id) } : node));
 }
 
-/** @param {Node} node @param {string} query In lower case, not empty. */
-export function nodeMatches(node, query) {
+/** @param {Node} node @param {string} query In lower case. */
+function nodeMatches(node, query) {
   const texts = [node.service, node.name, node.hostname, node.unit, node.container, node.user];
   return texts.some((text) => text?.toLowerCase().includes(query)) || (node.pids ?? []).some((pid) => String(pid) === query);
+}
+
+/**
+ * The ids of what a search finds. An edge is found by either end, or by its protocol, port or host name.
+ * @param {Pick<import('../types.js').Topology, 'nodes' | 'edges'>} graph @param {string} text
+ */
+export function findMatches(graph, text) {
+  const query = text.trim().toLowerCase();
+  const nodes = new Set(graph.nodes.filter((node) => nodeMatches(node, query)).map((node) => node.id));
+  const isFound = (/** @type {Edge} */ edge) => nodes.has(edge.source) || nodes.has(edge.target) ||
+    `${edge.protocol}${edge.tls ? ' over TLS' : ''} ${edge.transport} ${edge.path ?? edge.port} ${edge.hostname ?? ''}`.toLowerCase().includes(query);
+  return { nodes, edges: new Set(graph.edges.filter(isFound).map((edge) => edge.id)) };
 }

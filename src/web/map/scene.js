@@ -51,7 +51,9 @@ export function createScene(world) {
     handles: svg('g', { role: 'group', 'aria-label': 'Edges' }),
   };
   world.append(backdrop(), ...Object.values(layers));
-  const layout = createLayout();
+  let layout = createLayout();
+  /** The graph that `layout` began with, for as long as it has seen no other. */
+  let laidOut = '';
   /** @type {WeakMap<Element, Shape>} */
   const owners = new WeakMap();
   /** @type {Map<string, import('./routes.js').Route>} */
@@ -79,10 +81,16 @@ export function createScene(world) {
       return part ? owners.get(part) : undefined;
     },
 
-    /** @param {import('../types.js').Topology} topology */
-    draw(topology) {
+    /**
+     * @param {import('../types.js').Topology} topology
+     * @param {boolean} afresh Whether the cells depend on this topology alone, and not on those drawn before.
+     */
+    draw(topology, afresh) {
       const nodes = new Map(withAgreedHostnames(topology).map((node) => [node.id, node]));
       const edges = topology.edges.filter((edge) => nodes.has(edge.source) && nodes.has(edge.target)).sort(compareIds);
+      const graph = afresh ? JSON.stringify([[...nodes.keys()].sort(), edges.map((edge) => edge.id)]) : '';
+      if (afresh && graph !== laidOut) layout = createLayout();
+      laidOut = graph;
       const cells = layout.place(topology);
       const structure = JSON.stringify([[...cells], edges.map((edge) => [edge.id, edge.source, edge.target])]);
       if (structure !== routed) routes = routeEdges(edges, cells);

@@ -1,9 +1,21 @@
 // The panel with nothing selected: the edges, failing first.
 
+import { showingAll } from '../app/address.js';
 import { element } from '../app/dom.js';
+import { formatCount, formatCounted } from '../app/format.js';
 import { failuresOf, summarize } from '../app/trouble.js';
-import { nodeMatches } from '../map/labels.js';
-import { describeChannel, edgeList, endNames, goButton, heading } from './parts.js';
+import { findMatches } from '../map/labels.js';
+import { edgeList, endNames, goButton, heading } from './parts.js';
+
+/**
+ * @param {import('../types.js').Edge[]} hidden
+ * @param {import('../app/address.js').Place} place
+ */
+function hiddenLine(hidden, place) {
+  const failing = hidden.filter(failuresOf).length;
+  const text = `The filter hides ${formatCounted(hidden.length, 'edge')}${failing ? `, ${formatCount(failing)} failing` : ''}.`;
+  return element('p', { class: 'spread', 'data-key': 'hidden' }, element('span', { class: failing ? 'bad' : 'muted' }, text), goButton(showingAll(place), 'link', 'Show all'));
+}
 
 /**
  * @param {import('../types.js').Topology} topology
@@ -11,20 +23,18 @@ import { describeChannel, edgeList, endNames, goButton, heading } from './parts.
  */
 export function overviewPanel(topology, place) {
   const namesOf = endNames(topology);
-  const wanted = place.search.trim().toLowerCase();
   const focus = topology.nodes.some((node) => node.id === place.focus) ? place.focus : '';
-  const found = new Set(topology.nodes.filter((node) => nodeMatches(node, wanted)).map((node) => node.id));
-  const edges = topology.edges
-    .filter((edge) => !focus || edge.source === focus || edge.target === focus)
-    .filter((edge) => found.has(edge.source) || found.has(edge.target) || `${describeChannel(edge)} ${edge.hostname ?? ''}`.toLowerCase().includes(wanted));
-  const summary = element('span', { class: edges.some(failuresOf) ? 'bad' : 'muted' }, summarize(edges, topology.window));
+  const found = findMatches(topology, place.search).edges;
+  const isListed = (/** @type {import('../types.js').Edge} */ edge) => found.has(edge.id) && (!focus || edge.source === focus || edge.target === focus);
+  const edges = topology.edges.filter(isListed);
+  const hidden = topology.edges.filter((edge) => !isListed(edge));
+  const summary = element('span', { class: edges.some(failuresOf) ? 'bad' : 'muted' }, hidden.length > 0 && 'Filtered: ', summarize(edges, topology.window));
   const unseen = topology.capture.unseen.join(', ').replaceAll('_', ' ');
-  const none = wanted
-    ? [element('p', {}, `No edge matches “${place.search}”.`), goButton({ search: '' }, '', 'Clear the search')]
-    : [element('p', { class: 'muted' }, 'Edges are listed here, failing ones first, once something talks.')];
+  const none = hidden.length ? `No edge matches “${place.search}”.` : 'The edges that were seen are listed here, failing ones first.';
   return [
     element('header', { class: 'spread' }, heading('Edges'), summary),
-    edges.length ? edgeList(edges, namesOf) : element('div', { class: 'empty' }, ...none),
+    hidden.length > 0 && hiddenLine(hidden, place),
+    edges.length ? edgeList(edges, namesOf) : element('p', { class: 'empty muted' }, none),
     unseen && element('p', { class: 'muted' }, `Not seen by this capture (${topology.capture.backend}): ${unseen}. talkmap doctor says why.`),
   ];
 }
