@@ -174,7 +174,9 @@ function emptyMap() {
 /** @param {import('./types.js').Topology} shown */
 function describeTime(shown) {
   const live = session && isLatest(place) && !failure;
-  return `${isReplay(shown) ? 'Capture file · ' : live ? 'Live · ' : ''}${describeWindow(shown.window)}`;
+  // Two dates take two lines, and would otherwise break at a hyphen.
+  const times = describeWindow(shown.window).replace(/– (?=\d+-)/, '–\n');
+  return `${isReplay(shown) ? 'Capture file · ' : live ? 'Live · ' : ''}${times}`;
 }
 
 function render() {

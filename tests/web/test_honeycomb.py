@@ -1,4 +1,5 @@
 """The honeycomb alone, fed made-up topologies: pointer, keys, search and focus."""
+import itertools
 import re
 
 import pytest
@@ -85,6 +86,16 @@ def test_a_large_map_has_two_tab_stops_and_keys_for_the_rest(page, show):
     assert page.run("return told.selection") == {"kind": "node", "id": "n1"}
     page.press("ARROW_UP", "ARROW_DOWN", "ARROW_LEFT", "ARROW_RIGHT", "ARROW_RIGHT")
     assert re.fullmatch(r"n(?!1,)\d+, process.*", focused(page))
+
+
+def test_a_far_map_names_the_chosen_ends_and_no_name_covers_another(page, show):
+    show(*((f"service-{index // 3}", f"service-{index}") for index in range(1, 300)))
+    page.run("comb.search('service-1'); comb.select({kind: 'edge', id: 'e298'})")
+    names = page.run("""return [...document.querySelectorAll('.comb-callout text')].filter((name) => name.textContent)
+        .map((name) => ({text: name.textContent, ...name.getBoundingClientRect().toJSON()}))""")
+    assert {"service-99", "service-299"} < {name["text"] for name in names}
+    for a, b in itertools.combinations(names, 2):
+        assert abs(a["y"] - b["y"]) > 10 or a["right"] < b["left"] or b["right"] < a["left"], (a, b)
 
 
 def test_the_first_edge_in_the_tab_order_is_the_worst(page, show):

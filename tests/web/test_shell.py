@@ -221,8 +221,8 @@ def test_a_replayed_file_is_not_live(page, binary, tmp_path):
 def test_the_page_fits_a_laptop_a_phone_and_a_zoom_of_200_percent(page, daemon, bench):
     talk(bench)
     page.resize(1280, 720)
-    page.open(daemon, view="from=2020-01-01T00:00:00Z&to=2020-01-31T00:00:00Z")
-    page.see("2020-01-")
+    page.open(daemon, view="from=2020-01-01T00:00:00Z")
+    page.wait("both dates", lambda: len(re.findall(r"\d{4}-\d\d-\d\d", page.text(page.find("#window")))) == 2)
     assert page.find("#bar").size["height"] < 2 * page.button("Sign out").size["height"]
     for size in [(375, 667), (683, 384)]:
         page.resize(*size)

@@ -65,6 +65,9 @@ def test_an_inference_is_marked_and_a_missing_trace_is_explained(page, serve, be
     [listed] = page.wait("the trace", lambda: daemon.api("/traces?limit=1")["traces"])
     page.open(daemon, "viewer", f"page=traces&trace={listed['trace_id']}")
     assert "inferred" in page.text(row(page, "GET /out/1"))
+    page.resize(1366, 100)  # too low for its two calls
+    page.driver.refresh()
+    page.wait("the chosen call to be in sight", lambda: page.find(".trace-calls").get_property("scrollTop") > 0)
     page.allow("traces/absent.*404")
     page.open(daemon, "viewer", "page=traces&trace=absent")
     page.see("This trace is not kept")

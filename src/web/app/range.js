@@ -123,5 +123,8 @@ export function inputTime(text) {
 
 /** @param {import('../types.js').TimeWindow} shown */
 export function describeWindow(shown) {
-  return `${formatTime(shown.start)} – ${formatTime(shown.end)}`;
+  const start = formatTime(shown.start);
+  // After a date, a bare time would be read as that day's.
+  const end = start.includes(' ') ? formatLocal(shown.end).replace('T', ' ') : formatTime(shown.end);
+  return `${start} – ${end}`;
 }

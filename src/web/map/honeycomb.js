@@ -2,7 +2,7 @@
 
 import { element, setText, svg } from '../app/dom.js';
 import { createCamera } from './camera.js';
-import { PITCH, RADIUS, boxAround } from './grid.js';
+import { PITCH, RADIUS, ROW_HEIGHT, boxAround } from './grid.js';
 import { KEYS_HELP, createKeys } from './keys.js';
 import { findMatches } from './labels.js';
 import { createLegend, createTooltip, createZoomButtons } from './overlays.js';
@@ -43,18 +43,20 @@ function freerSide({ at }, marks) {
 }
 
 /** Names the notable nodes in large, each on a side where it covers no other such name.
- * @param {Scene} scene @param {(node: Shape) => boolean} isNotable */
-function callOutNames(scene, isNotable) {
+ * @param {Scene} scene @param {string[]} first The ids of those that come before all. @param {(node: Shape) => boolean} isNotable */
+function callOutNames(scene, first, isNotable) {
   const marks = [...scene.edges.values()].filter((edge) => edge.control.classList.contains('failing'));
-  /** @type {{x: number, y: number, side: string}[]} */
+  const isFirst = (/** @type {Shape} */ node) => first.includes(node.id);
+  /** @type {import('./grid.js').Point[]} */
   const placed = [];
-  for (const node of scene.nodes.values()) {
+  for (const node of [...scene.nodes.values()].sort((a, b) => Number(isFirst(b)) - Number(isFirst(a)))) {
     /** @type {('above' | 'below')[]} */
-    const sides = placed.length < CALLOUTS && isNotable(node) ? [freerSide(node, marks), 'above', 'below'] : [];
-    const inRow = placed.filter(({ x, y }) => y === node.at.y && Math.abs(x - node.at.x) < 2.5 * PITCH);
-    const side = sides.find((each) => inRow.every((other) => other.side !== each));
+    const sides = placed.length < CALLOUTS && (isFirst(node) || isNotable(node)) ? [freerSide(node, marks), 'above', 'below'] : [];
+    // Between two rows, where a name below the one would meet a name above the other.
+    const spot = (/** @type {string} */ side) => ({ x: node.at.x, y: node.at.y + ((side === 'below' ? 1 : -1) * ROW_HEIGHT * PITCH) / 2 });
+    const side = sides.find((each) => placed.every(({ x, y }) => Math.abs(y - spot(each).y) > RADIUS || Math.abs(x - node.at.x) > 2.75 * PITCH));
     node.callOut(side ?? null);
-    if (side) placed.push({ ...node.at, side });
+    if (side) placed.push(spot(side));
   }
 }
 
@@ -71,8 +73,7 @@ function emphasise(scene, { selected, focused, matches }) {
     flagShape(shape, 'selected', shape === selected);
     setAttribute(shape.control, 'aria-pressed', String(shape === selected));
   }
-  callOutNames(scene, (node) => {
-    if (node === selected) return true;
+  callOutNames(scene, selected?.ends ?? [], (node) => {
     if (matches) return matches.nodes.has(node.id);
     return kept.size > 0 ? kept.has(node) : node.control.classList.contains('failing');
   });

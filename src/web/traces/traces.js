@@ -34,6 +34,8 @@ export class TracePage {
   requests = { trace: { key: '', answer: null }, profile: { key: '', answer: null } };
   /** @type {Set<string>} */
   opened = new Set();
+  /** @type {Trace | null} */
+  drawn = null;
   nav = element('nav', { 'aria-label': 'Traces' });
   header = element('header');
   problem = element('p', { class: 'bad', role: 'alert' });
@@ -178,6 +180,14 @@ export class TracePage {
     patch(this.details, [element('div', { class: 'spread' }, spanTitle(span), element('span', { role: 'group', 'aria-label': 'Show' }, ...tabs)), ...below]);
     this.viewer.view.hidden = part === 'bodies' || Boolean(reason);
     patch(this.notice, reason ? [reason] : []);
+    if (this.drawn !== trace) this.revealChosen();
+    this.drawn = trace;
+  }
+
+  /** In a long waterfall, the call whose details show may be far down. Only the waterfall scrolls. */
+  revealChosen() {
+    const row = this.calls.querySelector('[aria-current]');
+    if (row) this.calls.scrollTop += row.getBoundingClientRect().top - this.calls.getBoundingClientRect().top - this.calls.clientHeight / 2;
   }
 
   draw() {
