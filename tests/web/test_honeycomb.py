@@ -1,4 +1,5 @@
 """The honeycomb alone, fed made-up topologies: pointer, keys, search and focus."""
+import itertools
 import re
 
 import pytest
@@ -87,6 +88,16 @@ def test_a_large_map_has_two_tab_stops_and_keys_for_the_rest(page, show):
     assert re.fullmatch(r"n(?!1,)\d+, process.*", focused(page))
 
 
+def test_a_far_map_names_the_chosen_ends_and_no_name_covers_another(page, show):
+    show(*((f"service-{index // 3}", f"service-{index}") for index in range(1, 300)))
+    page.run("comb.search('service-1'); comb.select({kind: 'edge', id: 'e298'})")
+    names = page.run("""return [...document.querySelectorAll('.comb-callout text')].filter((name) => name.textContent)
+        .map((name) => ({text: name.textContent, ...name.getBoundingClientRect().toJSON()}))""")
+    assert {"service-99", "service-299"} < {name["text"] for name in names}
+    for a, b in itertools.combinations(names, 2):
+        assert abs(a["y"] - b["y"]) > 10 or a["right"] < b["left"] or b["right"] < a["left"], (a, b)
+
+
 def test_the_first_edge_in_the_tab_order_is_the_worst(page, show):
     show(*SHOP)
     page.press(*["TAB"] * 6)
@@ -97,7 +108,9 @@ def test_search_highlights_and_focus_hides(page, show):
     show(*SHOP)
     page.run("comb.search('ST')")
     assert shown(page, "[data-node].match") == {"stock"}
-    page.see("1 of 5 nodes match")
+    page.see("1 of 5 nodes and 1 of 4 edges match")
+    page.run("comb.search('tcp 8002')")
+    assert [edge.get_attribute("data-edge") for edge in page.all("[data-edge]:not(.faded)")] == ["e2"]
     page.run("comb.search(''); comb.focus('nginx')")
     assert shown(page, "[data-node]") == {"shopper", "nginx", "orders"}
     page.run("comb.focus(null)")
