@@ -36,6 +36,7 @@ struct socket_state {
     struct body_skip skips[2];
     __u32 last_acknowledgement[2];
     __u64 connecting_since_ns;
+    __u64 tls_session; /* whose calls have moved application data across it */
     __u32 connect_us;
     __u16 flags; /* those of its record that last */
     bool lossy;

@@ -135,8 +135,14 @@ __noinline int note_hello(struct tls_end *end, __u64 random_at)
     return 0;
 }
 
-/* The running process, which is in scope, has sent or received `length` bytes. */
-__noinline int note_ciphertext(__u64 socket, __u64 length, int sent)
+static __always_inline struct ssl_call *running_call(struct ssl_thread *thread)
+{
+    return thread->inner.stack ? &thread->inner : thread->outer.stack ? &thread->outer : NULL;
+}
+
+/* The running process, which is in scope, has sent or received `length` bytes. Returns the session, if they were
+ * application data that passed during a call on one. */
+__noinline __u64 note_ciphertext(__u64 socket, __u64 length, int sent)
 {
     struct tls_end end;
     __u8 head[TLS_HEADER_SIZE] = {};
@@ -158,11 +164,12 @@ __noinline int note_ciphertext(__u64 socket, __u64 length, int sent)
     struct ssl_thread *thread = current_ssl_thread();
     if (!thread)
         return 0;
-    if (thread->inner.stack) {
-        thread->inner.used = end;
-    } else if (thread->outer.stack) {
-        thread->outer.used = end;
-    } else if (!sent) {
+    struct ssl_call *call = running_call(thread);
+    if (call) {
+        call->used = end;
+        return head[0] == TLS_APPLICATION_DATA ? call->session : 0;
+    }
+    if (!sent) {
         if (thread->arrival.length && !is_same_end(&thread->arrival.end, &end))
             thread->doubt = DOUBTED_READS;
         __u64 size = head[3] << 8 | head[4];
@@ -171,20 +178,38 @@ __noinline int note_ciphertext(__u64 socket, __u64 length, int sent)
     return 0;
 }
 
+/* Past the handshake, a session that goes on with its socket needs no look at the bytes. */
+static __always_inline void note_transfer(struct sock *sk, int length, const bool sent)
+{
+    if (length < TLS_HEADER_SIZE || sk->sk_type != SOCK_STREAM)
+        return;
+    struct tcp_sock *tp = bpf_skc_to_tcp_sock(sk);
+    struct socket_state *state = tp ? find_tcp_state(tp) : NULL;
+    __u64 key = bpf_get_current_pid_tgid();
+    struct ssl_thread *thread = state && state->tls_session ? bpf_map_lookup_elem(&ssl_threads, &key) : NULL;
+    struct ssl_call *call = thread ? running_call(thread) : NULL;
+
+    if (state && call && call->session == state->tls_session) {
+        call->used = (struct tls_end){state->conversation, state->side};
+    } else if (tls_task_in_scope()) {
+        __u64 session = note_ciphertext(address_of(sk), length, sent);
+        if (state && state->conversation)
+            state->tls_session = session;
+    }
+}
+
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_tls_send, struct sock *sk, int length)
 {
-    if (length >= TLS_HEADER_SIZE && sk->sk_type == SOCK_STREAM && tls_task_in_scope())
-        note_ciphertext(address_of(sk), length, true);
+    note_transfer(sk, length, true);
     return 0;
 }
 
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_tls_receive, struct sock *sk, int length, int flags)
 {
-    if (length >= TLS_HEADER_SIZE && !(flags & (MSG_PEEK | MSG_ERRQUEUE)) && sk->sk_type == SOCK_STREAM &&
-        tls_task_in_scope())
-        note_ciphertext(address_of(sk), length, false);
+    if (!(flags & (MSG_PEEK | MSG_ERRQUEUE)))
+        note_transfer(sk, length, false);
     return 0;
 }
 
@@ -251,7 +276,7 @@ static __always_inline bool is_record_of(__u64 record_length, __u64 plaintext_le
 /* Learns what it can from a call that has returned, and gives the transfer its end. False if that is unknown. */
 __noinline int bind_session(struct ssl_call *call, struct tls_transfer *transfer)
 {
-    if (!call || !transfer || (!transfer->length && !call->used.conversation))
+    if (!call || !transfer)
         return false;
     __u64 key = process_key(call->session);
     struct ssl_session *known = bpf_map_lookup_elem(&ssl_sessions, &key);

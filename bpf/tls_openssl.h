@@ -89,6 +89,8 @@ int on_ssl_return(struct pt_regs *registers)
     if (call->stack != stack)
         return 0;
     call->stack = thread->inner.stack = 0;
+    if (result <= 0 && !call->used.conversation)
+        return 0;
     struct tls_transfer transfer = {
         .session = call->session,
         .since_ns = tls_probed_since(registers),

@@ -242,7 +242,8 @@ static __always_inline void copy_plaintext(struct tls_transfer *transfer)
     /* One huge write must not fill the ring for all others. */
     if (read.buffer.length > shared.full_bytes / 4)
         read.buffer.length = shared.full_bytes / 4;
-    bpf_loop(MAX_READ_STEPS, copy_user_loop, &read, 0);
+    if (copy_user_step(&read) && read.rest.length)
+        bpf_loop(MAX_READ_STEPS, copy_user_loop, &read, 0);
     if (!read.lost)
         read.rest.flags |= DATA_SKIPPED;
     if (read.lost || (read.rest.length && !ring_write(&read.rest, sizeof read.rest)))

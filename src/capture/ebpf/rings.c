@@ -14,7 +14,6 @@
 #define SMALLEST_RING_BYTES (256 * KIB)
 #define LARGEST_RING_BYTES (1024 * MIB)
 #define RING_BYTES (8 * MIB) /* the first, and the least that a CPU gets */
-#define WAKE_BYTES (256 * KIB)
 #define CPUS_FOR_A_RING 4
 
 enum growth {
@@ -62,7 +61,7 @@ struct ring_plan rings_plan(size_t wanted_bytes, bool bursts, unsigned cpus)
 
 static void set_levels(struct shared *shared, uint32_t ring_bytes)
 {
-    shared->wake_bytes = MIN(ring_bytes / 16, WAKE_BYTES);
+    shared->wake_bytes = MIN(ring_bytes, RING_BYTES) / 16;
     shared->full_bytes = ring_bytes - ring_bytes / 8;
 }
 
