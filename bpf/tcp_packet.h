@@ -164,7 +164,7 @@ static __always_inline void watch_segment(struct __sk_buff *skb, const struct tc
     __u32 only = 0;
     struct cpu_notes *cpu = bpf_map_lookup_elem(&cpu_notes, &only);
     __u64 numbers = (__u64)segment.sequence << 32 | segment.acknowledgement;
-    if (!cpu || (!sent && !settings.pid_count && !settings.port_count && cpu->last_sent == numbers && !segment.flags))
+    if (!cpu || (!sent && !settings.pid_count && !settings.port_count && cpu->last_sent == numbers))
         return;
     if (sent)
         count_sent_segment(&cpu->sent_segments);
