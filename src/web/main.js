@@ -187,8 +187,7 @@ function render() {
   for (const id of ['traces', 'profiles', 'policies']) byId(id).hidden = page !== id;
   byId('time').hidden = !session || !open;
   byId('tasks').hidden = !session || Boolean(place.edge || place.node || place.sample);
-  // Connections that were open when the watch ended are still edges after it.
-  const blank = !topology?.nodes.length || isUnknown();
+  const blank = !topology?.nodes.length;
   byId('nothing').hidden = !blank;
   byId('nothing').classList.toggle('hatched', isUnknown());
   byId('map').inert = blank;

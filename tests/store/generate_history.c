@@ -8,6 +8,7 @@
 #include "graph/graph.h"
 #include "graph/merge.h"
 #include "store/history/history.h"
+#include "store/history/watched.h"
 #include "store/store.h"
 
 #define SPAN_S (30 * DAY_S)
@@ -119,6 +120,7 @@ static bool generate(const char *folder, int64_t now_s, struct error *error)
             written = error_set(error, "%s has a history already", folder);
         for (size_t index = 0; written && index < HISTORY_TIERS; index++)
             written = fill_tier(&history, index, now_s, error);
+        watched_add(&database, (uint64_t)(now_s - SPAN_S) * SECOND_NS, (uint64_t)now_s * SECOND_NS);
         if (written)
             history_save(&history);
         written = written && database_finish(&database, error);

@@ -193,6 +193,7 @@ def test_time_that_was_not_watched_is_hatched_and_named(page, daemon, bench):
         page.open(daemon, view=window)
         page.see("Nothing is known of this window", page.find(".hatched"))
         page.see("Not watched", page.find("aside"))
+        assert daemon.api(f"/topology?{window}")["edges"] == []
     page.open(daemon, view=f"from={down - 60_000}&to={down + 1000}")
     page.see("of this window was not watched")
     page.see("1 edge, no failure in the")

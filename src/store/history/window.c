@@ -95,7 +95,7 @@ uint64_t history_add_rows(const struct history *history, struct window window, s
     return sum.damaged_rows;
 }
 
-/* A window with no rows has the open connections of the last row since the heartbeat. */
+/* A watched window with no rows has the open connections of the last row since the heartbeat. */
 static void carry_open_connections(struct sum *sum, int64_t heartbeat_s, int64_t start_s)
 {
     static const char sql[] = "SELECT max(start_s) FROM steps WHERE seconds = ? AND start_s >= ? AND start_s < ?";
@@ -115,11 +115,13 @@ struct snapshot *history_sum(const struct history *history, size_t tier_count, s
     static const struct snapshot nothing_open = {.backend = ""};
     struct sum sum = {.walk = WALK(history, "snapshot", add_row), .merge = merge_create()};
     int64_t heartbeat_s = round_down(window.end_s - 1, HISTORY_HEARTBEAT_S);
+    uint64_t watched_ns =
+        watched_between(history->database, (uint64_t)window.start_s * SECOND_NS, (uint64_t)window.end_s * SECOND_NS);
     struct snapshot *snapshot = NULL;
 
     if (sum.merge) {
         walk_rows(&sum.walk, tier_count, window.start_s, window.end_s);
-        if (!sum.walk.last_end_s && window.start_s < window.end_s)
+        if (!sum.walk.last_end_s && watched_ns)
             carry_open_connections(&sum, heartbeat_s, window.start_s);
         if (sum.walk.last_end_s <= heartbeat_s)
             merge_add(sum.merge, &nothing_open);
@@ -132,7 +134,7 @@ struct snapshot *history_sum(const struct history *history, size_t tier_count, s
     }
     snapshot->start_ns = (uint64_t)window.start_s * SECOND_NS;
     snapshot->end_ns = (uint64_t)window.end_s * SECOND_NS;
-    snapshot->watched_ns = watched_between(history->database, snapshot->start_ns, snapshot->end_ns);
+    snapshot->watched_ns = watched_ns;
     watched_measure_usage(history->database, snapshot);
     counters_hit_limit(&snapshot->counters, LIMIT_HISTORY_DAMAGED, sum.damaged_rows);
     return snapshot;

@@ -1,5 +1,6 @@
 // The time range: its controls, and the topology that it asks for.
 
+import { daemonNow } from './clock.js';
 import { byId, element, setText } from './dom.js';
 import { formatLocal, formatTime } from './format.js';
 
@@ -73,7 +74,7 @@ export function createRange(go) {
   let replay = false;
 
   function freeze() {
-    const end = latest?.end ?? new Date().toISOString();
+    const end = latest?.end ?? new Date(daemonNow()).toISOString();
     const start = latest?.seconds ? latest.start : new Date(Date.parse(end) - 5 * MINUTE_MS).toISOString();
     go({ ...LIVE, from: start, to: end });
   }

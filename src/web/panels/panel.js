@@ -3,6 +3,7 @@
 import { causeOf, isAway } from '../app/api.js';
 import { element, fill } from '../app/dom.js';
 import { isInUse, patch } from '../app/patch.js';
+import { unwatchedSeconds } from '../app/trouble.js';
 import { NO_PROFILE } from '../profile/sources.js';
 import { createStarter } from '../tasks/starter.js';
 import { pointUnder } from './charts.js';
@@ -34,7 +35,9 @@ function contentOf(scene, details) {
   if (edge) return edgePanel(edge, topology, scene, details);
   const node = topology.nodes.find(({ id }) => id === place.node);
   if (node) return nodePanel(node, topology, scene, details);
-  const advice = `This ${place.edge ? 'edge' : 'node'} had no traffic in this window. Choose another time range, or go back.`;
+  const when = unwatchedSeconds(topology.window) ? 'the watched part of this window' : 'this window';
+  const cause = topology.window.watched_seconds ? `This ${place.edge ? 'edge' : 'node'} had no traffic in ${when}.` : 'This window was not watched.';
+  const advice = `${cause} Choose another time range, or go back.`;
   return [element('header', {}, backToEdges(), heading('Not in this window')), element('p', { class: 'empty' }, advice)];
 }
 
