@@ -8,19 +8,17 @@
 #include "base/macros.h"
 #include "base/pool.h"
 #include "base/table.h"
+#include "capture/ebpf/early_data.h"
 #include "talkmap/time.h"
 
 /* Past the cap a connection is not parsed, but its closing totals still count. They need room for a moment. */
 #define CLOSING_RESERVE 32768
 #define STREAM_MEMORY (16 * MIB)
-#define EARLY_MEMORY (2 * MIB)
-#define MAX_EARLY_RECORDS 256
 /* A socket can close before its local peer has been established on another CPU. */
 #define LINGER_NS (50 * MILLISECOND_NS)
 /* A process may read plaintext after its socket has closed. */
 #define PLAINTEXT_LINGER_NS SECOND_NS
 #define OWNER_WAIT_NS (200 * MILLISECOND_NS)
-#define EARLY_WAIT_NS SECOND_NS
 
 enum end_state {
     END_UNSEEN,
@@ -53,11 +51,6 @@ struct stream_entry {
     bool hidden; /* its owner is outside talkmap's pid namespace, where no scan reaches */
 };
 
-struct early_data {
-    struct list place;
-    struct data_record record; /* its bytes follow */
-};
-
 struct streams {
     const struct ebpf_context *context;
     struct table table;
@@ -67,9 +60,7 @@ struct streams {
     struct list lingering[2]; /* without plaintext, with */
     size_t unix_count;
     bool unix_backlog; /* the sweep found a listener with connections to accept */
-    struct pool *early_pool;
-    struct list early;
-    size_t early_count;
+    struct early_data early;
 };
 
 struct streams *streams_create(const struct ebpf_context *context)
@@ -84,10 +75,8 @@ struct streams *streams_create(const struct ebpf_context *context)
     list_init(&streams->unconfirmed);
     list_init(&streams->lingering[0]);
     list_init(&streams->lingering[1]);
-    list_init(&streams->early);
     streams->pool = pool_create(STREAM_MEMORY, context->counters, LIMIT_CONNECTIONS);
-    streams->early_pool = pool_create(EARLY_MEMORY, context->counters, LIMIT_EARLY_DATA);
-    if (streams->pool && streams->early_pool && table_init(&streams->table))
+    if (early_data_init(&streams->early, context->counters) && streams->pool && table_init(&streams->table))
         return streams;
     streams_destroy(streams, 0);
     return NULL;
@@ -105,13 +94,6 @@ static void close_entry(struct streams *streams, struct stream_entry *entry, enu
     pool_give(streams->pool, entry, sizeof *entry);
 }
 
-static void drop_early(struct streams *streams, struct early_data *early)
-{
-    list_remove(&early->place);
-    streams->early_count--;
-    pool_give(streams->early_pool, early, sizeof *early + early->record.captured);
-}
-
 void streams_destroy(struct streams *streams, uint64_t now_ns)
 {
     if (!streams)
@@ -125,7 +107,7 @@ void streams_destroy(struct streams *streams, uint64_t now_ns)
     }
     table_destroy(&streams->table);
     pool_destroy(streams->pool);
-    pool_destroy(streams->early_pool);
+    early_data_destroy(&streams->early);
     free(streams);
 }
 
@@ -237,32 +219,28 @@ void streams_add_plaintext(struct streams *streams, const struct data_record *re
 
 void streams_add_early_data(struct streams *streams, const struct data_record *record)
 {
-    /* Nearly all that is kept is taken at once. What is left belongs to handshakes that failed. */
-    if (streams->early_count == MAX_EARLY_RECORDS) {
-        counters_hit_limit(streams->context->counters, LIMIT_EARLY_DATA, 1);
-        drop_early(streams, CONTAINER_OF(streams->early.next, struct early_data, place));
-    }
-    struct early_data *early = pool_take(streams->early_pool, sizeof *early + record->captured);
-    if (!early)
-        return;
-    memcpy(&early->record, record, sizeof *record + record->captured);
-    list_init(&early->place);
-    list_move_to_end(&streams->early, &early->place);
-    streams->early_count++;
+    early_data_add(&streams->early, record);
+}
+
+struct client_end {
+    struct streams *streams;
+    struct stream_entry *entry;
+    unsigned side;
+};
+
+static void add_early_segment(void *taker, const struct data_record *record)
+{
+    const struct client_end *client = taker;
+
+    add_segment(client->streams, client->entry, client->side, record);
 }
 
 static void take_early_data(struct streams *streams, struct stream_entry *entry, const struct socket_record *record)
 {
     bool server = record->flags & SOCKET_SERVER;
-    uint32_t first = server ? record->first_received : record->first_sent;
 
-    list_for_each (link, &streams->early) {
-        struct early_data *early = CONTAINER_OF(link, struct early_data, place);
-        if (early->record.conversation != first)
-            continue;
-        add_segment(streams, entry, (record->flags & SOCKET_SIDE) ^ server, &early->record);
-        drop_early(streams, early);
-    }
+    early_data_take(&streams->early, server ? record->first_received : record->first_sent, add_early_segment,
+                    &(struct client_end){streams, entry, (record->flags & SOCKET_SIDE) ^ server});
 }
 
 void streams_add_unix_total(struct streams *streams, const struct unix_total_record *record)
@@ -482,7 +460,7 @@ void streams_add_socket(struct streams *streams, const struct socket_record *rec
     }
     if (!outside || entry->unix_socket)
         add_totals(streams, entry, record);
-    if (end->state == END_UNSEEN && streams->early_count && !path)
+    if (end->state == END_UNSEEN && !path)
         take_early_data(streams, entry, record);
     add_departure(entry, record, time_ns);
     if (path && (record->flags & SOCKET_CLOSED)) {
@@ -567,10 +545,5 @@ void streams_expire(struct streams *streams, uint64_t now_ns)
 {
     expire_lingering(streams, &streams->lingering[0], LINGER_NS, now_ns);
     expire_lingering(streams, &streams->lingering[1], PLAINTEXT_LINGER_NS, now_ns);
-    list_for_each (link, &streams->early) {
-        struct early_data *early = CONTAINER_OF(link, struct early_data, place);
-        if (time_between(early->record.time_ns + streams->context->boot_ns, now_ns) < EARLY_WAIT_NS)
-            break;
-        drop_early(streams, early);
-    }
+    early_data_expire(&streams->early, time_between(streams->context->boot_ns, now_ns));
 }
