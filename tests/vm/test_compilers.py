@@ -22,8 +22,8 @@ until grep -q talkmap: log; do sleep 1; done
 for id in $(bpftool prog show | grep -o '^[0-9]*'); do bpftool prog dump xlated id "$id"; done
 """
 LAST_HELPER_OF_5_15 = "task_pt_regs"
-# What the verifier puts in place of a map's helpers.
-MAP_OPERATION = re.compile(r"_(lookup|update|delete)_elem$")
+# What the verifier puts in place of a map's helpers, and of get_smp_processor_id.
+STAND_IN = re.compile(r"_(lookup|update|delete)_elem$|^get_raw_cpu_id$")
 
 
 def in_machine(checkout, binary, kernel, script, *files):
@@ -52,7 +52,7 @@ def test_the_core_and_unix_sockets_need_only_5_15(checkout, binary):
     old = helpers[:helpers.index(LAST_HELPER_OF_5_15) + 1]
     called = {re.sub(r"^bpf_|_tracing$", "", name) for name in re.findall(r"\(85\) call (\w+)#", dump)}
     assert "on_buffer_consumed" in dump and "ringbuf_reserve" in called
-    assert {name for name in called if not MAP_OPERATION.search(name)} <= set(old)
+    assert {name for name in called if not STAND_IN.search(name)} <= set(old)
     # bpf_loop is inlined, and leaves only its callback's address. A kernel function has no number.
     assert "subprog[" not in dump and "kernel-function" not in dump
     # Signed division and the other instructions of the fourth version came with 6.6.
