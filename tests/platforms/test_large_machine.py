@@ -2,6 +2,7 @@
 import json
 from pathlib import Path
 
+from live.harness import Topology
 from live.profiles import Profile, build
 
 
@@ -17,3 +18,11 @@ def test_an_lru_map_keeps_its_entries_with_40_cpus(in_machine):
     guest = Path(__file__).with_name("large_guest.py")
     assert in_machine("--python", "--program=bpftool", f"--file={guest}", "--cpus=40", "--memory=2048", "6.1",
                       "python3", "-IS", guest) == "4000\n"
+
+
+def test_calls_are_whole_across_the_rings_of_32_cpus(in_machine):
+    guest = Path(__file__).with_name("rings_guest.py")
+    topology = Topology().load(in_machine("--python", f"--file={guest}", "--cpus=32", "--memory=2048", "6.1",
+                                          "python3", "-IS", guest))
+    topology.edge(8000, calls=200, errors=200, unanswered=0)
+    topology.assert_exact()

@@ -31,6 +31,7 @@ struct probes {
     size_t link_count;
     struct bpf_link *length_links[LENGTH_PROGRAMS];
     struct lengths lengths;
+    bool lengths_have_failed;
     struct bpf_link *scan;
     struct ring_plan ring_plan;
     bool drops_failed_connects; /* the kernel does, for Unix sockets */
@@ -215,19 +216,26 @@ static void detach_lengths(struct probes *probes)
     }
 }
 
-bool probes_review_lengths(struct probes *probes, bool needed, struct error *error)
+void probes_review_lengths(struct probes *probes, bool needed)
 {
     struct shared *shared = &probes->skeleton->bss->shared;
     bool rested = probes->lengths.resting;
+    struct error error;
 
     if (!probes->skeleton->rodata->settings.lengths_may_rest ||
         lengths_review(&probes->lengths, shared, needed, clock_read_ns(CLOCK_MONOTONIC)) == rested)
-        return true;
-    __atomic_store_n(&shared->lengths, rested ? LENGTHS_BACK : LENGTHS_RESTING, __ATOMIC_SEQ_CST);
-    if (rested)
-        return attach_lengths(probes, error);
+        return;
+    if (rested && attach_lengths(probes, &error)) {
+        shared->lengths = LENGTHS_BACK;
+        return;
+    }
+    /* They rest on, and the next review tries again. */
+    if (rested && !probes->lengths_have_failed)
+        log_line("%s; traces and Unix sockets may be incomplete until that works", error.text);
+    probes->lengths_have_failed |= rested;
+    probes->lengths.resting = true;
+    __atomic_store_n(&shared->lengths, LENGTHS_RESTING, __ATOMIC_SEQ_CST);
     detach_lengths(probes);
-    return true;
 }
 
 /* A failure here costs only the plaintext. */

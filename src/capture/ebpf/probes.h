@@ -23,7 +23,7 @@ struct probe_maps {
 struct probe_maps probes_maps(const struct probes *probes);
 
 /* Takes the hooks in every send and read off, or puts them back, as the probes' counts and wishes advise. */
-bool probes_review_lengths(struct probes *probes, bool needed, struct error *error);
+void probes_review_lengths(struct probes *probes, bool needed);
 
 /* How many changes of a TCP socket's state the kernel has not shown to the probes, because they were interrupted. */
 __u64 probes_missed_changes(const struct probes *probes);

@@ -269,8 +269,7 @@ static enum source_state read_source(struct source *source, struct error *error)
     struct ebpf_source *ebpf = CONTAINER_OF(source, struct ebpf_source, source);
     uint64_t now_ns = read_clock(ebpf);
 
-    if (!probes_review_lengths(ebpf->probes, flow_is_linking(ebpf->context.flow), error))
-        return SOURCE_FAILED;
+    probes_review_lengths(ebpf->probes, flow_is_linking(ebpf->context.flow));
     tell_needs(ebpf);
     if (!ebpf->sweeping && sweep_is_due(ebpf, now_ns) && !begin_sweep(ebpf, error))
         return SOURCE_FAILED;
