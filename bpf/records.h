@@ -79,9 +79,10 @@ struct shared {
     __u32 cpu_rings;  /* set by user space: how many the CPUs are spread over; 0 while they share the first */
     __u32 wake_bytes; /* set by user space: a ring's fill at which the reader is woken */
     __u32 full_bytes; /* set by user space: the fill past which only process records are written */
+    __u32 full;       /* a ring has reached that; cleared by user space as it reads */
     __u32 syns_were_dropped;
     __u32 tcp_states_spilled;
-    __u32 padding[5]; /* each packet reads the cache line above, so what changes often is in the next */
+    __u32 padding[4]; /* each packet reads the cache line above, so what changes often is in the next */
     __u32 woken;      /* cleared by user space when it reads the rings */
     __u32 sent_segments;
     __u32 lengths_wanted; /* seconds; cleared by user space */

@@ -46,15 +46,16 @@ struct outlet {
 };
 
 /* Waking the reader costs more than all else here, so it is woken once, when much is waiting, and otherwise reads on a
- * timer. */
+ * timer. One full ring closes all, or a trickle in the others would make a stall look like a watched time. */
 static __always_inline struct outlet ring_admit(void)
 {
-    struct outlet outlet = {own_ring(), BPF_RB_NO_WAKEUP};
+    struct outlet outlet = {shared.full ? NULL : own_ring(), BPF_RB_NO_WAKEUP};
     __u64 fill = outlet.ring ? bpf_ringbuf_query(outlet.ring, BPF_RB_AVAIL_DATA) : 0;
 
     if (fill < shared.wake_bytes)
         return outlet;
     if (fill >= shared.full_bytes) {
+        shared.full = true;
         outlet.ring = NULL;
     } else if (!shared.woken) {
         shared.woken = 1;

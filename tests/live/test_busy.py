@@ -14,6 +14,8 @@ from .harness import Topology, only
 from .unix_workload import Workload, assert_edges
 
 pytestmark = only("ebpf")
+CPUS = sorted(os.sched_getaffinity(0))
+needs_two_cpus = pytest.mark.skipif(CPUS[:2] != [0, 1], reason="it needs the first two CPUs")
 NOISE = """import socket
 listener = socket.create_server(("127.0.0.1", 7000))
 one, other = socket.create_connection(("127.0.0.1", 7000)), listener.accept()[0]
@@ -169,18 +171,17 @@ def test_the_rings_grow_with_the_traffic_and_lose_nothing(bench):
     topology.assert_exact()
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+@needs_two_cpus
 def test_a_backlog_in_several_rings_is_read_in_order(bench):
-    cpus = sorted(os.sched_getaffinity(0))[:2]
     server = bench.server(8000)
     watcher = bench.watch("map", "--format", "json", "--buffer-size", "16M")
     assert ring_bytes(watcher).count(8 << 20) == 2
     pause(watcher)
     for turn in range(6):
-        os.sched_setaffinity(server.pid, [cpus[turn % 2]])
+        os.sched_setaffinity(server.pid, [CPUS[turn % 2]])
         client = bench.client(8000)
         for hop in range(4):
-            os.sched_setaffinity(client.process.pid, [cpus[hop % 2]])
+            os.sched_setaffinity(client.process.pid, [CPUS[hop % 2]])
             client.call(f"/{'ab'[hop % 2]}?status={(200, 503)[hop % 2]}", times=25)
         client.close()
     resume(watcher)
@@ -188,3 +189,20 @@ def test_a_backlog_in_several_rings_is_read_in_order(bench):
     edge = topology.edge(8000, caller="client.py", callee="server.py", connections=6, calls=600, errors=300)
     assert {endpoint["name"]: endpoint["errors"] for endpoint in edge["endpoints"]} == {"GET /a": 0, "GET /b": 300}
     topology.assert_exact()
+
+
+@needs_two_cpus
+def test_one_full_ring_closes_all_so_that_a_stall_shows(bench):
+    def connect(port, cpu):
+        bench.server(port, cpus=[cpu])
+        return bench.client(port, cpus=[cpu])
+
+    watcher = bench.watch("map", "--format", "json", "--buffer-size", "16M")
+    flood, trickle = connect(8000, 0), connect(8001, 1)
+    pause(watcher)
+    flood.call(method="POST", body="x" * 8000, times=1000)
+    trickle.call(times=5)
+    resume(watcher)
+    topology = Topology().load(watcher.stop())
+    assert topology.capture["lost_events"] > 0
+    topology.edge(8001, calls=0, **trickle.totals)

@@ -61,7 +61,7 @@ struct ring_plan rings_plan(size_t wanted_bytes, bool bursts, unsigned cpus)
 
 static void set_levels(struct shared *shared, uint32_t ring_bytes)
 {
-    shared->wake_bytes = MIN(ring_bytes, RING_BYTES) / 16;
+    shared->wake_bytes = (uint32_t)MIN(ring_bytes, RING_BYTES) / 16;
     shared->full_bytes = ring_bytes - ring_bytes / 8;
 }
 
@@ -163,7 +163,10 @@ bool rings_read(struct rings *rings)
     struct epoll_event events[RING_SLOTS];
 
     grow(rings);
-    if (!ring_merge_read(rings->merge))
+    bool empty = ring_merge_read(rings->merge);
+    if (rings->maps.shared->full)
+        rings->maps.shared->full = false;
+    if (!empty)
         return false;
     epoll_wait(rings->epoll, events, RING_SLOTS, 0);
     rings->maps.shared->woken = 0;
