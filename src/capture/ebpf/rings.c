@@ -48,7 +48,7 @@ static uint32_t ring_size(size_t wanted)
 
 struct ring_plan rings_plan(size_t wanted_bytes, bool bursts, unsigned cpus)
 {
-    uint32_t count = MIN(MAX(MIN(cpus, 2), (cpus + CPUS_FOR_A_RING - 1) / CPUS_FOR_A_RING), RING_SLOTS - 1);
+    uint32_t count = cpus < 2 ? 1 : MIN(MAX(2, (cpus + CPUS_FOR_A_RING - 1) / CPUS_FOR_A_RING), RING_SLOTS - 1);
     uint32_t total = wanted_bytes ? ring_size(wanted_bytes) : (uint32_t)(MAX(count, 2) * RING_BYTES);
     uint32_t bytes = MIN(total, ring_size(MAX(RING_BYTES, total / count)));
     bool at_once = wanted_bytes || bursts;
