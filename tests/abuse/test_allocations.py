@@ -66,12 +66,14 @@ def test_reading_a_file(binary, tmp_path):
 
 @pytest.mark.alone
 def test_watching_through_ebpf(binary):
+    """With --unix-payload, all rings and hooks are there throughout. Otherwise a busy run would add and move some."""
     if obstacle():
         pytest.skip(obstacle())
     counts = []
     for calls in (1000, 100_000):
         with Sandbox() as sandbox:
-            watcher = sandbox.watch(binary, "map", "--format", "json", capture="ebpf", wrapper=counter(binary))
+            watcher = sandbox.watch(binary, "map", "--format", "json", "--unix-payload", capture="ebpf",
+                                    wrapper=counter(binary))
             sandbox.run(sys.executable, "-IS", "-c", TALK, calls)
             assert [edge["calls"] for edge in json.loads(watcher.stop())["edges"]] == [calls]
             counts.append(allocations(watcher.log.read_text()))
