@@ -3,6 +3,8 @@ import json
 import re
 import time
 
+import pytest
+
 from sandbox import wait_until
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -152,32 +154,37 @@ def test_time_that_was_not_watched_is_not_called_healthy(page, daemon, bench):
             && line.getAttribute('d').split('M').length > 2""", chart)
 
 
-def test_a_panel_opens_at_its_top_and_names_its_peaks(page, daemon, bench):
+@pytest.mark.parametrize("height", [400, 480], ids=["the page scrolls", "the panel scrolls"])
+def test_a_panel_opens_at_its_top_and_names_its_peaks(page, daemon, bench, height):
     bench.server(8000)
     for number in range(10):
         bench.client(8000, f"client{number}.py").call()
-    page.resize(1280, 400)
+    page.resize(1280, height)
     page.open(daemon)
     page.see("10 edges")
     panel = page.find("#panel")
 
+    def is_at_top():
+        return page.run("return !arguments[0].scrollTop && arguments[0].getBoundingClientRect().top > -1", panel)
+
     def click_last_row():
         row = page.all(".row", panel)[-1]
-        assert page.run("arguments[0].scrollIntoView(); return arguments[1].scrollTop", row, panel)
+        page.run("arguments[0].scrollIntoView()", row)
+        assert not is_at_top()
         row.click()
 
     click_last_row()
     page.find("svg", "Latency over the window")
-    assert panel.get_property("scrollTop") == 0
+    assert is_at_top()
     assert page.text(page.find("[data-key=Latency] .readout")).split()[:2] == ["Peaks:", "p50"]
     page.click("server.py", panel)
     page.see("Called by")
     click_last_row()
     page.see("Endpoints")
-    page.run("arguments[0].scrollTop = 1e6", panel)
+    page.run("arguments[0].lastElementChild.scrollIntoView()", panel)
     page.driver.back()
     page.see("Called by")
-    assert panel.get_property("scrollTop") == 0
+    assert panel.get_property("scrollTop") == 0  # the browser puts the page itself back where it was
 
 
 def test_one_way_messages_are_not_called_idle_and_fit_a_phone(page, daemon, bench):

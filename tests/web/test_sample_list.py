@@ -55,7 +55,7 @@ def test_the_list_follows_unless_the_reader_is_in_it(page, serve, bench):
     page.sample("GET /clicked")
 
     panel = "document.getElementById('panel')"
-    page.resize(1366, 400)
+    page.resize(1366, 480)
     for name, enter, leave in [
         ("scrolled", lambda: page.run(f"{panel}.scrollTop = 1e6"), lambda: page.run(f"{panel}.scrollTop = 0")),
         ("selected", lambda: page.run("getSelection().selectAllChildren(document.querySelector('.samples code'))"),
