@@ -38,6 +38,10 @@ def ratio(value: float) -> str:
     return f"{value:.2f}"
 
 
+def thousandths(value: float) -> str:
+    return f"{value:.3f}"
+
+
 def percent(value: float) -> str:
     return f"{value * 100:.{1 if value >= 0.01 else 3}f}%"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sandbox import Sandbox, SandboxError
 
-from .figures import Estimate, ratio
+from .figures import Estimate, thousandths
 from .runs import LOAD_CPU, Command, Cost, Setup, Watch, find, talkmap
 
 WINDOW_SECONDS = 0.25
@@ -43,13 +43,13 @@ class Rounds:
         return Estimate(share, self.shares[name], self.shares["tcpdump"])
 
     def note(self, name: str, figure: str = "Throughput kept") -> None:
-        self.setup.table.note(figure, self.kept(name).show(ratio))
+        self.setup.table.note(figure, self.kept(name).show(thousandths))
 
     def check(self, name: str, *, least_kept: float = 0, most_loss: float = 0) -> None:
         """A watcher that had given up on the calls would look cheap, so that is checked too."""
         table, costs = self.setup.table, self.costs[name]
         if least_kept:
-            table.at_least("Throughput kept", self.kept(name), least_kept)
+            table.at_least("Throughput kept", self.kept(name), least_kept, thousandths)
         else:
             self.note(name)
         if most_loss:
