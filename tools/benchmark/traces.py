@@ -17,10 +17,11 @@ from sandbox import Sandbox
 
 from .figures import megabytes, percent, seconds
 from .rounds import alternate
-from .runs import TCPDUMP, Setup, compare, nothing, talkmap
+from .runs import LOAD_CPU, TCPDUMP, WATCHER_CPU, Setup, compare, nothing, talkmap
 from .web import start_nginx, wrk
 
 REQUESTS = 800
+BOTH_CPUS = LOAD_CPU + WATCHER_CPU
 MOST_WRONG = 0.005
 GUNICORN = "gunicorn --log-level error -b 127.0.0.1:8080 front_wsgi:application"
 NGINX = "nginx -p . -c nginx.conf -e stderr"
@@ -80,11 +81,11 @@ def link_one(setup: Setup, sandbox: Sandbox, service: Service) -> Counter[str]:
     shutil.copytree(Path(__file__).with_name("services"), sandbox.folder / "services")
     for commands, ports in ((["node backend.js"], [9000]), (service.commands, service.ports)):
         for command in commands:
-            sandbox.start("sh", "-c", f"cd services && exec {command}")
+            sandbox.start("sh", "-c", f"cd services && exec {command}", cpus=BOTH_CPUS)
         for port in ports:
             sandbox.wait_for_listener(port)
-    watcher = sandbox.watch(setup.talkmap, "trace", "--format", "jsonl", capture=service.capture)
-    sandbox.run(sys.executable, "services/clients.py", service.ports[0], REQUESTS)
+    watcher = sandbox.watch(setup.talkmap, "trace", "--format", "jsonl", capture=service.capture, cpus=BOTH_CPUS)
+    sandbox.run(sys.executable, "services/clients.py", service.ports[0], REQUESTS, cpus=BOTH_CPUS)
     return judge(watcher.stop().splitlines())
 
 

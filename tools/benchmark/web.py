@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sandbox import Argument, Sandbox
 
 from .figures import Spread, count, megabytes, percent, ratio, seconds
-from .rounds import alternate
+from .rounds import alternate, loopback_bytes
 from .runs import (HTTPRY, LOAD_CPU, TCPDUMP, WATCHER_CPU, Load, Results, Setup, Work, compare, find, interleave,
                    nothing, serve, talkmap, timed)
 
@@ -81,7 +81,7 @@ def other_watchers(setup: Setup, sandbox: Sandbox) -> None:
     load, table = wrk(sandbox, setup.seconds), setup.table
     others = {"serve": serve(setup), "pcap": talkmap(setup.talkmap, capture="pcap"), "httpry": HTTPRY}
     runs = compare(setup, sandbox, load, nothing=nothing, talkmap=talkmap(setup.talkmap), **others)
-    rounds = alternate(setup, sandbox, load.command, **others)
+    rounds = alternate(setup, sandbox, load.command, progress=loopback_bytes, **others)
     for name, work, most_bytes in (("talkmap", "nginx answering 12 bytes, under `map`", 10e6),
                                    ("serve", "The same under `serve`", 20e6)):
         table.section(work)
