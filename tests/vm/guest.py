@@ -102,7 +102,7 @@ def watch_tls(folder):
             print(order, file=client.stdin, flush=True)
             assert client.stdout.readline() == "done\n"
 
-    servers = [python("blocking-server", "8201"), python("asyncio-server", "8202"), go("server", "8203")]
+    servers = [python("polling-server", "8201"), python("asyncio-server", "8202"), go("server", "8203")]
     assert all(server.stdout.readline() == "listening\n" for server in servers)
     clients = [python("blocking-client", "8201"), python("asyncio-client", "8202"), go("client", "8203")]
     call("1 0")

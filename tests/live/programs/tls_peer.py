@@ -73,6 +73,12 @@ def serve_blocking(ports):
     threading.Event().wait()
 
 
+def serve_polling(ports):
+    """With a timeout, Python waits in poll and not in SSL_read, so no read is under way when the probes come."""
+    socket.setdefaulttimeout(3600)
+    serve_blocking(ports)
+
+
 async def start_servers(ports):
     async def converse(reader, writer):
         try:
@@ -160,6 +166,7 @@ async def serve_proxy(port):
 ROLES = {
     "proxy": lambda ports: asyncio.run(serve_proxy(*ports)),
     "blocking-server": serve_blocking,
+    "polling-server": serve_polling,
     "blocking-client": call_blocking,
     "asyncio-server": lambda ports: asyncio.run(serve_asyncio(ports)),
     "asyncio-client": lambda ports: asyncio.run(call_asyncio(ports)),
