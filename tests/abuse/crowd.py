@@ -1,4 +1,4 @@
-"""crowd.py serve | variety COUNT | heads COUNT | hold COUNT | large COUNT
+"""crowd.py serve | variety COUNT | heads COUNT [PAUSE_MS] | hold COUNT | large COUNT
 
 HTTP from many loopback addresses to 127.0.0.1:8000. `heads` and `hold` stay connected until standard input ends.
 """
@@ -6,6 +6,7 @@ import resource
 import socket
 import sys
 import threading
+import time
 
 SERVER = ("127.0.0.1", 8000)
 ADDRESSES = 5000
@@ -45,7 +46,7 @@ def call(peer, calls):
     peer.close()
 
 
-def keep(count, sent):
+def keep(count, sent, pause_ms):
     """Accepts its own connections, so that no process needs more files than it may have."""
     listener = socket.create_server(("127.0.0.1", 0))
     held = []
@@ -53,16 +54,19 @@ def keep(count, sent):
         held += connect(number, listener.getsockname()), listener.accept()[0]
         held[-2].sendall(sent)
         held[-1].recv(len(sent), socket.MSG_WAITALL)
+        if pause_ms:
+            time.sleep(pause_ms / 1000)
     print("holding", flush=True)
     sys.stdin.read()
 
 
-def main(mode, count=0):
+def main(mode, count=0, pause_ms=0):
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     if mode == "serve":
         serve()
     elif mode in ("heads", "hold"):
-        keep(int(count), b"GET /orders HTTP/1.1\r\n" + (b"Cookie: " + b"x" * 40_000 if mode == "heads" else b"\r\n"))
+        keep(int(count), b"GET /orders HTTP/1.1\r\n" + (b"Cookie: " + b"x" * 40_000 if mode == "heads" else b"\r\n"),
+             int(pause_ms))
     for number in range(int(count) if mode in ("variety", "large") else 0):
         if mode == "large":
             call(connect(number), [("large", 500, LARGE)])

@@ -15,6 +15,7 @@ from .measures import CEILING, MB
 from .test_swarms import memory, need_files
 
 pytestmark = pytest.mark.alone
+RING_BYTES = 3 * (8 << 20)  # with up to 8 CPUs. They are mapped twice, so the resident size counts them twice.
 WHOLE_BODIES = {"when_5xx": True, "setting": {"require_response": True, "max_response_size": 1 << 20}}
 
 
@@ -57,7 +58,12 @@ def test_every_limit_at_once(bench):
     try:
         tasks = [daemon.start_task(WHOLE_BODIES) for _ in range(16)]
         assert crowd("variety", 5000, cgroup=outside).wait() == 0
-        holders = [crowd("heads", 1500)] + [crowd("hold", 9400) for _ in range(7)]
+        holders = []
+        if bench.capture == "ebpf":  # what a full ring loses would not fill the parsers
+            assert crowd("heads", 1500, 2).stdout.readline() == "holding\n"
+        else:
+            holders.append(crowd("heads", 1500))
+        holders += [crowd("hold", 9400) for _ in range(7)]
         assert {holder.stdout.readline() for holder in holders} == {"holding\n"}
         readers = [daemon.connect() for _ in range(32)]
         for reader, task in zip(readers, tasks + [None] * 16):
@@ -71,7 +77,7 @@ def test_every_limit_at_once(bench):
     finally:
         prober.done.set()
         prober.join()
-    peak = memory(daemon.watcher, "VmHWM")
+    peak = memory(daemon.watcher, "VmHWM") - (RING_BYTES if bench.capture == "ebpf" else 0)
     print(f"\npeak {peak / MB:.0f} MB, slowest answer {prober.longest:.2f} s, {limits}")
     assert "parser_memory" in limits and daemon.metric("talkmap_api_limits_hit_total")
     assert peak < CEILING
